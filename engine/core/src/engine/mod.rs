@@ -1,0 +1,156 @@
+//! The handle that callers hold. Work that needs no order (tokens, reading titles) is done on their threads.
+
+mod calls;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+pub use calls::{Claim, ClaimRequest};
+use crossbeam_channel::{Receiver, Sender, bounded};
+
+use crate::error::{Error, Result};
+use crate::model::{Actor, Answer, Attempt, Command, Request, Secret, Token};
+use crate::rules::Policy;
+use crate::state::State;
+use crate::store::{Folder, Log};
+use crate::system::Now;
+use crate::views::Source;
+use crate::writer::{self, Job, Writer};
+
+const QUEUED_JOBS: usize = 4096;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Creates the store if the folder never had one.
+    pub create: bool,
+    /// Gives every lease a fresh term at the next opening: a server's workers cannot reach it while it is down.
+    pub serves_workers: bool,
+}
+
+/// An open board. Clones share one writer, and the store closes when the last is dropped.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    jobs: Sender<Job>,
+    thread: Option<JoinHandle<Writer>>,
+    log: Log,
+    secret: Secret,
+    options: Options,
+    folder: Folder,
+}
+
+impl Engine {
+    /// Opens the store in this folder, creating it if the folder never had one.
+    pub fn create(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(folder.as_ref(), Options { create: true, ..Options::default() })
+    }
+
+    /// Opens an existing store. Only one process can hold it: for others this fails at once as `Busy`.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(folder.as_ref(), Options::default())
+    }
+
+    /// The board's events. It can be read for as long as the engine is open.
+    pub fn log(&self) -> &Log {
+        &self.0.log
+    }
+
+    fn send<T>(&self, job: impl FnOnce(Sender<T>) -> Job) -> Result<T> {
+        let (reply, answer) = bounded(1);
+        let sent = self.0.jobs.send(job(reply)).ok();
+        sent.and_then(|()| answer.recv().ok()).ok_or_else(|| Error::unavailable("the engine's writer has stopped"))
+    }
+
+    fn call<T: Send + 'static>(&self, call: impl FnOnce(&mut Writer) -> Result<T> + Send + 'static) -> Result<T> {
+        self.send(|reply| Job::Call(Box::new(move |writer| drop(reply.send(call(writer))))))?
+    }
+}
+
+internal! {
+    impl Engine {
+        fn open_with(path: &Path, options: Options) -> Result<Self> {
+            let folder = Folder::lock(path, options.create)?;
+            if !Folder::holds_store(path) {
+                folder.create_log()?;
+            }
+            let (log, secret) = (folder.open_log()?, folder.secret()?);
+            let mut writer = Writer::open(log.clone(), Some(folder.cache_path()), Now::read())?;
+            writer.restore_leases(&folder.take_leases());
+            if let Err(error) = writer.process([].iter(), Now::read()) {
+                tracing::warn!(%error, "cannot rescue expired leases");
+            }
+            let (jobs, inbox) = bounded(QUEUED_JOBS);
+            let thread = std::thread::Builder::new().name("writer".into()).spawn(move || writer::run(writer, &inbox));
+            let thread = Some(thread.map_err(|error| Error::unavailable(format!("cannot start the writer: {error}")))?);
+            Ok(Self(Arc::new(Shared { jobs, thread, log, secret, options, folder })))
+        }
+
+        fn exists(path: &Path) -> bool {
+            Folder::holds_store(path)
+        }
+
+        /// One commit for all. The outer error is the store's; the inner ones are refusals.
+        fn submit_all(&self, requests: Vec<Request>) -> Result<Vec<Result<Answer>>> {
+            if requests.is_empty() {
+                return Ok(Vec::new());
+            }
+            self.send(|reply| Job::Submit(requests, reply))?.0
+        }
+
+        fn submit(&self, request: Request) -> Result<Answer> {
+            self.submit_all(vec![request])?.remove(0)
+        }
+
+        fn command(&self, actor: &Actor, command: Command) -> Result<Answer> {
+            self.submit(Request::new(actor, command))
+        }
+
+        fn issue(&self, attempt: Attempt, actor: &Actor) -> Token {
+            self.0.secret.issue(attempt, actor)
+        }
+
+        /// That this board issued it; whether it is still current is for the rules to say.
+        fn check(&self, token: &Token) -> Result<Attempt> {
+            self.0.secret.check(token)
+        }
+
+        /// Gets a message after commits; several may share one.
+        fn subscribe(&self) -> Receiver<()> {
+            let (sender, receiver) = bounded(1);
+            let _ = self.0.jobs.send(Job::Subscribe(sender));
+            receiver
+        }
+
+        fn set_policy(&self, policy: Policy) {
+            let _ = self.0.jobs.send(Job::Call(Box::new(move |writer| writer.policy = policy)));
+        }
+
+        fn rebuild(&self) -> Result<()> {
+            self.call(|writer| writer.rebuild(Now::read()).map(|()| writer.snapshot()))
+        }
+    }
+}
+
+impl Source for Engine {
+    fn look<T: Send + 'static>(&self, look: impl Fn(&State) -> T + Send + 'static) -> Result<T> {
+        self.call(|writer| writer.read(Now::read(), look))
+    }
+
+    fn events(&self) -> &Log {
+        self.log()
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let _ = self.jobs.send(Job::Close);
+        if let Some(Ok(writer)) = self.thread.take().map(JoinHandle::join)
+            && !self.options.serves_workers
+        {
+            self.folder.save_leases(&writer.lease_deadlines());
+        }
+        self.log.0.close();
+    }
+}

@@ -1,0 +1,55 @@
+//! An embeddable, event-sourced work queue on redb.
+//!
+//! Every change to a card is an [`Event`] in a hash-chained log, and is on disk before the call that caused it
+//! returns. An [`Engine`] can be shared between threads; their calls share commits.
+//!
+//! ```
+//! use relevo_core::{Actor, CardSpec, CardState, ClaimRequest, Engine};
+//!
+//! # fn main() -> relevo_core::Result<()> {
+//! # let folder = tempfile::tempdir().unwrap();
+//! let engine = Engine::create(folder.path())?;
+//! let id = engine.add(&Actor::user("ana"), CardSpec::titled("resize photo.jpg"))?;
+//! for claim in engine.claim(&Actor::worker("resizer"), ClaimRequest::default())? {
+//!     engine.complete(&claim.token, Some("resized"))?;
+//! }
+//! assert_eq!(engine.card(id)?.state, CardState::Done);
+//! # Ok(()) }
+//! ```
+// Without the feature, what only sibling crates call looks unused.
+#![cfg_attr(not(feature = "internal"), allow(dead_code, unused_imports))]
+
+#[macro_use]
+mod visibility;
+#[macro_use]
+mod store;
+mod engine;
+mod error;
+mod model;
+mod rules;
+mod state;
+mod system;
+mod views;
+mod writer;
+
+pub use engine::{Claim, ClaimRequest, Engine};
+pub use error::{Error, ErrorKind, Result};
+pub use model::{
+    Actor, CardId, CardRef, CardSpec, CardState, Change, Code, Event, FileRecord, Outcome, Reason, Seq, Span, Time,
+    Token, Wake,
+};
+pub use store::{Head, Log};
+pub use views::{Card, Counts, Output, Why};
+
+/// What Relevo's other crates need. Nothing here carries a promise of stability.
+#[cfg(feature = "internal")]
+pub mod internal {
+    pub use crate::engine::Options;
+    pub use crate::model::*;
+    pub use crate::rules::{Policy, judge, validate};
+    pub use crate::state::{Delivery, State, Status};
+    pub use crate::store::{Blobs, EventLog, Folder, MemoryLog, panic_is_expected};
+    pub use crate::system::{Now, awake_ms, boot_id};
+    pub use crate::views::{Dossier, Filter, Past, Source};
+    pub use crate::writer::Writer;
+}

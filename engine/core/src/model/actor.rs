@@ -1,0 +1,54 @@
+use std::fmt;
+use std::sync::Arc;
+
+use bincode::{Decode, Encode};
+use serde::{Deserialize, Serialize};
+
+/// Who caused an event: `user:NAME`, `agent:NAME`, `worker:NAME`, `schedule:FLOW` or `engine`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Encode, Decode)]
+#[serde(transparent)]
+pub struct Actor(pub(crate) Arc<str>);
+
+impl Actor {
+    /// A person.
+    pub fn user(name: &str) -> Self {
+        Self(format!("user:{name}").into())
+    }
+
+    /// A program that claims cards.
+    pub fn worker(name: &str) -> Self {
+        Self(format!("worker:{name}").into())
+    }
+
+    /// Its text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+internal! {
+    impl Actor {
+        fn agent(name: &str) -> Self {
+            Self(format!("agent:{name}").into())
+        }
+
+        fn schedule(flow: &str) -> Self {
+            Self(format!("schedule:{flow}").into())
+        }
+
+        fn engine() -> Self {
+            static ENGINE: std::sync::LazyLock<Actor> = std::sync::LazyLock::new(|| Actor("engine".into()));
+            ENGINE.clone()
+        }
+
+        fn agent_name(&self) -> Option<&str> {
+            self.0.strip_prefix("agent:")
+        }
+    }
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

@@ -1,0 +1,30 @@
+use bincode::{Decode, Encode};
+use serde::{Deserialize, Serialize};
+
+use super::{Executor, Reason, Time};
+
+/// What an open condition means for health.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Encode, Decode)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// Some work needs a person; the machinery is sound.
+    #[default]
+    Attention,
+    /// The machinery is broken, so the canary cools.
+    Broken,
+}
+
+/// Something that is wrong until an event says otherwise.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Encode, Decode)]
+pub struct Condition {
+    pub key: String,
+    pub reason: Reason,
+    pub since: Time,
+    pub severity: Severity,
+    /// Executors whose cards do not start while it lasts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parks: Vec<Executor>,
+    pub acknowledged: bool,
+    /// When people were last told, which times the reminder.
+    pub told: Time,
+}

@@ -1,0 +1,121 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Actor, CardId, CardSpec, Executor, FileRecord, Outcome, Reason, Severity, Span, Time};
+
+/// An event's place in the log, counting up from 1 without gaps.
+pub type Seq = u64;
+
+/// One durable fact.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// Its place in the log, which alone gives order.
+    pub seq: Seq,
+    /// The wall clock when it was decided.
+    pub time: Time,
+    /// What happened.
+    #[serde(flatten)]
+    pub change: Change,
+    /// The card that it happened to, unless it concerns the board.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub card: Option<CardId>,
+    /// The attempt that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<u32>,
+    /// Who caused it.
+    pub actor: Actor,
+}
+
+/// How a worker says that its attempt ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, bincode::Encode, bincode::Decode)]
+#[serde(tag = "verb", rename_all = "snake_case")]
+#[cfg_attr(not(feature = "internal"), non_exhaustive)]
+pub enum Intent {
+    Complete { summary: Option<String>, outputs: Vec<String> },
+    Skip { text: String },
+    Fail { text: String },
+    Ask { text: String },
+}
+
+stored_enum! {
+    /// What an [`Event`] records.
+    pub enum Change {
+        /// A card was added. Its `after` holds ids.
+        1 "created" Created { 1 fields: Box<CardSpec>, 2 parent: Option<CardId> },
+        /// An attempt began. One that the engine runs has no lease.
+        2 "claimed" Claimed { 1 lease: Option<Span> },
+        /// A worker said what it is doing.
+        3 "milestone" Milestone { 1 text: String, 2 tool: Option<String> },
+        /// The card is done.
+        4 "completed" Completed { 1 outcome: Outcome, 2 summary: Option<String>, 3 outputs: Vec<FileRecord> },
+        /// An attempt was taken back. A free one does not count toward `max_attempts`.
+        5 "rescued" Rescued { 1 reason: Reason, 2 free: bool },
+        /// An attempt failed. Without `retry_at`, the card has failed for good.
+        6 "failed" Failed { 1 reason: Reason, 2 retry_at: Option<Time> },
+        /// The inputs as they were when the work began.
+        7 "started" Started { 1 inputs: Vec<FileRecord> },
+        /// A process that the engine runs said how it means to end.
+        8 "reported" Reported { 1 intent: Option<Intent> },
+        /// The card needs a person, or something that is missing.
+        9 "blocked" Blocked { 1 reason: Reason },
+        /// The card can go on.
+        10 "unblocked" Unblocked {},
+        /// The attempt ended well, and the card waits for its children.
+        11 "waiting" Waiting { 1 reason: Reason, 2 summary: Option<String> },
+        /// The card runs again: to hear of its children, or only to be verified and closed.
+        12 "woken" Woken { 1 children: Vec<CardId>, 2 closing: bool },
+        /// The card was ended unfinished.
+        13 "cancelled" Cancelled { 1 reason: Reason, 2 key_freed: bool },
+        /// An ended card was reopened. With `waits`, its own work stands and only cards under it run again.
+        14 "retried" Retried { 1 waits: bool },
+        /// Someone left a note.
+        15 "noted" Noted { 1 text: String },
+        /// Someone answered the card's question.
+        16 "answered" Answered { 1 text: String },
+        /// No new attempt of the card or its descendants may start.
+        17 "held" Held {},
+        /// The hold ended.
+        18 "released" Released {},
+        /// The card has new fields, from its next attempt on.
+        19 "edited" Edited { 1 fields: Box<CardSpec> },
+        /// The last process of a cancelled attempt is gone.
+        20 "stopped" Stopped {},
+        /// A dependency of this done card runs again.
+        21 "outdated" Outdated { 1 dependency: CardId },
+        /// The result passed its checks and awaits review.
+        22 "submitted" Submitted { 1 summary: Option<String>, 2 outputs: Vec<FileRecord> },
+        /// The result was approved.
+        23 "approved" Approved {},
+        /// No new attempt starts, on the board or in one flow.
+        24 "paused" Paused { 1 flow: Option<String> },
+        /// The pause ended.
+        25 "resumed" Resumed { 1 flow: Option<String> },
+        /// A condition began or changed, and these channels are to be told.
+        26 "alert_raised" AlertRaised { 1 key: String, 2 reason: Reason, 3 severity: Severity, 4 parks: Vec<Executor>, 5 channels: Vec<String> },
+        /// A condition still lasts, and these channels are to be told again.
+        27 "alert_reminded" AlertReminded { 1 key: String, 2 reason: Reason, 3 channels: Vec<String> },
+        /// Someone has seen the alert, so its reminders stop.
+        28 "alert_acknowledged" AlertAcknowledged { 1 key: String },
+        /// A condition ended.
+        29 "alert_cleared" AlertCleared { 1 key: String, 2 channels: Vec<String> },
+        /// The message of an earlier event reached a channel or, with a reason, was given up.
+        30 "delivered" Delivered { 1 event: Seq, 2 channel: String, 3 reason: Option<Reason> },
+    }
+}
+
+impl Change {
+    /// Its reason, if it is a kind that has one.
+    pub fn reason(&self) -> Option<&Reason> {
+        match self {
+            Self::Rescued { reason, .. }
+            | Self::Failed { reason, .. }
+            | Self::Blocked { reason }
+            | Self::Waiting { reason, .. }
+            | Self::Cancelled { reason, .. }
+            | Self::AlertRaised { reason, .. }
+            | Self::AlertReminded { reason, .. } => Some(reason),
+            Self::Delivered { reason, .. } => reason.as_ref(),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Plain data. Enums that derive `Encode` are stored by position: add variants only at the end.
+
+mod actor;
+mod card;
+mod command;
+mod condition;
+mod event;
+mod evidence;
+mod paths;
+mod plan;
+mod reason;
+mod time;
+mod token;
+
+pub use actor::Actor;
+pub use card::*;
+pub use command::*;
+pub use condition::*;
+pub use event::*;
+pub use evidence::*;
+pub use paths::*;
+pub use plan::*;
+pub use reason::{Code, Reason};
+pub use time::{Span, Time};
+pub use token::{Attempt, Secret, Token};

@@ -1,0 +1,40 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Attempt, CardSpec, FileRecord, Span, Step};
+
+/// All that a runner needs for one attempt, but its secrets. It is kept on disk so that another engine can adopt it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    pub attempt: Attempt,
+    pub workspace: PathBuf,
+    pub fields: CardSpec,
+    /// The shell command of each step that this attempt has.
+    pub commands: Vec<(Step, String)>,
+    pub timeout: Span,
+    pub silence: Option<Span>,
+    /// The attempt whose baseline this one inherits, or its own number.
+    pub baseline_of: u32,
+    /// Set when it is known in advance that there is nothing to do.
+    pub skip: Option<String>,
+    /// Only its outputs and checks remain: its children did the work.
+    pub closing: bool,
+    /// The inputs as the last failed attempt found them, to tell this one what that changed in place.
+    pub earlier_inputs: Vec<FileRecord>,
+    /// What the process finds in `RELEVO_CARD_FILE`.
+    pub card_file: serde_json::Value,
+    pub log_limit: u64,
+    pub file_limit: u64,
+}
+
+/// What an attempt gets in memory only.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Credentials {
+    /// The passed part of the engine's environment, and the card's secrets.
+    pub env: BTreeMap<String, String>,
+    /// Every value that must not be written anywhere.
+    pub redact: Vec<String>,
+}

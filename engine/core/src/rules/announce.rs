@@ -1,0 +1,25 @@
+//! Events about conditions. Each is dropped if it says nothing new, so callers can repeat themselves freely.
+
+use super::Decision;
+use crate::error::{Error, Result};
+use crate::model::{Answer, Change};
+
+impl Decision<'_> {
+    pub(super) fn announce(&mut self, change: &Change) -> Result<Answer> {
+        let root = &self.state.root;
+        let is_news = match change {
+            Change::AlertRaised { key, reason, severity, parks, .. } => root
+                .conditions
+                .get(key)
+                .is_none_or(|open| (&open.reason, open.severity, &open.parks) != (reason, *severity, parks)),
+            Change::AlertReminded { key, .. } | Change::AlertCleared { key, .. } => root.conditions.contains_key(key),
+            Change::AlertAcknowledged { key } => root.conditions.get(key).is_some_and(|open| !open.acknowledged),
+            Change::Delivered { event, channel, .. } => root.outbox.contains_key(&(*event, channel.clone())),
+            other => return Err(Error::invalid(format!("`{}` cannot be announced", other.kind()))),
+        };
+        if is_news {
+            self.write(None, None, change.clone());
+        }
+        Ok(Answer::Nothing)
+    }
+}

@@ -1,0 +1,51 @@
+//! Events that concern no single card.
+
+use crate::model::{Change, Condition, Event, Reason};
+use crate::state::{Delivery, State};
+
+impl State {
+    pub(super) fn apply_to_board(&mut self, event: &Event) {
+        match &event.change {
+            Change::Paused { flow } => drop(self.root.paused.insert(flow.clone())),
+            Change::Resumed { flow } => drop(self.root.paused.remove(flow)),
+            Change::AlertRaised { key, reason, severity, parks, channels } => {
+                let earlier = self.root.conditions.get(key);
+                // Without channels it is a quiet update of what people have been told already.
+                let (told, acknowledged) = earlier
+                    .filter(|_| channels.is_empty())
+                    .map_or((event.time, false), |open| (open.told, open.acknowledged));
+                let since = earlier.map_or(event.time, |open| open.since);
+                let (reason, severity, parks) = (reason.clone(), *severity, parks.clone());
+                self.post(event, key, &reason, channels);
+                self.root.conditions.insert(
+                    key.clone(),
+                    Condition { key: key.clone(), reason, since, severity, parks, acknowledged, told },
+                );
+            }
+            Change::AlertReminded { key, reason, channels } => {
+                self.post(event, key, reason, channels);
+                if let Some(open) = self.root.conditions.get_mut(key) {
+                    (open.told, open.reason) = (event.time, reason.clone());
+                }
+            }
+            Change::AlertAcknowledged { key } => self.acknowledge(key),
+            Change::AlertCleared { key, channels } => {
+                if let Some(closed) = self.root.conditions.remove(key) {
+                    self.post(event, key, &closed.reason, channels);
+                }
+            }
+            Change::Delivered { event, channel, .. } => drop(self.root.outbox.remove(&(*event, channel.clone()))),
+            _ => {}
+        }
+    }
+
+    fn post(&mut self, event: &Event, key: &str, reason: &Reason, channels: &[String]) {
+        let delivery = Delivery {
+            kind: event.change.kind().to_owned(),
+            key: key.to_owned(),
+            reason: reason.clone(),
+            time: event.time,
+        };
+        self.root.outbox.extend(channels.iter().map(|channel| ((event.seq, channel.clone()), delivery.clone())));
+    }
+}

@@ -1,0 +1,158 @@
+//! Handing cards out, and taking them back from workers that have gone quiet.
+
+use std::cmp::Reverse;
+
+use super::Decision;
+use super::validate::{validate_name, within_text_limit};
+use crate::error::{Error, Result};
+use crate::model::{Attempt, CardId, CardState, Change, Code, Executor, Grant, Reason, Seq, Span};
+use crate::state::{Flag, Obstacle};
+
+/// Bounds one commit, and so how long other callers wait.
+const MOST_AT_ONCE: usize = 16_384;
+
+impl Decision<'_> {
+    pub(super) fn claim(&mut self, queue: &str, tags: &[String], count: usize, lease: Span) -> Result<Vec<Grant>> {
+        validate_name("a worker's name", self.actor.as_str())?;
+        if lease == Span::default() || count > MOST_AT_ONCE {
+            return Err(Error::invalid(format!(
+                "a claim needs a lease above zero, and takes at most {MOST_AT_ONCE} cards"
+            )));
+        }
+        let executors = [Executor::Queue(queue.to_owned())];
+        let mut grants = Vec::new();
+        loop {
+            let best = self.state.best_ready(&executors, Some(tags), count - grants.len());
+            if best.is_empty() {
+                return Ok(grants);
+            }
+            for id in best {
+                if self.pass_locks(id) {
+                    grants.push(self.grant(id, Some(lease)));
+                }
+            }
+        }
+    }
+
+    pub(super) fn offer(&mut self, executors: &[Executor], within: Option<CardId>, count: usize) -> Vec<CardId> {
+        loop {
+            let mut best = match within {
+                None => self.state.best_ready(executors, None, count),
+                Some(top) => self.best_within(top, executors, count),
+            };
+            let found = best.len();
+            best.retain(|&id| self.pass_locks(id));
+            if best.len() == found {
+                return best;
+            }
+        }
+    }
+
+    fn best_within(&self, top: CardId, executors: &[Executor], count: usize) -> Vec<CardId> {
+        let state = &*self.state;
+        let mut ids = state.family(top);
+        ids.retain(|&id| {
+            state.cards[id].has(Flag::Ready)
+                && executors.contains(&state.lane_of(id).executor)
+                && matches!(state.obstacle(id), None | Some(Obstacle::Locked { .. }))
+        });
+        ids.sort_unstable_by_key(|&id| (Reverse(state.cards[id].priority), id));
+        ids.truncate(count);
+        ids
+    }
+
+    /// Whether a ready card can have its locks. If not, it leaves its ready set.
+    fn pass_locks(&mut self, id: CardId) -> bool {
+        let Some((_, holder)) = self.state.lock_conflict(id) else { return true };
+        let idle = !self.state.cards[holder].has_processes();
+        match idle.then(|| self.state.waits_for(holder, &[id], true)).flatten() {
+            Some(cycle) => {
+                let cards: Vec<_> = cycle.iter().map(CardId::to_string).collect();
+                let reason =
+                    Reason::new(Code::Deadlock, format!("cards wait for each other: {id} -> {}", cards.join(" -> ")))
+                        .with_hint(format!("cancel one of them or edit its locks, then `relevo release {id}`"));
+                self.as_engine(|engine| engine.emit(id, Change::Blocked { reason }));
+            }
+            None => self.state.park(id, holder),
+        }
+        false
+    }
+
+    pub(super) fn take(&mut self, id: CardId, seen: Seq) -> Result<Grant> {
+        self.require_startable(id, seen)?;
+        Ok(self.grant(id, None))
+    }
+
+    pub(super) fn block(&mut self, id: CardId, seen: Seq, reason: &Reason) -> Result<()> {
+        self.require_startable(id, seen)?;
+        self.emit(id, Change::Blocked { reason: reason.clone() });
+        Ok(())
+    }
+
+    pub(super) fn unblock(&mut self, id: CardId, seen: Seq) -> Result<()> {
+        self.require_unchanged(id, seen)?;
+        if self.state.missing().contains(id) {
+            self.emit(id, Change::Unblocked {});
+        }
+        Ok(())
+    }
+
+    pub(super) fn require_unchanged(&self, id: CardId, seen: Seq) -> Result<()> {
+        if self.state.cards[self.state.resolve(&id.into())?].last != seen {
+            return Err(Error::refused(format!("card {id} changed in the meantime")).with_hint("try again"));
+        }
+        Ok(())
+    }
+
+    fn require_startable(&self, id: CardId, seen: Seq) -> Result<()> {
+        self.require_unchanged(id, seen)?;
+        if self.state.state_of(id) != CardState::Pending || self.state.obstacle(id).is_some() {
+            return Err(Error::refused(format!("card {id} cannot start now")));
+        }
+        Ok(())
+    }
+
+    fn grant(&mut self, card: CardId, lease: Option<Span>) -> Grant {
+        let record = &self.state.cards[card];
+        let attempt = Attempt { card, number: record.attempts + 1 };
+        let grant = Grant { attempt, created: record.created, edited: record.extra().edited };
+        self.write(Some(card), Some(attempt.number), Change::Claimed { lease });
+        grant
+    }
+
+    pub(super) fn sign_of_life(&mut self, attempt: Attempt) -> Result<()> {
+        self.require_current(attempt)?;
+        self.state.root.leases.renew(attempt.card, self.state.now.awake);
+        Ok(())
+    }
+
+    pub(super) fn record(&mut self, attempt: Attempt, change: &Change) -> Result<()> {
+        match change {
+            Change::Milestone { text, tool } => {
+                within_text_limit("a milestone", text)?;
+                tool.iter().try_for_each(|tool| validate_name("a milestone's tool", tool))?;
+            }
+            Change::Started { .. } => {}
+            other => return Err(Error::invalid(format!("an attempt cannot record `{}`", other.kind()))),
+        }
+        self.sign_of_life(attempt)?;
+        self.emit_in_attempt(attempt.card, change.clone());
+        Ok(())
+    }
+
+    pub fn rescue_expired(&mut self) {
+        let expired: Vec<_> = self.state.root.leases.expired(self.state.now.awake).take(MOST_AT_ONCE).collect();
+        if expired.is_empty() {
+            return;
+        }
+        self.as_engine(|engine| {
+            for id in expired {
+                if let Some(term) = engine.state.root.leases.term(id) {
+                    engine
+                        .lose(id, Reason::new(Code::LeaseExpired, format!("its worker sent no heartbeat for {term}")));
+                }
+            }
+        });
+        self.settle();
+    }
+}

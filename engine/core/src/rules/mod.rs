@@ -1,0 +1,129 @@
+//! The rules: no I/O and no clock.
+//!
+//! Deciding turns a command into events, and applies each as it goes, so that the next decision sees it. A command is
+//! checked in full before its first event, so a refusal changes nothing. Replaying the log runs `apply` alone.
+
+mod add;
+mod announce;
+mod apply;
+mod claim;
+mod end;
+mod judge;
+mod retry;
+mod settle;
+mod steer;
+mod validate;
+
+pub use judge::judge;
+pub use validate::validate;
+
+use crate::error::{Error, Result};
+use crate::model::{Actor, Answer, Attempt, CardId, CardState, Change, Command, Event, Request};
+use crate::state::State;
+use crate::store::FrameBuilder;
+
+/// The caps on agents, which the settings can adjust.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Policy {
+    pub max_children: usize,
+    pub max_wakes: u32,
+    pub max_depth: usize,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { max_children: 100, max_wakes: 200, max_depth: 3 }
+    }
+}
+
+pub struct Decision<'a> {
+    pub state: &'a mut State,
+    pub frames: &'a mut FrameBuilder,
+    pub policy: Policy,
+    pub actor: Actor,
+}
+
+impl Decision<'_> {
+    pub fn request(&mut self, request: &Request) -> Result<Answer> {
+        let receipt = request.id.as_ref().map(|id| format!("{} {id}", request.actor));
+        if let Some(answer) = receipt.as_ref().and_then(|receipt| self.state.index.receipt(receipt)) {
+            return Ok(answer);
+        }
+        if self.actor != request.actor {
+            self.actor = request.actor.clone();
+        }
+        let before = self.state.seq();
+        let answer = self.decide(&request.command)?;
+        self.settle();
+        if let Some(receipt) = receipt.filter(|_| self.state.seq() > before) {
+            self.frames.push_receipt(&receipt, &answer);
+            self.state.index.set_receipt(&receipt, &answer);
+        }
+        Ok(answer)
+    }
+
+    fn decide(&mut self, command: &Command) -> Result<Answer> {
+        match command {
+            Command::Add { cards, parent } => self.add(cards, *parent).map(Answer::Cards),
+            Command::Claim { queue, tags, count, lease } => {
+                self.claim(queue, tags, *count, *lease).map(Answer::Granted)
+            }
+            Command::Offer { executors, within, count } => Ok(Answer::Cards(self.offer(executors, *within, *count))),
+            Command::Take { card, seen } => self.take(*card, *seen).map(|grant| Answer::Granted(vec![grant])),
+            Command::Block { card, seen, reason } => self.block(*card, *seen, reason).map(|()| self.now(*card)),
+            Command::Unblock { card, seen } => self.unblock(*card, *seen).map(|()| self.now(*card)),
+            Command::Heartbeat(attempt) => self.sign_of_life(*attempt).map(|()| self.now(attempt.card)),
+            Command::Record(attempt, change) => self.record(*attempt, change).map(|()| self.now(attempt.card)),
+            Command::Report(attempt, intent) => self.report(*attempt, intent).map(|()| self.now(attempt.card)),
+            Command::End(attempt, verdict) => self.end(*attempt, verdict).map(|()| self.now(attempt.card)),
+            Command::Stopped(attempt) => self.stopped(*attempt).map(|()| self.now(attempt.card)),
+            Command::Steer(card, steer) => self.steer(*card, steer).map(|()| self.now(*card)),
+            Command::Pause { flow, paused } => Ok(self.pause(flow, *paused)),
+            Command::Announce(change) => self.announce(change),
+        }
+    }
+
+    fn now(&mut self, card: CardId) -> Answer {
+        self.settle();
+        Answer::Now(self.state.state_of(card))
+    }
+
+    fn emit(&mut self, card: CardId, change: Change) {
+        self.write(Some(card), None, change);
+    }
+
+    /// An event of the card's latest attempt.
+    fn emit_in_attempt(&mut self, card: CardId, change: Change) {
+        self.write(Some(card), Some(self.state.cards[card].attempts), change);
+    }
+
+    fn write(&mut self, card: Option<CardId>, attempt: Option<u32>, change: Change) {
+        let previous = card.filter(|&id| id <= self.state.card_count()).map_or(0, |id| self.state.cards[id].last);
+        let (seq, time) = (self.state.seq() + 1, self.state.now.wall);
+        let event = Event { seq, time, change, card, attempt, actor: self.actor.clone() };
+        self.frames.push(&event, previous);
+        self.state.apply(&event);
+    }
+
+    /// For what follows from the rules rather than from the caller's wish.
+    fn as_engine<T>(&mut self, act: impl FnOnce(&mut Self) -> T) -> T {
+        let caller = std::mem::replace(&mut self.actor, Actor::engine());
+        let result = act(self);
+        self.actor = caller;
+        result
+    }
+
+    fn require_current(&self, attempt: Attempt) -> Result<()> {
+        if self.state.is_current(attempt) {
+            return Ok(());
+        }
+        let Attempt { card, number } = attempt;
+        let record = &self.state.cards[self.state.resolve(&card.into())?];
+        let now = match record.state {
+            CardState::Running => format!("attempt {} holds the card now", record.attempts),
+            state => format!("the card is {state}"),
+        };
+        Err(Error::refused(format!("attempt {number} of card {card} is over: {now}"))
+            .with_hint(format!("stop working on it; `relevo events --card {card}` shows what happened")))
+    }
+}

@@ -1,0 +1,104 @@
+//! The vector of records, in pages, so that ended cards leave memory and a short command loads only what it names.
+
+use std::cell::{Cell, OnceCell};
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use super::Record;
+use crate::model::CardId;
+use crate::store::{Cache, codec};
+
+const PAGE_CARDS: usize = 256;
+
+/// Unwinds to the writer, which throws the cache away and tries again. That keeps I/O errors out of the rules.
+pub struct CacheDamaged;
+
+pub fn cache_damaged() -> ! {
+    std::panic::resume_unwind(Box::new(CacheDamaged))
+}
+
+#[derive(Default)]
+struct Page {
+    records: OnceCell<Vec<Record>>,
+    dirty: bool,
+    used: Cell<bool>,
+}
+
+#[derive(Default)]
+pub struct Pages {
+    pages: Vec<Page>,
+    len: CardId,
+    cache: Option<Arc<Cache>>,
+}
+
+impl Pages {
+    pub fn stored(len: CardId, cache: Arc<Cache>) -> Self {
+        let pages = std::iter::repeat_with(Page::default).take((len as usize).div_ceil(PAGE_CARDS)).collect();
+        Self { pages, len, cache: Some(cache) }
+    }
+
+    pub fn len(&self) -> CardId {
+        self.len
+    }
+
+    pub fn push(&mut self, record: Record) {
+        let number = self.len as usize / PAGE_CARDS;
+        if number == self.pages.len() {
+            self.pages.push(Page { records: Vec::with_capacity(PAGE_CARDS).into(), ..Page::default() });
+        }
+        self.records_mut(number).push(record);
+        self.len += 1;
+    }
+
+    pub fn dirty(&self) -> Vec<(u64, Vec<u8>)> {
+        let dirty = (0u64..).zip(&self.pages).filter(|(_, page)| page.dirty);
+        dirty.map(|(number, page)| (number, codec::seal(&(number, page.records.get())))).collect()
+    }
+
+    /// After a snapshot: drops the pages that were not used since the one before.
+    pub fn saved(&mut self) {
+        for page in &mut self.pages {
+            page.dirty = false;
+            if !page.used.take() {
+                page.records.take();
+            }
+        }
+    }
+
+    #[inline]
+    fn records(&self, number: usize) -> &Vec<Record> {
+        let page = &self.pages[number];
+        page.used.set(true);
+        page.records.get_or_init(|| self.load(number as u64).unwrap_or_else(|| cache_damaged()))
+    }
+
+    #[inline]
+    fn records_mut(&mut self, number: usize) -> &mut Vec<Record> {
+        self.records(number);
+        let page = &mut self.pages[number];
+        page.dirty = true;
+        page.records.get_mut().expect("just loaded")
+    }
+
+    fn load(&self, number: u64) -> Option<Vec<Record>> {
+        let (stored, records): (u64, _) = codec::unseal(&self.cache.as_ref()?.page(number).ok()??)?;
+        if stored == number { records } else { None }
+    }
+}
+
+impl Index<CardId> for Pages {
+    type Output = Record;
+    #[inline]
+    fn index(&self, id: CardId) -> &Record {
+        let at = id as usize - 1;
+        &self.records(at / PAGE_CARDS)[at % PAGE_CARDS]
+    }
+}
+
+impl IndexMut<CardId> for Pages {
+    #[inline]
+    fn index_mut(&mut self, id: CardId) -> &mut Record {
+        let at = id as usize - 1;
+        &mut self.records_mut(at / PAGE_CARDS)[at % PAGE_CARDS]
+    }
+}

@@ -1,0 +1,159 @@
+use std::sync::LazyLock;
+
+use bincode::{Decode, Encode};
+
+use crate::model::{CardId, CardSpec, CardState, FileRecord, Intent, Reason, Seq, Span, Time, Wake};
+
+#[derive(Clone, Copy)]
+pub enum Flag {
+    /// In its lane's ready set.
+    Ready,
+    Held,
+    /// Added by an attempt that has not ended well yet.
+    Staged,
+    /// Cancelled while its processes ran, and they are not gone yet.
+    Stopping,
+    /// Closing it takes more than its worker's word.
+    Verifies,
+    /// Its children are done, and its next attempt only verifies.
+    Closing,
+    /// An attempt of it has ended well and left children.
+    Delegated,
+    Skipped,
+    Outdated,
+    /// Its parent has been told that it is blocked.
+    BlockTold,
+    /// One of its children has blocked since it last woke.
+    ChildBlocked,
+}
+
+/// What a card means to those that wait for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub enum Standing {
+    #[default]
+    Open,
+    Done,
+    /// Failed, cancelled or stuck.
+    Dead,
+}
+
+/// How the last attempt was ended by its worker, so that a repeated report gets the same answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub enum Ending {
+    #[default]
+    None,
+    Well,
+    Skipped,
+    Failed,
+    Blocked,
+}
+
+/// Counts a card's dependencies, or its children, by standing.
+#[derive(Clone, Copy, Default, Encode, Decode)]
+pub struct Tally {
+    pub open: u32,
+    pub dead: u32,
+}
+
+impl Tally {
+    /// Done cards are not counted, so `Done` also stands for "not there".
+    pub fn shift(&mut self, from: Standing, to: Standing) {
+        self.open = self.open + u32::from(to == Standing::Open) - u32::from(from == Standing::Open);
+        self.dead = self.dead + u32::from(to == Standing::Dead) - u32::from(from == Standing::Dead);
+    }
+}
+
+/// What the rules need of every card.
+#[derive(Default, Encode, Decode)]
+pub struct Record {
+    pub created: Seq,
+    pub last: Seq,
+    /// 0 for none.
+    pub parent: CardId,
+    pub lane: u32,
+    pub priority: i32,
+    pub attempts: u32,
+    pub failures: u16,
+    pub max_attempts: u16,
+    pub flags: u16,
+    pub state: CardState,
+    pub standing: Standing,
+    pub ending: Ending,
+    pub extra: Option<Box<Extra>>,
+}
+
+/// What only some cards have.
+#[derive(Default, Encode, Decode)]
+pub struct Extra {
+    pub edited: Option<Seq>,
+    /// An edit that waits for the running attempt to end.
+    pub next_fields: Option<Box<CardSpec>>,
+    /// Kept only while it may still be freed.
+    pub staged_key: Option<String>,
+    pub after: Vec<CardId>,
+    pub dependencies: Tally,
+    pub always: bool,
+    pub dependents: Vec<CardId>,
+    pub children: Vec<CardId>,
+    pub child_tally: Tally,
+    pub staged: Vec<CardId>,
+    /// Children that have ended or blocked since it last woke.
+    pub news: Vec<CardId>,
+    pub wake: Option<Wake>,
+    pub wakes: u32,
+    pub interruptions: u8,
+    pub not_before: Option<Time>,
+    pub backoff: Option<Span>,
+    pub locks: Vec<String>,
+    pub holding: Vec<String>,
+    pub review: Option<String>,
+    pub submitted: Option<(Option<String>, Vec<FileRecord>)>,
+    pub escalate: Option<String>,
+    /// Its own lane, while it is in another for closing or escalation.
+    pub home_lane: Option<u32>,
+    pub intent: Option<Intent>,
+    /// Why it is blocked, failed, cancelled or backing off.
+    pub reason: Option<Reason>,
+}
+
+static NO_EXTRA: LazyLock<Extra> = LazyLock::new(Extra::default);
+
+impl Record {
+    pub fn extra(&self) -> &Extra {
+        self.extra.as_deref().unwrap_or_else(|| &NO_EXTRA)
+    }
+
+    pub fn extra_mut(&mut self) -> &mut Extra {
+        self.extra.get_or_insert_default()
+    }
+
+    pub fn parent(&self) -> Option<CardId> {
+        (self.parent != 0).then_some(self.parent)
+    }
+
+    pub fn has(&self, flag: Flag) -> bool {
+        self.flags & (1 << flag as u16) != 0
+    }
+
+    pub fn set(&mut self, flag: Flag, on: bool) {
+        self.flags = self.flags & !(1 << flag as u16) | u16::from(on) << flag as u16;
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        self.state == CardState::Pending && self.extra().dependencies.dead > 0 && !self.extra().always
+    }
+
+    pub fn has_processes(&self) -> bool {
+        self.state == CardState::Running || self.has(Flag::Stopping)
+    }
+
+    pub fn wake(&self) -> Wake {
+        self.extra().wake.unwrap_or_default()
+    }
+
+    /// Whether an attempt that ends well leaves it waiting rather than closing it.
+    pub fn has_children_to_wait_for(&self) -> bool {
+        let extra = self.extra();
+        !extra.staged.is_empty() || extra.child_tally.open > 0 || !extra.news.is_empty()
+    }
+}

@@ -1,0 +1,208 @@
+//! How stored types become bytes.
+//!
+//! bincode is positional: given one more field, it decodes old bytes into wrong values without an error. So a stored
+//! struct is a list of `(tag, value)` pairs ended by tag 0, with default values left out. Tags are never reused, and an
+//! unknown one means that a newer Relevo wrote it.
+
+use bincode::config::{Configuration, Limit, LittleEndian, Varint};
+use bincode::error::{DecodeError, EncodeError};
+use bincode::{Decode, Encode};
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// Bounds what a damaged length can make the decoder allocate.
+const DECODE_LIMIT: usize = 1 << 30;
+const CONFIG: Configuration<LittleEndian, Varint, Limit<DECODE_LIMIT>> = bincode::config::standard().with_limit();
+const UNKNOWN_TAG: &str = "unknown tag";
+const CHECKSUM_BYTES: usize = 8;
+
+struct Appender<'a>(&'a mut Vec<u8>);
+
+impl bincode::enc::write::Writer for Appender<'_> {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> Result<(), EncodeError> {
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+}
+
+#[inline]
+pub fn put(out: &mut Vec<u8>, value: &impl Encode) {
+    bincode::encode_into_writer(value, Appender(out), CONFIG).expect("encoding to memory cannot fail");
+}
+
+pub fn to_bytes(value: &impl Encode) -> Vec<u8> {
+    let mut out = Vec::new();
+    put(&mut out, value);
+    out
+}
+
+/// Decodes one value from the front of `input`, and moves past it.
+#[inline]
+pub fn take<T: Decode<()>>(input: &mut &[u8]) -> Result<T> {
+    match bincode::decode_from_slice(input, CONFIG) {
+        Ok((value, used)) => {
+            *input = &input[used..];
+            Ok(value)
+        }
+        Err(DecodeError::Other(UNKNOWN_TAG) | DecodeError::UnexpectedVariant { .. }) => Err(newer("an event")),
+        Err(error) => Err(Error::damaged(error)),
+    }
+}
+
+pub fn newer(what: &str) -> Error {
+    Error::new(ErrorKind::Damaged, format!("the store holds {what} written by a newer Relevo"))
+        .with_hint("upgrade Relevo; the store was left as found")
+}
+
+/// For files and rows that are written without a sync, or that nothing else vouches for.
+pub fn seal(value: &impl Encode) -> Vec<u8> {
+    let mut bytes = to_bytes(value);
+    let sum = blake3::hash(&bytes);
+    bytes.extend_from_slice(&sum.as_bytes()[..CHECKSUM_BYTES]);
+    bytes
+}
+
+pub fn unseal<T: Decode<()>>(bytes: &[u8]) -> Option<T> {
+    let (mut body, sum) = bytes.split_at_checked(bytes.len().checked_sub(CHECKSUM_BYTES)?)?;
+    (blake3::hash(body).as_bytes()[..CHECKSUM_BYTES] == *sum).then(|| take(&mut body).ok())?
+}
+
+#[inline]
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+pub fn unknown_tag<T>() -> Result<T, DecodeError> {
+    Err(DecodeError::Other(UNKNOWN_TAG))
+}
+
+macro_rules! encode_fields {
+    ($encoder:ident $(, $tag:literal $value:expr)*) => {{
+        $(if !$crate::store::codec::is_default($value) {
+            bincode::Encode::encode(&($tag as u8, $value), $encoder)?;
+        })*
+        bincode::Encode::encode(&0u8, $encoder)
+    }};
+}
+
+macro_rules! decode_fields {
+    ($decoder:ident, $($path:ident)::+ $(, $tag:literal $field:ident)*) => {{
+        $(let mut $field = None;)*
+        #[allow(clippy::never_loop)]
+        loop {
+            match <u8 as bincode::Decode<C>>::decode($decoder)? {
+                0 => break Ok($($path)::+ { $($field: $field.unwrap_or_default()),* }),
+                $($tag => $field = Some(bincode::Decode::decode($decoder)?),)*
+                _ => break $crate::store::codec::unknown_tag(),
+            }
+        }
+    }};
+}
+
+/// Declares a struct that is stored as tagged fields. Its JSON leaves default values out too.
+macro_rules! stored_struct {
+    ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* $tag:literal $field:ident: $type:ty,)* }) => {
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        $(#[$meta])*
+        #[cfg_attr(not(feature = "internal"), non_exhaustive)]
+        pub struct $name {
+            $($(#[$field_meta])*
+            #[serde(default, skip_serializing_if = "crate::store::codec::is_default")]
+            pub $field: $type,)*
+        }
+
+        impl bincode::Encode for $name {
+            fn encode<E: bincode::enc::Encoder>(&self, encoder: &mut E) -> Result<(), bincode::error::EncodeError> {
+                encode_fields!(encoder $(, $tag &self.$field)*)
+            }
+        }
+
+        impl<C> bincode::Decode<C> for $name {
+            fn decode<D: bincode::de::Decoder<Context = C>>(decoder: &mut D) -> Result<Self, bincode::error::DecodeError> {
+                decode_fields!(decoder, Self $(, $tag $field)*)
+            }
+        }
+        bincode::impl_borrow_decode!($name);
+    };
+}
+
+/// Declares an enum that is stored as a tag and tagged fields, and whose JSON names the variant in `kind`.
+macro_rules! stored_enum {
+    ($(#[$meta:meta])* pub enum $name:ident {
+        $($(#[$variant_meta:meta])* $variant_tag:literal $kind:literal $variant:ident { $($tag:literal $field:ident: $type:ty),* },)*
+    }) => {
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        $(#[$meta])*
+        #[serde(tag = "kind")]
+        #[cfg_attr(not(feature = "internal"), non_exhaustive)]
+        pub enum $name {
+            $($(#[$variant_meta])*
+            #[serde(rename = $kind)]
+            #[cfg_attr(not(feature = "internal"), non_exhaustive)]
+            $variant { $(#[serde(default, skip_serializing_if = "crate::store::codec::is_default")] $field: $type),* },)*
+        }
+
+        impl $name {
+            /// Every `kind` that this version knows.
+            pub const KINDS: &[&str] = &[$($kind),*];
+
+            /// Its `kind` in JSON.
+            pub fn kind(&self) -> &'static str {
+                match self { $(Self::$variant { .. } => $kind,)* }
+            }
+        }
+
+        impl bincode::Encode for $name {
+            fn encode<E: bincode::enc::Encoder>(&self, encoder: &mut E) -> Result<(), bincode::error::EncodeError> {
+                match self {
+                    $(Self::$variant { $($field),* } => {
+                        bincode::Encode::encode(&($variant_tag as u8), encoder)?;
+                        encode_fields!(encoder $(, $tag $field)*)
+                    })*
+                }
+            }
+        }
+
+        impl<C> bincode::Decode<C> for $name {
+            fn decode<D: bincode::de::Decoder<Context = C>>(decoder: &mut D) -> Result<Self, bincode::error::DecodeError> {
+                match <u8 as bincode::Decode<C>>::decode(decoder)? {
+                    $($variant_tag => decode_fields!(decoder, Self::$variant $(, $tag $field)*),)*
+                    _ => $crate::store::codec::unknown_tag(),
+                }
+            }
+        }
+        bincode::impl_borrow_decode!($name);
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    stored_struct! { pub struct Older { 1 title: String, 3 count: u32, } }
+    stored_struct! { pub struct Newer { 1 title: String, 2 added: Option<String>, 3 count: u32, } }
+
+    #[test]
+    fn old_bytes_keep_their_meaning_when_a_field_is_added() {
+        let bytes = to_bytes(&Older { title: "a".into(), count: 7 });
+        assert_eq!(take::<Newer>(&mut &bytes[..]), Ok(Newer { title: "a".into(), added: None, count: 7 }));
+    }
+
+    #[test]
+    fn a_field_from_the_future_is_refused_by_name() {
+        let bytes = to_bytes(&Newer { added: Some("x".into()), ..Newer::default() });
+        assert!(take::<Older>(&mut &bytes[..]).unwrap_err().message().contains("newer Relevo"));
+    }
+
+    #[test]
+    fn a_seal_notices_any_changed_byte() {
+        let sealed = seal(&(7u32, "text"));
+        assert_eq!(unseal(&sealed), Some((7u32, "text".to_owned())));
+        for at in 0..sealed.len() {
+            let mut changed = sealed.clone();
+            changed[at] ^= 1;
+            assert_eq!(unseal::<(u32, String)>(&changed), None);
+        }
+    }
+}

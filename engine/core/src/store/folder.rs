@@ -1,0 +1,137 @@
+//! The files of one store, and the lock that admits one process to them.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::redb_log::RedbLog;
+use super::{Log, codec};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::{CardId, Secret};
+use crate::system::boot_id;
+
+const EVENTS: &str = "events.redb";
+const HEAD: &str = "head";
+const SECRET: &str = "secret";
+const LEASES: &str = "leases";
+
+pub struct Folder {
+    path: PathBuf,
+    lock: File,
+}
+
+impl Folder {
+    /// Whether a store was ever created here, even if its log is gone.
+    pub fn holds_store(path: &Path) -> bool {
+        path.join(EVENTS).exists() || path.join(HEAD).exists()
+    }
+
+    pub fn lock(path: &Path, create: bool) -> Result<Self> {
+        if create {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(|e| Error::io("create", path, e))?;
+        } else if !Self::holds_store(path) {
+            return Err(Error::unavailable(format!("there is no store in {}", path.display())));
+        }
+        let lock = open_for_writing(&path.join("lock"))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path: path.to_owned(), lock }),
+            Err(TryLockError::WouldBlock) => Err(Error::new(ErrorKind::Busy, "another process holds the store")),
+            Err(TryLockError::Error(error)) => Err(Error::io("lock", path, error)),
+        }
+    }
+
+    /// The only way that a log comes to exist: redb would turn a file cut to nothing into an empty database.
+    pub fn create_log(&self) -> Result<()> {
+        let draft = self.path.join("events.new");
+        let _ = fs::remove_file(&draft);
+        RedbLog::create(&draft)?;
+        fs::rename(&draft, self.path.join(EVENTS))
+            .and_then(|()| File::open(&self.path)?.sync_all())
+            .map_err(|error| Error::io("create the store in", &self.path, error))
+    }
+
+    pub fn open_log(&self) -> Result<Log> {
+        let path = self.path.join(EVENTS);
+        self.open_checked(&path).map_err(|error| error.at(path.display().to_string()))
+    }
+
+    fn open_checked(&self, path: &Path) -> Result<Log> {
+        match fs::metadata(path) {
+            Ok(file) if file.len() == 0 => return Err(Error::damaged("its log is an empty file")),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                return Err(Error::damaged("its log is gone"));
+            }
+            _ => {}
+        }
+        let storage = Arc::new(RedbLog::open(path.to_owned(), open_for_writing(&self.path.join(HEAD))?)?);
+        let log = Log(storage.clone());
+        let head = log.head()?;
+        match storage.noted_head() {
+            Some(noted) if noted.seq > head.seq => {
+                Err(Error::damaged(format_args!("its log ends at event {}, but once reached {}", head.seq, noted.seq)))
+            }
+            Some(noted) if !log.passed_through(noted)? => {
+                Err(Error::damaged(format_args!("its history up to event {} is not the one it had", noted.seq)))
+            }
+            Some(noted) if noted == head => Ok(log),
+            _ => {
+                storage.note_head(head);
+                Ok(log)
+            }
+        }
+    }
+
+    pub fn cache_path(&self) -> PathBuf {
+        self.path.join("cache.redb")
+    }
+
+    /// Losing the secret only voids the tokens in use, so a missing one is replaced.
+    pub fn secret(&self) -> Result<Secret> {
+        let path = self.path.join(SECRET);
+        match fs::read(&path).map(<[u8; 32]>::try_from) {
+            Ok(Ok(key)) => return Ok(Secret(key)),
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(Error::io("read", &path, error)),
+            _ => {}
+        }
+        let mut key = [0; 32];
+        getrandom::fill(&mut key).map_err(|error| Error::io("make", &path, error))?;
+        let write = || -> std::io::Result<()> {
+            let mut draft = tempfile::NamedTempFile::new_in(&self.path)?;
+            draft.write_all(&key)?;
+            draft.persist(&path)?.sync_all()?;
+            File::open(&self.path)?.sync_all()
+        };
+        write().map_err(|error| Error::io("write", &path, error))?;
+        Ok(Secret(key))
+    }
+
+    /// The deadlines that the last holder left, if it closed cleanly since this boot. Any other lease starts afresh.
+    pub fn take_leases(&self) -> Vec<(CardId, u64)> {
+        let path = self.path.join(LEASES);
+        let Ok(bytes) = fs::read(&path) else { return Vec::new() };
+        let _ = fs::remove_file(&path);
+        codec::unseal::<(String, _)>(&bytes).filter(|(boot, _)| boot == boot_id()).unwrap_or_default().1
+    }
+
+    pub fn save_leases(&self, deadlines: &[(CardId, u64)]) {
+        if !deadlines.is_empty()
+            && let Err(error) = fs::write(self.path.join(LEASES), codec::seal(&(boot_id(), deadlines)))
+        {
+            tracing::warn!(%error, "cannot save lease deadlines; each lease gets a fresh term");
+        }
+    }
+}
+
+impl Drop for Folder {
+    /// A child process between fork and exec shares the descriptor, so closing it alone might not free the lock.
+    fn drop(&mut self) {
+        let _ = self.lock.unlock();
+    }
+}
+
+fn open_for_writing(path: &Path) -> Result<File> {
+    let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path);
+    file.map_err(|error| Error::io("open", path, error))
+}

@@ -1,0 +1,152 @@
+//! Reading events out of frames, with every hash and link checked on the way.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::frame::{Entry, Frame, Head};
+use crate::error::{Error, Result};
+use crate::model::{CardId, Event, Seq, Time};
+
+const FRAMES_PER_READ: usize = 64;
+
+/// Durable storage for opaque frames, keyed by their first sequence number.
+pub trait EventLog: Send + Sync {
+    /// Fixed when the log is created.
+    fn board_id(&self) -> Uuid;
+    /// Stores all the frames or none. After an error it is not known which, until the log is reopened.
+    fn append(&self, frames: &[(Seq, Vec<u8>)], head: Head) -> Result<()>;
+    /// The last frame that starts at or before `seq`.
+    fn frame_at(&self, seq: Seq) -> Result<Option<(Seq, Vec<u8>)>>;
+    /// Up to `limit` frames that start at or after `seq`.
+    fn frames_from(&self, seq: Seq, limit: usize) -> Result<Vec<(Seq, Vec<u8>)>>;
+    /// Recovers from a failed append.
+    fn reopen(&self) -> Result<()>;
+    /// Lets another process open it.
+    fn close(&self) {}
+}
+
+/// Read access to a board's events. It is cheap to clone, and never holds up the writer.
+#[derive(Clone)]
+pub struct Log(pub(crate) Arc<dyn EventLog>);
+
+impl Log {
+    /// Where the log ends.
+    pub fn head(&self) -> Result<Head> {
+        Ok(self.frame_at(Seq::MAX)?.map(|frame| frame.head).unwrap_or_default())
+    }
+
+    /// Shows `visit` each event after `seq`, in order, until it breaks or the log ends.
+    pub fn scan(&self, seq: Seq, mut visit: impl FnMut(Event) -> ControlFlow<()>) -> Result<()> {
+        let only_events =
+            |entry| if let Entry::Event(event) = entry { visit(event) } else { ControlFlow::Continue(()) };
+        self.entries_after(seq, only_events).map(drop)
+    }
+
+    /// Reads the whole log, checking every hash, link and event.
+    pub fn verify(&self) -> Result<Head> {
+        self.entries_after(0, |_| ControlFlow::Continue(()))
+    }
+
+    pub(crate) fn entries_after(&self, seq: Seq, mut visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<Head> {
+        // Read first, so that a scan cut short by damage cannot pass for a shorter history.
+        let end = self.head()?;
+        let mut head = match self.frame_at(seq)? {
+            Some(frame) if frame.head.seq > seq => frame.before,
+            Some(frame) => frame.head,
+            None => Head::default(),
+        };
+        while head.seq < end.seq {
+            let frames = self.0.frames_from(head.seq + 1, FRAMES_PER_READ)?;
+            if frames.is_empty() {
+                return Err(broken_link(head));
+            }
+            for (key, bytes) in frames {
+                let frame = Frame::parse(key, bytes)?;
+                if frame.before != head {
+                    return Err(broken_link(head));
+                }
+                for next in head.seq.max(seq) + 1..=frame.head.seq {
+                    if visit(Entry::Event(frame.event(next)?.0)).is_break() {
+                        return Ok(head);
+                    }
+                }
+                for receipt in frame.receipts() {
+                    let _ = visit(receipt?);
+                }
+                head = frame.head;
+            }
+        }
+        Ok(head)
+    }
+
+    /// Whether the log was once exactly at `head`.
+    pub(crate) fn passed_through(&self, head: Head) -> Result<bool> {
+        Ok(self.frame_at(head.seq)?.map(|frame| frame.head).unwrap_or_default() == head)
+    }
+
+    fn frame_at(&self, seq: Seq) -> Result<Option<Frame>> {
+        self.0.frame_at(seq)?.map(|(key, bytes)| Frame::parse(key, bytes)).transpose()
+    }
+}
+
+internal! {
+    impl Log {
+        fn over(storage: Arc<dyn EventLog>) -> Self {
+            Self(storage)
+        }
+
+        fn reader(&self) -> Reader<'_> {
+            Reader { log: self, frames: Vec::new() }
+        }
+    }
+}
+
+fn broken_link(head: Head) -> Error {
+    Error::damaged(format_args!("its hash chain breaks after event {}", head.seq))
+}
+
+/// Reads single events, keeping the last few frames since neighbouring cards share them.
+pub struct Reader<'a> {
+    log: &'a Log,
+    frames: Vec<Frame>,
+}
+
+impl Reader<'_> {
+    const KEPT_FRAMES: usize = 8;
+
+    /// The event, and its card's event before it (0 for none).
+    pub fn event(&mut self, seq: Seq) -> Result<(Event, Seq)> {
+        if let Some(frame) = self.frames.iter().find(|frame| frame.holds(seq)) {
+            return frame.event(seq);
+        }
+        let frame = self.log.frame_at(seq)?.filter(|frame| frame.holds(seq));
+        let frame = frame.ok_or_else(|| Error::damaged(format_args!("event {seq} is missing")))?;
+        self.frames.truncate(Self::KEPT_FRAMES - 1);
+        self.frames.insert(0, frame);
+        self.frames[0].event(seq)
+    }
+
+    /// The events of one card, oldest first, given its last.
+    pub fn history(&mut self, mut last: Seq) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        while last != 0 {
+            let (event, previous) = self.event(last)?;
+            events.push(event);
+            last = previous;
+        }
+        events.reverse();
+        Ok(events)
+    }
+
+    /// A card's uuid follows from the board, its id and its time of creation, so it need not be stored.
+    pub fn uuid(&self, card: CardId, created: Time) -> Uuid {
+        let mut seed = [0; 20];
+        seed[..16].copy_from_slice(self.log.0.board_id().as_bytes());
+        seed[16..].copy_from_slice(&card.to_le_bytes());
+        let hash = blake3::hash(&seed);
+        let random = hash.as_bytes().first_chunk().expect("a hash has 32 bytes");
+        uuid::Builder::from_unix_timestamp_millis(created.millis() as u64, random).into_uuid()
+    }
+}

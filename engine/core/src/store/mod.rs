@@ -1,0 +1,20 @@
+//! What is on disk. The log is the only truth; the cache and the lease file can be deleted at any time.
+
+#[macro_use]
+pub(crate) mod codec;
+mod blobs;
+mod cache;
+mod folder;
+mod frame;
+mod guard;
+mod log;
+mod memory;
+mod redb_log;
+
+pub use blobs::Blobs;
+pub use cache::{Cache, Snapshot};
+pub use folder::Folder;
+pub use frame::{Entry, FrameBuilder, Head};
+pub use guard::panic_is_expected;
+pub use log::{EventLog, Log, Reader};
+pub use memory::MemoryLog;

@@ -1,0 +1,143 @@
+//! The log in a redb file, with its head noted in a second file: a chain alone cannot show that its tail was cut.
+
+use std::fs::File;
+use std::ops::Bound;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::{PoisonError, RwLock};
+
+use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
+use uuid::Uuid;
+
+use super::guard::guarded;
+use super::{EventLog, Head, codec};
+use crate::error::{Error, Result};
+use crate::model::Seq;
+
+// Integer keys and byte values only: redb has changed its other encodings between versions.
+const FRAMES: TableDefinition<u64, &[u8]> = TableDefinition::new("frames");
+const META: TableDefinition<u64, &[u8]> = TableDefinition::new("meta");
+const IDENTITY: u64 = 1;
+const FORMAT: u32 = 1;
+/// Appends touch only the tree's right edge, so a larger cache buys nothing.
+const CACHE_BYTES: usize = 8 << 20;
+
+pub struct RedbLog {
+    path: PathBuf,
+    database: RwLock<Option<Database>>,
+    board_id: Uuid,
+    head_note: File,
+}
+
+impl RedbLog {
+    pub fn create(path: &Path) -> Result<()> {
+        guarded(|| {
+            let database = Database::create(path)?;
+            let write = database.begin_write()?;
+            write.open_table(FRAMES)?;
+            write.open_table(META)?.insert(IDENTITY, &codec::seal(&(FORMAT, Uuid::new_v4().into_bytes()))[..])?;
+            write.commit()?;
+            Ok(database.close()?)
+        })
+    }
+
+    pub fn open(path: PathBuf, head_note: File) -> Result<Self> {
+        let database = RwLock::new(Some(open_database(&path)?));
+        let mut log = Self { path, database, board_id: Uuid::nil(), head_note };
+        let identity =
+            log.with(|db| Ok(db.begin_read()?.open_table(META)?.get(IDENTITY)?.map(|v| v.value().to_vec())))?;
+        match identity.and_then(|bytes| codec::unseal(&bytes)) {
+            Some((FORMAT, id)) => log.board_id = Uuid::from_bytes(id),
+            Some((format, _)) => return Err(codec::newer(&format!("format {format},"))),
+            None => return Err(Error::damaged("it does not say which format it has")),
+        }
+        Ok(log)
+    }
+
+    /// The head after the last commit that was noted. The note is not synced, so it may lag but never lead.
+    pub fn noted_head(&self) -> Option<Head> {
+        let mut bytes = [0; 64];
+        let length = self.head_note.read_at(&mut bytes, 0).ok()?;
+        codec::unseal(&bytes[..length]).map(|(seq, hash)| Head { seq: Seq::from_le_bytes(seq), hash })
+    }
+
+    pub fn note_head(&self, head: Head) {
+        if let Err(error) = self.head_note.write_all_at(&codec::seal(&(head.seq.to_le_bytes(), head.hash)), 0) {
+            tracing::warn!(%error, "cannot note the log's head");
+        }
+    }
+
+    fn with<T>(&self, call: impl FnOnce(&Database) -> Result<T, redb::Error>) -> Result<T> {
+        let database = self.database.read().unwrap_or_else(PoisonError::into_inner);
+        guarded(|| call(database.as_ref().ok_or(redb::Error::DatabaseClosed)?))
+    }
+}
+
+fn open_database(path: &Path) -> Result<Database> {
+    guarded(|| Ok(Database::builder().set_cache_size(CACHE_BYTES).open(path)?))
+}
+
+/// Closing writes to the file, so it can panic on damage like any other call.
+fn close_database(database: Option<Database>) {
+    if let Err(error) = guarded(|| Ok(database.map(Database::close).transpose()?)) {
+        tracing::debug!(%error, "the store was not closed cleanly");
+    }
+}
+
+impl EventLog for RedbLog {
+    fn board_id(&self) -> Uuid {
+        self.board_id
+    }
+
+    fn append(&self, frames: &[(Seq, Vec<u8>)], head: Head) -> Result<()> {
+        self.with(|database| {
+            let write = database.begin_write()?;
+            {
+                let mut table = write.open_table(FRAMES)?;
+                let mut end = table.upper_bound_mut(Bound::<u64>::Unbounded)?;
+                for (first, bytes) in frames {
+                    end.insert_before(first, &bytes[..])?;
+                }
+                end.close()?;
+            }
+            Ok(write.commit()?)
+        })?;
+        self.note_head(head);
+        Ok(())
+    }
+
+    fn frame_at(&self, seq: Seq) -> Result<Option<(Seq, Vec<u8>)>> {
+        self.with(|database| {
+            let table = database.begin_read()?.open_table(FRAMES)?;
+            let row = table.range(..=seq)?.next_back().transpose()?;
+            Ok(row.map(|(key, bytes)| (key.value(), bytes.value().to_vec())))
+        })
+    }
+
+    fn frames_from(&self, seq: Seq, limit: usize) -> Result<Vec<(Seq, Vec<u8>)>> {
+        self.with(|database| {
+            let table = database.begin_read()?.open_table(FRAMES)?;
+            let rows = table.range(seq..)?.take(limit);
+            Ok(rows
+                .map(|row| row.map(|(key, bytes)| (key.value(), bytes.value().to_vec())))
+                .collect::<Result<_, _>>()?)
+        })
+    }
+
+    fn reopen(&self) -> Result<()> {
+        let mut database = self.database.write().unwrap_or_else(PoisonError::into_inner);
+        close_database(database.take());
+        *database = Some(open_database(&self.path)?);
+        Ok(())
+    }
+
+    fn close(&self) {
+        close_database(self.database.write().unwrap_or_else(PoisonError::into_inner).take());
+    }
+}
+
+impl Drop for RedbLog {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

@@ -1,0 +1,130 @@
+use uuid::Uuid;
+
+use super::{Card, Output};
+use crate::error::{Error, Result};
+use crate::model::*;
+use crate::state::Status;
+use crate::store::Reader;
+
+/// Everything known about one card.
+#[derive(Clone, Debug)]
+pub struct Dossier {
+    pub status: Status,
+    pub uuid: Uuid,
+    pub parent: Option<CardId>,
+    pub fields: CardSpec,
+    /// Oldest first, and never empty.
+    pub history: Vec<Event>,
+}
+
+impl Dossier {
+    pub(super) fn read(reader: &mut Reader<'_>, status: Status) -> Result<Self> {
+        let history = reader.history(status.last)?;
+        let (Some(Event { change: Change::Created { parent, .. }, time, .. }), Some(fields)) =
+            (history.first(), latest_fields(&history))
+        else {
+            return Err(Error::damaged(format_args!("the history of card {} has no beginning", status.id)));
+        };
+        Ok(Self { uuid: reader.uuid(status.id, *time), parent: *parent, fields: fields.clone(), status, history })
+    }
+
+    pub fn changes(&self) -> impl DoubleEndedIterator<Item = &Change> {
+        self.history.iter().map(|event| &event.change)
+    }
+
+    /// The claim of its latest attempt.
+    pub fn claim(&self) -> Option<&Event> {
+        self.history.iter().rfind(|event| matches!(event.change, Change::Claimed { .. }))
+    }
+
+    /// The fields that its latest attempt was claimed with.
+    pub fn claimed_fields(&self) -> &CardSpec {
+        let claimed = self.claim().map_or(Seq::MAX, |claim| claim.seq);
+        latest_fields(&self.history[..self.history.partition_point(|event| event.seq < claimed)])
+            .unwrap_or(&self.fields)
+    }
+
+    /// The summary and the files of the result that stands, or that awaits review.
+    pub fn result(&self) -> Option<(Option<&str>, &[FileRecord])> {
+        self.changes().rev().find_map(|change| match change {
+            Change::Completed { summary, outputs, .. } | Change::Submitted { summary, outputs } => {
+                Some(Some((summary.as_deref(), &outputs[..])))
+            }
+            Change::Retried { .. } | Change::Failed { .. } | Change::Cancelled { .. } => Some(None),
+            _ => None,
+        })?
+    }
+
+    /// The attempt from whose start outputs count as fresh. A failure, rescue or retry starts over, so that a
+    /// half-written leftover never counts; a wake, a question or a rejection does not.
+    pub fn baseline_attempt(&self) -> u32 {
+        let (mut baseline, mut latest) = (1, 0);
+        for event in &self.history {
+            latest = event.attempt.unwrap_or(latest);
+            match &event.change {
+                Change::Failed { reason, .. } if matches!(reason.code, Code::Rejected | Code::ChildFailed) => {}
+                Change::Retried { waits: true } => {}
+                Change::Failed { .. } | Change::Rescued { .. } | Change::Retried { .. } => baseline = latest + 1,
+                _ => {}
+            }
+        }
+        baseline
+    }
+
+    /// The children of which it has been told since an attempt of it last ended well.
+    pub fn woken_for(&self) -> Vec<CardId> {
+        let since = self.changes().rev().take_while(|change| !matches!(change, Change::Waiting { .. }));
+        let mut ids: Vec<_> = since
+            .flat_map(|change| if let Change::Woken { children, .. } = change { &children[..] } else { &[] })
+            .copied()
+            .collect();
+        ids.sort_unstable();
+        ids.dedup();
+        ids
+    }
+
+    pub fn card(self) -> Card {
+        let done = self.status.state == CardState::Done;
+        let (summary, files) =
+            self.result().map(|(summary, files)| (summary.map(str::to_owned), files.to_vec())).unwrap_or_default();
+        let hold = self.changes().fold(self.fields.hold, |held, change| {
+            matches!(change, Change::Held {}) || (held && !matches!(change, Change::Released {}))
+        });
+        let Self { status, uuid, parent, mut fields, history } = self;
+        let declared = std::mem::take(&mut fields.outputs).into_iter().map(Output::Declared);
+        fields.hold = hold;
+        fields.flow = fields.flow.or(status.flow);
+        if let Executor::Queue(queue) = status.executor {
+            fields.queue = Some(queue);
+        }
+        Card {
+            id: status.id,
+            uuid,
+            state: status.state,
+            priority: std::mem::take(&mut fields.priority),
+            max_attempts: fields.max_attempts.take().unwrap_or(DEFAULT_MAX_ATTEMPTS),
+            after: std::mem::take(&mut fields.after),
+            inputs: std::mem::take(&mut fields.inputs),
+            outputs: if done { files.into_iter().map(Output::Recorded).collect() } else { declared.collect() },
+            labels: std::mem::take(&mut fields.labels),
+            fields,
+            parent,
+            attempts: status.attempts,
+            failures: status.failures,
+            reason: status.reason,
+            stuck: status.stuck,
+            outdated: status.outdated,
+            outcome: done.then_some(if status.skipped { Outcome::Skipped } else { Outcome::Completed }),
+            summary,
+            created: history[0].time,
+            updated: history[history.len() - 1].time,
+        }
+    }
+}
+
+fn latest_fields(history: &[Event]) -> Option<&CardSpec> {
+    history.iter().rev().find_map(|event| match &event.change {
+        Change::Created { fields, .. } | Change::Edited { fields } => Some(&**fields),
+        _ => None,
+    })
+}

@@ -1,0 +1,81 @@
+//! Getting the state: the snapshot if it can be trusted, then the events after it.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Writer, catch_cache_damage};
+use crate::error::{Error, Result};
+use crate::state::State;
+use crate::store::{Cache, Entry, Head};
+use crate::system::Now;
+
+impl Writer {
+    pub(super) fn load(&mut self, now: Now) -> Result<()> {
+        match catch_cache_damage(|| self.resume(now)) {
+            Some(Ok(true)) => Ok(()),
+            Some(Err(error)) => Err(error),
+            Some(Ok(false)) | None => self.rebuild(now),
+        }
+    }
+
+    /// Throws away everything derived, and replays the whole log.
+    pub fn rebuild(&mut self, now: Now) -> Result<()> {
+        let deadlines = self.lease_deadlines();
+        (self.state, self.cache) = (None, None);
+        self.cache = self.cache_path.as_deref().and_then(|path| {
+            empty_cache(path).inspect_err(|error| tracing::warn!(%error, "working without a snapshot")).ok()
+        });
+        let state = self.cache.as_ref().and_then(State::from_cache).map(|(state, _)| state).unwrap_or_default();
+        self.snapshot_at = 0;
+        catch_cache_damage(|| self.catch_up(state, now))
+            .ok_or_else(|| Error::unavailable("the new cache cannot be read"))??;
+        self.restore_leases(&deadlines);
+        Ok(())
+    }
+
+    fn resume(&mut self, now: Now) -> Result<bool> {
+        (self.state, self.cache) = (None, None);
+        self.cache = self
+            .cache_path
+            .as_deref()
+            .filter(|path| path.exists())
+            .and_then(|path| Cache::open(path).ok())
+            .map(Arc::new);
+        let Some((state, head)) = self.cache.as_ref().and_then(State::from_cache) else { return Ok(false) };
+        if !self.log.passed_through(head)? {
+            return Ok(false);
+        }
+        self.snapshot_at = self.snapshot_at.max(head.seq);
+        self.catch_up(state, now).map(|()| true)
+    }
+
+    fn catch_up(&mut self, mut state: State, now: Now) -> Result<()> {
+        state.now = now;
+        let after = state.seq();
+        let head = self.log.entries_after(after, |entry| {
+            match entry {
+                Entry::Event(event) => state.replay(&event),
+                Entry::Receipt(request, answer) => state.index.set_receipt(&request, &answer),
+            }
+            ControlFlow::Continue(())
+        })?;
+        if head.seq < self.head.seq {
+            return Err(Error::damaged(format_args!(
+                "its log ends at event {}, but once reached {}",
+                head.seq, self.head.seq
+            )));
+        }
+        state.root.leases.renew_all(now.awake);
+        (self.head, self.state) = (head, Some(state));
+        tracing::debug!(snapshot = after, replayed = head.seq - after, "opened the store");
+        Ok(())
+    }
+}
+
+fn empty_cache(path: &Path) -> Result<Arc<Cache>> {
+    let _ = std::fs::remove_file(path);
+    let cache = Cache::open(path)?;
+    cache.save(&State::default().snapshot(Head::default()))?;
+    Ok(Arc::new(cache))
+}

@@ -1,0 +1,128 @@
+//! The real store: reopening, snapshots, and damage.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use relevo_core::internal::{Command, MemoryLog, Now, Request, Writer};
+use relevo_core::{Actor, CardSpec, CardState, ClaimRequest, Engine, ErrorKind, Log};
+
+fn keyed(numbers: std::ops::Range<u32>) -> Vec<CardSpec> {
+    numbers.map(|n| CardSpec { key: Some(format!("k{n}")), ..CardSpec::titled(format!("card number {n}")) }).collect()
+}
+
+fn fill(folder: &Path, numbers: std::ops::Range<u32>) {
+    Engine::create(folder).unwrap().add_all(&Actor::user("test"), keyed(numbers)).unwrap();
+}
+
+fn refusal(folder: &Path) -> relevo_core::Error {
+    Engine::create(folder).and_then(|engine| engine.log().verify()).unwrap_err()
+}
+
+#[test]
+fn concurrent_callers_finish_each_card_once_and_it_all_survives_reopening() {
+    let folder = tempfile::tempdir().unwrap();
+    fill(folder.path(), 0..600);
+    let engine = Engine::open(folder.path()).unwrap();
+    std::thread::scope(|scope| {
+        for _ in 0..16 {
+            scope.spawn(|| {
+                while let Some(claim) = engine.claim(&Actor::worker("w"), ClaimRequest::default()).unwrap().pop() {
+                    assert_eq!((claim.attempt, claim.fields.title), (1, format!("card number {}", claim.id - 1)));
+                    engine.complete(&claim.token, None).unwrap();
+                }
+            });
+        }
+    });
+    assert_eq!(Engine::open(folder.path()).err().unwrap().kind(), ErrorKind::Busy);
+    drop(engine);
+    let engine = Engine::open(folder.path()).unwrap();
+    assert_eq!((engine.counts().unwrap().done, engine.log().verify().unwrap().seq()), (600, 1800));
+    assert_eq!(engine.card("k7").unwrap().uuid.get_version_num(), 7);
+}
+
+#[test]
+fn a_token_works_only_on_its_own_board_and_cannot_be_altered() {
+    let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let [(ours, token), (theirs, _)] = folders.each_ref().map(|folder| {
+        fill(folder.path(), 0..2);
+        let engine = Engine::open(folder.path()).unwrap();
+        let claims = engine.claim(&Actor::worker("w"), ClaimRequest::default()).unwrap();
+        (engine, claims[0].token.to_string())
+    });
+    assert_eq!(theirs.heartbeat(&token.parse().unwrap()).unwrap_err().kind(), ErrorKind::Refused);
+    assert_eq!(ours.heartbeat(&token.replacen("1.", "2.", 1).parse().unwrap()).unwrap_err().kind(), ErrorKind::Refused);
+    ours.heartbeat(&token.parse().unwrap()).unwrap();
+}
+
+#[test]
+fn opening_starts_from_the_snapshot_instead_of_the_first_event() {
+    let (folder, storage) = (tempfile::tempdir().unwrap(), Arc::new(MemoryLog::default()));
+    let open = || Writer::open(Log::over(storage.clone()), Some(folder.path().join("cache")), Now::read());
+    let mut writer = open().unwrap();
+    let add = Request::new(&Actor::user("test"), Command::Add { cards: keyed(0..2000), parent: None });
+    writer.process([add].iter(), Now::read()).unwrap();
+    writer.snapshot();
+    drop(writer);
+    storage.frames().remove(&1);
+    assert_eq!(open().unwrap().read(Now::read(), |state| state.find(None, &"k0".into())).unwrap(), Some(1));
+    assert_eq!(Log::over(storage.clone()).verify().unwrap_err().kind(), ErrorKind::Damaged);
+}
+
+#[test]
+fn a_damaged_cache_is_rebuilt_without_a_wrong_answer() {
+    let folder = tempfile::tempdir().unwrap();
+    fill(folder.path(), 0..1000);
+    let cache = folder.path().join("cache.redb");
+    let whole = fs::read(&cache).unwrap();
+    let used_pages = (0..whole.len() / 4096).filter(|page| whole[page * 4096..][..4096].iter().any(|&byte| byte != 0));
+    for page in used_pages {
+        let mut bytes = whole.clone();
+        bytes[page * 4096..][..4096].fill(0xff);
+        fs::write(&cache, bytes).unwrap();
+        let engine = Engine::open(folder.path()).unwrap();
+        for number in (0..1000).step_by(100) {
+            let card = engine.card(format!("k{number}").as_str()).unwrap();
+            assert_eq!((card.id, card.state), (number + 1, CardState::Pending));
+        }
+    }
+}
+
+#[test]
+fn a_log_that_is_cut_emptied_or_gone_is_refused_and_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    fill(folder.path(), 0..1000);
+    let path = folder.path().join("events.redb");
+    let whole = fs::read(&path).unwrap();
+    for length in [0, 100, 8192, whole.len() / 2] {
+        fs::write(&path, &whole[..length]).unwrap();
+        assert_eq!(refusal(folder.path()).kind(), ErrorKind::Damaged, "cut to {length}");
+        assert!(fs::read(&path).unwrap() == whole[..length], "the file cut to {length} was changed");
+    }
+    fs::remove_file(&path).unwrap();
+    assert_eq!(refusal(folder.path()).kind(), ErrorKind::Damaged);
+    assert!(!path.exists());
+}
+
+#[test]
+fn an_older_copy_of_the_log_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("events.redb");
+    fill(folder.path(), 0..1);
+    let older = fs::read(&path).unwrap();
+    fill(folder.path(), 1..2);
+    fs::write(&path, older).unwrap();
+    assert!(refusal(folder.path()).message().contains("ends at event 1, but once reached 2"));
+}
+
+#[test]
+fn a_changed_title_breaks_the_chain() {
+    let folder = tempfile::tempdir().unwrap();
+    fill(folder.path(), 0..1000);
+    let path = folder.path().join("events.redb");
+    let mut bytes = fs::read(&path).unwrap();
+    let at = bytes.windows(15).position(|window| window == b"card number 500").unwrap();
+    bytes[at] = b'C';
+    fs::write(&path, bytes).unwrap();
+    assert!(refusal(folder.path()).message().contains("does not match its hash"));
+}

@@ -1,0 +1,197 @@
+//! The order of an attempt: `when`, inputs, hook, work, outputs, `check`, hook.
+
+use std::io;
+use std::path::Path;
+
+use relevo_core::internal::*;
+use serde_json::json;
+
+use crate::environment::{environment, unpassable_list};
+use crate::files::{Baseline, Place, Recorder, missing_input};
+use crate::folder::{FORMAT, read_json, write_json};
+use crate::keeper::Job;
+use crate::{AttemptFolder, Keepers, Redactor};
+
+/// What a running attempt needs from the board that it works for.
+pub trait Board {
+    fn record(&self, change: Change) -> io::Result<()>;
+    /// What the attempt has reported, and whether it has children to wait for.
+    fn progress(&self) -> io::Result<(Option<Intent>, bool)>;
+    /// Stores a file's content durably, under its hash.
+    fn keep(&self, content: &[u8]) -> io::Result<()>;
+}
+
+/// An error from any method is the engine's own trouble, such as a full disk; the call can be made again.
+pub struct Driver<'a> {
+    plan: &'a Plan,
+    credentials: &'a Credentials,
+    board: &'a dyn Board,
+    keepers: &'a Keepers,
+    store: &'a Path,
+    folder: AttemptFolder,
+    place: Place,
+    redactor: Redactor,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        credentials: &'a Credentials,
+        board: &'a dyn Board,
+        keepers: &'a Keepers,
+        store: &'a Path,
+    ) -> Self {
+        let (folder, place) =
+            (AttemptFolder::new(store, plan.attempt), Place::new(&plan.workspace, plan.fields.dir.as_deref()));
+        Self { plan, credentials, board, keepers, store, folder, place, redactor: Redactor::new(&credentials.redact) }
+    }
+
+    /// The whole attempt.
+    pub fn run(&self) -> io::Result<Evidence> {
+        if let Some(ended) = self.prepare()? {
+            return Ok(ended);
+        }
+        let failure = self.step(Step::Work)?;
+        let (intent, waits) = self.board.progress()?;
+        match (failure, intent) {
+            // A script may well exit 1 after `fail` or `ask`; only success needs the process to agree.
+            (_, Some(intent @ (Intent::Fail { .. } | Intent::Ask { .. }))) => Ok(Evidence::Declared(intent)),
+            (Some(failure), _) => Ok(failure),
+            (None, Some(Intent::Complete { summary, outputs })) => self.close(summary, &outputs, waits),
+            (None, Some(intent)) => Ok(Evidence::Declared(intent)),
+            (None, None) => self.close(None, &[], waits),
+        }
+    }
+
+    /// Everything before the work. Returns evidence if the attempt ends here.
+    pub fn prepare(&self) -> io::Result<Option<Evidence>> {
+        if let Some(text) = self.plan.skip.clone() {
+            return Ok(Some(Evidence::Declared(Intent::Skip { text })));
+        }
+        if self.folder.baseline().exists() {
+            return Ok(None);
+        }
+        write_json(&self.folder.card_file(), &self.plan.card_file)?;
+        if !self.plan.closing {
+            let first_failure = match self.step(Step::When)? {
+                None => self.record_inputs()?,
+                ended => ended,
+            };
+            if let Some(ended) =
+                first_failure.map_or_else(|| self.step(Step::BeforeAttempt), |ended| Ok(Some(ended)))?
+            {
+                return Ok(Some(ended));
+            }
+        }
+        for output in &self.plan.fields.outputs {
+            if let Err(error) = self.place.make_folder_for(output) {
+                return self.not_started(format!("the folder for {output} cannot be made: {error}"), &error).map(Some);
+            }
+        }
+        write_json(&self.folder.baseline(), &self.baseline()?).map(|()| None)
+    }
+
+    /// Everything after the work. `more_outputs` are those that could not be named in advance.
+    pub fn close(&self, summary: Option<String>, more_outputs: &[String], waits: bool) -> io::Result<Evidence> {
+        if waits {
+            return Ok(Evidence::Children { summary });
+        }
+        let baseline = read_json(&self.folder.baseline()).map_or_else(|| self.baseline(), Ok)?;
+        let examine = || -> io::Result<Vec<_>> {
+            let outputs = self.plan.fields.outputs.iter().chain(more_outputs);
+            let name = |output| self.place.recorded_path(&self.place.dir.join(output));
+            outputs.map(|output| Ok((name(output), self.recorder().output(output, &baseline)?))).collect()
+        };
+        let mut found = examine()?;
+        let checks = [Step::Check, Step::BeforeClose];
+        if found.iter().all(|(_, found)| matches!(found, Found::Fresh(_)))
+            && checks.iter().any(|&step| self.command(step).is_some())
+        {
+            for step in checks {
+                if let Some(failure) = self.step(step)? {
+                    return Ok(failure);
+                }
+            }
+            // A check may be a formatter, and the record must show what it left.
+            found = examine()?;
+        }
+        Ok(Evidence::Outputs { found, summary })
+    }
+
+    fn record_inputs(&self) -> io::Result<Option<Evidence>> {
+        let fields = &self.plan.fields;
+        if let Some(reason) = missing_input(&self.plan.workspace, fields, false) {
+            return Ok(Some(Evidence::Missing(reason)));
+        }
+        let declared: Vec<_> = fields.inputs.iter().chain(&fields.body_file).cloned().collect();
+        let inputs = match self.recorder().inputs(&declared)? {
+            Ok(inputs) if inputs.is_empty() => return Ok(None),
+            Ok(inputs) => inputs,
+            Err(cause) => return Ok(Some(not_started(cause))),
+        };
+        let mut card = self.plan.card_file.clone();
+        if let Some(body) = fields.body_file.as_ref().and_then(|file| std::fs::read(self.place.locate(file)).ok()) {
+            card["body"] = self.redactor.text(&String::from_utf8_lossy(&body)).into();
+        }
+        let in_place = |file: &&FileRecord| {
+            fields.outputs.iter().any(|output| covers(&join_path(fields.dir.as_deref(), output), &file.path))
+        };
+        let changed: Vec<_> =
+            self.plan.earlier_inputs.iter().filter(in_place).filter(|before| !inputs.contains(before)).collect();
+        (card["input_files"], card["changed_by_failed_attempt"]) = (json!(inputs), json!(changed));
+        write_json(&self.folder.card_file(), &card)?;
+        self.board.record(Change::Started { inputs }).map(|()| None)
+    }
+
+    fn baseline(&self) -> io::Result<Baseline> {
+        let of =
+            |number| read_json(&AttemptFolder::new(self.store, Attempt { number, ..self.plan.attempt }).baseline());
+        let inherited = (self.plan.baseline_of..self.plan.attempt.number).find_map(of);
+        inherited.map_or_else(|| Baseline::take(&self.place, &self.plan.fields.outputs, self.folder.path()), Ok)
+    }
+
+    fn recorder(&self) -> Recorder<'_> {
+        Recorder { place: &self.place, board: self.board, redactor: &self.redactor, file_limit: self.plan.file_limit }
+    }
+
+    fn command(&self, step: Step) -> Option<&String> {
+        self.plan.commands.iter().find_map(|(of, command)| (*of == step).then_some(command))
+    }
+
+    /// Runs a step if the plan has it, or learns how it ended. Returns evidence unless it exited 0.
+    fn step(&self, step: Step) -> io::Result<Option<Evidence>> {
+        let Some(command) = self.command(step) else { return Ok(None) };
+        let env = environment(self.plan, &self.place, &self.folder, self.credentials);
+        if let Some(cause) = unpassable_list(command, &env) {
+            return Ok(Some(not_started(cause)));
+        }
+        let is_hook = matches!(step, Step::BeforeAttempt | Step::BeforeClose);
+        let job = Job {
+            format: FORMAT,
+            folder: self.folder.clone(),
+            step,
+            argv: vec!["/bin/sh".to_owned(), "-c".to_owned(), command.clone()],
+            dir: if is_hook { self.plan.workspace.clone() } else { self.place.dir.clone() },
+            env,
+            redact: self.credentials.redact.clone(),
+            timeout: self.plan.timeout,
+            silence: self.plan.silence.filter(|_| step == Step::Work),
+            log_limit: self.plan.log_limit,
+        };
+        let mut end = self.keepers.run(&job)?;
+        // Checks only look, so one that lost its keeper runs again rather than costing the work.
+        if end.exit == Exit::KeeperLost && step != Step::Work {
+            std::fs::remove_file(self.folder.record_of(step))?;
+            end = self.keepers.run(&job)?;
+        }
+        Ok((end.exit != Exit::Status(0)).then_some(Evidence::Step(step, end)))
+    }
+
+    fn not_started(&self, cause: String, error: &io::Error) -> io::Result<Evidence> {
+        if error.kind() == io::ErrorKind::StorageFull { Err(io::Error::other(cause)) } else { Ok(not_started(cause)) }
+    }
+}
+
+fn not_started(cause: String) -> Evidence {
+    Evidence::Step(Step::Work, StepEnd { exit: Exit::NotStarted(cause), tail: String::new() })
+}

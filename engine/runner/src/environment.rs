@@ -1,0 +1,55 @@
+//! The variables that a step's process gets.
+
+use std::collections::BTreeMap;
+
+use relevo_core::internal::{Credentials, Plan};
+
+use crate::AttemptFolder;
+use crate::files::Place;
+
+/// Linux refuses to start a process with a longer variable.
+const LONGEST_VALUE: usize = 120 << 10;
+
+pub fn environment(
+    plan: &Plan,
+    place: &Place,
+    folder: &AttemptFolder,
+    credentials: &Credentials,
+) -> BTreeMap<String, String> {
+    let spelled = |declared: &String| match place.is_pattern(declared) {
+        true => place.files(declared).iter().map(|file| place.spelled(file)).collect(),
+        false if declared.is_ascii() => vec![declared.clone()],
+        false => vec![place.spelled(&place.locate(declared))],
+    };
+    let inputs: Vec<_> = plan.fields.inputs.iter().flat_map(spelled).collect();
+    let outputs = plan
+        .fields
+        .outputs
+        .iter()
+        .flat_map(|path| if place.is_pattern(path) { vec![path.clone()] } else { spelled(path) });
+    let outputs: Vec<_> = outputs.collect();
+    let own = [
+        ("RELEVO_DIR", plan.workspace.to_string_lossy().into_owned()),
+        ("RELEVO_CARD", plan.attempt.card.to_string()),
+        ("RELEVO_ATTEMPT", plan.attempt.number.to_string()),
+        ("RELEVO_CARD_FILE", folder.card_file().to_string_lossy().into_owned()),
+        ("RELEVO_INPUT", inputs.first().cloned().unwrap_or_default()),
+        ("RELEVO_OUTPUT", outputs.first().cloned().unwrap_or_default()),
+        ("RELEVO_INPUTS", inputs.join("\n")),
+        ("RELEVO_OUTPUTS", outputs.join("\n")),
+    ];
+    let mut env = credentials.env.clone();
+    env.extend(plan.fields.env.clone());
+    env.extend(
+        own.into_iter().filter(|(_, value)| value.len() <= LONGEST_VALUE).map(|(name, value)| (name.to_owned(), value)),
+    );
+    env
+}
+
+/// A command that loops over a list too long to be passed would succeed having done nothing.
+pub fn unpassable_list(command: &str, env: &BTreeMap<String, String>) -> Option<String> {
+    let list = ["RELEVO_INPUTS", "RELEVO_OUTPUTS"]
+        .into_iter()
+        .find(|list| command.contains(list) && !env.contains_key(*list))?;
+    Some(format!("{list} would pass the system's limit of 120 KiB; read the list from the JSON in RELEVO_CARD_FILE"))
+}

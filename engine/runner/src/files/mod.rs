@@ -1,0 +1,9 @@
+//! Finding, hashing and judging the freshness of a card's files.
+
+mod baseline;
+mod find;
+mod record;
+
+pub use baseline::Baseline;
+pub use find::{Place, missing_input};
+pub use record::{Recorder, describe_file};

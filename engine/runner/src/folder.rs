@@ -1,0 +1,95 @@
+//! The files of one attempt. None is synced: after a reboot the attempt starts over, whatever they say.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use relevo_core::internal::{Attempt, Plan, Step, boot_id};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// Of the files here and of a keeper's job. Fields are only added, with defaults; this rises if that is not enough.
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AttemptFolder(PathBuf);
+
+#[derive(Serialize, Deserialize)]
+struct StoredPlan<P> {
+    format: u32,
+    boot: String,
+    plan: P,
+}
+
+impl AttemptFolder {
+    pub fn new(store: &Path, attempt: Attempt) -> Self {
+        Self(store.join("attempts").join(format!("{}.{}", attempt.card, attempt.number)))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.0.join("log")
+    }
+
+    pub(crate) fn card_file(&self) -> PathBuf {
+        self.0.join("card.json")
+    }
+
+    pub(crate) fn baseline(&self) -> PathBuf {
+        self.0.join("baseline.json")
+    }
+
+    pub(crate) fn record_of(&self, step: Step) -> PathBuf {
+        self.0.join(format!("{step:?}.record").to_lowercase())
+    }
+
+    /// The attempt may run while this file exists. Stopping is a removal, which works even on a full disk.
+    fn permit(&self) -> PathBuf {
+        self.0.join("permit")
+    }
+
+    pub fn begin(&self, plan: &Plan) -> io::Result<()> {
+        // A restored log can hand out an attempt number again.
+        if self.0.exists() {
+            fs::remove_dir_all(&self.0)?;
+        }
+        fs::create_dir_all(&self.0)?;
+        File::create(self.permit())?;
+        write_json(&self.0.join("plan.json"), &StoredPlan { format: FORMAT, boot: boot_id().to_owned(), plan })
+    }
+
+    /// The plan, if the attempt began since the machine last started.
+    pub fn live_plan(&self) -> Option<Plan> {
+        let stored: StoredPlan<Plan> = read_json(&self.0.join("plan.json"))?;
+        (stored.format == FORMAT && stored.boot == boot_id()).then_some(stored.plan)
+    }
+
+    /// Has its keeper end every process of the attempt.
+    pub fn stop(&self) {
+        let _ = fs::remove_file(self.permit());
+    }
+
+    /// Tells its keeper that the attempt is not silent.
+    pub fn sign_of_life(&self) {
+        let _ = File::options().write(true).open(self.permit()).and_then(|file| file.set_modified(SystemTime::now()));
+    }
+
+    /// `None` once it must stop.
+    pub(crate) fn last_sign_of_life(&self) -> Option<SystemTime> {
+        fs::metadata(self.permit()).and_then(|file| file.modified()).ok()
+    }
+}
+
+pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    let draft = path.with_extension("draft");
+    fs::write(&draft, serde_json::to_vec(value)?)?;
+    fs::rename(draft, path)
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}

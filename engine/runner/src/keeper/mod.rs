@@ -1,0 +1,76 @@
+//! The keeper: a process between the engine and a step, so that the step outlives the engine.
+//!
+//! It reads one job a line on stdin, which keeps secrets off the disk, and answers each on stdout. It holds a lock on
+//! the step's record for as long as it works on it, so a second keeper given the same job waits, then reads the result.
+
+mod capture;
+mod pool;
+mod processes;
+mod record;
+mod supervise;
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, Write};
+use std::path::PathBuf;
+
+pub use pool::Keepers;
+use relevo_core::internal::{Exit, Span, Step, StepEnd};
+use serde::{Deserialize, Serialize};
+
+use self::record::{Entry, StepRecord};
+use self::supervise::Signals;
+use crate::AttemptFolder;
+use crate::folder::FORMAT;
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub format: u32,
+    pub folder: AttemptFolder,
+    pub step: Step,
+    pub argv: Vec<String>,
+    pub dir: PathBuf,
+    pub env: BTreeMap<String, String>,
+    pub redact: Vec<String>,
+    pub timeout: Span,
+    pub silence: Option<Span>,
+    pub log_limit: u64,
+}
+
+/// The body of `relevo keeper`. It returns when its engine is gone and its job is over.
+pub fn keeper_main() -> io::Result<()> {
+    processes::become_keeper();
+    let signals = Signals::watch()?;
+    for line in io::stdin().lock().lines() {
+        let answer = serde_json::from_str(&line?).map_err(io::Error::from).and_then(|job| see_through(&job, &signals));
+        let answer = serde_json::to_string(&answer.map_err(|error| error.to_string()))?;
+        writeln!(io::stdout(), "{answer}")?;
+        if signals.told_to_stop() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn see_through(job: &Job, signals: &Signals) -> io::Result<StepEnd> {
+    if job.format != FORMAT {
+        return Err(io::Error::other("the relevo binary was replaced by one of another version; restart the server"));
+    }
+    let mut record = StepRecord::lock(&job.folder.record_of(job.step))?;
+    let silent = |exit| StepEnd { exit, tail: String::new() };
+    let end = match record.last()? {
+        Some(Entry::Ended(end)) => return Ok(end),
+        Some(Entry::Starting) => {
+            processes::end_orphans(&job.folder, None);
+            silent(Exit::KeeperLost)
+        }
+        Some(Entry::Started(group)) => {
+            processes::end_orphans(&job.folder, Some(&group));
+            silent(Exit::KeeperLost)
+        }
+        None if job.folder.last_sign_of_life().is_none() => silent(Exit::Stopped),
+        None => supervise::run(job, &mut record, signals)?,
+    };
+    // On a full disk the engine still gets the result on stdout.
+    let _ = record.append(&Entry::Ended(end.clone()));
+    Ok(end)
+}

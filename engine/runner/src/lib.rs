@@ -1,0 +1,18 @@
+//! Internal to Relevo: does one attempt, and gathers the evidence that the core judges.
+//!
+//! The [`Driver`] walks an attempt's steps. Each step's process runs under a keeper, a separate process that outlives
+//! the engine and records how the step ended. Every step can be asked for again and gives the same answer, so adopting
+//! an attempt after a crash is just driving it again.
+
+mod driver;
+mod environment;
+mod files;
+mod folder;
+mod keeper;
+mod redact;
+
+pub use driver::{Board, Driver};
+pub use files::{describe_file, missing_input};
+pub use folder::AttemptFolder;
+pub use keeper::{Keepers, keeper_main};
+pub use redact::Redactor;
