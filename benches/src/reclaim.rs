@@ -27,10 +27,7 @@ impl Reclaimer {
         let mut board = Self { writer, now, _store: (folder, directory) };
         for first in (0..cards).step_by(BATCH) {
             let card = |number| CardSpec { max_attempts: Some(u16::MAX), ..CardSpec::titled(title(number)) };
-            board.send(Command::Add {
-                cards: (first..cards.min(first + BATCH as u64)).map(card).collect(),
-                parent: None,
-            });
+            board.send(Command::add((first..cards.min(first + BATCH as u64)).map(card).collect(), None).unwrap());
             board.claim(BATCH / 2, Span::from_secs(u32::MAX.into()));
         }
         board

@@ -1,1 +1,58 @@
-fn main() {}
+//! The `relevo` binary: `commands` talk to `api`, whose routes act on a `host`, the process that holds the store.
+
+mod api;
+mod commands;
+mod examples;
+mod host;
+mod output;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::Parser;
+use relevo_core::ErrorKind;
+use tracing::level_filters::LevelFilter;
+
+fn main() -> ExitCode {
+    // A keeper starts for every slot, and needs none of what follows.
+    if std::env::args_os().nth(1).is_some_and(|word| word == "keeper") {
+        return relevo_runner::keeper_main().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    let cli = commands::Cli::parse();
+    start_logging(cli.log_level());
+    report_only_unexpected_panics();
+    // Caught rather than fatal, so that a file size limit is an error like a full disk.
+    let never_read = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, never_read);
+    let json = cli.json;
+    cli.run().unwrap_or_else(|error| {
+        output::report(&error, json);
+        ExitCode::from(match error.kind() {
+            ErrorKind::Failed => 1,
+            ErrorKind::Invalid | ErrorKind::NotFound => 2,
+            ErrorKind::Refused => 3,
+            _ => 5,
+        })
+    })
+}
+
+fn start_logging(default: LevelFilter) {
+    use tracing_subscriber::prelude::*;
+    let level = std::env::var("RELEVO_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(default);
+    // Only Relevo's own lines: an HTTP library's would show the secret URLs of channels.
+    let ours = tracing_subscriber::filter::Targets::new().with_target("relevo", level);
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    tracing_subscriber::registry().with(lines.with_ansi(std::io::stderr().is_terminal())).with(ours).init();
+}
+
+fn report_only_unexpected_panics() {
+    let default = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !relevo_core::internal::panic_is_expected() {
+            default(panic);
+            // With one thread gone the rest would look alive and do nothing. Attempts survive, and a service restarts.
+            std::process::exit(101);
+        }
+    }));
+}

@@ -1,1 +1,28 @@
+//! Views of a Relevo log: the [`Board`] and the [`Audit`] trail. Each can be built from the events alone.
+//!
+//! ```
+//! use relevo_core::{Actor, CardSpec, Engine};
+//! use relevo_projections::{Audit, Board};
+//!
+//! # fn main() -> relevo_core::Result<()> {
+//! # let folder = tempfile::tempdir().unwrap();
+//! let engine = Engine::create(folder.path())?;
+//! engine.add(&Actor::user("ana"), CardSpec::titled("water the plants"))?;
+//! assert_eq!(Board::replay(engine.log(), None)?.counts.pending, 1);
+//!
+//! let mut audit = Audit::default();
+//! audit.actor = Some("user:ana".into());
+//! assert_eq!(audit.page(engine.log(), 0, 100)?.events[0].change.kind(), "created");
+//! # Ok(()) }
+//! ```
+#![warn(missing_docs)]
 
+mod audit;
+mod board;
+mod moment;
+mod story;
+
+pub use audit::{Audit, AuditPage};
+pub use board::Board;
+pub use moment::Moment;
+pub use story::describe;

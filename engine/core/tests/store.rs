@@ -28,7 +28,10 @@ fn concurrent_callers_finish_each_card_once_and_it_all_survives_reopening() {
         for _ in 0..16 {
             scope.spawn(|| {
                 while let Some(claim) = engine.claim(&Actor::worker("w"), ClaimRequest::default()).unwrap().pop() {
-                    assert_eq!((claim.attempt, claim.fields.title), (1, format!("card number {}", claim.id - 1)));
+                    assert_eq!(
+                        (claim.attempt, claim.fields.title.clone()),
+                        (1, format!("card number {}", claim.id - 1))
+                    );
                     engine.complete(&claim.token, None).unwrap();
                 }
             });
@@ -60,7 +63,7 @@ fn opening_starts_from_the_snapshot_instead_of_the_first_event() {
     let (folder, storage) = (tempfile::tempdir().unwrap(), Arc::new(MemoryLog::default()));
     let open = || Writer::open(Log::over(storage.clone()), Some(folder.path().join("cache")), Now::read());
     let mut writer = open().unwrap();
-    let add = Request::new(&Actor::user("test"), Command::Add { cards: keyed(0..2000), parent: None });
+    let add = Request::new(&Actor::user("test"), Command::add(keyed(0..2000), None).unwrap());
     writer.process([add].iter(), Now::read()).unwrap();
     writer.snapshot();
     drop(writer);
@@ -99,6 +102,10 @@ fn a_log_that_is_cut_emptied_or_gone_is_refused_and_kept() {
         assert_eq!(refusal(folder.path()).kind(), ErrorKind::Damaged, "cut to {length}");
         assert!(fs::read(&path).unwrap() == whole[..length], "the file cut to {length} was changed");
     }
+    let headless = [&[0; 4096], &whole[4096..]].concat();
+    fs::write(&path, &headless).unwrap();
+    assert_eq!(refusal(folder.path()).kind(), ErrorKind::Damaged);
+    assert!(fs::read(&path).unwrap() == headless);
     fs::remove_file(&path).unwrap();
     assert_eq!(refusal(folder.path()).kind(), ErrorKind::Damaged);
     assert!(!path.exists());

@@ -1,1 +1,10 @@
+//! Internal to Relevo: what people write, parsed and checked, with each mistake located.
 
+pub mod fields;
+pub mod import;
+pub mod names;
+pub mod secrets;
+pub mod settings;
+pub mod text;
+pub mod times;
+pub mod workspace;

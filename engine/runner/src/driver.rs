@@ -96,7 +96,7 @@ impl<'a> Driver<'a> {
         if waits {
             return Ok(Evidence::Children { summary });
         }
-        let baseline = read_json(&self.folder.baseline()).map_or_else(|| self.baseline(), Ok)?;
+        let baseline = read_json(&self.folder.baseline()).unwrap_or_else(|| Baseline::since(self.plan.claimed));
         let examine = || -> io::Result<Vec<_>> {
             let outputs = self.plan.fields.outputs.iter().chain(more_outputs);
             let name = |output| self.place.recorded_path(&self.place.dir.join(output));

@@ -57,6 +57,11 @@ impl AttemptFolder {
         if self.0.exists() {
             fs::remove_dir_all(&self.0)?;
         }
+        self.resume(plan)
+    }
+
+    /// Lets steps run again, keeping the baseline and the log. For the checks that close an outside worker's attempt.
+    pub fn resume(&self, plan: &Plan) -> io::Result<()> {
         fs::create_dir_all(&self.0)?;
         File::create(self.permit())?;
         write_json(&self.0.join("plan.json"), &StoredPlan { format: FORMAT, boot: boot_id().to_owned(), plan })

@@ -28,6 +28,10 @@ impl Redactor {
         Self { secrets, matcher, held: Vec::new() }
     }
 
+    pub fn has_secrets(&self) -> bool {
+        self.matcher.is_some()
+    }
+
     pub fn finds_secret(&self, content: &[u8]) -> bool {
         self.matcher.as_ref().is_some_and(|matcher| matcher.is_match(content))
     }

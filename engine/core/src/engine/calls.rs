@@ -1,5 +1,7 @@
 //! The calls offered to programs that embed the engine.
 
+use std::sync::Arc;
+
 use uuid::Uuid;
 
 use super::Engine;
@@ -40,7 +42,7 @@ pub struct Claim {
     /// Needed to report on this attempt.
     pub token: Token,
     /// What the card asks for.
-    pub fields: Box<CardSpec>,
+    pub fields: Arc<CardSpec>,
 }
 
 impl Engine {
@@ -51,18 +53,18 @@ impl Engine {
 
     /// Adds all these cards in one commit, or none. `after` may name the key of any of them.
     pub fn add_all(&self, actor: &Actor, cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
-        self.command(actor, Command::Add { cards, parent: None }).map(Answer::into_cards)
+        self.command(actor, Command::add(cards, None)?).map(Answer::into_cards)
     }
 
     /// Starts an attempt at each of the best ready cards: highest priority first, then oldest. It does not wait for any.
     pub fn claim(&self, worker: &Actor, request: ClaimRequest) -> Result<Vec<Claim>> {
         let ClaimRequest { queue, tags, count, lease } = request;
         let grants = self.command(worker, Command::Claim { queue, tags, count, lease })?.into_grants();
-        let mut reader = self.log().reader();
+        let log = self.log();
         let describe = |Grant { attempt, created, edited }| {
-            let (created, _) = reader.event(created)?;
-            let uuid = reader.uuid(attempt.card, created.time);
-            let latest = if let Some(seq) = edited { reader.event(seq)?.0 } else { created };
+            let (created, _) = log.event(created)?;
+            let uuid = log.uuid(attempt.card, created.time);
+            let latest = if let Some(seq) = edited { log.event(seq)?.0 } else { created };
             let (Change::Created { fields, .. } | Change::Edited { fields }) = latest.change else {
                 return Err(Error::damaged(format_args!(
                     "event {} does not describe card {}",

@@ -3,7 +3,7 @@
 mod calls;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 pub use calls::{Claim, ClaimRequest};
@@ -34,7 +34,7 @@ pub struct Engine(Arc<Shared>);
 
 struct Shared {
     jobs: Sender<Job>,
-    thread: Option<JoinHandle<Writer>>,
+    thread: Mutex<Option<JoinHandle<Writer>>>,
     log: Log,
     secret: Secret,
     options: Options,
@@ -84,7 +84,7 @@ internal! {
             let (jobs, inbox) = bounded(QUEUED_JOBS);
             let thread = std::thread::Builder::new().name("writer".into()).spawn(move || writer::run(writer, &inbox));
             let thread = Some(thread.map_err(|error| Error::unavailable(format!("cannot start the writer: {error}")))?);
-            Ok(Self(Arc::new(Shared { jobs, thread, log, secret, options, folder })))
+            Ok(Self(Arc::new(Shared { jobs, thread: Mutex::new(thread), log, secret, options, folder })))
         }
 
         fn exists(path: &Path) -> bool {
@@ -127,6 +127,11 @@ internal! {
             let _ = self.0.jobs.send(Job::Call(Box::new(move |writer| writer.policy = policy)));
         }
 
+        /// For a process that is about to exit while other threads still hold clones; their calls then fail.
+        fn close(&self) {
+            self.0.close();
+        }
+
         fn rebuild(&self) -> Result<()> {
             self.call(|writer| writer.rebuild(Now::read()).map(|()| writer.snapshot()))
         }
@@ -145,12 +150,19 @@ impl Source for Engine {
 
 impl Drop for Shared {
     fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl Shared {
+    fn close(&self) {
         let _ = self.jobs.send(Job::Close);
-        if let Some(Ok(writer)) = self.thread.take().map(JoinHandle::join)
+        if let Some(Ok(writer)) = self.thread.lock().ok().and_then(|mut thread| thread.take()).map(JoinHandle::join)
             && !self.options.serves_workers
         {
             self.folder.save_leases(&writer.lease_deadlines());
         }
-        self.log.0.close();
+        self.log.storage.close();
+        self.folder.unlock();
     }
 }

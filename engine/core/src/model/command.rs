@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use bincode::{Decode, Encode};
 
 use super::*;
@@ -22,7 +24,7 @@ impl Request {
 pub enum Command {
     /// All or nothing.
     Add {
-        cards: Vec<CardSpec>,
+        cards: ValidCards,
         parent: Option<Attempt>,
     },
     Claim {
@@ -66,6 +68,10 @@ pub enum Command {
     /// An event about the board's conditions; dropped if it would change nothing.
     Announce(Change),
 }
+
+/// Cards that have passed `validate`, which is done on the caller's thread: the writer's time is everyone's.
+#[derive(Clone, Debug)]
+pub struct ValidCards(pub(crate) Vec<Arc<CardSpec>>);
 
 /// What a person can do to a card.
 #[derive(Clone, Debug)]

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Actor, CardId, CardSpec, Executor, FileRecord, Outcome, Reason, Severity, Span, Time};
@@ -41,7 +43,7 @@ stored_enum! {
     /// What an [`Event`] records.
     pub enum Change {
         /// A card was added. Its `after` holds ids.
-        1 "created" Created { 1 fields: Box<CardSpec>, 2 parent: Option<CardId> },
+        1 "created" Created { 1 fields: Arc<CardSpec> | always, 2 parent: Option<CardId> },
         /// An attempt began. One that the engine runs has no lease.
         2 "claimed" Claimed { 1 lease: Option<Span> },
         /// A worker said what it is doing.
@@ -77,7 +79,7 @@ stored_enum! {
         /// The hold ended.
         18 "released" Released {},
         /// The card has new fields, from its next attempt on.
-        19 "edited" Edited { 1 fields: Box<CardSpec> },
+        19 "edited" Edited { 1 fields: Arc<CardSpec> },
         /// The last process of a cancelled attempt is gone.
         20 "stopped" Stopped {},
         /// A dependency of this done card runs again.

@@ -3,13 +3,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attempt, CardSpec, FileRecord, Span, Step};
+use super::{Attempt, CardSpec, FileRecord, Span, Step, Time};
 
 /// All that a runner needs for one attempt, but its secrets. It is kept on disk so that another engine can adopt it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Plan {
     pub attempt: Attempt,
+    pub claimed: Time,
     pub workspace: PathBuf,
     pub fields: CardSpec,
     /// The shell command of each step that this attempt has.

@@ -1,10 +1,11 @@
 //! Adding cards: all of a batch, or none.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::{Decision, validate};
 use crate::error::{Error, Result};
-use crate::model::{Attempt, CardId, CardRef, CardSpec, Change, composed};
+use crate::model::{Attempt, CardId, CardRef, CardSpec, Change, Command, ValidCards, composed};
 
 /// A card of the batch that does not exist yet.
 struct NewCard {
@@ -12,8 +13,15 @@ struct NewCard {
     after: Vec<CardId>,
 }
 
+impl Command {
+    pub fn add(cards: Vec<CardSpec>, parent: Option<Attempt>) -> Result<Self> {
+        let valid = |(index, card)| validate(&card).map(|()| Arc::new(card)).map_err(|error| error.at_index(index));
+        Ok(Self::Add { cards: ValidCards(cards.into_iter().enumerate().map(valid).collect::<Result<_>>()?), parent })
+    }
+}
+
 impl Decision<'_> {
-    pub(super) fn add(&mut self, cards: &[CardSpec], parent: Option<Attempt>) -> Result<Vec<CardId>> {
+    pub(super) fn add(&mut self, cards: &[Arc<CardSpec>], parent: Option<Attempt>) -> Result<Vec<CardId>> {
         parent.map(|attempt| self.require_current(attempt)).transpose()?;
         let parent = parent.map(|attempt| attempt.card);
         if cards.len() > (CardId::MAX - self.state.card_count()) as usize {
@@ -22,7 +30,6 @@ impl Decision<'_> {
         let first = self.state.card_count() + 1;
         let (mut ids, mut new, mut new_keys) = (Vec::with_capacity(cards.len()), Vec::new(), HashMap::new());
         for (index, card) in cards.iter().enumerate() {
-            validate(card).map_err(|error| error.at_index(index))?;
             let next = first + new.len() as CardId;
             let id = match &card.key {
                 Some(key) => {
@@ -38,7 +45,7 @@ impl Decision<'_> {
             }
             ids.push(id);
         }
-        for card in &mut new {
+        for card in new.iter_mut().filter(|card| !cards[card.index].after.is_empty()) {
             let found = self.resolve_dependencies(&cards[card.index].after, parent, &new_keys);
             card.after = found.map_err(|error| error.at_index(card.index))?;
         }
@@ -51,8 +58,10 @@ impl Decision<'_> {
             }
         }
         for (id, NewCard { index, after }) in (first..).zip(new) {
-            let mut fields = Box::new(cards[index].clone());
-            fields.after = after.into_iter().map(CardRef::Id).collect();
+            let mut fields = cards[index].clone();
+            if !after.is_empty() {
+                Arc::make_mut(&mut fields).after = after.into_iter().map(CardRef::Id).collect();
+            }
             self.emit(id, Change::Created { fields, parent });
         }
         Ok(ids)
@@ -112,7 +121,7 @@ impl Decision<'_> {
 }
 
 /// A depth-first walk without recursion: an import may be one chain of a million cards.
-fn refuse_cycle(new: &[NewCard], first: CardId, cards: &[CardSpec]) -> Result<()> {
+fn refuse_cycle(new: &[NewCard], first: CardId, cards: &[Arc<CardSpec>]) -> Result<()> {
     #[derive(Clone, Copy, PartialEq)]
     enum Mark {
         Unseen,

@@ -18,7 +18,7 @@ impl Decision<'_> {
             Intent::Skip { text } | Intent::Fail { text } | Intent::Ask { text } => text,
         };
         within_text_limit("the text", text)?;
-        if self.state.cards[attempt.card].extra().intent.as_ref() != Some(intent) {
+        if self.state.cards[attempt.card].extra().intent.as_deref() != Some(intent) {
             self.emit_in_attempt(attempt.card, Change::Reported { intent: Some(intent.clone()) });
         }
         Ok(())

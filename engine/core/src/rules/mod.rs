@@ -64,7 +64,7 @@ impl Decision<'_> {
 
     fn decide(&mut self, command: &Command) -> Result<Answer> {
         match command {
-            Command::Add { cards, parent } => self.add(cards, *parent).map(Answer::Cards),
+            Command::Add { cards, parent } => self.add(&cards.0, *parent).map(Answer::Cards),
             Command::Claim { queue, tags, count, lease } => {
                 self.claim(queue, tags, *count, *lease).map(Answer::Granted)
             }

@@ -1,6 +1,7 @@
 //! What people do to cards.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::validate::within_text_limit;
 use super::{Decision, validate};
@@ -83,7 +84,7 @@ impl Decision<'_> {
         let after = self.resolve_dependencies(&fields.after, self.state.cards[id].parent(), &HashMap::new())?;
         let added = after.iter().copied().filter(|other| !self.state.dependencies(id).contains(other));
         self.refuse_endless_wait(id, added)?;
-        let fields = Box::new(CardSpec { after: after.into_iter().map(CardRef::Id).collect(), ..fields.clone() });
+        let fields = Arc::new(CardSpec { after: after.into_iter().map(CardRef::Id).collect(), ..fields.clone() });
         self.emit(id, Change::Edited { fields });
         if self.state.missing().contains(id) {
             self.emit(id, Change::Unblocked {});
@@ -93,7 +94,7 @@ impl Decision<'_> {
 
     fn approve(&mut self, id: CardId, files: &[FileRecord]) -> Result<()> {
         self.require_blocked(id, Code::Review, "awaits no review")?;
-        let (summary, outputs) = self.state.cards[id].extra().submitted.clone().unwrap_or_default();
+        let (summary, outputs) = *self.state.cards[id].extra().submitted.clone().unwrap_or_default();
         if let Some(changed) = outputs.iter().find(|submitted| !files.contains(submitted)) {
             return Err(Error::refused(format!("{} has changed since card {id} submitted it", changed.path))
                 .with_hint(format!("put it back as it was, or `relevo reject {id} TEXT` to have it done again")));

@@ -105,6 +105,11 @@ impl State {
         &self.cards[id].extra().after
     }
 
+    /// Whether another card's progress hangs on this one.
+    pub fn is_awaited(&self, id: CardId) -> bool {
+        self.cards[id].parent().is_some() || !self.cards[id].extra().dependents.is_empty()
+    }
+
     pub fn ancestors(&self, id: CardId) -> impl Iterator<Item = CardId> {
         std::iter::successors(self.cards[id].parent(), |&above| self.cards[above].parent())
     }

@@ -107,13 +107,13 @@ pub struct Extra {
     pub locks: Vec<String>,
     pub holding: Vec<String>,
     pub review: Option<String>,
-    pub submitted: Option<(Option<String>, Vec<FileRecord>)>,
+    pub submitted: Option<Box<(Option<String>, Vec<FileRecord>)>>,
     pub escalate: Option<String>,
     /// Its own lane, while it is in another for closing or escalation.
     pub home_lane: Option<u32>,
-    pub intent: Option<Intent>,
+    pub intent: Option<Box<Intent>>,
     /// Why it is blocked, failed, cancelled or backing off.
-    pub reason: Option<Reason>,
+    pub reason: Option<Box<Reason>>,
 }
 
 static NO_EXTRA: LazyLock<Extra> = LazyLock::new(Extra::default);

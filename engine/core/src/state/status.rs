@@ -62,7 +62,7 @@ impl State {
 
     /// What the running attempt has reported, and whether it has children to wait for.
     pub fn progress(&self, id: CardId) -> (Option<Intent>, bool) {
-        (self.cards[id].extra().intent.clone(), self.cards[id].has_children_to_wait_for())
+        (self.cards[id].extra().intent.as_deref().cloned(), self.cards[id].has_children_to_wait_for())
     }
 
     /// The first of these cards with this standing, preferring one that is not itself waiting for another.
@@ -86,7 +86,7 @@ impl State {
                 (Some(Reason::new(Code::Children, message)), self.first_with(&extra.children, Standing::Open))
             }
             CardState::Blocked | CardState::Failed | CardState::Cancelled => {
-                let mut reason = extra.reason.clone().unwrap_or_default();
+                let mut reason = *extra.reason.clone().unwrap_or_default();
                 if record.state.has_ended() && reason.hint.is_none() {
                     reason.hint =
                         Some(format!("`relevo logs {id}` shows its output; `relevo retry {id}` runs it again"));

@@ -78,8 +78,11 @@ pub fn unknown_tag<T>() -> Result<T, DecodeError> {
 }
 
 macro_rules! encode_fields {
-    ($encoder:ident $(, $tag:literal $value:expr)*) => {{
-        $(if !$crate::store::codec::is_default($value) {
+    (@wanted $value:expr) => { !$crate::store::codec::is_default($value) };
+    // For a value whose default would cost more to build and compare than the value does to write.
+    (@wanted $value:expr => always) => { true };
+    ($encoder:ident $(, $tag:literal $value:expr $(=> $always:ident)?)*) => {{
+        $(if encode_fields!(@wanted $value $(=> $always)?) {
             bincode::Encode::encode(&($tag as u8, $value), $encoder)?;
         })*
         bincode::Encode::encode(&0u8, $encoder)
@@ -120,7 +123,14 @@ macro_rules! stored_struct {
 
         impl<C> bincode::Decode<C> for $name {
             fn decode<D: bincode::de::Decoder<Context = C>>(decoder: &mut D) -> Result<Self, bincode::error::DecodeError> {
-                decode_fields!(decoder, Self $(, $tag $field)*)
+                let mut value = Self::default();
+                loop {
+                    match <u8 as bincode::Decode<C>>::decode(decoder)? {
+                        0 => return Ok(value),
+                        $($tag => value.$field = bincode::Decode::decode(decoder)?,)*
+                        _ => return $crate::store::codec::unknown_tag(),
+                    }
+                }
             }
         }
         bincode::impl_borrow_decode!($name);
@@ -130,7 +140,9 @@ macro_rules! stored_struct {
 /// Declares an enum that is stored as a tag and tagged fields, and whose JSON names the variant in `kind`.
 macro_rules! stored_enum {
     ($(#[$meta:meta])* pub enum $name:ident {
-        $($(#[$variant_meta:meta])* $variant_tag:literal $kind:literal $variant:ident { $($tag:literal $field:ident: $type:ty),* },)*
+        $($(#[$variant_meta:meta])* $variant_tag:literal $kind:literal $variant:ident {
+            $($tag:literal $field:ident: $type:ty $(| $always:ident)?),*
+        },)*
     }) => {
         #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
         $(#[$meta])*
@@ -158,7 +170,7 @@ macro_rules! stored_enum {
                 match self {
                     $(Self::$variant { $($field),* } => {
                         bincode::Encode::encode(&($variant_tag as u8), encoder)?;
-                        encode_fields!(encoder $(, $tag $field)*)
+                        encode_fields!(encoder $(, $tag $field $(=> $always)?)*)
                     })*
                 }
             }

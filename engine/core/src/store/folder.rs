@@ -42,7 +42,7 @@ impl Folder {
         }
     }
 
-    /// The only way that a log comes to exist: redb would turn a file cut to nothing into an empty database.
+    /// The only way that a log comes to exist, so that a lost one is never replaced by an empty one.
     pub fn create_log(&self) -> Result<()> {
         let draft = self.path.join("events.new");
         let _ = fs::remove_file(&draft);
@@ -58,15 +58,11 @@ impl Folder {
     }
 
     fn open_checked(&self, path: &Path) -> Result<Log> {
-        match fs::metadata(path) {
-            Ok(file) if file.len() == 0 => return Err(Error::damaged("its log is an empty file")),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-                return Err(Error::damaged("its log is gone"));
-            }
-            _ => {}
+        if let Ok(false) = path.try_exists() {
+            return Err(Error::damaged("its log is gone"));
         }
         let storage = Arc::new(RedbLog::open(path.to_owned(), open_for_writing(&self.path.join(HEAD))?)?);
-        let log = Log(storage.clone());
+        let log = Log::over(storage.clone());
         let head = log.head()?;
         match storage.noted_head() {
             Some(noted) if noted.seq > head.seq => {
@@ -81,6 +77,11 @@ impl Folder {
                 Ok(log)
             }
         }
+    }
+
+    /// A child process between fork and exec shares the descriptor, so closing it alone might not free the lock.
+    pub fn unlock(&self) {
+        let _ = self.lock.unlock();
     }
 
     pub fn cache_path(&self) -> PathBuf {
@@ -125,9 +126,8 @@ impl Folder {
 }
 
 impl Drop for Folder {
-    /// A child process between fork and exec shares the descriptor, so closing it alone might not free the lock.
     fn drop(&mut self) {
-        let _ = self.lock.unlock();
+        self.unlock();
     }
 }
 

@@ -13,9 +13,11 @@ use crate::error::{Error, Result};
 use crate::model::{Actor, Answer, CardId, Change, Event, Seq, Time};
 
 const VERSION: u8 = 1;
-/// With its key, a frame of this size fills one redb page.
-const TARGET_BYTES: usize = 4000;
+/// With its key, a frame of this size fills four adjacent redb pages. Scattered single pages sync more slowly, and
+/// larger frames make one event dear to read.
+const TARGET_BYTES: usize = 16_300;
 const HASH_BYTES: usize = 32;
+const ONE_BYTE_VARINT: u8 = 250;
 const CONTEXT: u8 = 1;
 const EVENT: u8 = 2;
 const RECEIPT: u8 = 3;
@@ -84,14 +86,14 @@ impl FrameBuilder {
         }
         if self.open.is_empty() {
             self.first = event.seq;
-            self.open.reserve(TARGET_BYTES);
             put(&mut self.open, &(VERSION, event.seq, self.head.hash));
         }
         if !self.context.as_ref().is_some_and(|(time, actor)| *time == event.time && *actor == event.actor) {
             put(&mut self.open, &(CONTEXT, codec::to_bytes(&(event.time, &event.actor))));
             self.context = Some((event.time, event.actor.clone()));
         }
-        put(&mut self.open, &(EVENT, &self.body));
+        put(&mut self.open, &(EVENT, self.body.len()));
+        self.open.extend_from_slice(&self.body);
         self.head.seq = event.seq;
     }
 
@@ -144,7 +146,14 @@ impl Frame {
         }
         let (mut contexts, mut events, mut receipts) = (Vec::new(), Vec::new(), Vec::new());
         while !rest.is_empty() {
-            let (kind, length): (u8, usize) = take(&mut rest)?;
+            let (kind, length): (u8, usize) = match *rest {
+                // Nearly every length is one byte, and this loop is most of the cost of reading one event.
+                [kind, length @ ..=ONE_BYTE_VARINT, ..] => {
+                    rest = &rest[2..];
+                    (kind, length.into())
+                }
+                _ => take(&mut rest)?,
+            };
             let start = signed.len() - rest.len();
             let (mut body, after) = rest.split_at_checked(length).ok_or_else(broken)?;
             match kind {

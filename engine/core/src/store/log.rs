@@ -1,7 +1,7 @@
 //! Reading events out of frames, with every hash and link checked on the way.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use uuid::Uuid;
 
@@ -9,7 +9,8 @@ use super::frame::{Entry, Frame, Head};
 use crate::error::{Error, Result};
 use crate::model::{CardId, Event, Seq, Time};
 
-const FRAMES_PER_READ: usize = 64;
+const FRAMES_PER_READ: usize = 32;
+const RECENT_FRAMES: usize = 16;
 
 /// Durable storage for opaque frames, keyed by their first sequence number.
 pub trait EventLog: Send + Sync {
@@ -29,7 +30,11 @@ pub trait EventLog: Send + Sync {
 
 /// Read access to a board's events. It is cheap to clone, and never holds up the writer.
 #[derive(Clone)]
-pub struct Log(pub(crate) Arc<dyn EventLog>);
+pub struct Log {
+    pub(crate) storage: Arc<dyn EventLog>,
+    /// The frames last read for single events, newest first: neighbouring cards share them.
+    recent: Arc<Mutex<Vec<Arc<Frame>>>>,
+}
 
 impl Log {
     /// Where the log ends.
@@ -58,7 +63,7 @@ impl Log {
             None => Head::default(),
         };
         while head.seq < end.seq {
-            let frames = self.0.frames_from(head.seq + 1, FRAMES_PER_READ)?;
+            let frames = self.storage.frames_from(head.seq + 1, FRAMES_PER_READ)?;
             if frames.is_empty() {
                 return Err(broken_link(head));
             }
@@ -87,19 +92,16 @@ impl Log {
     }
 
     fn frame_at(&self, seq: Seq) -> Result<Option<Frame>> {
-        self.0.frame_at(seq)?.map(|(key, bytes)| Frame::parse(key, bytes)).transpose()
+        self.storage.frame_at(seq)?.map(|(key, bytes)| Frame::parse(key, bytes)).transpose()
     }
 }
 
 internal! {
     impl Log {
         fn over(storage: Arc<dyn EventLog>) -> Self {
-            Self(storage)
+            Self { storage, recent: Arc::default() }
         }
 
-        fn reader(&self) -> Reader<'_> {
-            Reader { log: self, frames: Vec::new() }
-        }
     }
 }
 
@@ -107,29 +109,24 @@ fn broken_link(head: Head) -> Error {
     Error::damaged(format_args!("its hash chain breaks after event {}", head.seq))
 }
 
-/// Reads single events, keeping the last few frames since neighbouring cards share them.
-pub struct Reader<'a> {
-    log: &'a Log,
-    frames: Vec<Frame>,
-}
-
-impl Reader<'_> {
-    const KEPT_FRAMES: usize = 8;
-
+impl Log {
     /// The event, and its card's event before it (0 for none).
-    pub fn event(&mut self, seq: Seq) -> Result<(Event, Seq)> {
-        if let Some(frame) = self.frames.iter().find(|frame| frame.holds(seq)) {
+    pub(crate) fn event(&self, seq: Seq) -> Result<(Event, Seq)> {
+        let recent = || self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = recent().iter().find(|frame| frame.holds(seq)).cloned();
+        if let Some(frame) = known {
             return frame.event(seq);
         }
-        let frame = self.log.frame_at(seq)?.filter(|frame| frame.holds(seq));
-        let frame = frame.ok_or_else(|| Error::damaged(format_args!("event {seq} is missing")))?;
-        self.frames.truncate(Self::KEPT_FRAMES - 1);
-        self.frames.insert(0, frame);
-        self.frames[0].event(seq)
+        let frame = self.frame_at(seq)?.filter(|frame| frame.holds(seq));
+        let frame = Arc::new(frame.ok_or_else(|| Error::damaged(format_args!("event {seq} is missing")))?);
+        let mut recent = recent();
+        recent.truncate(RECENT_FRAMES - 1);
+        recent.insert(0, frame.clone());
+        frame.event(seq)
     }
 
     /// The events of one card, oldest first, given its last.
-    pub fn history(&mut self, mut last: Seq) -> Result<Vec<Event>> {
+    pub(crate) fn history(&self, mut last: Seq) -> Result<Vec<Event>> {
         let mut events = Vec::new();
         while last != 0 {
             let (event, previous) = self.event(last)?;
@@ -141,9 +138,9 @@ impl Reader<'_> {
     }
 
     /// A card's uuid follows from the board, its id and its time of creation, so it need not be stored.
-    pub fn uuid(&self, card: CardId, created: Time) -> Uuid {
+    pub(crate) fn uuid(&self, card: CardId, created: Time) -> Uuid {
         let mut seed = [0; 20];
-        seed[..16].copy_from_slice(self.log.0.board_id().as_bytes());
+        seed[..16].copy_from_slice(self.storage.board_id().as_bytes());
         seed[16..].copy_from_slice(&card.to_le_bytes());
         let hash = blake3::hash(&seed);
         let random = hash.as_bytes().first_chunk().expect("a hash has 32 bytes");

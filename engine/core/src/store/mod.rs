@@ -2,6 +2,7 @@
 
 #[macro_use]
 pub(crate) mod codec;
+mod backend;
 mod blobs;
 mod cache;
 mod folder;
@@ -16,5 +17,5 @@ pub use cache::{Cache, Snapshot};
 pub use folder::Folder;
 pub use frame::{Entry, FrameBuilder, Head};
 pub use guard::panic_is_expected;
-pub use log::{EventLog, Log, Reader};
+pub use log::{EventLog, Log};
 pub use memory::MemoryLog;

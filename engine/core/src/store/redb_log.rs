@@ -9,6 +9,7 @@ use std::sync::{PoisonError, RwLock};
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 use uuid::Uuid;
 
+use super::backend::LogFile;
 use super::guard::guarded;
 use super::{EventLog, Head, codec};
 use crate::error::{Error, Result};
@@ -74,7 +75,12 @@ impl RedbLog {
 }
 
 fn open_database(path: &Path) -> Result<Database> {
-    guarded(|| Ok(Database::builder().set_cache_size(CACHE_BYTES).open(path)?))
+    let file = File::options().read(true).write(true).open(path).map_err(|error| Error::io("open", path, error))?;
+    // redb would turn a file cut to nothing into an empty database.
+    if file.metadata().is_ok_and(|file| file.len() == 0) {
+        return Err(Error::damaged("its log is an empty file"));
+    }
+    guarded(|| Ok(Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(LogFile::new(file))?))
 }
 
 /// Closing writes to the file, so it can panic on damage like any other call.

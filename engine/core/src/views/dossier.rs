@@ -4,7 +4,7 @@ use super::{Card, Output};
 use crate::error::{Error, Result};
 use crate::model::*;
 use crate::state::Status;
-use crate::store::Reader;
+use crate::store::Log;
 
 /// Everything known about one card.
 #[derive(Clone, Debug)]
@@ -18,14 +18,14 @@ pub struct Dossier {
 }
 
 impl Dossier {
-    pub(super) fn read(reader: &mut Reader<'_>, status: Status) -> Result<Self> {
-        let history = reader.history(status.last)?;
+    pub(super) fn read(log: &Log, status: Status) -> Result<Self> {
+        let history = log.history(status.last)?;
         let (Some(Event { change: Change::Created { parent, .. }, time, .. }), Some(fields)) =
             (history.first(), latest_fields(&history))
         else {
             return Err(Error::damaged(format_args!("the history of card {} has no beginning", status.id)));
         };
-        Ok(Self { uuid: reader.uuid(status.id, *time), parent: *parent, fields: fields.clone(), status, history })
+        Ok(Self { uuid: log.uuid(status.id, *time), parent: *parent, fields: fields.clone(), status, history })
     }
 
     pub fn changes(&self) -> impl DoubleEndedIterator<Item = &Change> {

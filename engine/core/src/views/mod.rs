@@ -35,12 +35,11 @@ pub trait Source {
 
     fn dossier(&self, card: CardRef) -> Result<Dossier> {
         let status = self.look(move |state| state.resolve(&card).map(|id| state.status(id)))??;
-        Dossier::read(&mut self.events().reader(), status)
+        Dossier::read(self.events(), status)
     }
 
     fn dossiers(&self, statuses: Vec<Status>) -> Result<Vec<Dossier>> {
-        let mut reader = self.events().reader();
-        statuses.into_iter().map(|status| Dossier::read(&mut reader, status)).collect()
+        statuses.into_iter().map(|status| Dossier::read(self.events(), status)).collect()
     }
 
     fn dossiers_of(&self, ids: Vec<CardId>) -> Result<Vec<Dossier>> {

@@ -57,7 +57,7 @@ impl Writer {
         if frames.last_seq() > self.head.seq {
             let (frames, head) = frames.finish();
             // The state is ahead of the log if this fails, so it must not be used again.
-            self.log.0.append(&frames, head).inspect_err(|_| self.state = None)?;
+            self.log.storage.append(&frames, head).inspect_err(|_| self.state = None)?;
             self.head = head;
         }
         Ok(answers)
@@ -70,7 +70,7 @@ impl Writer {
 
     fn with_state<T>(&mut self, now: Now, mut act: impl FnMut(&mut State, Head, Policy) -> T) -> Result<T> {
         if self.state.is_none() {
-            self.log.0.reopen()?;
+            self.log.storage.reopen()?;
             self.load(now)?;
         }
         for _ in 0..2 {

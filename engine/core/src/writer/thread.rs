@@ -16,9 +16,11 @@ const STALL_MS: u64 = 1000;
 const IDLE_BEFORE_SNAPSHOT_MS: u64 = 2000;
 const MOST_JOBS: usize = 1024;
 
+type Answers = Result<Vec<Result<Answer>>>;
+
 pub enum Job {
     /// The requests come back with the answers, so that the caller's thread frees them.
-    Submit(Vec<Request>, Sender<(Result<Vec<Result<Answer>>>, Vec<Request>)>),
+    Submit(Vec<Request>, Sender<(Answers, Vec<Request>)>),
     /// Runs between commits.
     Call(Box<dyn FnOnce(&mut Writer) + Send>),
     Subscribe(Sender<()>),

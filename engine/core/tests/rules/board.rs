@@ -43,7 +43,7 @@ impl Board {
     }
 
     pub fn add_all(&mut self, cards: &[Value], parent: Option<Attempt>) -> Result<Vec<CardId>> {
-        self.send(Command::Add { cards: cards.iter().cloned().map(spec).collect(), parent }).map(Answer::into_cards)
+        self.send(Command::add(cards.iter().cloned().map(spec).collect(), parent)?).map(Answer::into_cards)
     }
 
     pub fn add(&mut self, card: Value) -> CardId {

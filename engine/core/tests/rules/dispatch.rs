@@ -73,7 +73,7 @@ fn a_repeated_request_gets_its_first_answer_even_after_a_rebuild() {
     let mut board = Board::new();
     let request = Request {
         id: Some("r1".into()),
-        ..Request::new(&board.actor, Command::Add { cards: vec![spec(json!({}))], parent: None })
+        ..Request::new(&board.actor, Command::add(vec![spec(json!({}))], None).unwrap())
     };
     for _ in 0..2 {
         assert_eq!(board.writer.process([&request].into_iter(), board.now).unwrap(), [Ok(Answer::Cards(vec![1]))]);

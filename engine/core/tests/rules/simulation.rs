@@ -65,8 +65,8 @@ impl Simulation {
         let recent = &self.attempts[self.attempts.len().saturating_sub(4)..];
         let attempt = self.random.choice(recent).copied().unwrap_or(Attempt { card: 1, number: 1 });
         let command = match self.random.u8(0..if self.cards == 0 { 1 } else { 20 }) {
-            0..=1 => Command::Add { cards: vec![self.card()], parent: None },
-            2..=3 => Command::Add { cards: vec![self.card(), self.card()], parent: Some(attempt) },
+            0..=1 => Command::add(vec![self.card()], None).unwrap(),
+            2..=3 => Command::add(vec![self.card(), self.card()], Some(attempt)).unwrap(),
             4..=7 => Command::Claim { queue: DEFAULT_QUEUE.into(), tags: vec![], count: 2, lease: LEASE },
             8 => Command::Take { card, seen: self.board.status(card).last },
             9..=12 => Command::End(attempt, done()),
@@ -127,7 +127,7 @@ impl Simulation {
         match &event.change {
             Change::Created { fields, .. } | Change::Edited { fields } => {
                 self.cards = self.cards.max(id);
-                self.fields.insert(id, *fields.clone());
+                self.fields.insert(id, CardSpec::clone(fields));
             }
             Change::Claimed { .. } => {
                 assert!(!alive && event.attempt == Some(latest + 1), "a twin: {event:?}");

@@ -56,6 +56,12 @@ impl Baseline {
         })
     }
 
+    /// For an attempt that took none. File stamps lag the clock by up to a tick of the kernel.
+    pub fn since(start: Time) -> Self {
+        let millis = start.millis() - 10;
+        Self { taken: (millis.div_euclid(1000), millis.rem_euclid(1000) * 1_000_000), ..Self::default() }
+    }
+
     pub fn is_fresh(&self, place: &Place, declared: &str, file: &Path) -> bool {
         let Ok(now) = file.metadata().map(Stamp::from) else { return false };
         match self.files.get(&place.recorded_path(file)) {

@@ -10,7 +10,7 @@ impl State {
             Change::Created { fields, parent } => self.create(id, event.seq, fields, *parent),
             Change::Edited { fields } => self.edit(id, event.seq, fields),
             Change::Claimed { lease } => self.claimed(id, *lease),
-            Change::Reported { intent } => self.cards[id].extra_mut().intent = intent.clone(),
+            Change::Reported { intent } => self.cards[id].extra_mut().intent = intent.clone().map(Box::new),
             Change::Completed { outcome, .. } => {
                 let skipped = *outcome == Outcome::Skipped;
                 self.cards[id].set(Flag::Skipped, skipped);
@@ -19,7 +19,7 @@ impl State {
             }
             Change::Submitted { summary, outputs } => {
                 self.enter(id, Waiting, Ending::Well, None);
-                self.cards[id].extra_mut().submitted = Some((summary.clone(), outputs.clone()));
+                self.cards[id].extra_mut().submitted = Some(Box::new((summary.clone(), outputs.clone())));
             }
             Change::Rescued { reason, free } => self.rescued(id, reason, *free),
             Change::Failed { reason, retry_at } => self.failed(id, reason, *retry_at),
@@ -77,7 +77,7 @@ impl State {
         self.set_state(id, state);
         let record = &mut self.cards[id];
         if reason.is_some() || record.extra.is_some() {
-            record.extra_mut().reason = reason.cloned();
+            record.extra_mut().reason = reason.cloned().map(Box::new);
         }
         if state == Waiting || record.has(Flag::Held) {
             self.unsettled.push(id);

@@ -1,0 +1,4 @@
+fn main() {
+    // They are embedded by a macro that does not tell Cargo about them.
+    println!("cargo::rerun-if-changed=examples");
+}

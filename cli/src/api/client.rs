@@ -1,0 +1,169 @@
+//! Sends a request to whoever holds the store, or becomes its holder for that one request.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::{Body, Bytes};
+use axum::extract::ConnectInfo;
+use axum::http::{HeaderValue, Method, Request, Response, header};
+use hyper_util::rt::TokioIo;
+use relevo_core::{Error, ErrorKind, Result, Token};
+use relevo_definitions::workspace::Workspace;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+use tower::ServiceExt;
+
+use super::call::{Peer, REQUEST_ID};
+use super::server::{Server, runtime};
+use super::{router, socket};
+use crate::host::{Holder, Host, Role};
+
+/// How long a store may be held by a process that does not answer.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// A command that holds the store for longer than this serves the others meanwhile.
+const BRIEF: Duration = Duration::from_millis(100);
+
+pub struct Client {
+    pub workspace: Arc<Workspace>,
+    pub patience: Duration,
+    pub token: Option<Token>,
+    runtime: tokio::runtime::Runtime,
+}
+
+/// A route under one card. Its key may hold any character.
+pub fn card_route(card: &str, rest: &str) -> String {
+    let escape =
+        |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+    format!("/v1/cards/{}{rest}", if card.is_empty() { " " } else { card }.bytes().map(escape).collect::<String>())
+}
+
+impl Client {
+    pub fn new(workspace: Arc<Workspace>, token: Option<Token>) -> Result<Self> {
+        Ok(Self { workspace, patience: PATIENCE, token, runtime: runtime()? })
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, route: &str, query: impl Serialize) -> Result<T> {
+        self.send(Method::GET, route, query, Bytes::new())
+    }
+
+    pub fn post<T: DeserializeOwned>(&self, route: &str, body: serde_json::Value) -> Result<T> {
+        self.send(Method::POST, route, (), body.to_string().into())
+    }
+
+    pub fn send<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        route: &str,
+        query: impl Serialize,
+        body: Bytes,
+    ) -> Result<T> {
+        let unfit = |error: &dyn std::fmt::Display| Error::invalid(format!("this cannot be sent: {error}"));
+        let uri = format!("{route}?{}", serde_urlencoded::to_string(query).map_err(|error| unfit(&error))?);
+        // With one id for every try, a request whose answer was lost is not carried out twice.
+        let request =
+            Request::builder().method(method).uri(uri).header(REQUEST_ID, uuid::Uuid::new_v4().simple().to_string());
+        let mut request = request.header(header::HOST, "relevo").body(body).map_err(|error| unfit(&error))?;
+        if let Some(token) = &self.token {
+            let bearer = HeaderValue::try_from(format!("Bearer {token}")).map_err(|error| unfit(&error))?;
+            request.headers_mut().insert(header::AUTHORIZATION, bearer);
+        }
+        let mut deadline = Instant::now() + self.patience;
+        for tries in 1.. {
+            let sent = Instant::now();
+            let response = match self.runtime.block_on(self.ask_holder(&request))? {
+                Some(response) => Some(response),
+                None => self.hold_and_answer(&request)?,
+            };
+            match response.filter(|response| !response.headers().contains_key(header::RETRY_AFTER)) {
+                Some(response) => return parse(&response),
+                // Time during which a holder was at work on the request does not count.
+                None if sent.elapsed() > BRIEF => deadline += sent.elapsed(),
+                None if Instant::now() > deadline => break,
+                None => std::thread::sleep(Duration::from_millis(fastrand::u64(1..=(4 * tries).min(60)))),
+            }
+        }
+        Err(self.unanswered())
+    }
+
+    /// Who answers on the socket. It never opens the store.
+    pub fn holder(&self) -> Result<Option<Holder>> {
+        self.runtime.block_on(self.ping())
+    }
+
+    async fn ping(&self) -> Result<Option<Holder>> {
+        let request =
+            Request::get("/v1/holder").header(header::HOST, "relevo").body(Bytes::new()).expect("a fixed request");
+        let response = timeout(self.patience / 2, self.exchange(&request)).await.map_err(|_| self.unanswered())?;
+        Ok(response.and_then(|response| parse(&response).ok()))
+    }
+
+    /// Waits for as long as the holder shows that it is alive: a check or an import may take minutes.
+    async fn ask_holder(&self, request: &Request<Bytes>) -> Result<Option<Response<Bytes>>> {
+        let mut answer = std::pin::pin!(self.exchange(request));
+        loop {
+            match timeout(self.patience / 2, &mut answer).await {
+                Ok(response) => return Ok(response),
+                Err(_) => _ = self.ping().await?,
+            }
+        }
+    }
+
+    /// `None` if nobody listens, or the holder went away.
+    async fn exchange(&self, request: &Request<Bytes>) -> Option<Response<Bytes>> {
+        let stream = socket::connect(&self.workspace.store).await.ok()?;
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.ok()?;
+        tokio::spawn(connection);
+        collect(sender.send_request(request.clone().map(Body::from)).await.ok()?.map(Body::new)).await
+    }
+
+    /// `None` if another process holds the store.
+    fn hold_and_answer(&self, request: &Request<Bytes>) -> Result<Option<Response<Bytes>>> {
+        let host = match Host::open(&self.workspace, Role::Command) {
+            Err(error) if error.kind() == ErrorKind::Busy => return Ok(None),
+            opened => opened?,
+        };
+        let mut request = request.clone().map(Body::from);
+        request.extensions_mut().insert(ConnectInfo(Peer::Local(uzers::get_current_uid())));
+        let response = self.runtime.block_on(async {
+            let mut answer = std::pin::pin!(router(host.clone()).oneshot(request));
+            if let Ok(response) = timeout(BRIEF, &mut answer).await {
+                return collect(response.ok()?).await;
+            }
+            let shared = host.clone();
+            let server = tokio::task::spawn_blocking(move || Server::start(&shared, None)).await;
+            let response = answer.await;
+            server.into_iter().flatten().for_each(Server::stop);
+            collect(response.ok()?).await
+        });
+        host.engine.close();
+        Ok(response)
+    }
+
+    fn unanswered(&self) -> Error {
+        let holder = Holder::noted(&self.workspace.store)
+            .map_or_else(|| "another process".to_owned(), |holder| holder.to_string());
+        Error::new(ErrorKind::Busy, format!("{holder} holds the store, and has not answered for {} seconds", self.patience.as_secs()))
+            .with_hint("it may be stopped or frozen: resume it or end it. A change that was sent may still be made when it resumes")
+    }
+}
+
+async fn collect(response: Response<Body>) -> Option<Response<Bytes>> {
+    let (parts, body) = response.into_parts();
+    Some(Response::from_parts(parts, axum::body::to_bytes(body, usize::MAX).await.ok()?))
+}
+
+fn parse<T: DeserializeOwned>(response: &Response<Bytes>) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Failure {
+        error: Error,
+    }
+    let parsed = match response.status().is_success() {
+        true => serde_json::from_slice(response.body()).map(Ok),
+        false => serde_json::from_slice(response.body()).map(|Failure { error }| Err(error)),
+    };
+    parsed.unwrap_or_else(|error| {
+        Err(Error::unavailable(format!("the engine's answer ({}) cannot be read: {error}", response.status()))
+            .with_hint("if it is of another version than this command, restart it"))
+    })
+}

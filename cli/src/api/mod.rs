@@ -1,0 +1,46 @@
+//! Every operation, written once behind the `/v1` router. Commands reach it through the [`Client`].
+
+mod call;
+mod cards;
+mod client;
+mod server;
+mod socket;
+mod store;
+mod views;
+mod work;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::{get, post};
+pub use cards::Imported;
+pub use client::{Client, card_route};
+pub use server::Server;
+pub use store::Verified;
+pub use views::CardPage;
+
+use self::call::operation;
+use crate::host::Host;
+
+fn router(host: Arc<Host>) -> Router {
+    Router::new()
+        .route("/v1/cards", get(operation(views::list)).post(operation(cards::add)))
+        .route("/v1/cards/{card}", get(operation(views::show)).patch(operation(cards::edit)))
+        .route("/v1/cards/{card}/why", get(operation(views::why)))
+        .route("/v1/cards/{card}/{verb}", post(operation(cards::steer)))
+        .route("/v1/imports", post(operation(cards::import)))
+        .route("/v1/claims", post(operation(work::claim)))
+        .route("/v1/attempt/heartbeat", post(operation(work::heartbeat)))
+        .route("/v1/attempt/milestone", post(operation(work::milestone)))
+        .route("/v1/attempt/{verb}", post(operation(work::end)))
+        .route("/v1/board", get(operation(views::board)))
+        .route("/v1/events", get(operation(views::events)))
+        .route("/v1/pause", post(operation(store::pause)))
+        .route("/v1/resume", post(operation(store::resume)))
+        .route("/v1/activity", post(operation(store::activity)))
+        .route("/v1/holder", get(operation(store::holder)))
+        .route("/v1/verify", post(operation(store::verify)))
+        .route("/v1/rebuild", post(operation(store::rebuild)))
+        .fallback(call::no_route)
+        .with_state(host)
+}

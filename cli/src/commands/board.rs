@@ -1,0 +1,40 @@
+use relevo_core::{CardState, Counts, Result};
+use relevo_projections::Board;
+
+use super::Context;
+use crate::output::{card_table, count, one_line, print};
+
+#[derive(clap::Args, Default, serde::Serialize)]
+pub struct Args {
+    /// As it was at this time, or just after this event
+    #[arg(long, value_name = "TIME|SEQ")]
+    at: Option<String>,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<()> {
+    context.show(context.client()?.get("/v1/board", args)?, |board: Board| {
+        board.conditions.iter().for_each(|condition| print(one_line(&format!("! {}", condition.message))));
+        print(summary(&board));
+        card_table(&board.cards, true).print();
+        let hidden = by_state(&board.counts).iter().sum::<u64>() - board.cards.len() as u64;
+        if hidden > 0 {
+            print(format!("and {}; `relevo list` shows them all", count(hidden, "other card")));
+        }
+    });
+    Ok(())
+}
+
+fn by_state(counts: &Counts) -> [u64; CardState::ALL.len()] {
+    [counts.pending, counts.running, counts.waiting, counts.blocked, counts.done, counts.failed, counts.cancelled]
+}
+
+/// Like `3 pending (1 stuck), 2 done`.
+pub fn summary(board: &Board) -> String {
+    let present = CardState::ALL.into_iter().zip(by_state(&board.counts)).filter(|(_, cards)| *cards > 0);
+    let parts = present.map(|(state, cards)| match board.counts.stuck {
+        stuck @ 1.. if state == CardState::Pending => format!("{cards} pending ({stuck} stuck)"),
+        _ => format!("{cards} {state}"),
+    });
+    let parts = Some(parts.collect::<Vec<_>>().join(", ")).filter(|parts| !parts.is_empty());
+    parts.unwrap_or_else(|| "no cards".to_owned()) + if board.paused { "; the board is paused" } else { "" }
+}

@@ -1,0 +1,63 @@
+//! What the global options and the environment say about where a command acts, and as whom.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use relevo_core::{Error, Result, Token};
+use relevo_definitions::workspace::Workspace;
+use serde::Serialize;
+
+use crate::api::Client;
+use crate::output::{print_json, say};
+
+/// Between two looks of a command that waits. It does not hold the store meanwhile.
+pub const POLL: Duration = Duration::from_millis(100);
+
+pub struct Context {
+    pub folder: Option<PathBuf>,
+    pub json: bool,
+    pub token: Option<String>,
+}
+
+fn variable(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+impl Context {
+    pub fn start_folder(&self) -> PathBuf {
+        self.folder.clone().or_else(|| variable("RELEVO_DIR").map(PathBuf::from)).unwrap_or_else(|| ".".into())
+    }
+
+    pub fn client(&self) -> Result<Client> {
+        let workspace = Workspace::find(&self.start_folder())?;
+        if let Some(problem) = workspace.settings.problem() {
+            say(format!("warning: {problem}; the last good settings are in force"));
+        }
+        let token = self.token(&workspace)?;
+        Client::new(Arc::new(workspace), token)
+    }
+
+    /// A card's process may use `-C` to work on another board, where its token means nothing.
+    fn token(&self, workspace: &Workspace) -> Result<Option<Token>> {
+        let is_home = variable("RELEVO_DIR")
+            .is_none_or(|home| Workspace::find_root(home.as_ref()).is_ok_and(|home| home == workspace.root));
+        let inherited = variable("RELEVO_TOKEN").filter(|_| is_home).map(|token| token.to_string_lossy().into_owned());
+        self.token.clone().or(inherited).map(|token| token.parse()).transpose()
+    }
+
+    /// A client for a command that waits for other cards, which an attempt must not do while it holds a slot.
+    pub fn waiting_client(&self) -> Result<Client> {
+        let client = self.client()?;
+        if client.token.is_some() {
+            return Err(Error::refused("an attempt cannot wait for other cards: it would hold its slot meanwhile")
+                .with_hint("add them as children with `wake`, and exit; the card runs again when they end"));
+        }
+        Ok(client)
+    }
+
+    /// Prints the value as JSON if that was asked for, and otherwise for people.
+    pub fn show<T: Serialize>(&self, value: T, for_people: impl FnOnce(T)) {
+        if self.json { print_json([value]) } else { for_people(value) }
+    }
+}

@@ -1,0 +1,80 @@
+use std::fs::File;
+use std::io::{BufRead, BufReader, IsTerminal, Read};
+
+use relevo_core::internal::Attempt;
+use relevo_core::{Card, CardState, Error, Result};
+use relevo_runner::AttemptFolder;
+use serde_json::json;
+
+use super::Context;
+use super::context::POLL;
+use crate::api::card_route;
+use crate::output::{count, plain, print_json, say, write_bytes};
+
+const LONGEST_LINE: u64 = 1 << 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The card's id or key
+    #[arg(value_name = "ID")]
+    card: String,
+    /// Which attempt [default: the latest]
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
+    /// Keep printing until the attempt ends
+    #[arg(short, long)]
+    follow: bool,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<()> {
+    let client = context.client()?;
+    let look = || client.get::<Card>(&card_route(&args.card, ""), ());
+    let mut card = look()?;
+    while args.follow && card.attempts == 0 && !card.state.has_ended() {
+        std::thread::sleep(POLL);
+        card = look()?;
+    }
+    let attempt = Attempt { card: card.id, number: args.attempt.unwrap_or(card.attempts) };
+    if args.attempt.is_some() && !(1..=card.attempts).contains(&attempt.number) {
+        return Err(
+            Error::invalid(format!("card {} has had {}", card.id, count(card.attempts, "attempt"))).at("--attempt")
+        );
+    }
+    let (path, mut log) = (AttemptFolder::new(&client.workspace.store, attempt).log(), None);
+    loop {
+        log = log.or_else(|| File::open(&path).ok().map(BufReader::new));
+        log.iter_mut()
+            .try_for_each(|log| copy_lines(log, attempt, context.json))
+            .map_err(|error| Error::io("read", &path, error))?;
+        if !(args.follow && card.state == CardState::Running && card.attempts == attempt.number) {
+            break;
+        }
+        std::thread::sleep(POLL);
+        card = look()?;
+    }
+    match log {
+        None if card.attempts == 0 => say(format!("card {} has not run yet", card.id)),
+        None => {
+            say(format!("attempt {} of card {} has no log: the engine ran no process for it", attempt.number, card.id))
+        }
+        Some(_) => {}
+    }
+    Ok(())
+}
+
+/// A pipe or a file gets the bytes as they were written; a terminal gets them as text.
+fn copy_lines(log: &mut impl BufRead, attempt: Attempt, json: bool) -> std::io::Result<()> {
+    let (mut line, to_terminal) = (Vec::new(), std::io::stdout().is_terminal());
+    while log.take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
+        let text = String::from_utf8_lossy(&line);
+        if json {
+            print_json([json!({ "card": attempt.card, "attempt": attempt.number, "text": text })]);
+        } else if to_terminal {
+            write_bytes(plain(&text.replace("\r\n", "\n")).as_bytes());
+        } else {
+            write_bytes(&line);
+        }
+        line.clear();
+    }
+    Ok(())
+}

@@ -1,0 +1,139 @@
+//! The command line: a file for each command, or for a family that differs only in its verb.
+
+mod add;
+mod board;
+mod claim;
+mod context;
+mod demo;
+mod events;
+mod fields;
+mod import;
+mod init;
+mod list;
+mod logs;
+mod report;
+mod run;
+mod serve;
+mod show;
+mod signals;
+mod steer;
+mod store;
+mod wait;
+mod why;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use context::Context;
+use relevo_core::Result;
+use tracing::level_filters::LevelFilter;
+
+const EXIT_STATUS: &str = "Exit status: 0 fine; 1 the work or the check failed; 2 bad usage or input, nothing changed; \
+                           3 refused; 4 nothing to claim; 5 store unavailable or damaged.";
+
+/// Runs commands and agents unattended, and records every step as a durable event
+#[derive(Parser)]
+#[command(name = "relevo", version, after_help = EXIT_STATUS)]
+pub struct Cli {
+    /// Start from this folder instead of RELEVO_DIR or the current one
+    #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
+    workspace: Option<PathBuf>,
+    /// Print one thing as a JSON object, and a list as JSON Lines
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+    /// Act as this attempt [default: RELEVO_TOKEN]
+    #[arg(long, global = true, help_heading = "Global options")]
+    token: Option<String>,
+    /// Log more to stderr; RELEVO_LOG sets the level by name
+    #[arg(short, long, global = true, help_heading = "Global options")]
+    verbose: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write an example workspace and run it; needs no model, key or network
+    Demo(demo::Args),
+    /// Make this folder a workspace
+    Init(init::Args),
+    /// Add a card and print its id; with a token, add a child
+    Add(add::Add),
+    /// Add cards from JSON Lines: all of them, or none
+    Import(import::Args),
+    /// Work the board until nothing more can run
+    Run(run::Args),
+    /// Stay resident, and work the board as cards arrive
+    Serve(serve::Args),
+    /// Show the board at a glance
+    Board(board::Args),
+    /// List cards
+    List(list::Args),
+    /// Show one card
+    Show(CardArg),
+    /// Say why a card is not done, down to the root cause
+    Why(CardArg),
+    /// Print an attempt's output
+    Logs(logs::Args),
+    /// Wait for a card: exit 0 once it is done, 1 if it fails, blocks or is stuck
+    Wait(wait::Args),
+    /// Show who did what, when
+    Events(events::Args),
+    /// Change a card's fields, from its next attempt on
+    Edit(add::Edit),
+    #[command(flatten)]
+    Steer(steer::Verb),
+    /// Take cards from a queue as an outside worker; prints JSON
+    Claim(claim::Args),
+    #[command(flatten)]
+    Report(report::Verb),
+    #[command(flatten)]
+    Store(store::Verb),
+}
+
+#[derive(clap::Args)]
+struct CardArg {
+    /// The card's id or key
+    #[arg(value_name = "ID")]
+    card: String,
+}
+
+impl Cli {
+    pub fn log_level(&self) -> LevelFilter {
+        match self.command {
+            _ if self.verbose => LevelFilter::DEBUG,
+            Command::Serve(_) => LevelFilter::INFO,
+            _ => LevelFilter::WARN,
+        }
+    }
+
+    pub fn run(self) -> Result<ExitCode> {
+        let context = &Context { folder: self.workspace, json: self.json, token: self.token };
+        let done = match self.command {
+            Command::Demo(args) => return demo::run(context, args),
+            Command::Run(args) => return run::run(context, &args),
+            Command::Wait(args) => return wait::run(context, &args),
+            Command::Claim(args) => return claim::run(context, &args),
+            Command::Init(args) => init::run(context, &args),
+            Command::Add(args) => add::add(context, args),
+            Command::Edit(args) => add::edit(context, args),
+            Command::Import(args) => import::run(context, &args),
+            Command::Serve(args) => serve::run(context, &args),
+            Command::Board(args) => board::run(context, &args),
+            Command::List(args) => list::run(context, args),
+            Command::Show(args) => show::run(context, &args.card),
+            Command::Why(args) => why::run(context, &args.card),
+            Command::Logs(args) => logs::run(context, &args),
+            Command::Events(args) => events::run(context, args),
+            Command::Steer(verb) => steer::run(context, verb),
+            Command::Report(verb) => report::run(context, verb),
+            Command::Store(verb) => store::run(context, &verb),
+        };
+        done.map(|()| ExitCode::SUCCESS)
+    }
+}
+
+fn exit_status(fine: bool) -> ExitCode {
+    if fine { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

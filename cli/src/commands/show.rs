@@ -1,0 +1,64 @@
+use relevo_core::{Card, Output, Result};
+use serde_json::Value;
+
+use super::Context;
+use crate::api::card_route;
+use crate::output::{local_time, print, state_word};
+
+pub fn run(context: &Context, card: &str) -> Result<()> {
+    context.show(context.client()?.get(&card_route(card, ""), ())?, |card: Card| {
+        print(format!("card {}: {}", card.id, card.fields.title));
+        let lines = lines(&card).into_iter().filter(|(_, text)| !text.is_empty());
+        lines.for_each(|(name, text)| {
+            print(format!("  {name:<13} {}", text.trim_end().replace('\n', "\n                ")))
+        });
+    });
+    Ok(())
+}
+
+fn lines(card: &Card) -> Vec<(String, String)> {
+    let output = |output: &Output| match output {
+        Output::Declared(path) => path.clone(),
+        Output::Recorded(file) => format!("{} ({} bytes, {:.12})", file.path, file.bytes, file.hash),
+    };
+    let first = [
+        ("state", state_word(card) + if card.outdated { " (outdated)" } else { "" }),
+        ("reason", card.reason.as_ref().map(ToString::to_string).unwrap_or_default()),
+        ("hint", card.reason.as_ref().and_then(|reason| reason.hint.clone()).unwrap_or_default()),
+        ("summary", card.summary.clone().unwrap_or_default()),
+        ("attempts", format!("{}; {} of {} allowed failures", card.attempts, card.failures, card.max_attempts)),
+        ("parent", card.parent.map(|parent| parent.to_string()).unwrap_or_default()),
+        ("after", card.after.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")),
+        ("inputs", card.inputs.join("\n")),
+        ("outputs", card.outputs.iter().map(output).collect::<Vec<_>>().join("\n")),
+        ("labels", card.labels.join(", ")),
+        (
+            "priority",
+            Some(card.priority)
+                .filter(|&priority| priority != 0)
+                .map(|priority| priority.to_string())
+                .unwrap_or_default(),
+        ),
+    ];
+    let last =
+        [("created", local_time(card.created)), ("updated", local_time(card.updated)), ("uuid", card.uuid.to_string())];
+    let fields = serde_json::json!(card.fields);
+    let others = fields
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| *name != "title")
+        .map(|(name, value)| (name.as_str(), text(value)));
+    first.into_iter().chain(others).chain(last).map(|(name, text)| (name.to_owned(), text)).collect()
+}
+
+fn text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(", "),
+        Value::Object(pairs) => {
+            pairs.iter().map(|(name, value)| format!("{name}={}", text(value))).collect::<Vec<_>>().join("\n")
+        }
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,69 @@
+use relevo_core::{Card, Result};
+use serde_json::{Value, json};
+
+use super::{CardArg, Context};
+use crate::api::card_route;
+use crate::output::{one_line, say, state_word};
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// End a card, its processes and everything under it
+    Cancel(CardArg),
+    /// Run an ended card again; under a parent, only what did not finish
+    Retry(CardArg),
+    /// Keep a card and everything under it from starting
+    Hold(CardArg),
+    /// End a hold, or let a blocked card try again
+    Release(CardArg),
+    /// Accept a result that awaits review
+    Approve(CardArg),
+    /// Send a result back, with what to change
+    Reject(CardText),
+    /// Answer a card's question, so that it goes on
+    Answer(CardText),
+    /// Leave a note, which the card's next attempt sees
+    Note(CardText),
+    /// Start no more attempts; those that are running go on
+    Pause,
+    /// End a pause
+    Resume,
+}
+
+#[derive(clap::Args)]
+pub struct CardText {
+    /// The card's id or key
+    #[arg(value_name = "ID")]
+    card: String,
+    /// What to say
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+}
+
+pub fn run(context: &Context, verb: Verb) -> Result<()> {
+    let (verb, card, text) = match verb {
+        Verb::Cancel(CardArg { card }) => ("/cancel", card, None),
+        Verb::Retry(CardArg { card }) => ("/retry", card, None),
+        Verb::Hold(CardArg { card }) => ("/hold", card, None),
+        Verb::Release(CardArg { card }) => ("/release", card, None),
+        Verb::Approve(CardArg { card }) => ("/approve", card, None),
+        Verb::Reject(CardText { card, text }) => ("/reject", card, Some(text)),
+        Verb::Answer(CardText { card, text }) => ("/answer", card, Some(text)),
+        Verb::Note(CardText { card, text }) => ("/note", card, Some(text)),
+        Verb::Pause => return switch(context, "/v1/pause", "the board is paused; `relevo resume` ends that"),
+        Verb::Resume => return switch(context, "/v1/resume", "the board is not paused"),
+    };
+    context.show(context.client()?.post(&card_route(&card, verb), json!({ "text": text }))?, |card: Card| {
+        say(standing(&card))
+    });
+    Ok(())
+}
+
+pub fn standing(card: &Card) -> String {
+    let reason = card.reason.as_ref().map(|reason| format!(": {}", reason.message)).unwrap_or_default();
+    one_line(&format!("card {} is {}{reason}", card.id, state_word(card)))
+}
+
+fn switch(context: &Context, route: &str, words: &str) -> Result<()> {
+    context.show(context.client()?.post(route, json!({}))?, |_: Value| say(words));
+    Ok(())
+}

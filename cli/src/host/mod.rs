@@ -1,0 +1,110 @@
+//! The process that holds the store: a server, a `run`, or for a moment any other command.
+
+mod attempt;
+mod dispatcher;
+mod outside;
+mod preflight;
+mod resident;
+
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+
+use relevo_core::internal::{Attempt, Blobs, Options, Source};
+use relevo_core::{CardState, Code, Engine, Error, Reason, Result};
+use relevo_definitions::workspace::Workspace;
+use relevo_runner::{AttemptFolder, Keepers, Redactor};
+pub use resident::{Holder, Resident};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// It starts no cards.
+    Command,
+    Run,
+    Serve,
+}
+
+pub struct Host {
+    pub engine: Engine,
+    pub workspace: Arc<Workspace>,
+    pub role: Role,
+    /// Once set, a failed request is worth sending again to the next holder.
+    pub closing: AtomicBool,
+    keepers: Keepers,
+    blobs: Blobs,
+    /// Read at the start: on Linux the answer changes once an upgrade has replaced the file.
+    program: PathBuf,
+    search_path: OnceLock<String>,
+}
+
+impl Host {
+    /// Fails as `Busy` at once if another process holds the store.
+    pub fn open(workspace: &Arc<Workspace>, role: Role) -> Result<Arc<Self>> {
+        // Looked at twice, since another command may be creating it at this moment.
+        let create = !Engine::exists(&workspace.store);
+        if create
+            && let Err(error) = workspace.prepare_store()
+            && !Engine::exists(&workspace.store)
+        {
+            return Err(error);
+        }
+        let engine = Engine::open_with(&workspace.store, Options { create, serves_workers: role == Role::Serve })?;
+        workspace.save_settings();
+        engine.set_policy(workspace.settings.current().policy());
+        let program = std::env::current_exe()
+            .map_err(|error| Error::unavailable(format!("cannot find this program: {error}")))?;
+        let (keepers, blobs) = (Keepers::new(program.clone()), Blobs::in_store(&workspace.store));
+        let (closing, search_path) = Default::default();
+        Ok(Arc::new(Self { engine, workspace: workspace.clone(), role, closing, keepers, blobs, program, search_path }))
+    }
+
+    pub fn folder(&self, attempt: Attempt) -> AttemptFolder {
+        AttemptFolder::new(&self.workspace.store, attempt)
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        let known = self.workspace.secrets.known(&self.workspace.settings.current());
+        Redactor::new(&known.into_iter().map(|(_, value)| value).collect::<Vec<_>>())
+    }
+
+    /// The log cannot know whether an engine is running; the holder does.
+    pub fn refine(&self, reason: &mut Reason) {
+        if reason.code == Code::NoSlot && self.role == Role::Command {
+            *reason = Reason::new(Code::NoServer, "it is ready, but no engine is running")
+                .with_hint("`relevo run` or `relevo serve`");
+        }
+    }
+
+    /// The attempts that keepers may hold, each with whether it should go on.
+    pub fn kept(&self) -> Result<Vec<(Attempt, bool)>> {
+        self.engine.look(|state| {
+            let statuses = state.kept().iter().map(|id| state.status(id));
+            statuses
+                .map(|kept| (Attempt { card: kept.id, number: kept.attempts }, kept.state == CardState::Running))
+                .collect()
+        })
+    }
+
+    /// Keepers do the stopping, so this works with no engine running.
+    pub fn stop_cancelled(&self) -> Result<()> {
+        self.kept()?.into_iter().filter(|(_, wanted)| !wanted).for_each(|(attempt, _)| self.folder(attempt).stop());
+        Ok(())
+    }
+
+    /// PATH for workers. A folder with only a link in it puts `relevo` first without bringing its neighbours along.
+    fn search_path(&self) -> &str {
+        self.search_path.get_or_init(|| {
+            let own = self.workspace.store.join("bin");
+            let (link, draft) = (own.join("relevo"), own.join("draft"));
+            if link.read_link().ok().as_ref() != Some(&self.program) {
+                let _ = (std::fs::create_dir_all(&own), std::fs::remove_file(&draft));
+                let _ = std::os::unix::fs::symlink(&self.program, &draft).and_then(|()| std::fs::rename(&draft, &link));
+            }
+            let usable = link.exists() && !own.to_string_lossy().contains(':');
+            let first = if usable { &own } else { self.program.parent().unwrap_or(&own) };
+            format!("{}:{}", first.display(), std::env::var("PATH").unwrap_or_else(|_| "/usr/bin:/bin".to_owned()))
+        })
+    }
+}

@@ -1,0 +1,34 @@
+//! What must be there before a card starts, and letting a blocked card go on once it is.
+
+use relevo_core::internal::{Command, Dossier, Request, Source};
+use relevo_core::{Actor, Reason, Result};
+use relevo_runner::missing_input;
+use relevo_service::credentials::secrets_of;
+use relevo_service::planner::inherited_skip;
+
+use super::Host;
+
+impl Host {
+    /// With `ask_when`, a card that has a `when` may lack its inputs: that command may find that there is nothing to do.
+    pub(super) fn preflight(&self, card: &Dossier, ask_when: bool) -> Result<Option<Reason>> {
+        let folder_only = card.status.closing || (ask_when && card.fields.when.is_some());
+        match missing_input(&self.workspace.root, &card.fields, folder_only) {
+            Some(missing) if inherited_skip(&self.engine, card)?.is_none() => Ok(Some(missing)),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn unblock_supplied(&self) -> Result<()> {
+        let blocked: Vec<_> = self.engine.look(|state| state.missing().iter().map(|id| state.status(id)).collect())?;
+        let (settings, mut requests) = (self.workspace.settings.current(), Vec::new());
+        for card in self.engine.dossiers(blocked)? {
+            if self.preflight(&card, false)?.is_none() && secrets_of(&card.fields, &self.workspace, &settings).is_ok() {
+                requests.push(Request::new(
+                    &Actor::engine(),
+                    Command::Unblock { card: card.status.id, seen: card.status.last },
+                ));
+            }
+        }
+        self.engine.submit_all(requests).map(drop)
+    }
+}

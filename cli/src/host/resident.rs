@@ -1,0 +1,106 @@
+//! A host that stays: it serves the API to other commands, and works the board.
+
+use std::net::TcpListener;
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
+use relevo_core::Result;
+use serde::{Deserialize, Serialize};
+
+use super::dispatcher::{Dispatcher, Order};
+use super::{Host, Role};
+use crate::api::Server;
+
+const HOLDER_FILE: &str = "holder.json";
+
+/// Who holds the store. It is also in a file, for when the holder cannot answer.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Holder {
+    pub pid: u32,
+    pub role: Role,
+}
+
+impl Holder {
+    pub fn of(host: &Host) -> Self {
+        Self { pid: std::process::id(), role: host.role }
+    }
+
+    /// The last resident that did not leave cleanly, whether or not it lives.
+    pub fn noted(store: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(store.join(HOLDER_FILE)).ok()?).ok()
+    }
+}
+
+impl std::fmt::Display for Holder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let what = match self.role {
+            Role::Serve => "`relevo serve`",
+            Role::Run => "`relevo run`",
+            Role::Command => "another relevo command",
+        };
+        write!(f, "{what} (pid {})", self.pid)
+    }
+}
+
+pub struct Resident {
+    pub host: Arc<Host>,
+    server: Server,
+    orders: Sender<Order>,
+    dispatcher: JoinHandle<()>,
+    /// Dropping it ends the background passes.
+    staying: Sender<()>,
+    leaving: Receiver<()>,
+}
+
+impl Resident {
+    pub fn start(host: Arc<Host>, slots: Option<usize>, network: Option<(TcpListener, String)>) -> Result<Self> {
+        let server = Server::start(&host, network)?;
+        let _ =
+            std::fs::write(host.workspace.store.join(HOLDER_FILE), serde_json::json!(Holder::of(&host)).to_string());
+        let ((orders, inbox), (staying, leaving)) = (unbounded(), bounded(0));
+        let dispatcher = Dispatcher::new(host.clone(), slots);
+        let dispatcher = std::thread::spawn(move || dispatcher.run(&inbox));
+        let resident = Self { host, server, orders, dispatcher, staying, leaving };
+        resident.repeat(keep_house);
+        Ok(resident)
+    }
+
+    /// Runs a pass on a thread of its own until the resident leaves. Each says how long to wait for the next.
+    pub fn repeat(&self, mut pass: impl FnMut(&Host) -> Duration + Send + 'static) {
+        let (host, leaving) = (self.host.clone(), self.leaving.clone());
+        std::thread::spawn(move || while leaving.recv_timeout(pass(&host)) == Err(RecvTimeoutError::Timeout) {});
+    }
+
+    /// Ends the running attempts at no cost to their cards. It gives up waiting for them once `impatient` says so.
+    pub fn interrupt(&self, impatient: impl Fn() -> bool) {
+        let _ = self.orders.send(Order::Interrupt);
+        while !self.dispatcher.is_finished() && !impatient() {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// Lets go of the store. Attempts that are running go on under their keepers.
+    pub fn leave(self) {
+        let _ = self.orders.send(Order::Leave);
+        let _ = self.dispatcher.join();
+        drop(self.staying);
+        let _ = std::fs::remove_file(self.host.workspace.store.join(HOLDER_FILE));
+        self.server.stop();
+        self.host.engine.close();
+        self.host.keepers.dismiss_idle();
+    }
+}
+
+fn keep_house(host: &Host) -> Duration {
+    let start = Instant::now();
+    host.engine.set_policy(host.workspace.settings.current().policy());
+    host.workspace.save_settings();
+    if let Err(error) = host.unblock_supplied() {
+        tracing::debug!(%error, "cannot look at the blocked cards");
+    }
+    // However many cards are blocked, looking at them takes a twentieth of the time at most.
+    Duration::from_secs(1).max(start.elapsed() * 20)
+}

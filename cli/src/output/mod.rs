@@ -1,0 +1,85 @@
+//! What reaches the terminal. Data goes to stdout, everything else to stderr, and users' text stays text.
+
+mod table;
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use chrono::{DateTime, Local, Utc};
+use indicatif::ProgressBar;
+use relevo_core::{Error, Time};
+use serde::Serialize;
+pub use table::{Table, card_table, event_table, state_word};
+
+/// Control characters become visible, so that no card can move the cursor, retitle a window or reorder a line.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+pub fn one_line(text: &str) -> String {
+    plain(text).replace('\n', " | ").replace('\t', " ")
+}
+
+pub fn write_bytes(bytes: &[u8]) {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Ok(()) => {}
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),
+        Err(error) => {
+            say(format!("error: cannot write the output: {error}"));
+            std::process::exit(1);
+        }
+    }
+}
+
+pub fn print(text: impl AsRef<str>) {
+    write_bytes(format!("{}\n", plain(text.as_ref())).as_bytes());
+}
+
+/// One line of JSON for each.
+pub fn print_json<T: Serialize>(values: impl IntoIterator<Item = T>) {
+    let lines: String =
+        values.into_iter().map(|value| serde_json::to_string(&value).expect("views are JSON") + "\n").collect();
+    write_bytes(lines.as_bytes());
+}
+
+pub fn say(text: impl AsRef<str>) {
+    let _ = writeln!(io::stderr(), "{}", plain(text.as_ref()));
+}
+
+pub fn report(error: &Error, json: bool) {
+    if json {
+        return say(serde_json::json!({ "error": error }).to_string());
+    }
+    say(format!("error: {}", error.message()));
+    error.place().inspect(|place| say(format!(" --> {place}")));
+    error.hint().inspect(|hint| say(format!("hint: {hint}")));
+}
+
+pub fn local_time(time: Time) -> String {
+    DateTime::<Utc>::from(time).with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// Like `1 card` or `3 cards`.
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// Shows a spinner on a terminal while the work lasts.
+pub fn with_spinner<T>(message: &'static str, work: impl FnOnce() -> T) -> T {
+    let spinner = ProgressBar::new_spinner().with_message(message);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    let result = work();
+    spinner.finish_and_clear();
+    result
+}

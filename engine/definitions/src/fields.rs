@@ -1,0 +1,199 @@
+//! The one vocabulary of card fields, whether they come from flags, import lines or HTTP.
+
+use relevo_core::{CardRef, CardSpec, Error, Result, Span};
+use serde_json::{Map, Value, json};
+
+use crate::names::unknown;
+use crate::times::{Toward, parse_time};
+
+pub type Fields = Map<String, Value>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Text,
+    List,
+    Cards,
+    Switch,
+    Whole(i64, i64),
+    Dollars,
+    Duration,
+    Moment,
+    Variables,
+    Choice(&'static [&'static str]),
+}
+
+pub struct Field {
+    pub name: &'static str,
+    /// As an option of `add` and `edit`.
+    pub flag: &'static str,
+    pub kind: Kind,
+    pub value: &'static str,
+    pub help: &'static str,
+}
+
+const fn field(name: &'static str, flag: &'static str, kind: Kind, value: &'static str, help: &'static str) -> Field {
+    Field { name, flag, kind, value, help }
+}
+
+#[rustfmt::skip]
+pub const FIELDS: &[Field] = &[
+    field("title", "title", Kind::Text, "TEXT", "What to do, in a line"),
+    field("body", "body", Kind::Text, "TEXT", "What to do, in full"),
+    field("body_file", "body-file", Kind::Text, "PATH", "A file with the body, read when the attempt starts"),
+    field("run", "run", Kind::Text, "COMMAND", "A command for `sh -c`"),
+    field("agent", "agent", Kind::Text, "NAME", "The agent that does it"),
+    field("notify", "notify", Kind::Text, "CHANNEL", "A channel to which the engine sends the body"),
+    field("flow", "flow", Kind::Text, "NAME", "The flow that does it"),
+    field("queue", "queue", Kind::Text, "NAME", "The queue from which an outside worker claims it [default: default]"),
+    field("key", "key", Kind::Text, "KEY", "Your name for it; adding it again returns the existing card"),
+    field("after", "after", Kind::Cards, "ID", "A card that must be done first"),
+    field("always", "always", Kind::Switch, "BOOL", "Run once those have ended or are stuck, however they ended"),
+    field("when", "when", Kind::Text, "COMMAND", "Run first: exit 1 skips the card, a higher status fails it"),
+    field("dir", "dir", Kind::Text, "PATH", "The folder it works in, and that its paths start from [default: the workspace]"),
+    field("isolation", "isolation", Kind::Choice(&["worktree"]), "worktree", "Give it its own git worktree and branch"),
+    field("inputs", "input", Kind::List, "PATH", "A file, folder or glob that it reads"),
+    field("outputs", "output", Kind::List, "PATH", "A file, folder or glob that it must write"),
+    field("check", "check", Kind::Text, "COMMAND", "Must exit 0 before the card closes"),
+    field("derives_from", "derives-from", Kind::List, "PATH", "A file of this run that its outputs must trace back to"),
+    field("review", "review", Kind::Text, "WHO", "Who must approve the result: an agent, or `human`"),
+    field("escalate", "escalate", Kind::Text, "AGENT", "The agent that gets the last attempt"),
+    field("wake", "wake", Kind::Choice(&["each", "all", "never"]), "WHEN", "When it runs again after adding children: each, all or never"),
+    field("priority", "priority", Kind::Whole(i32::MIN as i64, i32::MAX as i64), "N", "Higher goes first [default: 0]"),
+    field("max_attempts", "max-attempts", Kind::Whole(1, u16::MAX as i64), "N", "Failures and rescues before it fails for good [default: 3]"),
+    field("backoff", "backoff", Kind::Duration, "DURATION", "Delay before the first retry; doubles, up to 10m [default: 5s]"),
+    field("timeout", "timeout", Kind::Duration, "DURATION", "Limit for one attempt, in awake time [default: 6h; agents 1h]"),
+    field("silence", "silence", Kind::Duration, "DURATION", "Longest time with no output, milestone or heartbeat"),
+    field("at", "at", Kind::Moment, "TIME", "Not before this time"),
+    field("hold", "hold", Kind::Switch, "BOOL", "Not before `release`"),
+    field("locks", "lock", Kind::List, "NAME", "A name that only one card holds at a time"),
+    field("env", "env", Kind::Variables, "NAME=VALUE", "An extra variable"),
+    field("secrets", "secret", Kind::List, "NAME", "A secret from the settings that it gets as a variable"),
+    field("labels", "label", Kind::List, "TAG", "A tag"),
+    field("needs", "need", Kind::List, "TAG", "A tag that a worker must have"),
+    field("budget", "budget", Kind::Dollars, "USD", "An agent card's limit in dollars"),
+    field("shared_memory", "shared-memory", Kind::Switch, "BOOL", "Whether an agent card gets the shared memory [default: true]"),
+];
+
+pub fn parse_card(fields: Fields) -> Result<CardSpec> {
+    let normal = fields.into_iter().map(|(name, value)| Ok((name.clone(), normalise(&name, value)?)));
+    let mut normal = normal.collect::<Result<Fields>>()?;
+    normal.retain(|_, value| !value.is_null());
+    serde_json::from_value(normal.into()).map_err(|error| Error::invalid(error.to_string()))
+}
+
+/// The card with these fields replaced. `null` puts a field back to its default.
+pub fn edit_card(card: &CardSpec, changes: Fields) -> Result<CardSpec> {
+    const RIVALS: [&[&str]; 2] = [&["run", "agent", "notify", "queue"], &["body", "body_file"]];
+    let Value::Object(mut fields) = json!(card) else { unreachable!("a card is a JSON object") };
+    for group in
+        RIVALS.iter().filter(|group| group.iter().any(|name| changes.get(*name).is_some_and(|value| !value.is_null())))
+    {
+        fields.retain(|name, _| !group.contains(&name.as_str()));
+    }
+    fields.extend(changes);
+    parse_card(fields)
+}
+
+/// The value in the one form that a [`CardSpec`] reads. Text may stand for any single value, as it must in a flag.
+pub fn normalise(name: &str, value: Value) -> Result<Value> {
+    let Some(field) = FIELDS.iter().find(|field| field.name == name) else {
+        return Err(unknown("field", name, &FIELDS.iter().map(|field| field.name).collect::<Vec<_>>()));
+    };
+    if value.is_null() {
+        return Ok(value);
+    }
+    convert(field.kind, value).map_err(|cause| {
+        let error = Error::invalid(format!("`{name}`: {}", cause.message()));
+        cause.hint().map_or(error.clone(), |hint| error.with_hint(hint))
+    })
+}
+
+fn convert(kind: Kind, value: Value) -> Result<Value> {
+    let items = |value| if let Value::Array(items) = value { items } else { vec![value] }.into_iter().map(text);
+    Ok(match kind {
+        Kind::Text => text(value)?.into(),
+        Kind::List => items(value).collect::<Result<_>>()?,
+        Kind::Cards => items(value).map(|card| Ok(json!(CardRef::from(card?.as_str())))).collect::<Result<_>>()?,
+        Kind::Switch => match text(value)?.to_lowercase().as_str() {
+            "true" | "yes" | "on" => true.into(),
+            "false" | "no" | "off" => false.into(),
+            other => return Err(Error::invalid(format!("`{other}` is neither true nor false"))),
+        },
+        Kind::Whole(least, most) => {
+            let text = text(value)?;
+            let number = text.trim().parse().ok().filter(|number| (least..=most).contains(number));
+            number
+                .ok_or_else(|| Error::invalid(format!("`{text}` is not a whole number from {least} to {most}")))?
+                .into()
+        }
+        Kind::Dollars => {
+            let text = text(value)?;
+            let dollars = text.trim_start_matches('$').parse::<f64>().ok().filter(|dollars| dollars.is_finite());
+            dollars.ok_or_else(|| Error::invalid(format!("`{text}` is not a number of dollars")))?.into()
+        }
+        Kind::Duration => json!(text(value)?.parse::<Span>()?),
+        Kind::Moment => json!(parse_time(&text(value)?, Toward::Future)?),
+        Kind::Variables => match value {
+            Value::Object(map) => {
+                map.into_iter().map(|(name, value)| Ok((name, text(value)?))).collect::<Result<_>>()?
+            }
+            other => items(other).map(|pair| assignment(&pair?)).collect::<Result<_>>()?,
+        },
+        Kind::Choice(choices) => match text(value)? {
+            choice if choices.contains(&choice.as_str()) => choice.into(),
+            other => return Err(unknown("value", &other, choices)),
+        },
+    })
+}
+
+pub fn assignment(pair: &str) -> Result<(String, String)> {
+    let (name, value) = pair.split_once('=').ok_or_else(|| Error::invalid(format!("`{pair}` is not NAME=VALUE")))?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+fn text(value: Value) -> Result<String> {
+    match value {
+        Value::String(text) => Ok(text),
+        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+        Value::Array(_) => Err(Error::invalid("a list stands where one value should")),
+        Value::Object(_) => Err(Error::invalid("a map stands where one value should")),
+        Value::Null => Err(Error::invalid("a value is missing")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(fields: Value) -> Result<CardSpec> {
+        parse_card(fields.as_object().unwrap().clone())
+    }
+
+    #[test]
+    fn every_field_of_the_table_reaches_the_card() {
+        for field in FIELDS {
+            let value = match field.kind {
+                Kind::Switch => "true",
+                Kind::Duration | Kind::Moment => "5m",
+                Kind::Variables => "A=b",
+                Kind::Choice(choices) => choices[0],
+                _ => "7",
+            };
+            assert!(json!(parse(json!({field.name: value})).unwrap()).get(field.name).is_some(), "{}", field.name);
+        }
+    }
+
+    #[test]
+    fn mistakes_name_the_field_and_the_way_out() {
+        assert_eq!(parse(json!({"output": "a"})).unwrap_err().hint(), Some("did you mean `outputs`?"));
+        assert_eq!(parse(json!({"timeout": 5})).unwrap_err().message(), "`timeout`: `5` is not a duration");
+        assert_eq!(parse(json!({"run": ["a"]})).unwrap_err().message(), "`run`: a list stands where one value should");
+    }
+
+    #[test]
+    fn an_edit_replaces_the_executor_and_can_clear_a_field() {
+        let card = parse(json!({"title": "t", "queue": "q", "labels": "a"})).unwrap();
+        let edited = edit_card(&card, json!({"run": "true", "labels": null}).as_object().unwrap().clone()).unwrap();
+        assert_eq!(json!(edited), json!({"title": "t", "run": "true"}));
+    }
+}

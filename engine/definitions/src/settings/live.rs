@@ -1,0 +1,107 @@
+//! The settings in force. An edit takes effect at the next use; a broken one leaves the last good settings in place.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use relevo_core::{Error, Result};
+
+use super::Settings;
+use crate::secrets::UNSAVED;
+use crate::text::read_definition;
+
+pub const SETTINGS_FILE: &str = "relevo.toml";
+
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+pub struct LiveSettings {
+    file: PathBuf,
+    /// So that a server that restarts on a broken file still knows its hooks, its store and whom to tell.
+    copy: PathBuf,
+    loaded: Mutex<Loaded>,
+}
+
+struct Loaded {
+    stamp: Stamp,
+    good: Arc<Settings>,
+    text: Option<String>,
+    problem: Option<Error>,
+}
+
+impl LiveSettings {
+    /// Fails only if the file is broken and there never was a good one.
+    pub fn load(root: &Path, own_folder: &Path) -> Result<Self> {
+        let (file, copy) = (root.join(SETTINGS_FILE), own_folder.join("last-good.toml"));
+        let stamp = stamp(&file);
+        let loaded = match read(&file) {
+            Ok((good, text)) => Loaded { stamp, good: good.into(), text: Some(text), problem: None },
+            Err(problem) => Loaded {
+                stamp,
+                good: read_copy(&copy).ok_or_else(|| problem.clone())?.into(),
+                text: None,
+                problem: Some(problem),
+            },
+        };
+        Ok(Self { file, copy, loaded: Mutex::new(loaded) })
+    }
+
+    pub fn current(&self) -> Arc<Settings> {
+        self.refreshed().0
+    }
+
+    /// What is wrong with the file, while older settings are in force.
+    pub fn problem(&self) -> Option<Error> {
+        self.refreshed().1
+    }
+
+    pub fn last_saved(&self) -> Option<Settings> {
+        read_copy(&self.copy)
+    }
+
+    /// Keeps a copy of the file if it is good, without the secrets that are written out in it.
+    pub fn save_if_good(&self) {
+        let text = self.loaded.lock().unwrap_or_else(PoisonError::into_inner).text.take();
+        let Some(mut table) = text.and_then(|text| text.parse::<toml::Table>().ok()) else { return };
+        remove_secrets(&mut table, false);
+        let (text, draft) = (table.to_string(), self.copy.with_extension("draft"));
+        if std::fs::read_to_string(&self.copy).ok().as_ref() != Some(&text) {
+            let _ = std::fs::write(&draft, text).and_then(|()| std::fs::rename(&draft, &self.copy));
+        }
+    }
+
+    fn refreshed(&self) -> (Arc<Settings>, Option<Error>) {
+        let (mut loaded, stamp) = (self.loaded.lock().unwrap_or_else(PoisonError::into_inner), stamp(&self.file));
+        if std::mem::replace(&mut loaded.stamp, stamp) != stamp {
+            match read(&self.file) {
+                Ok((good, text)) => (loaded.good, loaded.text, loaded.problem) = (good.into(), Some(text), None),
+                Err(problem) => loaded.problem = Some(problem),
+            }
+        }
+        (loaded.good.clone(), loaded.problem.clone())
+    }
+}
+
+fn stamp(file: &Path) -> Stamp {
+    file.metadata().ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+}
+
+fn read(file: &Path) -> Result<(Settings, String)> {
+    let text = if file.symlink_metadata().is_ok() { read_definition(file, SETTINGS_FILE)? } else { String::new() };
+    Ok((Settings::parse(&text)?, text))
+}
+
+fn read_copy(copy: &Path) -> Option<Settings> {
+    Settings::parse(&std::fs::read_to_string(copy).ok()?).ok()
+}
+
+fn remove_secrets(table: &mut toml::Table, all_secret: bool) {
+    for (key, value) in table.iter_mut() {
+        match value {
+            toml::Value::String(text) if all_secret || ["url", "token", "canary_url"].contains(&key.as_str()) => {
+                *text = UNSAVED.to_owned()
+            }
+            toml::Value::Table(inner) if !all_secret => remove_secrets(inner, key == "secrets"),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! `relevo.toml`. Every setting has a default.
+
+mod channels;
+mod live;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+
+pub use channels::{Channel, ChannelKind};
+pub use live::{LiveSettings, SETTINGS_FILE};
+use relevo_core::internal::{Policy, glob_matcher};
+use relevo_core::{Error, Result, Span};
+use serde::Deserialize;
+
+use crate::names::unknown;
+use crate::secrets::SecretSource;
+use crate::text::place;
+
+const SHORTEST_ROUND: Span = Span::from_millis(100);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub concurrency: NonZeroUsize,
+    pub pass_env: Vec<String>,
+    pub round: Span,
+    pub canary_url: Option<SecretSource>,
+    pub channels: BTreeMap<String, Channel>,
+    pub secrets: BTreeMap<String, SecretSource>,
+    pub alerts: Alerts,
+    pub hooks: Hooks,
+    pub limits: Limits,
+    pub store: Store,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Alerts {
+    pub remind: Span,
+    pub unclaimed_after: Span,
+    pub low_disk_mib: u64,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hooks {
+    pub before_attempt: Option<String>,
+    pub before_close: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub log_mib: u32,
+    pub file_mib: u32,
+    pub children: usize,
+    pub wakes: u32,
+    pub depth: usize,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Store {
+    pub dir: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            concurrency: NonZeroUsize::new(8).expect("not zero"),
+            pass_env: Vec::new(),
+            round: Span::from_secs(60),
+            canary_url: None,
+            channels: BTreeMap::new(),
+            secrets: BTreeMap::new(),
+            alerts: Alerts::default(),
+            hooks: Hooks::default(),
+            limits: Limits::default(),
+            store: Store::default(),
+        }
+    }
+}
+
+impl Default for Alerts {
+    fn default() -> Self {
+        Self { remind: Span::from_secs(24 * 3600), unclaimed_after: Span::from_secs(3600), low_disk_mib: 1024 }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let Policy { max_children, max_wakes, max_depth } = Policy::default();
+        Self { log_mib: 64, file_mib: 16, children: max_children, wakes: max_wakes, depth: max_depth }
+    }
+}
+
+impl Settings {
+    pub fn parse(text: &str) -> Result<Self> {
+        let settings: Self = toml::from_str(text).map_err(|error| {
+            explain(error.message()).at(place(SETTINGS_FILE, text, error.span().map_or(0, |span| span.start)))
+        })?;
+        settings
+            .check()
+            .map_err(|(near, error)| error.at(place(SETTINGS_FILE, text, text.find(&near).unwrap_or(0))))?;
+        Ok(settings)
+    }
+
+    /// An error comes with some text that is near it in the file.
+    fn check(&self) -> Result<(), (String, Error)> {
+        if self.round < SHORTEST_ROUND {
+            return Err(("round".into(), Error::invalid(format!("`round` must be at least {SHORTEST_ROUND}"))));
+        }
+        if let Some(pattern) = self.pass_env.iter().find(|pattern| glob_matcher(pattern).is_none()) {
+            return Err((
+                "pass_env".into(),
+                Error::invalid(format!("`{pattern}` in `pass_env` is not a name or a glob")),
+            ));
+        }
+        let is_variable = |name: &str| {
+            !name.is_empty()
+                && !name.starts_with("RELEVO_")
+                && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+        };
+        if let Some(name) = self.secrets.keys().find(|name| !is_variable(name)) {
+            let error = Error::invalid(format!("the secret `{name}` cannot be a variable's name"));
+            return Err((name.clone(), error.with_hint("use letters, digits and `_`, and do not start with RELEVO_")));
+        }
+        self.channels
+            .iter()
+            .try_for_each(|(name, channel)| channel.check(name).map_err(|error| (format!("channels.{name}"), error)))
+    }
+
+    pub fn policy(&self) -> Policy {
+        Policy { max_children: self.limits.children, max_wakes: self.limits.wakes, max_depth: self.limits.depth }
+    }
+
+    /// The secrets that only the engine may have, each with where it stands in the file.
+    pub fn engine_secrets(&self) -> impl Iterator<Item = (String, &SecretSource)> {
+        let channels = self.channels.iter().flat_map(|(name, channel)| {
+            [("url", &channel.url), ("token", &channel.token)]
+                .map(|(key, source)| (format!("channels.{name}.{key}"), source))
+        });
+        channels
+            .chain([("canary_url".to_owned(), &self.canary_url)])
+            .filter_map(|(name, source)| Some((name, source.as_ref()?)))
+    }
+
+    pub fn all_secrets(&self) -> impl Iterator<Item = (String, &SecretSource)> {
+        self.secrets.iter().map(|(name, source)| (name.clone(), source)).chain(self.engine_secrets())
+    }
+}
+
+/// Rewords serde's messages. A wrong value is never quoted: it may be a secret in the wrong place.
+fn explain(message: &str) -> Error {
+    let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
+    match (message.split(" `").next(), quoted.split_first()) {
+        (Some("unknown field"), Some((name, known))) => unknown("setting", name, known),
+        (Some("unknown variant"), Some((name, known))) => unknown("kind", name, known),
+        _ => match message
+            .rsplit_once(", expected ")
+            .filter(|_| message.starts_with("invalid type") || message.starts_with("invalid value"))
+        {
+            Some((_, wanted)) => Error::invalid(format!("this value should be {}", plain_words(wanted))),
+            None if message.ends_with("is not a duration") => {
+                Error::invalid(message).with_hint("write it like \"90s\", \"15m\" or \"7d\"")
+            }
+            None => Error::invalid(message.trim()),
+        },
+    }
+}
+
+fn plain_words(wanted: &str) -> &str {
+    match wanted.trim() {
+        "a nonzero usize" => "a whole number above zero",
+        "usize" | "u32" | "u64" => "a whole number",
+        "a string" => "text in quotes",
+        "a sequence" => "a list, like [\"a\", \"b\"]",
+        other if other.starts_with("struct") || other == "a map" => "a table",
+        other => other,
+    }
+}

@@ -1,0 +1,36 @@
+//! Whether an engine has anything left to do, which tells `run` when to end.
+
+use relevo_core::Counts;
+use relevo_core::internal::{CardState, Code, Executor, Seq, Span, State, Time};
+use serde::{Deserialize, Serialize};
+
+/// Without a horizon, a card whose `at` is this near is waited for.
+const SOON: Span = Span::from_secs(60);
+/// Bounds the look at outside workers' cards and at delayed ones.
+const MOST_EXAMINED: usize = 10_000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Activity {
+    pub seq: Seq,
+    pub counts: Counts,
+    pub busy: bool,
+}
+
+impl Activity {
+    pub fn of(state: &State, until: Option<Time>) -> Self {
+        let is_ours = |executor: &Executor| !matches!(executor, Executor::Queue(_));
+        let horizon = until.unwrap_or_else(|| Time::now() + SOON);
+        let comes_due = |(due, id)| {
+            let status = state.status(id);
+            is_ours(&status.executor)
+                && status
+                    .reason
+                    .is_some_and(|why| why.code == Code::Backoff || (why.code == Code::Delayed && due <= horizon))
+        };
+        let busy = !state.kept().is_empty()
+            || state.ready_executors().iter().any(is_ours)
+            || state.delayed().take(MOST_EXAMINED).any(comes_due)
+            || state.in_state(CardState::Running).iter().take(MOST_EXAMINED).any(|id| state.is_awaited(id));
+        Self { seq: state.seq(), counts: Counts::of(state), busy }
+    }
+}

@@ -1,0 +1,69 @@
+//! What of the engine's environment and secrets an attempt gets.
+
+use std::collections::BTreeMap;
+
+use relevo_core::internal::{Credentials, glob_matcher};
+use relevo_core::{CardSpec, Code, Reason, Token};
+use relevo_definitions::secrets::SecretSource;
+use relevo_definitions::settings::Settings;
+use relevo_definitions::workspace::Workspace;
+
+const BASICS: [&str; 12] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "LANG",
+    "LANGUAGE",
+    "TZ",
+    "TMPDIR",
+    "TERM",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+];
+const BASIC_PREFIXES: [&str; 2] = ["LC_", "XDG_"];
+
+/// The secrets that the card names, or why one cannot be had.
+pub fn secrets_of(
+    card: &CardSpec,
+    workspace: &Workspace,
+    settings: &Settings,
+) -> Result<BTreeMap<String, String>, Reason> {
+    let read = |name: &String| {
+        let source = settings.secrets.get(name).ok_or_else(|| "the settings do not define it".to_owned());
+        source.and_then(|source| workspace.secrets.value(source)).map(|value| (name.clone(), value)).map_err(|cause| {
+            Reason::new(Code::SecretMissing, format!("the secret {name} cannot be read: {cause}"))
+                .with_hint("see [secrets] in relevo.toml; the card then goes on by itself")
+        })
+    };
+    card.secrets.iter().map(read).collect()
+}
+
+/// `path` is the PATH to give it, with `relevo` on it.
+pub fn credentials(
+    secrets: BTreeMap<String, String>,
+    token: &Token,
+    path: &str,
+    workspace: &Workspace,
+    settings: &Settings,
+) -> Credentials {
+    let mut redact: Vec<_> = workspace.secrets.known(settings).into_iter().map(|(_, value)| value).collect();
+    let passed: Vec<_> = settings.pass_env.iter().filter_map(|pattern| glob_matcher(pattern)).collect();
+    let is_basic = |name: &str| BASICS.contains(&name) || BASIC_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    // A wide `pass_env` must not hand out what a card would otherwise have to name, under any variable.
+    let is_secret = |name: &str, value: &String| {
+        redact.contains(value)
+            || settings.all_secrets().any(|(_, source)| matches!(source, SecretSource::Env { env } if env == name))
+    };
+    let own =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let wanted = own.filter(|(name, _)| {
+        !name.starts_with("RELEVO_") && (is_basic(name) || passed.iter().any(|glob| glob.is_match(name)))
+    });
+    let mut env: BTreeMap<_, _> = wanted.filter(|(name, value)| !is_secret(name, value)).collect();
+    redact.extend(secrets.values().cloned().chain([token.to_string()]));
+    env.extend(secrets);
+    env.extend([("PATH".to_owned(), path.to_owned()), ("RELEVO_TOKEN".to_owned(), token.to_string())]);
+    Credentials { env, redact }
+}

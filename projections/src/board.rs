@@ -1,0 +1,63 @@
+use relevo_core::internal::{Dossier, Past, Source, State};
+use relevo_core::{Card, CardId, CardState, Counts, Log, Reason, Result, Seq, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::Moment;
+
+const CARDS_OF_EACH_STATE: usize = 10;
+
+/// A board at a glance. It costs the same however many cards there are.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Board {
+    /// The last event that it reflects.
+    pub seq: Seq,
+    /// How many cards are in each state.
+    pub counts: Counts,
+    /// Whether the whole board is paused.
+    pub paused: bool,
+    /// The open conditions.
+    pub conditions: Vec<Reason>,
+    /// Up to ten cards of each state, and ten stuck ones: the oldest that are open, the newest that have ended.
+    pub cards: Vec<Card>,
+}
+
+impl Board {
+    /// From the log alone, as it is now or was at some moment.
+    pub fn replay(log: &Log, at: Option<Moment>) -> Result<Self> {
+        Self::of(&at.map_or_else(|| Past::replay(log, Some(Time::now()), |_| true), |moment| moment.replay(log))?)
+    }
+
+    #[doc(hidden)]
+    pub fn of(source: &impl Source) -> Result<Self> {
+        let (board, statuses) = source.look(|state| {
+            let board = Self {
+                seq: state.seq(),
+                counts: Counts::of(state),
+                paused: state.pauses().any(|flow| flow.is_none()),
+                conditions: state.conditions().map(|condition| condition.reason.clone()).collect(),
+                cards: Vec::new(),
+            };
+            (
+                board,
+                CardState::ALL.into_iter().flat_map(|column| shown(state, column)).map(|id| state.status(id)).collect(),
+            )
+        })?;
+        Ok(Self { cards: source.dossiers(statuses)?.into_iter().map(Dossier::card).collect(), ..board })
+    }
+}
+
+fn shown(state: &State, column: CardState) -> Vec<CardId> {
+    let all = state.in_state(column).iter();
+    let mut ids: Vec<_> = if column.has_ended() {
+        all.rev().take(CARDS_OF_EACH_STATE).collect()
+    } else {
+        all.take(CARDS_OF_EACH_STATE).collect()
+    };
+    if column == CardState::Pending {
+        ids.extend(state.stuck().iter().take(CARDS_OF_EACH_STATE));
+    }
+    ids.sort_unstable();
+    ids.dedup();
+    ids
+}
