@@ -6,7 +6,7 @@ use relevo_definitions::fields::{Fields, edit_card, parse_card};
 use relevo_definitions::import::parse_import;
 use relevo_definitions::names::unknown;
 use relevo_runner::describe_file;
-use relevo_service::admission::admit;
+use relevo_service::admission::{admit, admit_from_attempt};
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
@@ -48,6 +48,7 @@ fn add_all(call: &Call, mut cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
 fn admit_all(call: &Call, cards: &mut [CardSpec]) -> Result<()> {
     let (workspace, redactor) = (&call.host.workspace, call.host.redactor());
     let settings = workspace.settings.current();
+    let own = call.token.as_ref().map(|token| call.host.engine.dossier(token.card().into())).transpose()?;
     cards.iter_mut().enumerate().try_for_each(|(index, card)| {
         // Masking it would change what the card does, so it is refused instead.
         if redactor.has_secrets() && redactor.finds_secret(serde_json::json!(card).to_string().as_bytes()) {
@@ -57,7 +58,9 @@ fn admit_all(call: &Call, cards: &mut [CardSpec]) -> Result<()> {
                 .with_hint("name it in `secrets`, and read it from the variable of that name")
                 .at_index(index));
         }
-        admit(card, workspace, &settings).map_err(|error| error.at_index(index))
+        admit(card, workspace, &settings)
+            .and_then(|()| own.iter().try_for_each(|own| admit_from_attempt(card, own.claimed_fields())))
+            .map_err(|error| error.at_index(index))
     })
 }
 

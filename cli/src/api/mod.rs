@@ -1,5 +1,6 @@
 //! Every operation, written once behind the `/v1` router. Commands reach it through the [`Client`].
 
+mod alerts;
 mod call;
 mod cards;
 mod client;
@@ -35,6 +36,9 @@ fn router(host: Arc<Host>) -> Router {
         .route("/v1/attempt/{verb}", post(operation(work::end)))
         .route("/v1/board", get(operation(views::board)))
         .route("/v1/events", get(operation(views::events)))
+        .route("/v1/health", get(operation(alerts::health)))
+        .route("/v1/alerts", get(operation(alerts::list)))
+        .route("/v1/alerts/ack", post(operation(alerts::acknowledge)))
         .route("/v1/pause", post(operation(store::pause)))
         .route("/v1/resume", post(operation(store::resume)))
         .route("/v1/activity", post(operation(store::activity)))

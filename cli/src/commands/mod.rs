@@ -1,12 +1,15 @@
 //! The command line: a file for each command, or for a family that differs only in its verb.
 
 mod add;
+mod alerts;
 mod board;
 mod claim;
 mod context;
 mod demo;
+mod doctor;
 mod events;
 mod fields;
+mod health;
 mod import;
 mod init;
 mod list;
@@ -14,6 +17,7 @@ mod logs;
 mod report;
 mod run;
 mod serve;
+mod service;
 mod show;
 mod signals;
 mod steer;
@@ -88,6 +92,16 @@ enum Command {
     Claim(claim::Args),
     #[command(flatten)]
     Report(report::Verb),
+    /// Say whether all is well: exit 0 ok, 1 degraded, 2 down
+    Health(health::Args),
+    /// List the open alerts
+    Alerts,
+    /// Acknowledge alerts: reminders stop, and those about past failures end
+    Ack(alerts::Ack),
+    /// Check the whole set-up; exits 1 on an error
+    Doctor(doctor::Args),
+    /// Have the system keep a server running
+    Service(service::Args),
     #[command(flatten)]
     Store(store::Verb),
 }
@@ -115,6 +129,11 @@ impl Cli {
             Command::Run(args) => return run::run(context, &args),
             Command::Wait(args) => return wait::run(context, &args),
             Command::Claim(args) => return claim::run(context, &args),
+            Command::Health(args) => return health::run(context, &args),
+            Command::Doctor(args) => return doctor::run(context, &args),
+            Command::Service(args) => return service::run(context, &args),
+            Command::Alerts => alerts::list(context),
+            Command::Ack(args) => alerts::acknowledge(context, &args),
             Command::Init(args) => init::run(context, &args),
             Command::Add(args) => add::add(context, args),
             Command::Edit(args) => add::edit(context, args),

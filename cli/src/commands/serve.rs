@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use relevo_core::{Change, Error, ErrorKind, Result};
-use relevo_definitions::workspace::OWN_FOLDER;
+use relevo_definitions::workspace::{OWN_FOLDER, SERVER_LOG};
 use relevo_projections::describe;
+use relevo_service::canary::Rounds;
 use serde_json::json;
 
 use super::Context;
@@ -41,6 +42,14 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     let (token, mut logged) = (owner_token(&own.join("token"))?, host.engine.log().head()?.seq());
     let resident = Resident::start(host, args.slots.map(NonZeroUsize::get), Some((listener, token)))?;
     resident.repeat(move |host| log_events(host, &mut logged));
+    let mut rounds = Rounds::default();
+    resident.repeat(move |host| {
+        let next = rounds.tick(&host.engine, &host.workspace, &host.notifier, host.vitals.dispatch_problem());
+        host.vitals.round_ended();
+        trim_log(&host.workspace.root.join(OWN_FOLDER).join(SERVER_LOG));
+        // At least every second, so that a shorter `round` takes effect.
+        Duration::from(next).min(Duration::from_secs(1))
+    });
     let (notice, draft) = (own.join("server.json"), own.join("server.draft"));
     let announced = std::fs::write(&draft, json!({ "url": url, "pid": std::process::id() }).to_string() + "\n");
     if let Err(error) = announced.and_then(|()| std::fs::rename(&draft, &notice)) {
@@ -71,6 +80,14 @@ fn take_store(client: &Client) -> Result<Arc<Host>> {
             None if Instant::now() > deadline => return Err(busy),
             None => std::thread::sleep(Duration::from_millis(fastrand::u64(1..10))),
         }
+    }
+}
+
+/// launchd appends to this file for ever, and never reopens it.
+fn trim_log(path: &Path) {
+    const LARGEST: u64 = 8 << 20;
+    if path.metadata().is_ok_and(|file| file.len() > LARGEST) {
+        let _ = std::fs::copy(path, path.with_extension("old")).and_then(|_| std::fs::File::create(path));
     }
 }
 

@@ -48,10 +48,12 @@ impl Host {
                     self.folder(attempt).stop();
                     break interrupted(format!("the engine could not run it: {error}"));
                 }
-                Err(error) if tries == 0 => {
-                    tracing::warn!(card = attempt.card, %error, "cannot go on with an attempt; trying again")
+                Err(error) => {
+                    if tries == 0 {
+                        tracing::warn!(card = attempt.card, %error, "cannot go on with an attempt; trying again");
+                    }
+                    self.vitals.note_trouble(&error);
                 }
-                Err(_) => {}
             }
             tries += 1;
             std::thread::sleep(PAUSE);
@@ -91,7 +93,10 @@ impl Host {
         if card.status.state != CardState::Running {
             folder.stop();
         }
-        let verdict = judge(attempt.card, self.with_driver(&plan, &actor, |driver| driver.run())?);
+        let verdict = self.with_driver(&plan, &actor, |driver| match &plan.fields.notify {
+            Some(channel) if !plan.closing => self.send_card(driver, &plan, &card, channel),
+            _ => driver.run().map(|evidence| judge(attempt.card, evidence)),
+        })?;
         Ok((actor, verdict))
     }
 

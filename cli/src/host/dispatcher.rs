@@ -1,6 +1,6 @@
 //! Keeps the slots full, and adopts what an earlier engine left running.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,7 @@ use relevo_core::Result;
 use relevo_core::internal::*;
 
 use super::Host;
+use super::slots::Slots;
 
 /// Nothing waits for this but an edit of the settings, and a store that was failing.
 const IDLE_TICK: Duration = Duration::from_secs(1);
@@ -27,14 +28,14 @@ pub enum Order {
 pub struct Dispatcher {
     host: Arc<Host>,
     slots: Option<usize>,
-    active: BTreeSet<Attempt>,
+    active: BTreeMap<Attempt, Executor>,
     ended: (Sender<Attempt>, Receiver<Attempt>),
     interrupting: bool,
 }
 
 impl Dispatcher {
     pub fn new(host: Arc<Host>, slots: Option<usize>) -> Self {
-        Self { host, slots, active: BTreeSet::new(), ended: unbounded(), interrupting: false }
+        Self { host, slots, active: BTreeMap::new(), ended: unbounded(), interrupting: false }
     }
 
     pub fn run(mut self, orders: &Receiver<Order>) {
@@ -46,6 +47,8 @@ impl Dispatcher {
             if let Some(error) = error.as_ref().filter(|_| error != last_error) {
                 tracing::error!(%error, "cannot dispatch; trying again");
             }
+            error.iter().for_each(|error| self.host.vitals.note_trouble(error));
+            self.host.vitals.dispatched();
             last_error = error;
             if !self.active.is_empty() {
                 last_active = Instant::now();
@@ -66,10 +69,10 @@ impl Dispatcher {
     /// Returns how long the next pass can wait if nothing happens.
     fn pass(&mut self) -> Result<Duration> {
         let mut wait = IDLE_TICK;
-        for (attempt, wanted) in self.host.kept()? {
-            if !self.active.contains(&attempt) {
+        for (attempt, executor, wanted) in self.host.kept()? {
+            if !self.active.contains_key(&attempt) {
                 tracing::info!(card = attempt.card, attempt = attempt.number, "adopting an attempt");
-                self.start(attempt, true);
+                self.start(attempt, executor, true);
             }
             if !wanted || self.interrupting {
                 self.host.folder(attempt).stop();
@@ -83,42 +86,51 @@ impl Dispatcher {
 
     /// Returns whether it got anywhere, and so whether to call it again.
     fn fill_slots(&mut self) -> Result<bool> {
-        let engine = &self.host.engine;
-        let slots = self.slots.unwrap_or_else(|| self.host.workspace.settings.current().concurrency.get());
-        let count = slots.saturating_sub(self.active.len());
-        if count == 0 {
-            return Ok(false);
-        }
-        let offer = Command::Offer { executors: vec![Executor::Command], within: None, count };
-        let offered = engine.command(&Actor::engine(), offer)?.into_cards();
-        if offered.is_empty() {
-            return Ok(false);
-        }
-        let request = |dossier: Dossier| {
-            let (card, seen) = (dossier.status.id, dossier.status.last);
-            Ok(match self.host.preflight(&dossier, true)? {
+        let (engine, settings) = (self.host.engine.clone(), self.host.workspace.settings.current());
+        let mut slots = Slots::new(self.slots.unwrap_or(settings.concurrency.get()), &self.active);
+        let mut executors = engine.look(State::ready_executors)?;
+        executors.retain(|executor| slots.room_for(executor) > 0);
+        let Some(count) = executors.iter().map(|executor| slots.room_for(executor)).max() else { return Ok(false) };
+        let offered = engine.command(&Actor::engine(), Command::Offer { executors, within: None, count })?.into_cards();
+        let (mut requests, mut executors) = (Vec::new(), Vec::new());
+        for dossier in engine.dossiers_of(offered)? {
+            let Status { id: card, last: seen, ref executor, .. } = dossier.status;
+            requests.push(match self.host.preflight(&dossier, true)? {
                 Some(reason) => Request::new(&Actor::engine(), Command::Block { card, seen, reason }),
-                None => Request::new(&Actor::worker("local"), Command::Take { card, seen }),
-            })
-        };
-        let answers =
-            engine.submit_all(engine.dossiers_of(offered)?.into_iter().map(request).collect::<Result<_>>()?)?;
+                None if slots.take(executor) => Request::new(&actor_for(executor), Command::Take { card, seen }),
+                None => continue,
+            });
+            executors.push(dossier.status.executor);
+        }
+        let answers = engine.submit_all(requests)?;
         let got_anywhere = answers.iter().any(Result::is_ok);
-        answers.into_iter().flatten().flat_map(Answer::into_grants).for_each(|grant| self.start(grant.attempt, false));
+        for (answer, executor) in answers.into_iter().zip(executors) {
+            if let Some(grant) = answer.ok().and_then(|answer| answer.into_grants().pop()) {
+                self.start(grant.attempt, executor, false);
+            }
+        }
         Ok(got_anywhere)
     }
 
-    fn start(&mut self, attempt: Attempt, adopted: bool) {
+    fn start(&mut self, attempt: Attempt, executor: Executor, adopted: bool) {
         let (host, ended) = (self.host.clone(), self.ended.0.clone());
         let thread = std::thread::Builder::new().name(format!("card {}", attempt.card)).spawn(move || {
             host.see_through(attempt, adopted);
             let _ = ended.send(attempt);
         });
         match thread {
-            Ok(_) => _ = self.active.insert(attempt),
+            Ok(_) => _ = self.active.insert(attempt, executor),
             Err(error) => {
                 tracing::error!(card = attempt.card, %error, "cannot start a thread; the attempt will be adopted")
             }
         }
+    }
+}
+
+fn actor_for(executor: &Executor) -> Actor {
+    match executor {
+        Executor::Command => Actor::worker("local"),
+        Executor::Agent(name) => Actor::agent(name),
+        _ => Actor::engine(),
     }
 }

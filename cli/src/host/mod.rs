@@ -2,20 +2,26 @@
 
 mod attempt;
 mod dispatcher;
+mod notify_card;
 mod outside;
 mod preflight;
 mod resident;
+mod slots;
+mod vitals;
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-use relevo_core::internal::{Attempt, Blobs, Options, Source};
+use relevo_core::internal::{Attempt, Blobs, Executor, Options, Source};
 use relevo_core::{CardState, Code, Engine, Error, Reason, Result};
 use relevo_definitions::workspace::Workspace;
 use relevo_runner::{AttemptFolder, Keepers, Redactor};
+use relevo_service::notify::Notifier;
 pub use resident::{Holder, Resident};
 use serde::{Deserialize, Serialize};
+
+use self::vitals::Vitals;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,6 +38,8 @@ pub struct Host {
     pub role: Role,
     /// Once set, a failed request is worth sending again to the next holder.
     pub closing: AtomicBool,
+    pub notifier: Notifier,
+    pub vitals: Vitals,
     keepers: Keepers,
     blobs: Blobs,
     /// Read at the start: on Linux the answer changes once an upgrade has replaced the file.
@@ -56,8 +64,20 @@ impl Host {
         let program = std::env::current_exe()
             .map_err(|error| Error::unavailable(format!("cannot find this program: {error}")))?;
         let (keepers, blobs) = (Keepers::new(program.clone()), Blobs::in_store(&workspace.store));
-        let (closing, search_path) = Default::default();
-        Ok(Arc::new(Self { engine, workspace: workspace.clone(), role, closing, keepers, blobs, program, search_path }))
+        let (closing, search_path, vitals) = Default::default();
+        let notifier = Notifier::new(engine.clone(), workspace.clone());
+        Ok(Arc::new(Self {
+            engine,
+            workspace: workspace.clone(),
+            role,
+            closing,
+            notifier,
+            vitals,
+            keepers,
+            blobs,
+            program,
+            search_path,
+        }))
     }
 
     pub fn folder(&self, attempt: Attempt) -> AttemptFolder {
@@ -77,19 +97,21 @@ impl Host {
         }
     }
 
-    /// The attempts that keepers may hold, each with whether it should go on.
-    pub fn kept(&self) -> Result<Vec<(Attempt, bool)>> {
+    /// The attempts that keepers may hold, each with its executor and whether it should go on.
+    pub fn kept(&self) -> Result<Vec<(Attempt, Executor, bool)>> {
         self.engine.look(|state| {
             let statuses = state.kept().iter().map(|id| state.status(id));
             statuses
-                .map(|kept| (Attempt { card: kept.id, number: kept.attempts }, kept.state == CardState::Running))
+                .map(|kept| {
+                    (Attempt { card: kept.id, number: kept.attempts }, kept.executor, kept.state == CardState::Running)
+                })
                 .collect()
         })
     }
 
     /// Keepers do the stopping, so this works with no engine running.
     pub fn stop_cancelled(&self) -> Result<()> {
-        self.kept()?.into_iter().filter(|(_, wanted)| !wanted).for_each(|(attempt, _)| self.folder(attempt).stop());
+        self.kept()?.into_iter().filter(|(.., wanted)| !wanted).for_each(|(attempt, ..)| self.folder(attempt).stop());
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! What must be there before a card starts, and letting a blocked card go on once it is.
 
 use relevo_core::internal::{Command, Dossier, Request, Source};
-use relevo_core::{Actor, Reason, Result};
+use relevo_core::{Actor, Code, Reason, Result};
 use relevo_runner::missing_input;
 use relevo_service::credentials::secrets_of;
 use relevo_service::planner::inherited_skip;
@@ -11,6 +11,14 @@ use super::Host;
 impl Host {
     /// With `ask_when`, a card that has a `when` may lack its inputs: that command may find that there is nothing to do.
     pub(super) fn preflight(&self, card: &Dossier, ask_when: bool) -> Result<Option<Reason>> {
+        if let Some(name) =
+            card.fields.notify.as_ref().filter(|name| !self.workspace.settings.current().channels.contains_key(*name))
+        {
+            let reason = Reason::new(Code::ChannelMissing, format!("the settings have no channel `{name}`"));
+            return Ok(Some(
+                reason.with_hint("define it under [channels] in relevo.toml; the card then goes on by itself"),
+            ));
+        }
         let folder_only = card.status.closing || (ask_when && card.fields.when.is_some());
         match missing_input(&self.workspace.root, &card.fields, folder_only) {
             Some(missing) if inherited_skip(&self.engine, card)?.is_none() => Ok(Some(missing)),

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
 use relevo_core::Result;
+use relevo_service::alerts;
 use serde::{Deserialize, Serialize};
 
 use super::dispatcher::{Dispatcher, Order};
@@ -17,15 +18,16 @@ use crate::api::Server;
 const HOLDER_FILE: &str = "holder.json";
 
 /// Who holds the store. It is also in a file, for when the holder cannot answer.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Holder {
     pub pid: u32,
     pub role: Role,
+    pub search_path: String,
 }
 
 impl Holder {
     pub fn of(host: &Host) -> Self {
-        Self { pid: std::process::id(), role: host.role }
+        Self { pid: std::process::id(), role: host.role, search_path: std::env::var("PATH").unwrap_or_default() }
     }
 
     /// The last resident that did not leave cleanly, whether or not it lives.
@@ -65,6 +67,7 @@ impl Resident {
         let dispatcher = std::thread::spawn(move || dispatcher.run(&inbox));
         let resident = Self { host, server, orders, dispatcher, staying, leaving };
         resident.repeat(keep_house);
+        resident.repeat(send_alerts);
         Ok(resident)
     }
 
@@ -87,6 +90,10 @@ impl Resident {
         let _ = self.orders.send(Order::Leave);
         let _ = self.dispatcher.join();
         drop(self.staying);
+        // Nobody may come after a `run`, so it sends the alerts for what it saw.
+        if self.host.role == Role::Run && alerts::pass(&self.host.engine, &self.host.workspace).is_ok() {
+            send_alerts(&self.host);
+        }
         let _ = std::fs::remove_file(self.host.workspace.store.join(HOLDER_FILE));
         self.server.stop();
         self.host.engine.close();
@@ -98,9 +105,16 @@ fn keep_house(host: &Host) -> Duration {
     let start = Instant::now();
     host.engine.set_policy(host.workspace.settings.current().policy());
     host.workspace.save_settings();
-    if let Err(error) = host.unblock_supplied() {
-        tracing::debug!(%error, "cannot look at the blocked cards");
+    if let Err(error) = host.unblock_supplied().and_then(|()| alerts::pass(&host.engine, &host.workspace)) {
+        tracing::debug!(%error, "cannot look over the board");
     }
     // However many cards are blocked, looking at them takes a twentieth of the time at most.
     Duration::from_secs(1).max(start.elapsed() * 20)
+}
+
+fn send_alerts(host: &Host) -> Duration {
+    if let Err(error) = host.notifier.pass() {
+        tracing::debug!(%error, "cannot send alerts");
+    }
+    Duration::from_secs(1)
 }

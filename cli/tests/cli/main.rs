@@ -1,11 +1,20 @@
 //! The real binary, on real workspaces.
 
+mod alerts;
 mod bad_input;
+mod channels;
 mod closing;
 mod crashes;
 mod graphs;
+mod health;
+mod inbox;
 mod outside;
 mod processes;
+mod restarts;
+mod secrets;
+mod service;
 mod sharing;
+#[cfg(target_os = "linux")]
+mod soak;
 mod support;
 mod views;

@@ -160,6 +160,24 @@ impl Space {
         self.read(path).trim().to_owned()
     }
 
+    /// The status, and the codes of the problems.
+    pub fn health(&self) -> String {
+        let ran = self.relevo(&["health", "--json"]);
+        let health = json_lines(&ran.out).remove(0);
+        assert_eq!(health["status"], ["ok", "degraded", "down"][ran.status as usize]);
+        let codes = health["problems"].as_array().unwrap().iter().map(|problem| &problem["code"]);
+        [&health["status"]].into_iter().chain(codes).map(|word| word.as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Waits for this many good rounds.
+    #[track_caller]
+    pub fn rounds(&self, count: usize) {
+        for _ in 0..count {
+            let before = self.read(".relevo/canary");
+            until("the canary is refreshed", || self.read(".relevo/canary") != before);
+        }
+    }
+
     pub fn spawn(&self, args: &[&str]) -> Process {
         Process(self.command(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
     }

@@ -76,7 +76,8 @@ impl Secrets {
         let configured = settings.all_secrets().filter_map(|(name, source)| Some((name, self.value(source).ok()?)));
         // A worker that calls Relevo while no server is up has its secrets under their own names only.
         let given = settings.secrets.keys().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?)));
-        configured.chain(given).collect()
+        let passed = settings.passed_variables().into_iter().filter(|(name, value)| looks_secret(name, value));
+        configured.chain(given).chain(passed).collect()
     }
 
     fn answer(&self, command: &str) -> Result<String, String> {
@@ -94,6 +95,13 @@ impl Secrets {
             }
         }
     }
+}
+
+/// Keys often reach cards through `pass_env`, where nobody has said that they are secret.
+fn looks_secret(name: &str, value: &str) -> bool {
+    let is_secret_word =
+        |word: &str| ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"].iter().any(|ending| word.ends_with(ending));
+    value.len() >= 8 && !value.starts_with('/') && name.to_uppercase().split('_').any(is_secret_word)
 }
 
 /// Runs a helper of the engine's own, and returns what it printed. Past the limit, its whole group is killed.

@@ -11,6 +11,9 @@ use crate::settings::{LiveSettings, SETTINGS_FILE, Settings};
 
 pub const OWN_FOLDER: &str = ".relevo";
 
+/// Where a service manager with no journal of its own sends what the server says.
+pub const SERVER_LOG: &str = "server.log";
+
 pub struct Workspace {
     pub root: PathBuf,
     /// `.relevo`, unless the settings move it.
@@ -39,6 +42,10 @@ impl Workspace {
         let root = existing_folder(root)?;
         let settings = LiveSettings::load(&root, &root.join(OWN_FOLDER))?;
         Ok(Self { store: store_folder(&root, &settings.current()), settings, secrets: Secrets::new(&root), root })
+    }
+
+    pub fn name(&self) -> String {
+        self.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// Makes the folders that a new store needs. Refuses if the board's store should exist already, as when a disk is

@@ -7,7 +7,7 @@ use relevo_core::internal::*;
 use serde_json::json;
 
 use crate::environment::{environment, unpassable_list};
-use crate::files::{Baseline, Place, Recorder, missing_input};
+use crate::files::{Baseline, Place, Recorder, missing_input, read_body};
 use crate::folder::{FORMAT, read_json, write_json};
 use crate::keeper::Job;
 use crate::{AttemptFolder, Keepers, Redactor};
@@ -130,8 +130,8 @@ impl<'a> Driver<'a> {
             Err(cause) => return Ok(Some(not_started(cause))),
         };
         let mut card = self.plan.card_file.clone();
-        if let Some(body) = fields.body_file.as_ref().and_then(|file| std::fs::read(self.place.locate(file)).ok()) {
-            card["body"] = self.redactor.text(&String::from_utf8_lossy(&body)).into();
+        if let Some(body) = read_body(&self.plan.workspace, fields) {
+            card["body"] = self.redactor.text(&body).into();
         }
         let in_place = |file: &&FileRecord| {
             fields.outputs.iter().any(|output| covers(&join_path(fields.dir.as_deref(), output), &file.path))

@@ -78,6 +78,10 @@ impl AttemptFolder {
         let _ = fs::remove_file(self.permit());
     }
 
+    pub fn may_run(&self) -> bool {
+        self.permit().exists()
+    }
+
     /// Tells its keeper that the attempt is not silent.
     pub fn sign_of_life(&self) {
         let _ = File::options().write(true).open(self.permit()).and_then(|file| file.set_modified(SystemTime::now()));

@@ -12,7 +12,7 @@ mod keeper;
 mod redact;
 
 pub use driver::{Board, Driver};
-pub use files::{describe_file, missing_input};
+pub use files::{describe_file, missing_input, read_body};
 pub use folder::AttemptFolder;
 pub use keeper::{Keepers, keeper_main};
 pub use redact::Redactor;

@@ -13,13 +13,13 @@ pub fn admit(card: &mut CardSpec, workspace: &Workspace, settings: &Settings) ->
         ("review", card.review.as_ref().is_some_and(|reviewer| reviewer != HUMAN_REVIEW)),
         ("isolation", card.isolation.is_some()),
         ("flow", card.flow.is_some()),
-        ("notify", card.notify.is_some()),
         ("derives_from", !card.derives_from.is_empty()),
     ];
     if let Some((field, _)) = unsupported.iter().find(|(_, given)| *given) {
         return Err(Error::invalid(format!("`{field}` needs agents or flows, which this version does not have")));
     }
     card.secrets.iter().try_for_each(|name| require("secret", "[secrets]", name, settings.secrets.keys()))?;
+    card.notify.iter().try_for_each(|name| require("channel", "[channels]", name, settings.channels.keys()))?;
     if card.run.is_none() && card.agent.is_none() && card.notify.is_none() && card.flow.is_none() {
         refuse_for_outside_worker(card)?;
     } else if !card.needs.is_empty() {
@@ -34,6 +34,17 @@ pub fn admit(card: &mut CardSpec, workspace: &Workspace, settings: &Settings) ->
     from_workspace.for_each(shorten);
     card.dir.iter_mut().for_each(shorten);
     Ok(())
+}
+
+/// What an attempt may not put in a card that it adds or edits. `own` is its own card.
+pub fn admit_from_attempt(card: &CardSpec, own: &CardSpec) -> Result<()> {
+    match card.secrets.iter().find(|name| !own.secrets.contains(name)) {
+        Some(name) => {
+            Err(Error::refused(format!("a card cannot grant the secret {name}, which it does not have itself"))
+                .with_hint("name it in the `secrets` of the card that adds this one"))
+        }
+        None => Ok(()),
+    }
 }
 
 fn refuse_for_outside_worker(card: &CardSpec) -> Result<()> {

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use relevo_core::internal::{Credentials, glob_matcher};
+use relevo_core::internal::Credentials;
 use relevo_core::{CardSpec, Code, Reason, Token};
-use relevo_definitions::secrets::SecretSource;
-use relevo_definitions::settings::Settings;
+use relevo_definitions::settings::{Settings, own_variables};
 use relevo_definitions::workspace::Workspace;
 
 const BASICS: [&str; 12] = [
@@ -49,19 +48,17 @@ pub fn credentials(
     settings: &Settings,
 ) -> Credentials {
     let mut redact: Vec<_> = workspace.secrets.known(settings).into_iter().map(|(_, value)| value).collect();
-    let passed: Vec<_> = settings.pass_env.iter().filter_map(|pattern| glob_matcher(pattern)).collect();
     let is_basic = |name: &str| BASICS.contains(&name) || BASIC_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let mut env: BTreeMap<_, _> = own_variables().filter(|(name, _)| is_basic(name)).collect();
     // A wide `pass_env` must not hand out what a card would otherwise have to name, under any variable.
-    let is_secret = |name: &str, value: &String| {
-        redact.contains(value)
-            || settings.all_secrets().any(|(_, source)| matches!(source, SecretSource::Env { env } if env == name))
-    };
-    let own =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let wanted = own.filter(|(name, _)| {
-        !name.starts_with("RELEVO_") && (is_basic(name) || passed.iter().any(|glob| glob.is_match(name)))
-    });
-    let mut env: BTreeMap<_, _> = wanted.filter(|(name, value)| !is_secret(name, value)).collect();
+    let guarded: Vec<_> =
+        settings.all_secrets().filter_map(|(_, source)| workspace.secrets.value(source).ok()).collect();
+    env.extend(
+        settings
+            .passed_variables()
+            .into_iter()
+            .filter(|(_, value)| !guarded.iter().any(|secret| value.contains(secret))),
+    );
     redact.extend(secrets.values().cloned().chain([token.to_string()]));
     env.extend(secrets);
     env.extend([("PATH".to_owned(), path.to_owned()), ("RELEVO_TOKEN".to_owned(), token.to_string())]);

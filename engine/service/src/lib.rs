@@ -2,5 +2,11 @@
 
 pub mod activity;
 pub mod admission;
+pub mod alerts;
+pub mod canary;
 pub mod credentials;
+pub mod doctor;
+pub mod health;
+pub mod notify;
 pub mod planner;
+pub mod units;

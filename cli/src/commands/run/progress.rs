@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use relevo_core::{CardId, CardState, Change, Counts, Event, Result, Seq, Why};
+use relevo_core::{Card, CardId, CardState, Change, Counts, Event, Result, Seq, Why};
 use relevo_projections::{AuditPage, Board, describe};
 use relevo_service::activity::Activity;
 use serde_json::json;
@@ -85,7 +85,15 @@ impl<'a> Progress<'a> {
         self.update(activity)?;
         self.bar.finish_and_clear();
         let board: Board = self.client.get("/v1/board", ())?;
-        let left = board.cards.iter().filter(|card| card.stuck || card.state == CardState::Blocked).map(|card| card.id);
+        let is_parked = |card: &Card| {
+            card.state == CardState::Pending
+                && card.reason.as_ref().is_some_and(|reason| board.conditions.contains(reason))
+        };
+        let left = board
+            .cards
+            .iter()
+            .filter(|card| card.stuck || card.state == CardState::Blocked || is_parked(card))
+            .map(|card| card.id);
         let problems: Vec<_> = self
             .failed
             .iter()
@@ -94,7 +102,10 @@ impl<'a> Progress<'a> {
             .take(MOST_EXPLAINED)
             .map(|card| self.why(card))
             .collect::<Result<_>>()?;
-        let total = self.failed.len() as u64 + board.counts.blocked + board.counts.stuck;
+        let total = self.failed.len() as u64
+            + board.counts.blocked
+            + board.counts.stuck
+            + board.cards.iter().filter(|card| is_parked(card)).count() as u64;
         for Why { id, title, state, reason, .. } in &problems {
             let reason = reason.clone().unwrap_or_default();
             let state = if *state == CardState::Pending { "stuck".to_owned() } else { state.to_string() };

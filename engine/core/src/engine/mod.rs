@@ -132,6 +132,11 @@ internal! {
             self.0.close();
         }
 
+        /// Fails from a failed commit until the next good one.
+        fn check_writable(&self) -> Result<()> {
+            self.call(|writer| writer.failure.clone().map_or(Ok(()), Err))
+        }
+
         fn rebuild(&self) -> Result<()> {
             self.call(|writer| writer.rebuild(Now::read()).map(|()| writer.snapshot()))
         }

@@ -115,6 +115,8 @@ pub enum Code {
     ServerFrozen,
     /// No round has gone well for too long.
     CanaryCold,
+    /// The engine cannot start or follow attempts.
+    DispatchFailing,
 }
 
 impl Code {

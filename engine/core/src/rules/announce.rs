@@ -8,10 +8,12 @@ impl Decision<'_> {
     pub(super) fn announce(&mut self, change: &Change) -> Result<Answer> {
         let root = &self.state.root;
         let is_news = match change {
-            Change::AlertRaised { key, reason, severity, parks, .. } => root
-                .conditions
-                .get(key)
-                .is_none_or(|open| (&open.reason, open.severity, &open.parks) != (reason, *severity, parks)),
+            Change::AlertRaised { key, reason, severity, parks, channels } => {
+                root.conditions.get(key).is_none_or(|open| {
+                    (&open.reason, open.severity, &open.parks) != (reason, *severity, parks)
+                        || (open.acknowledged && !channels.is_empty())
+                })
+            }
             Change::AlertReminded { key, .. } | Change::AlertCleared { key, .. } => root.conditions.contains_key(key),
             Change::AlertAcknowledged { key } => root.conditions.get(key).is_some_and(|open| !open.acknowledged),
             Change::Delivered { event, channel, .. } => root.outbox.contains_key(&(*event, channel.clone())),

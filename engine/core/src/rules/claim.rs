@@ -132,7 +132,7 @@ impl Decision<'_> {
                 within_text_limit("a milestone", text)?;
                 tool.iter().try_for_each(|tool| validate_name("a milestone's tool", tool))?;
             }
-            Change::Started { .. } => {}
+            Change::Started { .. } | Change::Delivered { .. } => {}
             other => return Err(Error::invalid(format!("an attempt cannot record `{}`", other.kind()))),
         }
         self.sign_of_life(attempt)?;

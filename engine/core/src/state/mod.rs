@@ -107,7 +107,16 @@ impl State {
 
     /// Whether another card's progress hangs on this one.
     pub fn is_awaited(&self, id: CardId) -> bool {
-        self.cards[id].parent().is_some() || !self.cards[id].extra().dependents.is_empty()
+        self.cards[id].parent().is_some() || self.has_dependents(id)
+    }
+
+    pub fn has_dependents(&self, id: CardId) -> bool {
+        !self.cards[id].extra().dependents.is_empty()
+    }
+
+    /// The event that added it.
+    pub fn created(&self, id: CardId) -> Seq {
+        self.cards[id].created
     }
 
     pub fn ancestors(&self, id: CardId) -> impl Iterator<Item = CardId> {

@@ -31,12 +31,15 @@ pub struct Writer {
     cache: Option<Arc<Cache>>,
     snapshot_at: Seq,
     pub policy: Policy,
+    /// Why the last commit failed, until one succeeds.
+    pub(crate) failure: Option<Error>,
 }
 
 impl Writer {
     pub fn open(log: Log, cache_path: Option<PathBuf>, now: Now) -> Result<Self> {
         let (head, policy) = Default::default();
-        let mut writer = Self { log, head, state: None, cache_path, cache: None, snapshot_at: 0, policy };
+        let mut writer =
+            Self { log, head, state: None, cache_path, cache: None, snapshot_at: 0, policy, failure: None };
         writer.load(now)?;
         Ok(writer)
     }
@@ -57,8 +60,11 @@ impl Writer {
         if frames.last_seq() > self.head.seq {
             let (frames, head) = frames.finish();
             // The state is ahead of the log if this fails, so it must not be used again.
-            self.log.storage.append(&frames, head).inspect_err(|_| self.state = None)?;
-            self.head = head;
+            self.log
+                .storage
+                .append(&frames, head)
+                .inspect_err(|error| (self.state, self.failure) = (None, Some(error.clone())))?;
+            (self.head, self.failure) = (head, None);
         }
         Ok(answers)
     }

@@ -110,6 +110,9 @@ impl Settings {
         if self.round < SHORTEST_ROUND {
             return Err(("round".into(), Error::invalid(format!("`round` must be at least {SHORTEST_ROUND}"))));
         }
+        if self.alerts.remind < Span::from_secs(1) {
+            return Err(("remind".into(), Error::invalid("`remind` must be at least 1s")));
+        }
         if let Some(pattern) = self.pass_env.iter().find(|pattern| glob_matcher(pattern).is_none()) {
             return Err((
                 "pass_env".into(),
@@ -130,6 +133,12 @@ impl Settings {
             .try_for_each(|(name, channel)| channel.check(name).map_err(|error| (format!("channels.{name}"), error)))
     }
 
+    /// The variables of this process that `pass_env` names.
+    pub fn passed_variables(&self) -> Vec<(String, String)> {
+        let globs: Vec<_> = self.pass_env.iter().filter_map(|pattern| glob_matcher(pattern)).collect();
+        own_variables().filter(|(name, _)| globs.iter().any(|glob| glob.is_match(name))).collect()
+    }
+
     pub fn policy(&self) -> Policy {
         Policy { max_children: self.limits.children, max_wakes: self.limits.wakes, max_depth: self.limits.depth }
     }
@@ -148,6 +157,13 @@ impl Settings {
     pub fn all_secrets(&self) -> impl Iterator<Item = (String, &SecretSource)> {
         self.secrets.iter().map(|(name, source)| (name.clone(), source)).chain(self.engine_secrets())
     }
+}
+
+/// All that are text, but for Relevo's own.
+pub fn own_variables() -> impl Iterator<Item = (String, String)> {
+    let all =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    all.filter(|(name, _)| !name.starts_with("RELEVO_"))
 }
 
 /// Rewords serde's messages. A wrong value is never quoted: it may be a secret in the wrong place.

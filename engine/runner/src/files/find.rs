@@ -112,3 +112,9 @@ pub fn missing_input(workspace: &Path, fields: &CardSpec, folder_only: bool) -> 
         Reason::new(Code::InputMissing, message).with_hint("put it there, or edit the card; it then goes on by itself"),
     )
 }
+
+pub fn read_body(workspace: &Path, fields: &CardSpec) -> Option<String> {
+    let file = fields.body_file.as_ref().map(|file| Place::new(workspace, fields.dir.as_deref()).locate(file));
+    let read = file.filter(|file| file.is_file()).and_then(|file| std::fs::read(file).ok());
+    read.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).or_else(|| fields.body.clone())
+}

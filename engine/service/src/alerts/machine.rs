@@ -1,0 +1,39 @@
+//! Causes for alerts outside the board: the settings and the disk.
+
+use std::path::Path;
+
+use relevo_core::internal::Condition;
+use relevo_core::{Code, Reason};
+use relevo_definitions::workspace::Workspace;
+
+use super::Finding;
+
+pub const DISK: &str = "disk";
+const SETTINGS: &str = "settings";
+pub const KINDS: &[&str] = &[SETTINGS, DISK];
+
+pub fn findings(workspace: &Workspace, open: &[Condition]) -> impl Iterator<Item = Finding> {
+    let settings = workspace.settings.problem().map(|problem| {
+        let reason = Reason::new(Code::SettingsBroken, format!("{problem}; the last good settings stay in force"));
+        Finding::broken(
+            SETTINGS,
+            reason.with_hint(problem.hint().unwrap_or("correct the file; it is read again by itself")),
+        )
+    });
+    // A tenth more must be free to clear it, so that a disk at the limit does not flap.
+    let margin = if open.iter().any(|open| open.key == DISK) { 1.1 } else { 1.0 };
+    settings.into_iter().chain(low_disk(workspace, margin).map(|reason| Finding::attention(DISK, reason)))
+}
+
+pub fn low_disk(workspace: &Workspace, margin: f64) -> Option<Reason> {
+    let limit = workspace.settings.current().alerts.low_disk_mib;
+    let low = [&workspace.root, &workspace.store]
+        .into_iter()
+        .find(|path| free_mib(path).is_some_and(|free| (free as f64) < limit as f64 * margin))?;
+    let message = format!("less than {limit} MiB is free on the disk of {}", low.display());
+    Some(Reason::new(Code::LowDisk, message).with_hint("free some space; on a full disk no card can start or end"))
+}
+
+pub fn free_mib(path: &Path) -> Option<u64> {
+    rustix::fs::statvfs(path).ok().map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20)
+}
