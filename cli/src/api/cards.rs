@@ -1,6 +1,6 @@
 //! Adding, editing and steering cards.
 
-use relevo_core::internal::{Command, Source, Steer};
+use relevo_core::internal::{Attempt, Command, Source, Steer};
 use relevo_core::{Card, CardId, CardSpec, Error, ErrorKind, Result, Token};
 use relevo_definitions::fields::{Fields, edit_card, parse_card};
 use relevo_definitions::import::parse_import;
@@ -125,6 +125,9 @@ pub fn steer(call: &Call) -> Result<Card> {
         }
     };
     call.submit(Command::Steer(card.status.id, steer))?;
-    call.host.stop_cancelled()?;
+    if call.param("verb") == "cancel" {
+        call.host.folder(Attempt { card: card.status.id, number: card.status.attempts }).stop();
+        call.host.stop_cancelled()?;
+    }
     show(call)
 }

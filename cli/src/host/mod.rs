@@ -95,6 +95,10 @@ impl Host {
             *reason = Reason::new(Code::NoServer, "it is ready, but no engine is running")
                 .with_hint("`relevo run` or `relevo serve`");
         }
+        if reason.code == Code::Running && self.role == Role::Command {
+            reason.hint =
+                Some("no engine is running; if one started this attempt, `relevo run` collects its result".to_owned());
+        }
     }
 
     /// The attempts that keepers may hold, each with its executor and whether it should go on.
@@ -109,9 +113,12 @@ impl Host {
         })
     }
 
-    /// Keepers do the stopping, so this works with no engine running.
+    /// Stops the processes of cancelled attempts. With no engine running, it also waits for them and frees their locks.
     pub fn stop_cancelled(&self) -> Result<()> {
-        self.kept()?.into_iter().filter(|(.., wanted)| !wanted).for_each(|(attempt, ..)| self.folder(attempt).stop());
+        let cancelled: Vec<_> =
+            self.kept()?.into_iter().filter(|(.., wanted)| !wanted).map(|(attempt, ..)| attempt).collect();
+        cancelled.iter().for_each(|&attempt| self.folder(attempt).stop());
+        cancelled.iter().filter(|_| self.role == Role::Command).for_each(|&attempt| self.see_through(attempt, true));
         Ok(())
     }
 

@@ -16,6 +16,8 @@ impl Host {
     /// Runs `when`, records the inputs and takes the baseline. Returns a verdict if the attempt ends here.
     pub fn prepare_outside(&self, card: &Dossier, actor: &Actor) -> Result<Option<Verdict>> {
         let plan = self.plan(card)?;
+        // A check of the attempt before may still run, if the command that started it was killed.
+        self.folder(Attempt { number: plan.attempt.number - 1, ..plan.attempt }).stop();
         let CardSpec { inputs, outputs, body_file, dir, .. } = &plan.fields;
         if plan.commands.is_empty() && inputs.is_empty() && outputs.is_empty() && body_file.is_none() && dir.is_none() {
             return Ok(None);

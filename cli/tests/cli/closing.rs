@@ -165,3 +165,29 @@ fn a_command_can_add_children_and_is_verified_when_they_are_done() {
     assert_eq!(space.story(&id), "created claimed waiting woken claimed completed");
     assert_eq!(space.card("1/part")["parent"], 1);
 }
+
+#[test]
+fn a_parent_keeps_its_childrens_work_through_a_failed_check_and_has_it_done_again_on_a_retry_once_done() {
+    let space = Space::new();
+    let run = "relevo add part --key part --run 'echo >> runs; echo x > out.md'; relevo complete --summary split --output out.md";
+    space.add(run, &["--check", "test -e ok"]);
+    space.exits(1, &["run"]);
+    assert_eq!(space.stands("1"), "failed check_failed");
+    space.write("ok", "");
+    for runs in ["\n", "\n\n"] {
+        space.ok(&["retry", "1"]);
+        space.ok(&["run"]);
+        assert_eq!(space.read("runs"), runs);
+    }
+    assert_eq!([&space.card("1")["summary"], &space.card("1")["outputs"][0]["path"]], ["split", "out.md"]);
+}
+
+#[test]
+fn a_failed_parent_that_is_edited_runs_its_new_command() {
+    let space = Space::new();
+    space.add("relevo add part --run true", &["--output", "out.md", "--max-attempts", "1"]);
+    space.exits(1, &["run"]);
+    space.ok(&["edit", "1", "--run", "echo x > out.md"]);
+    space.ok(&["retry", "1"]);
+    space.ok(&["run"]);
+}

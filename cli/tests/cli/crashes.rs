@@ -49,9 +49,7 @@ fn a_cancel_reaches_a_worker_whose_engine_is_dead() {
     let worker = space.awaited("starts").parse().unwrap();
     run.end_by(Signal::KILL);
     space.ok(&["cancel", &id]);
-    until("the worker is gone", || !is_alive(worker));
-    space.ok(&["run"]);
-    assert_eq!(space.story(&id), "created claimed cancelled stopped");
+    assert_eq!((is_alive(worker), space.story(&id).as_str()), (false, "created claimed cancelled stopped"));
 }
 
 /// A file size limit of zero makes every write of the server fail, as a full disk does, and needs no privileges.
@@ -110,4 +108,18 @@ fn a_store_on_a_disk_that_is_gone_is_not_replaced_by_an_empty_one() {
     std::fs::rename(state.with_extension("away"), &state).unwrap();
     space.write("relevo.toml", "");
     assert!(space.exits(5, &["list"]).err.contains("but it is in"));
+}
+
+#[test]
+fn a_check_that_passed_before_a_crash_runs_again_on_what_is_there_now() {
+    let space = Space::new();
+    let check = format!("grep -q good out.md && echo $$ > checking && {GATE}");
+    space.add("echo good > out.md", &["--output", "out.md", "--check", &check, "--max-attempts", "1"]);
+    let run = space.spawn(&["run"]);
+    let checker = space.awaited("checking").parse().unwrap();
+    run.end_by(Signal::KILL);
+    space.write("go", "");
+    until("the check has passed", || !is_alive(checker));
+    space.write("out.md", "bad\n");
+    assert!(space.exits(1, &["run"]).err.contains("check_failed"));
 }

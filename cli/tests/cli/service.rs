@@ -72,7 +72,7 @@ fn doctor_names_a_program_that_this_shell_finds_but_the_server_does_not() {
     let (mut space, _) = with_programs("vault", &["transcribe", "lint"]);
     space.write("relevo.toml", "\nhooks.before_close = 'lint --all'");
     space.add("cd notes && transcribe a.m4a", &["--hold"]);
-    assert_eq!(errors(&space), [json!(0); 0]);
+    assert!(errors(&space).is_empty());
     let full = std::mem::replace(&mut space.env[0].1, "/usr/bin:/bin".into());
     let _server = space.serve();
     space.env[0].1 = full;

@@ -51,7 +51,7 @@ fn soak() {
     let (mut kills, mut keepers, mut samples) =
         (BTreeMap::<&str, u32>::new(), std::collections::BTreeSet::new(), Vec::new());
     while start.elapsed() < length {
-        let card = |n: u64| json!({"title": "job", "run": WORK, "outputs": format!("out/{n}"), "after": Vec::from_iter((n % 5 == 0).then(|| n - 1)), "backoff": "200ms"});
+        let card = |n: u64| json!({"title": "job", "run": WORK, "outputs": format!("out/{n}"), "after": Vec::from_iter(n.is_multiple_of(5).then(|| n - 1)), "backoff": "200ms"});
         cards += 1;
         space.write("card.jsonl", card(cards).to_string());
         space.ok(&["import", "card.jsonl"]);

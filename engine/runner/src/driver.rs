@@ -59,7 +59,7 @@ impl<'a> Driver<'a> {
             (Some(failure), _) => Ok(failure),
             (None, Some(Intent::Complete { summary, outputs })) => self.close(summary, &outputs, waits),
             (None, Some(intent)) => Ok(Evidence::Declared(intent)),
-            (None, None) => self.close(None, &[], waits),
+            (None, None) => self.close(self.plan.said_earlier.0.clone(), &[], waits),
         }
     }
 
@@ -94,11 +94,11 @@ impl<'a> Driver<'a> {
     /// Everything after the work. `more_outputs` are those that could not be named in advance.
     pub fn close(&self, summary: Option<String>, more_outputs: &[String], waits: bool) -> io::Result<Evidence> {
         if waits {
-            return Ok(Evidence::Children { summary });
+            return Ok(Evidence::Children { summary, outputs: more_outputs.to_vec() });
         }
         let baseline = read_json(&self.folder.baseline()).unwrap_or_else(|| Baseline::since(self.plan.claimed));
         let examine = || -> io::Result<Vec<_>> {
-            let outputs = self.plan.fields.outputs.iter().chain(more_outputs);
+            let outputs = self.plan.fields.outputs.iter().chain(&self.plan.said_earlier.1).chain(more_outputs);
             let name = |output| self.place.recorded_path(&self.place.dir.join(output));
             outputs.map(|output| Ok((name(output), self.recorder().output(output, &baseline)?))).collect()
         };
@@ -178,12 +178,7 @@ impl<'a> Driver<'a> {
             silence: self.plan.silence.filter(|_| step == Step::Work),
             log_limit: self.plan.log_limit,
         };
-        let mut end = self.keepers.run(&job)?;
-        // Checks only look, so one that lost its keeper runs again rather than costing the work.
-        if end.exit == Exit::KeeperLost && step != Step::Work {
-            std::fs::remove_file(self.folder.record_of(step))?;
-            end = self.keepers.run(&job)?;
-        }
+        let end = self.keepers.run(&job)?;
         Ok((end.exit != Exit::Status(0)).then_some(Evidence::Step(step, end)))
     }
 

@@ -1,7 +1,7 @@
 //! Internal to Relevo: does one attempt, and gathers the evidence that the core judges.
 //!
 //! The [`Driver`] walks an attempt's steps. Each step's process runs under a keeper, a separate process that outlives
-//! the engine and records how the step ended. Every step can be asked for again and gives the same answer, so adopting
+//! the engine and records how the step ended. The work can be asked for again and runs only once, so adopting
 //! an attempt after a crash is just driving it again.
 
 mod driver;

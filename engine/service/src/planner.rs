@@ -28,6 +28,7 @@ pub fn plan(engine: &Engine, workspace: &Workspace, settings: &Settings, card: &
         baseline_of: card.baseline_attempt(),
         skip: inherited_skip(engine, card)?,
         closing,
+        said_earlier: card.said_while_delegating(),
         earlier_inputs: inputs_before_failures(card),
         card_file: card_file(engine, card)?,
         log_limit: u64::from(settings.limits.log_mib) << 20,

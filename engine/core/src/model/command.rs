@@ -104,6 +104,7 @@ pub enum Verdict {
     /// It has children to wait for.
     Waits {
         summary: Option<String>,
+        outputs: Vec<String>,
     },
     Failed(Reason),
     /// Its worker vanished. That spends an attempt, but there is no reason to delay the next.

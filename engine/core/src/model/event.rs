@@ -62,8 +62,8 @@ stored_enum! {
         9 "blocked" Blocked { 1 reason: Reason },
         /// The card can go on.
         10 "unblocked" Unblocked {},
-        /// The attempt ended well, and the card waits for its children.
-        11 "waiting" Waiting { 1 reason: Reason, 2 summary: Option<String> },
+        /// The attempt ended well, and the card waits for its children. `outputs` are to be verified with its own.
+        11 "waiting" Waiting { 1 reason: Reason, 2 summary: Option<String>, 3 outputs: Vec<String> },
         /// The card runs again: to hear of its children, or only to be verified and closed.
         12 "woken" Woken { 1 children: Vec<CardId>, 2 closing: bool },
         /// The card was ended unfinished.

@@ -69,7 +69,7 @@ pub enum Evidence {
     /// The worker said how it ended, and claimed no success.
     Declared(Intent),
     /// It has children to wait for.
-    Children { summary: Option<String> },
+    Children { summary: Option<String>, outputs: Vec<String> },
     /// Each declared output, as found after the work.
     Outputs { found: Vec<(String, Found)>, summary: Option<String> },
 }

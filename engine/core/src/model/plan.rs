@@ -23,6 +23,8 @@ pub struct Plan {
     pub skip: Option<String>,
     /// Only its outputs and checks remain: its children did the work.
     pub closing: bool,
+    /// The summary and the added outputs of earlier attempts that went on to wait for children.
+    pub said_earlier: (Option<String>, Vec<String>),
     /// The inputs as the last failed attempt found them, to tell this one what that changed in place.
     pub earlier_inputs: Vec<FileRecord>,
     /// What the process finds in `RELEVO_CARD_FILE`.

@@ -41,10 +41,11 @@ impl Decision<'_> {
                 }
                 self.close(id, summary.clone(), outputs.clone());
             }
-            Verdict::Done { summary, .. } | Verdict::Waits { summary } => {
+            Verdict::Done { summary, .. } | Verdict::Waits { summary, .. } => {
                 within_text_limit("the summary", summary.as_deref().unwrap_or_default())?;
                 let reason = Reason::new(Code::Children, format!("it has {} children", record.extra().children.len()));
-                self.emit_in_attempt(id, Change::Waiting { reason, summary: summary.clone() });
+                let outputs = if let Verdict::Waits { outputs, .. } = verdict { outputs.clone() } else { Vec::new() };
+                self.emit_in_attempt(id, Change::Waiting { reason, summary: summary.clone(), outputs });
             }
             Verdict::Skipped(text) => {
                 within_text_limit("the text", text)?;

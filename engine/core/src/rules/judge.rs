@@ -6,7 +6,7 @@ pub fn judge(card: CardId, evidence: Evidence) -> Verdict {
     match evidence {
         Evidence::Step(step, end) => judge_step(step, end),
         Evidence::Missing(reason) => Verdict::Blocked(reason),
-        Evidence::Children { summary } => Verdict::Waits { summary },
+        Evidence::Children { summary, outputs } => Verdict::Waits { summary, outputs },
         Evidence::Declared(Intent::Skip { text }) => Verdict::Skipped(text),
         Evidence::Declared(Intent::Fail { text }) => Verdict::Failed(Reason::new(Code::WorkerFailed, text)),
         Evidence::Declared(Intent::Ask { text }) => Verdict::Blocked(

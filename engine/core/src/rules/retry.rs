@@ -11,7 +11,12 @@ impl Decision<'_> {
     pub(super) fn retry(&mut self, id: CardId) -> Result<()> {
         let state = &*self.state;
         let unfinished = |card| matches!(state.state_of(card), CardState::Failed | CardState::Cancelled);
-        let below = self.unfinished_below(id, unfinished);
+        let below =
+            if state.state_of(id) == CardState::Done { Vec::new() } else { self.unfinished_below(id, unfinished) };
+        if let Some(above) = state.ancestors(id).find(|&above| state.cards[above].extra().submitted.is_some()) {
+            return Err(Error::refused(format!("card {above}, above it, has submitted its result for review"))
+                .with_hint("reject that result first, or wait for the verdict"));
+        }
         if !state.state_of(id).has_ended() && below.is_empty() {
             return Err(self.wrong_state(id, "retried"));
         }

@@ -52,7 +52,7 @@ impl Decision<'_> {
         } else if record.has(Flag::Verifies) {
             self.emit(id, Change::Woken { children: Vec::new(), closing: true });
         } else {
-            self.close(id, None, Vec::new());
+            self.close(id, record.extra().summary.clone(), Vec::new());
         }
     }
 }

@@ -109,8 +109,7 @@ impl State {
                 return Some(path);
             }
             let record = &self.cards[id];
-            let settled =
-                if through_locks { record.standing != Standing::Open } else { record.state == CardState::Done };
+            let settled = through_locks && record.standing != Standing::Open;
             if settled || !seen.insert(id) {
                 continue;
             }

@@ -88,8 +88,10 @@ pub struct Extra {
     pub edited: Option<Seq>,
     /// An edit that waits for the running attempt to end.
     pub next_fields: Option<Box<CardSpec>>,
-    /// Kept only while it may still be freed.
-    pub staged_key: Option<String>,
+    /// Of a child, whose key may have to be freed.
+    pub key: Option<String>,
+    /// What it said before it began to wait.
+    pub summary: Option<String>,
     pub after: Vec<CardId>,
     pub dependencies: Tally,
     pub always: bool,

@@ -90,7 +90,7 @@ impl State {
     pub(crate) fn disown(&mut self, id: CardId) {
         let record = &mut self.cards[id];
         let Some(parent) = record.parent() else { return };
-        let (standing, key) = (record.standing, record.extra_mut().staged_key.take());
+        let (standing, key) = (record.standing, record.extra_mut().key.take());
         record.parent = 0;
         record.set(Flag::Staged, false);
         if let Some(key) = key {

@@ -56,19 +56,33 @@ impl Dossier {
     }
 
     /// The attempt from whose start outputs count as fresh. A failure, rescue or retry starts over, so that a
-    /// half-written leftover never counts; a wake, a question or a rejection does not.
+    /// half-written leftover never counts; a wake, a question or a rejection does not. Nor does anything
+    /// once it has children, whose work stands.
     pub fn baseline_attempt(&self) -> u32 {
-        let (mut baseline, mut latest) = (1, 0);
+        let (mut baseline, mut latest, mut delegated) = (1, 0, false);
         for event in &self.history {
             latest = event.attempt.unwrap_or(latest);
             match &event.change {
-                Change::Failed { reason, .. } if matches!(reason.code, Code::Rejected | Code::ChildFailed) => {}
-                Change::Retried { waits: true } => {}
+                Change::Waiting { .. } | Change::Retried { waits: true } => delegated = true,
+                Change::Completed { .. } => delegated = false,
+                Change::Failed { reason, .. } if reason.code == Code::Rejected => {}
+                _ if delegated => {}
                 Change::Failed { .. } | Change::Rescued { .. } | Change::Retried { .. } => baseline = latest + 1,
                 _ => {}
             }
         }
         baseline
+    }
+
+    /// The last summary, and all the added outputs, of its attempts that went on to wait for children.
+    pub fn said_while_delegating(&self) -> (Option<String>, Vec<String>) {
+        let since_done = self.changes().rev().take_while(|change| !matches!(change, Change::Completed { .. }));
+        since_done.fold((None, Vec::new()), |(said, named), change| match change {
+            Change::Waiting { summary, outputs, .. } => {
+                (said.or_else(|| summary.clone()), [outputs.clone(), named].concat())
+            }
+            _ => (said, named),
+        })
     }
 
     /// The children of which it has been told since an attempt of it last ended well.

@@ -118,3 +118,10 @@ fn a_parent_that_never_closes_meets_the_cap_on_wakes() {
     }
     assert_eq!(board.stands(1), "failed limit");
 }
+
+#[test]
+fn a_child_cannot_be_retried_under_a_result_that_awaits_review() {
+    let mut board = family(json!({"review": "human"}), &[json!({})]);
+    board.work(2, done());
+    assert!(board.steer(2, Steer::Retry).unwrap_err().message().contains("review"));
+}

@@ -41,9 +41,11 @@ fn an_attempt_closes_against_the_fields_it_was_claimed_with() {
 }
 
 #[test]
-fn an_edit_cannot_make_a_cycle() {
+fn an_edit_cannot_make_a_cycle_even_among_done_cards() {
     let mut board = Board::new();
     board.add_all(&[json!({"key": "a"}), json!({"after": ["a"]})], None).unwrap();
+    board.work(1, done());
+    board.work(2, done());
     let seen = board.status(1).last;
     let error = board.steer(1, Steer::Edit { fields: Box::new(spec(json!({"after": [2]}))), seen }).unwrap_err();
     assert!(error.message().contains("2 -> 1"), "{error}");
@@ -84,4 +86,14 @@ fn a_pause_holds_back_every_lane() {
     assert_eq!((board.stands(1).as_str(), board.claimable()), ("pending paused", vec![]));
     board.send(Command::Pause { flow: None, paused: false }).unwrap();
     assert_eq!(board.claimable(), [1]);
+}
+
+#[test]
+fn an_edit_does_not_cut_a_backoff_short() {
+    let mut board = Board::new();
+    board.add(json!({}));
+    board.work(1, failed());
+    let seen = board.status(1).last;
+    board.steer(1, Steer::Edit { fields: Box::new(spec(json!({"title": "renamed"}))), seen }).unwrap();
+    assert_eq!(board.stands(1), "pending backoff");
 }

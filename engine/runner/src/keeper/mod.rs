@@ -57,17 +57,17 @@ fn see_through(job: &Job, signals: &Signals) -> io::Result<StepEnd> {
     }
     let mut record = StepRecord::lock(&job.folder.record_of(job.step))?;
     let silent = |exit| StepEnd { exit, tail: String::new() };
-    let end = match record.last()? {
+    let earlier = record.last()?;
+    match &earlier {
+        Some(Entry::Starting) => processes::end_orphans(&job.folder, None),
+        Some(Entry::Started(group)) => processes::end_orphans(&job.folder, Some(group)),
+        Some(Entry::Ended(_)) | None => {}
+    }
+    // The work runs once. A check only looks, and what it saw before a crash may have changed, so it runs again.
+    let end = match earlier.filter(|_| job.step == Step::Work) {
         Some(Entry::Ended(end)) => return Ok(end),
-        Some(Entry::Starting) => {
-            processes::end_orphans(&job.folder, None);
-            silent(Exit::KeeperLost)
-        }
-        Some(Entry::Started(group)) => {
-            processes::end_orphans(&job.folder, Some(&group));
-            silent(Exit::KeeperLost)
-        }
-        None if job.folder.last_sign_of_life().is_none() => silent(Exit::Stopped),
+        Some(_) => silent(Exit::KeeperLost),
+        None if !job.folder.may_run() => silent(Exit::Stopped),
         None => supervise::run(job, &mut record, signals)?,
     };
     // On a full disk the engine still gets the result on stdout.

@@ -20,7 +20,7 @@ impl State {
             family.staged.push(id);
             family.child_tally.shift(Standing::Done, Standing::Open);
             self.cards[id].set(Flag::Staged, true);
-            self.cards[id].extra_mut().staged_key = fields.key.clone();
+            self.cards[id].extra_mut().key = fields.key.clone();
         }
         if fields.hold {
             self.cards[id].set(Flag::Held, true);
@@ -32,7 +32,12 @@ impl State {
 
     pub(super) fn edit(&mut self, id: CardId, seq: Seq, fields: &CardSpec) {
         self.cards[id].extra_mut().edited = Some(seq);
+        let record = &mut self.cards[id];
+        let backoff = record.extra().not_before.filter(|_| record.extra().reason.is_some());
+        // So that a retry runs what was edited, rather than only its children.
+        record.set(Flag::Delegated, record.has(Flag::Delegated) && !record.state.has_ended());
         self.take_order(id, fields);
+        self.delay(id, backoff.max(fields.at));
         match self.state_of(id) {
             CardState::Running => self.cards[id].extra_mut().next_fields = Some(Box::new(fields.clone())),
             _ => self.take_terms(id, fields),

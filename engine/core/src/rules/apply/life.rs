@@ -28,7 +28,12 @@ impl State {
                 self.cards[id].extra_mut().interruptions = 0;
                 self.enter(id, Pending, Ending::None, None);
             }
-            Change::Waiting { .. } => self.delegated(id),
+            Change::Waiting { summary, outputs, .. } => {
+                self.delegated(id);
+                let record = &mut self.cards[id];
+                record.set(Flag::Verifies, record.has(Flag::Verifies) || !outputs.is_empty());
+                record.extra_mut().summary = summary.clone();
+            }
             Change::Woken { closing, .. } => {
                 let record = &mut self.cards[id];
                 record.set(Flag::Closing, *closing);
@@ -77,7 +82,9 @@ impl State {
         self.set_state(id, state);
         let record = &mut self.cards[id];
         if reason.is_some() || record.extra.is_some() {
-            record.extra_mut().reason = reason.cloned().map(Box::new);
+            let extra = record.extra_mut();
+            extra.reason = reason.cloned().map(Box::new);
+            extra.submitted.take_if(|_| state != Blocked);
         }
         if state == Waiting || record.has(Flag::Held) {
             self.unsettled.push(id);
@@ -151,7 +158,6 @@ impl State {
         self.cards[id].set(Flag::Delegated, true);
         for child in std::mem::take(&mut self.cards[id].extra_mut().staged) {
             self.cards[child].set(Flag::Staged, false);
-            self.cards[child].extra_mut().staged_key = None;
             self.refresh(child);
         }
         self.enter(id, Waiting, Ending::Well, None);
@@ -159,6 +165,10 @@ impl State {
 
     fn retried(&mut self, id: CardId, waits: bool) {
         self.forget_failure(id);
+        // Done work that is to be done again starts with no children, so that their keys make new ones.
+        if self.state_of(id) == Done && !waits {
+            self.children(id).to_vec().into_iter().for_each(|child| self.disown(child));
+        }
         let record = &mut self.cards[id];
         (record.failures, record.ending) = (0, Ending::None);
         for flag in [Flag::Skipped, Flag::Outdated, Flag::Closing, Flag::BlockTold] {
@@ -166,7 +176,7 @@ impl State {
         }
         record.set(Flag::Delegated, waits);
         if let Some(extra) = &mut record.extra {
-            (extra.wakes, extra.interruptions, extra.submitted) = (0, 0, None);
+            (extra.wakes, extra.interruptions) = (0, 0);
         }
         self.enter(id, if waits { Waiting } else { Pending }, Ending::None, None);
     }
