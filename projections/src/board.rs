@@ -34,7 +34,7 @@ impl Board {
             let board = Self {
                 seq: state.seq(),
                 counts: Counts::of(state),
-                paused: state.pauses().any(|flow| flow.is_none()),
+                paused: state.pauses().any(|(flow, _)| flow.is_none()),
                 conditions: state.conditions().map(|condition| condition.reason.clone()).collect(),
                 cards: Vec::new(),
             };

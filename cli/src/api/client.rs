@@ -8,7 +8,9 @@ use axum::extract::ConnectInfo;
 use axum::http::{HeaderValue, Method, Request, Response, header};
 use hyper_util::rt::TokioIo;
 use relevo_core::{Error, ErrorKind, Result, Token};
+use relevo_definitions::secrets::in_environment;
 use relevo_definitions::workspace::Workspace;
+use relevo_runner::Redactor;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
@@ -47,7 +49,17 @@ impl Client {
         self.send(Method::GET, route, query, Bytes::new())
     }
 
-    pub fn post<T: DeserializeOwned>(&self, route: &str, body: serde_json::Value) -> Result<T> {
+    pub fn post<T: DeserializeOwned>(&self, route: &str, mut body: serde_json::Value) -> Result<T> {
+        // Only the worker is sure to know the secrets that it was given: they may have been replaced since.
+        let own = in_environment(&self.workspace.settings.current())
+            .filter(|_| route.starts_with("/v1/attempt/"))
+            .collect::<Vec<_>>();
+        let redactor = Redactor::new(&own);
+        for value in body.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+            if let Some(text) = value.as_str() {
+                *value = redactor.text(text).into();
+            }
+        }
         self.send(Method::POST, route, (), body.to_string().into())
     }
 

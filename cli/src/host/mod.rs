@@ -85,8 +85,7 @@ impl Host {
     }
 
     pub fn redactor(&self) -> Redactor {
-        let known = self.workspace.secrets.known(&self.workspace.settings.current());
-        Redactor::new(&known.into_iter().map(|(_, value)| value).collect::<Vec<_>>())
+        Redactor::new(&self.workspace.secrets.known(&self.workspace.settings.current()))
     }
 
     /// The log cannot know whether an engine is running; the holder does.

@@ -33,12 +33,15 @@ impl Host {
             .unwrap_or_else(|| fields.title.clone());
         let message = Message::new(&self.workspace, "card", &fields.title, &self.redactor().text(&text));
         let message = Message { seq: Some(created), card: Some(card.status.id), ..message };
+        // It runs again only after another message got through, so a second failure is its own.
+        let suspect =
+            card.changes().any(|change| change.reason().is_some_and(|reason| reason.code == Code::ChannelFailing));
         while self.folder(plan.attempt).may_run() {
             let settings = self.workspace.settings.current();
             let Some(channel) = settings.channels.get(name) else {
                 return Ok(self.preflight(card, false)?.map(Verdict::Blocked));
             };
-            match self.notifier.try_once(name, channel, &message)? {
+            match self.notifier.try_once(name, channel, &message, suspect)? {
                 Outcome::Delivered => {
                     let delivered = Change::Delivered { event: created, channel: name.to_owned(), reason: None };
                     return self
@@ -47,6 +50,7 @@ impl Host {
                         .map(|_| None);
                 }
                 Outcome::Later(wait) => std::thread::sleep(wait.min(LOOK_EVERY)),
+                Outcome::Refused(reason) => return Ok(Some(Verdict::Failed(reason))),
                 Outcome::Down(reason) => return Ok(Some(Verdict::Interrupted(reason))),
             }
         }

@@ -60,6 +60,9 @@ pub struct Resident {
 impl Resident {
     pub fn start(host: Arc<Host>, slots: Option<usize>, network: Option<(TcpListener, String)>) -> Result<Self> {
         let server = Server::start(&host, network)?;
+        if Holder::noted(&host.workspace.store).is_some_and(|dead| dead.role == Role::Serve) {
+            alerts::note_crash(&host.workspace);
+        }
         let _ =
             std::fs::write(host.workspace.store.join(HOLDER_FILE), serde_json::json!(Holder::of(&host)).to_string());
         let ((orders, inbox), (staying, leaving)) = (unbounded(), bounded(0));

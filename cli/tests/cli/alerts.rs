@@ -83,8 +83,10 @@ fn low_disk_raises_one() {
 #[test]
 fn broken_settings_leave_the_last_good_ones_in_force_even_across_a_restart() {
     let (space, inbox) = (Space::new(), Inbox::new());
-    space.write("url", &inbox.url);
-    let good = "channels.hook = { kind = 'webhook', url = { file = 'url' } }\nhooks.before_close = 'echo >> hooked'\n";
+    let good = &format!(
+        "channels.hook = {{ kind = 'webhook', url = '{}' }}\nhooks.before_close = 'echo >> hooked'\n",
+        inbox.url
+    );
     space.write("relevo.toml", good);
     let server = space.serve();
     space.write("relevo.toml", format!("{good}concurrency = lots\n"));
@@ -95,8 +97,12 @@ fn broken_settings_leave_the_last_good_ones_in_force_even_across_a_restart() {
     let _server = space.serve();
     space.ok(&["wait", &space.add("true", &[])]);
     assert_eq!((space.read("hooked").as_str(), space.health().as_str()), ("\n", "degraded settings_broken"));
+    space.exits(1, &["wait", &space.add("false", &[])]);
+    inbox.expect(&["alert_raised settings_broken", "alert_raised card_failed"]);
+    std::fs::remove_file(space.root.join("relevo.toml")).unwrap();
+    assert_eq!(space.health(), "degraded card_failed settings_broken");
     space.write("relevo.toml", good);
-    inbox.expect(&["alert_raised settings_broken", "alert_cleared settings_broken"]);
+    inbox.expect(&["alert_raised settings_broken", "alert_raised card_failed", "alert_cleared settings_broken"]);
 }
 
 #[test]
@@ -106,4 +112,27 @@ fn a_run_sends_its_alerts_before_it_exits() {
     space.add("false", &[]);
     space.exits(1, &["run"]);
     assert_eq!(inbox.alerts(), ["alert_raised card_failed"]);
+}
+
+#[test]
+fn a_card_that_joins_an_acknowledged_alert_is_news() {
+    let (space, inbox, _server) = watched("");
+    for raised in 1..=2 {
+        space.add("true", &["--review", "human"]);
+        inbox.expect(&vec!["alert_raised review"; raised]);
+        space.ok(&["ack"]);
+    }
+}
+
+#[test]
+fn a_forgotten_pause_and_a_server_that_keeps_dying_each_raise_one() {
+    let (space, inbox, mut server) = watched("alerts.unclaimed_after = '300ms'");
+    space.ok(&["pause"]);
+    space.add("true", &[]);
+    until("it is recorded", || space.lines(&["events", "--kind", "delivered"]).len() == 1);
+    for _ in 0..3 {
+        drop(server);
+        server = space.serve();
+    }
+    inbox.expect(&["alert_raised paused", "alert_raised server_crashing"]);
 }

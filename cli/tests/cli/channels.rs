@@ -165,8 +165,20 @@ fn a_card_for_a_channel_that_is_not_there_is_refused_or_waits_for_it() {
     assert!(space.exits(2, &["add", "t", "--notify", "phon"]).err.contains("did you mean `phone`?"));
     space.ok(&["add", "t", "--notify", "phone"]);
     let settings = space.read("relevo.toml");
-    space.write("relevo.toml", "");
+    space.write("relevo.toml", "# none");
     assert!(space.exits(1, &["run"]).err.contains("channel_missing"));
     space.write("relevo.toml", settings);
     space.ok(&["run"]);
+}
+
+#[test]
+fn a_message_that_the_channel_refuses_fails_its_card_and_holds_up_no_other() {
+    let (space, inbox) = (Space::new(), Inbox::new());
+    space.write("relevo.toml", inbox.settings(""));
+    inbox.answer(|received| reply(if received.body.contains("poison") { 413 } else { 200 }, ""));
+    let _server = space.serve();
+    space.ok(&["add", "big", "--notify", "hook", "--body", "poison", "--backoff", "0s"]);
+    space.ok(&["wait", &space.ok(&["add", "small", "--notify", "hook"])]);
+    space.wait_until("1", "failed channel_failing");
+    assert_eq!(inbox.alerts().iter().filter(|alert| *alert == "alert_raised channel_failing").count(), 1);
 }

@@ -106,7 +106,7 @@ fn a_store_on_a_disk_that_is_gone_is_not_replaced_by_an_empty_one() {
     std::fs::rename(&state, state.with_extension("away")).unwrap();
     assert!(space.exits(5, &["list"]).err.contains("is gone"));
     std::fs::rename(state.with_extension("away"), &state).unwrap();
-    space.write("relevo.toml", "");
+    space.write("relevo.toml", "# none");
     assert!(space.exits(5, &["list"]).err.contains("but it is in"));
 }
 

@@ -101,3 +101,14 @@ fn an_idle_board_with_a_million_old_events_writes_none_and_reads_none_of_them() 
     let read: u64 = counters.lines().find_map(|line| line.strip_prefix("rchar: ")).unwrap().parse().unwrap();
     assert!(read < space.root.join(".relevo/events.redb").metadata().unwrap().len() / 20, "it read {read} bytes");
 }
+
+#[test]
+fn a_log_deleted_under_a_live_server_is_noticed_and_nothing_more_is_accepted() {
+    let (space, inbox) = (Space::new(), Inbox::new());
+    space.write("relevo.toml", inbox.settings(""));
+    let _server = space.serve();
+    std::fs::remove_file(space.root.join(".relevo/events.redb")).unwrap();
+    space.exits(5, &["add", "lost"]);
+    inbox.expect(&["alert_raised store_failing"]);
+    assert_eq!(space.health(), "down store_failing");
+}

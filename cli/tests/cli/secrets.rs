@@ -92,3 +92,20 @@ fn a_secret_that_cannot_be_read_blocks_the_card_until_it_can() {
     space.write("key.txt", "opensesame\n");
     space.ok(&["run"]);
 }
+
+#[test]
+fn a_secret_is_masked_line_by_line_and_after_it_has_been_replaced() {
+    let space = Space::new();
+    space.write("relevo.toml", "secrets.KEY = { file = 'key.pem' }");
+    space.write("key.pem", "first-line-of-the-key\nsecond-line-of-the-key\n");
+    let server = space.serve();
+    space.add(&format!("echo > started; {GATE}; echo $KEY; relevo milestone \"$KEY\""), &["--secret", "KEY"]);
+    space.awaited("started");
+    space.write("key.pem", "another\n");
+    drop(server);
+    space.write("go", "");
+    space.ok(&["run"]);
+    assert!(
+        space.story("1").contains("milestone") && !contents(&space.root.join(".relevo")).contains("line-of-the-key")
+    );
+}

@@ -1,6 +1,7 @@
 //! Internal to Relevo: what people write, parsed and checked, with each mistake located.
 
 pub mod fields;
+pub mod helper;
 pub mod import;
 pub mod names;
 pub mod secrets;

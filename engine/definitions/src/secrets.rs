@@ -1,23 +1,23 @@
 //! Secret values: where each comes from, and a short-lived memory of what it was.
 
 use std::collections::HashMap;
-use std::io::Read;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
-use crate::settings::Settings;
+use crate::helper::run_briefly;
+use crate::settings::{SETTINGS_FILE, Settings};
 use crate::workspace::expand_home;
 
-/// Stands for a written-out secret in the saved copy of the settings.
-pub(crate) const UNSAVED: &str = "(not saved)";
+const UNSAVED: &str = "not saved: ";
 const COMMAND_LIMIT: Duration = Duration::from_secs(20);
-/// How long a command's answer is used before it is asked again, after success and after failure.
-const FRESH_FOR: [Duration; 2] = [Duration::from_secs(300), Duration::from_secs(10)];
+const QUICK_LIMIT: Duration = Duration::from_secs(2);
+const ANSWER_LASTS: Duration = Duration::from_secs(300);
+const FAILURE_LASTS: Duration = Duration::from_secs(10);
+const MOST_REMEMBERED: usize = 256;
 
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 #[serde(
@@ -43,58 +43,91 @@ type Answer = Result<String, String>;
 pub struct Secrets {
     root: PathBuf,
     answers: Mutex<HashMap<String, (Instant, Answer)>>,
+    seen: Mutex<Vec<String>>,
 }
 
 impl Secrets {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), answers: Mutex::default() }
+        Self { root: root.to_owned(), answers: Mutex::default(), seen: Mutex::default() }
     }
 
     /// The error says why not, and never holds any of the value.
-    pub fn value(&self, source: &SecretSource) -> Result<String, String> {
+    pub fn value(&self, source: &SecretSource) -> Answer {
+        self.read(source, true)
+    }
+
+    /// For redaction, which must not hold up a request: a command is asked only once, and briefly.
+    pub fn last_value(&self, source: &SecretSource) -> Option<String> {
+        self.read(source, false).ok()
+    }
+
+    /// Every value that this process has seen: an attempt may still hold one that has since been replaced.
+    pub fn known(&self, settings: &Settings) -> Vec<String> {
+        let configured: Vec<_> = settings.all_secrets().filter_map(|(_, source)| self.last_value(source)).collect();
+        let earlier = self.seen.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        configured.into_iter().chain(earlier).chain(in_environment(settings)).collect()
+    }
+
+    fn read(&self, source: &SecretSource, fresh: bool) -> Answer {
         let value = match source {
-            SecretSource::Text(text) if text == UNSAVED => {
-                Err("it is written in relevo.toml, which is broken".to_owned())
-            }
+            SecretSource::Text(text) if text.starts_with(UNSAVED) => self.recover(text),
             SecretSource::Text(text) => Ok(text.clone()),
             SecretSource::Env { env } => std::env::var(env).map_err(|_| format!("the variable {env} is not set")),
             SecretSource::File { file } => {
                 std::fs::read_to_string(self.root.join(expand_home(file))).map_err(|error| format!("{file}: {error}"))
             }
-            SecretSource::Command { command } => self.answer(command),
+            SecretSource::Command { command } => self.answer(command, fresh),
         }?;
-        let value = value.trim_start_matches('\u{feff}').trim();
+        let value = value.trim_start_matches('\u{feff}').trim().to_owned();
         if value.is_empty() || value.contains('\0') {
-            Err("it is empty, or not text".to_owned())
+            return Err("it is empty, or not text".to_owned());
+        }
+        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        if !seen.contains(&value) {
+            seen.truncate(MOST_REMEMBERED);
+            seen.insert(0, value.clone());
+        }
+        Ok(value)
+    }
+
+    /// A broken file most likely still holds the value between quotes, where its hash finds it.
+    fn recover(&self, stand_in: &str) -> Answer {
+        let text = std::fs::read_to_string(self.root.join(SETTINGS_FILE)).unwrap_or_default();
+        let found = text.split(['"', '\'']).find(|quoted| unsaved(quoted) == stand_in);
+        found.map(str::to_owned).ok_or_else(|| "it was written in relevo.toml, which is broken".to_owned())
+    }
+
+    fn answer(&self, command: &str, fresh: bool) -> Answer {
+        let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = answers().get(command).cloned();
+        if let Some((_, answer)) = last.filter(|(until, _)| !fresh || Instant::now() < *until) {
+            return answer;
+        }
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", command]).current_dir(&self.root).stdin(Stdio::null());
+        let answer = run_briefly(&mut shell, if fresh { COMMAND_LIMIT } else { QUICK_LIMIT })
+            .map_err(|cause| format!("its command {cause}"));
+        let lasts = if answer.is_ok() {
+            ANSWER_LASTS
+        } else if fresh {
+            FAILURE_LASTS
         } else {
-            Ok(value.to_owned())
-        }
+            Duration::ZERO
+        };
+        answers().insert(command.to_owned(), (Instant::now() + lasts, answer.clone()));
+        answer
     }
+}
 
-    /// Every value that can be found, with its name in the settings.
-    pub fn known(&self, settings: &Settings) -> Vec<(String, String)> {
-        let configured = settings.all_secrets().filter_map(|(name, source)| Some((name, self.value(source).ok()?)));
-        // A worker that calls Relevo while no server is up has its secrets under their own names only.
-        let given = settings.secrets.keys().filter_map(|name| Some((name.clone(), std::env::var(name).ok()?)));
-        let passed = settings.passed_variables().into_iter().filter(|(name, value)| looks_secret(name, value));
-        configured.chain(given).chain(passed).collect()
-    }
+/// What stands for a written-out secret in the saved copy of the settings.
+pub(crate) fn unsaved(value: &str) -> String {
+    format!("{UNSAVED}{}", blake3::hash(value.as_bytes()))
+}
 
-    fn answer(&self, command: &str) -> Result<String, String> {
-        let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
-        match answers.get(command) {
-            Some((asked, answer)) if asked.elapsed() < FRESH_FOR[usize::from(answer.is_err())] => answer.clone(),
-            _ => {
-                let answer = run_briefly(
-                    Command::new("/bin/sh").args(["-c", command]).current_dir(&self.root).stdin(Stdio::null()),
-                    COMMAND_LIMIT,
-                );
-                let answer = answer.map_err(|cause| format!("its command {cause}"));
-                answers.insert(command.to_owned(), (Instant::now(), answer.clone()));
-                answer
-            }
-        }
-    }
+/// The secrets among this process's own variables: a worker has those that it was given under their names.
+pub fn in_environment(settings: &Settings) -> impl Iterator<Item = String> {
+    let passed = settings.passed_variables().into_iter().filter(|(name, value)| looks_secret(name, value));
+    settings.secrets.keys().filter_map(|name| std::env::var(name).ok()).chain(passed.map(|(_, value)| value))
 }
 
 /// Keys often reach cards through `pass_env`, where nobody has said that they are secret.
@@ -102,26 +135,4 @@ fn looks_secret(name: &str, value: &str) -> bool {
     let is_secret_word =
         |word: &str| ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"].iter().any(|ending| word.ends_with(ending));
     value.len() >= 8 && !value.starts_with('/') && name.to_uppercase().split('_').any(is_secret_word)
-}
-
-/// Runs a helper of the engine's own, and returns what it printed. Past the limit, its whole group is killed.
-pub fn run_briefly(command: &mut Command, limit: Duration) -> Result<String, String> {
-    let spawned = command.stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0).spawn();
-    let mut child = spawned.map_err(|error| format!("cannot be started: {error}"))?;
-    let (group, (sender, result)) = (rustix::process::Pid::from_child(&child), mpsc::channel());
-    std::thread::spawn(move || {
-        let mut printed = Vec::new();
-        let _ = child.stdout.take().map(|stdout| stdout.take(1 << 20).read_to_end(&mut printed));
-        let _ = sender.send((child.wait(), printed));
-    });
-    match result.recv_timeout(limit) {
-        Ok((Ok(status), printed)) if status.success() => Ok(String::from_utf8_lossy(&printed).into_owned()),
-        Ok((Ok(status), _)) => Err(format!("ended with {status}")),
-        Ok((Err(error), _)) => Err(format!("was lost: {error}")),
-        Err(_) => {
-            // The thread has not reaped the leader, so the id is still this group's.
-            let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
-            Err(format!("did not end within {} seconds", limit.as_secs()))
-        }
-    }
 }

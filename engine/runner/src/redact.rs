@@ -5,6 +5,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 const MASK: &[u8] = b"[redacted]";
 /// Masking a shorter value would riddle ordinary text, and give it away by where the masks fall.
 const SHORTEST_SECRET: usize = 4;
+const SHORTEST_LINE: usize = 12;
 
 #[derive(Clone, Default)]
 pub struct Redactor {
@@ -19,8 +20,12 @@ impl Redactor {
         // Agents print JSON, in which quotes and line ends in a secret are escaped.
         let in_json = |value: &String| serde_json::to_string(value).ok().map(|json| json[1..json.len() - 1].to_owned());
         let spellings = values.iter().flat_map(|value| [Some(value.clone()), in_json(value)]).flatten();
+        // A key of several lines is often printed a line at a time, or joined with spaces.
+        let lines = values.iter().filter(|value| value.contains('\n')).flat_map(|value| value.split_whitespace());
+        let spellings = spellings.chain(lines.filter(|line| line.len() >= SHORTEST_LINE).map(str::to_owned));
         let mut secrets: Vec<_> =
             spellings.filter(|value| value.len() >= SHORTEST_SECRET).map(String::into_bytes).collect();
+        secrets.sort();
         secrets.dedup();
         let mut builder = AhoCorasick::builder();
         builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::NoncontiguousNFA));

@@ -56,6 +56,9 @@ impl Rounds {
         // Rescue is part of every commit, so a store that takes commits is also rescuing.
         engine.check_writable()?;
         engine.log().head()?;
+        let (canary, draft) = (canary_file(workspace), canary_file(workspace).with_extension("draft"));
+        // Before anything is cleared, since it too may find the disk full.
+        std::fs::write(&draft, format!("{}\n", Time::now())).map_err(|error| Error::io("write", &draft, error))?;
         alerts::pass(engine, workspace)?;
         reconcile(
             engine,
@@ -66,10 +69,7 @@ impl Rounds {
         if !notifier.is_sound() || open_conditions(engine)?.iter().any(|open| open.severity == Severity::Broken) {
             return Ok(());
         }
-        let (canary, draft) = (canary_file(workspace), canary_file(workspace).with_extension("draft"));
-        let written =
-            std::fs::write(&draft, format!("{}\n", Time::now())).and_then(|()| std::fs::rename(&draft, &canary));
-        written.map_err(|error| Error::io("write", &canary, error))?;
+        std::fs::rename(&draft, &canary).map_err(|error| Error::io("write", &canary, error))?;
         self.ping(engine, workspace)
     }
 

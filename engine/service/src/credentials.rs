@@ -21,6 +21,8 @@ const BASICS: [&str; 12] = [
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
 ];
+/// A shorter secret may be part of another value by chance.
+const DISTINCTIVE: usize = 12;
 const BASIC_PREFIXES: [&str; 2] = ["LC_", "XDG_"];
 
 /// The secrets that the card names, or why one cannot be had.
@@ -47,18 +49,15 @@ pub fn credentials(
     workspace: &Workspace,
     settings: &Settings,
 ) -> Credentials {
-    let mut redact: Vec<_> = workspace.secrets.known(settings).into_iter().map(|(_, value)| value).collect();
+    let mut redact = workspace.secrets.known(settings);
     let is_basic = |name: &str| BASICS.contains(&name) || BASIC_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     let mut env: BTreeMap<_, _> = own_variables().filter(|(name, _)| is_basic(name)).collect();
     // A wide `pass_env` must not hand out what a card would otherwise have to name, under any variable.
     let guarded: Vec<_> =
-        settings.all_secrets().filter_map(|(_, source)| workspace.secrets.value(source).ok()).collect();
-    env.extend(
-        settings
-            .passed_variables()
-            .into_iter()
-            .filter(|(_, value)| !guarded.iter().any(|secret| value.contains(secret))),
-    );
+        settings.all_secrets().filter_map(|(_, source)| workspace.secrets.last_value(source)).collect();
+    env.extend(settings.passed_variables().into_iter().filter(|(_, value)| {
+        !guarded.iter().any(|secret| value == secret || (secret.len() >= DISTINCTIVE && value.contains(secret)))
+    }));
     redact.extend(secrets.values().cloned().chain([token.to_string()]));
     env.extend(secrets);
     env.extend([("PATH".to_owned(), path.to_owned()), ("RELEVO_TOKEN".to_owned(), token.to_string())]);

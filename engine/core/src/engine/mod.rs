@@ -134,6 +134,7 @@ internal! {
 
         /// Fails from a failed commit until the next good one.
         fn check_writable(&self) -> Result<()> {
+            self.log().storage.check_in_place()?;
             self.call(|writer| writer.failure.clone().map_or(Ok(()), Err))
         }
 

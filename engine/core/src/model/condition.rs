@@ -1,7 +1,7 @@
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Executor, Reason, Time};
+use super::{Executor, Reason, Seq, Time};
 
 /// What an open condition means for health.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Encode, Decode)]
@@ -25,6 +25,9 @@ pub struct Condition {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parks: Vec<Executor>,
     pub acknowledged: bool,
+    /// The event that acknowledged it: cards that join it later are news again.
+    #[serde(skip)]
+    pub seen: Seq,
     /// When people were last told, which times the reminder.
     pub told: Time,
 }

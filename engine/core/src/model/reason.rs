@@ -117,6 +117,8 @@ pub enum Code {
     CanaryCold,
     /// The engine cannot start or follow attempts.
     DispatchFailing,
+    /// The server keeps dying and being started again.
+    ServerCrashing,
 }
 
 impl Code {

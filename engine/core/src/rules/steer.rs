@@ -105,7 +105,7 @@ impl Decision<'_> {
     }
 
     pub(super) fn pause(&mut self, flow: &Option<String>, paused: bool) -> Answer {
-        if self.state.root.paused.contains(flow) != paused {
+        if self.state.root.paused.contains_key(flow) != paused {
             let flow = flow.clone();
             self.write(None, None, if paused { Change::Paused { flow } } else { Change::Resumed { flow } });
         }

@@ -47,8 +47,8 @@ pub(crate) struct Root {
     pub timers: BTreeSet<(Time, CardId)>,
     pub leases: leases::Leases,
     pub locks: locks::Locks,
-    /// `None` is the whole board.
-    pub paused: BTreeSet<Option<String>>,
+    /// Since when. `None` is the whole board.
+    pub paused: BTreeMap<Option<String>, Time>,
     pub conditions: BTreeMap<String, Condition>,
     pub outbox: BTreeMap<(Seq, String), Delivery>,
     /// Cards that failed for good and that nobody has acknowledged, by cause.
@@ -93,8 +93,8 @@ impl State {
         &self.root.missing
     }
 
-    pub fn pauses(&self) -> impl Iterator<Item = Option<&str>> {
-        self.root.paused.iter().map(Option::as_deref)
+    pub fn pauses(&self) -> impl Iterator<Item = (Option<&str>, Time)> {
+        self.root.paused.iter().map(|(flow, since)| (flow.as_deref(), *since))
     }
 
     pub fn children(&self, id: CardId) -> &[CardId] {

@@ -43,7 +43,7 @@ impl State {
 
     /// These hold back a whole lane.
     pub(super) fn lane_obstacle(&self, lane: &LaneKey) -> Option<Obstacle<'_>> {
-        if let Some(flow) = self.root.paused.iter().find(|flow| flow.is_none() || **flow == lane.flow) {
+        if let Some(flow) = self.root.paused.keys().find(|flow| flow.is_none() || **flow == lane.flow) {
             return Some(Obstacle::Paused { flow: flow.as_deref() });
         }
         self.root

@@ -96,7 +96,7 @@ impl State {
         self.root.unseen_failures.remove(key);
         self.root.lanes.iter_mut().filter(|lane| lane.key.flaky_key() == key).for_each(|lane| lane.retried = 0);
         if let Some(condition) = self.root.conditions.get_mut(key) {
-            condition.acknowledged = true;
+            (condition.acknowledged, condition.seen) = (true, self.root.seq);
         }
     }
 }

@@ -24,6 +24,10 @@ pub trait EventLog: Send + Sync {
     fn frames_from(&self, seq: Seq, limit: usize) -> Result<Vec<(Seq, Vec<u8>)>>;
     /// Recovers from a failed append.
     fn reopen(&self) -> Result<()>;
+    /// Whether what is appended would still be found by the next process.
+    fn check_in_place(&self) -> Result<()> {
+        Ok(())
+    }
     /// Lets another process open it.
     fn close(&self) {}
 }

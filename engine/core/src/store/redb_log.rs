@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::ops::Bound;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock};
 
@@ -27,6 +27,7 @@ pub struct RedbLog {
     path: PathBuf,
     database: RwLock<Option<Database>>,
     board_id: Uuid,
+    inode: u64,
     head_note: File,
 }
 
@@ -44,7 +45,8 @@ impl RedbLog {
 
     pub fn open(path: PathBuf, head_note: File) -> Result<Self> {
         let database = RwLock::new(Some(open_database(&path)?));
-        let mut log = Self { path, database, board_id: Uuid::nil(), head_note };
+        let inode = path.metadata().map_err(|error| Error::io("examine", &path, error))?.ino();
+        let mut log = Self { path, inode, database, board_id: Uuid::nil(), head_note };
         let identity =
             log.with(|db| Ok(db.begin_read()?.open_table(META)?.get(IDENTITY)?.map(|v| v.value().to_vec())))?;
         match identity.and_then(|bytes| codec::unseal(&bytes)) {
@@ -96,6 +98,7 @@ impl EventLog for RedbLog {
     }
 
     fn append(&self, frames: &[(Seq, Vec<u8>)], head: Head) -> Result<()> {
+        self.check_in_place()?;
         self.with(|database| {
             let write = database.begin_write()?;
             {
@@ -131,10 +134,18 @@ impl EventLog for RedbLog {
     }
 
     fn reopen(&self) -> Result<()> {
+        self.check_in_place()?;
         let mut database = self.database.write().unwrap_or_else(PoisonError::into_inner);
         close_database(database.take());
         *database = Some(open_database(&self.path)?);
         Ok(())
+    }
+
+    fn check_in_place(&self) -> Result<()> {
+        if self.path.metadata().is_ok_and(|file| file.ino() == self.inode) {
+            return Ok(());
+        }
+        Err(Error::damaged("its log was deleted or replaced while in use").at(self.path.display().to_string()))
     }
 
     fn close(&self) {

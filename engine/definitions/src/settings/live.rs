@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use relevo_core::{Error, Result};
 
 use super::Settings;
-use crate::secrets::UNSAVED;
+use crate::secrets::unsaved;
 use crate::text::read_definition;
 
 pub const SETTINGS_FILE: &str = "relevo.toml";
@@ -33,7 +33,7 @@ impl LiveSettings {
     pub fn load(root: &Path, own_folder: &Path) -> Result<Self> {
         let (file, copy) = (root.join(SETTINGS_FILE), own_folder.join("last-good.toml"));
         let stamp = stamp(&file);
-        let loaded = match read(&file) {
+        let loaded = match read(&file, &copy) {
             Ok((good, text)) => Loaded { stamp, good: good.into(), text: Some(text), problem: None },
             Err(problem) => Loaded {
                 stamp,
@@ -72,7 +72,7 @@ impl LiveSettings {
     fn refreshed(&self) -> (Arc<Settings>, Option<Error>) {
         let (mut loaded, stamp) = (self.loaded.lock().unwrap_or_else(PoisonError::into_inner), stamp(&self.file));
         if std::mem::replace(&mut loaded.stamp, stamp) != stamp {
-            match read(&self.file) {
+            match read(&self.file, &self.copy) {
                 Ok((good, text)) => (loaded.good, loaded.text, loaded.problem) = (good.into(), Some(text), None),
                 Err(problem) => loaded.problem = Some(problem),
             }
@@ -85,8 +85,13 @@ fn stamp(file: &Path) -> Stamp {
     file.metadata().ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
 }
 
-fn read(file: &Path) -> Result<(Settings, String)> {
+fn read(file: &Path, copy: &Path) -> Result<(Settings, String)> {
     let text = if file.symlink_metadata().is_ok() { read_definition(file, SETTINGS_FILE)? } else { String::new() };
+    // A sync or a save that went wrong must not quietly switch off the hooks and the channels.
+    if text.trim().is_empty() && copy.metadata().is_ok_and(|copy| copy.len() > 0) {
+        let error = Error::invalid("the file is gone or empty").at(SETTINGS_FILE);
+        return Err(error.with_hint("put it back; to go back to the defaults, leave only a comment in it"));
+    }
     Ok((Settings::parse(&text)?, text))
 }
 
@@ -98,7 +103,7 @@ fn remove_secrets(table: &mut toml::Table, all_secret: bool) {
     for (key, value) in table.iter_mut() {
         match value {
             toml::Value::String(text) if all_secret || ["url", "token", "canary_url"].contains(&key.as_str()) => {
-                *text = UNSAVED.to_owned()
+                *text = unsaved(text)
             }
             toml::Value::Table(inner) if !all_secret => remove_secrets(inner, key == "secrets"),
             _ => {}

@@ -8,7 +8,7 @@ use relevo_definitions::settings::Settings;
 
 use super::Finding;
 
-pub const KINDS: &[&str] = &["failed", "flaky", "blocked", "stuck", "unclaimed"];
+pub const KINDS: &[&str] = &["failed", "flaky", "blocked", "stuck", "unclaimed", "paused"];
 /// Bounds a pass, however many cards are in trouble.
 const MOST_EXAMINED: usize = 2000;
 /// Past this many different questions, the rest share one alert.
@@ -21,6 +21,7 @@ struct Cause {
     key: String,
     card: CardId,
     others: u64,
+    latest: Seq,
     /// Its message goes on from "card N (title)".
     reason: Reason,
 }
@@ -39,18 +40,19 @@ pub fn findings(engine: &Engine, settings: &Settings, open: &[Condition]) -> Res
             .chain(blocked(state))
             .chain(stuck(state))
             .chain(unclaimed(state, patience))
+            .chain(forgotten_pause(state, patience))
             .collect()
     })?;
     if causes.is_empty() {
         return Ok(Vec::new());
     }
     let cards = engine.dossiers_of(causes.iter().map(|cause| cause.card).collect())?;
-    let finding = |(Cause { key, card, others, mut reason }, dossier): (Cause, Dossier)| {
+    let finding = |(Cause { key, card, others, latest, mut reason }, dossier): (Cause, Dossier)| {
         let others = if others > 0 { format!(" ({others} more like it)") } else { String::new() };
         let (title, what): (String, String) =
             (dossier.fields.title.chars().take(100).collect(), reason.message.chars().take(1500).collect());
         reason.message = format!("card {card} ({title}) {what}{others}");
-        Finding::attention(key, reason)
+        Finding { latest, ..Finding::attention(key, reason) }
     };
     Ok(causes.into_iter().zip(cards).map(finding).collect())
 }
@@ -73,6 +75,7 @@ fn failed(state: &State) -> impl Iterator<Item = Cause> {
             key: key.to_owned(),
             card,
             others: cards.len() - 1,
+            latest: 0,
             reason: reason_of(state, card, Some(Code::CardFailed), words),
         })
     })
@@ -89,44 +92,56 @@ fn flaky<'a>(state: &'a State, open: &'a [String]) -> impl Iterator<Item = Cause
         );
         let reason = Reason::new(Code::Flaky, message)
             .with_hint(format!("`relevo events --card {card}` shows what went wrong first"));
-        is_flaky.then_some(Cause { key: lane.key, card, others: 0, reason })
+        is_flaky.then_some(Cause { key: lane.key, card, others: 0, latest: 0, reason })
     })
 }
 
 fn blocked(state: &State) -> impl Iterator<Item = Cause> {
     let (mut causes, mut questions) = (BTreeMap::<String, Cause>::new(), 0);
     for card in state.in_state(CardState::Blocked).iter().take(MOST_EXAMINED) {
-        let reason = state.status(card).reason.unwrap_or_default();
+        let Status { reason, last: latest, .. } = state.status(card);
+        let reason = reason.unwrap_or_default();
         let question = || format!("blocked:question:{:.8}", blake3::hash(reason.message.as_bytes()).to_hex());
         let key = match reason.code {
             Code::Held => continue,
             Code::Question if questions < MOST_QUESTIONS || causes.contains_key(&question()) => question(),
             code => format!("blocked:{code}"),
         };
-        causes.entry(key.clone()).and_modify(|cause| cause.others += 1).or_insert_with(|| {
-            questions += usize::from(reason.code == Code::Question);
-            Cause {
-                key,
-                card,
-                others: 0,
-                reason: reason_of(state, card, None, if reason.code == Code::Question { "asks" } else { "is blocked" }),
-            }
-        });
+        causes
+            .entry(key.clone())
+            .and_modify(|cause| (cause.others, cause.latest) = (cause.others + 1, cause.latest.max(latest)))
+            .or_insert_with(|| {
+                questions += usize::from(reason.code == Code::Question);
+                Cause {
+                    key,
+                    card,
+                    others: 0,
+                    latest,
+                    reason: reason_of(
+                        state,
+                        card,
+                        None,
+                        if reason.code == Code::Question { "asks" } else { "is blocked" },
+                    ),
+                }
+            });
     }
     causes.into_values()
 }
 
 /// Cards that were waiting when their dependency failed are part of that failure's alert.
 fn stuck(state: &State) -> Option<Cause> {
-    let mut untold = state.stuck().iter().take(MOST_EXAMINED).filter_map(|card| {
+    let untold = state.stuck().iter().take(MOST_EXAMINED).filter_map(|card| {
         let cause = state.status(state.status(card).cause?);
         (cause.state == CardState::Cancelled || (cause.state == CardState::Failed && state.created(card) > cause.last))
             .then_some((card, cause.id))
     });
-    let (card, cause) = untold.next()?;
+    let untold: Vec<_> = untold.collect();
+    let (card, cause) = *untold.first()?;
+    let latest = untold.iter().map(|&(card, cause)| state.created(card).max(state.status(cause).last)).max()?;
     let reason = reason_of(state, card, None, "is stuck")
         .with_hint(format!("`relevo retry {cause}`, or `relevo cancel {card}`"));
-    Some(Cause { key: "stuck".to_owned(), card, others: untold.count() as u64, reason })
+    Some(Cause { key: "stuck".to_owned(), card, others: untold.len() as u64 - 1, latest, reason })
 }
 
 fn unclaimed(state: &State, patience: Span) -> impl Iterator<Item = Cause> {
@@ -139,9 +154,23 @@ fn unclaimed(state: &State, patience: Span) -> impl Iterator<Item = Cause> {
                 key,
                 card,
                 others: count - 1,
+                latest: 0,
                 reason,
             });
         }
     }
     causes.into_values()
+}
+
+fn forgotten_pause(state: &State, patience: Span) -> Option<Cause> {
+    state.pauses().find(|(flow, since)| flow.is_none() && Time::now().since(*since) >= patience)?;
+    let is_paused = |card: &CardId| state.status(*card).reason.is_some_and(|reason| reason.code == Code::Paused);
+    let card = state.in_state(CardState::Pending).iter().take(MOST_EXAMINED).find(is_paused)?;
+    Some(Cause {
+        key: "paused".to_owned(),
+        card,
+        others: 0,
+        latest: 0,
+        reason: reason_of(state, card, None, "is held up"),
+    })
 }

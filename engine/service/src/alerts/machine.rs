@@ -3,14 +3,17 @@
 use std::path::Path;
 
 use relevo_core::internal::Condition;
-use relevo_core::{Code, Reason};
+use relevo_core::{Code, Reason, Span, Time};
 use relevo_definitions::workspace::Workspace;
 
 use super::Finding;
 
-pub const DISK: &str = "disk";
+const DISK: &str = "disk";
 const SETTINGS: &str = "settings";
-pub const KINDS: &[&str] = &[SETTINGS, DISK];
+const CRASHES: &str = "crashes";
+pub const KINDS: &[&str] = &[SETTINGS, DISK, CRASHES];
+const CRASHES_TO_ALERT: usize = 3;
+const CRASHES_WITHIN: Span = Span::from_secs(3600);
 
 pub fn findings(workspace: &Workspace, open: &[Condition]) -> impl Iterator<Item = Finding> {
     let settings = workspace.settings.problem().map(|problem| {
@@ -22,7 +25,39 @@ pub fn findings(workspace: &Workspace, open: &[Condition]) -> impl Iterator<Item
     });
     // A tenth more must be free to clear it, so that a disk at the limit does not flap.
     let margin = if open.iter().any(|open| open.key == DISK) { 1.1 } else { 1.0 };
-    settings.into_iter().chain(low_disk(workspace, margin).map(|reason| Finding::attention(DISK, reason)))
+    let crashing = (recent_crashes(workspace).len() >= CRASHES_TO_ALERT).then(|| {
+        let reason = Reason::new(
+            Code::ServerCrashing,
+            format!("the server has died {CRASHES_TO_ALERT} times or more within {CRASHES_WITHIN}"),
+        );
+        Finding::attention(CRASHES, reason.with_hint("read its log, and look for a lack of memory"))
+    });
+    settings
+        .into_iter()
+        .chain(crashing)
+        .chain(low_disk(workspace, margin).map(|reason| Finding::attention(DISK, reason)))
+}
+
+/// A service manager restarts a dead server too quickly for `health` to notice.
+pub fn note_crash(workspace: &Workspace) {
+    let lines: String = recent_crashes(workspace)
+        .iter()
+        .rev()
+        .take(CRASHES_TO_ALERT)
+        .rev()
+        .chain([&Time::now()])
+        .map(|time| format!("{time}\n"))
+        .collect();
+    let _ = std::fs::write(workspace.store.join(CRASHES), lines);
+}
+
+fn recent_crashes(workspace: &Workspace) -> Vec<Time> {
+    let lines = std::fs::read_to_string(workspace.store.join(CRASHES)).unwrap_or_default();
+    lines
+        .lines()
+        .filter_map(|line| line.parse().ok())
+        .filter(|&time| Time::now().since(time) < CRASHES_WITHIN)
+        .collect()
 }
 
 pub fn low_disk(workspace: &Workspace, margin: f64) -> Option<Reason> {

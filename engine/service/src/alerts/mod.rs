@@ -3,9 +3,9 @@
 mod board;
 mod machine;
 
-pub use machine::{DISK, free_mib, low_disk};
+pub use machine::{free_mib, low_disk, note_crash};
 use relevo_core::internal::{Command, Condition, Executor, Request, Severity, Source};
-use relevo_core::{Actor, Change, Engine, Reason, Result, Time};
+use relevo_core::{Actor, Change, Engine, Reason, Result, Seq, Time};
 use relevo_definitions::workspace::Workspace;
 
 use crate::notify::alert_channels;
@@ -17,11 +17,13 @@ pub struct Finding {
     pub reason: Reason,
     pub severity: Severity,
     pub parks: Vec<Executor>,
+    /// The latest event that added to it.
+    pub latest: Seq,
 }
 
 impl Finding {
     pub fn attention(key: impl Into<String>, reason: Reason) -> Self {
-        Self { key: key.into(), reason, severity: Severity::Attention, parks: Vec::new() }
+        Self { key: key.into(), reason, severity: Severity::Attention, parks: Vec::new(), latest: 0 }
     }
 
     pub fn broken(key: impl Into<String>, reason: Reason) -> Self {
@@ -59,10 +61,11 @@ fn differences(workspace: &Workspace, open: &[Condition], kinds: &[&str], findin
         |open: &Condition| if open.acknowledged && board::is_past(&open.key) { Vec::new() } else { channels.clone() };
     let mut changes: Vec<_> =
         over.map(|open| Change::AlertCleared { key: open.key.clone(), channels: told(open) }).collect();
-    for Finding { key, reason, severity, parks } in findings {
+    for Finding { key, reason, severity, parks, latest } in findings {
         let channels = match open.iter().find(|open| open.key == key) {
             Some(open) if open.acknowledged && board::is_past(&key) => channels.clone(),
             Some(open) if (&open.reason, &open.parks) == (&reason, &parks) => continue,
+            Some(open) if open.acknowledged && latest > open.seen => channels.clone(),
             Some(_) => Vec::new(),
             None => channels.clone(),
         };

@@ -76,7 +76,7 @@ pub fn check_settings(workspace: &Workspace, as_service: bool) -> Vec<Diagnosis>
     for (name, source) in settings.all_secrets() {
         let problem = match (workspace.secrets.value(source), source) {
             (_, SecretSource::Env { env }) if as_service => Diagnosis::new(
-                Level::Warning,
+                Level::Error,
                 "secret_from_env",
                 format!("{name} comes from the variable {env}, which the service does not get from your shell"),
             )

@@ -89,7 +89,7 @@ impl<'a> ProgramCheck<'a> {
 
 /// The programs that a shell command plainly names. It leaves out whatever it is not sure of.
 pub fn programs_in(command: &str) -> Vec<String> {
-    if ["<<", "()", "case ", "PATH=", "$((", ". "]
+    if ["#", "<<", "()", "case ", "PATH=", "$((", ". "]
         .iter()
         .any(|hard| command.starts_with(hard) || (*hard != ". " && command.contains(hard)))
     {

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use message::Message;
 use relevo_core::internal::{Command, Delivery, Executor, Severity, Source};
-use relevo_core::{Actor, Change, Code, Engine, Reason, Result, Seq};
+use relevo_core::{Actor, Change, Code, Engine, Reason, Result, Seq, Span, Time};
 use relevo_definitions::settings::{Channel, Settings};
 use relevo_definitions::workspace::Workspace;
 pub use transport::{Failure, parse_url, ping, send};
@@ -25,11 +25,16 @@ const KEY_PREFIX: &str = "channel:";
 /// A wait for the rate limit that is this short is sat out, rather than left to the next pass.
 const SHORT_WAIT: Duration = Duration::from_secs(5);
 
+/// A channel may be missing from the settings only for the length of an edit.
+const KEPT_WITHOUT_CHANNEL: Span = Span::from_secs(24 * 3600);
+
 pub enum Outcome {
     Delivered,
     /// Try again after this long.
     Later(Duration),
     Down(Reason),
+    /// The channel takes other messages, but not this one.
+    Refused(Reason),
 }
 
 pub struct Notifier {
@@ -82,25 +87,28 @@ impl Notifier {
         let gone = (!settings.channels.contains_key(name))
             .then(|| Reason::new(Code::ChannelMissing, "the channel is no longer in the settings"));
         for (event, delivery) in queue {
+            if gone.is_some() && Time::now().since(delivery.time) < KEPT_WITHOUT_CHANNEL {
+                break;
+            }
             let message = Message::about_condition(&self.workspace, Some(event), delivery);
             while let Some(channel) = settings.channels.get(name) {
-                match self.try_once(name, channel, &message)? {
+                match self.try_once(name, channel, &message, false)? {
                     Outcome::Delivered => break,
                     Outcome::Later(wait) if wait <= SHORT_WAIT => std::thread::sleep(wait),
-                    Outcome::Later(_) | Outcome::Down(_) => return Ok(()),
+                    _ => return Ok(()),
                 }
             }
             self.announce(Change::Delivered { event, channel: name.to_owned(), reason: gone.clone() })?;
         }
         let (key, channel) = (format!("{KEY_PREFIX}{name}"), name.to_owned());
-        if self.engine.look(move |state| state.outbox().all(|(_, to, _)| to != channel))? {
+        if gone.is_some() || self.engine.look(move |state| state.outbox().all(|(_, to, _)| to != channel))? {
             self.announce(Change::AlertCleared { key, channels: alert_channels(&settings) })?;
         }
         Ok(())
     }
 
-    /// Sends a message if the channel's pace allows it now.
-    pub fn try_once(&self, name: &str, channel: &Channel, message: &Message) -> Result<Outcome> {
+    /// Sends a message if the channel's pace allows it now. A `suspect` one has seemed to take the channel down before.
+    pub fn try_once(&self, name: &str, channel: &Channel, message: &Message, suspect: bool) -> Result<Outcome> {
         let pace = lock(&self.paces)
             .entry(name.to_owned())
             .or_insert_with(|| Arc::new(Mutex::new(Pace::new(channel))))
@@ -117,6 +125,13 @@ impl Notifier {
         match (pace.note(&result), result) {
             (_, Ok(())) => Ok(Outcome::Delivered),
             (false, Err(_)) => Ok(Outcome::Later(pace.wait())),
+            (true, Err(failure)) if suspect && failure.retry_after.is_none() => {
+                pace.note(&Ok(()));
+                Ok(Outcome::Refused(Reason::new(
+                    Code::ChannelFailing,
+                    format!("the channel `{name}` refuses this message: {}", failure.cause),
+                )))
+            }
             (true, Err(failure)) => self.mark_down(name, &failure).map(Outcome::Down),
         }
     }

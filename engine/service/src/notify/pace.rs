@@ -54,7 +54,7 @@ impl Pace {
     pub fn note(&mut self, result: &Result<(), Failure>) -> bool {
         self.rested = self.rested.max(Instant::now()) + self.limit().1;
         let Err(failure) = result else {
-            self.failures = 0;
+            (self.retry_at, self.failures) = (Instant::now(), 0);
             return false;
         };
         let backoff = Duration::from_secs(1 << self.failures.min(16)).min(LONGEST_BACKOFF);

@@ -4,7 +4,8 @@ use std::io::{Read, Seek, Write};
 use std::process::Command;
 use std::time::Duration;
 
-use relevo_definitions::secrets::{SecretSource, run_briefly};
+use relevo_definitions::helper::run_briefly;
+use relevo_definitions::secrets::SecretSource;
 use relevo_definitions::settings::{Channel, ChannelKind};
 use relevo_definitions::workspace::Workspace;
 use reqwest::Url;

@@ -6,20 +6,20 @@ use crate::state::{Delivery, State};
 impl State {
     pub(super) fn apply_to_board(&mut self, event: &Event) {
         match &event.change {
-            Change::Paused { flow } => drop(self.root.paused.insert(flow.clone())),
+            Change::Paused { flow } => drop(self.root.paused.insert(flow.clone(), event.time)),
             Change::Resumed { flow } => drop(self.root.paused.remove(flow)),
             Change::AlertRaised { key, reason, severity, parks, channels } => {
                 let earlier = self.root.conditions.get(key);
                 // Without channels it is a quiet update of what people have been told already.
-                let (told, acknowledged) = earlier
+                let (told, acknowledged, seen) = earlier
                     .filter(|_| channels.is_empty())
-                    .map_or((event.time, false), |open| (open.told, open.acknowledged));
+                    .map_or((event.time, false, 0), |open| (open.told, open.acknowledged, open.seen));
                 let since = earlier.map_or(event.time, |open| open.since);
                 let (reason, severity, parks) = (reason.clone(), *severity, parks.clone());
                 self.post(event, key, &reason, channels);
                 self.root.conditions.insert(
                     key.clone(),
-                    Condition { key: key.clone(), reason, since, severity, parks, acknowledged, told },
+                    Condition { key: key.clone(), reason, since, severity, parks, acknowledged, seen, told },
                 );
             }
             Change::AlertReminded { key, reason, channels } => {
