@@ -4,6 +4,7 @@ mod api;
 mod commands;
 mod examples;
 mod host;
+mod mcp;
 mod output;
 
 use std::io::IsTerminal;
@@ -17,6 +18,12 @@ fn main() -> ExitCode {
     // A keeper starts for every slot, and needs none of what follows.
     if std::env::args_os().nth(1).is_some_and(|word| word == "keeper") {
         return relevo_runner::keeper_main().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    if std::env::args_os().nth(1).is_some_and(|word| word == "ask-model") {
+        let asked = relevo_runner::ask_model_main(&std::env::args().skip(2).collect::<Vec<_>>());
+        return asked
+            .inspect_err(|error| output::say(error.to_string()))
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     let cli = commands::Cli::parse();
     start_logging(cli.log_level());

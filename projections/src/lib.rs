@@ -25,4 +25,4 @@ mod story;
 pub use audit::{Audit, AuditPage};
 pub use board::Board;
 pub use moment::Moment;
-pub use story::describe;
+pub use story::{describe, describe_usage};

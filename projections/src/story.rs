@@ -1,5 +1,5 @@
 use relevo_core::internal::Intent;
-use relevo_core::{Change, FileRecord, Outcome};
+use relevo_core::{Change, FileRecord, Outcome, Usage};
 
 /// What an event says beyond its kind, in a phrase for people. The wording may change between versions.
 pub fn describe(change: &Change) -> String {
@@ -21,6 +21,29 @@ pub fn describe(change: &Change) -> String {
         Change::Reported { intent: Some(Intent::Skip { text } | Intent::Fail { text } | Intent::Ask { text }) } => {
             text.clone()
         }
+        Change::Reported { intent: Some(Intent::Review { approved, text }) } => {
+            format!("{}: {text}", if *approved { "approves" } else { "rejects" })
+        }
+        Change::Reported { intent: Some(Intent::Handoff { agent, text }) } | Change::HandedOff { agent, text } => {
+            format!("to {agent}: {text}")
+        }
+        Change::Briefed { brief } => {
+            let model = brief.model.as_ref().map(|model| format!(" with {model}")).unwrap_or_default();
+            let loose =
+                (!brief.not_enforced.is_empty()).then(|| format!("; not enforced: {}", brief.not_enforced.join(", ")));
+            format!("on {}{model}{}", brief.harness, loose.unwrap_or_default())
+        }
+        Change::Measured { usage, touched, commit, .. } => {
+            let touched = (!touched.is_empty()).then(|| format!("touched {}", touched.join(", ")));
+            let parts = [
+                usage.as_deref().map(describe_usage),
+                touched,
+                commit.as_ref().map(|commit| format!("commit {commit:.10}")),
+            ];
+            parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+        }
+        Change::HarnessDown { harness, reason, .. } => format!("{harness}: {}", reason.message),
+        Change::HarnessUp { harness } => harness.clone(),
         Change::Woken { closing: true, .. } => "to be verified".to_owned(),
         Change::Woken { children, .. } => format!("for cards {children:?}"),
         Change::Outdated { dependency } => format!("card {dependency} was retried"),
@@ -31,6 +54,18 @@ pub fn describe(change: &Change) -> String {
         Change::Delivered { event, channel, reason: None } => format!("event {event} to {channel}"),
         other => other.reason().map(ToString::to_string).unwrap_or_default(),
     }
+}
+
+#[doc(hidden)]
+pub fn describe_usage(usage: &Usage) -> String {
+    let tokens =
+        usage.input_tokens.zip(usage.output_tokens).map(|(read, written)| format!("{read} tokens in, {written} out, "));
+    let cost = match usage.usd {
+        Some(usd) if usage.cost == "unknown" => format!("${usd:.4} and an unknown rest"),
+        Some(usd) => format!("${usd:.4} ({})", usage.cost),
+        None => "cost unknown".to_owned(),
+    };
+    tokens.unwrap_or_default() + &cost
 }
 
 fn paths(files: &[FileRecord]) -> String {

@@ -34,7 +34,7 @@ pub fn acknowledge(call: &Call) -> Result<Vec<String>> {
     struct Body {
         key: Option<String>,
     }
-    call.require_live_token()?;
+    call.require_not_agent()?;
     let open: Vec<_> = list(call)?.into_iter().map(|open| open.key).collect();
     let keys = match call.json::<Body>()?.key {
         Some(key) if open.contains(&key) => vec![key],

@@ -10,7 +10,7 @@ use axum::extract::{ConnectInfo, FromRequestParts, Path, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, extract};
-use relevo_core::internal::{Answer, Attempt, Command, Request};
+use relevo_core::internal::{Answer, Attempt, Command, Request, Source};
 use relevo_core::{Actor, CardRef, Error, ErrorKind, Result, Token};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -129,8 +129,18 @@ impl Call {
         self.params.get(name).map_or("", String::as_str)
     }
 
-    pub fn card(&self) -> CardRef {
-        self.param("card").into()
+    /// Under a token, a key is first looked for among that card's children, then among its siblings.
+    pub fn card(&self) -> Result<CardRef> {
+        let (named, Some(own)) = (CardRef::from(self.param("card")), self.token.as_ref().map(Token::card)) else {
+            return Ok(self.param("card").into());
+        };
+        self.host.engine.look(move |state| {
+            [own]
+                .into_iter()
+                .chain(state.ancestors(own))
+                .find_map(|above| state.find(Some(above), &named))
+                .map_or(named.clone(), CardRef::Id)
+        })
     }
 
     pub fn query<T: DeserializeOwned>(&self) -> Result<T> {

@@ -6,11 +6,12 @@ use relevo_definitions::fields::{Fields, edit_card, parse_card};
 use relevo_definitions::import::parse_import;
 use relevo_definitions::names::unknown;
 use relevo_runner::describe_file;
-use relevo_service::admission::{admit, admit_from_attempt};
+use relevo_service::admission::{admit, admit_from_agent, admit_from_attempt};
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
 use super::views::{card_now, show};
+use super::work::review;
 
 #[derive(Serialize, Deserialize)]
 pub struct Imported {
@@ -41,6 +42,23 @@ pub fn import(call: &Call) -> Result<Imported> {
 }
 
 fn add_all(call: &Call, mut cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
+    if let Some(name) = call.actor.agent_name() {
+        let (agent, own) =
+            (call.host.workspace.agents.get(name)?, call.host.engine.dossier(call.attempt()?.card.into())?);
+        for card in &mut cards {
+            admit_from_agent(card, &agent)?;
+            // A child works where its director does, with the same run's variables.
+            card.dir = own.fields.dir.clone();
+            card.env = own
+                .fields
+                .env
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| name.starts_with("RELEVO_"))
+                .chain(card.env.clone())
+                .collect();
+        }
+    }
     admit_all(call, &mut cards)?;
     Ok(call.submit(Command::add(cards, call.token.as_ref().map(Token::attempt))?)?.into_cards())
 }
@@ -74,10 +92,10 @@ pub fn edit(call: &Call) -> Result<Card> {
         return Err(Error::invalid("`key` and `hold` cannot be edited")
             .with_hint("a key is for life; `hold` and `release` are commands"));
     }
-    call.require_live_token()?;
+    call.require_not_agent()?;
     let mut tries = 1;
     loop {
-        let card = call.host.engine.dossier(call.card())?;
+        let card = call.host.engine.dossier(call.card()?)?;
         let mut edited = [edit_card(&card.fields, changes.clone())?];
         admit_all(call, &mut edited)?;
         let [fields] = edited;
@@ -98,7 +116,14 @@ pub fn steer(call: &Call) -> Result<Card> {
     }
     let text = call.json::<Body>()?.text.map(|text| call.redact(&text)).unwrap_or_default();
     call.require_live_token()?;
-    let card = call.host.engine.dossier(call.card())?;
+    let card = call.host.engine.dossier(call.card()?)?;
+    match call.param("verb") {
+        "note" => call.require_in_own_run(card.status.id)?,
+        verb @ ("approve" | "reject") if call.token.is_some() => {
+            return review(call, card.status.id, verb == "approve", text);
+        }
+        _ => call.require_under_own_card(card.status.id)?,
+    }
     let steer = match call.param("verb") {
         "cancel" => Steer::Cancel,
         "retry" => Steer::Retry,
@@ -106,9 +131,6 @@ pub fn steer(call: &Call) -> Result<Card> {
         "release" => Steer::Release,
         "note" => Steer::Note(text),
         "answer" => Steer::Answer(text),
-        "approve" | "reject" if call.token.is_some() => {
-            return Err(Error::refused("a person must give this review, not an attempt"));
-        }
         "reject" => Steer::Reject(text),
         "approve" => {
             let submitted = card.result().map(|(_, files)| files).unwrap_or_default();

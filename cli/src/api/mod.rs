@@ -4,6 +4,7 @@ mod alerts;
 mod call;
 mod cards;
 mod client;
+mod rights;
 mod server;
 mod socket;
 mod store;
@@ -16,7 +17,7 @@ use axum::Router;
 use axum::routing::{get, post};
 pub use cards::Imported;
 pub use client::{Client, card_route};
-pub use server::Server;
+pub use server::{Server, runtime};
 pub use store::Verified;
 pub use views::CardPage;
 

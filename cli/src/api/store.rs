@@ -24,7 +24,7 @@ pub fn resume(call: &Call) -> Result<Value> {
 }
 
 fn set_paused(call: &Call, paused: bool) -> Result<Value> {
-    call.require_live_token()?;
+    call.require_not_agent()?;
     call.submit(Command::Pause { flow: None, paused }).map(|_| json!({ "paused": paused }))
 }
 
@@ -36,8 +36,12 @@ pub fn activity(call: &Call) -> Result<Activity> {
     let Body { until } = call.json()?;
     let look = || call.host.engine.look(move |state| Activity::of(state, until));
     let activity = look()?;
-    // The card that ended last may have written what a blocked one lacks.
-    if activity.busy { Ok(activity) } else { call.host.unblock_supplied().and_then(|()| look()) }
+    // The card that ended last may have written what a blocked one lacks, and a harness may be back.
+    if activity.busy {
+        Ok(activity)
+    } else {
+        call.host.probe_harnesses().and_then(|()| call.host.unblock_supplied()).and_then(|()| look())
+    }
 }
 
 pub fn holder(call: &Call) -> Result<Holder> {
@@ -49,7 +53,7 @@ pub fn verify(call: &Call) -> Result<Verified> {
 }
 
 pub fn rebuild(call: &Call) -> Result<Verified> {
-    call.require_live_token()?;
+    call.require_not_agent()?;
     // First, so that a damaged log does not cost a running engine the state that it has.
     verify(call)?;
     call.host.engine.rebuild()?;

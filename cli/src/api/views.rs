@@ -29,11 +29,12 @@ fn refine(call: &Call, cards: &mut [Card]) {
 }
 
 pub fn show(call: &Call) -> Result<Card> {
-    card_now(call, call.card())
+    let card = card_now(call, call.card()?)?;
+    call.require_in_own_run(card.id).map(|()| card)
 }
 
 pub fn why(call: &Call) -> Result<Why> {
-    Why::refined(&call.host.engine, call.card(), |reason| call.host.refine(reason))
+    Why::refined(&call.host.engine, call.card()?, |reason| call.host.refine(reason))
 }
 
 pub fn list(call: &Call) -> Result<CardPage> {

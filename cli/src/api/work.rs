@@ -3,6 +3,7 @@
 use relevo_core::internal::*;
 use relevo_core::{Card, Error, ErrorKind, Result};
 use relevo_definitions::names::unknown;
+use relevo_service::admission::require_may_spawn;
 use relevo_service::planner::card_file;
 use serde::Deserialize;
 use serde_json::Value;
@@ -27,7 +28,7 @@ pub fn claim(call: &Call) -> Result<Vec<Value>> {
         (queue.unwrap_or(defaults.queue), count.unwrap_or(defaults.count), lease.unwrap_or(defaults.lease));
     let worker =
         Actor::worker(worker.as_deref().unwrap_or_else(|| call.actor.as_str().split_once(':').unwrap_or_default().1));
-    call.require_live_token()?;
+    call.require_not_agent()?;
     host.unblock_supplied()?;
     let mut claims = Vec::new();
     // A card can end before it is handed out, as when `when` skips it; the next then takes its place.
@@ -87,6 +88,7 @@ pub fn milestone(call: &Call) -> Result<Card> {
 fn sign_of_life(call: &Call, command: Command) -> Result<Card> {
     let attempt = call.attempt()?;
     end_if_overdue(call, &call.host.engine.dossier(attempt.card.into())?)?;
+    call.host.open_with_milestone(attempt, None)?;
     call.submit(command)?;
     call.host.folder(attempt).sign_of_life();
     card_now(call, attempt.card.into())
@@ -107,8 +109,37 @@ fn end_if_overdue(call: &Call, card: &Dossier) -> Result<()> {
 }
 
 pub fn end(call: &Call) -> Result<Card> {
-    let (host, attempt, intent) = (&call.host, call.attempt()?, intent(call)?);
+    finish(call, intent(call)?)
+}
+
+/// `approve ID` or `reject ID` under a token: only that card's reviewer may.
+pub fn review(call: &Call, reviewed: CardId, approved: bool, text: String) -> Result<Card> {
+    let own = call.host.engine.dossier(call.attempt()?.card.into())?;
+    if own.parent != Some(reviewed) && own.status.id != reviewed {
+        return Err(not_a_reviewer());
+    }
+    finish(call, Intent::Review { approved, text: if approved { text } else { required(call, Some(text))? } })
+}
+
+fn not_a_reviewer() -> Error {
+    Error::refused("only a card's reviewer, or a person, can approve or reject it")
+}
+
+fn finish(call: &Call, intent: Intent) -> Result<Card> {
+    let (host, attempt) = (&call.host, call.attempt()?);
     let card = host.engine.dossier(attempt.card.into())?;
+    match (&intent, card.fields.reviews) {
+        (Intent::Review { .. }, false) => return Err(not_a_reviewer()),
+        (Intent::Complete { .. } | Intent::Skip { .. }, true) => {
+            return Err(Error::refused("a review ends with `approve` or `reject`"));
+        }
+        (Intent::Handoff { agent, .. }, _) => {
+            let own = call.actor.agent_name().ok_or_else(|| Error::refused("only an agent can hand its card off"))?;
+            require_may_spawn(&*host.workspace.agents.get(own)?, agent)?;
+            host.workspace.agents.get(agent)?;
+        }
+        _ => {}
+    }
     end_if_overdue(call, &card)?;
     let current = host.is_current(attempt)?;
     let under_keeper = card.claim().is_some_and(|claim| matches!(claim.change, Change::Claimed { lease: None }));
@@ -141,10 +172,11 @@ fn intent(call: &Call) -> Result<Intent> {
     struct Body {
         text: Option<String>,
         summary: Option<String>,
+        agent: Option<String>,
         #[serde(default)]
         outputs: Vec<String>,
     }
-    let Body { text, summary, outputs } = call.json()?;
+    let Body { text, summary, agent, outputs } = call.json()?;
     Ok(match call.param("verb") {
         "complete" => {
             validate(&CardSpec { outputs: outputs.clone(), ..CardSpec::titled("the added outputs") })?;
@@ -153,6 +185,9 @@ fn intent(call: &Call) -> Result<Intent> {
                 outputs: outputs.iter().map(|path| call.redact(path)).collect(),
             }
         }
+        "handoff" => Intent::Handoff { agent: required(call, agent)?, text: call.redact(&text.unwrap_or_default()) },
+        "approve" => Intent::Review { approved: true, text: call.redact(&text.unwrap_or_default()) },
+        "reject" => Intent::Review { approved: false, text: required(call, text)? },
         "skip" => Intent::Skip { text: required(call, text)? },
         "fail" => Intent::Fail { text: required(call, text)? },
         "ask" => Intent::Ask { text: required(call, text)? },

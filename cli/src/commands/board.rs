@@ -13,7 +13,13 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<()> {
     context.show(context.client()?.get("/v1/board", args)?, |board: Board| {
-        board.conditions.iter().for_each(|condition| print(one_line(&format!("! {}", condition.message))));
+        board.conditions.iter().for_each(|condition| {
+            print(one_line(&format!(
+                "! {}{}",
+                condition.message,
+                condition.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default()
+            )))
+        });
         print(summary(&board));
         card_table(&board.cards, true).print();
         let hidden = by_state(&board.counts).iter().sum::<u64>() - board.cards.len() as u64;

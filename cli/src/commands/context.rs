@@ -9,6 +9,7 @@ use relevo_definitions::workspace::Workspace;
 use serde::Serialize;
 
 use crate::api::Client;
+use crate::host::PROBE_VARIABLE;
 use crate::output::{print_json, say};
 
 /// Between two looks of a command that waits. It does not hold the store meanwhile.
@@ -29,6 +30,10 @@ impl Context {
         self.folder.clone().or_else(|| variable("RELEVO_DIR").map(PathBuf::from)).unwrap_or_else(|| ".".into())
     }
 
+    pub fn is_probe(&self) -> bool {
+        variable(PROBE_VARIABLE).is_some_and(|value| value == "1")
+    }
+
     pub fn client(&self) -> Result<Client> {
         let workspace = Workspace::find(&self.start_folder())?;
         if let Some(problem) = workspace.settings.problem() {
@@ -42,7 +47,9 @@ impl Context {
     fn token(&self, workspace: &Workspace) -> Result<Option<Token>> {
         let is_home = variable("RELEVO_DIR")
             .is_none_or(|home| Workspace::find_root(home.as_ref()).is_ok_and(|home| home == workspace.root));
-        let inherited = variable("RELEVO_TOKEN").filter(|_| is_home).map(|token| token.to_string_lossy().into_owned());
+        let inherited = variable("RELEVO_TOKEN")
+            .filter(|_| is_home && !self.is_probe())
+            .map(|token| token.to_string_lossy().into_owned());
         self.token.clone().or(inherited).map(|token| token.parse()).transpose()
     }
 

@@ -61,12 +61,13 @@ fn check_programs(client: &Client, installed: Option<String>) -> Result<Vec<Diag
         client.holder()?.filter(|holder| holder.role == Role::Serve).map(|server| (server.search_path, "the server's"));
     let own = || (std::env::var("PATH").unwrap_or_default(), "this shell's");
     let (search_path, whose) = running.or(installed.map(|path| (path, "the service's"))).unwrap_or_else(own);
+    let agents = doctor::check_agents(&client.workspace, &search_path);
     let mut check = ProgramCheck::new(&client.workspace, search_path, whose);
     check.settings();
     for state in ["pending", "blocked", "running", "waiting", "failed"] {
         client.get::<CardPage>("/v1/cards", [("state", state)])?.cards.iter().for_each(|card| check.card(card));
     }
-    Ok(check.finish())
+    Ok(check.finish().into_iter().chain(agents).collect())
 }
 
 fn print_diagnosis(Diagnosis { level, message, file, line, hint, .. }: &Diagnosis) {

@@ -1,9 +1,9 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, IsTerminal, Read};
 
-use relevo_core::internal::Attempt;
+use relevo_core::internal::{Attempt, HarnessKind};
 use relevo_core::{Card, CardState, Error, Result};
-use relevo_runner::AttemptFolder;
+use relevo_runner::{AttemptFolder, Said, Transcript};
 use serde_json::json;
 
 use super::Context;
@@ -11,7 +11,7 @@ use super::context::POLL;
 use crate::api::card_route;
 use crate::output::{count, plain, print_json, say, write_bytes};
 
-const LONGEST_LINE: u64 = 1 << 20;
+const LONGEST_LINE: u64 = 32 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,6 +24,9 @@ pub struct Args {
     /// Keep printing until the attempt ends
     #[arg(short, long)]
     follow: bool,
+    /// Print an agent's transcript as its client wrote it
+    #[arg(long)]
+    raw: bool,
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<()> {
@@ -40,11 +43,15 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
             Error::invalid(format!("card {} has had {}", card.id, count(card.attempts, "attempt"))).at("--attempt")
         );
     }
-    let (path, mut log) = (AttemptFolder::new(&client.workspace.store, attempt).log(), None);
+    let folder = AttemptFolder::new(&client.workspace.store, attempt);
+    let (path, mut log, mut transcript) = (folder.log(), None, None);
     loop {
         log = log.or_else(|| File::open(&path).ok().map(BufReader::new));
+        transcript = transcript.or_else(|| {
+            folder.harness_kind().filter(|&kind| kind != HarnessKind::Command && !args.raw).map(Transcript::new)
+        });
         log.iter_mut()
-            .try_for_each(|log| copy_lines(log, attempt, context.json))
+            .try_for_each(|log| copy_lines(log, attempt, context.json, &mut transcript))
             .map_err(|error| Error::io("read", &path, error))?;
         if !(args.follow && card.state == CardState::Running && card.attempts == attempt.number) {
             break;
@@ -63,11 +70,24 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
 }
 
 /// A pipe or a file gets the bytes as they were written; a terminal gets them as text.
-fn copy_lines(log: &mut impl BufRead, attempt: Attempt, json: bool) -> std::io::Result<()> {
+fn copy_lines(
+    log: &mut impl BufRead,
+    attempt: Attempt,
+    json: bool,
+    transcript: &mut Option<Transcript>,
+) -> std::io::Result<()> {
     let (mut line, to_terminal) = (Vec::new(), std::io::stdout().is_terminal());
     while log.take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
+        if let Some(transcript) = transcript {
+            line = transcript
+                .read(&String::from_utf8_lossy(&line))
+                .into_iter()
+                .map(in_words)
+                .collect::<String>()
+                .into_bytes();
+        }
         let text = String::from_utf8_lossy(&line);
-        if json {
+        if json && !text.is_empty() {
             print_json([json!({ "card": attempt.card, "attempt": attempt.number, "text": text })]);
         } else if to_terminal {
             write_bytes(plain(&text.replace("\r\n", "\n")).as_bytes());
@@ -77,4 +97,15 @@ fn copy_lines(log: &mut impl BufRead, attempt: Attempt, json: bool) -> std::io::
         line.clear();
     }
     Ok(())
+}
+
+fn in_words(said: Said) -> String {
+    match said {
+        Said::Words(words) => words,
+        Said::Tool { name, detail } => format!("> {name} {}\n", detail.replace('\n', "\n  ")),
+        Said::Result { text, failed } => {
+            text.lines().map(|line| format!("  {} {line}\n", if failed { '!' } else { '|' })).collect()
+        }
+        Said::Remark(text) => format!("[{text}]\n"),
+    }
 }

@@ -1,6 +1,7 @@
 //! The command line: a file for each command, or for a family that differs only in its verb.
 
 mod add;
+mod agents;
 mod alerts;
 mod board;
 mod claim;
@@ -30,7 +31,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use context::Context;
-use relevo_core::Result;
+use relevo_core::{Error, Result};
 use tracing::level_filters::LevelFilter;
 
 const EXIT_STATUS: &str = "Exit status: 0 fine; 1 the work or the check failed; 2 bad usage or input, nothing changed; \
@@ -92,6 +93,10 @@ enum Command {
     Claim(claim::Args),
     #[command(flatten)]
     Report(report::Verb),
+    /// Serve a worker's verbs as MCP tools on stdio, limited by its token
+    Mcp,
+    /// List the agents, or add a lesson to one
+    Agents(agents::Args),
     /// Say whether all is well: exit 0 ok, 1 degraded, 2 down
     Health(health::Args),
     /// List the open alerts
@@ -132,6 +137,8 @@ impl Cli {
             Command::Health(args) => return health::run(context, &args),
             Command::Doctor(args) => return doctor::run(context, &args),
             Command::Service(args) => return service::run(context, &args),
+            Command::Mcp => serve_mcp(context),
+            Command::Agents(args) => agents::run(context, args),
             Command::Alerts => alerts::list(context),
             Command::Ack(args) => alerts::acknowledge(context, &args),
             Command::Init(args) => init::run(context, &args),
@@ -151,6 +158,14 @@ impl Cli {
         };
         done.map(|()| ExitCode::SUCCESS)
     }
+}
+
+fn serve_mcp(context: &Context) -> Result<()> {
+    let client = context.client()?;
+    if client.token.is_none() && !context.is_probe() {
+        return Err(Error::invalid("`mcp` needs the token of an attempt").with_hint("pass --token or RELEVO_TOKEN"));
+    }
+    crate::mcp::serve(&client)
 }
 
 fn exit_status(fine: bool) -> ExitCode {

@@ -34,6 +34,13 @@ pub enum Verb {
     Fail(Text),
     /// End the attempt with a question; the card waits for `answer`
     Ask(Text),
+    /// End an agent's attempt by passing its card to another agent
+    Handoff {
+        /// One that its `spawns` allows
+        agent: String,
+        /// What that agent should know
+        text: Option<String>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -51,7 +58,11 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
         Verb::Skip(Text { text }) => ("skip", json!({ "text": text })),
         Verb::Fail(Text { text }) => ("fail", json!({ "text": text })),
         Verb::Ask(Text { text }) => ("ask", json!({ "text": text })),
+        Verb::Handoff { agent, text } => ("handoff", json!({ "agent": agent, "text": text })),
     };
+    if context.is_probe() {
+        return Ok(());
+    }
     context.show(context.client()?.post(&format!("/v1/attempt/{verb}"), body)?, |card: Card| {
         // A card still running is under a keeper, and whatever is said here would only clutter its log.
         if card.state != CardState::Running {

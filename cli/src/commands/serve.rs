@@ -40,7 +40,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     }
     let own = client.workspace.root.join(OWN_FOLDER);
     let (token, mut logged) = (owner_token(&own.join("token"))?, host.engine.log().head()?.seq());
-    let resident = Resident::start(host, args.slots.map(NonZeroUsize::get), Some((listener, token)))?;
+    let resident = Resident::start(host, args.slots.map(NonZeroUsize::get), None, Some((listener, token)))?;
     resident.repeat(move |host| log_events(host, &mut logged));
     let mut rounds = Rounds::default();
     resident.repeat(move |host| {

@@ -1,4 +1,5 @@
 use relevo_core::{Card, Output, Result};
+use relevo_projections::describe_usage;
 use serde_json::Value;
 
 use super::Context;
@@ -31,6 +32,18 @@ fn lines(card: &Card) -> Vec<(String, String)> {
         ("after", card.after.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")),
         ("inputs", card.inputs.join("\n")),
         ("outputs", card.outputs.iter().map(output).collect::<Vec<_>>().join("\n")),
+        (
+            "ran on",
+            card.brief
+                .as_ref()
+                .map(|brief| format!("{} {}", brief.harness, brief.model.as_deref().unwrap_or_default()))
+                .unwrap_or_default(),
+        ),
+        ("used", card.usage.as_ref().map(describe_usage).unwrap_or_default()),
+        (
+            "branch",
+            card.branch.iter().zip(&card.commit).map(|(branch, commit)| format!("{branch} at {commit:.10}")).collect(),
+        ),
         ("labels", card.labels.join(", ")),
         (
             "priority",

@@ -1,5 +1,6 @@
 //! One attempt that the engine runs, from its claim to its recorded ending. Each has a thread.
 
+use std::cell::Cell;
 use std::io;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use relevo_core::internal::*;
 use relevo_core::{ErrorKind, Result};
 use relevo_runner::{Board, Driver};
 use relevo_service::credentials::{credentials, secrets_of};
-use relevo_service::planner;
+use relevo_service::{lineage, planner};
 
 use super::Host;
 
@@ -17,22 +18,59 @@ const MOST_TRIES: usize = 120;
 
 struct HostBoard<'a> {
     host: &'a Host,
-    attempt: Attempt,
+    plan: &'a Plan,
     actor: &'a Actor,
+    /// Set when the ending is the harness's fault rather than the card's.
+    outage: Cell<Option<Verdict>>,
 }
 
 impl Board for HostBoard<'_> {
     fn record(&self, change: Change) -> io::Result<()> {
-        self.host.engine.command(self.actor, Command::Record(self.attempt, change)).map(drop).map_err(io::Error::other)
+        let is_brief = matches!(change, Change::Briefed { .. });
+        self.host.engine.command(self.actor, Command::Record(self.plan.attempt, change)).map_err(io::Error::other)?;
+        // A bare model calls no tool from which its opening milestone could be taken.
+        match self.plan.agent.as_ref().filter(|agent| is_brief && agent.kind == HarnessKind::Openai) {
+            Some(agent) => self.open(agent, "asks the model for the card's output"),
+            None => Ok(()),
+        }
     }
 
     fn progress(&self) -> io::Result<(Option<Intent>, bool)> {
-        let card = self.attempt.card;
+        let card = self.plan.attempt.card;
         self.host.engine.look(move |state| state.progress(card)).map_err(io::Error::other)
     }
 
     fn keep(&self, content: &[u8]) -> io::Result<()> {
         self.host.blobs.put(content).map(drop)
+    }
+
+    fn work_ended(&self, end: &StepEnd, measured: Option<Change>) -> io::Result<()> {
+        let Some(measured) = measured else { return Ok(()) };
+        let card = self.host.engine.dossier(self.plan.attempt.card.into()).map_err(io::Error::other)?;
+        if let Some(agent) = &self.plan.agent {
+            self.outage.set(self.host.judge_harness(&agent.brief, end, &card).map_err(io::Error::other)?);
+            if end.report.as_ref().is_some_and(|report| report.worked) || end.went_well() {
+                self.open(agent, "worked without saying what it would do")?;
+            }
+        }
+        let mut this_attempt = card.history.iter().filter(|event| event.attempt == Some(self.plan.attempt.number));
+        if this_attempt.any(|event| matches!(event.change, Change::Measured { .. })) {
+            Ok(())
+        } else {
+            self.record(measured)
+        }
+    }
+
+    fn underived(&self, outputs: &[FileRecord]) -> io::Result<Option<(String, String)>> {
+        lineage::underived(&self.host.engine, self.plan, outputs).map_err(io::Error::other)
+    }
+}
+
+impl HostBoard<'_> {
+    fn open(&self, agent: &AgentPlan, text: &str) -> io::Result<()> {
+        self.host
+            .open_with_milestone(self.plan.attempt, Some((text.to_owned(), agent.brief.harness.clone())))
+            .map_err(io::Error::other)
     }
 }
 
@@ -80,12 +118,19 @@ impl Host {
         let (folder, actor) =
             (self.folder(attempt), card.claim().map_or_else(Actor::engine, |claim| claim.actor.clone()));
         let plan = if *begun { folder.live_plan() } else { Some(self.plan(&card).map_err(io::Error::other)?) };
-        let Some(plan) = plan else {
+        let Some(mut plan) = plan else {
             return Ok(interrupted("the machine restarted, or the engine was stopped as the attempt began".to_owned()));
         };
         if !*begun {
             if let Err(missing) = secrets_of(&plan.fields, &self.workspace, &self.workspace.settings.current()) {
                 return Ok((Actor::engine(), Verdict::Blocked(missing)));
+            }
+            match self.agent_plan(&card, Some(&plan)).map_err(io::Error::other)? {
+                Ok(agent) => plan.agent = agent,
+                Err(reason) if reason.code == Code::HarnessDown => {
+                    return Ok((Actor::engine(), Verdict::Interrupted(reason)));
+                }
+                Err(reason) => return Ok((Actor::engine(), Verdict::Blocked(reason))),
             }
             folder.begin(&plan)?;
             *begun = true;
@@ -93,10 +138,18 @@ impl Host {
         if card.status.state != CardState::Running {
             folder.stop();
         }
-        let verdict = self.with_driver(&plan, &actor, |driver| match &plan.fields.notify {
-            Some(channel) if !plan.closing => self.send_card(driver, &plan, &card, channel),
+        let (verdict, outage) = self.with_board(&plan, &actor, |driver| match &card.status.executor {
+            Executor::Notify(channel) => self.send_card(driver, &plan, &card, channel),
+            Executor::Agent(_) => {
+                self.while_agent_works(attempt, || driver.run()).map(|evidence| judge(attempt.card, evidence))
+            }
             _ => driver.run().map(|evidence| judge(attempt.card, evidence)),
-        })?;
+        });
+        // What an agent reported before its harness failed still stands.
+        let verdict = match verdict? {
+            verdict @ Verdict::Blocked(_) => verdict,
+            verdict => outage.unwrap_or(verdict),
+        };
         Ok((actor, verdict))
     }
 
@@ -105,18 +158,14 @@ impl Host {
     }
 
     pub(super) fn with_driver<T>(&self, plan: &Plan, actor: &Actor, drive: impl FnOnce(&Driver) -> T) -> T {
-        let (settings, attempt) = (self.workspace.settings.current(), plan.attempt);
-        // An adopted process has its secrets already, and must be seen to its end even if they can no longer be read.
-        let secrets = secrets_of(&plan.fields, &self.workspace, &settings).unwrap_or_default();
-        let credentials =
-            credentials(secrets, &self.engine.issue(attempt, actor), self.search_path(), &self.workspace, &settings);
-        drive(&Driver::new(
-            plan,
-            &credentials,
-            &HostBoard { host: self, attempt, actor },
-            &self.keepers,
-            &self.workspace.store,
-        ))
+        self.with_board(plan, actor, drive).0
+    }
+
+    fn with_board<T>(&self, plan: &Plan, actor: &Actor, drive: impl FnOnce(&Driver) -> T) -> (T, Option<Verdict>) {
+        let (settings, token) = (self.workspace.settings.current(), self.engine.issue(plan.attempt, actor));
+        let credentials = credentials(plan, Some(&token), self.search_path(), &self.workspace, &settings);
+        let board = HostBoard { host: self, plan, actor, outage: Cell::new(None) };
+        (drive(&Driver::new(plan, &credentials, &board, &self.keepers, &self.workspace.store)), board.outage.take())
     }
 }
 

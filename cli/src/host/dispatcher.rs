@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, select, unbounded};
 use relevo_core::Result;
 use relevo_core::internal::*;
+use relevo_service::alerts;
 
 use super::Host;
-use super::slots::Slots;
+use super::slots::{Pool, Slots, pools};
 
 /// Nothing waits for this but an edit of the settings, and a store that was failing.
 const IDLE_TICK: Duration = Duration::from_secs(1);
@@ -28,14 +29,16 @@ pub enum Order {
 pub struct Dispatcher {
     host: Arc<Host>,
     slots: Option<usize>,
-    active: BTreeMap<Attempt, Executor>,
+    /// The one run that it works, if not the whole board.
+    within: Option<CardId>,
+    active: BTreeMap<Attempt, Vec<(Pool, usize)>>,
     ended: (Sender<Attempt>, Receiver<Attempt>),
     interrupting: bool,
 }
 
 impl Dispatcher {
-    pub fn new(host: Arc<Host>, slots: Option<usize>) -> Self {
-        Self { host, slots, active: BTreeMap::new(), ended: unbounded(), interrupting: false }
+    pub fn new(host: Arc<Host>, slots: Option<usize>, within: Option<CardId>) -> Self {
+        Self { host, slots, within, active: BTreeMap::new(), ended: unbounded(), interrupting: false }
     }
 
     pub fn run(mut self, orders: &Receiver<Order>) {
@@ -72,7 +75,7 @@ impl Dispatcher {
         for (attempt, executor, wanted) in self.host.kept()? {
             if !self.active.contains_key(&attempt) {
                 tracing::info!(card = attempt.card, attempt = attempt.number, "adopting an attempt");
-                self.start(attempt, executor, true);
+                self.start(attempt, pools(&self.host, &executor, self.slots)?, true);
             }
             if !wanted || self.interrupting {
                 self.host.folder(attempt).stop();
@@ -86,40 +89,64 @@ impl Dispatcher {
 
     /// Returns whether it got anywhere, and so whether to call it again.
     fn fill_slots(&mut self) -> Result<bool> {
-        let (engine, settings) = (self.host.engine.clone(), self.host.workspace.settings.current());
-        let mut slots = Slots::new(self.slots.unwrap_or(settings.concurrency.get()), &self.active);
-        let mut executors = engine.look(State::ready_executors)?;
-        executors.retain(|executor| slots.room_for(executor) > 0);
-        let Some(count) = executors.iter().map(|executor| slots.room_for(executor)).max() else { return Ok(false) };
-        let offered = engine.command(&Actor::engine(), Command::Offer { executors, within: None, count })?.into_cards();
-        let (mut requests, mut executors) = (Vec::new(), Vec::new());
-        for dossier in engine.dossiers_of(offered)? {
-            let Status { id: card, last: seen, ref executor, .. } = dossier.status;
-            requests.push(match self.host.preflight(&dossier, true)? {
-                Some(reason) => Request::new(&Actor::engine(), Command::Block { card, seen, reason }),
-                None if slots.take(executor) => Request::new(&actor_for(executor), Command::Take { card, seen }),
-                None => continue,
-            });
-            executors.push(dossier.status.executor);
+        let engine = self.host.engine.clone();
+        // An agent whose first card arrives after this look has not passed the gates, and waits for the next pass.
+        let gated = engine.look(State::wanted_agents)?;
+        if !gated.is_empty() {
+            alerts::update_gates(&engine, &self.host.workspace)?;
         }
+        let (mut slots, mut open) = (Slots::taken_by(self.active.values()), BTreeMap::new());
+        let is_gated = |executor: &Executor| !matches!(executor, Executor::Agent(name) if !gated.contains(name));
+        for executor in engine.look(State::ready_executors)?.into_iter().filter(is_gated) {
+            let pools = pools(&self.host, &executor, self.slots)?;
+            open.extend((slots.room_in(&pools) > 0).then_some((executor, pools)));
+        }
+        let Some(count) = open.values().map(|pools| slots.room_in(pools)).max() else { return Ok(false) };
+        let offer = Command::Offer { executors: open.keys().cloned().collect(), within: self.within, count };
+        let mut requests = Vec::new();
+        for dossier in engine.dossiers_of(engine.command(&Actor::engine(), offer)?.into_cards())? {
+            let Status { id: card, last: seen, ref executor, .. } = dossier.status;
+            let Some(pools) = open.get(executor).filter(|pools| slots.room_in(pools) > 0) else { continue };
+            match self.host.preflight(&dossier, true)? {
+                // Its harness went down since the gates were looked at; they will hold it without blocking it.
+                Some(reason) if reason.code == Code::HarnessDown && self.is_newly_gated(executor)? => return Ok(false),
+                Some(reason) => {
+                    requests.push((Request::new(&Actor::engine(), Command::Block { card, seen, reason }), pools))
+                }
+                None => {
+                    slots.take(pools);
+                    requests.push((Request::new(&actor_for(executor), Command::Take { card, seen }), pools));
+                    // Budgets are looked at again before the next agent starts.
+                    if matches!(executor, Executor::Agent(_)) {
+                        break;
+                    }
+                }
+            }
+        }
+        let (requests, pools): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
         let answers = engine.submit_all(requests)?;
         let got_anywhere = answers.iter().any(Result::is_ok);
-        for (answer, executor) in answers.into_iter().zip(executors) {
+        for (answer, pools) in answers.into_iter().zip(pools) {
             if let Some(grant) = answer.ok().and_then(|answer| answer.into_grants().pop()) {
-                self.start(grant.attempt, executor, false);
+                self.start(grant.attempt, pools.clone(), false);
             }
         }
         Ok(got_anywhere)
     }
 
-    fn start(&mut self, attempt: Attempt, executor: Executor, adopted: bool) {
+    fn is_newly_gated(&self, executor: &Executor) -> Result<bool> {
+        alerts::update_gates(&self.host.engine, &self.host.workspace)?;
+        Ok(!self.host.engine.look(State::ready_executors)?.contains(executor))
+    }
+
+    fn start(&mut self, attempt: Attempt, pools: Vec<(Pool, usize)>, adopted: bool) {
         let (host, ended) = (self.host.clone(), self.ended.0.clone());
         let thread = std::thread::Builder::new().name(format!("card {}", attempt.card)).spawn(move || {
             host.see_through(attempt, adopted);
             let _ = ended.send(attempt);
         });
         match thread {
-            Ok(_) => _ = self.active.insert(attempt, executor),
+            Ok(_) => _ = self.active.insert(attempt, pools),
             Err(error) => {
                 tracing::error!(card = attempt.card, %error, "cannot start a thread; the attempt will be adopted")
             }

@@ -1,10 +1,12 @@
 //! The process that holds the store: a server, a `run`, or for a moment any other command.
 
+mod agents;
 mod attempt;
 mod dispatcher;
 mod notify_card;
 mod outside;
 mod preflight;
+mod probes;
 mod resident;
 mod slots;
 mod vitals;
@@ -13,8 +15,9 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
+pub use probes::PROBE_VARIABLE;
 use relevo_core::internal::{Attempt, Blobs, Executor, Options, Source};
-use relevo_core::{CardState, Code, Engine, Error, Reason, Result};
+use relevo_core::{CardState, Code, Engine, Error, Reason, Result, Time};
 use relevo_definitions::workspace::Workspace;
 use relevo_runner::{AttemptFolder, Keepers, Redactor};
 use relevo_service::notify::Notifier;
@@ -40,6 +43,9 @@ pub struct Host {
     pub closing: AtomicBool,
     pub notifier: Notifier,
     pub vitals: Vitals,
+    started: Time,
+    harnesses: agents::Harnesses,
+    probes: probes::Probes,
     keepers: Keepers,
     blobs: Blobs,
     /// Read at the start: on Linux the answer changes once an upgrade has replaced the file.
@@ -64,7 +70,7 @@ impl Host {
         let program = std::env::current_exe()
             .map_err(|error| Error::unavailable(format!("cannot find this program: {error}")))?;
         let (keepers, blobs) = (Keepers::new(program.clone()), Blobs::in_store(&workspace.store));
-        let (closing, search_path, vitals) = Default::default();
+        let (closing, search_path, vitals, harnesses, probes) = Default::default();
         let notifier = Notifier::new(engine.clone(), workspace.clone());
         Ok(Arc::new(Self {
             engine,
@@ -73,6 +79,9 @@ impl Host {
             closing,
             notifier,
             vitals,
+            started: Time::now(),
+            harnesses,
+            probes,
             keepers,
             blobs,
             program,

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
-use relevo_core::Result;
+use relevo_core::{CardId, Result};
 use relevo_service::alerts;
 use serde::{Deserialize, Serialize};
 
@@ -58,7 +58,12 @@ pub struct Resident {
 }
 
 impl Resident {
-    pub fn start(host: Arc<Host>, slots: Option<usize>, network: Option<(TcpListener, String)>) -> Result<Self> {
+    pub fn start(
+        host: Arc<Host>,
+        slots: Option<usize>,
+        within: Option<CardId>,
+        network: Option<(TcpListener, String)>,
+    ) -> Result<Self> {
         let server = Server::start(&host, network)?;
         if Holder::noted(&host.workspace.store).is_some_and(|dead| dead.role == Role::Serve) {
             alerts::note_crash(&host.workspace);
@@ -66,11 +71,17 @@ impl Resident {
         let _ =
             std::fs::write(host.workspace.store.join(HOLDER_FILE), serde_json::json!(Holder::of(&host)).to_string());
         let ((orders, inbox), (staying, leaving)) = (unbounded(), bounded(0));
-        let dispatcher = Dispatcher::new(host.clone(), slots);
+        let dispatcher = Dispatcher::new(host.clone(), slots, within);
         let dispatcher = std::thread::spawn(move || dispatcher.run(&inbox));
         let resident = Self { host, server, orders, dispatcher, staying, leaving };
         resident.repeat(keep_house);
         resident.repeat(send_alerts);
+        resident.repeat(|host| {
+            if let Err(error) = host.probe_harnesses() {
+                tracing::warn!(%error, "cannot probe a harness");
+            }
+            Duration::from_secs(1)
+        });
         Ok(resident)
     }
 

@@ -2,31 +2,57 @@
 
 use std::collections::BTreeMap;
 
-use relevo_core::internal::{Attempt, Executor};
+use relevo_core::Result;
+use relevo_core::internal::{Executor, Source};
+use relevo_service::agents::{agent_named, choose};
 
-pub struct Slots {
-    processes: usize,
-    taken: Vec<Executor>,
+use super::Host;
+
+/// What an attempt counts against.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pool {
+    Processes,
+    Agents,
+    Harness(String),
+    Own(Executor),
 }
 
-impl Slots {
-    pub fn new(processes: usize, active: &BTreeMap<Attempt, Executor>) -> Self {
-        Self { processes, taken: active.values().cloned().collect() }
-    }
-
-    pub fn room_for(&self, executor: &Executor) -> usize {
-        let taken_by = |matches: &dyn Fn(&Executor) -> bool| self.taken.iter().filter(|other| matches(other)).count();
-        match executor {
-            Executor::Queue(_) => 0,
-            // They take no slot, and go one at a time so that they arrive in order.
-            Executor::Notify(_) => 1usize.saturating_sub(taken_by(&|other| other == executor)),
-            _ => self.processes.saturating_sub(taken_by(&|other| !matches!(other, Executor::Notify(_)))),
+/// The pools that an attempt of this executor would count against, each with its size.
+pub fn pools(host: &Host, executor: &Executor, processes: Option<usize>) -> Result<Vec<(Pool, usize)>> {
+    let settings = host.workspace.settings.current();
+    let (processes, own) =
+        ((Pool::Processes, processes.unwrap_or(settings.concurrency.get())), Pool::Own(executor.clone()));
+    Ok(match executor {
+        Executor::Queue(_) => vec![(own, 0)],
+        // These start no process. Messages go one at a time so that they arrive in order.
+        Executor::Notify(_) | Executor::Flow => vec![(own, 1)],
+        Executor::Command => vec![processes],
+        Executor::Agent(name) => {
+            let (agent, outages) =
+                (agent_named(&host.workspace, name).ok(), host.engine.look(|state| state.outages().clone())?);
+            let harness = agent.as_ref().and_then(|agent| choose(agent, &settings, None, &outages).ok());
+            let harness = harness
+                .map(|choice| (Pool::Harness(choice.name), choice.harness.concurrency.map_or(usize::MAX, usize::from)));
+            let own = (own, agent.and_then(|agent| agent.concurrency).unwrap_or(usize::MAX));
+            [processes, (Pool::Agents, settings.agent_concurrency.get()), own].into_iter().chain(harness).collect()
         }
+    })
+}
+
+pub struct Slots(BTreeMap<Pool, usize>);
+
+impl Slots {
+    pub fn taken_by<'a>(attempts: impl Iterator<Item = &'a Vec<(Pool, usize)>>) -> Self {
+        let mut slots = Self(BTreeMap::new());
+        attempts.for_each(|pools| slots.take(pools));
+        slots
     }
 
-    pub fn take(&mut self, executor: &Executor) -> bool {
-        let has_room = self.room_for(executor) > 0;
-        self.taken.extend(has_room.then(|| executor.clone()));
-        has_room
+    pub fn room_in(&self, pools: &[(Pool, usize)]) -> usize {
+        pools.iter().map(|(pool, size)| size.saturating_sub(self.0.get(pool).copied().unwrap_or(0))).min().unwrap_or(0)
+    }
+
+    pub fn take(&mut self, pools: &[(Pool, usize)]) {
+        pools.iter().for_each(|(pool, _)| *self.0.entry(pool.clone()).or_default() += 1);
     }
 }

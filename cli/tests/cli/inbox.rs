@@ -65,7 +65,13 @@ impl Inbox {
                     Received { path: request.url().to_owned(), authorization, body, status: 0, time: Instant::now() };
                 let Reply { status, retry_after, body } = script.lock().unwrap()(&received);
                 all.lock().unwrap().push(Received { status, ..received });
-                let mut response = tiny_http::Response::from_string(body).with_status_code(status);
+                let kind = if body.starts_with("event:") || body.starts_with("data:") {
+                    "text/event-stream"
+                } else {
+                    "application/json"
+                };
+                let mut response = tiny_http::Response::from_data(body).with_status_code(status);
+                response.add_header(format!("Content-Type: {kind}").parse::<tiny_http::Header>().unwrap());
                 retry_after.iter().for_each(|seconds| {
                     response.add_header(format!("Retry-After: {seconds}").parse::<tiny_http::Header>().unwrap())
                 });

@@ -1,13 +1,16 @@
 //! The real binary, on real workspaces.
 
+mod agents;
 mod alerts;
 mod bad_input;
 mod channels;
+mod clients;
 mod closing;
 mod crashes;
 mod graphs;
 mod health;
 mod inbox;
+mod model;
 mod outside;
 mod processes;
 mod restarts;

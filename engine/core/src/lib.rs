@@ -35,8 +35,8 @@ mod writer;
 pub use engine::{Claim, ClaimRequest, Engine};
 pub use error::{Error, ErrorKind, Result};
 pub use model::{
-    Actor, CardId, CardRef, CardSpec, CardState, Change, Code, Event, FileRecord, Outcome, Reason, Seq, Span, Time,
-    Token, Wake,
+    Actor, Brief, CardId, CardRef, CardSpec, CardState, Change, Code, Event, FileRecord, Outcome, Reason, Seq, Span,
+    Time, Token, Usage, Wake,
 };
 pub use store::{Head, Log};
 pub use views::{Card, Counts, Output, Why};
@@ -46,8 +46,8 @@ pub use views::{Card, Counts, Output, Why};
 pub mod internal {
     pub use crate::engine::Options;
     pub use crate::model::*;
-    pub use crate::rules::{Policy, judge, validate};
-    pub use crate::state::{Delivery, State, Status};
+    pub use crate::rules::{Policy, died_at_start, judge, outage, validate};
+    pub use crate::state::{Delivery, Spent, State, Status};
     pub use crate::store::{Blobs, EventLog, Folder, MemoryLog, panic_is_expected};
     pub use crate::system::{Now, awake_ms, boot_id};
     pub use crate::views::{Dossier, Filter, Past, Source};

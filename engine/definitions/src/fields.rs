@@ -84,14 +84,34 @@ pub fn parse_card(fields: Fields) -> Result<CardSpec> {
 /// The card with these fields replaced. `null` puts a field back to its default.
 pub fn edit_card(card: &CardSpec, changes: Fields) -> Result<CardSpec> {
     const RIVALS: [&[&str]; 2] = [&["run", "agent", "notify", "queue"], &["body", "body_file"]];
-    let Value::Object(mut fields) = json!(card) else { unreachable!("a card is a JSON object") };
+    let mut fields = fields_of(card);
     for group in
         RIVALS.iter().filter(|group| group.iter().any(|name| changes.get(*name).is_some_and(|value| !value.is_null())))
     {
         fields.retain(|name, _| !group.contains(&name.as_str()));
     }
     fields.extend(changes);
-    parse_card(fields)
+    Ok(CardSpec { reviews: card.reviews, ..parse_card(fields)? })
+}
+
+/// The card with these defaults for the fields that it does not set.
+pub fn with_defaults(card: &CardSpec, defaults: &Fields) -> Result<CardSpec> {
+    let own = fields_of(card);
+    edit_card(
+        card,
+        defaults
+            .iter()
+            .filter(|(name, _)| !own.contains_key(*name))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect(),
+    )
+}
+
+/// Those that people write, without what the engine adds.
+fn fields_of(card: &CardSpec) -> Fields {
+    let Value::Object(mut fields) = json!(card) else { unreachable!("a card is a JSON object") };
+    fields.retain(|name, _| FIELDS.iter().any(|field| field.name == name));
+    fields
 }
 
 /// The value in the one form that a [`CardSpec`] reads. Text may stand for any single value, as it must in a flag.
@@ -102,13 +122,17 @@ pub fn normalise(name: &str, value: Value) -> Result<Value> {
     if value.is_null() {
         return Ok(value);
     }
-    convert(field.kind, value).map_err(|cause| {
+    convert(name, field.kind, value)
+}
+
+pub fn convert(name: &str, kind: Kind, value: Value) -> Result<Value> {
+    as_kind(kind, value).map_err(|cause| {
         let error = Error::invalid(format!("`{name}`: {}", cause.message()));
         cause.hint().map_or(error.clone(), |hint| error.with_hint(hint))
     })
 }
 
-fn convert(kind: Kind, value: Value) -> Result<Value> {
+fn as_kind(kind: Kind, value: Value) -> Result<Value> {
     let items = |value| if let Value::Array(items) = value { items } else { vec![value] }.into_iter().map(text);
     Ok(match kind {
         Kind::Text => text(value)?.into(),

@@ -1,8 +1,11 @@
 //! Internal to Relevo: what people write, parsed and checked, with each mistake located.
 
+pub mod agents;
+pub mod document;
 pub mod fields;
 pub mod helper;
 pub mod import;
+pub mod library;
 pub mod names;
 pub mod secrets;
 pub mod settings;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 
 use crate::helper::run_briefly;
-use crate::settings::{SETTINGS_FILE, Settings};
+use crate::settings::{SETTINGS_FILE, Settings, own_variables};
 use crate::workspace::expand_home;
 
 const UNSAVED: &str = "not saved: ";
@@ -61,9 +61,23 @@ impl Secrets {
         self.read(source, false).ok()
     }
 
+    /// For a harness's `env`, where most written-out values are no secret and must not be masked.
+    pub fn variable(&self, name: &str, source: &SecretSource) -> Answer {
+        match source {
+            SecretSource::Text(text) if text.starts_with(UNSAVED) => self.recover(text),
+            SecretSource::Text(text) if !looks_secret(name, text) => Ok(text.clone()),
+            _ => self.value(source),
+        }
+    }
+
     /// Every value that this process has seen: an attempt may still hold one that has since been replaced.
     pub fn known(&self, settings: &Settings) -> Vec<String> {
-        let configured: Vec<_> = settings.all_secrets().filter_map(|(_, source)| self.last_value(source)).collect();
+        let configured = settings.all_secrets().filter_map(|(_, source)| self.last_value(source));
+        let of_harnesses =
+            settings.harnesses.values().flat_map(|harness| &harness.env).filter_map(|(name, source)| {
+                self.variable(name, source).ok().filter(|value| looks_secret(name, value))
+            });
+        let configured: Vec<_> = configured.chain(of_harnesses).collect();
         let earlier = self.seen.lock().unwrap_or_else(PoisonError::into_inner).clone();
         configured.into_iter().chain(earlier).chain(in_environment(settings)).collect()
     }
@@ -126,7 +140,11 @@ pub(crate) fn unsaved(value: &str) -> String {
 
 /// The secrets among this process's own variables: a worker has those that it was given under their names.
 pub fn in_environment(settings: &Settings) -> impl Iterator<Item = String> {
-    let passed = settings.passed_variables().into_iter().filter(|(name, value)| looks_secret(name, value));
+    let of_clients = own_variables().filter(|(name, _)| {
+        name.ends_with("_API_KEY") || ["ANTHROPIC_", "CLAUDE_"].iter().any(|prefix| name.starts_with(prefix))
+    });
+    let passed =
+        settings.passed_variables().into_iter().chain(of_clients).filter(|(name, value)| looks_secret(name, value));
     settings.secrets.keys().filter_map(|name| std::env::var(name).ok()).chain(passed.map(|(_, value)| value))
 }
 

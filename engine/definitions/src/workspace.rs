@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use relevo_core::{Engine, Error, Result};
 
+use crate::agents::Agent;
+use crate::library::Library;
 use crate::secrets::Secrets;
 use crate::settings::{LiveSettings, SETTINGS_FILE, Settings};
 
@@ -20,6 +22,7 @@ pub struct Workspace {
     pub store: PathBuf,
     pub settings: LiveSettings,
     pub secrets: Secrets,
+    pub agents: Library<Agent>,
 }
 
 impl Workspace {
@@ -41,7 +44,13 @@ impl Workspace {
     pub fn at(root: &Path) -> Result<Self> {
         let root = existing_folder(root)?;
         let settings = LiveSettings::load(&root, &root.join(OWN_FOLDER))?;
-        Ok(Self { store: store_folder(&root, &settings.current()), settings, secrets: Secrets::new(&root), root })
+        Ok(Self {
+            store: store_folder(&root, &settings.current()),
+            settings,
+            secrets: Secrets::new(&root),
+            agents: Library::new(&root),
+            root,
+        })
     }
 
     pub fn name(&self) -> String {

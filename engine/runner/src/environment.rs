@@ -39,7 +39,8 @@ pub fn environment(
         ("RELEVO_OUTPUTS", outputs.join("\n")),
     ];
     let mut env = credentials.env.clone();
-    env.extend(plan.fields.env.clone());
+    env.extend(plan.fields.env.clone().into_iter().chain(plan.env.clone()));
+    env.insert("PWD".to_owned(), place.dir.to_string_lossy().into_owned());
     env.extend(
         own.into_iter().filter(|(_, value)| value.len() <= LONGEST_VALUE).map(|(name, value)| (name.to_owned(), value)),
     );

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use relevo_core::internal::{Attempt, Plan, Step, boot_id};
+use relevo_core::internal::{Attempt, HarnessKind, Plan, Step, boot_id};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,11 @@ impl AttemptFolder {
         Self(store.join("attempts").join(format!("{}.{}", attempt.card, attempt.number)))
     }
 
+    /// For the probes of a harness, which belong to no card.
+    pub fn for_probe(store: &Path, harness: &str) -> Self {
+        Self(store.join("probes").join(&blake3::hash(harness.as_bytes()).to_hex()[..12]))
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }
@@ -37,6 +42,24 @@ impl AttemptFolder {
 
     pub(crate) fn card_file(&self) -> PathBuf {
         self.0.join("card.json")
+    }
+
+    pub fn prompt(&self) -> PathBuf {
+        self.0.join("prompt.md")
+    }
+
+    pub(crate) fn first_tool_file(&self) -> PathBuf {
+        self.0.join("first-tool.json")
+    }
+
+    /// The name of the first tool that its agent called, and what with.
+    pub fn first_tool(&self) -> Option<(String, String)> {
+        read_json(&self.first_tool_file())
+    }
+
+    /// Whose output the log holds, if an agent's.
+    pub fn harness_kind(&self) -> Option<HarnessKind> {
+        Some(read_json::<StoredPlan<Plan>>(&self.0.join("plan.json"))?.plan.agent?.kind)
     }
 
     pub(crate) fn baseline(&self) -> PathBuf {

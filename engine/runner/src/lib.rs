@@ -8,11 +8,14 @@ mod driver;
 mod environment;
 mod files;
 mod folder;
+mod harness;
 mod keeper;
 mod redact;
+mod worktree;
 
 pub use driver::{Board, Driver};
-pub use files::{describe_file, missing_input, read_body};
+pub use files::{describe_file, expand, missing_input, read_body};
 pub use folder::AttemptFolder;
+pub use harness::{Said, Transcript, ask_model_main};
 pub use keeper::{Keepers, keeper_main};
 pub use redact::Redactor;

@@ -29,6 +29,11 @@ impl Activity {
         };
         let busy = !state.kept().is_empty()
             || state.ready_executors().iter().any(is_ours)
+            || (!state.wanted_agents().is_empty()
+                && state
+                    .outages()
+                    .values()
+                    .any(|outage| outage.until.is_some_and(|reset| Time::now() < reset && reset <= horizon)))
             || state.delayed().take(MOST_EXAMINED).any(comes_due)
             || state.in_state(CardState::Running).iter().take(MOST_EXAMINED).any(|id| state.is_awaited(id));
         Self { seq: state.seq(), counts: Counts::of(state), busy }

@@ -2,11 +2,13 @@
 
 pub mod activity;
 pub mod admission;
+pub mod agents;
 pub mod alerts;
 pub mod canary;
 pub mod credentials;
 pub mod doctor;
 pub mod health;
+pub mod lineage;
 pub mod notify;
 pub mod planner;
 pub mod units;

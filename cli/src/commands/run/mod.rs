@@ -9,6 +9,7 @@ use std::time::Duration;
 use crossbeam_channel::Receiver;
 use relevo_core::{ErrorKind, Result, Time};
 use relevo_definitions::times::{Toward, parse_time};
+use relevo_projections::Board;
 use relevo_service::activity::Activity;
 use serde_json::json;
 
@@ -49,6 +50,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     client.workspace.settings.problem().map_or(Ok(()), Err)?;
     let mut run = Run { client, slots: args.slots.map(NonZeroUsize::get), until, resident: None, following: false };
     let (mut progress, stops) = (Progress::new(client, &run.activity()?), stop_requests()?);
+    client.get::<Board>("/v1/board", ())?.conditions.iter().for_each(|reason| progress.show_on_top(reason));
     let status = run.work(&mut progress, &stops).and_then(|signal| {
         if let Some(resident) = &run.resident {
             if signal.is_some() {
@@ -96,7 +98,7 @@ impl Run<'_> {
         }
         match Host::open(&self.client.workspace, Role::Run) {
             Err(error) if error.kind() == ErrorKind::Busy => {}
-            host => self.resident = Some(Resident::start(host?, self.slots, None)?),
+            host => self.resident = Some(Resident::start(host?, self.slots, None, None)?),
         }
         Ok(())
     }

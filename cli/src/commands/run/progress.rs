@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use relevo_core::{Card, CardId, CardState, Change, Counts, Event, Result, Seq, Why};
+use relevo_core::{Card, CardId, CardState, Change, Code, Counts, Event, Reason, Result, Seq, Why};
 use relevo_projections::{AuditPage, Board, describe};
 use relevo_service::activity::Activity;
 use serde_json::json;
@@ -24,6 +24,7 @@ pub struct Progress<'a> {
     ended_before: u64,
     chatty: bool,
     failed: BTreeSet<CardId>,
+    shown: BTreeSet<String>,
 }
 
 fn ended(counts: &Counts) -> u64 {
@@ -39,7 +40,15 @@ impl<'a> Progress<'a> {
         let style =
             ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed} {wide_msg}").expect("a fixed template");
         let (bar, chatty) = (ProgressBar::new(0).with_style(style), open(&start.counts) <= FEW_CARDS);
-        Self { client, bar, seen: start.seq, ended_before: ended(&start.counts), chatty, failed: BTreeSet::new() }
+        Self {
+            client,
+            bar,
+            seen: start.seq,
+            ended_before: ended(&start.counts),
+            chatty,
+            failed: BTreeSet::new(),
+            shown: BTreeSet::new(),
+        }
     }
 
     pub fn say(&self, text: &str) {
@@ -60,6 +69,9 @@ impl<'a> Progress<'a> {
     }
 
     fn notice(&mut self, event: &Event) -> Result<()> {
+        if let Change::AlertRaised { reason, .. } = &event.change {
+            self.show_on_top(reason);
+        }
         let Some(card) = event.card else { return Ok(()) };
         match event.change {
             Change::Failed { retry_at: None, .. } => _ = self.failed.insert(card),
@@ -76,6 +88,13 @@ impl<'a> Progress<'a> {
         Ok(())
     }
 
+    /// A fallback that works must not hide why it is in use.
+    pub fn show_on_top(&mut self, reason: &Reason) {
+        if matches!(reason.code, Code::HarnessDown | Code::Budget) && self.shown.insert(reason.message.clone()) {
+            self.say(&one_line(&format!("! {}; {}", reason.message, reason.hint.as_deref().unwrap_or_default())));
+        }
+    }
+
     fn why(&self, card: CardId) -> Result<Why> {
         self.client.get(&card_route(&card.to_string(), "/why"), ())
     }
@@ -85,6 +104,8 @@ impl<'a> Progress<'a> {
         self.update(activity)?;
         self.bar.finish_and_clear();
         let board: Board = self.client.get("/v1/board", ())?;
+        self.shown.clear();
+        board.conditions.iter().for_each(|reason| self.show_on_top(reason));
         let is_parked = |card: &Card| {
             card.state == CardState::Pending
                 && card.reason.as_ref().is_some_and(|reason| board.conditions.contains(reason))
@@ -108,7 +129,7 @@ impl<'a> Progress<'a> {
             + board.cards.iter().filter(|card| is_parked(card)).count() as u64;
         for Why { id, title, state, reason, .. } in &problems {
             let reason = reason.clone().unwrap_or_default();
-            let state = if *state == CardState::Pending { "stuck".to_owned() } else { state.to_string() };
+            let state = if reason.code == Code::DependencyFailed { "stuck".to_owned() } else { state.to_string() };
             say(one_line(&format!("card {id} ({title}) is {state}: {reason}")));
             reason.hint.inspect(|hint| say(format!("  hint: {hint}")));
         }

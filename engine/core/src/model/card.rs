@@ -121,6 +121,8 @@ stored_struct! {
         33 needs: Vec<String>,
         34 budget: Option<f64>,
         35 shared_memory: Option<bool>,
+        /// Set by the engine on the card that reviews its parent's result.
+        36 reviews: bool,
     }
 }
 

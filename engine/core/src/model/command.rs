@@ -112,6 +112,16 @@ pub enum Verdict {
     /// Not the card's fault: no attempt is spent.
     Interrupted(Reason),
     Blocked(Reason),
+    HandedOff {
+        agent: String,
+        text: String,
+    },
+    /// A reviewer's, with the submitted files as they are now.
+    Reviewed {
+        approved: bool,
+        text: String,
+        files: Vec<FileRecord>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

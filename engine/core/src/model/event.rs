@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Actor, CardId, CardSpec, Executor, FileRecord, Outcome, Reason, Severity, Span, Time};
+use super::{Actor, Brief, CardId, CardSpec, Executor, FileRecord, Outcome, Reason, Severity, Span, Time, Usage};
 
 /// An event's place in the log, counting up from 1 without gaps.
 pub type Seq = u64;
@@ -37,6 +37,8 @@ pub enum Intent {
     Skip { text: String },
     Fail { text: String },
     Ask { text: String },
+    Handoff { agent: String, text: String },
+    Review { approved: bool, text: String },
 }
 
 stored_enum! {
@@ -102,6 +104,16 @@ stored_enum! {
         29 "alert_cleared" AlertCleared { 1 key: String, 2 channels: Vec<String> },
         /// The message of an earlier event reached a channel or, with a reason, was given up.
         30 "delivered" Delivered { 1 event: Seq, 2 channel: String, 3 reason: Option<Reason> },
+        /// An agent's client is about to start.
+        31 "briefed" Briefed { 1 brief: Box<Brief> },
+        /// An attempt's process has ended: what it used, the files it touched, and the commit on its own branch.
+        32 "measured" Measured { 1 usage: Option<Box<Usage>>, 2 touched: Vec<String>, 3 branch: Option<String>, 4 commit: Option<String> },
+        /// A harness cannot be used. `until` is when its limit resets.
+        33 "harness_down" HarnessDown { 1 harness: String, 2 reason: Reason, 3 until: Option<Time>, 4 model: Option<String> },
+        /// A probe of the harness succeeded.
+        34 "harness_up" HarnessUp { 1 harness: String },
+        /// The attempt ended by passing the card to another agent.
+        35 "handed_off" HandedOff { 1 agent: String, 2 text: String },
     }
 }
 
@@ -114,6 +126,7 @@ impl Change {
             | Self::Blocked { reason }
             | Self::Waiting { reason, .. }
             | Self::Cancelled { reason, .. }
+            | Self::HarnessDown { reason, .. }
             | Self::AlertRaised { reason, .. }
             | Self::AlertReminded { reason, .. } => Some(reason),
             Self::Delivered { reason, .. } => reason.as_ref(),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Intent, Reason, Span};
+use super::{ClientReport, Intent, Reason, Span};
 
 stored_struct! {
     /// A file as it was at one moment.
@@ -47,6 +47,23 @@ pub struct StepEnd {
     pub exit: Exit,
     /// The last of its output, redacted.
     pub tail: String,
+    /// Of an agent's client.
+    #[serde(default)]
+    pub report: Option<Box<ClientReport>>,
+}
+
+/// In the cause of [`Exit::NotStarted`] when the program itself is missing.
+pub const NO_PROGRAM: &str = "is not installed, or not on the PATH";
+
+impl StepEnd {
+    pub fn silent(exit: Exit) -> Self {
+        Self { exit, tail: String::new(), report: None }
+    }
+
+    pub fn went_well(&self) -> bool {
+        self.exit == Exit::Status(0)
+            && self.report.as_ref().is_none_or(|report| report.ending == Some(super::ClientEnding::Finished))
+    }
 }
 
 /// What is at one declared output.
@@ -68,6 +85,12 @@ pub enum Evidence {
     Missing(Reason),
     /// The worker said how it ended, and claimed no success.
     Declared(Intent),
+    /// An agent finished without reporting. With what was then found, if there was anything to verify.
+    Unreported(Box<ClientReport>, Option<Box<Evidence>>),
+    /// A reviewer's verdict, with the files under review as they are now.
+    Reviewed { approved: bool, text: String, files: Vec<FileRecord> },
+    /// The output does not trace back to this source.
+    NotDerived { output: String, source: String },
     /// It has children to wait for.
     Children { summary: Option<String>, outputs: Vec<String> },
     /// Each declared output, as found after the work.

@@ -1,6 +1,7 @@
 //! Plain data. Enums that derive `Encode` are stored by position: add variants only at the end.
 
 mod actor;
+mod agent;
 mod card;
 mod command;
 mod condition;
@@ -13,6 +14,7 @@ mod time;
 mod token;
 
 pub use actor::Actor;
+pub use agent::*;
 pub use card::*;
 pub use command::*;
 pub use condition::*;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attempt, CardSpec, FileRecord, Span, Step, Time};
+use super::{AgentPlan, Attempt, CardSpec, FileRecord, Span, Step, Time};
 
 /// All that a runner needs for one attempt, but its secrets. It is kept on disk so that another engine can adopt it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -15,6 +15,14 @@ pub struct Plan {
     pub fields: CardSpec,
     /// The shell command of each step that this attempt has.
     pub commands: Vec<(Step, String)>,
+    /// Takes the place of the work's command.
+    pub agent: Option<AgentPlan>,
+    /// Then `fields.dir` lies inside it.
+    pub worktree: Option<Worktree>,
+    /// For a reviewer: the recorded paths of the result that it judges.
+    pub under_review: Option<Vec<String>>,
+    /// Variables that the engine adds.
+    pub env: BTreeMap<String, String>,
     pub timeout: Span,
     pub silence: Option<Span>,
     /// The attempt whose baseline this one inherits, or its own number.
@@ -33,11 +41,21 @@ pub struct Plan {
     pub file_limit: u64,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Worktree {
+    /// A folder of the repository that it branches from.
+    pub source: PathBuf,
+    pub path: PathBuf,
+    pub branch: String,
+}
+
 /// What an attempt gets in memory only.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Credentials {
     /// The passed part of the engine's environment, and the card's secrets.
     pub env: BTreeMap<String, String>,
+    /// For an agent's client alone, not for the card's checks.
+    pub harness_env: BTreeMap<String, String>,
     /// Every value that must not be written anywhere.
     pub redact: Vec<String>,
 }

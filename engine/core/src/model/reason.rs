@@ -119,13 +119,36 @@ pub enum Code {
     DispatchFailing,
     /// The server keeps dying and being started again.
     ServerCrashing,
+    /// The agent was refused a tool, and did not finish.
+    ToolDenied,
+    /// The agent met its limit on turns.
+    TurnLimit,
+    /// The model's service refused the request.
+    BadRequest,
+    /// The agent's client ended without a result.
+    Crash,
+    /// The harness is not signed in.
+    NotSignedIn,
+    /// The harness has met a usage or rate limit.
+    UsageLimit,
+    /// The harness's service is overloaded.
+    Overloaded,
+    /// The harness's service cannot be reached.
+    Unreachable,
+    /// The harness's program is not there.
+    HarnessMissing,
+    /// The file of an agent or a flow cannot be used.
+    DefinitionBroken,
 }
 
 impl Code {
     /// Whether a card blocked for this goes on by itself once the missing thing is there.
     pub(crate) fn clears_by_itself(self) -> bool {
         use Code::*;
-        matches!(self, InputMissing | AgentMissing | SkillMissing | SecretMissing | ChannelMissing)
+        matches!(
+            self,
+            InputMissing | AgentMissing | SkillMissing | SecretMissing | ChannelMissing | HarnessDown | Budget
+        )
     }
 }
 

@@ -16,6 +16,13 @@ impl Decision<'_> {
             }
             Change::AlertReminded { key, .. } | Change::AlertCleared { key, .. } => root.conditions.contains_key(key),
             Change::AlertAcknowledged { key } => root.conditions.get(key).is_some_and(|open| !open.acknowledged),
+            Change::HarnessDown { harness, reason, until, .. } => root.outages.get(harness).is_none_or(|known| {
+                known.reason.code != reason.code
+                    || until.is_some_and(|until| {
+                        known.until.is_none_or(|reset| reset < self.state.now.wall && reset < until)
+                    })
+            }),
+            Change::HarnessUp { harness } => root.outages.contains_key(harness),
             Change::Delivered { event, channel, .. } => root.outbox.contains_key(&(*event, channel.clone())),
             other => return Err(Error::invalid(format!("`{}` cannot be announced", other.kind()))),
         };

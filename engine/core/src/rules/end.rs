@@ -8,6 +8,7 @@ use crate::state::{Ending, Flag};
 
 const LONGEST_BACKOFF: Span = Span::from_secs(600);
 const MOST_INTERRUPTIONS: u8 = 10;
+const MOST_HANDOFFS: u8 = 10;
 
 impl Decision<'_> {
     /// A process under a keeper only states its intent: the card closes once the process has ended.
@@ -15,7 +16,11 @@ impl Decision<'_> {
         self.require_current(attempt)?;
         let text = match intent {
             Intent::Complete { summary, .. } => summary.as_deref().unwrap_or_default(),
-            Intent::Skip { text } | Intent::Fail { text } | Intent::Ask { text } => text,
+            Intent::Skip { text }
+            | Intent::Fail { text }
+            | Intent::Ask { text }
+            | Intent::Handoff { text, .. }
+            | Intent::Review { text, .. } => text,
         };
         within_text_limit("the text", text)?;
         if self.state.cards[attempt.card].extra().intent.as_deref() != Some(intent) {
@@ -55,6 +60,8 @@ impl Decision<'_> {
                 within_text_limit("the text", &reason.message)?;
                 self.fail(id, reason.clone());
             }
+            Verdict::HandedOff { agent, text } => self.hand_off(id, agent, text),
+            Verdict::Reviewed { approved, text, files } => self.give_verdict(id, *approved, text, files)?,
             Verdict::Lost(reason) => self.as_engine(|engine| engine.lose(id, reason.clone())),
             Verdict::Interrupted(reason) => self.as_engine(|engine| engine.interrupt(id, reason)),
             Verdict::Blocked(reason) => {
@@ -68,7 +75,9 @@ impl Decision<'_> {
 
     fn repeats(&self, attempt: Attempt, verdict: &Verdict) -> bool {
         let ending = match verdict {
-            Verdict::Done { .. } | Verdict::Waits { .. } => Ending::Well,
+            Verdict::Done { .. } | Verdict::Waits { .. } | Verdict::HandedOff { .. } | Verdict::Reviewed { .. } => {
+                Ending::Well
+            }
             Verdict::Skipped(_) => Ending::Skipped,
             Verdict::Failed(_) => Ending::Failed,
             Verdict::Blocked(_) => Ending::Blocked,
@@ -80,13 +89,21 @@ impl Decision<'_> {
 
     /// The work is verified; only a review can still stand in the way.
     pub(super) fn close(&mut self, id: CardId, summary: Option<String>, outputs: Vec<FileRecord>) {
-        if self.state.cards[id].extra().review.is_none() {
-            return self.complete(id, Outcome::Completed, summary, outputs);
+        match self.state.cards[id].extra().review.clone() {
+            Some(reviewer) => self.submit(id, reviewer, summary, outputs),
+            None => self.complete(id, Outcome::Completed, summary, outputs),
         }
-        self.emit_in_attempt(id, Change::Submitted { summary, outputs });
-        let reason = Reason::new(Code::Review, "its result awaits a person's review")
-            .with_hint(format!("`relevo approve {id}`, or `relevo reject {id} \"what to change\"`"));
-        self.as_engine(|engine| engine.emit(id, Change::Blocked { reason }));
+    }
+
+    fn hand_off(&mut self, id: CardId, agent: &str, text: &str) {
+        if self.state.cards[id].extra().handoffs >= MOST_HANDOFFS {
+            return self.fail(
+                id,
+                Reason::new(Code::Limit, format!("it has been handed off {MOST_HANDOFFS} times, which is the limit")),
+            );
+        }
+        self.drop_staged(id);
+        self.emit_in_attempt(id, Change::HandedOff { agent: agent.to_owned(), text: text.to_owned() });
     }
 
     pub(super) fn complete(&mut self, id: CardId, outcome: Outcome, summary: Option<String>, outputs: Vec<FileRecord>) {

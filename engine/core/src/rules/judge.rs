@@ -1,10 +1,21 @@
 //! Turns what a runner saw into a verdict. The worker's own word never makes a card done.
 
+use super::judge_agent::{explain_silent_end, judge_client};
 use crate::model::*;
 
 pub fn judge(card: CardId, evidence: Evidence) -> Verdict {
     match evidence {
-        Evidence::Step(step, end) => judge_step(step, end),
+        Evidence::Step(step, end) => judge_client(&end).unwrap_or_else(|| judge_step(step, end)),
+        Evidence::Unreported(report, found) => explain_silent_end(found.map(|found| judge(card, *found)), &report),
+        Evidence::Reviewed { approved, text, files } => Verdict::Reviewed { approved, text, files },
+        Evidence::Declared(Intent::Review { approved, text }) => {
+            Verdict::Reviewed { approved, text, files: Vec::new() }
+        }
+        Evidence::Declared(Intent::Handoff { agent, text }) => Verdict::HandedOff { agent, text },
+        Evidence::NotDerived { output, source } => Verdict::Failed(
+            Reason::new(Code::NotDerived, format!("{output} does not trace back to {source} as written in this run"))
+                .with_hint("each card between the two must name, in its `inputs`, the file that it works from"),
+        ),
         Evidence::Missing(reason) => Verdict::Blocked(reason),
         Evidence::Children { summary, outputs } => Verdict::Waits { summary, outputs },
         Evidence::Declared(Intent::Skip { text }) => Verdict::Skipped(text),
@@ -19,11 +30,11 @@ pub fn judge(card: CardId, evidence: Evidence) -> Verdict {
     }
 }
 
-fn judge_step(step: Step, StepEnd { exit, tail }: StepEnd) -> Verdict {
+fn judge_step(step: Step, StepEnd { exit, tail, report }: StepEnd) -> Verdict {
     let (code, name) = match step {
         Step::When => (Code::WhenFailed, "`when`"),
         Step::BeforeAttempt => (Code::HookFailed, "the `before_attempt` hook"),
-        Step::Work => (Code::ExitStatus, "the command"),
+        Step::Work => (Code::ExitStatus, if report.is_some() { "the agent" } else { "the command" }),
         Step::Check => (Code::CheckFailed, "`check`"),
         Step::BeforeClose => (Code::HookFailed, "the `before_close` hook"),
     };

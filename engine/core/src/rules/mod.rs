@@ -9,12 +9,15 @@ mod apply;
 mod claim;
 mod end;
 mod judge;
+mod judge_agent;
 mod retry;
+mod review;
 mod settle;
 mod steer;
 mod validate;
 
 pub use judge::judge;
+pub use judge_agent::{died_at_start, outage};
 pub use validate::validate;
 
 use crate::error::{Error, Result};

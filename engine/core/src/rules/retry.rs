@@ -17,6 +17,10 @@ impl Decision<'_> {
             return Err(Error::refused(format!("card {above}, above it, has submitted its result for review"))
                 .with_hint("reject that result first, or wait for the verdict"));
         }
+        if state.cards[id].has(Flag::Reviews) {
+            return Err(Error::refused(format!("card {id} is a review"))
+                .with_hint("approve, reject or retry the card above it"));
+        }
         if !state.state_of(id).has_ended() && below.is_empty() {
             return Err(self.wrong_state(id, "retried"));
         }
@@ -47,9 +51,9 @@ impl Decision<'_> {
     fn unfinished_below(&self, id: CardId, unfinished: impl Fn(CardId) -> bool) -> Vec<CardId> {
         let (mut found, mut open) = (Vec::new(), vec![id]);
         while let Some(parent) = open.pop() {
-            for &child in
-                self.state.children(parent).iter().filter(|&&child| self.state.state_of(child) != CardState::Done)
-            {
+            for &child in self.state.children(parent).iter().filter(|&&child| {
+                self.state.state_of(child) != CardState::Done && !self.state.cards[child].has(Flag::Reviews)
+            }) {
                 found.extend(unfinished(child).then_some(child));
                 open.push(child);
             }

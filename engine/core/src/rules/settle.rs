@@ -21,6 +21,9 @@ impl Decision<'_> {
 
     fn settle_parent(&mut self, id: CardId) {
         let record = &self.state.cards[id];
+        if let Some(review) = record.extra().reviewer {
+            return self.settle_review(id, review);
+        }
         let settled = record.extra().child_tally.open == 0;
         match record.wake() {
             Wake::Never if settled => self.close_parent(id),
@@ -44,7 +47,14 @@ impl Decision<'_> {
 
     fn close_parent(&mut self, id: CardId) {
         let record = &self.state.cards[id];
-        if let Some(child) = self.state.first_with(&record.extra().children, Standing::Dead) {
+        let workers: Vec<_> = record
+            .extra()
+            .children
+            .iter()
+            .copied()
+            .filter(|&child| !self.state.cards[child].has(Flag::Reviews))
+            .collect();
+        if let Some(child) = self.state.first_with(&workers, Standing::Dead) {
             let cause = self.state.status(child).reason.unwrap_or_default().message;
             let reason = Reason::new(Code::ChildFailed, format!("card {child}, under it, did not finish: {cause}"))
                 .with_hint(format!("`relevo retry {id}` runs again what did not finish"));

@@ -94,13 +94,11 @@ impl Decision<'_> {
 
     fn approve(&mut self, id: CardId, files: &[FileRecord]) -> Result<()> {
         self.require_blocked(id, Code::Review, "awaits no review")?;
-        let (summary, outputs) = *self.state.cards[id].extra().submitted.clone().unwrap_or_default();
-        if let Some(changed) = outputs.iter().find(|submitted| !files.contains(submitted)) {
-            return Err(Error::refused(format!("{} has changed since card {id} submitted it", changed.path))
+        if let Some(changed) = self.changed_since_submitted(id, files) {
+            return Err(Error::refused(format!("{changed} has changed since card {id} submitted it"))
                 .with_hint(format!("put it back as it was, or `relevo reject {id} TEXT` to have it done again")));
         }
-        self.emit(id, Change::Approved {});
-        self.complete(id, Outcome::Completed, summary, outputs);
+        self.accept(id);
         Ok(())
     }
 

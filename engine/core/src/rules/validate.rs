@@ -93,7 +93,9 @@ fn validate_texts(card: &CardSpec) -> Result<()> {
         if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
             return Err(Error::invalid(format!("`env` cannot hold the variable {name:?}")));
         }
-        if name.starts_with("RELEVO_") && !name.starts_with("RELEVO_PARAM_") && card.flow.is_none() {
+        if name.starts_with("RELEVO_")
+            && !["RELEVO_PARAM_", "RELEVO_ITEM", "RELEVO_DATE"].iter().any(|allowed| name.starts_with(allowed))
+        {
             return Err(Error::invalid(format!("`env` cannot set {name}: the engine sets the RELEVO_ variables")));
         }
     }

@@ -115,6 +115,14 @@ impl State {
         best.into_iter().take(count).map(|(_, id)| id).collect()
     }
 
+    /// The agents that have cards to start, whether or not something holds them back.
+    pub fn wanted_agents(&self) -> std::collections::BTreeSet<String> {
+        let lanes = self.root.lanes.iter().filter(|lane| !lane.ready.is_empty());
+        lanes
+            .filter_map(|lane| if let Executor::Agent(name) = &lane.key.executor { Some(name.clone()) } else { None })
+            .collect()
+    }
+
     /// Who has cards that could start now.
     pub fn ready_executors(&self) -> Vec<Executor> {
         let lanes =

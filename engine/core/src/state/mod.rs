@@ -12,6 +12,7 @@ mod obstacle;
 mod pages;
 mod record;
 mod snapshot;
+mod spend;
 mod standing;
 mod status;
 mod trouble;
@@ -27,11 +28,12 @@ pub use locks::lock_names;
 pub use obstacle::Obstacle;
 pub use pages::CacheDamaged;
 pub use record::{Ending, Flag, Record, Standing};
+pub use spend::Spent;
 pub use status::Status;
 pub use trouble::Delivery;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{CardId, CardRef, CardState, Condition, Seq, Time};
+use crate::model::{CardId, CardRef, CardState, Condition, Outage, Seq, Time};
 use crate::system::Now;
 
 #[derive(Default, Encode, Decode)]
@@ -50,6 +52,8 @@ pub(crate) struct Root {
     /// Since when. `None` is the whole board.
     pub paused: BTreeMap<Option<String>, Time>,
     pub conditions: BTreeMap<String, Condition>,
+    pub outages: BTreeMap<String, Outage>,
+    pub ledger: spend::Ledger,
     pub outbox: BTreeMap<(Seq, String), Delivery>,
     /// Cards that failed for good and that nobody has acknowledged, by cause.
     pub unseen_failures: BTreeMap<String, IdSet>,
@@ -112,6 +116,10 @@ impl State {
 
     pub fn has_dependents(&self, id: CardId) -> bool {
         !self.cards[id].extra().dependents.is_empty()
+    }
+
+    pub fn has_branch(&self, id: CardId) -> bool {
+        self.cards[id].has(Flag::HasBranch)
     }
 
     /// The event that added it.

@@ -25,6 +25,9 @@ pub enum Flag {
     BlockTold,
     /// One of its children has blocked since it last woke.
     ChildBlocked,
+    /// It reviews its parent's result.
+    Reviews,
+    HasBranch,
 }
 
 /// What a card means to those that wait for it.
@@ -110,6 +113,9 @@ pub struct Extra {
     pub holding: Vec<String>,
     pub review: Option<String>,
     pub submitted: Option<Box<(Option<String>, Vec<FileRecord>)>>,
+    /// The child that is reviewing what it submitted.
+    pub reviewer: Option<CardId>,
+    pub handoffs: u8,
     pub escalate: Option<String>,
     /// Its own lane, while it is in another for closing or escalation.
     pub home_lane: Option<u32>,

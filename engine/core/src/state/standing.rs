@@ -56,8 +56,9 @@ impl State {
     }
 
     pub(crate) fn tell_parent(&mut self, parent: CardId, child: CardId) {
+        let is_news = !self.cards[child].has(Flag::Reviews);
         let record = &mut self.cards[parent];
-        if record.wake() != Wake::Never && !record.extra().news.contains(&child) {
+        if is_news && record.wake() != Wake::Never && !record.extra().news.contains(&child) {
             record.extra_mut().news.push(child);
         }
         self.unsettled.push(parent);

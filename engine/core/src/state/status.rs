@@ -80,6 +80,9 @@ impl State {
             CardState::Running => {
                 (Some(Reason::new(Code::Running, format!("attempt {} is running", record.attempts))), None)
             }
+            CardState::Waiting if extra.reviewer.is_some() => {
+                (Some(Reason::new(Code::Review, "an agent is reviewing its result")), extra.reviewer)
+            }
             CardState::Waiting => {
                 let message =
                     format!("{} of its {} children are still at work", extra.child_tally.open, extra.children.len());

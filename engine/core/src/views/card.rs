@@ -45,6 +45,18 @@ pub struct Card {
     pub outcome: Option<Outcome>,
     /// What its worker said about the result.
     pub summary: Option<String>,
+    /// What its latest agent attempt was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub brief: Option<Brief>,
+    /// What all its agent attempts used. `cost` is the least certain of theirs, and `usd` adds up what is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// Its own git branch, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// The latest commit on that branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     /// When it was added.
     pub created: Time,
     /// The time of its latest event.

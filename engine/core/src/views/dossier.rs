@@ -97,7 +97,42 @@ impl Dossier {
         ids
     }
 
+    pub fn usage(&self) -> Option<Usage> {
+        fn add<T: std::ops::Add<Output = T>>(sum: Option<T>, more: Option<T>) -> Option<T> {
+            sum.into_iter().chain(more).reduce(T::add)
+        }
+        let each = self.changes().filter_map(|change| {
+            if let Change::Measured { usage, .. } = change { usage.as_deref().cloned() } else { None }
+        });
+        each.reduce(|sum, more| Usage {
+            input_tokens: add(sum.input_tokens, more.input_tokens),
+            output_tokens: add(sum.output_tokens, more.output_tokens),
+            usd: add(sum.usd, more.usd),
+            cost: ["unknown", "estimated"]
+                .into_iter()
+                .find(|basis| sum.cost == *basis || more.cost == *basis)
+                .map_or(more.cost, str::to_owned),
+            model: more.model.or(sum.model),
+        })
+    }
+
+    /// Its own branch, and the latest commit on it.
+    pub fn branch(&self) -> Option<(&str, &str)> {
+        self.changes().rev().find_map(|change| match change {
+            Change::Measured { branch: Some(branch), commit: Some(commit), .. } => {
+                Some((branch.as_str(), commit.as_str()))
+            }
+            _ => None,
+        })
+    }
+
     pub fn card(self) -> Card {
+        let brief = self
+            .changes()
+            .rev()
+            .find_map(|change| if let Change::Briefed { brief } = change { Some(Brief::clone(brief)) } else { None });
+        let (usage, (branch, commit)) =
+            (self.usage(), self.branch().map(|(branch, commit)| (branch.to_owned(), commit.to_owned())).unzip());
         let done = self.status.state == CardState::Done;
         let (summary, files) =
             self.result().map(|(summary, files)| (summary.map(str::to_owned), files.to_vec())).unwrap_or_default();
@@ -108,8 +143,10 @@ impl Dossier {
         let declared = std::mem::take(&mut fields.outputs).into_iter().map(Output::Declared);
         fields.hold = hold;
         fields.flow = fields.flow.or(status.flow);
-        if let Executor::Queue(queue) = status.executor {
-            fields.queue = Some(queue);
+        match status.executor {
+            Executor::Queue(queue) => fields.queue = Some(queue),
+            Executor::Agent(agent) => fields.agent = Some(agent),
+            _ => {}
         }
         Card {
             id: status.id,
@@ -130,6 +167,10 @@ impl Dossier {
             outdated: status.outdated,
             outcome: done.then_some(if status.skipped { Outcome::Skipped } else { Outcome::Completed }),
             summary,
+            brief,
+            usage,
+            branch,
+            commit,
             created: history[0].time,
             updated: history[history.len() - 1].time,
         }

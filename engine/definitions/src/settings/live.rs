@@ -100,12 +100,17 @@ fn read_copy(copy: &Path) -> Option<Settings> {
 }
 
 fn remove_secrets(table: &mut toml::Table, all_secret: bool) {
+    let is_harness = table.get("kind").and_then(toml::Value::as_str) == Some("openai");
     for (key, value) in table.iter_mut() {
         match value {
-            toml::Value::String(text) if all_secret || ["url", "token", "canary_url"].contains(&key.as_str()) => {
+            toml::Value::String(text)
+                if all_secret
+                    || ["token", "api_key", "canary_url"].contains(&key.as_str())
+                    || (key == "url" && !is_harness) =>
+            {
                 *text = unsaved(text)
             }
-            toml::Value::Table(inner) if !all_secret => remove_secrets(inner, key == "secrets"),
+            toml::Value::Table(inner) if !all_secret => remove_secrets(inner, key == "secrets" || key == "env"),
             _ => {}
         }
     }

@@ -1,12 +1,14 @@
 //! `relevo.toml`. Every setting has a default.
 
 mod channels;
+mod harnesses;
 mod live;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 pub use channels::{Channel, ChannelKind};
+pub use harnesses::{Budget, Harness, Price};
 pub use live::{LiveSettings, SETTINGS_FILE};
 use relevo_core::internal::{Policy, glob_matcher};
 use relevo_core::{Error, Result, Span};
@@ -22,6 +24,13 @@ const SHORTEST_ROUND: Span = Span::from_millis(100);
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub concurrency: NonZeroUsize,
+    pub agent_concurrency: NonZeroUsize,
+    /// In fallback order.
+    #[serde(deserialize_with = "harnesses::one_or_many")]
+    pub harness: Vec<String>,
+    pub harnesses: BTreeMap<String, Harness>,
+    pub budget: Budget,
+    pub prices: BTreeMap<String, Price>,
     pub pass_env: Vec<String>,
     pub round: Span,
     pub canary_url: Option<SecretSource>,
@@ -68,6 +77,11 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             concurrency: NonZeroUsize::new(8).expect("not zero"),
+            agent_concurrency: NonZeroUsize::new(4).expect("not zero"),
+            harness: vec!["claude-code".to_owned()],
+            harnesses: BTreeMap::new(),
+            budget: Budget::default(),
+            prices: BTreeMap::new(),
             pass_env: Vec::new(),
             round: Span::from_secs(60),
             canary_url: None,
@@ -110,6 +124,12 @@ impl Settings {
         if self.round < SHORTEST_ROUND {
             return Err(("round".into(), Error::invalid(format!("`round` must be at least {SHORTEST_ROUND}"))));
         }
+        if self.harness.is_empty() {
+            return Err(("harness".into(), Error::invalid("`harness` must name at least one")));
+        }
+        for name in self.harness.iter().chain(self.harnesses.keys()) {
+            self.harness_named(name).map_err(|error| (name.clone(), error))?;
+        }
         if self.alerts.remind < Span::from_secs(1) {
             return Err(("remind".into(), Error::invalid("`remind` must be at least 1s")));
         }
@@ -149,7 +169,9 @@ impl Settings {
             [("url", &channel.url), ("token", &channel.token)]
                 .map(|(key, source)| (format!("channels.{name}.{key}"), source))
         });
+        let keys = self.harnesses.iter().map(|(name, harness)| (format!("harnesses.{name}.api_key"), &harness.api_key));
         channels
+            .chain(keys)
             .chain([("canary_url".to_owned(), &self.canary_url)])
             .filter_map(|(name, source)| Some((name, source.as_ref()?)))
     }

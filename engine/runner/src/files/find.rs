@@ -118,3 +118,9 @@ pub fn read_body(workspace: &Path, fields: &CardSpec) -> Option<String> {
     let read = file.filter(|file| file.is_file()).and_then(|file| std::fs::read(file).ok());
     read.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).or_else(|| fields.body.clone())
 }
+
+/// The files that a path or glob stands for, as a process in that folder would write them.
+pub fn expand(workspace: &Path, dir: Option<&str>, declared: &str) -> Vec<String> {
+    let place = Place::new(workspace, dir);
+    place.files(declared).iter().map(|file| place.spelled(file)).collect()
+}

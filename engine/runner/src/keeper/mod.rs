@@ -4,6 +4,7 @@
 //! the step's record for as long as it works on it, so a second keeper given the same job waits, then reads the result.
 
 mod capture;
+mod client;
 mod pool;
 mod processes;
 mod record;
@@ -14,7 +15,7 @@ use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
 
 pub use pool::Keepers;
-use relevo_core::internal::{Exit, Span, Step, StepEnd};
+use relevo_core::internal::{Exit, HarnessKind, Span, Step, StepEnd};
 use serde::{Deserialize, Serialize};
 
 use self::record::{Entry, StepRecord};
@@ -34,6 +35,9 @@ pub struct Job {
     pub timeout: Span,
     pub silence: Option<Span>,
     pub log_limit: u64,
+    /// For an agent's client: it gets the attempt's prompt on stdin, and its stdout is read as this harness's.
+    #[serde(default)]
+    pub harness: Option<HarnessKind>,
 }
 
 /// The body of `relevo keeper`. It returns when its engine is gone and its job is over.
@@ -56,7 +60,6 @@ fn see_through(job: &Job, signals: &Signals) -> io::Result<StepEnd> {
         return Err(io::Error::other("the relevo binary was replaced by one of another version; restart the server"));
     }
     let mut record = StepRecord::lock(&job.folder.record_of(job.step))?;
-    let silent = |exit| StepEnd { exit, tail: String::new() };
     let earlier = record.last()?;
     match &earlier {
         Some(Entry::Starting) => processes::end_orphans(&job.folder, None),
@@ -66,8 +69,8 @@ fn see_through(job: &Job, signals: &Signals) -> io::Result<StepEnd> {
     // The work runs once. A check only looks, and what it saw before a crash may have changed, so it runs again.
     let end = match earlier.filter(|_| job.step == Step::Work) {
         Some(Entry::Ended(end)) => return Ok(end),
-        Some(_) => silent(Exit::KeeperLost),
-        None if !job.folder.may_run() => silent(Exit::Stopped),
+        Some(_) => StepEnd::silent(Exit::KeeperLost),
+        None if !job.folder.may_run() => StepEnd::silent(Exit::Stopped),
         None => supervise::run(job, &mut record, signals)?,
     };
     // On a full disk the engine still gets the result on stdout.

@@ -8,6 +8,7 @@ use relevo_core::internal::{Command, Condition, Executor, Request, Severity, Sou
 use relevo_core::{Actor, Change, Engine, Reason, Result, Seq, Time};
 use relevo_definitions::workspace::Workspace;
 
+use crate::agents;
 use crate::notify::alert_channels;
 
 /// Something that is wrong now. Its reason must read the same for as long as nothing changes, or it becomes an event.
@@ -31,10 +32,18 @@ impl Finding {
     }
 }
 
+/// One pass at a time: a slower one would raise again what a faster one has just cleared.
+static PASSING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
+/// Only the conditions that hold agents back, which dispatch cannot wait a second for.
+pub fn update_gates(engine: &Engine, workspace: &Workspace) -> Result<()> {
+    let _passing = PASSING.lock();
+    reconcile(engine, workspace, agents::KINDS, agents::findings(engine, workspace)?)
+}
+
 /// Looks at the board, the settings and the disk, and reminds people of what is still open.
 pub fn pass(engine: &Engine, workspace: &Workspace) -> Result<()> {
-    // One at a time: a slower pass would raise again what a faster one has just cleared.
-    static PASSING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    update_gates(engine, workspace)?;
     let _passing = PASSING.lock();
     let open = open_conditions(engine)?;
     let mut findings = board::findings(engine, &workspace.settings.current(), &open)?;
@@ -64,7 +73,7 @@ fn differences(workspace: &Workspace, open: &[Condition], kinds: &[&str], findin
     for Finding { key, reason, severity, parks, latest } in findings {
         let channels = match open.iter().find(|open| open.key == key) {
             Some(open) if open.acknowledged && board::is_past(&key) => channels.clone(),
-            Some(open) if (&open.reason, &open.parks) == (&reason, &parks) => continue,
+            Some(open) if (&open.reason, open.severity, &open.parks) == (&reason, severity, &parks) => continue,
             Some(open) if open.acknowledged && latest > open.seen => channels.clone(),
             Some(_) => Vec::new(),
             None => channels.clone(),

@@ -1,9 +1,11 @@
 //! Checks of a whole set-up. They call no model, and send nothing unless asked to.
 
+mod agents;
 mod programs;
 
 use std::path::Path;
 
+pub use agents::check_agents;
 pub use programs::{ProgramCheck, programs_in};
 use relevo_core::{Error, Reason};
 use relevo_definitions::secrets::SecretSource;

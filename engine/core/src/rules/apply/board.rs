@@ -1,6 +1,6 @@
 //! Events that concern no single card.
 
-use crate::model::{Change, Condition, Event, Reason};
+use crate::model::{Change, Condition, Event, Outage, Reason};
 use crate::state::{Delivery, State};
 
 impl State {
@@ -34,6 +34,14 @@ impl State {
                     self.post(event, key, &closed.reason, channels);
                 }
             }
+            Change::HarnessDown { harness, reason, until, model } => {
+                let since = self.root.outages.get(harness).map_or(event.time, |known| known.since);
+                self.root.outages.insert(
+                    harness.clone(),
+                    Outage { reason: reason.clone(), since, until: *until, model: model.clone() },
+                );
+            }
+            Change::HarnessUp { harness } => drop(self.root.outages.remove(harness)),
             Change::Delivered { event, channel, .. } => drop(self.root.outbox.remove(&(*event, channel.clone()))),
             _ => {}
         }

@@ -17,9 +17,14 @@ impl State {
         if let Some(parent) = parent {
             let family = self.cards[parent].extra_mut();
             family.children.push(id);
-            family.staged.push(id);
+            // A review is added by the engine, not by an attempt that may yet fail.
+            if fields.reviews {
+                family.reviewer = Some(id)
+            } else {
+                family.staged.push(id)
+            }
             family.child_tally.shift(Standing::Done, Standing::Open);
-            self.cards[id].set(Flag::Staged, true);
+            self.cards[id].set(if fields.reviews { Flag::Reviews } else { Flag::Staged }, true);
             self.cards[id].extra_mut().key = fields.key.clone();
         }
         if fields.hold {
@@ -81,6 +86,15 @@ impl State {
             (extra.review, extra.escalate) = (fields.review.clone(), fields.escalate.clone());
             self.reroute(id);
         }
+    }
+
+    pub(super) fn hand_to(&mut self, id: CardId, agent: &str) {
+        let lane =
+            self.root.lanes.number(LaneKey { executor: Executor::Agent(agent.to_owned()), ..self.lane_of(id).clone() });
+        let record = &mut self.cards[id];
+        record.lane = lane;
+        let extra = record.extra_mut();
+        (extra.home_lane, extra.handoffs) = (None, extra.handoffs + 1);
     }
 
     /// Moves a card to the lane of whoever takes its next attempt.

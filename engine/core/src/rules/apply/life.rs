@@ -57,6 +57,11 @@ impl State {
             }
             Change::Retried { waits } => self.retried(id, *waits),
             Change::Outdated { .. } => self.cards[id].set(Flag::Outdated, true),
+            Change::HandedOff { agent, .. } => {
+                self.enter(id, Pending, Ending::Well, None);
+                self.hand_to(id, agent);
+            }
+            Change::Measured { branch: Some(_), .. } => self.cards[id].set(Flag::HasBranch, true),
             Change::Held {} => self.set_hold(id, true),
             Change::Released {} => self.set_hold(id, false),
             _ => {}
@@ -84,6 +89,7 @@ impl State {
         if reason.is_some() || record.extra.is_some() {
             let extra = record.extra_mut();
             extra.reason = reason.cloned().map(Box::new);
+            extra.reviewer = None;
             extra.submitted.take_if(|_| state != Blocked);
         }
         if state == Waiting || record.has(Flag::Held) {
@@ -176,7 +182,7 @@ impl State {
         }
         record.set(Flag::Delegated, waits);
         if let Some(extra) = &mut record.extra {
-            (extra.wakes, extra.interruptions) = (0, 0);
+            (extra.wakes, extra.interruptions, extra.handoffs) = (0, 0, 0);
         }
         self.enter(id, if waits { Waiting } else { Pending }, Ending::None, None);
     }

@@ -4,7 +4,7 @@ mod board;
 mod fields;
 mod life;
 
-use crate::model::Event;
+use crate::model::{CardId, Change, Code, Event, Executor};
 use crate::state::State;
 
 impl State {
@@ -13,11 +13,25 @@ impl State {
         self.root.seq = event.seq;
         match event.card {
             Some(id) => {
+                self.count_spending(id, event);
                 self.apply_to_card(id, event);
                 self.cards[id].last = event.seq;
                 self.refresh(id);
             }
             None => self.apply_to_board(event),
+        }
+    }
+
+    fn count_spending(&mut self, id: CardId, event: &Event) {
+        let (usd, attempts) = match &event.change {
+            Change::Claimed { lease: None } => (0.0, 1),
+            Change::Rescued { reason, .. } if reason.code == Code::HarnessDown => (0.0, -1),
+            Change::Measured { usage: Some(usage), .. } => (usage.usd.unwrap_or_default(), 0),
+            _ => return,
+        };
+        if let Executor::Agent(agent) = self.lane_of(id).executor.clone() {
+            let spent = self.root.ledger.entry(event.time, &agent);
+            (spent.usd, spent.attempts) = (spent.usd + usd, spent.attempts + attempts);
         }
     }
 

@@ -6,11 +6,13 @@ use std::path::Path;
 use relevo_core::internal::*;
 use serde_json::json;
 
+mod agent;
+
 use crate::environment::{environment, unpassable_list};
 use crate::files::{Baseline, Place, Recorder, missing_input, read_body};
 use crate::folder::{FORMAT, read_json, write_json};
 use crate::keeper::Job;
-use crate::{AttemptFolder, Keepers, Redactor};
+use crate::{AttemptFolder, Keepers, Redactor, describe_file, worktree};
 
 /// What a running attempt needs from the board that it works for.
 pub trait Board {
@@ -19,6 +21,10 @@ pub trait Board {
     fn progress(&self) -> io::Result<(Option<Intent>, bool)>;
     /// Stores a file's content durably, under its hash.
     fn keep(&self, content: &[u8]) -> io::Result<()>;
+    /// The work's process has ended. After a crash this is said again.
+    fn work_ended(&self, end: &StepEnd, measured: Option<Change>) -> io::Result<()>;
+    /// An output that does not trace back to one of the card's `derives_from`, with that source.
+    fn underived(&self, outputs: &[FileRecord]) -> io::Result<Option<(String, String)>>;
 }
 
 /// An error from any method is the engine's own trouble, such as a full disk; the call can be made again.
@@ -46,21 +52,64 @@ impl<'a> Driver<'a> {
         Self { plan, credentials, board, keepers, store, folder, place, redactor: Redactor::new(&credentials.redact) }
     }
 
+    pub fn in_folder(self, folder: AttemptFolder) -> Self {
+        Self { folder, ..self }
+    }
+
     /// The whole attempt.
     pub fn run(&self) -> io::Result<Evidence> {
         if let Some(ended) = self.prepare()? {
             return Ok(ended);
         }
-        let failure = self.step(Step::Work)?;
+        let end = self.work()?;
         let (intent, waits) = self.board.progress()?;
-        match (failure, intent) {
+        let summary = self.plan.said_earlier.0.clone();
+        match (end, intent) {
             // A script may well exit 1 after `fail` or `ask`; only success needs the process to agree.
             (_, Some(intent @ (Intent::Fail { .. } | Intent::Ask { .. }))) => Ok(Evidence::Declared(intent)),
-            (Some(failure), _) => Ok(failure),
-            (None, Some(Intent::Complete { summary, outputs })) => self.close(summary, &outputs, waits),
-            (None, Some(intent)) => Ok(Evidence::Declared(intent)),
-            (None, None) => self.close(self.plan.said_earlier.0.clone(), &[], waits),
+            (end, _) if !end.went_well() => Ok(Evidence::Step(Step::Work, end)),
+            (_, Some(Intent::Review { approved, text })) => {
+                let files = self
+                    .plan
+                    .under_review
+                    .iter()
+                    .flatten()
+                    .filter_map(|path| describe_file(&self.plan.workspace, path));
+                Ok(Evidence::Reviewed { approved, text, files: files.collect() })
+            }
+            (_, Some(Intent::Complete { summary, outputs })) => self.close(summary, &outputs, waits),
+            (_, Some(intent)) => Ok(Evidence::Declared(intent)),
+            // A check alone may pass on work that was never done, so without outputs an agent must say that it is.
+            (StepEnd { report: Some(report), .. }, None) if !waits && self.plan.fields.outputs.is_empty() => {
+                Ok(Evidence::Unreported(report, None))
+            }
+            (StepEnd { report: Some(report), .. }, None) => {
+                Ok(Evidence::Unreported(report, Some(Box::new(self.close(summary, &[], waits)?))))
+            }
+            (_, None) => self.close(summary, &[], waits),
         }
+    }
+
+    /// Runs the card's command or agent, or learns how it ended, and reports what it used and changed.
+    pub fn work(&self) -> io::Result<StepEnd> {
+        let mut end = match &self.plan.agent {
+            Some(agent) => self.run_agent(agent)?,
+            None => self.run_command(Step::Work)?,
+        };
+        let usage = self.plan.agent.as_ref().map(|agent| Box::new(agent::priced(agent, end.report.as_deref())));
+        let named = end.report.iter().flat_map(|report| &report.touched);
+        let mut touched: Vec<_> = named.map(|path| self.place.recorded_path(&self.place.dir.join(path))).collect();
+        let (mut branch, mut commit) = (None, None);
+        if let Some(tree) = &self.plan.worktree {
+            match worktree::commit(tree, self.plan) {
+                Ok((head, changed)) => (branch, commit, touched) = (Some(tree.branch.clone()), Some(head), changed),
+                Err(cause) if end.went_well() => end = StepEnd { tail: cause, ..StepEnd::silent(Exit::Status(1)) },
+                Err(_) => {}
+            }
+        }
+        let measured =
+            (usage.is_some() || commit.is_some()).then_some(Change::Measured { usage, touched, branch, commit });
+        self.board.work_ended(&end, measured).map(|()| end)
     }
 
     /// Everything before the work. Returns evidence if the attempt ends here.
@@ -72,6 +121,9 @@ impl<'a> Driver<'a> {
             return Ok(None);
         }
         write_json(&self.folder.card_file(), &self.plan.card_file)?;
+        if let Some(Err(cause)) = self.plan.worktree.as_ref().map(|tree| worktree::ensure(tree, &self.place.dir)) {
+            return Ok(Some(not_started(cause)));
+        }
         if !self.plan.closing {
             let first_failure = match self.step(Step::When)? {
                 None => self.record_inputs()?,
@@ -103,10 +155,18 @@ impl<'a> Driver<'a> {
             outputs.map(|output| Ok((name(output), self.recorder().output(output, &baseline)?))).collect()
         };
         let mut found = examine()?;
-        let checks = [Step::Check, Step::BeforeClose];
-        if found.iter().all(|(_, found)| matches!(found, Found::Fresh(_)))
-            && checks.iter().any(|&step| self.command(step).is_some())
+        let fresh: Option<Vec<_>> = found
+            .iter()
+            .map(|(_, found)| if let Found::Fresh(files) = found { Some(&files[..]) } else { None })
+            .collect();
+        let Some(fresh) = fresh.map(|files| files.concat()) else { return Ok(Evidence::Outputs { found, summary }) };
+        if !self.plan.fields.derives_from.is_empty()
+            && let Some((output, source)) = self.board.underived(&fresh)?
         {
+            return Ok(Evidence::NotDerived { output, source });
+        }
+        let checks = [Step::Check, Step::BeforeClose];
+        if checks.iter().any(|&step| self.command(step).is_some()) {
             for step in checks {
                 if let Some(failure) = self.step(step)? {
                     return Ok(failure);
@@ -158,28 +218,35 @@ impl<'a> Driver<'a> {
         self.plan.commands.iter().find_map(|(of, command)| (*of == step).then_some(command))
     }
 
-    /// Runs a step if the plan has it, or learns how it ended. Returns evidence unless it exited 0.
+    /// Returns evidence unless the step exited 0, or the plan does not have it.
     fn step(&self, step: Step) -> io::Result<Option<Evidence>> {
-        let Some(command) = self.command(step) else { return Ok(None) };
-        let env = environment(self.plan, &self.place, &self.folder, self.credentials);
-        if let Some(cause) = unpassable_list(command, &env) {
-            return Ok(Some(not_started(cause)));
+        self.run_command(step).map(|end| (!end.went_well()).then_some(Evidence::Step(step, end)))
+    }
+
+    fn run_command(&self, step: Step) -> io::Result<StepEnd> {
+        let Some(command) = self.command(step) else { return Ok(StepEnd::silent(Exit::Status(0))) };
+        let job = self.job(step, vec!["/bin/sh".to_owned(), "-c".to_owned(), command.clone()]);
+        match unpassable_list(command, &job.env) {
+            Some(cause) => Ok(StepEnd::silent(Exit::NotStarted(cause))),
+            None => self.keepers.run(&job),
         }
+    }
+
+    fn job(&self, step: Step, argv: Vec<String>) -> Job {
         let is_hook = matches!(step, Step::BeforeAttempt | Step::BeforeClose);
-        let job = Job {
+        Job {
             format: FORMAT,
             folder: self.folder.clone(),
             step,
-            argv: vec!["/bin/sh".to_owned(), "-c".to_owned(), command.clone()],
+            argv,
             dir: if is_hook { self.plan.workspace.clone() } else { self.place.dir.clone() },
-            env,
+            env: environment(self.plan, &self.place, &self.folder, self.credentials),
             redact: self.credentials.redact.clone(),
             timeout: self.plan.timeout,
             silence: self.plan.silence.filter(|_| step == Step::Work),
             log_limit: self.plan.log_limit,
-        };
-        let end = self.keepers.run(&job)?;
-        Ok((end.exit != Exit::Status(0)).then_some(Evidence::Step(step, end)))
+            harness: None,
+        }
     }
 
     fn not_started(&self, cause: String, error: &io::Error) -> io::Result<Evidence> {
@@ -188,5 +255,5 @@ impl<'a> Driver<'a> {
 }
 
 fn not_started(cause: String) -> Evidence {
-    Evidence::Step(Step::Work, StepEnd { exit: Exit::NotStarted(cause), tail: String::new() })
+    Evidence::Step(Step::Work, StepEnd::silent(Exit::NotStarted(cause)))
 }

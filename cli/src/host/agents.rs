@@ -1,0 +1,136 @@
+//! The engine's side of an agent's attempt: its plan, its opening milestone, and what its ending says of its harness.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crossbeam_channel::RecvTimeoutError;
+use relevo_core::Result;
+use relevo_core::internal::*;
+use relevo_runner::read_body;
+use relevo_service::agents::{self, agent_named, budget_left, choose};
+use relevo_service::credentials::harness_variables;
+
+use super::Host;
+
+const DEATHS_TO_MARK_DOWN: u32 = 3;
+/// A service that is overloaded for one card alone, although its probes succeed, is refusing that card.
+const MOST_OUTAGES_OF_ONE_CARD: usize = 5;
+
+#[derive(Default)]
+pub struct Harnesses {
+    /// Deaths at start in a row, by harness.
+    deaths: Mutex<BTreeMap<String, u32>>,
+    opening: Mutex<()>,
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Host {
+    /// The inner error is why the agent cannot run this card now.
+    pub(super) fn agent_plan(&self, card: &Dossier, plan: Option<&Plan>) -> Result<Result<Option<AgentPlan>, Reason>> {
+        let Executor::Agent(name) = &card.status.executor else { return Ok(Ok(None)) };
+        let (settings, outages) =
+            (self.workspace.settings.current(), self.engine.look(|state| state.outages().clone())?);
+        Ok(agent_named(&self.workspace, name).and_then(|agent| {
+            let (max_usd, choice) = (budget_left(card)?, choose(&agent, &settings, Some(&card.fields), &outages)?);
+            plan.map(|plan| {
+                harness_variables(&choice.harness, &self.workspace)?;
+                let prompt = agents::prompt(
+                    &agent,
+                    choice.harness.kind(),
+                    plan,
+                    read_body(&plan.workspace, &plan.fields).as_deref(),
+                );
+                Ok(AgentPlan {
+                    prompt,
+                    max_usd,
+                    ..agents::agent_plan(&agent, &choice, &settings, &self.program.to_string_lossy())
+                })
+            })
+            .transpose()
+        }))
+    }
+
+    /// Watches for the agent's first tool call while the attempt is driven.
+    pub(super) fn while_agent_works<T>(&self, attempt: Attempt, drive: impl FnOnce() -> T) -> T {
+        let (working, finished) = crossbeam_channel::bounded::<()>(0);
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while finished.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout)
+                    && self.folder(attempt).first_tool().is_none()
+                {}
+                let _ = self.open_with_milestone(attempt, None);
+            });
+            let _working = working;
+            drive()
+        })
+    }
+
+    /// Writes the opening milestone that the agent did not: from its first tool call, or else `otherwise`.
+    pub fn open_with_milestone(&self, attempt: Attempt, otherwise: Option<(String, String)>) -> Result<()> {
+        let first_call = self.folder(attempt).first_tool().filter(|(tool, _)| !tool.ends_with("milestone"));
+        let opening = first_call.map(|(tool, detail)| {
+            (format!("began with {tool}: {detail}").trim_end_matches([':', ' ']).to_owned(), tool)
+        });
+        let Some((text, tool)) = opening.or(otherwise) else { return Ok(()) };
+        let _opening = lock(&self.harnesses.opening);
+        let card = self.engine.dossier(attempt.card.into())?;
+        if !card
+            .history
+            .iter()
+            .any(|event| event.attempt == Some(attempt.number) && matches!(event.change, Change::Milestone { .. }))
+        {
+            let milestone = Change::Milestone { text, tool: Some(tool) };
+            self.engine.submit_all(vec![Request::new(&Actor::engine(), Command::Record(attempt, milestone))])?;
+        }
+        Ok(())
+    }
+
+    /// Marks the harness down if this ending calls for it, before the card is returned. Returns whether it did.
+    pub(super) fn judge_harness(&self, brief: &Brief, end: &StepEnd, card: &Dossier) -> Result<Option<Verdict>> {
+        let reported = card.history.iter().any(|event| {
+            event.attempt == Some(card.status.attempts) && matches!(event.change, Change::Reported { .. })
+        });
+        let deaths = {
+            let mut deaths = lock(&self.harnesses.deaths);
+            let count = deaths.entry(brief.harness.clone()).or_default();
+            *count = if died_at_start(end) && !reported { *count % DEATHS_TO_MARK_DOWN + 1 } else { 0 };
+            *count
+        };
+        let earlier_outages = card
+            .changes()
+            .filter(|change| matches!(change, Change::Rescued { reason, .. } if reason.code == Code::HarnessDown))
+            .count();
+        let crashes = || {
+            Reason::new(
+                Code::Crash,
+                format!("it died at start {DEATHS_TO_MARK_DOWN} times running: {}", end.tail)
+                    .trim_end_matches([':', ' ']),
+            )
+        };
+        let Some(reason) = outage(end).or_else(|| (deaths == DEATHS_TO_MARK_DOWN).then(crashes)) else {
+            return Ok(None);
+        };
+        if matches!(reason.code, Code::Overloaded | Code::Crash) && earlier_outages >= MOST_OUTAGES_OF_ONE_CARD {
+            return Ok(Some(Verdict::Failed(reason)));
+        }
+        let verdict = Verdict::Interrupted(Reason::new(
+            Code::HarnessDown,
+            format!("the harness `{}` is down: {}", brief.harness, reason.message),
+        ));
+        self.mark_down(brief, reason, end).map(|()| Some(verdict))
+    }
+
+    pub(super) fn mark_down(&self, brief: &Brief, reason: Reason, end: &StepEnd) -> Result<()> {
+        let until = end
+            .report
+            .as_ref()
+            .and_then(|report| report.resets)
+            .filter(|&reset| reason.code == Code::UsageLimit && reset > Time::now());
+        let down = Change::HarnessDown { harness: brief.harness.clone(), reason, until, model: brief.model.clone() };
+        self.engine.command(&Actor::engine(), Command::Announce(down)).map(drop)
+    }
+}

@@ -1,0 +1,71 @@
+//! `relevo mcp`: a worker's verbs as MCP tools on stdio. Each call goes through the same API, under the attempt's token.
+
+mod tools;
+
+use std::sync::Arc;
+
+use relevo_core::{Error, Result, Token};
+use relevo_definitions::workspace::Workspace;
+use rmcp::model::*;
+use rmcp::service::RequestContext;
+use rmcp::{RoleServer, ServerHandler, ServiceExt};
+
+use crate::api::{Client, runtime};
+
+#[derive(Clone)]
+struct Board {
+    workspace: Arc<Workspace>,
+    /// A probe of a harness has none, and gets no tools.
+    token: Option<Token>,
+    tools: Vec<Tool>,
+}
+
+pub fn serve(client: &Client) -> Result<()> {
+    let tools = client.token.as_ref().map(|token| tools::offered(client, token)).transpose()?.unwrap_or_default();
+    let board = Board { workspace: client.workspace.clone(), token: client.token.clone(), tools };
+    runtime()?.block_on(async {
+        let running = board
+            .serve(rmcp::transport::stdio())
+            .await
+            .map_err(|error| Error::invalid(format!("the MCP client did not connect: {error}")))?;
+        let _ = running.waiting().await;
+        Ok(())
+    })
+}
+
+impl ServerHandler for Board {
+    fn get_info(&self) -> ServerConfig {
+        let mut config = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
+        config.server_info = Implementation::new("relevo", env!("CARGO_PKG_VERSION"));
+        config
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.tools.clone()))
+    }
+
+    /// A refusal is a result rather than a protocol error, so that the model reads it.
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let (workspace, token) = (self.workspace.clone(), self.token.clone());
+        let call =
+            move || tools::call(&Client::new(workspace, token)?, &request.name, request.arguments.unwrap_or_default());
+        let result = match tokio::task::spawn_blocking(call)
+            .await
+            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?
+        {
+            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(
+                format!("{error}\n{}", error.hint().unwrap_or_default()).trim_end(),
+            )]),
+        };
+        Ok(result.into())
+    }
+}

@@ -1,0 +1,129 @@
+//! What is planned, seen and recorded of an agent's attempt.
+
+use std::collections::BTreeMap;
+
+use bincode::{Decode, Encode};
+use serde::{Deserialize, Serialize};
+
+use super::{Reason, Time};
+
+stored_struct! {
+    /// What an agent's attempt was given.
+    pub struct Brief {
+        /// The agent's name.
+        1 agent: String,
+        /// The hash of its file, whose content is kept.
+        2 profile: String,
+        /// Its `version`.
+        3 version: Option<String>,
+        /// The harness that ran it.
+        4 harness: String,
+        /// The model asked for; `None` leaves it to the harness.
+        5 model: Option<String>,
+        /// The hash of the exact prompt, whose content is kept.
+        6 prompt: String,
+        /// What the profile asks for that this harness cannot enforce.
+        7 not_enforced: Vec<String>,
+    }
+}
+
+stored_struct! {
+    /// What an agent's attempt used.
+    pub struct Usage {
+        /// Tokens read, cached ones included.
+        1 input_tokens: Option<u64>,
+        /// Tokens written.
+        2 output_tokens: Option<u64>,
+        /// Dollars; `None` means unknown, which is not zero.
+        3 usd: Option<f64>,
+        /// `reported` by the harness, `estimated` from the settings' prices, or `unknown`.
+        4 cost: String,
+        /// The model that answered, if the harness says.
+        5 model: Option<String>,
+    }
+}
+
+/// A harness that cannot be used until a probe of it succeeds.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Outage {
+    pub reason: Reason,
+    pub since: Time,
+    /// When a usage limit resets.
+    pub until: Option<Time>,
+    /// The model that met it, which the probe asks for.
+    pub model: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HarnessKind {
+    ClaudeCode,
+    Codex,
+    Gemini,
+    Opencode,
+    #[default]
+    Command,
+    Openai,
+}
+
+/// The part of a plan that starts an agent. It is in the profile's terms; the runner translates it for the harness.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentPlan {
+    /// The runner adds the prompt's hash, and what the harness cannot enforce.
+    pub brief: Brief,
+    pub profile_text: String,
+    pub prompt: String,
+    pub kind: HarnessKind,
+    /// The client program and its first arguments.
+    pub command: Vec<String>,
+    /// Added after the engine's own.
+    pub arguments: Vec<String>,
+    pub url: Option<String>,
+    /// `None` allows every tool.
+    pub tools: Option<Vec<String>>,
+    pub disallowed_tools: Vec<String>,
+    pub permission_mode: Option<String>,
+    pub max_turns: Option<u32>,
+    pub max_usd: Option<f64>,
+    /// By name. `null` stands for one that the client is expected to know.
+    pub mcp_servers: BTreeMap<String, serde_json::Value>,
+    pub hooks: Option<serde_json::Value>,
+    /// Dollars for a million tokens read and written, by model.
+    pub prices: BTreeMap<String, (f64, f64)>,
+    /// The `relevo` program, which serves MCP.
+    pub relevo: String,
+}
+
+/// How a client ended, by its own structured output.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClientEnding {
+    /// It came to its own end, which does not yet mean that the work is done.
+    Finished,
+    TurnLimit,
+    BudgetLimit,
+    /// The service refused this request, as for an unknown model or too long a prompt.
+    BadRequest,
+    SignedOut,
+    UsageLimit,
+    Overloaded,
+    Unreachable,
+    Crash,
+}
+
+/// What was read from a client's output.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClientReport {
+    pub ending: Option<ClientEnding>,
+    /// The client's words for an ending that is not `Finished`.
+    pub error: String,
+    pub resets: Option<Time>,
+    /// Whether the model ever answered.
+    pub worked: bool,
+    pub denied_tools: Vec<String>,
+    pub last_words: String,
+    pub touched: Vec<String>,
+    pub usage: Usage,
+}

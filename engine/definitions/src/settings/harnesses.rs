@@ -1,0 +1,108 @@
+//! The programs that run agents, and what they may cost.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+
+use relevo_core::internal::HarnessKind;
+use relevo_core::{Error, Result};
+use serde::{Deserialize, Deserializer};
+
+use super::Settings;
+use crate::names::unknown;
+use crate::secrets::SecretSource;
+
+/// Each with its program, and the beginnings of the variables that it is configured by.
+const BUILT_IN: [(&str, HarnessKind, &str, &[&str]); 4] = [
+    ("claude-code", HarnessKind::ClaudeCode, "claude", &["ANTHROPIC_", "CLAUDE_"]),
+    ("codex", HarnessKind::Codex, "codex", &["OPENAI_", "CODEX_"]),
+    ("gemini", HarnessKind::Gemini, "gemini", &["GEMINI_", "GOOGLE_"]),
+    ("opencode", HarnessKind::Opencode, "opencode", &["OPENCODE_", "ANTHROPIC_", "OPENAI_", "GEMINI_", "OPENROUTER_"]),
+];
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Harness {
+    kind: Option<HarnessKind>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub command: Vec<String>,
+    pub args: Vec<String>,
+    pub url: Option<String>,
+    pub api_key: Option<SecretSource>,
+    pub model: Option<String>,
+    /// Its own name for each model that profiles name.
+    pub models: BTreeMap<String, String>,
+    pub env: BTreeMap<String, SecretSource>,
+    pub concurrency: Option<NonZeroUsize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    pub usd_per_day: Option<f64>,
+    pub attempts_per_day: Option<u32>,
+}
+
+/// Dollars for a million tokens.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+}
+
+pub(super) fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "this should be text, or a list of texts")]
+    enum Names {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(match Names::deserialize(deserializer)? {
+        Names::One(name) => vec![name],
+        Names::Many(names) => names,
+    })
+}
+
+impl Harness {
+    pub fn kind(&self) -> HarnessKind {
+        self.kind.unwrap_or_default()
+    }
+
+    /// Whether the client gets this variable of the engine's without `pass_env` naming it.
+    pub fn reads_variable(&self, name: &str) -> bool {
+        let prefixes =
+            BUILT_IN.iter().filter(|(_, kind, ..)| *kind == self.kind()).flat_map(|(.., prefixes)| prefixes.iter());
+        prefixes.into_iter().any(|prefix| name.starts_with(prefix))
+            || ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].contains(&&*name.to_uppercase())
+    }
+}
+
+impl Settings {
+    /// With what is built in filled in.
+    pub fn harness_named(&self, name: &str) -> Result<Harness> {
+        let built_in = BUILT_IN.iter().find(|(other, ..)| *other == name).map(|(_, kind, ..)| *kind);
+        let Some(mut harness) = self.harnesses.get(name).cloned().or_else(|| built_in.map(|_| Harness::default()))
+        else {
+            let known: Vec<_> =
+                BUILT_IN.iter().map(|(name, ..)| *name).chain(self.harnesses.keys().map(String::as_str)).collect();
+            return Err(unknown("harness", name, &known));
+        };
+        harness.kind = harness.kind.or(built_in);
+        let program =
+            BUILT_IN.iter().find(|(_, kind, ..)| Some(*kind) == harness.kind).map(|(_, _, program, _)| *program);
+        match (harness.kind(), &harness.command[..]) {
+            (HarnessKind::Command, [line]) if line.contains(' ') => {
+                harness.command = vec!["/bin/sh".into(), "-c".into(), line.clone()]
+            }
+            (HarnessKind::Command, []) => {
+                return Err(Error::invalid(format!("the harness `{name}` needs a `kind` or a `command`")));
+            }
+            (HarnessKind::Openai, command) if harness.url.is_none() || !command.is_empty() => {
+                return Err(Error::invalid(format!("the harness `{name}` needs a `url`, and takes no `command`")));
+            }
+            (_, []) => harness.command.extend(program.map(str::to_owned)),
+            _ => {}
+        }
+        Ok(harness)
+    }
+}

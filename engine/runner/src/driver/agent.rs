@@ -1,0 +1,72 @@
+//! The work of an agent's attempt.
+
+use std::io;
+
+use relevo_core::internal::*;
+
+use super::Driver;
+use crate::harness::{Setup, launch};
+
+impl Driver<'_> {
+    pub(super) fn run_agent(&self, agent: &AgentPlan) -> io::Result<StepEnd> {
+        let output = self.plan.fields.outputs.first().map(|output| self.place.locate(output));
+        let launch = launch(&Setup { agent, folder: self.folder.path(), workspace: &self.plan.workspace, output });
+        // The prompt is written last, so where it exists an earlier engine has done all this.
+        if !self.folder.prompt().exists() {
+            let (prompt, profile) = (self.redactor.text(&self.prompt(agent)), self.redactor.text(&agent.profile_text));
+            for (path, content) in &launch.files {
+                path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, content))?;
+            }
+            launch
+                .links
+                .iter()
+                .filter(|(link, _)| !link.is_symlink())
+                .try_for_each(|(link, target)| std::os::unix::fs::symlink(target, link))?;
+            [&prompt, &profile].iter().try_for_each(|text| self.board.keep(text.as_bytes()))?;
+            let brief = Brief {
+                prompt: blake3::hash(prompt.as_bytes()).to_string(),
+                not_enforced: [agent.brief.not_enforced.clone(), launch.not_enforced].concat(),
+                ..agent.brief.clone()
+            };
+            self.board.record(Change::Briefed { brief: Box::new(brief) })?;
+            let draft = self.folder.prompt().with_extension("draft");
+            std::fs::write(&draft, prompt).and_then(|()| std::fs::rename(&draft, self.folder.prompt()))?;
+        }
+        let mut job = self.job(Step::Work, launch.argv);
+        job.env.extend(self.credentials.harness_env.clone().into_iter().chain(launch.env));
+        job.harness = Some(agent.kind);
+        self.keepers.run(&job)
+    }
+
+    /// A bare model cannot open files, so it gets their content.
+    fn prompt(&self, agent: &AgentPlan) -> String {
+        let inputs = self
+            .plan
+            .fields
+            .inputs
+            .iter()
+            .filter(|_| agent.kind == HarnessKind::Openai)
+            .flat_map(|input| self.place.files(input));
+        inputs.fold(agent.prompt.clone(), |prompt, file| {
+            let content = std::fs::read(&file).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            format!(
+                "{prompt}\n## Content of {}\n\n{}\n",
+                self.place.spelled(&file),
+                content.as_deref().unwrap_or("(not text)")
+            )
+        })
+    }
+}
+
+pub fn priced(agent: &AgentPlan, report: Option<&ClientReport>) -> Usage {
+    let mut usage = report.map(|report| report.usage.clone()).unwrap_or_default();
+    let price = usage.model.iter().chain(&agent.brief.model).find_map(|model| agent.prices.get(model));
+    let estimate = || Some((usage.input_tokens? as f64 * price?.0 + usage.output_tokens? as f64 * price?.1) / 1e6);
+    let (usd, basis) = match (usage.usd, estimate()) {
+        (Some(usd), _) => (Some(usd), "reported"),
+        (None, Some(usd)) => (Some(usd), "estimated"),
+        (None, None) => (None, "unknown"),
+    };
+    (usage.usd, usage.cost) = (usd, basis.to_owned());
+    usage
+}

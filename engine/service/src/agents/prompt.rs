@@ -1,0 +1,130 @@
+//! The prompt: the profile, the card, and what this attempt should know of the ones before it.
+
+use relevo_core::internal::{HarnessKind, Plan};
+use relevo_definitions::agents::Agent;
+use serde_json::Value;
+
+pub const PROBE_PROMPT: &str = "This is a check that you can be reached. Reply with the one word: ok\n";
+
+const UNATTENDED: &str =
+    "You are running unattended. There is nobody to ask: a question in your reply is read by no one.";
+const REPORTING: &str = "\
+- First call `milestone`, saying what you will do and with which tool. Call it again as you make progress.
+- End with exactly one of these, and then stop:";
+const ENDINGS: &str =
+    "  - `complete`, with a short summary, once the work is done. The engine then checks your outputs.
+  - `skip`, if there was nothing to do.";
+const VERDICTS: &str = "  - `approve`, if the result does what its card asked.
+  - `reject`, saying exactly what must change. Do not change the files yourself: that voids an approval.";
+const WAYS_OUT: &str = "  - `fail`, saying why, if it cannot be done.
+  - `ask`, if only a person can unblock you. You are started afresh with the answer.";
+const DIRECTING: &str = "Give each child a `key`, and the `inputs` and `outputs` that it works on. Children start once you \
+have stopped, so add them and stop without waiting; you are started afresh when they end. Call `complete` when no more are needed.";
+
+/// `body` is the card's, read now if it is in a file.
+pub fn prompt(agent: &Agent, kind: HarnessKind, plan: &Plan, body: Option<&str>) -> String {
+    let (card, fields) = (&plan.card_file, &plan.fields);
+    let is_bare = kind == HarnessKind::Openai;
+    let mut parts = vec![agent.instructions.clone(), format!("# Your card: {}", fields.title)];
+    parts.extend(body.map(|body| body.trim().to_owned()));
+    if let Some(reviewed) = card.get("under_review") {
+        parts.push(format!("## The card under review: {}\n\n{}", text(&reviewed["title"]), text(&reviewed["body"])));
+        parts.extend(section("It was given", &reviewed["inputs"], |path| text(path).to_owned()));
+        parts.extend(section("It wrote", &reviewed["outputs"], |path| text(path).to_owned()));
+        parts.extend(
+            reviewed["summary"]
+                .as_str()
+                .map(|summary| format!("## Its own summary, which you should check\n\n{summary}")),
+        );
+    } else if !is_bare {
+        parts.extend(section("Read these inputs", &card["inputs"], |path| text(path).to_owned()));
+        parts.extend(section("Write these outputs", &card["outputs"], |path| text(path).to_owned()));
+    }
+    parts.extend(section("Your outputs must be made from", &card["derives_from"], |path| text(path).to_owned()));
+    parts.extend(
+        fields.check.as_ref().map(|check| format!("## This must then exit 0\n\n    {}", check.replace('\n', "\n    "))),
+    );
+    parts.extend(plan.worktree.as_ref().map(|tree| {
+        format!(
+            "You work in a git worktree of your own, on the branch {}. What you leave there is committed for you.",
+            tree.branch
+        )
+    }));
+    parts.extend(section("Branches of the cards before this one", &card["branches"], |branch| text(branch).to_owned()));
+    parts.extend(history(card));
+    parts.push(format!(
+        "## How to work\n\n{UNATTENDED}\n{}",
+        if is_bare {
+            "Your whole reply is saved as the result, so write nothing else.".to_owned()
+        } else {
+            rules(agent, kind, plan)
+        }
+    ));
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n") + "\n"
+}
+
+fn rules(agent: &Agent, kind: HarnessKind, plan: &Plan) -> String {
+    let how = match kind {
+        HarnessKind::Command => "Report by running `relevo` with these verbs.",
+        _ => "Report through the tools of the `relevo` MCP server.",
+    };
+    let endings = if plan.under_review.is_some() { VERDICTS } else { ENDINGS };
+    let spawning = match agent.spawns.join(", ") {
+        names if names.is_empty() => String::new(),
+        names => format!("\n- You may `add` children for, or `handoff` this card to: {names}. {DIRECTING}"),
+    };
+    format!("{how} Paths start from your working folder.\n\n{REPORTING}\n{endings}\n{WAYS_OUT}{spawning}")
+}
+
+fn history(card: &Value) -> impl Iterator<Item = String> {
+    let child = |child: &Value| {
+        let files = child["outputs"].as_array().into_iter().flatten().filter(|file| file.is_object());
+        let files: String = files
+            .map(|file| {
+                format!("\nwrote {} ({} bytes, {:.12})", text(&file["path"]), file["bytes"], text(&file["hash"]))
+            })
+            .collect();
+        let state = child["outcome"]
+            .as_str()
+            .filter(|outcome| *outcome == "skipped")
+            .unwrap_or(if child["stuck"] == true { "stuck" } else { text(&child["state"]) });
+        let said = child["summary"].as_str().unwrap_or_else(|| text(&child["reason"]["message"]));
+        format!(
+            "card {} ({}) is {state}: {said}{files}",
+            child["id"],
+            child["key"].as_str().unwrap_or_else(|| text(&child["title"]))
+        )
+    };
+    let failure = |failure: &Value| {
+        format!(
+            "attempt {}, {}: {}",
+            failure["attempt"],
+            text(&failure["reason"]["code"]),
+            text(&failure["reason"]["message"])
+        )
+    };
+    let sections = [
+        section("Why earlier attempts failed", &card["earlier_failures"], failure),
+        section("Files that a failed attempt may have left half edited", &card["edited_in_place"], |path| {
+            text(path).to_owned()
+        }),
+        section("Answers to your questions", &card["answers"], |pair| {
+            format!("{}\nAnswer: {}", text(&pair["question"]), text(&pair["answer"]))
+        }),
+        section("Notes", &card["notes"], |note| format!("{}: {}", text(&note["actor"]), text(&note["text"]))),
+        section("You were woken because of these children", &card["ended_children"], child),
+        section("Your other children", &card["other_children"], child),
+    ];
+    sections.into_iter().flatten()
+}
+
+fn section(title: &str, items: &Value, line: impl Fn(&Value) -> String) -> Option<String> {
+    let lines: Vec<_> =
+        items.as_array()?.iter().map(|item| format!("- {}", line(item).replace('\n', "\n  "))).collect();
+    (!lines.is_empty()).then(|| format!("## {title}\n\n{}", lines.join("\n")))
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
