@@ -43,6 +43,12 @@ pub fn describe(change: &Change) -> String {
             parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
         }
         Change::HarnessDown { harness, reason, .. } => format!("{harness}: {}", reason.message),
+        Change::FlowNoticed { flow, .. } => flow.clone(),
+        Change::ScheduleFired { flow, planned, run } => {
+            format!("{flow}, planned for {planned}, as card {}", run.unwrap_or_default())
+        }
+        Change::FileSeen { flow, path, hash: None, .. } => format!("{flow}: {path} is gone"),
+        Change::FileSeen { flow, path, run, .. } => format!("{flow}: {path}, for card {}", run.unwrap_or_default()),
         Change::HarnessUp { harness } => harness.clone(),
         Change::Woken { closing: true, .. } => "to be verified".to_owned(),
         Change::Woken { children, .. } => format!("for cards {children:?}"),

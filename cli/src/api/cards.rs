@@ -1,6 +1,6 @@
 //! Adding, editing and steering cards.
 
-use relevo_core::internal::{Attempt, Command, Source, Steer};
+use relevo_core::internal::{Attempt, Command, Dossier, Source, Steer};
 use relevo_core::{Card, CardId, CardSpec, Error, ErrorKind, Result, Token};
 use relevo_definitions::fields::{Fields, edit_card, parse_card};
 use relevo_definitions::import::parse_import;
@@ -10,6 +10,7 @@ use relevo_service::admission::{admit, admit_from_agent, admit_from_attempt};
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
+use super::flows::as_run;
 use super::views::{card_now, show};
 use super::work::review;
 
@@ -42,15 +43,18 @@ pub fn import(call: &Call) -> Result<Imported> {
 }
 
 fn add_all(call: &Call, mut cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
-    if let Some(name) = call.actor.agent_name() {
-        let (agent, own) =
-            (call.host.workspace.agents.get(name)?, call.host.engine.dossier(call.attempt()?.card.into())?);
-        for card in &mut cards {
-            admit_from_agent(card, &agent)?;
-            // A child works where its director does, with the same run's variables.
-            card.dir = own.fields.dir.clone();
+    let (workspace, settings) = (&call.host.workspace, call.host.workspace.settings.current());
+    let own = call.token.as_ref().map(|token| call.host.engine.dossier(token.card().into())).transpose()?;
+    let agent = call.actor.agent_name().map(|name| workspace.agents.get(name)).transpose()?;
+    let prepare = |card: &mut CardSpec| {
+        if let Some(own) = own.as_ref().map(Dossier::claimed_fields) {
+            admit_from_attempt(card, own)?;
+            if let Some(agent) = &agent {
+                admit_from_agent(card, agent)?;
+                card.dir = own.dir.clone();
+            }
+            // A child belongs to the same run, with the same date and params.
             card.env = own
-                .fields
                 .env
                 .clone()
                 .into_iter()
@@ -58,28 +62,33 @@ fn add_all(call: &Call, mut cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
                 .chain(card.env.clone())
                 .collect();
         }
-    }
-    admit_all(call, &mut cards)?;
+        match card.flow.clone() {
+            Some(name) => as_run(call, card, &name).map(|run| *card = run),
+            None => admit(card, workspace, &settings),
+        }
+    };
+    cards.iter_mut().enumerate().try_for_each(|(index, card)| prepare(card).map_err(|error| error.at_index(index)))?;
+    add_admitted(call, cards)
+}
+
+pub fn add_admitted(call: &Call, cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
+    refuse_secrets(call, &cards)?;
     Ok(call.submit(Command::add(cards, call.token.as_ref().map(Token::attempt))?)?.into_cards())
 }
 
-fn admit_all(call: &Call, cards: &mut [CardSpec]) -> Result<()> {
-    let (workspace, redactor) = (&call.host.workspace, call.host.redactor());
-    let settings = workspace.settings.current();
-    let own = call.token.as_ref().map(|token| call.host.engine.dossier(token.card().into())).transpose()?;
-    cards.iter_mut().enumerate().try_for_each(|(index, card)| {
-        // Masking it would change what the card does, so it is refused instead.
-        if redactor.has_secrets() && redactor.finds_secret(serde_json::json!(card).to_string().as_bytes()) {
-            let error =
-                Error::invalid("the card holds the value of a secret, and the log keeps what it is given for ever");
-            return Err(error
+/// Masking a value would change what the card does, so it is refused instead.
+fn refuse_secrets(call: &Call, cards: &[CardSpec]) -> Result<()> {
+    let redactor = call.host.redactor();
+    match cards.iter().position(|card| {
+        redactor.has_secrets() && redactor.finds_secret(serde_json::json!(card).to_string().as_bytes())
+    }) {
+        Some(index) => {
+            Err(Error::invalid("the card holds the value of a secret, and the log keeps what it is given for ever")
                 .with_hint("name it in `secrets`, and read it from the variable of that name")
-                .at_index(index));
+                .at_index(index))
         }
-        admit(card, workspace, &settings)
-            .and_then(|()| own.iter().try_for_each(|own| admit_from_attempt(card, own.claimed_fields())))
-            .map_err(|error| error.at_index(index))
-    })
+        None => Ok(()),
+    }
 }
 
 pub fn edit(call: &Call) -> Result<Card> {
@@ -88,17 +97,20 @@ pub fn edit(call: &Call) -> Result<Card> {
     if changes.is_empty() {
         return Err(Error::invalid("there is nothing to change").with_hint("give a field, like --priority 5"));
     }
-    if changes.contains_key("key") || changes.contains_key("hold") {
-        return Err(Error::invalid("`key` and `hold` cannot be edited")
-            .with_hint("a key is for life; `hold` and `release` are commands"));
+    if ["key", "hold", "flow"].iter().any(|name| changes.contains_key(*name)) {
+        return Err(Error::invalid("`key`, `flow` and `hold` cannot be edited")
+            .with_hint("a key and a flow are for life; `hold` and `release` are commands"));
     }
     call.require_not_agent()?;
     let mut tries = 1;
     loop {
         let card = call.host.engine.dossier(call.card()?)?;
-        let mut edited = [edit_card(&card.fields, changes.clone())?];
-        admit_all(call, &mut edited)?;
-        let [fields] = edited;
+        let mut fields = edit_card(&card.fields, changes.clone())?;
+        admit(&mut fields, &call.host.workspace, &call.host.workspace.settings.current())?;
+        refuse_secrets(call, std::slice::from_ref(&fields))?;
+        if let Some(token) = &call.token {
+            admit_from_attempt(&fields, call.host.engine.dossier(token.card().into())?.claimed_fields())?;
+        }
         match call
             .submit(Command::Steer(card.status.id, Steer::Edit { fields: Box::new(fields), seen: card.status.last }))
         {

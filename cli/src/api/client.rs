@@ -35,9 +35,16 @@ pub struct Client {
 
 /// A route under one card. Its key may hold any character.
 pub fn card_route(card: &str, rest: &str) -> String {
+    route("cards", card, rest)
+}
+
+pub fn route(collection: &str, name: &str, rest: &str) -> String {
     let escape =
         |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte).to_string() } else { format!("%{byte:02X}") };
-    format!("/v1/cards/{}{rest}", if card.is_empty() { " " } else { card }.bytes().map(escape).collect::<String>())
+    format!(
+        "/v1/{collection}/{}{rest}",
+        if name.is_empty() { " " } else { name }.bytes().map(escape).collect::<String>()
+    )
 }
 
 impl Client {

@@ -4,6 +4,7 @@ mod alerts;
 mod call;
 mod cards;
 mod client;
+mod flows;
 mod rights;
 mod server;
 mod socket;
@@ -16,7 +17,8 @@ use std::sync::Arc;
 use axum::Router;
 use axum::routing::{get, post};
 pub use cards::Imported;
-pub use client::{Client, card_route};
+pub use client::{Client, card_route, route};
+pub use flows::Record as FlowRecord;
 pub use server::{Server, runtime};
 pub use store::Verified;
 pub use views::CardPage;
@@ -37,6 +39,9 @@ fn router(host: Arc<Host>) -> Router {
         .route("/v1/attempt/{verb}", post(operation(work::end)))
         .route("/v1/board", get(operation(views::board)))
         .route("/v1/events", get(operation(views::events)))
+        .route("/v1/flows", get(operation(flows::records)))
+        .route("/v1/flows/{flow}/plan", post(operation(flows::plan)))
+        .route("/v1/flows/{flow}/runs", post(operation(flows::start)))
         .route("/v1/health", get(operation(alerts::health)))
         .route("/v1/alerts", get(operation(alerts::list)))
         .route("/v1/alerts/ack", post(operation(alerts::acknowledge)))

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::call::Call;
 
-const PAGE: usize = 2000;
+const PAGE: usize = 1000;
 
 #[derive(Serialize, Deserialize)]
 pub struct CardPage {

@@ -3,11 +3,11 @@ use std::process::ExitCode;
 
 use relevo_core::{Error, Result};
 
-use super::{Context, board, events, import, init, run};
+use super::{Context, board, events, init, run};
 use crate::output::{print, say};
 
 const INTRODUCTION: &str = "\
-A weekly article in four steps: trends, topic, outline, draft. Each is a small script that works on the notes in notes/.
+A weekly article, as the flow in flows/article.md: trends, topic, outline, draft. Each is a small script that works on the notes in notes/.
 Two faults are staged, to show what the engine does about them:
   - the topic step first exits 0 having written an empty file;
   - the outline step's first worker is killed with SIGKILL halfway through.
@@ -34,8 +34,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let root = init::make_workspace(&folder, Some("demo"))?.workspace.root.clone();
     let quiet = &Context { folder: Some(root.clone()), json: false, token: None };
     say(INTRODUCTION);
-    import::run(quiet, &import::Args { file: root.join("cards.jsonl") })?;
-    let status = run::run(quiet, &run::Args::default())?;
+    let status = run::run(quiet, &run::Args::of_flow("article"))?;
     if context.json {
         return board::run(&Context { folder: Some(root), json: true, token: None }, &board::Args::default())
             .map(|()| status);
@@ -45,7 +44,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     print("\nThe audit trail:");
     events::run(quiet, events::Args::default())?;
     say(format!(
-        "\nThe article is {0}/articles/draft.md. Look around with `relevo -C {0} show draft`.",
+        "\nThe article is {0}/articles/draft.md. Look around with `relevo -C {0} show 1/draft`.",
         root.display()
     ));
     Ok(status)

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use relevo_core::{Code, Result};
 use relevo_definitions::workspace::Workspace;
 use relevo_service::doctor::{self, Diagnosis, Level, ProgramCheck};
+use relevo_service::runs::sample;
 use relevo_service::units::{Manager, Service};
 
 use super::{Context, exit_status, health};
@@ -65,9 +66,22 @@ fn check_programs(client: &Client, installed: Option<String>) -> Result<Vec<Diag
     let mut check = ProgramCheck::new(&client.workspace, search_path, whose);
     check.settings();
     for state in ["pending", "blocked", "running", "waiting", "failed"] {
-        client.get::<CardPage>("/v1/cards", [("state", state)])?.cards.iter().for_each(|card| check.card(card));
+        client
+            .get::<CardPage>("/v1/cards", [("state", state)])?
+            .cards
+            .iter()
+            .for_each(|card| check.card(&card.fields, &format!("card {}", card.id)));
     }
-    Ok(check.finish().into_iter().chain(agents).collect())
+    let workspace = &client.workspace;
+    let exists = |path: &str| relevo_runner::exists(&workspace.root, path);
+    for entry in workspace.flows.entries() {
+        entry
+            .parsed
+            .iter()
+            .flat_map(|flow| sample(workspace, flow, &exists))
+            .for_each(|card| check.card(&card, &entry.file));
+    }
+    Ok(check.finish().into_iter().chain(agents).chain(doctor::check_flows(workspace, &exists)).collect())
 }
 
 fn print_diagnosis(Diagnosis { level, message, file, line, hint, .. }: &Diagnosis) {

@@ -11,7 +11,7 @@ use crate::output::{count, say, with_spinner};
 #[derive(clap::Args)]
 pub struct Args {
     /// One JSON object a line, with the fields of `add`; `-` reads stdin
-    pub file: PathBuf,
+    file: PathBuf,
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<()> {

@@ -10,6 +10,7 @@ mod demo;
 mod doctor;
 mod events;
 mod fields;
+mod flows;
 mod health;
 mod import;
 mod init;
@@ -17,6 +18,7 @@ mod list;
 mod logs;
 mod report;
 mod run;
+mod schedules;
 mod serve;
 mod service;
 mod show;
@@ -67,7 +69,7 @@ enum Command {
     Add(add::Add),
     /// Add cards from JSON Lines: all of them, or none
     Import(import::Args),
-    /// Work the board until nothing more can run
+    /// Work the board until nothing more can run; or start one run of a flow, and work that
     Run(run::Args),
     /// Stay resident, and work the board as cards arrive
     Serve(serve::Args),
@@ -97,6 +99,10 @@ enum Command {
     Mcp,
     /// List the agents, or add a lesson to one
     Agents(agents::Args),
+    /// List the flows, or draw them
+    Flows(flows::Args),
+    /// List the schedules, with their next firings and last runs
+    Schedules(schedules::Args),
     /// Say whether all is well: exit 0 ok, 1 degraded, 2 down
     Health(health::Args),
     /// List the open alerts
@@ -139,6 +145,8 @@ impl Cli {
             Command::Service(args) => return service::run(context, &args),
             Command::Mcp => serve_mcp(context),
             Command::Agents(args) => agents::run(context, args),
+            Command::Flows(args) => flows::run(context, &args),
+            Command::Schedules(args) => schedules::run(context, &args),
             Command::Alerts => alerts::list(context),
             Command::Ack(args) => alerts::acknowledge(context, &args),
             Command::Init(args) => init::run(context, &args),

@@ -15,7 +15,7 @@ use serde_json::json;
 use super::Context;
 use super::signals::stop_requests;
 use crate::api::Client;
-use crate::host::{Holder, Host, Resident, Role};
+use crate::host::{Holder, Host, Resident, Role, Triggers};
 use crate::output::one_line;
 
 #[derive(clap::Args)]
@@ -42,6 +42,15 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     let (token, mut logged) = (owner_token(&own.join("token"))?, host.engine.log().head()?.seq());
     let resident = Resident::start(host, args.slots.map(NonZeroUsize::get), None, Some((listener, token)))?;
     resident.repeat(move |host| log_events(host, &mut logged));
+    let mut triggers = Triggers::default();
+    resident.repeat(move |host| {
+        let start = Instant::now();
+        if let Err(error) = triggers.pass(host) {
+            host.vitals.note_trouble(&error);
+        }
+        // However large the watched folders are, looking at them takes a twentieth of the time at most.
+        (start.elapsed() * 20).clamp(Duration::from_secs(1), Duration::from_secs(30))
+    });
     let mut rounds = Rounds::default();
     resident.repeat(move |host| {
         let next = rounds.tick(&host.engine, &host.workspace, &host.notifier, host.vitals.dispatch_problem());

@@ -60,7 +60,7 @@ fn lines(card: &Card) -> Vec<(String, String)> {
         .as_object()
         .into_iter()
         .flatten()
-        .filter(|(name, _)| *name != "title")
+        .filter(|(name, _)| *name != "title" && *name != "steps")
         .map(|(name, value)| (name.as_str(), text(value)));
     first.into_iter().chain(others).chain(last).map(|(name, text)| (name.to_owned(), text)).collect()
 }

@@ -24,9 +24,15 @@ pub enum Verb {
     /// Leave a note, which the card's next attempt sees
     Note(CardText),
     /// Start no more attempts; those that are running go on
-    Pause,
+    Pause(Scope),
     /// End a pause
-    Resume,
+    Resume(Scope),
+}
+
+#[derive(clap::Args)]
+pub struct Scope {
+    /// Only this flow, whose schedule is skipped meanwhile [default: the whole board]
+    flow: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -49,8 +55,8 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
         Verb::Reject(CardText { card, text }) => ("/reject", card, Some(text)),
         Verb::Answer(CardText { card, text }) => ("/answer", card, Some(text)),
         Verb::Note(CardText { card, text }) => ("/note", card, Some(text)),
-        Verb::Pause => return switch(context, "/v1/pause", "the board is paused; `relevo resume` ends that"),
-        Verb::Resume => return switch(context, "/v1/resume", "the board is not paused"),
+        Verb::Pause(scope) => return switch(context, "/v1/pause", scope, "paused"),
+        Verb::Resume(scope) => return switch(context, "/v1/resume", scope, "not paused"),
     };
     context.show(context.client()?.post(&card_route(&card, verb), json!({ "text": text }))?, |card: Card| {
         say(standing(&card))
@@ -63,7 +69,9 @@ pub fn standing(card: &Card) -> String {
     one_line(&format!("card {} is {}{reason}", card.id, state_word(card)))
 }
 
-fn switch(context: &Context, route: &str, words: &str) -> Result<()> {
-    context.show(context.client()?.post(route, json!({}))?, |_: Value| say(words));
+fn switch(context: &Context, route: &str, Scope { flow }: Scope, words: &str) -> Result<()> {
+    context.show(context.client()?.post(route, json!({ "flow": flow }))?, |_: Value| {
+        say(format!("{} is {words}", flow.as_deref().unwrap_or("the board")))
+    });
     Ok(())
 }

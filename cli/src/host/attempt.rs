@@ -140,6 +140,7 @@ impl Host {
         }
         let (verdict, outage) = self.with_board(&plan, &actor, |driver| match &card.status.executor {
             Executor::Notify(channel) => self.send_card(driver, &plan, &card, channel),
+            Executor::Flow => self.expand_card(driver, &plan),
             Executor::Agent(_) => {
                 self.while_agent_works(attempt, || driver.run()).map(|evidence| judge(attempt.card, evidence))
             }
@@ -150,6 +151,12 @@ impl Host {
             verdict @ Verdict::Blocked(_) => verdict,
             verdict => outage.unwrap_or(verdict),
         };
+        if let Verdict::Done { outputs, .. } = &verdict
+            && card.changes().any(|change| matches!(change, Change::Waiting { .. }))
+        {
+            let milestone = Change::Milestone { text: what_was_verified(&plan.fields, outputs), tool: None };
+            self.engine.command(&Actor::engine(), Command::Record(attempt, milestone)).map_err(io::Error::other)?;
+        }
         Ok((actor, verdict))
     }
 
@@ -167,6 +174,18 @@ impl Host {
         let board = HostBoard { host: self, plan, actor, outage: Cell::new(None) };
         (drive(&Driver::new(plan, &credentials, &board, &self.keepers, &self.workspace.store)), board.outage.take())
     }
+}
+
+fn what_was_verified(fields: &CardSpec, outputs: &[FileRecord]) -> String {
+    let files = outputs.iter().take(20).map(|file| format!("{} is fresh and not blank ({:.12})", file.path, file.hash));
+    let sources = fields.derives_from.iter().map(|source| format!("it traces back to {source} of this run"));
+    let facts: Vec<_> = ["every child has ended".to_owned()]
+        .into_iter()
+        .chain(files)
+        .chain(sources)
+        .chain(fields.check.as_ref().map(|_| "`check` passed".to_owned()))
+        .collect();
+    format!("verified: {}", facts.join("; "))
 }
 
 fn interrupted(message: String) -> (Actor, Verdict) {

@@ -3,12 +3,15 @@
 mod agents;
 mod attempt;
 mod dispatcher;
+mod expand;
+pub mod memory;
 mod notify_card;
 mod outside;
 mod preflight;
 mod probes;
 mod resident;
 mod slots;
+mod triggers;
 mod vitals;
 
 use std::path::PathBuf;
@@ -23,6 +26,7 @@ use relevo_runner::{AttemptFolder, Keepers, Redactor};
 use relevo_service::notify::Notifier;
 pub use resident::{Holder, Resident};
 use serde::{Deserialize, Serialize};
+pub use triggers::Triggers;
 
 use self::vitals::Vitals;
 

@@ -122,6 +122,7 @@ fn keep_house(host: &Host) -> Duration {
     if let Err(error) = host.unblock_supplied().and_then(|()| alerts::pass(&host.engine, &host.workspace)) {
         tracing::debug!(%error, "cannot look over the board");
     }
+    super::memory::give_back();
     // However many cards are blocked, looking at them takes a twentieth of the time at most.
     Duration::from_secs(1).max(start.elapsed() * 20)
 }

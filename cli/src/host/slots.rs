@@ -25,7 +25,8 @@ pub fn pools(host: &Host, executor: &Executor, processes: Option<usize>) -> Resu
     Ok(match executor {
         Executor::Queue(_) => vec![(own, 0)],
         // These start no process. Messages go one at a time so that they arrive in order.
-        Executor::Notify(_) | Executor::Flow => vec![(own, 1)],
+        Executor::Notify(_) => vec![(own, 1)],
+        Executor::Flow => vec![(own, processes.1)],
         Executor::Command => vec![processes],
         Executor::Agent(name) => {
             let (agent, outages) =

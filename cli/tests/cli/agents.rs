@@ -288,11 +288,9 @@ fn real_profiles_all_load() {
     assert_eq!((agents.len(), listed.err.as_str()), (index.lines().count() - 1, ""));
     for row in index.lines().skip(1).map(|row| row.split('\t').collect::<Vec<_>>()) {
         let agent = agents.iter().find(|agent| agent["file"] == format!("agents/{}", row[0])).unwrap();
-        assert!(
-            agent["name"] == row[2]
-                && agent["description"] != ""
-                && agent["tools"].is_array() == row[3].split(',').any(|key| key == "tools"),
-            "{row:?}"
-        );
+        // The index has no name or keys for a file that strict YAML rejects.
+        let has_tools = row[3].split(',').any(|key| key == "tools");
+        let agrees = row[1] != "ok" || (agent["name"] == row[2] && agent["tools"].is_array() == has_tools);
+        assert!(agrees && agent["description"] != "", "{row:?}");
     }
 }

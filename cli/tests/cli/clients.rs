@@ -10,7 +10,7 @@ use crate::model::*;
 
 fn writes_and_reports(harness: &str, cost: &str) {
     let model = Inbox::new();
-    let Some(space) = with_real_clients(&model) else { return };
+    let Some(space) = with_real_clients(&model, &[]) else { return };
     space.write(
         "relevo.toml",
         format!("harness = '{harness}'\nprices.mock = {{ input = 1, output = 10 }}\n{HARNESSES}"),
@@ -21,7 +21,7 @@ fn writes_and_reports(harness: &str, cost: &str) {
     );
     let (root, turns) = (
         space.root.clone(),
-        [Turn::Write("out.md", "an old pond".into()), Turn::Board("complete", json!({"summary": "one haiku"}))],
+        [Turn::Write("out.md".into(), "an old pond".into()), Turn::Board("complete", json!({"summary": "one haiku"}))],
     );
     model.answer(move |received| play(received, &root, &turns));
     space.ok(&["add", "A haiku", "--agent", "writer", "--output", "out.md", "--max-attempts", "1"]);
@@ -68,12 +68,12 @@ fn opencode() {
 #[test]
 fn claude_code_keeps_a_profiles_hooks_and_the_instructions_of_the_folder_it_works_in() {
     let model = Inbox::new();
-    let Some(space) = with_real_clients(&model) else { return };
+    let Some(space) = with_real_clients(&model, &[]) else { return };
     let hook = "hooks:\n  PreToolUse:\n    - matcher: Write\n      hooks: [{ type: command, command: 'exit 2' }]";
     space.write("agents/writer.md", format!("---\n{hook}\n---\nWrite."));
     space.write("../project/CLAUDE.md", "The project's own rule.");
     let project = space.root.with_file_name("project");
-    model.answer(move |received| play(received, &project, &[Turn::Write("out.md", "text".into())]));
+    model.answer(move |received| play(received, &project, &[Turn::Write("out.md".into(), "text".into())]));
     space.ok(&["add", "t", "--agent", "writer", "--dir", "../project", "--output", "out.md", "--max-attempts", "1"]);
     space.exits(1, &["run"]);
     assert_eq!(space.stands("1"), "failed tool_denied");
@@ -83,7 +83,7 @@ fn claude_code_keeps_a_profiles_hooks_and_the_instructions_of_the_folder_it_work
 #[test]
 fn an_expired_login_falls_back_loudly_with_one_alert_and_recovers() {
     let (model, inbox) = (Inbox::new(), Inbox::new());
-    let Some(space) = with_real_clients(&model) else { return };
+    let Some(space) = with_real_clients(&model, &[]) else { return };
     space.write("relevo.toml", inbox.settings(&format!("harness = ['claude-code', 'codex']\n{HARNESSES}")));
     space.write("agents/writer.md", "---\nmax_attempts: 1\n---\nWrite.");
     let expired = Arc::new(AtomicBool::new(true));

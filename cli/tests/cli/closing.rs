@@ -162,7 +162,7 @@ fn a_command_can_add_children_and_is_verified_when_they_are_done() {
     let id = space
         .add("relevo add part --key part --run 'echo done > out.md'; ! relevo wait 1/part", &["--output", "out.md"]);
     space.ok(&["run", "-j", "1"]);
-    assert_eq!(space.story(&id), "created claimed waiting woken claimed completed");
+    assert_eq!(space.story(&id), "created claimed waiting woken claimed milestone completed");
     assert_eq!(space.card("1/part")["parent"], 1);
 }
 

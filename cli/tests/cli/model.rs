@@ -10,19 +10,20 @@ use crate::support::Space;
 /// What the model does in one turn. After its last, it says "Done." and stops.
 #[derive(Clone)]
 pub enum Turn {
-    Write(&'static str, String),
+    Write(String, String),
     /// A tool of Relevo's MCP server.
     Board(&'static str, Value),
 }
 
 /// `None` if the clients are not installed; the test then passes, and says so.
-pub fn with_real_clients(model: &Inbox) -> Option<Space> {
+pub fn with_real_clients(model: &Inbox, init: &[&str]) -> Option<Space> {
     let modules = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/clients/node_modules");
     if !modules.exists() {
         eprintln!("not checked against the real clients: run `npm install` in fixtures/clients");
         return None;
     }
-    let mut space = Space::new();
+    let mut space = Space::bare("vault");
+    space.ok(&[&["init"], init].concat());
     let (home, url) = (PathBuf::from(&space.env[2].1), &model.url);
     let platform = format!(
         "{}-{}",

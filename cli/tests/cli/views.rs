@@ -6,7 +6,7 @@ use crate::support::*;
 fn the_demo_shows_both_staged_faults_and_writes_the_article() {
     let space = Space::bare("demo");
     let ran = space.exits(0, &["demo", "."]);
-    assert!(ran.err.contains("staged") && ran.out.contains("4 done"));
+    assert!(ran.err.contains("staged") && ran.out.contains("5 done"));
     assert!(ran.out.contains("output_empty") && ran.out.contains("SIGKILL"));
     assert!(space.read("articles/draft.md").starts_with("# This week: backups\n\n## Silence is not success"));
 }

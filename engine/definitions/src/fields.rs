@@ -91,7 +91,13 @@ pub fn edit_card(card: &CardSpec, changes: Fields) -> Result<CardSpec> {
         fields.retain(|name, _| !group.contains(&name.as_str()));
     }
     fields.extend(changes);
-    Ok(CardSpec { reviews: card.reviews, ..parse_card(fields)? })
+    Ok(CardSpec {
+        reviews: card.reviews,
+        steps: card.steps.clone(),
+        each: card.each.clone(),
+        allow_empty: card.allow_empty,
+        ..parse_card(fields)?
+    })
 }
 
 /// The card with these defaults for the fields that it does not set.
@@ -108,7 +114,7 @@ pub fn with_defaults(card: &CardSpec, defaults: &Fields) -> Result<CardSpec> {
 }
 
 /// Those that people write, without what the engine adds.
-fn fields_of(card: &CardSpec) -> Fields {
+pub fn fields_of(card: &CardSpec) -> Fields {
     let Value::Object(mut fields) = json!(card) else { unreachable!("a card is a JSON object") };
     fields.retain(|name, _| FIELDS.iter().any(|field| field.name == name));
     fields

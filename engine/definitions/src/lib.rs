@@ -3,6 +3,7 @@
 pub mod agents;
 pub mod document;
 pub mod fields;
+pub mod flows;
 pub mod helper;
 pub mod import;
 pub mod library;

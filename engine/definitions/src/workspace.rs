@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use relevo_core::{Engine, Error, Result};
 
 use crate::agents::Agent;
+use crate::flows::Flow;
 use crate::library::Library;
 use crate::secrets::Secrets;
 use crate::settings::{LiveSettings, SETTINGS_FILE, Settings};
@@ -23,6 +24,7 @@ pub struct Workspace {
     pub settings: LiveSettings,
     pub secrets: Secrets,
     pub agents: Library<Agent>,
+    pub flows: Library<Flow>,
 }
 
 impl Workspace {
@@ -49,6 +51,7 @@ impl Workspace {
             settings,
             secrets: Secrets::new(&root),
             agents: Library::new(&root),
+            flows: Library::new(&root),
             root,
         })
     }

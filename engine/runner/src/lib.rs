@@ -14,7 +14,7 @@ mod redact;
 mod worktree;
 
 pub use driver::{Board, Driver};
-pub use files::{describe_file, expand, missing_input, read_body};
+pub use files::{describe_file, exists, expand, missing_input, read_body};
 pub use folder::AttemptFolder;
 pub use harness::{Said, Transcript, ask_model_main};
 pub use keeper::{Keepers, keeper_main};

@@ -11,9 +11,6 @@ use relevo_definitions::workspace::{Workspace, expand_home};
 use crate::agents::usable;
 
 pub fn admit(card: &mut CardSpec, workspace: &Workspace, settings: &Settings) -> Result<()> {
-    if card.flow.is_some() {
-        return Err(Error::invalid("`flow` needs flows, which this version does not have"));
-    }
     if let Some(agent) = card.agent.as_ref().map(|name| workspace.agents.get(name)).transpose()? {
         *card = CardSpec { agent: Some(composed(&agent.name)), ..with_defaults(card, &agent.card_defaults)? };
         usable(&agent, settings, Some(card))
@@ -24,7 +21,7 @@ pub fn admit(card: &mut CardSpec, workspace: &Workspace, settings: &Settings) ->
     }
     card.secrets.iter().try_for_each(|name| require("secret", "[secrets]", name, settings.secrets.keys()))?;
     card.notify.iter().try_for_each(|name| require("channel", "[channels]", name, settings.channels.keys()))?;
-    if card.run.is_none() && card.agent.is_none() && card.notify.is_none() && card.flow.is_none() {
+    if card.run.is_none() && card.agent.is_none() && card.notify.is_none() && card.steps.is_empty() {
         refuse_for_outside_worker(card)?;
     } else if !card.needs.is_empty() {
         return Err(Error::invalid("`needs` chooses among outside workers, and this card is run by the engine"));
@@ -88,6 +85,7 @@ pub fn require_may_spawn(agent: &Agent, name: &str) -> Result<()> {
 pub fn require_spawnable(name: &str, workspace: &Workspace, settings: &Settings) -> Result<()> {
     match name.split_once(':') {
         Some(("notify", channel)) => require("channel", "[channels]", channel, settings.channels.keys()),
+        Some(("flow", flow)) => workspace.flows.get(flow).map(drop),
         Some(("queue", _)) => Ok(()),
         _ => workspace.agents.get(name).map(drop),
     }

@@ -11,4 +11,6 @@ pub mod health;
 pub mod lineage;
 pub mod notify;
 pub mod planner;
+pub mod runs;
+pub mod scheduler;
 pub mod units;

@@ -2,28 +2,45 @@
 
 mod progress;
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use crossbeam_channel::Receiver;
-use relevo_core::{ErrorKind, Result, Time};
+use relevo_core::{Card, CardId, ErrorKind, Result, Time};
+use relevo_definitions::fields::assignment;
 use relevo_definitions::times::{Toward, parse_time};
 use relevo_projections::Board;
 use relevo_service::activity::Activity;
 use serde_json::json;
 
 use self::progress::Progress;
+use super::flows::print_plan;
 use super::signals::stop_requests;
 use super::{Context, exit_status};
-use crate::api::Client;
+use crate::api::{Client, route};
 use crate::host::{Host, Resident, Role};
-use crate::output::say;
+use crate::output::{print, say};
 
 const LOOK_EVERY: Duration = Duration::from_millis(40);
 
 #[derive(clap::Args, Default)]
 pub struct Args {
+    /// The flow to start
+    flow: Option<String>,
+    /// A param of the flow; `item` stands for a watched file (repeatable)
+    #[arg(short, long = "param", value_name = "NAME=VALUE", requires = "flow")]
+    params: Vec<String>,
+    /// The date of the run [default: today]
+    #[arg(long = "for", value_name = "DATE", requires = "flow")]
+    date: Option<String>,
+    /// Only start the run, and print its id
+    #[arg(long, requires = "flow")]
+    detach: bool,
+    /// Only check the flow, and show what would run
+    #[arg(long, requires = "flow")]
+    dry_run: bool,
     /// Processes at once [default: `concurrency` in the settings, or 8]
     #[arg(short = 'j', long = "jobs", value_name = "N")]
     slots: Option<NonZeroUsize>,
@@ -36,6 +53,8 @@ struct Run<'a> {
     client: &'a Client,
     slots: Option<usize>,
     until: Option<Time>,
+    /// The one run that is worked and judged, if not the whole board.
+    within: Option<CardId>,
     resident: Option<Resident>,
     following: bool,
 }
@@ -46,13 +65,20 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         .as_deref()
         .map(|text| parse_time(text, Toward::Future).map_err(|error| error.at("--until")))
         .transpose()?;
-    let client = &context.waiting_client()?;
+    let client = &if args.detach || args.dry_run { context.client()? } else { context.waiting_client()? };
     client.workspace.settings.problem().map_or(Ok(()), Err)?;
-    let mut run = Run { client, slots: args.slots.map(NonZeroUsize::get), until, resident: None, following: false };
-    let (mut progress, stops) = (Progress::new(client, &run.activity()?), stop_requests()?);
+    let within = args.flow.as_ref().map(|flow| start_flow(context, client, flow, args)).transpose()?.flatten();
+    if args.detach || args.dry_run {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut run =
+        Run { client, slots: args.slots.map(NonZeroUsize::get), until, within, resident: None, following: false };
+    let (mut progress, stops) = (Progress::new(client, &run.activity()?, within), stop_requests()?);
     client.get::<Board>("/v1/board", ())?.conditions.iter().for_each(|reason| progress.show_on_top(reason));
     let status = run.work(&mut progress, &stops).and_then(|signal| {
-        if let Some(resident) = &run.resident {
+        // Otherwise what still runs is not this run's, and goes on.
+        let is_cut_short = signal.is_some() || until.is_some_and(|until| Time::now() >= until);
+        if let Some(resident) = run.resident.as_ref().filter(|_| is_cut_short) {
             if signal.is_some() {
                 progress.say("stopping the running attempts, which costs them nothing; Ctrl-C again leaves at once");
             }
@@ -63,6 +89,39 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     });
     run.resident.into_iter().for_each(Resident::leave);
     status
+}
+
+impl Args {
+    pub fn of_flow(name: &str) -> Self {
+        Self { flow: Some(name.to_owned()), ..Self::default() }
+    }
+}
+
+/// Returns the run's id, unless it was a dry run.
+fn start_flow(context: &Context, client: &Client, flow: &str, args: &Args) -> Result<Option<CardId>> {
+    let params = args
+        .params
+        .iter()
+        .map(|pair| assignment(pair))
+        .collect::<Result<BTreeMap<_, _>>>()
+        .map_err(|error| error.at("-p"))?;
+    let request = json!({ "params": params, "date": args.date });
+    client
+        .workspace
+        .flows
+        .get(flow)?
+        .doubts
+        .iter()
+        .for_each(|doubt| say(format!("warning: {doubt}; {}", doubt.hint().unwrap_or_default())));
+    if args.dry_run {
+        context.show(client.post(&route("flows", flow, "/plan"), request)?, |card| print_plan(&card));
+        return Ok(None);
+    }
+    let card: Card = client.post(&route("flows", flow, "/runs"), request)?;
+    if args.detach {
+        context.show(&card, |card| print(card.id.to_string()));
+    }
+    Ok(Some(card.id))
 }
 
 impl Run<'_> {
@@ -98,12 +157,12 @@ impl Run<'_> {
         }
         match Host::open(&self.client.workspace, Role::Run) {
             Err(error) if error.kind() == ErrorKind::Busy => {}
-            host => self.resident = Some(Resident::start(host?, self.slots, None, None)?),
+            host => self.resident = Some(Resident::start(host?, self.slots, self.within, None)?),
         }
         Ok(())
     }
 
     fn activity(&self) -> Result<Activity> {
-        self.client.post("/v1/activity", json!({ "until": self.until }))
+        self.client.post("/v1/activity", json!({ "until": self.until, "within": self.within }))
     }
 }

@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::api::{Client, card_route};
 use crate::commands::Context;
 use crate::commands::board::summary;
+use crate::commands::why::in_words;
 use crate::output::{count, one_line, print_json, say};
 
 /// On a larger board only trouble gets a line of its own.
@@ -19,6 +20,7 @@ const MOST_EXPLAINED: usize = 20;
 
 pub struct Progress<'a> {
     client: &'a Client,
+    within: Option<CardId>,
     bar: ProgressBar,
     seen: Seq,
     ended_before: u64,
@@ -36,12 +38,13 @@ fn open(counts: &Counts) -> u64 {
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(client: &'a Client, start: &Activity) -> Self {
+    pub fn new(client: &'a Client, start: &Activity, within: Option<CardId>) -> Self {
         let style =
             ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed} {wide_msg}").expect("a fixed template");
         let (bar, chatty) = (ProgressBar::new(0).with_style(style), open(&start.counts) <= FEW_CARDS);
         Self {
             client,
+            within,
             bar,
             seen: start.seq,
             ended_before: ended(&start.counts),
@@ -72,7 +75,7 @@ impl<'a> Progress<'a> {
         if let Change::AlertRaised { reason, .. } = &event.change {
             self.show_on_top(reason);
         }
-        let Some(card) = event.card else { return Ok(()) };
+        let Some(card) = event.card.filter(|&card| Some(card) >= self.within) else { return Ok(()) };
         match event.change {
             Change::Failed { retry_at: None, .. } => _ = self.failed.insert(card),
             Change::Retried { .. } => {
@@ -106,6 +109,12 @@ impl<'a> Progress<'a> {
         let board: Board = self.client.get("/v1/board", ())?;
         self.shown.clear();
         board.conditions.iter().for_each(|reason| self.show_on_top(reason));
+        if let Some(run) = self.within {
+            let why = self.why(run)?;
+            say(in_words(&why));
+            context.show(self.client.get::<Card>(&card_route(&run.to_string(), ""), ())?, drop);
+            return Ok(why.state == CardState::Done);
+        }
         let is_parked = |card: &Card| {
             card.state == CardState::Pending
                 && card.reason.as_ref().is_some_and(|reason| board.conditions.contains(reason))

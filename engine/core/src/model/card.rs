@@ -12,6 +12,8 @@ pub type CardId = u32;
 pub const DEFAULT_QUEUE: &str = "default";
 pub const DEFAULT_MAX_ATTEMPTS: u16 = 3;
 pub const DEFAULT_BACKOFF: Span = Span::from_secs(5);
+/// In a flow's card, this stands for its own id until it is added.
+pub const RUN_PLACEHOLDER: &str = "{{run}}";
 pub const HUMAN_REVIEW: &str = "human";
 
 /// A card, named by its id or by its key (`KEY`, or `PARENT/KEY` for a child).
@@ -123,6 +125,10 @@ stored_struct! {
         35 shared_memory: Option<bool>,
         /// Set by the engine on the card that reviews its parent's result.
         36 reviews: bool,
+        /// Of a flow's run: the cards that it adds. With `each`, the one template for them all.
+        37 steps: Vec<CardSpec>,
+        38 each: Option<String>,
+        39 allow_empty: bool,
     }
 }
 
@@ -140,7 +146,7 @@ internal! {
                 Self { run: Some(_), .. } => Executor::Command,
                 Self { agent: Some(agent), .. } => Executor::Agent(agent.clone()),
                 Self { notify: Some(channel), .. } => Executor::Notify(channel.clone()),
-                Self { flow: Some(_), .. } => Executor::Flow,
+                Self { steps, .. } if !steps.is_empty() => Executor::Flow,
                 Self { queue, .. } => Executor::Queue(queue.as_deref().unwrap_or(DEFAULT_QUEUE).to_owned()),
             }
         }

@@ -67,6 +67,8 @@ pub enum Command {
     },
     /// An event about the board's conditions; dropped if it would change nothing.
     Announce(Change),
+    /// An event of a flow's triggers, with the run that it starts; dropped if it has been recorded before.
+    Trigger(Change, Option<ValidCards>),
 }
 
 /// Cards that have passed `validate`, which is done on the caller's thread: the writer's time is everyone's.

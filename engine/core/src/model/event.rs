@@ -114,10 +114,28 @@ stored_enum! {
         34 "harness_up" HarnessUp { 1 harness: String },
         /// The attempt ended by passing the card to another agent.
         35 "handed_off" HandedOff { 1 agent: String, 2 text: String },
+        /// A flow's triggers are new or have changed. `files` were there already, and start no run.
+        36 "flow_noticed" FlowNoticed { 1 flow: String, 2 schedule: Option<String>, 3 watch: Option<String>, 4 files: Vec<FileRecord> },
+        /// A schedule started a run.
+        37 "schedule_fired" ScheduleFired { 1 flow: String, 2 planned: Time, 3 run: Option<CardId> },
+        /// A schedule was due and started no run.
+        38 "schedule_skipped" ScheduleSkipped { 1 flow: String, 2 planned: Time, 3 reason: Reason },
+        /// A watched file is new or has changed, and `run` deals with it. Without a hash, it is gone.
+        39 "file_seen" FileSeen { 1 flow: String, 2 path: String, 3 hash: Option<String>, 4 run: Option<CardId> },
     }
 }
 
 impl Change {
+    pub(crate) fn triggered_flow(&self) -> Option<&str> {
+        match self {
+            Self::FlowNoticed { flow, .. }
+            | Self::ScheduleFired { flow, .. }
+            | Self::ScheduleSkipped { flow, .. }
+            | Self::FileSeen { flow, .. } => Some(flow),
+            _ => None,
+        }
+    }
+
     /// Its reason, if it is a kind that has one.
     pub fn reason(&self) -> Option<&Reason> {
         match self {
@@ -126,6 +144,7 @@ impl Change {
             | Self::Blocked { reason }
             | Self::Waiting { reason, .. }
             | Self::Cancelled { reason, .. }
+            | Self::ScheduleSkipped { reason, .. }
             | Self::HarnessDown { reason, .. }
             | Self::AlertRaised { reason, .. }
             | Self::AlertReminded { reason, .. } => Some(reason),

@@ -139,6 +139,12 @@ pub enum Code {
     HarnessMissing,
     /// The file of an agent or a flow cannot be used.
     DefinitionBroken,
+    /// No server was running when a schedule was due.
+    Missed,
+    /// A schedule was due while the flow's last run was still at work.
+    Overlap,
+    /// A schedule was due while the flow's last run was blocked.
+    RunBlocked,
 }
 
 impl Code {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Decision, validate};
 use crate::error::{Error, Result};
-use crate::model::{Attempt, CardId, CardRef, CardSpec, Change, Command, ValidCards, composed};
+use crate::model::{Attempt, CardId, CardRef, CardSpec, Change, Command, RUN_PLACEHOLDER, ValidCards, composed};
 
 /// A card of the batch that does not exist yet.
 struct NewCard {
@@ -15,9 +15,30 @@ struct NewCard {
 
 impl Command {
     pub fn add(cards: Vec<CardSpec>, parent: Option<Attempt>) -> Result<Self> {
-        let valid = |(index, card)| validate(&card).map(|()| Arc::new(card)).map_err(|error| error.at_index(index));
-        Ok(Self::Add { cards: ValidCards(cards.into_iter().enumerate().map(valid).collect::<Result<_>>()?), parent })
+        Ok(Self::Add { cards: validate_all(cards)?, parent })
     }
+
+    pub fn trigger(change: Change, run: Option<CardSpec>) -> Result<Self> {
+        Ok(Self::Trigger(change, run.map(|card| validate_all(vec![card])).transpose()?))
+    }
+}
+
+fn validate_all(cards: Vec<CardSpec>) -> Result<ValidCards> {
+    let valid = |(index, card)| validate(&card).map(|()| Arc::new(card)).map_err(|error| error.at_index(index));
+    cards.into_iter().enumerate().map(valid).collect::<Result<_>>().map(ValidCards)
+}
+
+/// A run's id is known only now. Commands are left alone: nothing is ever pasted into them.
+fn fill_run(card: &mut CardSpec, id: &str) {
+    let CardSpec {
+        title, body, body_file, dir, each, inputs, outputs, derives_from, locks, labels, env, steps, ..
+    } = card;
+    let texts = [body, body_file, dir, each]
+        .into_iter()
+        .flatten()
+        .chain([inputs, outputs, derives_from, locks, labels].into_iter().flatten());
+    texts.chain(env.values_mut()).chain([title]).for_each(|text| *text = text.replace(RUN_PLACEHOLDER, id));
+    steps.iter_mut().for_each(|step| fill_run(step, id));
 }
 
 impl Decision<'_> {
@@ -61,6 +82,9 @@ impl Decision<'_> {
             let mut fields = cards[index].clone();
             if !after.is_empty() {
                 Arc::make_mut(&mut fields).after = after.into_iter().map(CardRef::Id).collect();
+            }
+            if fields.flow.is_some() {
+                fill_run(Arc::make_mut(&mut fields), &id.to_string());
             }
             self.emit(id, Change::Created { fields, parent });
         }

@@ -14,6 +14,7 @@ mod retry;
 mod review;
 mod settle;
 mod steer;
+mod trigger;
 mod validate;
 
 pub use judge::judge;
@@ -82,6 +83,7 @@ impl Decision<'_> {
             Command::Stopped(attempt) => self.stopped(*attempt).map(|()| self.now(attempt.card)),
             Command::Steer(card, steer) => self.steer(*card, steer).map(|()| self.now(*card)),
             Command::Pause { flow, paused } => Ok(self.pause(flow, *paused)),
+            Command::Trigger(change, cards) => self.trigger(change, cards.as_ref()),
             Command::Announce(change) => self.announce(change),
         }
     }

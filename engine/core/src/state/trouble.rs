@@ -94,6 +94,10 @@ impl State {
     /// What happened in the past cannot clear by itself, so acknowledging it ends it.
     pub(crate) fn acknowledge(&mut self, key: &str) {
         self.root.unseen_failures.remove(key);
+        key.strip_prefix("missed:")
+            .and_then(|flow| self.root.flows.get_mut(flow))
+            .into_iter()
+            .for_each(|mark| mark.missed = None);
         self.root.lanes.iter_mut().filter(|lane| lane.key.flaky_key() == key).for_each(|lane| lane.retried = 0);
         if let Some(condition) = self.root.conditions.get_mut(key) {
             (condition.acknowledged, condition.seen) = (true, self.root.seq);

@@ -10,7 +10,7 @@ use crate::error::Result;
 const PAGES: TableDefinition<u64, &[u8]> = TableDefinition::new("pages");
 const INDEX: TableDefinition<&[u8], &[u8]> = TableDefinition::new("index");
 const ROOT: u64 = u64::MAX;
-const CACHE_BYTES: usize = 8 << 20;
+const CACHE_BYTES: usize = 2 << 20;
 
 /// What has changed since the last snapshot.
 pub struct Snapshot {

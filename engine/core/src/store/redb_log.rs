@@ -21,7 +21,7 @@ const META: TableDefinition<u64, &[u8]> = TableDefinition::new("meta");
 const IDENTITY: u64 = 1;
 const FORMAT: u32 = 1;
 /// Appends touch only the tree's right edge, so a larger cache buys nothing.
-const CACHE_BYTES: usize = 8 << 20;
+const CACHE_BYTES: usize = 1 << 20;
 
 pub struct RedbLog {
     path: PathBuf,

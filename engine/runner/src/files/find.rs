@@ -124,3 +124,7 @@ pub fn expand(workspace: &Path, dir: Option<&str>, declared: &str) -> Vec<String
     let place = Place::new(workspace, dir);
     place.files(declared).iter().map(|file| place.spelled(file)).collect()
 }
+
+pub fn exists(workspace: &Path, declared: &str) -> bool {
+    Place::new(workspace, None).has(declared)
+}

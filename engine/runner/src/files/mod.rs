@@ -5,5 +5,5 @@ mod find;
 mod record;
 
 pub use baseline::Baseline;
-pub use find::{Place, expand, missing_input, read_body};
+pub use find::{Place, exists, expand, missing_input, read_body};
 pub use record::{Recorder, describe_file};

@@ -51,6 +51,12 @@ pub fn prompt(agent: &Agent, kind: HarnessKind, plan: &Plan, body: Option<&str>)
         )
     }));
     parts.extend(section("Branches of the cards before this one", &card["branches"], |branch| text(branch).to_owned()));
+    parts.extend(card["parent"].as_u64().filter(|_| !is_bare).map(|parent| {
+        format!(
+            "This is card {}. A `note` on card {parent}, above it, is seen by the cards beside it that start later.",
+            card["id"]
+        )
+    }));
     parts.extend(history(card));
     parts.push(format!(
         "## How to work\n\n{UNATTENDED}\n{}",

@@ -8,7 +8,7 @@ use relevo_definitions::settings::Settings;
 
 use super::Finding;
 
-pub const KINDS: &[&str] = &["failed", "flaky", "blocked", "stuck", "unclaimed", "paused"];
+pub const KINDS: &[&str] = &["failed", "flaky", "blocked", "stuck", "unclaimed", "paused", "missed"];
 /// Bounds a pass, however many cards are in trouble.
 const MOST_EXAMINED: usize = 2000;
 /// Past this many different questions, the rest share one alert.
@@ -28,7 +28,7 @@ struct Cause {
 
 /// Whether it is about something that has happened, rather than something that lasts.
 pub fn is_past(key: &str) -> bool {
-    key.starts_with("failed:") || key.starts_with("flaky:")
+    key.starts_with("failed:") || key.starts_with("flaky:") || key.starts_with("missed:")
 }
 
 pub fn findings(engine: &Engine, settings: &Settings, open: &[Condition]) -> Result<Vec<Finding>> {
@@ -43,8 +43,9 @@ pub fn findings(engine: &Engine, settings: &Settings, open: &[Condition]) -> Res
             .chain(forgotten_pause(state, patience))
             .collect()
     })?;
+    let missed = engine.look(missed_firings)?;
     if causes.is_empty() {
-        return Ok(Vec::new());
+        return Ok(missed);
     }
     let cards = engine.dossiers_of(causes.iter().map(|cause| cause.card).collect())?;
     let finding = |(Cause { key, card, others, latest, mut reason }, dossier): (Cause, Dossier)| {
@@ -54,7 +55,7 @@ pub fn findings(engine: &Engine, settings: &Settings, open: &[Condition]) -> Res
         reason.message = format!("card {card} ({title}) {what}{others}");
         Finding { latest, ..Finding::attention(key, reason) }
     };
-    Ok(causes.into_iter().zip(cards).map(finding).collect())
+    Ok(causes.into_iter().zip(cards).map(finding).chain(missed).collect())
 }
 
 fn reason_of(state: &State, card: CardId, code: Option<Code>, words: &str) -> Reason {
@@ -173,4 +174,13 @@ fn forgotten_pause(state: &State, patience: Span) -> Option<Cause> {
         latest: 0,
         reason: reason_of(state, card, None, "is held up"),
     })
+}
+
+fn missed_firings(state: &State) -> Vec<Finding> {
+    let missed = state.flow_marks().iter().filter_map(|(flow, mark)| Some((flow, mark.missed.clone()?)));
+    let finding = |(flow, (mut reason, _, count)): (_, (Reason, Time, u64))| {
+        reason.message += &if count > 1 { format!(" ({} more like it)", count - 1) } else { String::new() };
+        Finding::attention(format!("missed:{flow}"), reason)
+    };
+    missed.map(finding).collect()
 }

@@ -15,6 +15,7 @@ use serde::Serialize;
 
 use crate::alerts::{free_mib, low_disk};
 use crate::notify::{self, Message, alert_channels};
+use crate::runs::{Exists, broken_flows};
 
 const SYNCED_FOLDERS: [&str; 7] =
     ["Dropbox", "Mobile Documents", "CloudStorage", "OneDrive", "Google Drive", "Nextcloud", "ownCloud"];
@@ -103,6 +104,16 @@ pub fn check_settings(workspace: &Workspace, as_service: bool) -> Vec<Diagnosis>
         );
     }
     found
+}
+
+pub fn check_flows(workspace: &Workspace, exists: Exists) -> Vec<Diagnosis> {
+    let (entries, broken) = (workspace.flows.entries(), broken_flows(workspace, exists));
+    let doubts = entries.iter().filter_map(|entry| entry.parsed.as_ref().ok()).flat_map(|flow| &flow.doubts);
+    let doubts =
+        doubts.map(|doubt| Diagnosis { level: Level::Warning, ..Diagnosis::of_error("template_in_command", doubt) });
+    let fine = (broken.is_empty() && !entries.is_empty())
+        .then(|| Diagnosis::new(Level::Ok, "flows", format!("all {} flows load", entries.len())));
+    broken.iter().map(|(_, error)| Diagnosis::of_error("flow_broken", error)).chain(doubts).chain(fine).collect()
 }
 
 pub fn check_disk(workspace: &Workspace) -> Vec<Diagnosis> {

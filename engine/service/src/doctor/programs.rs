@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use relevo_core::Card;
+use relevo_core::CardSpec;
 use relevo_definitions::secrets::SecretSource;
 use relevo_definitions::workspace::Workspace;
 
@@ -44,14 +44,14 @@ impl<'a> ProgramCheck<'a> {
         }
     }
 
-    pub fn card(&mut self, card: &Card) {
-        let commands = [&card.fields.when, &card.fields.run, &card.fields.check].into_iter().flatten();
-        for program in
-            commands.flat_map(|command| programs_in(command)).filter(|_| !card.fields.env.contains_key("PATH"))
-        {
-            let missing = self.program(&program, card.fields.dir.as_deref(), &format!("card {}", card.id));
+    /// `user` names the card or the flow, for the message.
+    pub fn card(&mut self, card: &CardSpec, user: &str) {
+        let commands = [&card.when, &card.run, &card.check].into_iter().flatten();
+        for program in commands.flat_map(|command| programs_in(command)).filter(|_| !card.env.contains_key("PATH")) {
+            let missing = self.program(&program, card.dir.as_deref(), user);
             self.missing.extend(missing);
         }
+        card.steps.iter().for_each(|step| self.card(step, user));
     }
 
     fn program(&mut self, program: &str, dir: Option<&str>, user: &str) -> Option<Diagnosis> {

@@ -4,6 +4,7 @@ mod worktree;
 
 use relevo_core::internal::*;
 use relevo_core::{Engine, Result};
+use relevo_definitions::flows::{reads, writes};
 use relevo_definitions::settings::Settings;
 use relevo_definitions::workspace::Workspace;
 use serde_json::{Value, json};
@@ -104,18 +105,22 @@ fn is_first_visit(card: &Dossier) -> bool {
 
 /// Why there is nothing to do, if this card would read what a skipped dependency did not write.
 pub fn inherited_skip(engine: &Engine, card: &Dossier) -> Result<Option<String>> {
-    let (id, fields) = (card.status.id, &card.fields);
-    if fields.after.is_empty() || fields.always || (fields.inputs.is_empty() && fields.body_file.is_none()) {
+    let (id, fields, closing) = (card.status.id, &card.fields, card.status.closing);
+    // A parent's outputs are to it what inputs are to a card: if their writer had nothing to do, neither has it.
+    let reads = if closing {
+        fields.outputs.iter().map(|output| join_path(fields.dir.as_deref(), output)).collect()
+    } else {
+        reads(fields)
+    };
+    if reads.is_empty() || (!closing && (fields.after.is_empty() || fields.always)) {
         return Ok(None);
     }
     let skipped = engine.look(move |state| {
-        state.dependencies(id).iter().map(|&other| state.status(other)).filter(|other| other.skipped).collect()
+        let writers = if closing { state.children(id) } else { state.dependencies(id) };
+        writers.iter().map(|&other| state.status(other)).filter(|other| other.skipped).collect()
     })?;
-    let reads: Vec<_> =
-        fields.inputs.iter().chain(&fields.body_file).map(|input| join_path(fields.dir.as_deref(), input)).collect();
     Ok(engine.dossiers(skipped)?.iter().find_map(|other| {
-        let mut outputs = other.fields.outputs.iter().map(|output| join_path(other.fields.dir.as_deref(), output));
-        let output = outputs.find(|output| reads.iter().any(|input| feeds(output, input)))?;
+        let output = writes(&other.fields).into_iter().find(|output| reads.iter().any(|input| feeds(output, input)))?;
         Some(format!("card {}, which would have written {output}, was skipped", other.status.id))
     }))
 }
@@ -151,6 +156,14 @@ pub fn card_file(engine: &Engine, card: &Dossier) -> Result<Value> {
         }
     }
     failures.dedup();
+    // Siblings reach each other through notes on their parent.
+    for event in
+        card.parent.map(|parent| engine.dossier(parent.into())).transpose()?.iter().flat_map(|parent| &parent.history)
+    {
+        if let Change::Noted { text } = &event.change {
+            notes.push(json!({"text": text, "actor": event.actor, "time": event.time, "card": event.card}));
+        }
+    }
     let woken_for = card.woken_for();
     let (id, is_woken) = (card.status.id, !woken_for.is_empty());
     let children =
@@ -165,6 +178,8 @@ pub fn card_file(engine: &Engine, card: &Dossier) -> Result<Value> {
             "outcome": child.outcome, "summary": child.summary, "outputs": child.outputs, "reason": child.reason})
     };
     let mut file = json!(card.clone().card());
+    // That is the brief of the attempt before.
+    file.as_object_mut().into_iter().for_each(|fields| drop(fields.remove("brief")));
     file["attempt"] = card.status.attempts.into();
     (file["earlier_failures"], file["answers"], file["notes"]) = (failures.into(), answers.into(), notes.into());
     file["ended_children"] = children.into_iter().map(child).collect();

@@ -17,8 +17,12 @@ impl State {
                 self.apply_to_card(id, event);
                 self.cards[id].last = event.seq;
                 self.refresh(id);
+                self.mark_run(id, event);
             }
-            None => self.apply_to_board(event),
+            None => match event.change.triggered_flow() {
+                Some(flow) => self.mark_trigger(flow, event),
+                None => self.apply_to_board(event),
+            },
         }
     }
 

@@ -1,0 +1,194 @@
+//! A server's pass over the flows: noticing them, firing schedules, and watching files.
+
+use std::collections::{BTreeMap, HashMap};
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, Instant};
+
+use relevo_core::Result;
+use relevo_core::internal::*;
+use relevo_definitions::fields::Fields;
+use relevo_definitions::flows::{Flow, Values, writes};
+use relevo_runner::{describe_file, expand};
+use relevo_service::alerts::{Finding, reconcile};
+use relevo_service::runs::{broken_flows, queue_behind_others, run_card};
+use relevo_service::scheduler::{self, schedule_text};
+
+use super::Host;
+
+/// A file that has not changed for this long has stopped growing.
+const SETTLED_AFTER: Duration = Duration::from_secs(2);
+const BROKEN: &str = "flow";
+
+type Stamp = (u64, u64, i64, i64);
+
+#[derive(Default)]
+pub struct Triggers {
+    /// By flow and path: how the file looked, and since when; no time once it has been dealt with.
+    looks: HashMap<String, HashMap<String, (Stamp, Option<Instant>)>>,
+    /// Why a watched file could not start its run, by flow.
+    refused: BTreeMap<String, relevo_core::Error>,
+}
+
+impl Triggers {
+    pub fn pass(&mut self, host: &Host) -> Result<()> {
+        let exists = |path: &str| host.exists(path);
+        let mut broken: BTreeMap<_, _> = broken_flows(&host.workspace, &exists).into_iter().collect();
+        self.refused.clear();
+        for flow in host
+            .workspace
+            .flows
+            .entries()
+            .iter()
+            .filter(|entry| !broken.contains_key(&entry.name))
+            .filter_map(|entry| entry.parsed.as_ref().ok())
+        {
+            notice(host, flow)?;
+            scheduler::pass(&host.engine, &host.workspace, flow, Time::now(), &exists)?;
+            if let Some(watch) = watch_of(host, flow) {
+                self.watch(host, flow, &watch)?;
+            }
+        }
+        broken.append(&mut self.refused);
+        let finding = |(name, error): (String, relevo_core::Error)| {
+            let reason = Reason::new(Code::DefinitionBroken, format!("the flow `{name}` cannot run: {error}"));
+            Finding::attention(
+                format!("{BROKEN}:{name}"),
+                reason.with_hint(error.hint().unwrap_or("correct its file; it is read again by itself")),
+            )
+        };
+        reconcile(&host.engine, &host.workspace, &[BROKEN], broken.into_iter().map(finding).collect())
+    }
+
+    fn watch(&mut self, host: &Host, flow: &Flow, watch: &str) -> Result<()> {
+        let (root, earlier) = (&host.workspace.root, self.looks.remove(&flow.name));
+        let (is_first_look, mut earlier, mut looks) = (earlier.is_none(), earlier.unwrap_or_default(), HashMap::new());
+        for path in watched(host, watch) {
+            let Some(stamp) =
+                root.join(&path).metadata().ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+            else {
+                continue;
+            };
+            let mut since = earlier
+                .remove(&path)
+                .filter(|(known, _)| *known == stamp)
+                .map_or(Some(Instant::now()), |(_, since)| since);
+            if since.is_some_and(|since| since.elapsed() >= SETTLED_AFTER)
+                && self.deal_with(host, flow, &path, Time::from_millis(stamp.2 * 1000 + stamp.3 / 1_000_000))?
+            {
+                since = None;
+            }
+            looks.insert(path, (stamp, since));
+        }
+        // A file that comes back is new again; but not every file of a disk that was only unplugged.
+        if (is_first_look || !earlier.is_empty()) && root.join(fixed_part(watch)).exists() {
+            let name = flow.name.clone();
+            let known: Vec<_> = host.engine.look(move |state| {
+                state.flow_marks().get(&name).into_iter().flat_map(|mark| mark.files.keys().cloned()).collect()
+            })?;
+            for path in known.into_iter().filter(|path| !host.exists(path)) {
+                trigger(host, flow, Change::FileSeen { flow: flow.name.clone(), path, hash: None, run: None }, None)?;
+            }
+        }
+        self.looks.insert(flow.name.clone(), looks);
+        Ok(())
+    }
+
+    /// Returns whether it is done with this file; if not, the next pass looks again.
+    fn deal_with(&mut self, host: &Host, flow: &Flow, item: &str, changed: Time) -> Result<bool> {
+        let (name, path) = (flow.name.clone(), composed(item));
+        let wanted = path.clone();
+        let (known, started) = host.engine.look(move |state| {
+            let mark = state.flow_marks().get(&name);
+            let started = mark
+                .into_iter()
+                .flat_map(|mark| mark.open_runs.iter())
+                .map(|run| state.status(run))
+                .filter(|run| run.attempts > 0);
+            (mark.and_then(|mark| mark.files.get(&wanted).cloned()), started.collect())
+        })?;
+        let (known_hash, its_run) = known.unzip();
+        let may_write = |run: &Dossier| {
+            Some(run.status.id) == its_run.flatten() || written_by(host, run).iter().any(|output| covers(output, &path))
+        };
+        if host.engine.dossiers(started)?.iter().any(may_write) {
+            return Ok(false);
+        }
+        let Some(file) = describe_file(&host.workspace.root, item) else { return Ok(false) };
+        if known_hash.as_ref() == Some(&file.hash) {
+            return Ok(true);
+        }
+        let its_run = its_run.flatten().map(|run| host.engine.dossier(run.into())).transpose()?;
+        let seen = Change::FileSeen {
+            flow: flow.name.clone(),
+            path: path.clone(),
+            hash: Some(file.hash),
+            run: its_run.as_ref().map(|run| run.status.id),
+        };
+        if its_run.is_some_and(|run| accounts_for(host, &run, &path, changed)) {
+            return trigger(host, flow, seen, None).map(|()| true);
+        }
+        let values = Values { date: flow.date_at(Time::now()), item: Some(item.to_owned()), ..Values::default() };
+        let started =
+            run_card(&host.workspace, flow, values, Fields::new(), &|path| host.exists(path)).and_then(|mut card| {
+                if flow.overlap != "allow" {
+                    queue_behind_others(&mut card, flow);
+                }
+                trigger(host, flow, seen, Some(card))
+            });
+        Ok(started.map_err(|error| self.refused.insert(flow.name.clone(), error)).is_ok())
+    }
+}
+
+/// Whether a change to the file needs no new run: its run has yet to read it, or made that change itself.
+fn accounts_for(host: &Host, run: &Dossier, path: &str, changed: Time) -> bool {
+    let Some(began) = run.history.iter().find(|event| matches!(event.change, Change::Claimed { .. })) else {
+        return !run.status.state.has_ended();
+    };
+    let ended = run.history.iter().rfind(|event| {
+        matches!(event.change, Change::Completed { .. } | Change::Failed { .. } | Change::Cancelled { .. })
+    });
+    // A run that declares its outputs is taken at its word, so a person's edit meanwhile gets a run of its own.
+    let outputs = written_by(host, run);
+    ended.is_some_and(|ended| (began.time - Span::from_millis(10)..=ended.time).contains(&changed))
+        && (outputs.is_empty() || outputs.iter().any(|output| covers(output, path)))
+}
+
+/// The form in which files are recorded, so that a watched file is known again among a run's outputs.
+fn as_recorded(host: &Host, path: &str) -> String {
+    let root = composed(&host.workspace.root.to_string_lossy());
+    let whole = join_path(Some(&root), path);
+    whole.strip_prefix(&format!("{root}/")).map_or(whole.clone(), str::to_owned)
+}
+
+fn watch_of(host: &Host, flow: &Flow) -> Option<String> {
+    flow.watch.as_ref().filter(|_| !flow.disabled).map(|watch| as_recorded(host, watch))
+}
+
+fn written_by(host: &Host, run: &Dossier) -> Vec<String> {
+    writes(&run.fields).iter().map(|output| as_recorded(host, output)).collect()
+}
+
+fn watched(host: &Host, watch: &str) -> Vec<String> {
+    let is_hidden = |path: &String| path.rsplit('/').next().is_some_and(|name| name.starts_with('.'));
+    expand(&host.workspace.root, None, watch).into_iter().filter(|path| !is_hidden(path)).collect()
+}
+
+/// Notes a new or changed trigger. From then on, and not before, firings and files count.
+fn notice(host: &Host, flow: &Flow) -> Result<()> {
+    let (name, schedule, watch) = (flow.name.clone(), schedule_text(flow), watch_of(host, flow));
+    let known = host
+        .engine
+        .look(move |state| state.flow_marks().get(&name).map(|mark| (mark.schedule.clone(), mark.watch.clone())))?
+        .unwrap_or_default();
+    if (&known.0, &known.1) == (&schedule, &watch) {
+        return Ok(());
+    }
+    let present =
+        watch.iter().filter(|_| known.1 != watch && !flow.process_existing).flat_map(|watch| watched(host, watch));
+    let files = present.filter_map(|path| describe_file(&host.workspace.root, &composed(&path))).collect();
+    trigger(host, flow, Change::FlowNoticed { flow: flow.name.clone(), schedule, watch, files }, None)
+}
+
+fn trigger(host: &Host, flow: &Flow, change: Change, card: Option<CardSpec>) -> Result<()> {
+    host.engine.command(&Actor::schedule(&flow.name), Command::trigger(change, card)?).map(drop)
+}
