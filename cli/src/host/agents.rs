@@ -14,8 +14,8 @@ use relevo_service::credentials::harness_variables;
 use super::Host;
 
 const DEATHS_TO_MARK_DOWN: u32 = 3;
-/// A service that is overloaded for one card alone, although its probes succeed, is refusing that card.
-const MOST_OUTAGES_OF_ONE_CARD: usize = 5;
+/// A harness that fails for one card again and again, although its probes succeed, is refusing that card.
+const MOST_OUTAGES_OF_ONE_CARD: usize = 3;
 
 #[derive(Default)]
 pub struct Harnesses {
@@ -89,7 +89,8 @@ impl Host {
         Ok(())
     }
 
-    /// Marks the harness down if this ending calls for it, before the card is returned. Returns whether it did.
+    /// Marks the harness down if this ending calls for it, before the card is returned. Returns the verdict that
+    /// then replaces the usual one, unless the agent had already reported how it ended.
     pub(super) fn judge_harness(&self, brief: &Brief, end: &StepEnd, card: &Dossier) -> Result<Option<Verdict>> {
         let reported = card.history.iter().any(|event| {
             event.attempt == Some(card.status.attempts) && matches!(event.change, Change::Reported { .. })
@@ -100,9 +101,13 @@ impl Host {
             *count = if died_at_start(end) && !reported { *count % DEATHS_TO_MARK_DOWN + 1 } else { 0 };
             *count
         };
-        let earlier_outages = card
+        let prefix = format!("the harness `{}` is down", brief.harness);
+        let in_a_row = card
             .changes()
-            .filter(|change| matches!(change, Change::Rescued { reason, .. } if reason.code == Code::HarnessDown))
+            .rev()
+            .take_while(|change| !matches!(change, Change::Retried { .. } | Change::Waiting { .. }));
+        let earlier_outages = in_a_row
+            .filter(|change| matches!(change, Change::Rescued { reason, .. } if reason.message.starts_with(&prefix)))
             .count();
         let crashes = || {
             Reason::new(
@@ -114,14 +119,13 @@ impl Host {
         let Some(reason) = outage(end).or_else(|| (deaths == DEATHS_TO_MARK_DOWN).then(crashes)) else {
             return Ok(None);
         };
-        if matches!(reason.code, Code::Overloaded | Code::Crash) && earlier_outages >= MOST_OUTAGES_OF_ONE_CARD {
-            return Ok(Some(Verdict::Failed(reason)));
+        let has_reset =
+            end.report.as_ref().is_some_and(|report| report.resets.is_some_and(|reset| reset > Time::now()));
+        if earlier_outages >= MOST_OUTAGES_OF_ONE_CARD && !has_reset {
+            return Ok(Some(Verdict::Failed(reason)).filter(|_| !reported));
         }
-        let verdict = Verdict::Interrupted(Reason::new(
-            Code::HarnessDown,
-            format!("the harness `{}` is down: {}", brief.harness, reason.message),
-        ));
-        self.mark_down(brief, reason, end).map(|()| Some(verdict))
+        let verdict = Verdict::Interrupted(Reason::new(Code::HarnessDown, format!("{prefix}: {}", reason.message)));
+        self.mark_down(brief, reason, end).map(|()| Some(verdict).filter(|_| !reported))
     }
 
     pub(super) fn mark_down(&self, brief: &Brief, reason: Reason, end: &StepEnd) -> Result<()> {

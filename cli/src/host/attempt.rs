@@ -146,10 +146,12 @@ impl Host {
             }
             _ => driver.run().map(|evidence| judge(attempt.card, evidence)),
         });
-        // What an agent reported before its harness failed still stands.
-        let verdict = match verdict? {
-            verdict @ Verdict::Blocked(_) => verdict,
-            verdict => outage.unwrap_or(verdict),
+        let verdict = match outage.unwrap_or(verdict?) {
+            Verdict::Failed(reason) if plan.closing && reason.hint.is_none() => {
+                let id = attempt.card;
+                Verdict::Failed(reason.with_hint(format!("the cards under it are done: retry the one at fault (`relevo list --parent {id}`), or `relevo retry {id}` only to verify again")))
+            }
+            verdict => verdict,
         };
         if let Verdict::Done { outputs, .. } = &verdict
             && card.changes().any(|change| matches!(change, Change::Waiting { .. }))

@@ -4,7 +4,7 @@ use std::io;
 
 use relevo_core::ErrorKind;
 use relevo_core::internal::*;
-use relevo_definitions::flows::for_item;
+use relevo_definitions::flows::{for_item, reads, writes};
 use relevo_runner::{Driver, expand};
 
 use super::Host;
@@ -51,15 +51,14 @@ impl Host {
 /// `a.jpg` and `a.png` have one stem, and the second card would quietly overwrite the first one's work.
 fn shared_output(cards: &[CardSpec]) -> Option<Reason> {
     let mut writers = std::collections::HashMap::new();
-    let separate = cards.iter().filter(|card| card.isolation.is_none());
-    let mut outputs = separate.flat_map(|card| {
-        card.outputs.iter().filter(|output| !card.inputs.contains(output)).map(move |output| (card, output))
-    });
-    outputs.find_map(|(card, output)| {
-        let (first, second) =
-            (writers.insert(join_path(card.dir.as_deref(), output), card.key.as_deref()?)?, card.key.as_deref()?);
+    cards.iter().filter(|card| card.isolation.is_none()).find_map(|card| {
+        let (item, inputs) = (card.key.as_deref()?, reads(card));
+        let is_shared_input = |output: &String| card.steps.is_empty() && inputs.contains(output);
+        let mut outputs = writes(card).into_iter().filter(|output| !is_glob(output) && !is_shared_input(output));
+        let (first, output) = outputs
+            .find_map(|output| Some((writers.insert(output.clone(), item).filter(|first| *first != item)?, output)))?;
         Some(
-            Reason::new(Code::DefinitionBroken, format!("{first} and {second} would both write {output}"))
+            Reason::new(Code::DefinitionBroken, format!("{first} and {item} would both write {output}"))
                 .with_hint("use {{item.name}} in its name"),
         )
     })

@@ -20,9 +20,9 @@ const TIME_LIMIT: Span = Span::from_secs(90);
 /// Set for a probe's processes, whose reports go nowhere.
 pub const PROBE_VARIABLE: &str = "RELEVO_PROBE";
 
-/// For each harness: the outage that was probed, how often, and when last.
+/// For each harness: how often it was probed, and when last.
 #[derive(Default)]
-pub struct Probes(Mutex<BTreeMap<String, (Time, u32, Time)>>);
+pub struct Probes(Mutex<BTreeMap<String, (u32, Time)>>);
 
 struct NoBoard;
 
@@ -57,19 +57,18 @@ impl Host {
         let mut probes = lock(&self.probes.0);
         let first_delay = FIRST_DELAY.min(self.workspace.settings.current().round);
         for (name, outage) in self.engine.look(|state| state.outages().clone())? {
-            let (_, count, last) = probes.get(&name).copied().filter(|(since, ..)| *since == outage.since).unwrap_or((
-                outage.since,
-                0,
-                outage.since,
-            ));
+            // A relapse keeps the delay that had been reached, so that a harness that flaps does so ever more slowly.
+            let earlier = probes.get(&name).copied().filter(|(_, last)| outage.since.since(*last) < LONGEST_DELAY);
+            let (count, last) = earlier.map_or((0, outage.since), |(count, last)| (count, last.max(outage.since)));
             let delay = Span::from_millis(first_delay.millis() << count.min(20)).min(LONGEST_DELAY);
             // An outage from before this engine started is tried at once: whoever restarted it may have cured it.
-            let waits = (count > 0 || outage.since >= self.started) && Time::now() < last + delay;
+            let just_reset = outage.until.is_some_and(|reset| reset > last);
+            let waits = !just_reset && (count > 0 || outage.since >= self.started) && Time::now() < last + delay;
             if waits || outage.until.is_some_and(|reset| Time::now() < reset) {
                 continue;
             }
             self.probe(&name, &outage)?;
-            probes.insert(name, (outage.since, count + 1, Time::now()));
+            probes.insert(name, (count + 1, Time::now()));
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! A server's pass over the flows: noticing them, firing schedules, and watching files.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
@@ -34,17 +34,12 @@ impl Triggers {
         let exists = |path: &str| host.exists(path);
         let mut broken: BTreeMap<_, _> = broken_flows(&host.workspace, &exists).into_iter().collect();
         self.refused.clear();
-        for flow in host
-            .workspace
-            .flows
-            .entries()
-            .iter()
-            .filter(|entry| !broken.contains_key(&entry.name))
-            .filter_map(|entry| entry.parsed.as_ref().ok())
-        {
+        let (entries, mut names) = (host.workspace.flows.entries(), HashSet::new());
+        // One that parses but cannot run still has its firings, each skipped with that reason.
+        for flow in entries.iter().filter(|entry| names.insert(&entry.name)).flat_map(|entry| &entry.parsed) {
             notice(host, flow)?;
             scheduler::pass(&host.engine, &host.workspace, flow, Time::now(), &exists)?;
-            if let Some(watch) = watch_of(host, flow) {
+            if let Some(watch) = watch_of(host, flow).filter(|_| !broken.contains_key(&flow.name)) {
                 self.watch(host, flow, &watch)?;
             }
         }
@@ -124,7 +119,9 @@ impl Triggers {
             hash: Some(file.hash),
             run: its_run.as_ref().map(|run| run.status.id),
         };
-        if its_run.is_some_and(|run| accounts_for(host, &run, &path, changed)) {
+        if its_run.is_some_and(|run| accounts_for(host, &run, &path, changed))
+            || written_by_recent_run(host, flow, &path, changed)?
+        {
             return trigger(host, flow, seen, None).map(|()| true);
         }
         let values = Values { date: flow.date_at(Time::now()), item: Some(item.to_owned()), ..Values::default() };
@@ -151,6 +148,20 @@ fn accounts_for(host: &Host, run: &Dossier, path: &str, changed: Time) -> bool {
     let outputs = written_by(host, run);
     ended.is_some_and(|ended| (began.time - Span::from_millis(10)..=ended.time).contains(&changed))
         && (outputs.is_empty() || outputs.iter().any(|output| covers(output, path)))
+}
+
+/// The outputs of a run that failed are in no event, and must not start the next.
+fn written_by_recent_run(host: &Host, flow: &Flow, path: &str, changed: Time) -> Result<bool> {
+    const RECENT: usize = 50;
+    let name = flow.name.clone();
+    let unfinished = host.engine.look(move |state| {
+        let ended = [CardState::Failed, CardState::Cancelled]
+            .into_iter()
+            .flat_map(|ending| state.in_state(ending).iter().rev().take(RECENT));
+        ended.filter(|&card| state.flow_of(card) == Some(&name)).map(|card| state.status(card)).collect()
+    })?;
+    let declares_it = |run: &&Dossier| written_by(host, run).iter().any(|output| covers(output, path));
+    Ok(host.engine.dossiers(unfinished)?.iter().filter(declares_it).any(|run| accounts_for(host, run, path, changed)))
 }
 
 /// The form in which files are recorded, so that a watched file is known again among a run's outputs.

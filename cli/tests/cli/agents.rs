@@ -205,7 +205,8 @@ fn an_agents_token_cannot_add_commands_spawn_others_or_touch_other_runs() {
 
 #[test]
 fn four_agents_share_a_repository_and_a_later_card_merges_their_branches() {
-    let space = scripted("command", "echo $RELEVO_CARD > same.txt; rm same.txt; echo work > $RELEVO_OUTPUT", "");
+    let space =
+        scripted("command", "[ $RELEVO_CARD != 4 ] || git checkout -qb elsewhere; echo work > $RELEVO_OUTPUT", "");
     let git = |words: &str| {
         std::process::Command::new("sh")
             .args(["-c", words])
@@ -229,6 +230,12 @@ fn four_agents_share_a_repository_and_a_later_card_merges_their_branches() {
         ("work\n", &json!(["2.txt"]))
     );
     assert!(git(&format!("git merge-base --is-ancestor {} HEAD", space.card("3")["commit"])).success());
+    let isolated = |run: &str, more: &[&str]| {
+        space.add(run, &[&["--isolation", "worktree", "--max-attempts", "1"], more].concat())
+    };
+    let [one, two] = ["echo one > 1.txt", "echo two > 1.txt"].map(|run| isolated(run, &[]));
+    isolated("for branch in $RELEVO_BRANCHES; do git merge $branch; done; true", &["--after", &one, "--after", &two]);
+    assert!(space.exits(1, &["run"]).err.contains("1.txt still has the markers of a merge conflict"));
 }
 
 #[test]
@@ -293,4 +300,51 @@ fn real_profiles_all_load() {
         let agrees = row[1] != "ok" || (agent["name"] == row[2] && agent["tools"].is_array() == has_tools);
         assert!(agrees && agent["description"] != "", "{row:?}");
     }
+}
+
+#[test]
+fn work_that_was_completed_before_an_outage_stands() {
+    let space = scripted("command", "echo x > $RELEVO_OUTPUT; relevo complete; exit 75", "");
+    add(&space, &["--output", "out.md"]);
+    space.ok(&["run"]);
+    assert_eq!(
+        (&space.card("1")["attempts"], space.lines(&["events", "--kind", "harness_down"]).len()),
+        (&json!(1), 1)
+    );
+}
+
+#[test]
+fn a_limit_that_only_one_card_meets_ends_that_card_instead_of_flapping_for_ever() {
+    let space = scripted("command", "[ -n \"$RELEVO_PROBE\" ] || exit 75", "");
+    let _server = space.serve();
+    space.wait_until(&add(&space, &["--max-attempts", "1"]), "failed usage_limit");
+    assert_eq!(space.lines(&["events", "--kind", "harness_down"]).len(), 3);
+}
+
+#[test]
+fn an_attempt_that_is_killed_is_costed_from_its_messages() {
+    let said = json!({"type": "assistant", "message": {"id": "m", "content": [], "usage": {"input_tokens": 2_000_000, "output_tokens": 0}}});
+    let space = scripted(
+        "claude-code",
+        &format!("echo '{said}'; echo '{said}'; kill -KILL $$"),
+        "prices.big = { input = 1, output = 1 }",
+    );
+    space.write("agents/a.md", "---\nmodel: big\n---\n");
+    add(&space, &["--budget", "1"]);
+    space.exits(1, &["run"]);
+    assert_eq!((space.stands("1").as_str(), &space.card("1")["usage"]["usd"]), ("blocked budget", &json!(2.0)));
+}
+
+#[test]
+fn a_broken_reply_leaves_the_output_as_it_was() {
+    let (space, model) = (Space::new(), Inbox::new());
+    space.write(
+        "relevo.toml",
+        format!("harness = 'local'\nharnesses.local = {{ kind = 'openai', url = '{}' }}", model.url),
+    );
+    space.write("agents/a.md", "---\n---\n");
+    space.write("out.md", "precious");
+    model.answer(|_| reply(200, r#"{"error": "no such model"}"#));
+    add(&space, &["--output", "out.md", "--max-attempts", "1"]);
+    assert!(space.exits(1, &["run"]).err.contains("no such model") && space.read("out.md") == "precious");
 }

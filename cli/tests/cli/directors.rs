@@ -116,3 +116,14 @@ fn a_reviewer_that_gives_no_verdict_or_changes_the_files_has_not_approved() {
     let space = reviewed("echo mine >> out.md; relevo approve 1", &["--max-attempts", "1"]);
     assert!(space.exits(1, &["run"]).err.contains("out.md changed during the review"));
 }
+
+#[test]
+fn skipping_does_not_get_rejected_work_past_its_review() {
+    let space = reviewed("relevo reject 1 no", &[]);
+    space.write(
+        "main.sh",
+        format!("[ $RELEVO_CARD = 1 -a $RELEVO_ATTEMPT != 1 ] && exec relevo skip nothing\n{}", space.read("main.sh")),
+    );
+    space.exits(1, &["run"]);
+    assert_eq!(space.stands("1"), "failed rejected");
+}

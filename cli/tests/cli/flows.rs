@@ -158,3 +158,42 @@ fn real_schedules_fire_when_debians_cron_would() {
         assert_eq!(space.json(&["schedules", "--next", "5", "--from", row[2]])["next"], json!(expected), "{row:?}");
     }
 }
+
+#[test]
+fn what_a_failed_run_wrote_where_it_watches_starts_no_other() {
+    let space = with_flow(
+        "watch: n/*\noutputs: 'n/{{item.name}}.sum'\nrun: echo x > $RELEVO_OUTPUT\ncheck: 'false'\nmax_attempts: 1",
+    );
+    let _server = space.serve();
+    until("the flow is noticed", || !space.lines(&["events", "--kind", "flow_noticed"]).is_empty());
+    space.write("n/a", "a");
+    until("its output has been looked at", || space.lines(&["events", "--kind", "file_seen"]).len() >= 2);
+    assert_eq!(space.lines(&["list"]).len(), 1);
+}
+
+#[test]
+fn a_retry_matches_each_again_and_two_items_cannot_write_one_file() {
+    let space = with_flow(
+        "max_attempts: 1\nsteps:\n  e: { each: i/*, run: 'test -e fixed && echo x > $RELEVO_OUTPUT', outputs: 'o/{{item.stem}}' }",
+    );
+    space.write("i/a.jpg", "a");
+    space.exits(1, &["run", "f"]);
+    ["i/b.jpg", "fixed"].iter().for_each(|file| space.write(file, "b"));
+    space.ok(&["retry", "1"]);
+    space.ok(&["run"]);
+    assert_eq!(space.read("o/b"), "x\n");
+    space.write("i/a.png", "a");
+    assert!(space.exits(1, &["run", "f"]).err.contains("i/a.jpg and i/a.png would both write o/a"));
+}
+
+#[test]
+fn a_flow_whose_promises_could_not_be_kept_is_refused() {
+    for (front, cause) in [
+        ("derives_from: a\nsteps: { s: { run: x, outputs: a } }", "has none"),
+        ("outputs: a\nderives_from: typo\nsteps: { s: { run: x, outputs: a } }", "no step writes"),
+        ("watch: v/in/*.md\noutputs: v/\nrun: x", "takes in the files that the flow watches"),
+        ("steps: { s: { run: x, outputs: o/*.md }, t: { run: x, outputs: o/x.md } }", "both write"),
+    ] {
+        assert!(with_flow(front).exits(2, &["run", "f", "--dry-run"]).err.contains(cause), "{front}");
+    }
+}

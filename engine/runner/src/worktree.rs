@@ -40,6 +40,14 @@ pub fn commit(tree: &Worktree, plan: &Plan) -> Result<(String, Vec<String>), Str
     if !tree.path.join(".git").exists() {
         return Err(format!("{} is no longer a git worktree", tree.path.display()));
     }
+    let unmerged = git(&tree.path, &["diff", "--name-only", "-z", "--diff-filter=U"])?;
+    let has_markers = |file: &&str| {
+        std::fs::read_to_string(tree.path.join(file))
+            .is_ok_and(|text| text.lines().any(|line| line.starts_with("<<<<<<< ")))
+    };
+    if let Some(file) = unmerged.split('\0').find(has_markers) {
+        return Err(format!("{file} still has the markers of a merge conflict, so nothing was committed"));
+    }
     git(&tree.path, &["add", "--all"])?;
     if !git(&tree.path, &["status", "--porcelain"])?.is_empty() {
         let message =
@@ -50,6 +58,11 @@ pub fn commit(tree: &Worktree, plan: &Plan) -> Result<(String, Vec<String>), Str
         git(&tree.path, &[identity, &["commit", "--quiet", "--message", &message]].concat())?;
     }
     let (head, base) = (git(&tree.path, &["rev-parse", "HEAD"])?, git(&tree.source, &["rev-parse", "HEAD"])?);
+    // The work may have moved to another branch, and later cards merge this one.
+    let own = format!("refs/heads/{}", tree.branch);
+    git(&tree.path, &["merge-base", "--is-ancestor", &own, &head])
+        .map_err(|_| format!("the worktree was left on {head}, which does not follow from {}", tree.branch))?;
+    git(&tree.path, &["update-ref", &own, &head])?;
     let changed = git(&tree.path, &["diff", "--name-only", "-z", &format!("{base}...{head}")]).unwrap_or_default();
     Ok((head, changed.split('\0').filter(|path| !path.is_empty()).map(str::to_owned).collect()))
 }

@@ -58,7 +58,10 @@ fn firing(
     let makes_up = flow.catch_up == "all";
     let allowed = if flow.catch_up == "none" { ON_TIME } else { WORTH_CATCHING_UP };
     let overlaps = flow.overlap == "skip"
-        && !(makes_up && (late > ON_TIME || !is_latest || open.is_some_and(|run| is_queued(engine, run, flow))));
+        && !(makes_up
+            && (late > ON_TIME
+                || !is_latest
+                || blocked.is_none() && open.is_some_and(|run| is_queued(engine, run, flow))));
     Ok(match (open.filter(|_| overlaps), blocked) {
         _ if paused => Err(skipped(Code::Paused, "it is paused".to_owned())),
         _ if !makes_up && (!is_latest || late > allowed) => {

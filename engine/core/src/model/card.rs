@@ -12,8 +12,8 @@ pub type CardId = u32;
 pub const DEFAULT_QUEUE: &str = "default";
 pub const DEFAULT_MAX_ATTEMPTS: u16 = 3;
 pub const DEFAULT_BACKOFF: Span = Span::from_secs(5);
-/// In a flow's card, this stands for its own id until it is added.
-pub const RUN_PLACEHOLDER: &str = "{{run}}";
+/// In a flow's card, this stands for its own id until it is added. It is no template, so a file may be called `{{run}}`.
+pub const RUN_PLACEHOLDER: &str = "⟨run⟩";
 pub const HUMAN_REVIEW: &str = "human";
 
 /// A card, named by its id or by its key (`KEY`, or `PARENT/KEY` for a child).

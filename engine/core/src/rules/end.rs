@@ -52,6 +52,13 @@ impl Decision<'_> {
                 let outputs = if let Verdict::Waits { outputs, .. } = verdict { outputs.clone() } else { Vec::new() };
                 self.emit_in_attempt(id, Change::Waiting { reason, summary: summary.clone(), outputs });
             }
+            // Work that was sent back cannot get past its reviewer by being called nothing.
+            Verdict::Skipped(text)
+                if record.extra().review.is_some()
+                    && record.extra().reason.as_ref().is_some_and(|last| last.code == Code::Rejected) =>
+            {
+                self.close(id, Some(text.clone()), Vec::new());
+            }
             Verdict::Skipped(text) => {
                 within_text_limit("the text", text)?;
                 self.complete(id, Outcome::Skipped, Some(text.clone()), Vec::new());

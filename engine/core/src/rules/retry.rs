@@ -33,7 +33,10 @@ impl Decision<'_> {
             let record = &self.state.cards[card];
             let own_fault = record.state == CardState::Failed
                 && record.extra().reason.as_ref().is_some_and(|r| r.code != Code::ChildFailed);
-            let stands = record.has(Flag::Delegated) && record.wake() == Wake::Never && record.state != CardState::Done;
+            let stands = record.has(Flag::Delegated)
+                && !record.has(Flag::FansOut)
+                && record.wake() == Wake::Never
+                && record.state != CardState::Done;
             let waits = if above.contains(&card) {
                 record.has(Flag::Delegated)
             } else {

@@ -28,6 +28,8 @@ pub enum Flag {
     /// It reviews its parent's result.
     Reviews,
     HasBranch,
+    /// It makes a card for each match of a glob, which a retry matches again.
+    FansOut,
 }
 
 /// What a card means to those that wait for it.

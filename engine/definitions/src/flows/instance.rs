@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use relevo_core::internal::{feeds, join_path, validate};
+use relevo_core::internal::{covers, feeds, fixed_part, is_glob, join_path, validate};
 use relevo_core::{CardSpec, Error, Result};
 
 use super::template::{Values, templated};
@@ -51,6 +51,8 @@ impl<'a> Instantiator<'a> {
             .iter()
             .flat_map(|step| writes(step).into_iter().map(|path| (step.key.clone().unwrap_or_default(), path)))
             .collect();
+        refuse_unprovable(flow, &card)?;
+        refuse_swallowed_watch(flow, &card)?;
         let unwritten = this
             .inputs
             .into_iter()
@@ -222,6 +224,52 @@ impl<'a> Instantiator<'a> {
             let place = flow.place(keys, error.message().split('`').nth(1));
             if error.place().is_some() { error } else { error.at(place) }
         })
+    }
+}
+
+/// A `derives_from` that could check nothing, or never pass.
+fn refuse_unprovable(flow: &Flow, run: &CardSpec) -> Result<()> {
+    let written: Vec<_> = run.steps.iter().flat_map(writes).collect();
+    // A director's children, and a command's added outputs, are not known yet.
+    let is_known =
+        !run.steps.is_empty() && run.steps.iter().all(|step| !writes(step).is_empty() || step.notify.is_some());
+    if !run.steps.is_empty() && !run.derives_from.is_empty() && run.outputs.is_empty() {
+        let error = Error::invalid("`derives_from` is about the flow's own `outputs`, and it has none");
+        return Err(placed(
+            error.with_hint("name them, or move it to the step that writes them"),
+            flow,
+            &["derives_from"],
+        ));
+    }
+    let mut sources = [run]
+        .into_iter()
+        .chain(&run.steps)
+        .flat_map(|card| card.derives_from.iter().map(|source| join_path(card.dir.as_deref(), source)));
+    match sources.find(|source| is_known && !written.iter().any(|output| feeds(output, source))) {
+        Some(source) => Err(placed(
+            Error::invalid(format!("`derives_from` names {source}, which no step writes")),
+            flow,
+            &["derives_from"],
+        )),
+        None => Ok(()),
+    }
+}
+
+/// A file that arrived during a run would be taken for that run's own, and never get one.
+fn refuse_swallowed_watch(flow: &Flow, run: &CardSpec) -> Result<()> {
+    let Some(watch) = &flow.watch else { return Ok(()) };
+    match writes(run).into_iter().find(|output| {
+        output == watch && is_glob(watch) || covers(output, fixed_part(watch)) && fixed_part(watch) != watch
+    }) {
+        Some(output) => {
+            let error = Error::invalid(format!("the output {output} takes in the files that the flow watches"));
+            Err(placed(
+                error.with_hint("name the files that it writes, or report them with `complete --output`"),
+                flow,
+                &["outputs"],
+            ))
+        }
+        None => Ok(()),
     }
 }
 

@@ -176,6 +176,7 @@ impl Flow {
                     .map(|(name, fields)| Step::parse(name, fields, document))
                     .collect::<Result<_>>()?
             }
+            "tasks" => return Err(Error::invalid("`tasks` needs shared memory, which this version does not have")),
             "key" | "after" => {
                 return Err(Error::invalid(format!("`{key}` is for steps: each run of a flow is a new card")));
             }

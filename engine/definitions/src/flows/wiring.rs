@@ -41,12 +41,21 @@ pub(super) fn wire(flow: &Flow, steps: &mut [CardSpec]) -> Result<()> {
             // Steps that edit one file in place take turns, in the order written.
             let is_its_turn = |output: &&String| other < at || !reads_it(their_inputs, output);
             after[at].extend(theirs.iter().filter(is_its_turn).any(|output| reads_it(inputs, output)).then_some(other));
+            // One that edits in place what an earlier step reads waits for it to have read.
+            after[at].extend(
+                outputs
+                    .iter()
+                    .any(|output| other < at && reads_it(inputs, output) && reads_it(their_inputs, output))
+                    .then_some(other),
+            );
+            // A glob that only stands for the items of an `each` may never match the other's file.
+            let takes_in = |step: usize, declared: &str, path: &str| {
+                (!is_glob(declared) || steps[step].steps.is_empty()) && covers(declared, path)
+            };
             let is_shared = |output: &&String| {
-                theirs.iter().any(|their| {
-                    their == *output
-                        || (!is_glob(their) && covers(their, output))
-                        || (!is_glob(output) && covers(output, their))
-                })
+                theirs
+                    .iter()
+                    .any(|their| their == *output || takes_in(other, their, output) || takes_in(at, output, their))
             };
             let apart = steps[at].isolation.is_some() || steps[other].isolation.is_some();
             if let Some(shared) = outputs

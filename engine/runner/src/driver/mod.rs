@@ -67,7 +67,10 @@ impl<'a> Driver<'a> {
         match (end, intent) {
             // A script may well exit 1 after `fail` or `ask`; only success needs the process to agree.
             (_, Some(intent @ (Intent::Fail { .. } | Intent::Ask { .. }))) => Ok(Evidence::Declared(intent)),
-            (end, _) if !end.went_well() => Ok(Evidence::Step(Step::Work, end)),
+            // What an agent reported before its harness failed still stands.
+            (end, intent) if !end.went_well() && (intent.is_none() || outage(&end).is_none()) => {
+                Ok(Evidence::Step(Step::Work, end))
+            }
             (_, Some(Intent::Review { approved, text })) => {
                 let files = self
                     .plan
@@ -78,6 +81,8 @@ impl<'a> Driver<'a> {
                 Ok(Evidence::Reviewed { approved, text, files: files.collect() })
             }
             (_, Some(Intent::Complete { summary, outputs })) => self.close(summary, &outputs, waits),
+            // There was something to do after all, and it is verified like any other work.
+            (_, Some(Intent::Skip { text })) if self.wrote_an_output()? => self.close(Some(text), &[], waits),
             (_, Some(intent)) => Ok(Evidence::Declared(intent)),
             // A check alone may pass on work that was never done, so without outputs an agent must say that it is.
             (StepEnd { report: Some(report), .. }, None) if !waits && self.plan.fields.outputs.is_empty() => {
@@ -176,6 +181,13 @@ impl<'a> Driver<'a> {
             found = examine()?;
         }
         Ok(Evidence::Outputs { found, summary })
+    }
+
+    fn wrote_an_output(&self) -> io::Result<bool> {
+        let Some(baseline) = read_json(&self.folder.baseline()) else { return Ok(false) };
+        self.plan.fields.outputs.iter().try_fold(false, |wrote, output| {
+            Ok(wrote || matches!(self.recorder().output(output, &baseline)?, Found::Fresh(_)))
+        })
     }
 
     fn record_inputs(&self) -> io::Result<Option<Evidence>> {

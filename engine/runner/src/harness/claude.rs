@@ -65,6 +65,14 @@ fn names_another_server(tool: &str, setup: &Setup) -> bool {
 
 pub fn read(transcript: &mut Transcript, line: &Value) {
     let blocks = line["message"]["content"].as_array().into_iter().flatten();
+    // An attempt that is killed never prints its result, and these counts are then all there is.
+    let (id, usage) = (text(&line["message"]["id"]), &line["message"]["usage"]);
+    if usage.is_object() && std::mem::replace(&mut transcript.counted, id.to_owned()) != id {
+        let read = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]
+            .iter()
+            .filter_map(|name| usage[*name].as_u64());
+        transcript.add_tokens(read.reduce(u64::saturating_add), usage["output_tokens"].as_u64());
+    }
     match (text(&line["type"]), text(&line["subtype"])) {
         ("system", "init") => {
             transcript.report.usage.model = line["model"].as_str().map(str::to_owned);

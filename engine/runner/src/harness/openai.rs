@@ -84,7 +84,9 @@ fn receive(response: reqwest::blocking::Response, output: &str) -> io::Result<Va
     };
     let (mut reply, mut printed, mut usage, mut finish) =
         (String::new(), 0, Value::Null, (!is_stream).then(String::new));
+    let mut complaint = Value::Null;
     for chunk in chunks.filter_map(|chunk| serde_json::from_str::<Value>(&chunk).ok()) {
+        complaint = chunk.get("error").cloned().unwrap_or(complaint);
         let choice = &chunk["choices"][0];
         reply.push_str(choice["delta"]["content"].as_str().unwrap_or_else(|| text(&choice["message"]["content"])));
         finish = choice["finish_reason"].as_str().map(str::to_owned).or(finish);
@@ -99,9 +101,14 @@ fn receive(response: reqwest::blocking::Response, output: &str) -> io::Result<Va
         printed = end;
     }
     let (ending, error) = match finish.as_deref() {
-        None => (ClientEnding::Crash, "the reply broke off"),
-        Some("length") => (ClientEnding::TurnLimit, "the reply was cut off"),
-        Some(_) => std::fs::write(output, &reply).map(|()| (ClientEnding::Finished, ""))?,
+        _ if !complaint.is_null() => (ClientEnding::Crash, format!("the server said {complaint}")),
+        None => (ClientEnding::Crash, "the reply broke off".to_owned()),
+        Some("length") => (ClientEnding::TurnLimit, "the reply was cut off".to_owned()),
+        Some(other @ ("error" | "content_filter" | "tool_calls")) => {
+            (ClientEnding::BadRequest, format!("the reply ended with `{other}`"))
+        }
+        Some(_) if reply.trim().is_empty() => (ClientEnding::Crash, "the server's answer holds no reply".to_owned()),
+        Some(_) => std::fs::write(output, &reply).map(|()| (ClientEnding::Finished, String::new()))?,
     };
     Ok(json!({ "ending": ending, "error": error, "usage": usage }))
 }

@@ -1,6 +1,6 @@
 //! What a client's output adds up to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use relevo_core::internal::{ClientEnding, ClientReport, Exit, HarnessKind};
 use serde_json::Value;
@@ -34,6 +34,10 @@ pub struct Transcript {
     pub(super) open_tools: BTreeSet<String>,
     /// What the client keeps retrying, and whether it has done so for long enough.
     retrying: Option<(ClientEnding, String, bool)>,
+    /// The file that each open tool call will have changed, if it succeeds.
+    writing: BTreeMap<String, String>,
+    /// The last message whose tokens were counted.
+    pub(super) counted: String,
     said: Vec<Said>,
     stderr: String,
 }
@@ -62,8 +66,8 @@ pub(super) fn ending_of_status(status: u64) -> ClientEnding {
 
 impl Transcript {
     pub fn new(kind: HarnessKind) -> Self {
-        let (report, open_tools, retrying, said, stderr) = Default::default();
-        Self { kind, report, open_tools, retrying, said, stderr }
+        let (report, open_tools, retrying, writing, counted, said, stderr) = Default::default();
+        Self { kind, report, open_tools, retrying, writing, counted, said, stderr }
     }
 
     /// Takes a line of stdout.
@@ -112,10 +116,15 @@ impl Transcript {
             (HarnessKind::Command, Some(0)) => self.end(ClientEnding::Finished, ""),
             (HarnessKind::Command, Some(75)) => self.end(ClientEnding::UsageLimit, &self.stderr.clone()),
             (HarnessKind::Command, Some(77)) => self.end(ClientEnding::SignedOut, &self.stderr.clone()),
-            // Only a process that exits by itself says anything about a harness of which nothing else is known.
-            (HarnessKind::Command, None) => self.report.worked = true,
+            // A script that was ended from outside says nothing about its harness.
+            (HarnessKind::Command, None) => {
+                self.report.worked |=
+                    !matches!(exit, Exit::Signal(name) if !name.contains("KILL") && !name.contains("TERM"))
+            }
             _ => {}
         }
+        // A call that was cut off may well have written.
+        std::mem::take(&mut self.writing).values().for_each(|path| self.touch(path));
         self.report.last_words = self.report.last_words.trim().to_owned();
         let tail =
             if self.stderr.trim().is_empty() { self.report.last_words.clone() } else { self.stderr.trim().to_owned() };
@@ -139,7 +148,7 @@ impl Transcript {
         self.progress();
         let field = |names: &[&str]| names.iter().find_map(|name| input[*name].as_str());
         let path = field(&["file_path", "filePath", "notebook_path", "path"]);
-        path.filter(|_| writes).into_iter().for_each(|path| self.touch(path));
+        self.writing.extend(path.filter(|_| writes).map(|path| (id.to_owned(), path.to_owned())));
         let detail = field(&["command", "cmd", "pattern", "url", "query", "text", "summary", "title"])
             .or(path)
             .or(input.as_str());
@@ -150,6 +159,7 @@ impl Transcript {
 
     pub(super) fn tool_result(&mut self, id: &str, text: &str, failed: bool) {
         self.open_tools.remove(id);
+        self.writing.remove(id).filter(|_| !failed).into_iter().for_each(|path| self.touch(&path));
         self.said.push(Said::Result { text: first_part(text), failed });
     }
 

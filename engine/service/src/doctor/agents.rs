@@ -46,6 +46,22 @@ pub fn check_agents(workspace: &Workspace, search_path: &str) -> Vec<Diagnosis> 
             Err(reason) => found.push(here(Diagnosis::of_reason(Level::Error, reason))),
         }
     }
+    let has_dollar_budget = settings.budget.usd_per_day.is_some()
+        || entries.iter().flat_map(|entry| &entry.parsed).any(|agent| agent.usd_per_day.is_some());
+    let reports_dollars = |name: &&String| {
+        settings
+            .harness_named(name)
+            .is_ok_and(|harness| matches!(harness.kind(), HarnessKind::ClaudeCode | HarnessKind::Opencode))
+    };
+    for name in
+        harnesses.iter().filter(|name| has_dollar_budget && settings.prices.is_empty() && !reports_dollars(name))
+    {
+        let message = format!("the harness `{name}` reports no dollars, so a budget in dollars does not count it");
+        found.push(
+            Diagnosis::new(Level::Warning, "cost_unknown", message)
+                .with_hint("add its model under [prices], or use `attempts_per_day`"),
+        );
+    }
     found.extend(
         (found.is_empty() && !entries.is_empty())
             .then(|| Diagnosis::new(Level::Ok, "agents", format!("all {} agents load", entries.len()))),

@@ -115,13 +115,23 @@ pub fn inherited_skip(engine: &Engine, card: &Dossier) -> Result<Option<String>>
     if reads.is_empty() || (!closing && (fields.after.is_empty() || fields.always)) {
         return Ok(None);
     }
-    let skipped = engine.look(move |state| {
-        let writers = if closing { state.children(id) } else { state.dependencies(id) };
-        writers.iter().map(|&other| state.status(other)).filter(|other| other.skipped).collect()
+    let before = engine.look(move |state| {
+        let cards = if closing { state.children(id) } else { state.dependencies(id) };
+        let statuses: Vec<_> = cards.iter().map(|&other| state.status(other)).collect();
+        if statuses.iter().any(|other| other.skipped) { statuses } else { Vec::new() }
     })?;
-    Ok(engine.dossiers(skipped)?.iter().find_map(|other| {
-        let output = writes(&other.fields).into_iter().find(|output| reads.iter().any(|input| feeds(output, input)))?;
-        Some(format!("card {}, which would have written {output}, was skipped", other.status.id))
+    let written: Vec<_> = engine
+        .dossiers(before)?
+        .into_iter()
+        .flat_map(|other| {
+            writes(&other.fields).into_iter().map(move |output| (other.status.id, other.status.skipped, output))
+        })
+        .collect();
+    // A folder or glob that another card did write into still has something in it.
+    Ok(reads.iter().find_map(|input| {
+        let feeders: Vec<_> = written.iter().filter(|(.., output)| feeds(output, input)).collect();
+        let (card, _, output) = feeders.first().filter(|_| feeders.iter().all(|(_, skipped, _)| *skipped))?;
+        Some(format!("card {card}, which would have written {output}, was skipped"))
     }))
 }
 
