@@ -1,13 +1,13 @@
 //! A server's pass over the flows: noticing them, firing schedules, and watching files.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
 use relevo_core::Result;
 use relevo_core::internal::*;
 use relevo_definitions::fields::Fields;
 use relevo_definitions::flows::{Flow, Values, writes};
+use relevo_definitions::stamp::Stamp;
 use relevo_runner::{describe_file, expand};
 use relevo_service::alerts::{Finding, reconcile};
 use relevo_service::runs::{broken_flows, queue_behind_others, run_card};
@@ -18,8 +18,6 @@ use super::Host;
 /// A file that has not changed for this long has stopped growing.
 const SETTLED_AFTER: Duration = Duration::from_secs(2);
 const BROKEN: &str = "flow";
-
-type Stamp = (u64, u64, i64, i64);
 
 #[derive(Default)]
 pub struct Triggers {
@@ -58,9 +56,7 @@ impl Triggers {
         let (root, earlier) = (&host.workspace.root, self.looks.remove(&flow.name));
         let (is_first_look, mut earlier, mut looks) = (earlier.is_none(), earlier.unwrap_or_default(), HashMap::new());
         for path in watched(host, watch) {
-            let Some(stamp) =
-                root.join(&path).metadata().ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
-            else {
+            let Some(stamp) = Stamp::of(&root.join(&path)) else {
                 continue;
             };
             let mut since = earlier
@@ -68,7 +64,7 @@ impl Triggers {
                 .filter(|(known, _)| *known == stamp)
                 .map_or(Some(Instant::now()), |(_, since)| since);
             if since.is_some_and(|since| since.elapsed() >= SETTLED_AFTER)
-                && self.deal_with(host, flow, &path, Time::from_millis(stamp.2 * 1000 + stamp.3 / 1_000_000))?
+                && self.deal_with(host, flow, &path, stamp.changed())?
             {
                 since = None;
             }

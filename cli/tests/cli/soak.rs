@@ -104,5 +104,5 @@ fn soak() {
         "{cards} cards: {endings:?}\nkills: {kills:?}\nthe last server by quarter: {memory:?} kB, {descriptors:?} descriptors"
     );
     println!("idle: {idle_kb} kB, {idle_ticks} hundredths of a second of CPU in 20 rounds of a second");
-    assert!(memory[3] < memory[1] + 4096 && descriptors[3] <= descriptors[1] + 4 && idle_kb * 1024 < 30_000_000);
+    assert!(memory[3] < memory[1] + 1536 && descriptors[3] <= descriptors[1] + 4 && idle_kb * 1024 < 30_000_000);
 }

@@ -10,6 +10,7 @@ pub mod library;
 pub mod names;
 pub mod secrets;
 pub mod settings;
+pub mod stamp;
 pub mod text;
 pub mod times;
 pub mod workspace;

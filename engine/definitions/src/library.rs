@@ -1,7 +1,6 @@
 //! Folders of definitions. Each file is parsed again only when it changes, and a broken one affects no other.
 
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,6 +9,7 @@ use relevo_core::{Error, Result};
 use walkdir::WalkDir;
 
 use crate::names::unknown;
+use crate::stamp::Stamp;
 use crate::text::read_definition;
 
 pub trait Definition: Sized {
@@ -29,7 +29,6 @@ pub struct Entry<T> {
     pub parsed: Result<Arc<T>>,
 }
 
-type Stamp = (u64, u64, i64, i64);
 type Parsed<T> = HashMap<PathBuf, (Stamp, Option<Arc<Entry<T>>>)>;
 
 pub struct Library<T> {
@@ -62,8 +61,7 @@ impl<T: Definition> Library<T> {
         let markdown = files
             .filter(|entry| entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")));
         let entry = |file: walkdir::DirEntry| {
-            let stamp =
-                file.path().metadata().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec())).ok()?;
+            let stamp = Stamp::of(file.path())?;
             let entry = match earlier.remove(file.path()) {
                 Some((known, entry)) if known == stamp => entry,
                 changed => self.read(file.path(), changed.and_then(|(_, entry)| entry)),

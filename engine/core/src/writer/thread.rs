@@ -14,6 +14,8 @@ const TICK_MS: u64 = 250;
 /// A longer gap means that heartbeats could not get through.
 const STALL_MS: u64 = 1000;
 const IDLE_BEFORE_SNAPSHOT_MS: u64 = 2000;
+/// Ended cards leave memory only at a snapshot, so a board that is never idle needs them too.
+const BUSY_BEFORE_SNAPSHOT_MS: u64 = 20_000;
 const MOST_JOBS: usize = 1024;
 
 type Answers = Result<Vec<Result<Answer>>>;
@@ -30,7 +32,7 @@ pub enum Job {
 pub fn run(mut writer: Writer, jobs: &Receiver<Job>) -> Writer {
     let mut subscribers: Vec<Sender<()>> = Vec::new();
     let mut last_tick = Now::read().awake;
-    let mut last_job = last_tick;
+    let (mut last_job, mut last_snapshot) = (last_tick, last_tick);
     loop {
         let first = match wait_limit(&writer, last_job) {
             Some(limit) => jobs.recv_timeout(limit),
@@ -67,9 +69,12 @@ pub fn run(mut writer: Writer, jobs: &Receiver<Job>) -> Writer {
         if writer.head != before {
             subscribers.retain(|subscriber| !matches!(subscriber.try_send(()), Err(TrySendError::Disconnected(()))));
         }
-        let quiet = closing || now.awake - last_job >= IDLE_BEFORE_SNAPSHOT_MS;
-        if writer.unsaved_events() >= if quiet { WORTH_A_SNAPSHOT } else { EVENTS_PER_SNAPSHOT } {
+        let is_time = closing
+            || now.awake - last_job >= IDLE_BEFORE_SNAPSHOT_MS
+            || now.awake - last_snapshot >= BUSY_BEFORE_SNAPSHOT_MS;
+        if writer.unsaved_events() >= if is_time { WORTH_A_SNAPSHOT } else { EVENTS_PER_SNAPSHOT } {
             writer.snapshot();
+            last_snapshot = now.awake;
         }
         if closing {
             return writer;

@@ -1,6 +1,5 @@
 //! The settings in force. An edit takes effect at the next use; a broken one leaves the last good settings in place.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -8,11 +7,10 @@ use relevo_core::{Error, Result};
 
 use super::Settings;
 use crate::secrets::unsaved;
+use crate::stamp::Stamp;
 use crate::text::read_definition;
 
 pub const SETTINGS_FILE: &str = "relevo.toml";
-
-type Stamp = Option<(u64, u64, i64, i64)>;
 
 pub struct LiveSettings {
     file: PathBuf,
@@ -22,7 +20,7 @@ pub struct LiveSettings {
 }
 
 struct Loaded {
-    stamp: Stamp,
+    stamp: Option<Stamp>,
     good: Arc<Settings>,
     text: Option<String>,
     problem: Option<Error>,
@@ -32,7 +30,7 @@ impl LiveSettings {
     /// Fails only if the file is broken and there never was a good one.
     pub fn load(root: &Path, own_folder: &Path) -> Result<Self> {
         let (file, copy) = (root.join(SETTINGS_FILE), own_folder.join("last-good.toml"));
-        let stamp = stamp(&file);
+        let stamp = Stamp::of(&file);
         let loaded = match read(&file, &copy) {
             Ok((good, text)) => Loaded { stamp, good: good.into(), text: Some(text), problem: None },
             Err(problem) => Loaded {
@@ -70,7 +68,7 @@ impl LiveSettings {
     }
 
     fn refreshed(&self) -> (Arc<Settings>, Option<Error>) {
-        let (mut loaded, stamp) = (self.loaded.lock().unwrap_or_else(PoisonError::into_inner), stamp(&self.file));
+        let (mut loaded, stamp) = (self.loaded.lock().unwrap_or_else(PoisonError::into_inner), Stamp::of(&self.file));
         if std::mem::replace(&mut loaded.stamp, stamp) != stamp {
             match read(&self.file, &self.copy) {
                 Ok((good, text)) => (loaded.good, loaded.text, loaded.problem) = (good.into(), Some(text), None),
@@ -79,10 +77,6 @@ impl LiveSettings {
         }
         (loaded.good.clone(), loaded.problem.clone())
     }
-}
-
-fn stamp(file: &Path) -> Stamp {
-    file.metadata().ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
 }
 
 fn read(file: &Path, copy: &Path) -> Result<(Settings, String)> {
