@@ -49,6 +49,8 @@ fn a_question_merely_printed_is_never_done_and_is_shown_while_ask_blocks_until_a
     );
     let hashes = [prompt, space.read("agents/a.md")].map(|text| blake3::hash(text.as_bytes()).to_string());
     assert_eq!([&space.card("1")["brief"]["prompt"], &space.card("1")["brief"]["profile"]], [&hashes[0], &hashes[1]]);
+    let kept = hashes.map(|hash| space.read(&format!(".relevo/blobs/{}/{hash}", &hash[..2])));
+    assert_eq!(kept, [space.read("prompt1.3"), space.read("agents/a.md")]);
 }
 
 #[test]

@@ -71,7 +71,7 @@ pub const FIELDS: &[Field] = &[
     field("labels", "label", Kind::List, "TAG", "A tag"),
     field("needs", "need", Kind::List, "TAG", "A tag that a worker must have"),
     field("budget", "budget", Kind::Dollars, "USD", "An agent card's limit in dollars"),
-    field("shared_memory", "shared-memory", Kind::Switch, "BOOL", "Whether an agent card gets the shared memory [default: true]"),
+    field("shared_memory", "shared-memory", Kind::Switch, "BOOL", "Stored, with no effect: this version has no shared memory"),
 ];
 
 pub fn parse_card(fields: Fields) -> Result<CardSpec> {

@@ -30,10 +30,4 @@ impl Blobs {
         }
         Ok(hash)
     }
-
-    /// `None` if it was erased, or never kept.
-    pub fn get(&self, hash: &str) -> Option<Vec<u8>> {
-        let expected = blake3::Hash::from_hex(hash).ok()?;
-        fs::read(self.0.join(&hash[..2]).join(hash)).ok().filter(|content| blake3::hash(content) == expected)
-    }
 }
