@@ -21,7 +21,7 @@ impl Reclaimer {
     pub fn filled(cards: u64) -> Self {
         let directory = tempfile::tempdir().unwrap();
         let folder = Folder::lock(directory.path(), true).unwrap();
-        folder.create_log().unwrap();
+        folder.create_log(Default::default()).unwrap();
         let now = Now::read();
         let writer = Writer::open(folder.open_log().unwrap(), Some(folder.cache_path()), now).unwrap();
         let mut board = Self { writer, now, _store: (folder, directory) };

@@ -1,6 +1,7 @@
 //! The `relevo` binary: `commands` talk to `api`, whose routes act on a `host`, the process that holds the store.
 
 mod api;
+mod backup;
 mod commands;
 mod examples;
 mod host;

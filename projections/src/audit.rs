@@ -1,7 +1,10 @@
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use relevo_core::{CardId, Event, Log, Result, Seq, Time};
+use relevo_core::internal::{Source, composed, covers, feeds, join_path};
+use relevo_core::{CardId, Change, Event, Log, Result, Seq, Time};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 /// Bounds the time that one page takes when few events match.
 const MOST_EXAMINED: Seq = 500_000;
@@ -10,12 +13,16 @@ const MOST_EXAMINED: Seq = 500_000;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Audit {
-    /// Only this card's events.
-    pub card: Option<CardId>,
+    /// Only these cards' events.
+    pub cards: Option<BTreeSet<CardId>>,
     /// Like `user:ana`, or `user` for everyone of that sort.
     pub actor: Option<String>,
     /// Like `failed`.
     pub kind: Option<String>,
+    /// Only events that name this file, or one in this folder or glob. Paths are from the workspace.
+    pub file: Option<String>,
+    /// Only events with this in one of their texts, in any letter case.
+    pub text: Option<String>,
     /// From this time on.
     pub since: Option<Time>,
     /// Before this time.
@@ -38,11 +45,13 @@ impl Audit {
     /// Whether this event belongs in the trail.
     pub fn matches(&self, event: &Event) -> bool {
         let actor = event.actor.as_str();
-        self.card.is_none_or(|card| event.card == Some(card))
+        self.cards.as_ref().is_none_or(|cards| event.card.is_some_and(|card| cards.contains(&card)))
             && self.actor.as_deref().is_none_or(|wanted| actor == wanted || actor.split(':').next() == Some(wanted))
             && self.kind.as_deref().is_none_or(|kind| event.change.kind() == kind)
             && self.since.is_none_or(|since| event.time >= since)
             && self.until.is_none_or(|until| event.time < until)
+            && self.file.as_deref().is_none_or(|file| names_file(&event.change, file))
+            && self.text.as_deref().is_none_or(|text| holds_text(&json!(event.change), &composed(text).to_lowercase()))
     }
 
     /// Up to `count` matching events after event `after`.
@@ -60,14 +69,42 @@ impl Audit {
         Ok(page)
     }
 
-    /// The same from one card's history, which is read without a scan.
+    /// The same on a board. With `cards`, it reads their histories instead of the whole log.
     #[doc(hidden)]
-    pub fn page_of_history(&self, history: Vec<Event>, after: Seq) -> AuditPage {
-        let next = history.last().map_or(after, |event| event.seq.max(after));
-        AuditPage {
-            events: history.into_iter().filter(|event| event.seq > after && self.matches(event)).collect(),
-            next,
-            more: false,
+    pub fn page_in(&self, source: &impl Source, after: Seq, count: usize) -> Result<AuditPage> {
+        let Some(cards) = self.cards.clone() else { return self.page(source.events(), after, count) };
+        let (head, changed) = source.look(move |state| {
+            (state.seq(), cards.iter().map(|&id| state.status(id)).filter(|card| card.last > after).collect())
+        })?;
+        let histories = source.dossiers(changed)?.into_iter().flat_map(|card| card.history);
+        let mut events: Vec<_> = histories.filter(|event| event.seq > after && self.matches(event)).collect();
+        events.sort_unstable_by_key(|event| event.seq);
+        let more = events.len() > count;
+        events.truncate(count);
+        Ok(AuditPage { next: events.last().filter(|_| more).map_or(head.max(after), |last| last.seq), events, more })
+    }
+}
+
+fn names_file(change: &Change, wanted: &str) -> bool {
+    match change {
+        Change::Created { fields, .. } | Change::Edited { fields } => {
+            let mut declared = fields.inputs.iter().chain(&fields.outputs).chain(&fields.body_file);
+            declared.any(|path| feeds(&join_path(fields.dir.as_deref(), path), wanted))
         }
+        Change::Measured { touched, .. } => touched.iter().any(|path| covers(wanted, path)),
+        Change::FileSeen { path, .. } => covers(wanted, path),
+        Change::Failed { reason, .. } | Change::Blocked { reason } => reason.message.contains(&format!(" {wanted} ")),
+        other => other.files().iter().any(|file| covers(wanted, &file.path)),
+    }
+}
+
+fn holds_text(value: &Value, lowered: &str) -> bool {
+    match value {
+        Value::String(text) => composed(text).to_lowercase().contains(lowered),
+        Value::Array(items) => items.iter().any(|item| holds_text(item, lowered)),
+        Value::Object(fields) => {
+            fields.iter().any(|(name, value)| name != "kind" && name != "hash" && holds_text(value, lowered))
+        }
+        _ => false,
     }
 }

@@ -25,4 +25,26 @@ mod story;
 pub use audit::{Audit, AuditPage};
 pub use board::Board;
 pub use moment::Moment;
-pub use story::{describe, describe_usage};
+pub use story::describe;
+
+// For the binary. Nothing below carries a promise of stability.
+#[cfg(feature = "internal")]
+#[doc(hidden)]
+pub mod attempts;
+#[cfg(feature = "internal")]
+#[doc(hidden)]
+pub mod batch;
+#[cfg(feature = "internal")]
+#[doc(hidden)]
+pub mod export;
+#[cfg(feature = "internal")]
+#[doc(hidden)]
+pub mod lineage;
+#[cfg(feature = "internal")]
+#[doc(hidden)]
+pub mod note;
+#[cfg(feature = "internal")]
+#[doc(hidden)]
+pub mod stats;
+#[doc(hidden)]
+pub use story::describe_usage;

@@ -1,5 +1,5 @@
 use relevo_core::internal::Past;
-use relevo_core::{Log, Result, Seq, Time};
+use relevo_core::{Event, Log, Result, Seq, Time};
 use serde::{Deserialize, Serialize};
 
 /// A point in a board's history.
@@ -15,9 +15,13 @@ pub enum Moment {
 impl Moment {
     #[doc(hidden)]
     pub fn replay(self, log: &Log) -> Result<Past> {
+        Past::replay(log, if let Self::Time(time) = self { Some(time) } else { None }, |event| self.includes(event))
+    }
+
+    pub(crate) fn includes(self, event: &Event) -> bool {
         match self {
-            Self::Event(seq) => Past::replay(log, None, |event| event.seq <= seq),
-            Self::Time(time) => Past::replay(log, Some(time), |event| event.time <= time),
+            Self::Event(seq) => event.seq <= seq,
+            Self::Time(time) => event.time <= time,
         }
     }
 }

@@ -49,6 +49,7 @@ pub fn describe(change: &Change) -> String {
         }
         Change::FileSeen { flow, path, hash: None, .. } => format!("{flow}: {path} is gone"),
         Change::FileSeen { flow, path, run, .. } => format!("{flow}: {path}, for card {}", run.unwrap_or_default()),
+        Change::Collected { logs, files, bytes } => format!("{logs} logs and {files} recorded files, {bytes} bytes"),
         Change::HarnessUp { harness } => harness.clone(),
         Change::Woken { closing: true, .. } => "to be verified".to_owned(),
         Change::Woken { children, .. } => format!("for cards {children:?}"),

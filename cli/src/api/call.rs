@@ -15,7 +15,7 @@ use relevo_core::{Actor, CardRef, Error, ErrorKind, Result, Token};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::host::Host;
+use crate::host::{Asker, Host, user};
 
 pub const REQUEST_ID: &str = "idempotency-key";
 const NETWORK_REQUEST_LIMIT: usize = 64 << 20;
@@ -45,13 +45,24 @@ type Reply = Pin<Box<dyn Future<Output = Response> + Send>>;
 pub fn operation<T: Serialize + 'static>(
     act: fn(&Call) -> Result<T>,
 ) -> impl Fn(State<Arc<Host>>, extract::Request) -> Reply + Clone {
+    respond(move |call| act(call).map(|value| Json(value).into_response()))
+}
+
+/// The same for an answer that is a file's content.
+pub fn download(act: fn(&Call) -> Result<Vec<u8>>) -> impl Fn(State<Arc<Host>>, extract::Request) -> Reply + Clone {
+    respond(move |call| act(call).map(IntoResponse::into_response))
+}
+
+fn respond(
+    act: impl Fn(&Call) -> Result<Response> + Copy + Send + Sync + 'static,
+) -> impl Fn(State<Arc<Host>>, extract::Request) -> Reply + Clone {
     move |State(host), request| {
         Box::pin(async move {
             let call = match Call::read(host.clone(), request).await {
                 Ok(call) => call,
                 Err((status, error)) => return failure(status, &error),
             };
-            let answer = tokio::task::spawn_blocking(move || act(&call).map(|value| Json(value).into_response())).await;
+            let answer = tokio::task::spawn_blocking(move || act(&call)).await;
             answer.unwrap_or_else(|_| Err(Error::unavailable("the engine is stopping"))).unwrap_or_else(|error| {
                 let mut response = failure(status_of(&error), &error);
                 if error.kind() == ErrorKind::Unavailable && host.closing.load(Ordering::Relaxed) {
@@ -82,12 +93,6 @@ fn status_of(error: &Error) -> StatusCode {
         ErrorKind::Failed => StatusCode::UNPROCESSABLE_ENTITY,
         _ => StatusCode::SERVICE_UNAVAILABLE,
     }
-}
-
-fn user(uid: u32) -> Actor {
-    Actor::user(
-        &uzers::get_user_by_uid(uid).map_or_else(|| uid.to_string(), |user| user.name().to_string_lossy().into_owned()),
-    )
 }
 
 impl Call {
@@ -169,6 +174,14 @@ impl Call {
     pub fn require_live_token(&self) -> Result<()> {
         let beat = |token: &Token| self.host.engine.command(&self.actor, Command::Heartbeat(token.attempt()));
         self.token.as_ref().map(beat).transpose().map(drop)
+    }
+
+    pub fn asker(&self) -> Asker<'_> {
+        Asker {
+            actor: &self.actor,
+            attempt: self.token.as_ref().map(Token::attempt),
+            request_id: self.request_id.as_deref(),
+        }
     }
 
     pub fn submit(&self, command: Command) -> Result<Answer> {

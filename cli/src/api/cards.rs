@@ -1,16 +1,15 @@
 //! Adding, editing and steering cards.
 
-use relevo_core::internal::{Attempt, Command, Dossier, Source, Steer};
-use relevo_core::{Card, CardId, CardSpec, Error, ErrorKind, Result, Token};
+use relevo_core::internal::{Attempt, Command, Source, Steer};
+use relevo_core::{Card, CardId, Error, ErrorKind, Result};
 use relevo_definitions::fields::{Fields, edit_card, parse_card};
 use relevo_definitions::import::parse_import;
 use relevo_definitions::names::unknown;
 use relevo_runner::describe_file;
-use relevo_service::admission::{admit, admit_from_agent, admit_from_attempt};
+use relevo_service::admission::{admit, admit_from_attempt};
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
-use super::flows::as_run;
 use super::views::{card_now, show};
 use super::work::review;
 
@@ -23,7 +22,7 @@ pub struct Imported {
 }
 
 pub fn add(call: &Call) -> Result<Card> {
-    card_now(call, add_all(call, vec![parse_card(call.json()?)?])?[0].into())
+    card_now(call, call.host.add_cards(&call.asker(), vec![parse_card(call.json()?)?])?[0].into())
 }
 
 pub fn import(call: &Call) -> Result<Imported> {
@@ -34,61 +33,12 @@ pub fn import(call: &Call) -> Result<Imported> {
     let name = call.query::<Query>()?.name.unwrap_or_else(|| "import".to_owned());
     let (cards, lines) = parse_import(&call.body, &name)?;
     let before = call.host.engine.look(|state| state.card_count())?;
-    let ids = add_all(call, cards).map_err(|error| match error.index() {
+    let ids = call.host.add_cards(&call.asker(), cards).map_err(|error| match error.index() {
         Some(index) => error.at(format!("{name}:{}", lines[index])),
         None => error,
     })?;
     let added = ids.iter().filter(|&&id| id > before).collect::<std::collections::HashSet<_>>().len();
     Ok(Imported { ids, added })
-}
-
-fn add_all(call: &Call, mut cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
-    let (workspace, settings) = (&call.host.workspace, call.host.workspace.settings.current());
-    let own = call.token.as_ref().map(|token| call.host.engine.dossier(token.card().into())).transpose()?;
-    let agent = call.actor.agent_name().map(|name| workspace.agents.get(name)).transpose()?;
-    let prepare = |card: &mut CardSpec| {
-        if let Some(own) = own.as_ref().map(Dossier::claimed_fields) {
-            admit_from_attempt(card, own)?;
-            if let Some(agent) = &agent {
-                admit_from_agent(card, agent)?;
-                card.dir = own.dir.clone();
-            }
-            // A child belongs to the same run, with the same date and params.
-            card.env = own
-                .env
-                .clone()
-                .into_iter()
-                .filter(|(name, _)| name.starts_with("RELEVO_"))
-                .chain(card.env.clone())
-                .collect();
-        }
-        match card.flow.clone() {
-            Some(name) => as_run(call, card, &name).map(|run| *card = run),
-            None => admit(card, workspace, &settings),
-        }
-    };
-    cards.iter_mut().enumerate().try_for_each(|(index, card)| prepare(card).map_err(|error| error.at_index(index)))?;
-    add_admitted(call, cards)
-}
-
-pub fn add_admitted(call: &Call, cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
-    refuse_secrets(call, &cards)?;
-    Ok(call.submit(Command::add(cards, call.token.as_ref().map(Token::attempt))?)?.into_cards())
-}
-
-/// Masking a value would change what the card does, so it is refused instead.
-fn refuse_secrets(call: &Call, cards: &[CardSpec]) -> Result<()> {
-    let redactor = call.host.redactor();
-    match cards.iter().position(|card| {
-        redactor.has_secrets() && redactor.finds_secret(serde_json::json!(card).to_string().as_bytes())
-    }) {
-        Some(index) => {
-            Err(Error::invalid("the card holds the value of a secret, and the log keeps what it is given for ever")
-                .with_hint("name it in `secrets`, and read it from the variable of that name")
-                .at_index(index))
-        }
-        None => Ok(()),
-    }
 }
 
 pub fn edit(call: &Call) -> Result<Card> {
@@ -107,7 +57,7 @@ pub fn edit(call: &Call) -> Result<Card> {
         let card = call.host.engine.dossier(call.card()?)?;
         let mut fields = edit_card(&card.fields, changes.clone())?;
         admit(&mut fields, &call.host.workspace, &call.host.workspace.settings.current())?;
-        refuse_secrets(call, std::slice::from_ref(&fields))?;
+        call.host.refuse_secrets(std::slice::from_ref(&fields))?;
         if let Some(token) = &call.token {
             admit_from_attempt(&fields, call.host.engine.dossier(token.card().into())?.claimed_fields())?;
         }

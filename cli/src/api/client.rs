@@ -7,9 +7,10 @@ use axum::body::{Body, Bytes};
 use axum::extract::ConnectInfo;
 use axum::http::{HeaderValue, Method, Request, Response, header};
 use hyper_util::rt::TokioIo;
-use relevo_core::{Error, ErrorKind, Result, Token};
+use relevo_core::{CardId, Error, ErrorKind, Event, Result, Token};
 use relevo_definitions::secrets::in_environment;
 use relevo_definitions::workspace::Workspace;
+use relevo_projections::AuditPage;
 use relevo_runner::Redactor;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,7 @@ use tokio::time::timeout;
 use tower::ServiceExt;
 
 use super::call::{Peer, REQUEST_ID};
+use super::past::{EventFilter, EventQuery};
 use super::server::{Server, runtime};
 use super::{router, socket};
 use crate::host::{Holder, Host, Role};
@@ -77,6 +79,30 @@ impl Client {
         query: impl Serialize,
         body: Bytes,
     ) -> Result<T> {
+        parse(&self.fetch(method, route, query, body)?)
+    }
+
+    /// Every event of one card.
+    pub fn history(&self, card: CardId) -> Result<Vec<Event>> {
+        let (filter, mut events) = (EventFilter { card: Some(card.to_string()), ..EventFilter::default() }, Vec::new());
+        let mut query = EventQuery { filter, after: 0 };
+        loop {
+            let page: AuditPage = self.get("/v1/events", &query)?;
+            events.extend(page.events);
+            query.after = page.next;
+            if !page.more {
+                return Ok(events);
+            }
+        }
+    }
+
+    /// A recorded version of a file, by its hash.
+    pub fn content(&self, hash: &str) -> Result<Vec<u8>> {
+        let response = self.fetch(Method::GET, &route("contents", hash, ""), (), Bytes::new())?;
+        if response.status().is_success() { Ok(response.into_body().into()) } else { parse(&response) }
+    }
+
+    fn fetch(&self, method: Method, route: &str, query: impl Serialize, body: Bytes) -> Result<Response<Bytes>> {
         let unfit = |error: &dyn std::fmt::Display| Error::invalid(format!("this cannot be sent: {error}"));
         let uri = format!("{route}?{}", serde_urlencoded::to_string(query).map_err(|error| unfit(&error))?);
         // With one id for every try, a request whose answer was lost is not carried out twice.
@@ -95,7 +121,7 @@ impl Client {
                 None => self.hold_and_answer(&request)?,
             };
             match response.filter(|response| !response.headers().contains_key(header::RETRY_AFTER)) {
-                Some(response) => return parse(&response),
+                Some(response) => return Ok(response),
                 // Time during which a holder was at work on the request does not count.
                 None if sent.elapsed() > BRIEF => deadline += sent.elapsed(),
                 None if Instant::now() > deadline => break,
@@ -142,7 +168,7 @@ impl Client {
             Err(error) if error.kind() == ErrorKind::Busy => return Ok(None),
             opened => opened?,
         };
-        let mut request = request.clone().map(Body::from);
+        let (changes, mut request) = (request.method() != Method::GET, request.clone().map(Body::from));
         request.extensions_mut().insert(ConnectInfo(Peer::Local(uzers::get_current_uid())));
         let response = self.runtime.block_on(async {
             let mut answer = std::pin::pin!(router(host.clone()).oneshot(request));
@@ -155,6 +181,9 @@ impl Client {
             server.into_iter().flatten().for_each(Server::stop);
             collect(response.ok()?).await
         });
+        if changes && let Err(error) = host.mirror(false) {
+            tracing::warn!(%error, "cannot bring the board's folders up to date");
+        }
         host.engine.close();
         Ok(response)
     }

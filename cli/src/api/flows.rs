@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use relevo_core::internal::Source;
 use relevo_core::{Card, CardSpec, CardState, Error, Result, Time};
-use relevo_definitions::fields::{Fields, fields_of};
+use relevo_definitions::fields::Fields;
 use relevo_definitions::flows::Values;
 use relevo_service::runs::run_card;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
-use super::cards::add_admitted;
 use super::views::card_now;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -46,28 +45,7 @@ pub fn plan(call: &Call) -> Result<CardSpec> {
 
 pub fn start(call: &Call) -> Result<Card> {
     call.require_not_agent()?;
-    card_now(call, add_admitted(call, vec![plan(call)?])?[0].into())
-}
-
-/// A card that names a flow becomes a run of it. Its params come as its `RELEVO_PARAM_` variables.
-pub fn as_run(call: &Call, card: &CardSpec, name: &str) -> Result<CardSpec> {
-    if card.run.is_some() || card.agent.is_some() || card.notify.is_some() || card.queue.is_some() {
-        return Err(Error::invalid("a card takes `flow` or another executor, not both"));
-    }
-    let (flow, mut own) = (call.host.workspace.flows.get(name)?, fields_of(card));
-    own.remove("flow");
-    let given = |name: &String| {
-        Some((name.clone(), card.env.get(&format!("RELEVO_PARAM_{}", name.to_uppercase().replace('-', "_")))?.clone()))
-    };
-    let date =
-        card.env.get("RELEVO_DATE").and_then(|date| date.parse().ok()).unwrap_or_else(|| flow.date_at(Time::now()));
-    let values = Values {
-        date,
-        params: flow.params.keys().filter_map(given).collect(),
-        item: card.env.get("RELEVO_ITEM").cloned(),
-    };
-    // What it comes after may still write its inputs.
-    run_card(&call.host.workspace, &flow, values, own, &|path| !card.after.is_empty() || call.host.exists(path))
+    card_now(call, call.host.add_admitted(&call.asker(), vec![plan(call)?])?[0].into())
 }
 
 pub fn records(call: &Call) -> Result<BTreeMap<String, Record>> {

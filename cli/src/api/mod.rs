@@ -5,6 +5,8 @@ mod call;
 mod cards;
 mod client;
 mod flows;
+mod past;
+mod retries;
 mod rights;
 mod server;
 mod socket;
@@ -19,6 +21,8 @@ use axum::routing::{get, post};
 pub use cards::Imported;
 pub use client::{Client, card_route, route};
 pub use flows::Record as FlowRecord;
+pub use past::{EventFilter, EventQuery, LineageQuery, RowQuery, StatsRequest};
+pub use retries::{Retried, RetryFilter};
 pub use server::{Server, runtime};
 pub use store::Verified;
 pub use views::CardPage;
@@ -38,7 +42,16 @@ fn router(host: Arc<Host>) -> Router {
         .route("/v1/attempt/milestone", post(operation(work::milestone)))
         .route("/v1/attempt/{verb}", post(operation(work::end)))
         .route("/v1/board", get(operation(views::board)))
-        .route("/v1/events", get(operation(views::events)))
+        .route("/v1/events", get(operation(past::events)))
+        .route("/v1/rows", get(operation(past::rows)))
+        .route("/v1/stats", get(operation(past::stats)))
+        .route("/v1/lineage", get(operation(past::lineage)))
+        .route("/v1/contents/{hash}", get(call::download(past::content)))
+        .route("/v1/cards/{card}/attempts", get(operation(past::attempts)))
+        .route("/v1/cards/{card}/plan", get(operation(past::recorded_plan)))
+        .route("/v1/retries", post(operation(retries::retry_all)))
+        .route("/v1/backups", post(operation(store::back_up)))
+        .route("/v1/gc", post(operation(store::collect)))
         .route("/v1/flows", get(operation(flows::records)))
         .route("/v1/flows/{flow}/plan", post(operation(flows::plan)))
         .route("/v1/flows/{flow}/runs", post(operation(flows::start)))

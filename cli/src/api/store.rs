@@ -1,14 +1,17 @@
 //! Operations on the board as a whole.
 
+use std::path::PathBuf;
+
 use relevo_core::internal::{Command, Source};
-use relevo_core::{CardId, Result, Seq, Time};
+use relevo_core::{CardId, Result, Seq, Span, Time};
 use relevo_definitions::names::unknown;
 use relevo_service::activity::Activity;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::call::Call;
-use crate::host::Holder;
+use crate::backup::Manifest;
+use crate::host::{Collected, Holder, Host, Role};
 
 #[derive(Serialize, Deserialize)]
 pub struct Verified {
@@ -61,7 +64,13 @@ pub fn activity(call: &Call) -> Result<Activity> {
     if activity.busy {
         Ok(activity)
     } else {
-        call.host.probe_harnesses().and_then(|()| call.host.unblock_supplied()).and_then(|()| look())
+        call.host.probe_harnesses()?;
+        call.host.unblock_supplied()?;
+        // Whoever types `run` has finished the note that they saved.
+        if call.host.role == Role::Run && within.is_none() {
+            call.host.take_in_notes(Span::default())?;
+        }
+        look()
     }
 }
 
@@ -79,4 +88,26 @@ pub fn rebuild(call: &Call) -> Result<Verified> {
     verify(call)?;
     call.host.engine.rebuild()?;
     call.host.engine.log().head().map(|head| Verified { events: head.seq(), head: head.hash() })
+}
+
+pub fn back_up(call: &Call) -> Result<Manifest> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Body {
+        file: PathBuf,
+    }
+    let (Body { file }, Host { engine, workspace, .. }) = (call.json()?, &*call.host);
+    call.require_not_agent()?;
+    crate::backup::write(&workspace.store, &workspace.root.join(file), |folder| engine.log().copy_to(folder))
+}
+
+pub fn collect(call: &Call) -> Result<Collected> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Body {
+        #[serde(default)]
+        dry_run: bool,
+    }
+    call.require_not_agent()?;
+    call.host.collect(&call.actor, call.json::<Body>()?.dry_run)
 }

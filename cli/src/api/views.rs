@@ -1,13 +1,13 @@
 //! Reading cards, the board and the audit trail.
 
-use relevo_core::internal::{Filter, Source};
-use relevo_core::{Card, CardId, CardRef, CardState, Change, Result, Seq, Why};
+use relevo_core::internal::{Dossier, Executor, Filter, Source};
+use relevo_core::{Card, CardId, CardRef, CardState, Result, Why};
 use relevo_definitions::names::unknown;
-use relevo_definitions::times::{Toward, parse_time};
-use relevo_projections::{Audit, AuditPage, Board, Moment};
+use relevo_projections::Board;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
+use super::past::moment;
 
 const PAGE: usize = 1000;
 
@@ -29,7 +29,17 @@ fn refine(call: &Call, cards: &mut [Card]) {
 }
 
 pub fn show(call: &Call) -> Result<Card> {
-    let card = card_now(call, call.card()?)?;
+    let (mut card, engine) = (card_now(call, call.card()?)?, &call.host.engine);
+    let id = card.id;
+    if engine.look(move |state| !state.children(id).is_empty())? {
+        let family: Vec<_> = engine.look(move |state| {
+            let agents = state.family(id).into_iter().map(|card| state.status(card));
+            agents
+                .filter(|card| card.id == id || !matches!(card.executor, Executor::Queue(_) | Executor::Flow))
+                .collect()
+        })?;
+        card.total_usage = Dossier::total_usage(&engine.dossiers(family)?);
+    }
     call.require_in_own_run(card.id).map(|()| card)
 }
 
@@ -70,10 +80,6 @@ fn parse_state(name: &str) -> Result<CardState> {
     CardState::ALL.into_iter().find(|state| state.to_string() == name).ok_or_else(|| unknown("state", name, &known))
 }
 
-fn moment(text: &str) -> Result<Moment> {
-    text.parse().map(Moment::Event).or_else(|_| parse_time(text, Toward::Past).map(Moment::Time))
-}
-
 pub fn board(call: &Call) -> Result<Board> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
@@ -86,29 +92,4 @@ pub fn board(call: &Call) -> Result<Board> {
     let mut board = Board::of(&call.host.engine)?;
     refine(call, &mut board.cards);
     Ok(board)
-}
-
-pub fn events(call: &Call) -> Result<AuditPage> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Query {
-        card: Option<String>,
-        actor: Option<String>,
-        kind: Option<String>,
-        since: Option<String>,
-        until: Option<String>,
-        #[serde(default)]
-        after: Seq,
-    }
-    let Query { card, actor, kind, since, until, after } = call.query()?;
-    if let Some(kind) = kind.as_deref().filter(|kind| !Change::KINDS.contains(kind)) {
-        return Err(unknown("kind of event", kind, Change::KINDS));
-    }
-    let time = |text: Option<String>| text.map(|text| parse_time(&text, Toward::Past)).transpose();
-    let mut audit = Audit::default();
-    (audit.actor, audit.kind, audit.since, audit.until) = (actor, kind, time(since)?, time(until)?);
-    match card {
-        Some(card) => Ok(audit.page_of_history(call.host.engine.dossier(card.as_str().into())?.history, after)),
-        None => audit.page(call.host.engine.log(), after, PAGE),
-    }
 }

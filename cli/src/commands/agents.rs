@@ -1,8 +1,9 @@
 use std::collections::BTreeSet;
-use std::io::Write;
+use std::io;
 
 use relevo_core::{Card, Error, Result};
 use relevo_definitions::agents::add_lesson;
+use relevo_definitions::rewrite::rewrite;
 use serde_json::json;
 
 use super::Context;
@@ -98,22 +99,14 @@ fn note(context: &Context, name: &str, text: &str, card: Option<&str>) -> Result
     let agent = client.workspace.agents.get(name)?;
     let cannot =
         |error: std::io::Error| Error::invalid(format!("the file cannot be rewritten: {error}")).at(&agent.file);
-    // Through a link to where it really is, and one writer at a time.
-    let path = client.workspace.root.join(&agent.file).canonicalize().map_err(cannot)?;
-    let folder = std::fs::File::open(path.parent().unwrap_or(&path))
-        .and_then(|folder| folder.lock().map(|()| folder))
-        .map_err(cannot)?;
-    let (rewritten, version) =
-        add_lesson(&std::fs::read_to_string(&path).map_err(cannot)?, &lesson).map_err(|error| error.at(&agent.file))?;
-    let replace = || {
-        let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        draft.write_all(rewritten.as_bytes())?;
-        draft.as_file().set_permissions(path.metadata()?.permissions())?;
-        draft.as_file().sync_all()?;
-        draft.persist(&path)?;
-        folder.sync_all()
-    };
-    replace().map_err(cannot)?;
+    let mut version = String::new();
+    let noted = rewrite(&client.workspace.root.join(&agent.file), |text| {
+        let text = std::str::from_utf8(text.unwrap_or_default()).map_err(io::Error::other)?;
+        let rewritten;
+        (rewritten, version) = add_lesson(text, &lesson).map_err(io::Error::other)?;
+        Ok(rewritten.into_bytes())
+    });
+    noted.map_err(|error| error.downcast::<Error>().map_or_else(cannot, |error| error.at(&agent.file)))?;
     context.show(json!({ "name": agent.name, "file": agent.file, "version": version }), |_| {
         say(format!("{} is now at version {version}", agent.file))
     });

@@ -2,6 +2,7 @@ use relevo_core::{CardState, Counts, Result};
 use relevo_projections::Board;
 
 use super::Context;
+use super::context::pin_moment;
 use crate::output::{card_table, count, one_line, print};
 
 #[derive(clap::Args, Default, serde::Serialize)]
@@ -11,7 +12,8 @@ pub struct Args {
     at: Option<String>,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<()> {
+pub fn run(context: &Context, mut args: Args) -> Result<()> {
+    pin_moment(&mut args.at)?;
     context.show(context.client()?.get("/v1/board", args)?, |board: Board| {
         board.conditions.iter().for_each(|condition| {
             print(one_line(&format!(

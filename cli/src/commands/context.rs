@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use relevo_core::{Error, Result, Token};
+use relevo_core::{Error, Result, Seq, Token};
+use relevo_definitions::times::{Toward, parse_time};
 use relevo_definitions::workspace::Workspace;
 use serde::Serialize;
 
@@ -63,8 +64,39 @@ impl Context {
         Ok(client)
     }
 
+    /// A path as it was typed here, in the form in which files are recorded.
+    pub fn recorded_path(&self, workspace: &Workspace, typed: &str) -> String {
+        let here = self
+            .folder
+            .clone()
+            .unwrap_or_else(|| ".".into())
+            .canonicalize()
+            .ok()
+            .filter(|here| here.starts_with(&workspace.root));
+        let path = here.unwrap_or_else(|| workspace.root.clone()).join(typed);
+        // The workspace may have been named through a link.
+        let through_link =
+            path.ancestors().find(|folder| folder.canonicalize().is_ok_and(|real| real == workspace.root));
+        let inside = through_link.and_then(|top| path.strip_prefix(top).ok());
+        workspace.as_recorded(&inside.unwrap_or(&path).to_string_lossy())
+    }
+
     /// Prints the value as JSON if that was asked for, and otherwise for people.
     pub fn show<T: Serialize>(&self, value: T, for_people: impl FnOnce(T)) {
         if self.json { print_json([value]) } else { for_people(value) }
     }
+}
+
+/// Times are read here, in the caller's zone.
+pub fn pin_period(since: &mut Option<String>, until: &mut Option<String>) -> Result<()> {
+    since.iter_mut().try_for_each(|text| pin(text, "--since"))?;
+    until.iter_mut().try_for_each(|text| pin(text, "--until"))
+}
+
+pub fn pin_moment(at: &mut Option<String>) -> Result<()> {
+    at.iter_mut().filter(|text| text.parse::<Seq>().is_err()).try_for_each(|text| pin(text, "--at"))
+}
+
+fn pin(text: &mut String, flag: &str) -> Result<()> {
+    parse_time(text, Toward::Past).map(|time| *text = time.to_string()).map_err(|error| error.at(flag))
 }

@@ -36,11 +36,11 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
     say(INTRODUCTION);
     let status = run::run(quiet, &run::Args::of_flow("article"))?;
     if context.json {
-        return board::run(&Context { folder: Some(root), json: true, token: None }, &board::Args::default())
+        return board::run(&Context { folder: Some(root), json: true, token: None }, board::Args::default())
             .map(|()| status);
     }
     print("\nThe board:");
-    board::run(quiet, &board::Args::default())?;
+    board::run(quiet, board::Args::default())?;
     print("\nThe audit trail:");
     events::run(quiet, events::Args::default())?;
     say(format!(

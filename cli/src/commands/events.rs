@@ -1,64 +1,53 @@
 use relevo_core::{Result, Seq};
-use relevo_definitions::times::{Toward, parse_time};
 use relevo_projections::AuditPage;
 
-use super::Context;
-use super::context::POLL;
-use crate::output::{event_table, print_json};
+use super::context::{Context, POLL, pin_period};
+use crate::api::{Client, EventFilter, EventQuery};
+use crate::output::{event_table, print_json, say};
 
-#[derive(clap::Args, Default, serde::Serialize)]
+#[derive(clap::Args, Default)]
 pub struct Args {
-    /// Only this card's
-    #[arg(long, value_name = "ID")]
-    card: Option<String>,
-    /// Only this actor's, like user:ana; or a whole sort's, like worker
-    #[arg(long)]
-    actor: Option<String>,
-    /// Only this kind, like failed
-    #[arg(long)]
-    kind: Option<String>,
-    /// From this time on; a duration means that long ago
-    #[arg(long, value_name = "TIME")]
-    since: Option<String>,
-    /// Before this time
-    #[arg(long, value_name = "TIME")]
-    until: Option<String>,
     /// Keep printing new events
     #[arg(short, long)]
-    #[serde(skip)]
     follow: bool,
     /// At most this many, oldest first
     #[arg(long, value_name = "N")]
-    #[serde(skip)]
     limit: Option<usize>,
-    #[arg(skip)]
+    /// Only those after this sequence number
+    #[arg(long, value_name = "SEQ", default_value = "0")]
     after: Seq,
+    #[command(flatten)]
+    filter: EventFilter,
 }
 
-pub fn run(context: &Context, mut args: Args) -> Result<()> {
-    // Fixed here, in the caller's zone, so that `--since 1h` does not move between pages.
-    for (flag, text) in [("--since", &mut args.since), ("--until", &mut args.until)] {
-        *text = text
-            .as_deref()
-            .map(|text| parse_time(text, Toward::Past).map_err(|error| error.at(flag)))
-            .transpose()?
-            .map(|time| time.to_string());
-    }
+pub fn run(context: &Context, args: Args) -> Result<()> {
     let (client, limit, mut shown) = (context.client()?, args.limit.unwrap_or(usize::MAX), 0);
+    let mut query = EventQuery { filter: pinned(context, &client, args.filter)?, after: args.after };
     loop {
-        let AuditPage { mut events, next, more, .. } = client.get("/v1/events", &args)?;
+        let AuditPage { mut events, next, more, .. } = client.get("/v1/events", &query)?;
         events.truncate(limit - shown);
         if context.json {
             print_json(&events)
         } else {
             event_table(&events, shown == 0).print()
         }
-        (shown, args.after) = (shown + events.len(), next);
+        (shown, query.after) = (shown + events.len(), next);
         if shown == limit || !(more || args.follow) {
-            return Ok(());
+            break;
         }
         if !more {
             std::thread::sleep(POLL);
         }
     }
+    if shown == 0 && !context.json {
+        say("no events");
+    }
+    Ok(())
+}
+
+/// With its times and its path as they are meant here and now, so that they do not move between pages.
+pub fn pinned(context: &Context, client: &Client, mut filter: EventFilter) -> Result<EventFilter> {
+    pin_period(&mut filter.since, &mut filter.until)?;
+    filter.file = filter.file.map(|path| context.recorded_path(&client.workspace, &path));
+    Ok(filter)
 }

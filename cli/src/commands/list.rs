@@ -1,6 +1,7 @@
 use relevo_core::{CardId, Result};
 
 use super::Context;
+use super::context::pin_moment;
 use crate::api::CardPage;
 use crate::output::{card_table, print_json, say};
 
@@ -30,6 +31,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, mut args: Args) -> Result<()> {
+    pin_moment(&mut args.at)?;
     let (client, limit, mut shown) = (context.client()?, args.limit.unwrap_or(usize::MAX), 0);
     loop {
         let CardPage { mut cards, next } = client.get("/v1/cards", &args)?;

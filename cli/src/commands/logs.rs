@@ -1,5 +1,5 @@
 use std::fs::File;
-use std::io::{BufRead, BufReader, IsTerminal, Read};
+use std::io::{BufRead, BufReader, Read};
 
 use relevo_core::internal::{Attempt, HarnessKind};
 use relevo_core::{Card, CardState, Error, Result};
@@ -9,7 +9,7 @@ use serde_json::json;
 use super::Context;
 use super::context::POLL;
 use crate::api::card_route;
-use crate::output::{count, plain, print_json, say, write_bytes};
+use crate::output::{count, print_json, say, write_content};
 
 const LONGEST_LINE: u64 = 32 << 20;
 
@@ -61,22 +61,22 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     }
     match log {
         None if card.attempts == 0 => say(format!("card {} has not run yet", card.id)),
-        None => {
-            say(format!("attempt {} of card {} has no log: the engine ran no process for it", attempt.number, card.id))
-        }
+        None => say(format!(
+            "attempt {} of card {} has no log: the engine ran no process for it, or it was past its retention",
+            attempt.number, card.id
+        )),
         Some(_) => {}
     }
     Ok(())
 }
 
-/// A pipe or a file gets the bytes as they were written; a terminal gets them as text.
 fn copy_lines(
     log: &mut impl BufRead,
     attempt: Attempt,
     json: bool,
     transcript: &mut Option<Transcript>,
 ) -> std::io::Result<()> {
-    let (mut line, to_terminal) = (Vec::new(), std::io::stdout().is_terminal());
+    let mut line = Vec::new();
     while log.take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
         if let Some(transcript) = transcript {
             line = transcript
@@ -89,10 +89,8 @@ fn copy_lines(
         let text = String::from_utf8_lossy(&line);
         if json && !text.is_empty() {
             print_json([json!({ "card": attempt.card, "attempt": attempt.number, "text": text })]);
-        } else if to_terminal {
-            write_bytes(plain(&text.replace("\r\n", "\n")).as_bytes());
         } else {
-            write_bytes(&line);
+            write_content(&line);
         }
         line.clear();
     }

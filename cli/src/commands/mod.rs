@@ -9,20 +9,25 @@ mod context;
 mod demo;
 mod doctor;
 mod events;
+mod export;
 mod fields;
 mod flows;
 mod health;
 mod import;
 mod init;
+mod lineage;
 mod list;
 mod logs;
+mod replay;
 mod report;
+mod retry;
 mod run;
 mod schedules;
 mod serve;
 mod service;
 mod show;
 mod signals;
+mod stats;
 mod steer;
 mod store;
 mod wait;
@@ -34,7 +39,10 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use context::Context;
 use relevo_core::{Error, Result};
+use serde::de::DeserializeOwned;
 use tracing::level_filters::LevelFilter;
+
+use crate::api::{LineageQuery, StatsRequest};
 
 const EXIT_STATUS: &str = "Exit status: 0 fine; 1 the work or the check failed; 2 bad usage or input, nothing changed; \
                            3 refused; 4 nothing to claim; 5 store unavailable or damaged.";
@@ -87,6 +95,18 @@ enum Command {
     Wait(wait::Args),
     /// Show who did what, when
     Events(events::Args),
+    /// Run a past attempt again in a scratch copy, with the inputs that it had
+    Replay(replay::Args),
+    /// Show what made a file, back to its sources, and every recorded change to it
+    Lineage(LineageQuery),
+    /// Print a recorded version of a file
+    Cat(lineage::Cat),
+    /// Add up volume, success, times and cost over a period
+    Stats(StatsRequest),
+    /// Write events, cards or attempts as JSON Lines, CSV, Parquet or XES
+    Export(export::Args),
+    /// Run an ended card again, or all that match; under a parent, only what did not finish
+    Retry(retry::Args),
     /// Change a card's fields, from its next attempt on
     Edit(add::Edit),
     #[command(flatten)]
@@ -143,6 +163,12 @@ impl Cli {
             Command::Health(args) => return health::run(context, &args),
             Command::Doctor(args) => return doctor::run(context, &args),
             Command::Service(args) => return service::run(context, &args),
+            Command::Replay(args) => return replay::run(context, &args),
+            Command::Retry(args) => return retry::run(context, args),
+            Command::Lineage(query) => lineage::run(context, query),
+            Command::Cat(args) => lineage::cat(context, args),
+            Command::Stats(request) => stats::run(context, request),
+            Command::Export(args) => export::run(context, args),
             Command::Mcp => serve_mcp(context),
             Command::Agents(args) => agents::run(context, args),
             Command::Flows(args) => flows::run(context, &args),
@@ -154,7 +180,7 @@ impl Cli {
             Command::Edit(args) => add::edit(context, args),
             Command::Import(args) => import::run(context, &args),
             Command::Serve(args) => serve::run(context, &args),
-            Command::Board(args) => board::run(context, &args),
+            Command::Board(args) => board::run(context, args),
             Command::List(args) => list::run(context, args),
             Command::Show(args) => show::run(context, &args.card),
             Command::Why(args) => why::run(context, &args.card),
@@ -162,7 +188,7 @@ impl Cli {
             Command::Events(args) => events::run(context, args),
             Command::Steer(verb) => steer::run(context, verb),
             Command::Report(verb) => report::run(context, verb),
-            Command::Store(verb) => store::run(context, &verb),
+            Command::Store(verb) => store::run(context, verb),
         };
         done.map(|()| ExitCode::SUCCESS)
     }
@@ -176,6 +202,12 @@ fn serve_mcp(context: &Context) -> Result<()> {
     crate::mcp::serve(&client)
 }
 
-fn exit_status(fine: bool) -> ExitCode {
+/// Reads an option's value as one of an enum's names.
+pub fn named<T: DeserializeOwned>(name: &str) -> Result<T, String> {
+    serde_json::from_value(name.to_lowercase().into())
+        .map_err(|error| error.to_string().replace("unknown variant", "unknown value"))
+}
+
+pub fn exit_status(fine: bool) -> ExitCode {
     if fine { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -51,6 +51,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         // However large the watched folders are, looking at them takes a twentieth of the time at most.
         (start.elapsed() * 20).clamp(Duration::from_secs(1), Duration::from_secs(30))
     });
+    resident.repeat(Host::collect_daily);
     let mut rounds = Rounds::default();
     resident.repeat(move |host| {
         let next = rounds.tick(&host.engine, &host.workspace, &host.notifier, host.vitals.dispatch_problem());

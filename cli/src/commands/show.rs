@@ -4,16 +4,30 @@ use serde_json::Value;
 
 use super::Context;
 use crate::api::card_route;
-use crate::output::{local_time, print, state_word};
+use crate::output::{count, event_table, local_time, one_line, print, print_json, state_word};
+
+/// Of a longer story, the latest events are shown.
+const LONGEST_STORY: usize = 40;
 
 pub fn run(context: &Context, card: &str) -> Result<()> {
-    context.show(context.client()?.get(&card_route(card, ""), ())?, |card: Card| {
-        print(format!("card {}: {}", card.id, card.fields.title));
-        let lines = lines(&card).into_iter().filter(|(_, text)| !text.is_empty());
-        lines.for_each(|(name, text)| {
-            print(format!("  {name:<13} {}", text.trim_end().replace('\n', "\n                ")))
-        });
+    let client = context.client()?;
+    let card: Card = client.get(&card_route(card, ""), ())?;
+    if context.json {
+        print_json([card]);
+        return Ok(());
+    }
+    print(one_line(&format!("card {}: {}", card.id, card.fields.title)));
+    for (name, text) in lines(&card).into_iter().filter(|(_, text)| !text.is_empty()) {
+        print(format!("  {name:<13} {}", text.trim_end().replace('\n', "\n                ")));
+    }
+    let story = client.history(card.id)?;
+    let earlier = story.len().saturating_sub(LONGEST_STORY);
+    print(if earlier > 0 {
+        format!("\n({} before these: `relevo events --card {}`)", count(earlier, "event"), card.id)
+    } else {
+        String::new()
     });
+    event_table(&story[earlier..], true).print();
     Ok(())
 }
 
@@ -40,6 +54,7 @@ fn lines(card: &Card) -> Vec<(String, String)> {
                 .unwrap_or_default(),
         ),
         ("used", card.usage.as_ref().map(describe_usage).unwrap_or_default()),
+        ("with children", card.total_usage.as_ref().map(describe_usage).unwrap_or_default()),
         (
             "branch",
             card.branch.iter().zip(&card.commit).map(|(branch, commit)| format!("{branch} at {commit:.10}")).collect(),

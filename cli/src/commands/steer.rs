@@ -9,8 +9,6 @@ use crate::output::{one_line, say, state_word};
 pub enum Verb {
     /// End a card, its processes and everything under it
     Cancel(CardArg),
-    /// Run an ended card again; under a parent, only what did not finish
-    Retry(CardArg),
     /// Keep a card and everything under it from starting
     Hold(CardArg),
     /// End a hold, or let a blocked card try again
@@ -48,7 +46,7 @@ pub struct CardText {
 pub fn run(context: &Context, verb: Verb) -> Result<()> {
     let (verb, card, text) = match verb {
         Verb::Cancel(CardArg { card }) => ("/cancel", card, None),
-        Verb::Retry(CardArg { card }) => ("/retry", card, None),
+
         Verb::Hold(CardArg { card }) => ("/hold", card, None),
         Verb::Release(CardArg { card }) => ("/release", card, None),
         Verb::Approve(CardArg { card }) => ("/approve", card, None),
@@ -58,7 +56,11 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
         Verb::Pause(scope) => return switch(context, "/v1/pause", scope, "paused"),
         Verb::Resume(scope) => return switch(context, "/v1/resume", scope, "not paused"),
     };
-    context.show(context.client()?.post(&card_route(&card, verb), json!({ "text": text }))?, |card: Card| {
+    send(context, &card, verb, text)
+}
+
+pub fn send(context: &Context, card: &str, verb: &str, text: Option<String>) -> Result<()> {
+    context.show(context.client()?.post(&card_route(card, verb), json!({ "text": text }))?, |card: Card| {
         say(standing(&card))
     });
     Ok(())

@@ -7,8 +7,9 @@ use std::time::Duration;
 use crossbeam_channel::RecvTimeoutError;
 use relevo_core::Result;
 use relevo_core::internal::*;
+use relevo_definitions::agents::Agent;
 use relevo_runner::read_body;
-use relevo_service::agents::{self, agent_named, budget_left, choose};
+use relevo_service::agents::{self, Choice, agent_named, budget_left, choose};
 use relevo_service::credentials::harness_variables;
 
 use super::Host;
@@ -36,22 +37,19 @@ impl Host {
             (self.workspace.settings.current(), self.engine.look(|state| state.outages().clone())?);
         Ok(agent_named(&self.workspace, name).and_then(|agent| {
             let (max_usd, choice) = (budget_left(card)?, choose(&agent, &settings, Some(&card.fields), &outages)?);
-            plan.map(|plan| {
-                harness_variables(&choice.harness, &self.workspace)?;
-                let prompt = agents::prompt(
-                    &agent,
-                    choice.harness.kind(),
-                    plan,
-                    read_body(&plan.workspace, &plan.fields).as_deref(),
-                );
-                Ok(AgentPlan {
-                    prompt,
-                    max_usd,
-                    ..agents::agent_plan(&agent, &choice, &settings, &self.program.to_string_lossy())
-                })
-            })
-            .transpose()
+            plan.map(|plan| Ok(AgentPlan { max_usd, ..self.brief(&agent, &choice, plan)? })).transpose()
         }))
+    }
+
+    /// What this agent is given for this plan, on this harness.
+    pub(super) fn brief(&self, agent: &Agent, choice: &Choice, plan: &Plan) -> Result<AgentPlan, Reason> {
+        harness_variables(&choice.harness, &self.workspace)?;
+        let prompt =
+            agents::prompt(agent, choice.harness.kind(), plan, read_body(&plan.workspace, &plan.fields).as_deref());
+        Ok(AgentPlan {
+            prompt,
+            ..agents::agent_plan(agent, choice, &self.workspace.settings.current(), &self.program.to_string_lossy())
+        })
     }
 
     /// Watches for the agent's first tool call while the attempt is driven.

@@ -154,7 +154,7 @@ impl Dispatcher {
     }
 }
 
-fn actor_for(executor: &Executor) -> Actor {
+pub(super) fn actor_for(executor: &Executor) -> Actor {
     match executor {
         Executor::Command => Actor::worker("local"),
         Executor::Agent(name) => Actor::agent(name),

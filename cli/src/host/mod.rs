@@ -1,14 +1,19 @@
 //! The process that holds the store: a server, a `run`, or for a moment any other command.
 
+mod admission;
 mod agents;
 mod attempt;
+mod collect;
 mod dispatcher;
 mod expand;
+mod inbox;
 pub mod memory;
+mod mirror;
 mod notify_card;
 mod outside;
 mod preflight;
 mod probes;
+mod rehearsal;
 mod resident;
 mod slots;
 mod triggers;
@@ -18,17 +23,20 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
-pub use probes::PROBE_VARIABLE;
+use self::vitals::Vitals;
 use relevo_core::internal::{Attempt, Blobs, Executor, Options, Source};
-use relevo_core::{CardState, Code, Engine, Error, Reason, Result, Time};
+use relevo_core::{Actor, CardState, Code, Engine, Error, Reason, Result, Time};
 use relevo_definitions::workspace::Workspace;
 use relevo_runner::{AttemptFolder, Keepers, Redactor};
 use relevo_service::notify::Notifier;
-pub use resident::{Holder, Resident};
 use serde::{Deserialize, Serialize};
-pub use triggers::Triggers;
 
-use self::vitals::Vitals;
+pub use admission::Asker;
+pub use collect::Collected;
+pub use probes::PROBE_VARIABLE;
+pub use rehearsal::Rehearsal;
+pub use resident::{Holder, Resident};
+pub use triggers::Triggers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -51,10 +59,15 @@ pub struct Host {
     harnesses: agents::Harnesses,
     probes: probes::Probes,
     keepers: Keepers,
-    blobs: Blobs,
+    pub blobs: Blobs,
     /// Read at the start: on Linux the answer changes once an upgrade has replaced the file.
     program: PathBuf,
     search_path: OnceLock<String>,
+}
+
+pub fn user(uid: u32) -> Actor {
+    let name = uzers::get_user_by_uid(uid).map(|user| user.name().to_string_lossy().into_owned());
+    Actor::user(&name.unwrap_or_else(|| uid.to_string()))
 }
 
 impl Host {

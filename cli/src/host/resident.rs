@@ -76,6 +76,8 @@ impl Resident {
         let resident = Self { host, server, orders, dispatcher, staying, leaving };
         resident.repeat(keep_house);
         resident.repeat(send_alerts);
+        let mut last_thorough = None;
+        resident.repeat(move |host| host.keep_mirror(&mut last_thorough));
         resident.repeat(|host| {
             if let Err(error) = host.probe_harnesses() {
                 tracing::warn!(%error, "cannot probe a harness");
@@ -108,6 +110,7 @@ impl Resident {
         if self.host.role == Role::Run && alerts::pass(&self.host.engine, &self.host.workspace).is_ok() {
             send_alerts(&self.host);
         }
+        let _ = self.host.mirror(false);
         let _ = std::fs::remove_file(self.host.workspace.store.join(HOLDER_FILE));
         self.server.stop();
         self.host.engine.close();

@@ -8,6 +8,7 @@ use relevo_core::internal::*;
 use relevo_definitions::fields::Fields;
 use relevo_definitions::flows::{Flow, Values, writes};
 use relevo_definitions::stamp::Stamp;
+use relevo_definitions::workspace::BOARD_FOLDER;
 use relevo_runner::{describe_file, expand};
 use relevo_service::alerts::{Finding, reconcile};
 use relevo_service::runs::{broken_flows, queue_behind_others, run_card};
@@ -160,24 +161,23 @@ fn written_by_recent_run(host: &Host, flow: &Flow, path: &str, changed: Time) ->
     Ok(host.engine.dossiers(unfinished)?.iter().filter(declares_it).any(|run| accounts_for(host, run, path, changed)))
 }
 
-/// The form in which files are recorded, so that a watched file is known again among a run's outputs.
-fn as_recorded(host: &Host, path: &str) -> String {
-    let root = composed(&host.workspace.root.to_string_lossy());
-    let whole = join_path(Some(&root), path);
-    whole.strip_prefix(&format!("{root}/")).map_or(whole.clone(), str::to_owned)
-}
-
 fn watch_of(host: &Host, flow: &Flow) -> Option<String> {
-    flow.watch.as_ref().filter(|_| !flow.disabled).map(|watch| as_recorded(host, watch))
+    flow.watch.as_ref().filter(|_| !flow.disabled).map(|watch| host.workspace.as_recorded(watch))
 }
 
 fn written_by(host: &Host, run: &Dossier) -> Vec<String> {
-    writes(&run.fields).iter().map(|output| as_recorded(host, output)).collect()
+    writes(&run.fields).iter().map(|output| host.workspace.as_recorded(output)).collect()
 }
 
 fn watched(host: &Host, watch: &str) -> Vec<String> {
     let is_hidden = |path: &String| path.rsplit('/').next().is_some_and(|name| name.starts_with('.'));
-    expand(&host.workspace.root, None, watch).into_iter().filter(|path| !is_hidden(path)).collect()
+    // Each run would write a note, and each note start a run.
+    let mirror = host.workspace.settings.current().mirror;
+    let is_mirrored = |path: &String| mirror && covers(BOARD_FOLDER, path);
+    expand(&host.workspace.root, None, watch)
+        .into_iter()
+        .filter(|path| !is_hidden(path) && !is_mirrored(path))
+        .collect()
 }
 
 /// Notes a new or changed trigger. From then on, and not before, firings and files count.

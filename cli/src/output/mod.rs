@@ -27,7 +27,7 @@ pub fn one_line(text: &str) -> String {
     plain(text).replace('\n', " | ").replace('\t', " ")
 }
 
-pub fn write_bytes(bytes: &[u8]) {
+fn write_bytes(bytes: &[u8]) {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Ok(()) => {}
@@ -36,6 +36,14 @@ pub fn write_bytes(bytes: &[u8]) {
             say(format!("error: cannot write the output: {error}"));
             std::process::exit(1);
         }
+    }
+}
+
+/// A pipe or a file gets the bytes as they are; a terminal gets them as text.
+pub fn write_content(bytes: &[u8]) {
+    match io::IsTerminal::is_terminal(&io::stdout()) {
+        true => write_bytes(plain(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")).as_bytes()),
+        false => write_bytes(bytes),
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::inbox::*;
+use crate::inbox::{Inbox, Received, Reply, reply};
 use crate::support::Space;
 
 /// What the model does in one turn. After its last, it says "Done." and stops.
@@ -19,7 +19,7 @@ pub enum Turn {
 pub fn with_real_clients(model: &Inbox, init: &[&str]) -> Option<Space> {
     let modules = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/clients/node_modules");
     if !modules.exists() {
-        eprintln!("not checked against the real clients: run `npm install` in fixtures/clients");
+        eprintln!("not checked against the real clients: run fixtures/setup.sh");
         return None;
     }
     let mut space = Space::bare("vault");

@@ -206,3 +206,21 @@ impl Drop for Process {
         let _ = self.0.wait();
     }
 }
+
+/// A program of the outside checkers, if they are installed. Tests that need one pass without it, and say so.
+pub fn checker(program: &str) -> Option<Command> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/checkers");
+    let program = folder.join(".venv/bin").join(program);
+    if !program.exists() {
+        eprintln!("not checked with outside tools: run fixtures/setup.sh");
+        return None;
+    }
+    let mut command = Command::new(program);
+    command.current_dir(folder);
+    Some(command)
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+}

@@ -91,7 +91,7 @@ internal! {
 
         fn damaged(message: impl fmt::Display) -> Self {
             Self::new(ErrorKind::Damaged, format!("the store is damaged: {message}"))
-                .with_hint("it was left as found; keep a copy, and put back a backup of the whole folder")
+                .with_hint("it was left as found; `relevo verify` says what can be saved")
         }
 
         fn io(doing: &str, path: &std::path::Path, cause: impl fmt::Display) -> Self {

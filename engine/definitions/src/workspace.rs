@@ -4,6 +4,7 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use relevo_core::internal::{composed, join_path};
 use relevo_core::{Engine, Error, Result};
 
 use crate::agents::Agent;
@@ -12,6 +13,7 @@ use crate::library::Library;
 use crate::secrets::Secrets;
 use crate::settings::{LiveSettings, SETTINGS_FILE, Settings};
 
+pub const BOARD_FOLDER: &str = "board";
 pub const OWN_FOLDER: &str = ".relevo";
 
 /// Where a service manager with no journal of its own sends what the server says.
@@ -56,6 +58,15 @@ impl Workspace {
         })
     }
 
+    /// The form in which files are recorded: from the workspace, or absolute if outside it.
+    pub fn as_recorded(&self, path: &str) -> String {
+        let root = composed(&self.root.to_string_lossy());
+        let whole = join_path(Some(&root), path);
+        let inside =
+            whole.strip_prefix(root.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        inside.map_or(whole.as_str(), |rest| rest.trim_start_matches('/')).to_owned()
+    }
+
     pub fn name(&self) -> String {
         self.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
@@ -74,6 +85,10 @@ impl Workspace {
                 self.root.join(OWN_FOLDER).display()
             )));
         }
+        self.make_own_folders()
+    }
+
+    pub fn make_own_folders(&self) -> Result<()> {
         [&self.root.join(OWN_FOLDER), &self.store].into_iter().try_for_each(|folder| {
             let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
             made.and_then(|()| std::fs::write(folder.join(".gitignore"), "*\n"))

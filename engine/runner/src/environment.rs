@@ -31,7 +31,7 @@ pub fn environment(
     let own = [
         ("RELEVO_DIR", plan.workspace.to_string_lossy().into_owned()),
         ("RELEVO_CARD", plan.attempt.card.to_string()),
-        ("RELEVO_ATTEMPT", plan.attempt.number.to_string()),
+        ("RELEVO_ATTEMPT", plan.shown_attempt.unwrap_or(plan.attempt.number).to_string()),
         ("RELEVO_CARD_FILE", folder.card_file().to_string_lossy().into_owned()),
         ("RELEVO_INPUT", inputs.first().cloned().unwrap_or_default()),
         ("RELEVO_OUTPUT", outputs.first().cloned().unwrap_or_default()),

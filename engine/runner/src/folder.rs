@@ -27,6 +27,25 @@ impl AttemptFolder {
         Self(store.join("attempts").join(format!("{}.{}", attempt.card, attempt.number)))
     }
 
+    /// Every attempt that has a folder. A link is not one, whatever it is called.
+    pub fn all_in(store: &Path) -> impl Iterator<Item = Attempt> + use<> {
+        let entries = store.join("attempts").read_dir().into_iter().flatten().flatten();
+        entries
+            .filter(|entry| {
+                entry.file_type().is_ok_and(|kind| kind.is_dir()) && entry.path().join("plan.json").exists()
+            })
+            .filter_map(|entry| {
+                let name = entry.file_name().into_string().ok()?;
+                let (card, number) = name.split_once('.')?;
+                Some(Attempt { card: card.parse().ok()?, number: number.parse().ok()? })
+            })
+    }
+
+    /// What `relevo logs` needs of it.
+    pub fn lasting_files(&self) -> [PathBuf; 2] {
+        [self.0.join("plan.json"), self.log()]
+    }
+
     /// For the probes of a harness, which belong to no card.
     pub fn for_probe(store: &Path, harness: &str) -> Self {
         Self(store.join("probes").join(&blake3::hash(harness.as_bytes()).to_hex()[..12]))

@@ -11,6 +11,7 @@ pub mod health;
 pub mod lineage;
 pub mod notify;
 pub mod planner;
+pub mod retention;
 pub mod runs;
 pub mod scheduler;
 pub mod units;

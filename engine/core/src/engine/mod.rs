@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-pub use calls::{Claim, ClaimRequest};
 use crossbeam_channel::{Receiver, Sender, bounded};
+use uuid::Uuid;
 
 use crate::error::{Error, Result};
 use crate::model::{Actor, Answer, Attempt, Command, Request, Secret, Token};
@@ -17,6 +17,8 @@ use crate::store::{Folder, Log};
 use crate::system::Now;
 use crate::views::Source;
 use crate::writer::{self, Job, Writer};
+
+pub use calls::{Claim, ClaimRequest};
 
 const QUEUED_JOBS: usize = 4096;
 
@@ -72,10 +74,8 @@ internal! {
     impl Engine {
         fn open_with(path: &Path, options: Options) -> Result<Self> {
             let folder = Folder::lock(path, options.create)?;
-            if !Folder::holds_store(path) {
-                folder.create_log()?;
-            }
-            let (log, secret) = (folder.open_log()?, folder.secret()?);
+            let log = if Folder::holds_store(path) { folder.open_log() } else { folder.create_log(Uuid::new_v4()) }?;
+            let secret = folder.secret()?;
             let mut writer = Writer::open(log.clone(), Some(folder.cache_path()), Now::read())?;
             writer.restore_leases(&folder.take_leases());
             if let Err(error) = writer.process([].iter(), Now::read()) {

@@ -24,6 +24,8 @@ stored_struct! {
         6 prompt: String,
         /// What the profile asks for that this harness cannot enforce.
         7 not_enforced: Vec<String>,
+        /// Whether the agent would rather have had another harness, which was down.
+        8 fallback: bool,
     }
 }
 
@@ -74,6 +76,8 @@ pub struct AgentPlan {
     pub brief: Brief,
     pub profile_text: String,
     pub prompt: String,
+    /// Set when the prompt is a recorded one, to which the runner adds nothing.
+    pub prompt_is_final: bool,
     pub kind: HarnessKind,
     /// The client program and its first arguments.
     pub command: Vec<String>,

@@ -122,6 +122,23 @@ stored_enum! {
         38 "schedule_skipped" ScheduleSkipped { 1 flow: String, 2 planned: Time, 3 reason: Reason },
         /// A watched file is new or has changed, and `run` deals with it. Without a hash, it is gone.
         39 "file_seen" FileSeen { 1 flow: String, 2 path: String, 3 hash: Option<String>, 4 run: Option<CardId> },
+        /// Logs and recorded files past their retention were removed.
+        40 "collected" Collected { 1 logs: u64, 2 files: u64, 3 bytes: u64 },
+    }
+}
+
+internal! {
+    impl Change {
+        /// The files that it records.
+        fn files(&self) -> &[FileRecord] {
+            match self {
+                Self::Started { inputs: files }
+                | Self::Completed { outputs: files, .. }
+                | Self::Submitted { outputs: files, .. }
+                | Self::FlowNoticed { files, .. } => files,
+                _ => &[],
+            }
+        }
     }
 }
 

@@ -10,6 +10,8 @@ use super::{AgentPlan, Attempt, CardSpec, FileRecord, Span, Step, Time};
 #[serde(default)]
 pub struct Plan {
     pub attempt: Attempt,
+    /// In a replay: the number of the attempt that it repeats, which its process is told.
+    pub shown_attempt: Option<u32>,
     pub claimed: Time,
     pub workspace: PathBuf,
     pub fields: CardSpec,

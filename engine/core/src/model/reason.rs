@@ -145,6 +145,8 @@ pub enum Code {
     Overlap,
     /// A schedule was due while the flow's last run was blocked.
     RunBlocked,
+    /// Background work, such as the mirror or cleaning up, cannot be done.
+    ChoreFailing,
 }
 
 impl Code {

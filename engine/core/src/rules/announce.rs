@@ -24,6 +24,7 @@ impl Decision<'_> {
             }),
             Change::HarnessUp { harness } => root.outages.contains_key(harness),
             Change::Delivered { event, channel, .. } => root.outbox.contains_key(&(*event, channel.clone())),
+            Change::Collected { logs, files, .. } => logs + files > 0,
             other => return Err(Error::invalid(format!("`{}` cannot be announced", other.kind()))),
         };
         if is_news {

@@ -9,6 +9,7 @@ use crate::model::CardId;
 use crate::store::{Cache, codec};
 
 const PAGE_CARDS: usize = 256;
+const MOST_LOADS: usize = 128;
 
 /// Unwinds to the writer, which throws the cache away and tries again. That keeps I/O errors out of the rules.
 pub struct CacheDamaged;
@@ -28,13 +29,15 @@ struct Page {
 pub struct Pages {
     pages: Vec<Page>,
     len: CardId,
+    /// Pages read from the cache since the last were let go.
+    loads: Cell<usize>,
     cache: Option<Arc<Cache>>,
 }
 
 impl Pages {
     pub fn stored(len: CardId, cache: Arc<Cache>) -> Self {
         let pages = std::iter::repeat_with(Page::default).take((len as usize).div_ceil(PAGE_CARDS)).collect();
-        Self { pages, len, cache: Some(cache) }
+        Self { pages, len, loads: Cell::new(0), cache: Some(cache) }
     }
 
     pub fn len(&self) -> CardId {
@@ -65,6 +68,14 @@ impl Pages {
         }
     }
 
+    /// Lets go of unchanged pages once many have been loaded, so that reading every card does not keep every card.
+    pub fn shed(&mut self) {
+        if self.loads.get() > MOST_LOADS {
+            self.loads.set(0);
+            self.pages.iter_mut().filter(|page| !page.dirty).for_each(|page| drop(page.records.take()));
+        }
+    }
+
     #[inline]
     fn records(&self, number: usize) -> &Vec<Record> {
         let page = &self.pages[number];
@@ -81,6 +92,7 @@ impl Pages {
     }
 
     fn load(&self, number: u64) -> Option<Vec<Record>> {
+        self.loads.set(self.loads.get() + 1);
         let (stored, records): (u64, _) = codec::unseal(&self.cache.as_ref()?.page(number).ok()??)?;
         if stored == number { records } else { None }
     }

@@ -3,31 +3,76 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::SystemTime;
 
 #[derive(Clone)]
-pub struct Blobs(PathBuf);
+pub struct Blobs {
+    folder: PathBuf,
+    /// Held to erase, so that content is never found present and then erased as unused.
+    erasing: Arc<RwLock<()>>,
+}
 
 impl Blobs {
     pub fn in_store(store: &Path) -> Self {
-        Self(store.join("blobs"))
+        Self { folder: store.join("blobs"), erasing: Arc::default() }
+    }
+
+    pub fn path(&self, hash: &blake3::Hash) -> PathBuf {
+        let name = hash.to_hex();
+        self.folder.join(&name[..2]).join(name.as_str())
     }
 
     /// Returns once the content is durable, so that an event may name it.
     pub fn put(&self, content: &[u8]) -> io::Result<String> {
-        let hash = blake3::hash(content).to_string();
-        let folder = self.0.join(&hash[..2]);
-        let path = folder.join(&hash);
-        if !path.exists() {
+        let (_keeping, hash) = (self.erasing.read().unwrap_or_else(PoisonError::into_inner), blake3::hash(content));
+        let path = self.path(&hash);
+        let folder = path.parent().unwrap_or(&self.folder);
+        if self.get(hash.to_hex().as_str())?.is_some() {
+            File::open(&path)?.set_modified(SystemTime::now())?;
+        } else {
             if !folder.exists() {
-                fs::create_dir_all(&folder)?;
-                File::open(&self.0)?.sync_all()?;
+                fs::create_dir_all(folder)?;
+                self.folder.ancestors().take(2).try_for_each(|above| File::open(above)?.sync_all())?;
             }
-            let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
+            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
             draft.write_all(content)?;
             draft.as_file().sync_data()?;
             draft.persist(&path)?;
-            File::open(&folder)?.sync_all()?;
+            File::open(folder)?.sync_all()?;
         }
-        Ok(hash)
+        Ok(hash.to_string())
+    }
+
+    /// `None` if it was never kept, has been erased, or no longer matches its hash.
+    pub fn get(&self, hash: &str) -> io::Result<Option<Vec<u8>>> {
+        let Ok(hash) = hash.parse() else { return Ok(None) };
+        match fs::read(self.path(&hash)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => read.map(|content| Some(content).filter(|content| blake3::hash(&content[..]) == hash)),
+        }
+    }
+
+    /// Only what `put` made: no link is followed, and no other name counts.
+    pub fn hashes(&self) -> impl Iterator<Item = blake3::Hash> + '_ {
+        let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
+        let folders = entries(&self.folder).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let files = folders.flat_map(move |folder| entries(&folder.path()));
+        files
+            .filter(|file| file.file_type().is_ok_and(|kind| kind.is_file()))
+            .filter_map(|file| file.file_name().to_str()?.parse().ok().filter(|hash| self.path(hash) == file.path()))
+    }
+
+    /// Erases it unless it was put after `cutoff`. Returns its size if it goes; a dry run only says so.
+    pub fn erase_if_older(&self, hash: &blake3::Hash, cutoff: SystemTime, dry_run: bool) -> io::Result<Option<u64>> {
+        let _erasing = self.erasing.write().unwrap_or_else(PoisonError::into_inner);
+        let file = self.path(hash).symlink_metadata()?;
+        if file.modified()? > cutoff {
+            return Ok(None);
+        }
+        if !dry_run {
+            fs::remove_file(self.path(hash))?;
+        }
+        Ok(Some(file.len()))
     }
 }

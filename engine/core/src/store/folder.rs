@@ -6,15 +6,18 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use uuid::Uuid;
+
 use super::redb_log::RedbLog;
 use super::{Log, codec};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{CardId, Secret};
 use crate::system::boot_id;
 
-const EVENTS: &str = "events.redb";
+pub(super) const EVENTS: &str = "events.redb";
 const HEAD: &str = "head";
 const SECRET: &str = "secret";
+const CACHE: &str = "cache.redb";
 const LEASES: &str = "leases";
 
 pub struct Folder {
@@ -43,13 +46,25 @@ impl Folder {
     }
 
     /// The only way that a log comes to exist, so that a lost one is never replaced by an empty one.
-    pub fn create_log(&self) -> Result<()> {
+    pub fn create_log(&self, board: Uuid) -> Result<Log> {
         let draft = self.path.join("events.new");
         let _ = fs::remove_file(&draft);
-        RedbLog::create(&draft)?;
+        RedbLog::create(&draft, board)?;
         fs::rename(&draft, self.path.join(EVENTS))
             .and_then(|()| File::open(&self.path)?.sync_all())
-            .map_err(|error| Error::io("create the store in", &self.path, error))
+            .map_err(|error| Error::io("create the store in", &self.path, error))?;
+        self.open_log()
+    }
+
+    /// Takes over the log of another store on the same disk. The old one goes to `aside`, with all that belongs to it;
+    /// since that includes the secret, no token of the old board works on the new.
+    pub fn replace_log(&self, from: &Path, aside: &Path) -> std::io::Result<()> {
+        for name in [CACHE, LEASES, SECRET, HEAD, EVENTS].into_iter().filter(|name| self.path.join(name).exists()) {
+            fs::create_dir_all(aside)?;
+            fs::rename(self.path.join(name), aside.join(name))?;
+        }
+        fs::rename(from.join(EVENTS), self.path.join(EVENTS))?;
+        File::open(&self.path)?.sync_all()
     }
 
     pub fn open_log(&self) -> Result<Log> {
@@ -85,7 +100,7 @@ impl Folder {
     }
 
     pub fn cache_path(&self) -> PathBuf {
-        self.path.join("cache.redb")
+        self.path.join(CACHE)
     }
 
     /// Losing the secret only voids the tokens in use, so a missing one is replaced.

@@ -17,10 +17,14 @@ const VERSION: u8 = 1;
 /// larger frames make one event dear to read.
 const TARGET_BYTES: usize = 16_300;
 const HASH_BYTES: usize = 32;
+/// Bounds what a chance likeness to a frame can make a search hash.
+const LARGEST_ENTRY: usize = 128 << 20;
 const ONE_BYTE_VARINT: u8 = 250;
 const CONTEXT: u8 = 1;
 const EVENT: u8 = 2;
 const RECEIPT: u8 = 3;
+/// Ends a frame whose commit goes on in the next.
+const CONTINUED: u8 = 4;
 
 /// The end of a log: its last event, and a hash that vouches for everything up to it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -81,7 +85,8 @@ impl FrameBuilder {
         let back = if previous == 0 { 0 } else { event.seq - previous };
         self.body.clear();
         put(&mut self.body, &(event.card.unwrap_or(0), event.attempt.unwrap_or(0), back, &event.change));
-        if self.open.len() + self.body.len() + HASH_BYTES > TARGET_BYTES {
+        if self.open.len() + self.body.len() + HASH_BYTES > TARGET_BYTES && !self.open.is_empty() {
+            put(&mut self.open, &(CONTINUED, 0u8));
             self.seal();
         }
         if self.open.is_empty() {
@@ -123,6 +128,7 @@ pub struct Frame {
     /// The log's head before this frame, and with it.
     pub before: Head,
     pub head: Head,
+    pub ends_commit: bool,
     contexts: Vec<(Time, Actor)>,
     events: Vec<(usize, Range<usize>)>,
     receipts: Vec<Range<usize>>,
@@ -145,6 +151,7 @@ impl Frame {
             return Err(broken());
         }
         let (mut contexts, mut events, mut receipts) = (Vec::new(), Vec::new(), Vec::new());
+        let mut ends_commit = true;
         while !rest.is_empty() {
             let (kind, length): (u8, usize) = match *rest {
                 // Nearly every length is one byte, and this loop is most of the cost of reading one event.
@@ -160,13 +167,35 @@ impl Frame {
                 CONTEXT => contexts.push(take(&mut body)?),
                 EVENT => events.push((contexts.len().checked_sub(1).ok_or_else(broken)?, start..start + length)),
                 RECEIPT => receipts.push(start..start + length),
+                CONTINUED => ends_commit = false,
                 _ => return Err(codec::newer("a kind of entry")),
             }
             rest = after;
         }
         let before = Head { seq: first - 1, hash: previous };
         let head = Head { seq: before.seq + events.len() as Seq, hash: *hash };
-        Ok(Self { bytes, before, head, contexts, events, receipts })
+        Ok(Self { bytes, before, head, ends_commit, contexts, events, receipts })
+    }
+
+    /// The frame that these bytes begin with, if they do. It ends where the next bytes are the hash of those before.
+    pub fn at_start_of(bytes: &[u8]) -> Option<Self> {
+        let mut rest = bytes.strip_prefix(&[VERSION]).filter(|rest| rest.first() != Some(&0))?;
+        let (first, _): (Seq, [u8; HASH_BYTES]) = take(&mut rest).ok().filter(|_| rest.first() == Some(&CONTEXT))?;
+        let (mut hasher, mut hashed) = (blake3::Hasher::new(), 0);
+        loop {
+            let (_, length): (u8, usize) =
+                take(&mut rest).ok().filter(|(kind, _)| (CONTEXT..=CONTINUED).contains(kind))?;
+            rest = rest.get(length..).filter(|_| length <= LARGEST_ENTRY)?;
+            let end = bytes.len() - rest.len();
+            hasher.update(&bytes[std::mem::replace(&mut hashed, end)..end]);
+            if rest.starts_with(hasher.finalize().as_bytes()) {
+                return Self::parse(first, bytes[..end + HASH_BYTES].to_vec()).ok();
+            }
+        }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     pub fn holds(&self, seq: Seq) -> bool {

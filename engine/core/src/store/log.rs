@@ -1,6 +1,7 @@
 //! Reading events out of frames, with every hash and link checked on the way.
 
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use uuid::Uuid;
@@ -10,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::model::{CardId, Event, Seq, Time};
 
 const FRAMES_PER_READ: usize = 32;
+pub(super) const FRAMES_PER_COPY: usize = 256;
 const RECENT_FRAMES: usize = 16;
 
 /// Durable storage for opaque frames, keyed by their first sequence number.
@@ -104,6 +106,20 @@ internal! {
     impl Log {
         fn over(storage: Arc<dyn EventLog>) -> Self {
             Self { storage, recent: Arc::default() }
+        }
+
+        /// Copies it, as far as it goes now, to a new store in this empty folder, and checks the copy.
+        fn copy_to(&self, store: &Path) -> Result<Head> {
+            let (end, copy) = (self.head()?, super::Folder::lock(store, true)?.create_log(self.storage.board_id())?);
+            let mut head = Head::default();
+            while head.seq < end.seq {
+                let mut frames = self.storage.frames_from(head.seq + 1, FRAMES_PER_COPY)?;
+                frames.retain(|(first, _)| *first <= end.seq);
+                let (first, last) = frames.last().cloned().ok_or_else(|| broken_link(head))?;
+                head = Frame::parse(first, last)?.head;
+                copy.storage.append(&frames, head)?;
+            }
+            copy.verify()
         }
 
     }

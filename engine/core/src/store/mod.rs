@@ -11,6 +11,7 @@ mod guard;
 mod log;
 mod memory;
 mod redb_log;
+mod salvage;
 
 pub use blobs::Blobs;
 pub use cache::{Cache, Snapshot};
@@ -19,3 +20,4 @@ pub use frame::{Entry, FrameBuilder, Head};
 pub use guard::panic_is_expected;
 pub use log::{EventLog, Log};
 pub use memory::MemoryLog;
+pub use salvage::Salvage;

@@ -32,12 +32,12 @@ pub struct RedbLog {
 }
 
 impl RedbLog {
-    pub fn create(path: &Path) -> Result<()> {
+    pub fn create(path: &Path, board: Uuid) -> Result<()> {
         guarded(|| {
             let database = Database::create(path)?;
             let write = database.begin_write()?;
             write.open_table(FRAMES)?;
-            write.open_table(META)?.insert(IDENTITY, &codec::seal(&(FORMAT, Uuid::new_v4().into_bytes()))[..])?;
+            write.open_table(META)?.insert(IDENTITY, &codec::seal(&(FORMAT, board.into_bytes()))[..])?;
             write.commit()?;
             Ok(database.close()?)
         })
@@ -74,6 +74,13 @@ impl RedbLog {
         let database = self.database.read().unwrap_or_else(PoisonError::into_inner);
         guarded(|| call(database.as_ref().ok_or(redb::Error::DatabaseClosed)?))
     }
+}
+
+/// The board's id, from the raw bytes of a file that redb may not open.
+pub fn find_board_id(file: &[u8]) -> Option<Uuid> {
+    let sample = codec::seal(&(FORMAT, Uuid::nil().into_bytes()));
+    let mut rows = file.windows(sample.len()).filter(|row| row[0] == sample[0]);
+    rows.find_map(codec::unseal::<(u32, [u8; 16])>).map(|(_, id)| Uuid::from_bytes(id))
 }
 
 fn open_database(path: &Path) -> Result<Database> {

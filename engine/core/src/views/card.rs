@@ -51,6 +51,9 @@ pub struct Card {
     /// What all its agent attempts used. `cost` is the least certain of theirs, and `usd` adds up what is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// Of a parent that is asked for alone: the same, with what the cards under it used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total_usage: Option<Usage>,
     /// Its own git branch, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,

@@ -98,10 +98,14 @@ impl Dossier {
     }
 
     pub fn usage(&self) -> Option<Usage> {
+        Self::total_usage(std::slice::from_ref(self))
+    }
+
+    pub fn total_usage(cards: &[Self]) -> Option<Usage> {
         fn add<T: std::ops::Add<Output = T>>(sum: Option<T>, more: Option<T>) -> Option<T> {
             sum.into_iter().chain(more).reduce(T::add)
         }
-        let each = self.changes().filter_map(|change| {
+        let each = cards.iter().flat_map(Self::changes).filter_map(|change| {
             if let Change::Measured { usage, .. } = change { usage.as_deref().cloned() } else { None }
         });
         each.reduce(|sum, more| Usage {
@@ -169,6 +173,7 @@ impl Dossier {
             summary,
             brief,
             usage,
+            total_usage: None,
             branch,
             commit,
             created: history[0].time,

@@ -71,7 +71,10 @@ impl Writer {
 
     /// Looks at what has been committed.
     pub fn read<T>(&mut self, now: Now, mut look: impl FnMut(&State) -> T) -> Result<T> {
-        self.with_state(now, |state, _, _| look(state))
+        self.with_state(now, |state, _, _| {
+            state.cards.shed();
+            look(state)
+        })
     }
 
     fn with_state<T>(&mut self, now: Now, mut act: impl FnMut(&mut State, Head, Policy) -> T) -> Result<T> {

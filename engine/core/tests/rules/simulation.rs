@@ -7,7 +7,7 @@ use std::sync::Arc;
 use relevo_core::internal::*;
 use serde_json::json;
 
-use crate::board::*;
+use crate::board::{Board, LEASE, done, failed, spec};
 
 const SEEDS: u64 = 60;
 const STEPS: usize = 250;
@@ -43,6 +43,7 @@ impl Simulation {
         let board = Board::over(Arc::new(MemoryLog::default()), Some(cache.clone()));
         let (attempts, live, fields) = Default::default();
         let mut sim = Self { board, random: fastrand::Rng::with_seed(seed), cards: 0, attempts, live, fields };
+        let mut moments = Vec::new();
         for step in 1..=STEPS {
             let before = sim.board.writer.head().seq();
             let refused = sim.step();
@@ -50,13 +51,17 @@ impl Simulation {
             assert!(!refused || events.is_empty(), "a refusal changed something: {events:?}");
             events.iter().for_each(|event| sim.one_live_attempt_and_one_result(event));
             sim.every_card_moves_or_says_why();
+            moments.extend(events.last().filter(|_| step % 5 == 0).map(|last| (last.seq, sim.statuses())));
             match step % 100 {
                 30 | 60 => sim.board.writer.snapshot(),
                 90 => sim.a_restart_changes_nothing(&cache),
                 _ => {}
             }
         }
-        sim.the_log_alone_gives_the_same_board();
+        for (seq, statuses) in moments {
+            assert_eq!(sim.statuses_at(seq, None), statuses, "after event {seq}");
+        }
+        assert_eq!(sim.statuses_at(Seq::MAX, Some(sim.board.now.wall)), sim.statuses());
         sim.board.events(0)
     }
 
@@ -197,12 +202,9 @@ impl Simulation {
         assert_eq!(self.statuses(), before);
     }
 
-    fn the_log_alone_gives_the_same_board(&mut self) {
-        let (past, cards) = (Past::replay(&self.board.log, Some(self.board.now.wall), |_| true).unwrap(), self.cards);
-        assert_eq!(
-            past.look(move |state| (1..=cards).map(|id| state.status(id)).collect::<Vec<_>>()).unwrap(),
-            self.statuses()
-        );
+    fn statuses_at(&self, seq: Seq, clock: Option<Time>) -> Vec<Status> {
+        let past = Past::replay(&self.board.log, clock, |event| event.seq <= seq).unwrap();
+        past.look(|state| (1..=state.card_count()).map(|id| state.status(id)).collect()).unwrap()
     }
 
     fn statuses(&mut self) -> Vec<Status> {

@@ -92,10 +92,7 @@ impl<'a> Instantiator<'a> {
         let mut card = filled(flow, &[], fields, &values, later)?;
         let env = std::mem::take(&mut card.env);
         let mut card = edit_card(&card, own)?;
-        let params = values
-            .params
-            .iter()
-            .map(|(name, value)| (format!("RELEVO_PARAM_{}", name.to_uppercase().replace('-', "_")), value.clone()));
+        let params = values.params.iter().map(|(name, value)| (param_variable(name), value.clone()));
         let run = [("RELEVO_DATE".to_owned(), values.date.to_string())]
             .into_iter()
             .chain(values.item.clone().map(|item| ("RELEVO_ITEM".to_owned(), item)));
@@ -271,6 +268,10 @@ fn refuse_swallowed_watch(flow: &Flow, run: &CardSpec) -> Result<()> {
         }
         None => Ok(()),
     }
+}
+
+pub(super) fn param_variable(name: &str) -> String {
+    format!("RELEVO_PARAM_{}", name.to_uppercase().replace('-', "_"))
 }
 
 fn placed(error: Error, flow: &Flow, keys: &[&str]) -> Error {

@@ -9,13 +9,9 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, NaiveDate, Utc};
 use chrono_tz::Tz;
-pub use cron::Cron;
-pub use instance::{Instantiator, Need};
 use relevo_core::internal::join_path;
-use relevo_core::{Error, Result, Time};
+use relevo_core::{CardSpec, Error, Result, Time};
 use serde_json::Value;
-pub use template::{Values, for_item};
-pub use wiring::{reads, writes};
 
 use crate::agents::read;
 use crate::document::Document;
@@ -23,6 +19,11 @@ use crate::fields::{FIELDS, Fields, Kind, normalise};
 use crate::library::{Definition, stem};
 use crate::names::unknown;
 use crate::workspace::expand_home;
+
+pub use cron::Cron;
+pub use instance::{Instantiator, Need};
+pub use template::{Values, for_item};
+pub use wiring::{reads, writes};
 
 const FLOW_KEYS: [&str; 11] = [
     "name",
@@ -216,6 +217,18 @@ impl Flow {
                 .ok()
         };
         self.zone.or_else(of_machine).unwrap_or(Tz::UTC)
+    }
+
+    /// The values of a run, from its card's variables.
+    pub fn values_in(&self, card: &CardSpec) -> Values {
+        let given = |name: &String| Some((name.clone(), card.env.get(&instance::param_variable(name))?.clone()));
+        let date =
+            card.env.get("RELEVO_DATE").and_then(|date| date.parse().ok()).unwrap_or_else(|| self.date_at(Time::now()));
+        Values {
+            date,
+            params: self.params.keys().filter_map(given).collect(),
+            item: card.env.get("RELEVO_ITEM").cloned(),
+        }
     }
 
     pub fn date_at(&self, time: Time) -> NaiveDate {

@@ -39,6 +39,8 @@ pub struct Settings {
     pub alerts: Alerts,
     pub hooks: Hooks,
     pub limits: Limits,
+    pub mirror: bool,
+    pub retention: Retention,
     pub store: Store,
 }
 
@@ -90,8 +92,28 @@ impl Default for Settings {
             alerts: Alerts::default(),
             hooks: Hooks::default(),
             limits: Limits::default(),
+            mirror: false,
+            retention: Retention::default(),
             store: Store::default(),
         }
+    }
+}
+
+/// How long after a card has ended.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    pub done: Span,
+    /// Cancelled cards too.
+    pub failed: Span,
+    /// Until its note goes to the archive.
+    pub notes: Span,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        let days = |count: u64| Span::from_secs(count * 86_400);
+        Self { done: days(30), failed: days(180), notes: days(30) }
     }
 }
 
@@ -157,6 +179,18 @@ impl Settings {
     pub fn passed_variables(&self) -> Vec<(String, String)> {
         let globs: Vec<_> = self.pass_env.iter().filter_map(|pattern| glob_matcher(pattern)).collect();
         own_variables().filter(|(name, _)| globs.iter().any(|glob| glob.is_match(name))).collect()
+    }
+
+    /// The file's text for a scratch copy of the workspace: it tells nobody anything, and has a store of its own.
+    pub fn text_for_scratch(text: &str) -> String {
+        let mut table: toml::Table = text.parse().unwrap_or_default();
+        table.retain(|key, _| !["canary_url", "store", "mirror"].contains(&key));
+        // Their secrets must still be masked, and an agent may still name them.
+        let channels = table.get_mut("channels").and_then(toml::Value::as_table_mut).into_iter().flatten();
+        channels
+            .filter_map(|(_, channel)| channel.as_table_mut())
+            .for_each(|channel| _ = channel.insert("alerts".to_owned(), false.into()));
+        format!("# A scratch copy, made by `relevo replay`.\n{table}")
     }
 
     pub fn policy(&self) -> Policy {

@@ -45,7 +45,7 @@ impl Driver<'_> {
             .fields
             .inputs
             .iter()
-            .filter(|_| agent.kind == HarnessKind::Openai)
+            .filter(|_| agent.kind == HarnessKind::Openai && !agent.prompt_is_final)
             .flat_map(|input| self.place.files(input));
         inputs.fold(agent.prompt.clone(), |prompt, file| {
             let content = std::fs::read(&file).ok().and_then(|bytes| String::from_utf8(bytes).ok());

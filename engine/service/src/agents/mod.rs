@@ -6,12 +6,14 @@ mod prompt;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use gates::{KINDS, findings};
-pub use prompt::{PROBE_PROMPT, prompt};
+use relevo_core::Result;
 use relevo_core::internal::*;
 use relevo_definitions::agents::Agent;
 use relevo_definitions::settings::{Harness, Settings};
 use relevo_definitions::workspace::Workspace;
+
+pub use gates::{KINDS, findings};
+pub use prompt::{PROBE_PROMPT, prompt};
 
 /// Claude Code's short names, which mean nothing to another harness.
 const CLAUDE_MODELS: [&str; 4] = ["sonnet", "opus", "haiku", "fable"];
@@ -106,6 +108,7 @@ pub fn agent_plan(agent: &Agent, choice: &Choice, settings: &Settings, relevo: &
             model: model(agent, choice),
             not_enforced,
             prompt: String::new(),
+            fallback: choice.is_fallback,
         },
         profile_text: agent.text.clone(),
         kind: choice.harness.kind(),

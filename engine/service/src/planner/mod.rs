@@ -2,8 +2,8 @@
 
 mod worktree;
 
+use relevo_core::Result;
 use relevo_core::internal::*;
-use relevo_core::{Engine, Result};
 use relevo_definitions::flows::{reads, writes};
 use relevo_definitions::settings::Settings;
 use relevo_definitions::workspace::Workspace;
@@ -16,7 +16,7 @@ const AGENT_TIMEOUT: Span = Span::from_secs(3600);
 const AGENT_SILENCE: Span = Span::from_secs(15 * 60);
 
 /// The plan of the card's latest attempt, without its agent.
-pub fn plan(engine: &Engine, workspace: &Workspace, settings: &Settings, card: &Dossier) -> Result<Plan> {
+pub fn plan(engine: &impl Source, workspace: &Workspace, settings: &Settings, card: &Dossier) -> Result<Plan> {
     let (mut fields, closing) = (card.claimed_fields().clone(), card.status.closing);
     let (is_agent, mut card_file) = (matches!(card.status.executor, Executor::Agent(_)), card_file(engine, card)?);
     let (worktree, dir) = worktree_of(workspace, card, &fields).unzip();
@@ -43,6 +43,7 @@ pub fn plan(engine: &Engine, workspace: &Workspace, settings: &Settings, card: &
         workspace: workspace.root.clone(),
         commands: commands.into_iter().filter_map(|(step, command)| Some((step, command?.clone()))).collect(),
         agent: None,
+        shown_attempt: None,
         worktree,
         under_review,
         env: env.into_iter().flatten().collect(),
@@ -82,7 +83,7 @@ fn take_up_review(
 }
 
 /// The branches of the cards that it comes after, and of those under them.
-fn branches_before(engine: &Engine, card: &Dossier) -> Result<Vec<String>> {
+fn branches_before(engine: &impl Source, card: &Dossier) -> Result<Vec<String>> {
     let id = card.status.id;
     if card.fields.after.is_empty() {
         return Ok(Vec::new());
@@ -104,7 +105,7 @@ fn is_first_visit(card: &Dossier) -> bool {
 }
 
 /// Why there is nothing to do, if this card would read what a skipped dependency did not write.
-pub fn inherited_skip(engine: &Engine, card: &Dossier) -> Result<Option<String>> {
+pub fn inherited_skip(engine: &impl Source, card: &Dossier) -> Result<Option<String>> {
     let (id, fields, closing) = (card.status.id, &card.fields, card.status.closing);
     // A parent's outputs are to it what inputs are to a card: if their writer had nothing to do, neither has it.
     let reads = if closing {
@@ -148,7 +149,7 @@ fn inputs_before_failures(card: &Dossier) -> Vec<FileRecord> {
 }
 
 /// The card, with what an attempt should know of the ones before it.
-pub fn card_file(engine: &Engine, card: &Dossier) -> Result<Value> {
+pub fn card_file(engine: &impl Source, card: &Dossier) -> Result<Value> {
     let (mut failures, mut answers, mut notes, mut question) = (Vec::new(), Vec::new(), Vec::new(), None);
     for event in &card.history {
         match &event.change {

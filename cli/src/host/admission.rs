@@ -1,0 +1,76 @@
+//! Adding cards, whoever asks: checked against the workspace and against the rights of the attempt that adds them.
+
+use relevo_core::internal::{Attempt, Command, Dossier, Request, Source};
+use relevo_core::{Actor, CardId, CardSpec, Error, Result};
+use relevo_definitions::fields::fields_of;
+use relevo_service::admission::{admit, admit_from_agent, admit_from_attempt};
+use relevo_service::runs::run_card;
+use serde_json::json;
+
+use super::Host;
+
+/// Who adds cards.
+pub struct Asker<'a> {
+    pub actor: &'a Actor,
+    /// They become children of this attempt's card.
+    pub attempt: Option<Attempt>,
+    pub request_id: Option<&'a str>,
+}
+
+impl Host {
+    pub fn add_cards(&self, asker: &Asker, mut cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
+        let (workspace, settings) = (&self.workspace, self.workspace.settings.current());
+        let own = asker.attempt.map(|attempt| self.engine.dossier(attempt.card.into())).transpose()?;
+        let agent = asker.actor.agent_name().map(|name| workspace.agents.get(name)).transpose()?;
+        let prepare = |card: &mut CardSpec| {
+            if let Some(own) = own.as_ref().map(Dossier::claimed_fields) {
+                admit_from_attempt(card, own)?;
+                if let Some(agent) = &agent {
+                    admit_from_agent(card, agent)?;
+                    card.dir = own.dir.clone();
+                }
+                // A child belongs to the same run, with the same date and params.
+                let of_run = own.env.clone().into_iter().filter(|(name, _)| name.starts_with("RELEVO_"));
+                card.env = of_run.chain(card.env.clone()).collect();
+            }
+            match card.flow.clone() {
+                Some(name) => self.as_run(card, &name).map(|run| *card = run),
+                None => admit(card, workspace, &settings),
+            }
+        };
+        cards
+            .iter_mut()
+            .enumerate()
+            .try_for_each(|(index, card)| prepare(card).map_err(|error| error.at_index(index)))?;
+        self.add_admitted(asker, cards)
+    }
+
+    pub fn add_admitted(&self, asker: &Asker, cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
+        self.refuse_secrets(&cards)?;
+        let (actor, id) = (asker.actor.clone(), asker.request_id.map(str::to_owned));
+        Ok(self.engine.submit(Request { actor, id, command: Command::add(cards, asker.attempt)? })?.into_cards())
+    }
+
+    /// Masking a value would change what the card does, so it is refused instead.
+    pub fn refuse_secrets(&self, cards: &[CardSpec]) -> Result<()> {
+        let redactor = self.redactor();
+        let holds_one =
+            |card: &CardSpec| redactor.has_secrets() && redactor.finds_secret(json!(card).to_string().as_bytes());
+        cards.iter().position(holds_one).map_or(Ok(()), |index| {
+            Err(Error::invalid("the card holds the value of a secret, and the log keeps what it is given for ever")
+                .with_hint("name it in `secrets`, and read it from the variable of that name")
+                .at_index(index))
+        })
+    }
+
+    /// A card that names a flow becomes a run of it.
+    fn as_run(&self, card: &CardSpec, name: &str) -> Result<CardSpec> {
+        if card.run.is_some() || card.agent.is_some() || card.notify.is_some() || card.queue.is_some() {
+            return Err(Error::invalid("a card takes `flow` or another executor, not both"));
+        }
+        let (flow, mut own) = (self.workspace.flows.get(name)?, fields_of(card));
+        own.remove("flow");
+        // What it comes after may still write its inputs.
+        run_card(&self.workspace, &flow, flow.values_in(card), own, &|path| !card.after.is_empty() || self.exists(path))
+    }
+}
