@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use include_dir::{Dir, DirEntry, include_dir};
+use include_dir::{Dir, include_dir};
 use relevo_core::{Error, Result};
 use relevo_definitions::names::unknown;
 
@@ -13,15 +13,10 @@ pub fn write(name: &str, target: &Path) -> Result<()> {
     let names: Vec<_> = EXAMPLES.dirs().filter_map(|example| example.path().to_str()).collect();
     let example =
         EXAMPLES.get_dir(name).filter(|_| names.contains(&name)).ok_or_else(|| unknown("example", name, &names))?;
-    let (mut files, mut entries) = (Vec::new(), example.entries().iter().collect::<Vec<_>>());
-    while let Some(entry) = entries.pop() {
-        match entry {
-            DirEntry::Dir(folder) => entries.extend(folder.entries()),
-            DirEntry::File(file) => {
-                files.push((target.join(file.path().strip_prefix(name).unwrap_or(file.path())), file.contents()))
-            }
-        }
-    }
+    let place = |file: &'static include_dir::File| {
+        (target.join(file.path().strip_prefix(name).unwrap_or(file.path())), file.contents())
+    };
+    let files: Vec<_> = files_in(example).into_iter().map(place).collect();
     let differs = |path: &Path, content: &[u8]| {
         path.symlink_metadata().is_ok() && std::fs::read(path).ok().as_deref() != Some(content)
     };
@@ -35,4 +30,8 @@ pub fn write(name: &str, target: &Path) -> Result<()> {
             std::fs::create_dir_all(path.parent().unwrap_or(target)).and_then(|()| std::fs::write(path, content));
         written.map_err(|error| Error::invalid(format!("cannot write {}: {error}", path.display())))
     })
+}
+
+pub fn files_in<'a>(folder: &'a Dir) -> Vec<&'a include_dir::File<'a>> {
+    folder.files().chain(folder.dirs().flat_map(files_in)).collect()
 }

@@ -26,7 +26,7 @@ fn main() -> ExitCode {
             .inspect_err(|error| output::say(error.to_string()))
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    host::memory::share_one_heap();
+    host::heap::share_one_heap();
     let cli = commands::Cli::parse();
     start_logging(cli.log_level());
     report_only_unexpected_panics();

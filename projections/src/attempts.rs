@@ -47,6 +47,8 @@ pub struct AttemptRow {
     pub brief: Option<Brief>,
     pub usage: Option<Usage>,
     pub inputs: Vec<FileRecord>,
+    /// The output files that were there when it began.
+    pub overwrote: Vec<FileRecord>,
     pub outputs: Vec<FileRecord>,
     pub first_seq: Seq,
     pub last_seq: Seq,
@@ -135,7 +137,7 @@ impl AttemptRow {
     fn take(&mut self, event: &Event) {
         self.last_seq = event.seq;
         match &event.change {
-            Change::Started { inputs } => self.inputs = inputs.clone(),
+            Change::Started { inputs, existing } => (self.inputs, self.overwrote) = (inputs.clone(), existing.clone()),
             Change::Briefed { brief } => self.brief = Some(Brief::clone(brief)),
             Change::Measured { usage, .. } => self.usage = usage.as_deref().cloned(),
             Change::Reported { intent: Some(Intent::Review { approved, .. }) } => self.approved = Some(*approved),

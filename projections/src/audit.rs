@@ -94,7 +94,7 @@ fn names_file(change: &Change, wanted: &str) -> bool {
         Change::Measured { touched, .. } => touched.iter().any(|path| covers(wanted, path)),
         Change::FileSeen { path, .. } => covers(wanted, path),
         Change::Failed { reason, .. } | Change::Blocked { reason } => reason.message.contains(&format!(" {wanted} ")),
-        other => other.files().iter().any(|file| covers(wanted, &file.path)),
+        other => other.files().any(|file| covers(wanted, &file.path)),
     }
 }
 

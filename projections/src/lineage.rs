@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use relevo_core::internal::{Dossier, Source, covers, join_path};
-use relevo_core::{Brief, CardId, Change, FileRecord, Log, Result, Seq, Time};
+use relevo_core::{Actor, Brief, CardId, Change, FileRecord, Log, Result, Seq, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::Moment;
@@ -24,6 +24,8 @@ pub struct Version {
     pub time: Time,
     /// `None` for a change that no card explains: it was made outside.
     pub author: Option<Author>,
+    /// Of a file of the shared memory that was saved by no card: who saved it.
+    pub saved_by: Option<Actor>,
     /// With no author: an attempt since the version before that could write the file, and left no record of doing so.
     pub suspect: Option<String>,
     /// From the version before, if asked for and both are kept.
@@ -52,6 +54,8 @@ pub struct Lineage {
     pub ancestry: Vec<Version>,
     /// Whether `ancestry` stops short of the sources.
     pub cut_short: bool,
+    /// Whether the file is no longer on disk.
+    pub gone: bool,
 }
 
 /// One event that names a file.
@@ -60,7 +64,8 @@ struct Mention {
     attempt: Option<(CardId, u32)>,
     /// `None` where the attempt only may have changed it.
     content: Option<(String, Option<u64>)>,
-    wrote: bool,
+    /// Who wrote it, if the event says so.
+    writer: Option<Actor>,
 }
 
 impl Lineage {
@@ -68,11 +73,12 @@ impl Lineage {
     pub fn of(source: &impl Source, path: &str, at: Option<Moment>, now: Option<(FileRecord, Time)>) -> Result<Self> {
         let mut mentions =
             mentions_of(source.events(), &BTreeSet::from([path.to_owned()]), at)?.remove(path).unwrap_or_default();
+        let gone = at.is_none() && now.is_none();
         mentions.extend(now.map(|(file, time)| Mention {
             event: (0, time),
             attempt: None,
             content: Some((file.hash, Some(file.bytes))),
-            wrote: false,
+            writer: None,
         }));
         let versions = versions_of(source, path, mentions)?;
         let mut ancestry: Vec<_> = versions.last().cloned().into_iter().collect();
@@ -95,7 +101,7 @@ impl Lineage {
                 ancestry.extend(read.filter(|read| !ancestry.contains(read)).cloned());
             }
         }
-        Ok(Self { path: path.to_owned(), versions, cut_short: traced < ancestry.len(), ancestry })
+        Ok(Self { path: path.to_owned(), versions, gone, cut_short: traced < ancestry.len(), ancestry })
     }
 
     /// `content` gives a kept version by its hash.
@@ -145,7 +151,7 @@ fn mentions_of(log: &Log, paths: &BTreeSet<String>, at: Option<Moment>) -> Resul
                     event: (event.seq, event.time),
                     attempt,
                     content,
-                    wrote,
+                    writer: Some(event.actor.clone()).filter(|_| wrote),
                 });
             }
         };
@@ -165,8 +171,11 @@ fn mentions_of(log: &Log, paths: &BTreeSet<String>, at: Option<Moment>) -> Resul
             Change::Measured { touched, .. } => touched.iter().for_each(|path| note(path, None, false)),
             Change::FileSeen { path, hash: Some(hash), .. } => note(path, Some((hash, None)), false),
             change => {
-                let wrote = !matches!(change, Change::Started { .. } | Change::FlowNoticed { .. });
-                change.files().iter().for_each(|file| note(&file.path, Some((&file.hash, Some(file.bytes))), wrote));
+                let wrote = !matches!(
+                    change,
+                    Change::Started { .. } | Change::FlowNoticed { .. } | Change::MemoryEdited { .. }
+                );
+                change.files().for_each(|file| note(&file.path, Some((&file.hash, Some(file.bytes))), wrote));
             }
         }
         ControlFlow::Continue(())
@@ -176,13 +185,13 @@ fn mentions_of(log: &Log, paths: &BTreeSet<String>, at: Option<Moment>) -> Resul
 
 fn versions_of(source: &impl Source, path: &str, mentions: Vec<Mention>) -> Result<Vec<Version>> {
     let (mut versions, mut suspect) = (Vec::<Version>::new(), None);
-    for Mention { event: (seq, time), attempt, content, wrote } in mentions {
+    for Mention { event: (seq, time), attempt, content, writer } in mentions {
         let Some((hash, bytes)) = content else {
             suspect = attempt.map(|(card, number)| format!("attempt {number} of card {card}"));
             continue;
         };
         let same = versions.last().filter(|last| last.hash == hash);
-        let author = match attempt.filter(|_| wrote) {
+        let author = match attempt.filter(|_| writer.is_some()) {
             Some((card, number)) => {
                 let card = source.dossier(card.into())?;
                 // An approval repeats what was submitted, and a parent what its child wrote.
@@ -197,6 +206,7 @@ fn versions_of(source: &impl Source, path: &str, mentions: Vec<Mention>) -> Resu
             }
             None => None,
         };
+        let saved_by = writer.filter(|_| attempt.is_none());
         let suspect = suspect.take().filter(|_| author.is_none());
         if author.is_some() || same.is_none() {
             versions.push(Version {
@@ -206,6 +216,7 @@ fn versions_of(source: &impl Source, path: &str, mentions: Vec<Mention>) -> Resu
                 seq: (seq > 0).then_some(seq),
                 time,
                 author,
+                saved_by,
                 suspect,
                 diff: None,
             });

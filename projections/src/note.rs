@@ -15,6 +15,7 @@ use crate::describe;
 const SEAL: &str = "<!-- relevo ";
 const OWN_HEADING: &str = "## Your notes";
 const LONGEST_NAME_BYTES: usize = 100;
+const UUID_LENGTH: usize = 36;
 const MOST_LISTED: usize = 50;
 
 pub struct Note {
@@ -65,26 +66,41 @@ impl Note {
         Self { path, uuid: card.uuid.to_string(), text: parts.join("\n\n").replace('\r', "") }
     }
 
-    /// The note, keeping all that a person has typed into `existing`.
-    pub fn over(&self, existing: &str) -> String {
-        let seal = existing.match_indices(SEAL).map(|(at, _)| at).find(|&at| at == 0 || existing[..at].ends_with('\n'));
-        let (above, sealed) = existing.split_at(seal.unwrap_or(existing.len()));
-        let (seal, below) = sealed.split_once("-->").unwrap_or(("", sealed));
+    /// The note, keeping all that a person has typed into `existing` and into stray `copies` of it.
+    pub fn over(&self, existing: &str, copies: &[String]) -> String {
         let prints: Vec<_> = self.text.lines().filter(|line| !line.trim().is_empty()).map(fingerprint).collect();
-        let ours: HashSet<_> = seal.split_whitespace().chain(prints.iter().map(String::as_str)).collect();
-        let is_typed = |line: &&str| {
-            !line.trim().is_empty() && line.trim() != OWN_HEADING && !ours.contains(fingerprint(line).as_str())
-        };
-        let typed: String = above.lines().filter(is_typed).map(|line| format!("{line}\n")).collect();
-        let below = below.trim_start_matches(['\r', '\n']);
-        let gap = if below.is_empty() || typed.is_empty() {
-            ""
-        } else if below.ends_with('\n') {
-            "\n"
-        } else {
-            "\n\n"
-        };
-        format!("{}\n\n{OWN_HEADING}\n\n{SEAL}{} {} -->\n{below}{gap}{typed}", self.text, self.uuid, prints.join(" "))
+        let (mut own, mut additions) = self.typed_in(existing, &prints);
+        own = if own.trim().is_empty() { format!("\n{OWN_HEADING}\n\n") } else { own };
+        for (below, above) in copies.iter().map(|copy| self.typed_in(copy, &prints)) {
+            additions.extend(
+                [below.trim().trim_start_matches(OWN_HEADING).trim().to_owned()]
+                    .into_iter()
+                    .chain(above)
+                    .filter(|text| !own.contains(text)),
+            );
+        }
+        for text in additions {
+            own = format!("{}\n\n{text}\n", own.trim_end());
+        }
+        format!("{}\n\n{SEAL}{} {} -->\n{own}", self.text, self.uuid, prints.join(" "))
+    }
+
+    /// What stands below the seal, and each stretch above it that the engine did not write.
+    fn typed_in(&self, note: &str, prints: &[String]) -> (String, Vec<String>) {
+        let seal = note.match_indices(SEAL).map(|(at, _)| at).find(|&at| at == 0 || note[..at].ends_with('\n'));
+        let (above, sealed) = note.split_at(seal.unwrap_or(note.len()));
+        let (seal, below) = sealed.strip_prefix(SEAL).and_then(|rest| rest.split_once("-->")).unwrap_or(("", sealed));
+        let is_print =
+            |word: &&str| *word == self.uuid || (word.len() == 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let (sealed, in_seal): (Vec<_>, Vec<_>) = seal.split_whitespace().partition(is_print);
+        let ours: HashSet<_> = sealed.into_iter().chain(prints.iter().map(String::as_str)).collect();
+        let lines: Vec<_> = above.lines().collect();
+        let stretches = lines
+            .split(|line| ours.contains(fingerprint(line).as_str()))
+            .map(|lines| lines.join("\n"))
+            .chain([in_seal.join(" ")]);
+        let typed = stretches.filter(|text| !text.trim().is_empty()).map(|text| text.trim_matches('\n').to_owned());
+        (below.strip_prefix('\n').unwrap_or(below).to_owned(), typed.collect())
     }
 
     /// The id and the uuid of the card whose note this is, if it is one.
@@ -92,7 +108,10 @@ impl Note {
         let value = |key: &str| {
             text.lines().find_map(|line| line.strip_prefix(key)).and_then(|rest| rest.split_whitespace().next())
         };
-        Some((value("card: ").and_then(|id| id.parse().ok()), value(SEAL).or_else(|| value("card_uuid: "))?))
+        Some((
+            value("card: ").and_then(|id| id.parse().ok()),
+            value(SEAL).or_else(|| value("card_uuid: ")).filter(|uuid| uuid.len() == UUID_LENGTH)?,
+        ))
     }
 }
 

@@ -8,7 +8,8 @@ pub fn describe(change: &Change) -> String {
         Change::Claimed { lease: Some(lease) } => format!("on a lease of {lease}"),
         Change::Milestone { text, tool: Some(tool) } => format!("{text} (with {tool})"),
         Change::Milestone { text, .. } | Change::Noted { text } | Change::Answered { text } => text.clone(),
-        Change::Started { inputs } => format!("reads {}", paths(inputs)),
+        Change::Started { inputs, existing } if inputs.is_empty() => format!("may overwrite {}", paths(existing)),
+        Change::Started { inputs, .. } => format!("reads {}", paths(inputs)),
         Change::Completed { outcome: Outcome::Skipped, summary, .. } => {
             format!("skipped: {}", summary.as_deref().unwrap_or_default())
         }
@@ -50,6 +51,12 @@ pub fn describe(change: &Change) -> String {
         Change::FileSeen { flow, path, hash: None, .. } => format!("{flow}: {path} is gone"),
         Change::FileSeen { flow, path, run, .. } => format!("{flow}: {path}, for card {}", run.unwrap_or_default()),
         Change::Collected { logs, files, bytes } => format!("{logs} logs and {files} recorded files, {bytes} bytes"),
+        Change::MemoryWritten { files, text } => format!("{}: {text}", paths(files)),
+        Change::MemoryEdited { files, removed } => {
+            let parts = [paths(files)].into_iter().chain(removed.iter().map(|path| format!("{path} is gone")));
+            parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
+        }
+        Change::SkillLoaded { name, .. } => name.clone(),
         Change::HarnessUp { harness } => harness.clone(),
         Change::Woken { closing: true, .. } => "to be verified".to_owned(),
         Change::Woken { children, .. } => format!("for cards {children:?}"),

@@ -6,7 +6,7 @@ use relevo_definitions::fields::{Fields, edit_card, parse_card};
 use relevo_definitions::import::parse_import;
 use relevo_definitions::names::unknown;
 use relevo_runner::describe_file;
-use relevo_service::admission::{admit, admit_from_attempt};
+use relevo_service::admission::{admit, admit_anyones, admit_from_attempt};
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
@@ -56,6 +56,12 @@ pub fn edit(call: &Call) -> Result<Card> {
     loop {
         let card = call.host.engine.dossier(call.card()?)?;
         let mut fields = edit_card(&card.fields, changes.clone())?;
+        // An agent may have given the card what a person could not.
+        let admit = if ["agent", "review", "escalate", "skills"].iter().any(|name| changes.contains_key(*name)) {
+            admit
+        } else {
+            admit_anyones
+        };
         admit(&mut fields, &call.host.workspace, &call.host.workspace.settings.current())?;
         call.host.refuse_secrets(std::slice::from_ref(&fields))?;
         if let Some(token) = &call.token {

@@ -61,7 +61,7 @@ impl Client {
     pub fn post<T: DeserializeOwned>(&self, route: &str, mut body: serde_json::Value) -> Result<T> {
         // Only the worker is sure to know the secrets that it was given: they may have been replaced since.
         let own = in_environment(&self.workspace.settings.current())
-            .filter(|_| route.starts_with("/v1/attempt/"))
+            .filter(|_| route.starts_with("/v1/attempt/") || route.starts_with("/v1/memory/"))
             .collect::<Vec<_>>();
         let redactor = Redactor::new(&own);
         for value in body.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {

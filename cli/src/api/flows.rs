@@ -39,6 +39,7 @@ pub fn plan(call: &Call) -> Result<CardSpec> {
         date: date.map(parse).transpose()?.unwrap_or_else(|| flow.date_at(Time::now())),
         item: params.remove("item"),
         params,
+        ..Values::default()
     };
     run_card(&call.host.workspace, &flow, values, Fields::new(), &|path| call.host.exists(path))
 }

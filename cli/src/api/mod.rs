@@ -5,10 +5,12 @@ mod call;
 mod cards;
 mod client;
 mod flows;
+mod memory;
 mod past;
 mod retries;
 mod rights;
 mod server;
+mod skills;
 mod socket;
 mod store;
 mod views;
@@ -21,9 +23,11 @@ use axum::routing::{get, post};
 pub use cards::Imported;
 pub use client::{Client, card_route, route};
 pub use flows::Record as FlowRecord;
+pub use memory::{LOOP, MemoryFile, NewNote, RecallQuery};
 pub use past::{EventFilter, EventQuery, LineageQuery, RowQuery, StatsRequest};
 pub use retries::{Retried, RetryFilter};
 pub use server::{Server, runtime};
+pub use skills::SkillText;
 pub use store::Verified;
 pub use views::CardPage;
 
@@ -41,6 +45,12 @@ fn router(host: Arc<Host>) -> Router {
         .route("/v1/attempt/heartbeat", post(operation(work::heartbeat)))
         .route("/v1/attempt/milestone", post(operation(work::milestone)))
         .route("/v1/attempt/{verb}", post(operation(work::end)))
+        .route("/v1/attempt/skills", get(operation(skills::search)).post(operation(skills::load)))
+        .route("/v1/skills/used", get(operation(skills::used)))
+        .route("/v1/memory", get(operation(memory::load)))
+        .route("/v1/memory/notes", post(operation(memory::save)))
+        .route("/v1/memory/init", post(operation(memory::init)))
+        .route("/v1/memory/loop", post(operation(memory::start_loop)))
         .route("/v1/board", get(operation(views::board)))
         .route("/v1/events", get(operation(past::events)))
         .route("/v1/rows", get(operation(past::rows)))

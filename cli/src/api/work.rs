@@ -3,7 +3,6 @@
 use relevo_core::internal::*;
 use relevo_core::{Card, Error, ErrorKind, Result};
 use relevo_definitions::names::unknown;
-use relevo_service::admission::require_may_spawn;
 use relevo_service::planner::card_file;
 use serde::Deserialize;
 use serde_json::Value;
@@ -125,17 +124,17 @@ fn not_a_reviewer() -> Error {
     Error::refused("only a card's reviewer, or a person, can approve or reject it")
 }
 
-fn finish(call: &Call, intent: Intent) -> Result<Card> {
+fn finish(call: &Call, mut intent: Intent) -> Result<Card> {
     let (host, attempt) = (&call.host, call.attempt()?);
     let card = host.engine.dossier(attempt.card.into())?;
-    match (&intent, card.fields.reviews) {
+    match (&mut intent, card.fields.reviews) {
         (Intent::Review { .. }, false) => return Err(not_a_reviewer()),
         (Intent::Complete { .. } | Intent::Skip { .. }, true) => {
             return Err(Error::refused("a review ends with `approve` or `reject`"));
         }
         (Intent::Handoff { agent, .. }, _) => {
             let own = call.actor.agent_name().ok_or_else(|| Error::refused("only an agent can hand its card off"))?;
-            require_may_spawn(&*host.workspace.agents.get(own)?, agent)?;
+            *agent = host.skills_of(own, &card)?.spawning(&host.workspace, card.loaded_skills()).require(agent)?;
             host.workspace.agents.get(agent)?;
         }
         _ => {}
@@ -145,8 +144,8 @@ fn finish(call: &Call, intent: Intent) -> Result<Card> {
     let under_keeper = card.claim().is_some_and(|claim| matches!(claim.change, Change::Claimed { lease: None }));
     let verdict = match intent {
         intent if current && under_keeper => return sign_of_life(call, Command::Report(attempt, intent)),
-        Intent::Complete { summary, outputs } if current => {
-            match host.close_outside(&card, &call.actor, summary, &outputs)? {
+        intent @ (Intent::Complete { .. } | Intent::Skip { .. }) if current => {
+            match host.close_outside(&card, &call.actor, intent)? {
                 Verdict::Failed(reason) | Verdict::Lost(reason) => {
                     let error =
                         Error::new(ErrorKind::Failed, format!("card {} is not done: {}", attempt.card, reason.message));

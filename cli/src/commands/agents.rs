@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::io;
 
 use relevo_core::{Card, Error, Result};
-use relevo_definitions::agents::add_lesson;
+use relevo_definitions::agents::{add_lesson, owning_skill};
 use relevo_definitions::rewrite::rewrite;
 use serde_json::json;
 
@@ -57,7 +57,7 @@ fn list(context: &Context) -> Result<()> {
         if context.json {
             print_json([
                 json!({ "name": agent.name, "file": agent.file, "version": agent.version, "description": agent.description,
-                "harness": harness, "model": agent.model, "tools": agent.tools, "spawns": agent.spawns, "shadowed": shadowed }),
+                "harness": harness, "model": agent.model, "tools": agent.tools, "spawns": agent.spawns, "private_to": owning_skill(&agent.name), "shadowed": shadowed }),
             ]);
         } else {
             let about = if shadowed {

@@ -81,7 +81,8 @@ fn check_programs(client: &Client, installed: Option<String>) -> Result<Vec<Diag
             .flat_map(|flow| sample(workspace, flow, &exists))
             .for_each(|card| check.card(&card, &entry.file));
     }
-    Ok(check.finish().into_iter().chain(agents).chain(doctor::check_flows(workspace, &exists)).collect())
+    let skills = doctor::check_skills(workspace, client.get::<Option<_>>("/v1/skills/used", ())?.as_ref());
+    Ok(check.finish().into_iter().chain(agents).chain(skills).chain(doctor::check_flows(workspace, &exists)).collect())
 }
 
 fn print_diagnosis(Diagnosis { level, message, file, line, hint, .. }: &Diagnosis) {

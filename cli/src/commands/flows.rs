@@ -38,12 +38,13 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         } else if context.json {
             print_json([
                 json!({ "name": flow.name, "file": flow.file, "description": flow.description, "steps": steps,
-                "schedule": schedule, "watch": flow.watch, "enabled": !flow.disabled, "params": flow.params }),
+                "schedule": schedule, "watch": flow.watch, "tasks": flow.tasks, "enabled": !flow.disabled, "params": flow.params }),
             ]);
         } else {
             let trigger = schedule
                 .into_iter()
                 .chain(flow.watch.clone())
+                .chain(flow.tasks.clone())
                 .chain(flow.disabled.then(|| "(off)".to_owned()))
                 .collect::<Vec<_>>()
                 .join(" ");

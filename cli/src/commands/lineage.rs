@@ -58,6 +58,9 @@ pub fn run(context: &Context, query: LineageQuery) -> Result<()> {
                 None => {}
             }
         }
+        if lineage.gone {
+            print("  It is no longer on disk.");
+        }
     });
     Ok(())
 }
@@ -86,6 +89,9 @@ fn print_sources(lineage: &Lineage) {
 }
 
 fn origin(version: &Version) -> String {
+    if let Some(actor) = &version.saved_by {
+        return format!("saved by {actor}");
+    }
     let Some(author) = &version.author else {
         return format!(
             "made outside{}",

@@ -18,6 +18,7 @@ mod init;
 mod lineage;
 mod list;
 mod logs;
+mod memory;
 mod replay;
 mod report;
 mod retry;
@@ -27,6 +28,7 @@ mod serve;
 mod service;
 mod show;
 mod signals;
+mod skills;
 mod stats;
 mod steer;
 mod store;
@@ -119,6 +121,10 @@ enum Command {
     Mcp,
     /// List the agents, or add a lesson to one
     Agents(agents::Args),
+    /// List the skills, or show what one agent gets of them
+    Skills(skills::Args),
+    /// Set up, read and add to the shared memory, or work through its plan
+    Memory(memory::Args),
     /// List the flows, or draw them
     Flows(flows::Args),
     /// List the schedules, with their next firings and last runs
@@ -169,6 +175,8 @@ impl Cli {
             Command::Cat(args) => lineage::cat(context, args),
             Command::Stats(request) => stats::run(context, request),
             Command::Export(args) => export::run(context, args),
+            Command::Memory(args) => return memory::run(context, args),
+            Command::Skills(args) => skills::run(context, args),
             Command::Mcp => serve_mcp(context),
             Command::Agents(args) => agents::run(context, args),
             Command::Flows(args) => flows::run(context, &args),

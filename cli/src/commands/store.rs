@@ -88,7 +88,14 @@ fn back_up(context: &Context, file: &Path, salvage: bool) -> Result<()> {
         .map_err(|error| Error::invalid(format!("`{}` is no path: {error}", file.display())))?;
     let store = &client.workspace.store;
     let manifest: Manifest = with_spinner("backing up", || match salvage {
-        true => backup::write(store, &file, |folder| Salvage::search(store)?.copy_to(folder)),
+        true if file.symlink_metadata().is_ok() => {
+            Err(Error::invalid(format!("{} exists, and may hold more than can be salvaged", file.display()))
+                .with_hint("name a new file"))
+        }
+        true => backup::write(store, &file, |folder| {
+            let head = Salvage::search(store)?.copy_to(folder)?;
+            if head.seq() > 0 { Ok(head) } else { Err(Error::new(ErrorKind::Damaged, "no event can be saved")) }
+        }),
         false => client
             .post("/v1/backups", json!({ "file": file.to_string_lossy() }))
             .map_err(|error| with_extent(error, store)),

@@ -3,7 +3,7 @@
 use relevo_core::internal::{Attempt, Command, Dossier, Request, Source};
 use relevo_core::{Actor, CardId, CardSpec, Error, Result};
 use relevo_definitions::fields::fields_of;
-use relevo_service::admission::{admit, admit_from_agent, admit_from_attempt};
+use relevo_service::admission::{admit, admit_anyones, admit_from_agent, admit_from_attempt};
 use relevo_service::runs::run_card;
 use serde_json::json;
 
@@ -21,12 +21,16 @@ impl Host {
     pub fn add_cards(&self, asker: &Asker, mut cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
         let (workspace, settings) = (&self.workspace, self.workspace.settings.current());
         let own = asker.attempt.map(|attempt| self.engine.dossier(attempt.card.into())).transpose()?;
-        let agent = asker.actor.agent_name().map(|name| workspace.agents.get(name)).transpose()?;
+        let agent = asker.actor.agent_name().zip(own.as_ref()).map(|(name, own)| {
+            self.skills_of(name, own).map(|skills| (skills.spawning(workspace, own.loaded_skills()), skills))
+        });
+        let agent = agent.transpose()?;
         let prepare = |card: &mut CardSpec| {
             if let Some(own) = own.as_ref().map(Dossier::claimed_fields) {
                 admit_from_attempt(card, own)?;
-                if let Some(agent) = &agent {
-                    admit_from_agent(card, agent)?;
+                card.shared_memory = own.shared_memory.filter(|shares| !shares).or(card.shared_memory);
+                if let Some((spawning, skills)) = &agent {
+                    admit_from_agent(card, skills, spawning)?;
                     card.dir = own.dir.clone();
                 }
                 // A child belongs to the same run, with the same date and params.
@@ -35,6 +39,7 @@ impl Host {
             }
             match card.flow.clone() {
                 Some(name) => self.as_run(card, &name).map(|run| *card = run),
+                None if agent.is_some() => admit_anyones(card, workspace, &settings),
                 None => admit(card, workspace, &settings),
             }
         };

@@ -1,16 +1,19 @@
 //! The engine's side of an agent's attempt: its plan, its opening milestone, and what its ending says of its harness.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crossbeam_channel::RecvTimeoutError;
 use relevo_core::Result;
 use relevo_core::internal::*;
 use relevo_definitions::agents::Agent;
+use relevo_definitions::memory::{MEMORY, Recall};
 use relevo_runner::read_body;
-use relevo_service::agents::{self, Choice, agent_named, budget_left, choose};
+use relevo_service::agents::{self, Choice, Surroundings, agent_named, budget_left, choose};
 use relevo_service::credentials::harness_variables;
+use relevo_service::skills;
+use relevo_service::skills::SkillSet;
 
 use super::Host;
 
@@ -37,19 +40,57 @@ impl Host {
             (self.workspace.settings.current(), self.engine.look(|state| state.outages().clone())?);
         Ok(agent_named(&self.workspace, name).and_then(|agent| {
             let (max_usd, choice) = (budget_left(card)?, choose(&agent, &settings, Some(&card.fields), &outages)?);
+            SkillSet::of(&self.workspace, agent.clone(), &card.fields.skills)
+                .map_err(|error| skills::missing(&error))?;
             plan.map(|plan| Ok(AgentPlan { max_usd, ..self.brief(&agent, &choice, plan)? })).transpose()
         }))
     }
 
     /// What this agent is given for this plan, on this harness.
-    pub(super) fn brief(&self, agent: &Agent, choice: &Choice, plan: &Plan) -> Result<AgentPlan, Reason> {
+    pub(super) fn brief(&self, agent: &Arc<Agent>, choice: &Choice, plan: &Plan) -> Result<AgentPlan, Reason> {
         harness_variables(&choice.harness, &self.workspace)?;
-        let prompt =
-            agents::prompt(agent, choice.harness.kind(), plan, read_body(&plan.workspace, &plan.fields).as_deref());
-        Ok(AgentPlan {
-            prompt,
-            ..agents::agent_plan(agent, choice, &self.workspace.settings.current(), &self.program.to_string_lossy())
-        })
+        let (workspace, settings, kind) = (&self.workspace, self.workspace.settings.current(), choice.harness.kind());
+        let skills =
+            SkillSet::of(workspace, agent.clone(), &plan.fields.skills).map_err(|error| skills::missing(&error))?;
+        let body = read_body(&plan.workspace, &plan.fields);
+        let reviewed = ["title", "body"].map(|name| plan.card_file["under_review"][name].as_str());
+        let task = [Some(plan.fields.title.as_str()), body.as_deref()]
+            .into_iter()
+            .chain(reviewed)
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("\n");
+        let shares = plan.fields.shared_memory != Some(false) && workspace.root.join(MEMORY).is_dir();
+        let recall = shares.then(|| Recall::of(&workspace.root, Some(&task), settings.memory.budget));
+        let around = Surroundings {
+            body: body.as_deref(),
+            skills: skills.text(&workspace.root, kind),
+            memory: recall.as_ref().map(|recall| recall.text.as_str()),
+            spawns: skills.spawning(workspace, [].iter()).allowed(),
+        };
+        let mut planned = agents::agent_plan(agent, choice, &settings, &self.program.to_string_lossy());
+        planned.prompt = agents::prompt(agent, kind, plan, around);
+        let (brief, recall) = (&mut planned.brief, recall.unwrap_or_default());
+        (brief.memory, brief.memory_left_out) = (recall.loaded, recall.left_out.len() as u32);
+        brief.skills = skills.preloaded.iter().map(|skill| skill.name.clone()).collect();
+        brief.not_enforced.extend(
+            skills
+                .preloaded
+                .iter()
+                .filter(|skill| skill.has_hooks)
+                .map(|skill| format!("the hooks of the skill {}", skill.name)),
+        );
+        if kind != HarnessKind::Openai {
+            (brief.skills_offered, brief.skills_routed) = (skills.offered.len() as u32, skills.is_routed());
+        } else if !skills.offered.is_empty() {
+            brief.not_enforced.push("available_skills (a bare model cannot load any)".to_owned());
+        }
+        Ok(planned)
+    }
+
+    /// Those of this card's running attempt.
+    pub fn skills_of(&self, agent: &str, card: &Dossier) -> Result<SkillSet> {
+        SkillSet::of(&self.workspace, self.workspace.agents.get(agent)?, &card.claimed_fields().skills)
     }
 
     /// Watches for the agent's first tool call while the attempt is driven.

@@ -15,6 +15,9 @@ impl Host {
             return Ok(judge(plan.attempt.card, ended));
         }
         let fields = &plan.fields;
+        if let Some(tasks) = &fields.tasks {
+            return self.next_task(plan, tasks).map_err(io::Error::other);
+        }
         let cards = match (&fields.each, fields.steps.first()) {
             (Some(each), Some(template)) => {
                 // A key of digits alone would be taken for an id.

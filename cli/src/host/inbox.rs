@@ -52,8 +52,13 @@ impl Host {
                         error.hint().unwrap_or("correct the note; it is read again by itself"),
                     );
                     let text = format!("{REASON_OPENING}\n\n    {}\n\n    {hint}\n", cause.replace('\n', "\n    "));
-                    rewrite(&beside, |_| Ok(text.clone().into_bytes()))
-                        .map_err(|error| Error::io("write", &beside, error))?;
+                    rewrite(&beside, |old| {
+                        Ok(old
+                            .filter(|old| !old.starts_with(REASON_OPENING.as_bytes()))
+                            .unwrap_or(text.as_bytes())
+                            .to_vec())
+                    })
+                    .map_err(|error| Error::io("write", &beside, error))?;
                     findings.push(
                         Reason::new(
                             Code::DefinitionBroken,
@@ -84,9 +89,14 @@ impl Host {
         let (path, file) = (board.join(INBOX).join(name), format!("{BOARD_FOLDER}/{INBOX}/{name}"));
         let Some(saved) = path.metadata().ok().filter(|file| file.is_file()) else { return Ok(()) };
         let text = read_definition(&path, &file)?;
-        // An editor makes an empty note first. A card's own note is put back by the mirror.
-        if text.trim().is_empty() || Note::owner(&text).is_some() {
+        // An editor makes an empty note first.
+        if text.trim().is_empty() {
             return Ok(());
+        }
+        if Note::owner(&text).is_some() {
+            return Err(Error::invalid("it is the note of a card that exists")
+                .at(&file)
+                .with_hint("for a new card, write a new note"));
         }
         // After a crash between the card and the move, the same saving of the same note is the same request.
         let request = format!(
@@ -96,8 +106,17 @@ impl Host {
             saved.mtime_nsec()
         );
         let asker = Asker { actor: &user(saved.uid()), attempt: None, request_id: Some(&request) };
-        let added = self.add_cards(&asker, vec![parse_note(&file, &text)?]);
+        let card = parse_note(&file, &text)?;
+        let added = self.add_cards(&asker, vec![card.clone()]);
         let id = added.map_err(|error| if error.place().is_some() { error } else { error.at(&file) })?[0];
+        let made = self.engine.card(id)?.fields;
+        if let Some(key) = card.key.filter(|_| {
+            (&made.title, &made.run) != (&card.title, &card.run) || (card.body.is_some() && made.body != card.body)
+        }) {
+            return Err(Error::invalid(format!("card {id} has the key `{key}` already"))
+                .at(&file)
+                .with_hint("give it another key, or none"));
+        }
         let names = (1..).map(|copy| {
             board.join(TAKEN).join(format!(
                 "{id}{} {}",

@@ -6,16 +6,19 @@ mod attempt;
 mod collect;
 mod dispatcher;
 mod expand;
+pub mod heap;
 mod inbox;
-pub mod memory;
+mod memory;
 mod mirror;
 mod notify_card;
 mod outside;
 mod preflight;
 mod probes;
+mod redirect;
 mod rehearsal;
 mod resident;
 mod slots;
+mod tasks;
 mod triggers;
 mod vitals;
 
@@ -33,7 +36,9 @@ use serde::{Deserialize, Serialize};
 
 pub use admission::Asker;
 pub use collect::Collected;
+pub use memory::NoteKind;
 pub use probes::PROBE_VARIABLE;
+pub use redirect::Redirects;
 pub use rehearsal::Rehearsal;
 pub use resident::{Holder, Resident};
 pub use triggers::Triggers;
@@ -58,6 +63,7 @@ pub struct Host {
     started: Time,
     harnesses: agents::Harnesses,
     probes: probes::Probes,
+    pen: memory::Pen,
     keepers: Keepers,
     pub blobs: Blobs,
     /// Read at the start: on Linux the answer changes once an upgrade has replaced the file.
@@ -87,7 +93,7 @@ impl Host {
         let program = std::env::current_exe()
             .map_err(|error| Error::unavailable(format!("cannot find this program: {error}")))?;
         let (keepers, blobs) = (Keepers::new(program.clone()), Blobs::in_store(&workspace.store));
-        let (closing, search_path, vitals, harnesses, probes) = Default::default();
+        let (closing, search_path, vitals, harnesses, probes, pen) = Default::default();
         let notifier = Notifier::new(engine.clone(), workspace.clone());
         Ok(Arc::new(Self {
             engine,
@@ -99,6 +105,7 @@ impl Host {
             started: Time::now(),
             harnesses,
             probes,
+            pen,
             keepers,
             blobs,
             program,

@@ -32,19 +32,19 @@ impl Host {
     }
 
     /// Verifies the outputs and runs the checks.
-    pub fn close_outside(
-        &self,
-        card: &Dossier,
-        actor: &Actor,
-        summary: Option<String>,
-        outputs: &[String],
-    ) -> Result<Verdict> {
+    pub fn close_outside(&self, card: &Dossier, actor: &Actor, intent: Intent) -> Result<Verdict> {
         let (plan, id) = (self.plan(card)?, card.status.id);
         let (_, waits) = self.engine.look(move |state| state.progress(id))?;
         if !plan.commands.is_empty() {
             self.folder(plan.attempt).resume(&plan).map_err(engine_trouble)?;
         }
-        let close = || self.with_driver(&plan, actor, |driver| driver.close(summary, outputs, waits));
+        let close = || {
+            self.with_driver(&plan, actor, |driver| match intent {
+                Intent::Complete { summary, outputs } => driver.close(summary, &outputs, waits),
+                Intent::Skip { text } => driver.skip(text),
+                other => Ok(Evidence::Declared(other)),
+            })
+        };
         Ok(judge(id, self.while_holding(&[plan.attempt], close).map_err(engine_trouble)?))
     }
 

@@ -30,6 +30,7 @@ impl Host {
     }
 
     pub fn unblock_supplied(&self) -> Result<()> {
+        self.release_settled_questions()?;
         let blocked: Vec<_> = self.engine.look(|state| state.missing().iter().map(|id| state.status(id)).collect())?;
         let (settings, mut requests) = (self.workspace.settings.current(), Vec::new());
         for card in self.engine.dossiers(blocked)? {

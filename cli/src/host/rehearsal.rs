@@ -9,12 +9,13 @@ use relevo_core::internal::{AgentPlan, Command, HarnessKind, Plan, Source, Statu
 use relevo_core::{Actor, Brief, CardSpec, Error, Reason, Result};
 use relevo_definitions::workspace::Workspace;
 use relevo_projections::attempts::{AttemptRow, attempts_of};
-use relevo_service::agents::{Choice, choose};
+use relevo_service::agents::{Choice, agent_plan, choose};
 use relevo_service::credentials::secrets_of;
 use serde_json::Value;
 
 use super::attempt::engine_trouble;
 use super::dispatcher::actor_for;
+use super::redirect::Redirects;
 use super::{Host, Role};
 use crate::api::Server;
 
@@ -27,13 +28,16 @@ pub struct Rehearsal {
     pub env: BTreeMap<String, String>,
     /// The brief and the prompt of an agent's attempt, if those are to be used.
     pub recorded: Option<(Brief, String)>,
+    pub redirects: Redirects,
     pub harness: Option<String>,
     pub model: Option<String>,
 }
 
 impl Host {
     pub fn rehearse(root: &Path, rehearsal: Rehearsal, stops: &Receiver<i32>) -> Result<AttemptRow> {
-        let host = Self::open(&Arc::new(Workspace::at(root)?), Role::Command)?;
+        let workspace = Arc::new(Workspace::at(root)?);
+        assert!(workspace.store.starts_with(root), "a scratch copy has a store of its own");
+        let host = Self::open(&workspace, Role::Command)?;
         let server = Server::start(&host, None)?;
         let row = host.run_alone(rehearsal, stops);
         server.stop();
@@ -74,7 +78,14 @@ impl Host {
             Some(name) => Choice { harness: settings.harness_named(&name)?, name, is_fallback: false },
             None => choose(&agent, &settings, Some(&plan.fields), &BTreeMap::new()).map_err(refusal)?,
         };
-        let mut planned = self.brief(&agent, &choice, plan).map_err(refusal)?;
+        // A recorded prompt holds its skills, whatever has become of them.
+        let bare = |reason| {
+            prompt
+                .as_ref()
+                .map(|_| agent_plan(&agent, &choice, &settings, &self.program.to_string_lossy()))
+                .ok_or(reason)
+        };
+        let mut planned = self.brief(&agent, &choice, plan).or_else(bare).map_err(refusal)?;
         // A prompt says how to report, which differs between scripts, bare models and clients.
         let manner = |kind| Some(kind).filter(|kind| matches!(kind, HarnessKind::Command | HarnessKind::Openai));
         let then = brief.as_ref().and_then(|brief| settings.harness_named(&brief.harness).ok());
@@ -85,7 +96,7 @@ impl Host {
         }
         let model_then = brief.filter(|brief| brief.harness == choice.name).map(|brief| brief.model);
         planned.brief.model = rehearsal.model.or(model_then.unwrap_or(planned.brief.model));
-        Ok(AgentPlan { max_usd: plan.fields.budget, ..planned })
+        Ok(AgentPlan { prompt: rehearsal.redirects.apply(&planned.prompt), max_usd: plan.fields.budget, ..planned })
     }
 }
 

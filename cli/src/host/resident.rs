@@ -110,7 +110,7 @@ impl Resident {
         if self.host.role == Role::Run && alerts::pass(&self.host.engine, &self.host.workspace).is_ok() {
             send_alerts(&self.host);
         }
-        let _ = self.host.mirror(false);
+        let _ = self.host.notice_memory_edits().and_then(|()| self.host.mirror(false));
         let _ = std::fs::remove_file(self.host.workspace.store.join(HOLDER_FILE));
         self.server.stop();
         self.host.engine.close();
@@ -122,10 +122,14 @@ fn keep_house(host: &Host) -> Duration {
     let start = Instant::now();
     host.engine.set_policy(host.workspace.settings.current().policy());
     host.workspace.save_settings();
-    if let Err(error) = host.unblock_supplied().and_then(|()| alerts::pass(&host.engine, &host.workspace)) {
+    if let Err(error) = host
+        .unblock_supplied()
+        .and_then(|()| host.notice_memory_edits())
+        .and_then(|()| alerts::pass(&host.engine, &host.workspace))
+    {
         tracing::debug!(%error, "cannot look over the board");
     }
-    super::memory::give_back();
+    super::heap::give_back();
     // However many cards are blocked, looking at them takes a twentieth of the time at most.
     Duration::from_secs(1).max(start.elapsed() * 20)
 }

@@ -1,8 +1,12 @@
 use relevo_core::{Card, Error, Result, Token};
 use relevo_definitions::fields::Fields;
+use relevo_definitions::memory::Recall;
+use relevo_service::skills::SkillSet;
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 
+use crate::api::MemoryFile;
+use crate::api::SkillText;
 use crate::api::{Client, card_route};
 
 const TEXT: (&str, &str) = ("text", "string");
@@ -64,15 +68,56 @@ pub fn offered(client: &Client, token: &Token) -> Result<Vec<Tool>> {
         ),
         tool("show", "Show your card, or another card of this run, by id or key.", &[CARD], 0),
     ]);
-    if token
+    if card.fields.shared_memory != Some(false) {
+        tools.push(tool(
+            "memory_load",
+            "Search the shared memory for the decisions, learnings and research that bear on a task.",
+            &[("task", "string"), ("budget", "integer")],
+            0,
+        ));
+        tools.push(tool(
+            "memory_save",
+            "Save to the shared memory what later work needs. `kind` is decision, learning, research, or question: one that a person must answer before the next task.",
+            &[("kind", "string"), TEXT, ("topic", "string")],
+            2,
+        ));
+    }
+    let workspace = &client.workspace;
+    let skills = token
         .actor()
         .agent_name()
-        .is_none_or(|name| client.workspace.agents.get(name).is_ok_and(|agent| !agent.spawns.is_empty()))
-    {
+        .map(|name| SkillSet::of(workspace, workspace.agents.get(name)?, &card.fields.skills));
+    if let Some(skills) = skills.iter().flatten().find(|skills| !skills.offered.is_empty()) {
+        tools.push(tool("skill", "Load one of your skills in full, by name.", &[("name", "string")], 1));
+        tools.extend(
+            skills.is_routed().then(|| {
+                tool("find_skills", "Search all your skills by what you need to do.", &[("query", "string")], 1)
+            }),
+        );
+    }
+    // A skill that it loads later may bring agents of its own.
+    let may_spawn = |skills: SkillSet| {
+        !skills.agent.spawns.is_empty()
+            || !skills
+                .spawning(
+                    workspace,
+                    skills
+                        .offered
+                        .iter()
+                        .filter(|skill| workspace.root.join(skill.folder()).join("agents").is_dir())
+                        .map(|skill| &skill.name),
+                )
+                .allowed()
+                .is_empty()
+    };
+    if skills.is_none_or(|skills| skills.is_ok_and(may_spawn)) {
         let texts = ["title", "agent", "flow", "notify", "key", "body", "review"].map(|name| (name, "string"));
-        let fields =
-            [&texts[..], &["inputs", "outputs", "after"].map(|name| (name, "list")), &[("priority", "integer")]]
-                .concat();
+        let fields = [
+            &texts[..],
+            &["inputs", "outputs", "after", "skills"].map(|name| (name, "list")),
+            &[("priority", "integer")],
+        ]
+        .concat();
         tools.push(tool("add", "Add a child card for an agent, a flow or a channel. Adding a `key` again adds nothing. It starts once you have stopped.", &fields, 1));
         tools.push(tool(
             "handoff",
@@ -100,6 +145,20 @@ pub fn call(client: &Client, name: &str, mut arguments: Fields) -> Result<String
         "add" => client
             .post::<Card>("/v1/cards", arguments.into())
             .map(|card| format!("It is card {}, which is {}.", card.id, card.state)),
+        "memory_load" => client
+            .get::<Recall>("/v1/memory", arguments)
+            .map(|recall| if recall.text.is_empty() { "The memory is empty.".to_owned() } else { recall.text }),
+        "memory_save" => {
+            client.post("/v1/memory/notes", arguments.into()).map(|MemoryFile { file }| format!("Saved in {file}."))
+        }
+        "skill" => client.post::<SkillText>("/v1/attempt/skills", arguments.into()).map(|skill| skill.text),
+        "find_skills" => client.get::<Vec<SkillText>>("/v1/attempt/skills", arguments).map(|found| {
+            found
+                .into_iter()
+                .map(|skill| skill.text)
+                .reduce(|all, next| all + "\n" + &next)
+                .unwrap_or_else(|| "No skill matches. Try other words.".to_owned())
+        }),
         "milestone" => client.post::<Card>("/v1/attempt/milestone", arguments.into()).map(|_| "Recorded.".to_owned()),
         "complete" | "skip" | "fail" | "ask" | "handoff" | "approve" | "reject" => client
             .post::<Card>(&format!("/v1/attempt/{name}"), arguments.into())

@@ -15,6 +15,7 @@ mod flows;
 mod graphs;
 mod health;
 mod inbox;
+mod memory;
 mod mirror;
 mod model;
 mod outside;
@@ -25,6 +26,7 @@ mod restarts;
 mod secrets;
 mod service;
 mod sharing;
+mod skills;
 #[cfg(target_os = "linux")]
 mod soak;
 mod support;

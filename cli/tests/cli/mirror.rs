@@ -70,7 +70,13 @@ fn a_note_moved_by_hand_is_put_back_and_nothing_typed_in_it_is_lost() {
     assert_eq!(space.stands("1"), "pending unclaimed");
     space.ok(&["cancel", "1"]);
     until("it follows its card", || space.read("board/cancelled/1 Call Ana.md").contains("state: cancelled"));
-    assert!(space.read("board/cancelled/1 Call Ana.md").ends_with("-->\nafter lunch\n\nher number is 555\n"));
+    assert!(
+        space.read("board/cancelled/1 Call Ana.md").ends_with("## Your notes\n\nafter lunch\n\nher number is 555\n")
+    );
+    // An editor saves what it still had open.
+    space.write("board/pending/1 Call Ana.md", text.replace("after lunch", "or\n\n---\ntomorrow"));
+    until("the copy is folded in", || space.read("board/pending/1 Call Ana.md").is_empty());
+    assert!(space.read("board/cancelled/1 Call Ana.md").ends_with("her number is 555\n\nor\n\n---\ntomorrow\n"));
     assert_eq!((notes(&space).len(), space.read("board/done/1 mine.md").as_str()), (2, "not a note"));
 }
 

@@ -15,8 +15,8 @@ fn for_random_histories_each_past_moment_is_the_board_as_it_was_and_a_rebuild_ch
         let (space, mut random) = (Space::new(), fastrand::Rng::with_seed(seed));
         let (mut tokens, mut moments, mut cards) = (vec![String::new()], Vec::new(), 1);
         // Without a server, a live card also says that none is up, which the log cannot know.
-let _server = space.serve();
-space.ok(&["add", "first"]);
+        let _server = space.serve();
+        space.ok(&["add", "first"]);
         for _ in 0..40 {
             let (card, token) = (random.u32(1..=cards).to_string(), tokens[tokens.len() - 1].clone());
             let words: &[&str] = match random.u8(0..12) {

@@ -89,3 +89,25 @@ fn a_replay_writes_through_no_link_no_full_path_and_no_outside_folder() {
     }
     assert!(files(&space) == before);
 }
+
+#[test]
+fn recorded_settings_hooks_and_full_paths_outside_stay_in_the_copy_too() {
+    let space = Space::bare("vault");
+    let outside = space.root.with_file_name("log.txt").display().to_string();
+    space.write(
+        "relevo.toml",
+        format!("store.dir = '{0}/../db'\nhooks.before_attempt = 'echo >> {0}/hooked'", space.root.display()),
+    );
+    space.write("../log.txt", "keep\n");
+    space.add(
+        &format!("grep -q keep {outside} && echo more >> {outside}"),
+        &["--input", "relevo.toml", "--output", &outside],
+    );
+    space.ok(&["run"]);
+    let events = space.lines(&["events"]);
+    assert_has(&space.ok(&["replay", "1"]), &["the same outcome", "Nothing that was recorded differs"]);
+    assert_eq!(
+        (space.lines(&["events"]), space.read("../log.txt").as_str(), space.read("hooked").as_str()),
+        (events, "keep\nmore\n", "\n")
+    );
+}

@@ -106,6 +106,10 @@ internal! {
             Self(Box::new(Details { place: Some(place.into()), ..*self.0 }))
         }
 
+        fn without_place(self) -> Self {
+            Self(Box::new(Details { place: None, ..*self.0 }))
+        }
+
         fn at_index(self, index: usize) -> Self {
             Self(Box::new(Details { index: Some(index), ..*self.0 }))
         }

@@ -71,7 +71,8 @@ pub const FIELDS: &[Field] = &[
     field("labels", "label", Kind::List, "TAG", "A tag"),
     field("needs", "need", Kind::List, "TAG", "A tag that a worker must have"),
     field("budget", "budget", Kind::Dollars, "USD", "An agent card's limit in dollars"),
-    field("shared_memory", "shared-memory", Kind::Switch, "BOOL", "Stored, with no effect: this version has no shared memory"),
+    field("shared_memory", "shared-memory", Kind::Switch, "BOOL", "Whether it gets .memory/, and may write to it [default: true]"),
+    field("skills", "skill", Kind::List, "NAME", "A skill that its agent gets in full"),
 ];
 
 pub fn parse_card(fields: Fields) -> Result<CardSpec> {
@@ -96,6 +97,7 @@ pub fn edit_card(card: &CardSpec, changes: Fields) -> Result<CardSpec> {
         steps: card.steps.clone(),
         each: card.each.clone(),
         allow_empty: card.allow_empty,
+        tasks: card.tasks.clone(),
         ..parse_card(fields)?
     })
 }

@@ -41,7 +41,9 @@ pub fn rewrite(path: &Path, mut change: impl FnMut(Option<&[u8]>) -> io::Result<
         } else if renameat_with(CWD, draft.path(), CWD, path, RenameFlags::EXCHANGE).is_err() {
             // Not every file system can swap two names.
             draft.persist(path)?;
-        } else if let Some(saved) = read(draft.path())?.filter(|saved| Some(saved) != expected.as_ref()) {
+        } else if let Some(saved) =
+            turn.sync_all().and_then(|()| read(draft.path()))?.filter(|saved| Some(saved) != expected.as_ref())
+        {
             (expected, theirs) = (Some(new), Some(saved));
             continue;
         }

@@ -45,3 +45,16 @@ pub fn place(name: &str, text: &str, offset: usize) -> String {
     let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
     format!("{name}:{}:{column}", before.matches('\n').count() + 1)
 }
+
+/// The bytes with their text changed, in the encoding and with the byte order mark that they have.
+pub fn edit_as_saved(bytes: &[u8], name: &str, change: impl FnOnce(&str) -> String) -> Result<Vec<u8>> {
+    decode(bytes, name)?;
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let text = change(&encoding.decode_without_bom_handling(&bytes[mark..]).0);
+    let body = match encoding.name() {
+        "UTF-16LE" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        "UTF-16BE" => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into_bytes(),
+    };
+    Ok([&bytes[..mark], &body].concat())
+}

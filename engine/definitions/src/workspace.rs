@@ -3,6 +3,7 @@
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use relevo_core::internal::{composed, join_path};
 use relevo_core::{Engine, Error, Result};
@@ -12,6 +13,7 @@ use crate::flows::Flow;
 use crate::library::Library;
 use crate::secrets::Secrets;
 use crate::settings::{LiveSettings, SETTINGS_FILE, Settings};
+use crate::skills::Skill;
 
 pub const BOARD_FOLDER: &str = "board";
 pub const OWN_FOLDER: &str = ".relevo";
@@ -23,10 +25,11 @@ pub struct Workspace {
     pub root: PathBuf,
     /// `.relevo`, unless the settings move it.
     pub store: PathBuf,
-    pub settings: LiveSettings,
+    pub settings: Arc<LiveSettings>,
     pub secrets: Secrets,
     pub agents: Library<Agent>,
     pub flows: Library<Flow>,
+    pub skills: Library<Skill>,
 }
 
 impl Workspace {
@@ -47,13 +50,14 @@ impl Workspace {
 
     pub fn at(root: &Path) -> Result<Self> {
         let root = existing_folder(root)?;
-        let settings = LiveSettings::load(&root, &root.join(OWN_FOLDER))?;
+        let settings = Arc::new(LiveSettings::load(&root, &root.join(OWN_FOLDER))?);
         Ok(Self {
             store: store_folder(&root, &settings.current()),
-            settings,
             secrets: Secrets::new(&root),
-            agents: Library::new(&root),
-            flows: Library::new(&root),
+            agents: Library::new(&root, &settings),
+            flows: Library::new(&root, &settings),
+            skills: Library::new(&root, &settings),
+            settings,
             root,
         })
     }

@@ -2,15 +2,25 @@
 
 use relevo_core::internal::{HUMAN_REVIEW, composed};
 use relevo_core::{CardSpec, Error, Result};
-use relevo_definitions::agents::Agent;
+use relevo_definitions::agents::owning_skill;
 use relevo_definitions::fields::with_defaults;
 use relevo_definitions::names::suggestion;
 use relevo_definitions::settings::Settings;
 use relevo_definitions::workspace::{Workspace, expand_home};
 
 use crate::agents::usable;
+use crate::skills::{SkillSet, Spawning, find};
 
+/// For a person's card, or a flow's.
 pub fn admit(card: &mut CardSpec, workspace: &Workspace, settings: &Settings) -> Result<()> {
+    admit_anyones(card, workspace, settings)?;
+    refuse_from_person(card, workspace)
+}
+
+pub fn admit_anyones(card: &mut CardSpec, workspace: &Workspace, settings: &Settings) -> Result<()> {
+    if !card.skills.is_empty() && card.agent.is_none() && card.escalate.is_none() {
+        return Err(Error::invalid("`skills` are for a card that an agent does"));
+    }
     if let Some(agent) = card.agent.as_ref().map(|name| workspace.agents.get(name)).transpose()? {
         *card = CardSpec { agent: Some(composed(&agent.name)), ..with_defaults(card, &agent.card_defaults)? };
         usable(&agent, settings, Some(card))
@@ -50,7 +60,7 @@ pub fn admit_from_attempt(card: &CardSpec, own: &CardSpec) -> Result<()> {
 }
 
 /// What an agent may not put in a card, as it wrote it: before its executor's own defaults are added.
-pub fn admit_from_agent(card: &CardSpec, agent: &Agent) -> Result<()> {
+pub fn admit_from_agent(card: &mut CardSpec, skills: &SkillSet, spawning: &Spawning) -> Result<()> {
     let own_commands = [
         ("run", card.run.is_some()),
         ("check", card.check.is_some()),
@@ -63,22 +73,45 @@ pub fn admit_from_agent(card: &CardSpec, agent: &Agent) -> Result<()> {
             "an agent cannot set `{field}`: what is run, and where, is for people to say"
         )));
     }
-    let executor = match card {
-        CardSpec { flow: Some(flow), .. } => format!("flow:{flow}"),
-        CardSpec { agent: Some(agent), .. } => agent.clone(),
-        other => other.executor().to_string(),
-    };
-    let helpers = card.escalate.iter().chain(card.review.iter().filter(|reviewer| *reviewer != HUMAN_REVIEW));
-    [&executor].into_iter().chain(helpers).try_for_each(|name| require_may_spawn(agent, name))
+    match (&card.flow, card.agent.as_mut()) {
+        (Some(flow), _) => spawning.require(&format!("flow:{flow}")).map(drop)?,
+        (None, Some(agent)) => *agent = spawning.require(agent)?,
+        (None, None) => spawning.require(&card.executor().to_string()).map(drop)?,
+    }
+    for helper in card.escalate.iter_mut().chain(card.review.iter_mut().filter(|reviewer| *reviewer != HUMAN_REVIEW)) {
+        *helper = spawning.require(helper)?;
+    }
+    for name in &mut card.skills {
+        let skill = skills.get(name)?;
+        if skill.for_people_only {
+            return Err(Error::refused(format!("only a person's card or flow may name the skill `{name}`")));
+        }
+        *name = skill.file.clone();
+    }
+    Ok(())
 }
 
-pub fn require_may_spawn(agent: &Agent, name: &str) -> Result<()> {
-    if agent.spawns.iter().any(|allowed| composed(allowed) == composed(name)) {
-        return Ok(());
+/// What only an agent may do: name a skill with `user-invocable: false`, or use a skill's agent without that skill.
+fn refuse_from_person(card: &CardSpec, workspace: &Workspace) -> Result<()> {
+    let entries = if card.skills.is_empty() { Vec::new() } else { workspace.skills.entries() };
+    let skills = card.skills.iter().map(|name| find(workspace, &entries, name, None)).collect::<Result<Vec<_>>>()?;
+    if let Some(skill) = skills.iter().find(|skill| skill.for_agents_only) {
+        return Err(Error::invalid(format!(
+            "the skill `{}` has `user-invocable: false`, so only agents load it",
+            skill.name
+        )));
     }
-    let allowed = if agent.spawns.is_empty() { "nothing".to_owned() } else { agent.spawns.join(", ") };
-    Err(Error::refused(format!("the agent `{}` may not spawn `{name}`", agent.name))
-        .with_hint(format!("`spawns` in {} allows {allowed}", agent.file)))
+    let mut agents = card
+        .agent
+        .iter()
+        .chain(&card.escalate)
+        .chain(&card.review)
+        .filter_map(|name| Some((name, owning_skill(name)?)));
+    match agents.find(|(_, owner)| skills.iter().all(|skill| skill.name != *owner)) {
+        Some((name, owner)) => Err(Error::invalid(format!("the agent `{name}` is private to the skill `{owner}`"))
+            .with_hint("name that skill in the card's `skills` too")),
+        None => Ok(()),
+    }
 }
 
 /// Whether an entry of `spawns` names something that exists.

@@ -14,4 +14,5 @@ pub mod planner;
 pub mod retention;
 pub mod runs;
 pub mod scheduler;
+pub mod skills;
 pub mod units;

@@ -49,7 +49,9 @@ fn run_of(state: &State, id: CardId) -> Vec<CardId> {
 fn last_read(card: &Dossier) -> Vec<&FileRecord> {
     card.changes()
         .rev()
-        .find_map(|change| if let Change::Started { inputs } = change { Some(inputs.iter().collect()) } else { None })
+        .find_map(
+            |change| if let Change::Started { inputs, .. } = change { Some(inputs.iter().collect()) } else { None },
+        )
         .unwrap_or_default()
 }
 

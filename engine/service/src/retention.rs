@@ -65,6 +65,7 @@ fn for_each_card(engine: &Engine, ids: Vec<CardId>, mut visit: impl FnMut(&Dossi
 
 fn content_named(change: &Change) -> impl Iterator<Item = &String> {
     let brief = if let Change::Briefed { brief } = change { Some([&brief.prompt, &brief.profile]) } else { None };
-    let files = if matches!(change, Change::FlowNoticed { .. }) { &[] } else { change.files() };
-    files.iter().map(|file| &file.hash).chain(brief.into_iter().flatten())
+    let files = change.files().filter(move |_| !matches!(change, Change::FlowNoticed { .. }));
+    let skill = if let Change::SkillLoaded { hash, .. } = change { Some(hash) } else { None };
+    files.map(|file| &file.hash).chain(skill).chain(brief.into_iter().flatten())
 }

@@ -32,7 +32,7 @@ pub fn sample(workspace: &Workspace, flow: &Flow, exists: Exists) -> Result<Card
     let (card, needs) = instantiate(
         workspace,
         flow,
-        Values { date: flow.date_at(Time::now()), params: required.collect(), item },
+        Values { date: flow.date_at(Time::now()), params: required.collect(), item, ..Values::default() },
         Fields::new(),
     )?;
     // A flow with no trigger may be a step of another, which writes its inputs.

@@ -12,7 +12,7 @@ use self::report::{Comparison, Report, outcome};
 use self::scratch::Scratch;
 use self::stage::{Stage, current_fields, lost, trouble};
 use relevo_core::internal::{Plan, Step, join_path};
-use relevo_core::{Card, CardSpec, Change, Error, Result, Seq};
+use relevo_core::{Card, CardSpec, Error, Result, Seq};
 use relevo_projections::attempts::{AttemptRow, Ending};
 
 use super::context::Context;
@@ -36,6 +36,9 @@ pub struct Args {
     /// Use today's profile, flow or fields with the recorded inputs, to test a fix
     #[arg(long)]
     current: bool,
+    /// Take this input as it is today, such as a script that you have fixed (repeatable)
+    #[arg(long, value_name = "PATH")]
+    fresh: Vec<String>,
     /// Run the agent on this harness
     #[arg(long, value_name = "NAME")]
     harness: Option<String>,
@@ -59,21 +62,17 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     }
     let mut fields = recorded.fields.clone();
     fields.agent = then.executor.strip_prefix("agent:").map(str::to_owned);
-    let latest = client.history(card.id)?.into_iter().rev().find_map(|event| match event.change {
-        Change::Edited { fields } if event.seq > then.first_seq => Some(CardSpec::clone(&fields)),
-        _ => None,
-    });
-    let today = if fields.reviews {
-        Ok(fields.clone())
-    } else {
-        current_fields(client, &card, latest.unwrap_or_else(|| fields.clone()))
-    };
+    let today = if fields.reviews { Ok(fields.clone()) } else { current_fields(client, &card) };
     let today = today
         .map(|today| if today.isolation.is_some() { CardSpec { dir: fields.dir.clone(), ..today } } else { today });
     let mut replayed = if args.current { today.clone()? } else { fields.clone() };
     replayed.run.take_if(|_| replayed.agent.is_some());
     replayed.when.take_if(|_| recorded.commands.iter().all(|(step, _)| *step != Step::When) && fields.when.is_some());
 
+    let fresh: Vec<_> = args.fresh.iter().map(|path| context.recorded_path(&client.workspace, path)).collect();
+    if let Some(other) = fresh.iter().find(|path| then.inputs.iter().all(|file| file.path != **path)) {
+        return Err(Error::invalid(format!("{other} was not an input of that attempt")).at("--fresh"));
+    }
     let (folder, _temporary) = scratch_folder(client, args.dir.as_deref())?;
     let scratch = with_spinner("copying the workspace", || Scratch::copy_of(client.workspace.clone(), &folder))
         .map_err(trouble)?;
@@ -82,7 +81,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         let top = tree.source.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&tree.source);
         (as_recorded(&tree.path), top.to_string_lossy().into_owned())
     });
-    let stage = Stage { client, scratch: &scratch, then: &then, worktree };
+    let stage = Stage { client, scratch: &scratch, then: &then, fresh, worktree };
     let rehearsal = Rehearsal { card: stage.set(replayed)?, ..agent_as_it_was(&stage, &recorded, args)? };
     let stops = stop_requests()?;
     let now = with_spinner("replaying", || Host::rehearse(&scratch.root, rehearsal, &stops))?;
@@ -158,6 +157,7 @@ fn agent_as_it_was(stage: &Stage, recorded: &Plan, args: &Args) -> Result<Rehear
         card_file,
         attempt: then.attempt,
         env: recorded.env.clone(),
+        redirects: scratch.redirects.borrow().clone(),
         harness,
         model,
         ..Rehearsal::default()
@@ -173,7 +173,7 @@ fn agent_as_it_was(stage: &Stage, recorded: &Plan, args: &Args) -> Result<Rehear
         let profile = client.content(&brief.profile).map_err(|error| lost("profile", error))?;
         scratch.put(&file.unwrap_or_else(|| format!("agents/{}.md", brief.agent)), &profile).map_err(trouble)?;
         let prompt = client.content(&brief.prompt).map_err(|error| lost("prompt", error))?;
-        rehearsal.recorded = Some((brief.clone(), scratch.redirect(&String::from_utf8_lossy(&prompt))));
+        rehearsal.recorded = Some((brief.clone(), String::from_utf8_lossy(&prompt).into_owned()));
     }
     Ok(rehearsal)
 }

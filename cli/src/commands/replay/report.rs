@@ -77,17 +77,24 @@ impl Comparison<'_> {
         let Stage { client, scratch, then, .. } = self.stage;
         for input in &then.inputs {
             let today = fs::read(client.workspace.root.join(self.stage.real(&input.path))).ok();
-            self.contents(format!("input {}", input.path), false, Some(&input.hash), today);
+            self.contents(
+                format!("input {}", input.path),
+                self.stage.fresh.contains(&input.path),
+                Some(&input.hash),
+                today,
+            );
         }
         if let (Some(before), Some(after)) = (&then.brief, &now.brief) {
             let profile = client.workspace.agents.get(&before.agent).ok().map(|agent| agent.text.clone().into_bytes());
             self.contents(format!("profile of {}", before.agent), self.current, Some(&before.profile), profile);
-            self.contents(
-                "prompt".to_owned(),
-                true,
-                Some(&before.prompt),
-                Blobs::in_store(&scratch.root.join(OWN_FOLDER)).get(&after.prompt).ok().flatten(),
-            );
+            let prompt = Blobs::in_store(&scratch.root.join(OWN_FOLDER)).get(&after.prompt).ok().flatten();
+            let recorded = client
+                .content(&before.prompt)
+                .ok()
+                .map(|then| scratch.redirect(&String::from_utf8_lossy(&then)).into_bytes());
+            if recorded != prompt {
+                self.contents("prompt".to_owned(), true, Some(&before.prompt), prompt);
+            }
             self.values("harness", true, Some(before.harness.clone()), Some(after.harness.clone()));
             self.values("model", true, before.model.clone(), after.model.clone());
         }

@@ -1,5 +1,6 @@
 //! A copy of the workspace in which an attempt can run again without touching the real one.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
@@ -9,21 +10,30 @@ use relevo_definitions::text::read_definition;
 use relevo_definitions::workspace::{BOARD_FOLDER, OWN_FOLDER, Workspace};
 use walkdir::WalkDir;
 
+use crate::host::Redirects;
+
 /// Where the copy keeps what lies outside the workspace.
 const OUTSIDE: &str = ".outside";
 
 pub struct Scratch {
     pub root: PathBuf,
+    pub redirects: RefCell<Redirects>,
     real: Arc<Workspace>,
 }
 
 impl Scratch {
     /// `root` is empty. It gets today's files, since a command may use scripts that it never declared.
     pub fn copy_of(real: Arc<Workspace>, root: &Path) -> io::Result<Self> {
-        let scratch = Self { root: root.canonicalize()?, real };
-        scratch.copy(&scratch.real.root, &scratch.root)?;
-        let settings = read_definition(&scratch.real.root.join(SETTINGS_FILE), SETTINGS_FILE).unwrap_or_default();
-        scratch.put(SETTINGS_FILE, Settings::text_for_scratch(&settings).as_bytes()).map(|()| scratch)
+        let root = root.canonicalize()?;
+        let scratch =
+            Self { redirects: RefCell::new(Redirects { pairs: vec![(real.root.clone(), root.clone())] }), root, real };
+        scratch.copy(&scratch.real.root, &scratch.root).map(|()| scratch)
+    }
+
+    /// Call last: the settings may be one of the recorded inputs.
+    pub fn confine_settings(&self) -> io::Result<()> {
+        let settings = read_definition(&self.root.join(SETTINGS_FILE), SETTINGS_FILE).unwrap_or_default();
+        self.put(SETTINGS_FILE, self.redirect(&Settings::text_for_scratch(&settings)).as_bytes())
     }
 
     /// From the real workspace to the same place in the copy. Both are as files are recorded.
@@ -36,19 +46,21 @@ impl Scratch {
 
     /// Copies a file or folder that lies outside the workspace, if it is there.
     pub fn bring_in(&self, path: &str) -> io::Result<()> {
-        let (from, to) = (self.real.root.join(path), self.root.join(self.place(path)));
+        let (from, to) = (self.real.root.join(self.real.as_recorded(path)), self.root.join(self.place(path)));
         if from.exists() && !to.exists() { self.copy(&from, &to) } else { Ok(()) }
     }
 
-    /// So that a command or a prompt that names the workspace by its full path stays in the copy.
+    /// From now on, the full path of this file or folder outside the workspace leads to its copy too.
+    pub fn stand_in_for(&self, path: &str) {
+        let real = self.real.as_recorded(path);
+        self.redirects
+            .borrow_mut()
+            .pairs
+            .extend((real.len() > 1 && real.starts_with('/')).then(|| (real.into(), self.root.join(self.place(path)))));
+    }
+
     pub fn redirect(&self, text: &str) -> String {
-        let (real, own) = (self.real.root.to_string_lossy(), self.root.to_string_lossy());
-        let mut parts = text.split(&*real);
-        let first = parts.next().unwrap_or_default().to_owned();
-        parts.fold(first, |text, rest| {
-            let is_longer_name = rest.starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c));
-            format!("{text}{}{rest}", if is_longer_name { &real } else { &own })
-        })
+        self.redirects.borrow().apply(text)
     }
 
     pub fn put(&self, place: &str, content: &[u8]) -> io::Result<()> {
@@ -90,7 +102,8 @@ impl Scratch {
             !left_out.iter().any(|path| path == entry.path())
                 && (entry.file_name() != ".git" || entry.file_type().is_dir())
         };
-        for entry in WalkDir::new(from).into_iter().filter_entry(is_wanted) {
+        let mut walk = WalkDir::new(from).into_iter().filter_entry(is_wanted);
+        while let Some(entry) = walk.next() {
             let entry = entry?;
             let copy = entry
                 .path()
@@ -100,6 +113,10 @@ impl Scratch {
                 .map_or(to.to_owned(), |rest| to.join(rest));
             copy.parent().map_or(Ok(()), fs::create_dir_all)?;
             let copied = match entry.path().canonicalize() {
+                _ if entry.depth() > 0 && entry.path() == real.root => {
+                    walk.skip_current_dir();
+                    std::os::unix::fs::symlink(&self.root, &copy)
+                }
                 _ if entry.file_type().is_dir() => fs::create_dir_all(&copy),
                 Ok(target) if entry.file_type().is_symlink() && (target.is_dir() || target.starts_with(&real.root)) => {
                     std::os::unix::fs::symlink(

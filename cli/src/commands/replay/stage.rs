@@ -3,22 +3,24 @@
 use std::{fs, io};
 
 use relevo_core::internal::{RUN_PLACEHOLDER, covers, fixed_part, join_path};
-use relevo_core::{Card, CardSpec, Error, ErrorKind, FileRecord, Result};
-use relevo_definitions::fields::Fields;
-use relevo_definitions::flows::for_item;
+use relevo_core::{Card, CardSpec, Change, Error, ErrorKind, FileRecord, Result};
+use relevo_definitions::fields::{Fields, edit_card, fields_of};
+use relevo_definitions::flows::{for_item, for_task};
 use relevo_definitions::settings::SETTINGS_FILE;
 use relevo_projections::attempts::AttemptRow;
 use relevo_runner::expand;
 use relevo_service::runs::run_card;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::scratch::Scratch;
-use crate::api::{Client, card_route};
+use crate::api::{Client, LOOP, card_route};
 
 pub struct Stage<'a> {
     pub client: &'a Client,
     pub scratch: &'a Scratch,
     pub then: &'a AttemptRow,
+    /// Inputs that are taken as they are today.
+    pub fresh: Vec<String>,
     /// The card's own worktree, which the replay does without, and the repository that it was a tree of.
     pub worktree: Option<(String, String)>,
 }
@@ -47,12 +49,14 @@ impl Stage<'_> {
     pub fn set(&self, mut card: CardSpec) -> Result<CardSpec> {
         let (scratch, real_dir) = (self.scratch, card.dir.take().map(|dir| self.real(&dir)));
         real_dir.iter().try_for_each(|dir| scratch.bring_in(dir)).map_err(trouble)?;
+        real_dir.iter().for_each(|dir| scratch.stand_in_for(dir));
         let dir = real_dir.as_ref().map(|dir| scratch.place(dir)).filter(|dir| !dir.is_empty());
         let relocate = |path: &mut String, is_read: bool| {
             let real = join_path(real_dir.as_deref(), path);
             if is_read && self.then.inputs.is_empty() {
                 scratch.bring_in(fixed_part(&real))?;
             }
+            scratch.stand_in_for(fixed_part(&real));
             scratch.own_path(fixed_part(&scratch.place(&real)))?;
             if path.starts_with('/') || join_path(dir.as_deref(), path) != scratch.place(&real) {
                 *path = format!("{}/{}", scratch.root.display(), scratch.place(&real));
@@ -73,9 +77,11 @@ impl Stage<'_> {
         }
         card.dir = dir;
         self.clear(&card).map_err(trouble)?;
-        for input in &self.then.inputs {
+        for input in self.then.inputs.iter().chain(&self.then.overwrote).filter(|file| !self.fresh.contains(&file.path))
+        {
             scratch.put(&self.place(&input.path), &self.content_of(input)?).map_err(trouble)?;
         }
+        scratch.confine_settings().map_err(trouble)?;
         // What concerns other cards, or people, has no part in one attempt.
         let (after, derives_from, locks) = Default::default();
         Ok(CardSpec {
@@ -136,20 +142,41 @@ pub fn lost(what: &str, error: Error) -> Error {
     }
 }
 
-/// The card's fields as its flow would give them today, or else as the card has them now.
-pub fn current_fields(client: &Client, card: &Card, today: CardSpec) -> Result<CardSpec> {
+/// The card's fields as its flow would give them today, with the edits that were made to the card itself.
+pub fn current_fields(client: &Client, card: &Card) -> Result<CardSpec> {
+    let versions: Vec<_> = client
+        .history(card.id)?
+        .into_iter()
+        .filter_map(|event| match event.change {
+            Change::Created { fields, .. } | Change::Edited { fields } => Some(fields),
+            _ => None,
+        })
+        .collect();
+    let (first, latest) = (fields_of(&versions[0]), &versions[versions.len() - 1]);
+    let Some(defined) = as_defined(client, card)? else { return Ok(CardSpec::clone(latest)) };
+    let mut edits: Fields = first.keys().map(|name| (name.clone(), Value::Null)).chain(fields_of(latest)).collect();
+    edits.retain(|name, value| first.get(name) != Some(value));
+    edit_card(&defined, edits)
+}
+
+fn as_defined(client: &Client, card: &Card) -> Result<Option<CardSpec>> {
     let mut line = vec![card.clone()];
     while let Some(parent) = line[line.len() - 1].parent {
         line.push(client.get(&card_route(&parent.to_string(), ""), ())?);
     }
     let run = line.pop().expect("it starts with the card");
-    let Some(name) = &run.fields.flow else { return Ok(today) };
+    let Some(name) = run.fields.flow.as_ref().filter(|name| *name != LOOP) else { return Ok(None) };
     let flow = client.workspace.flows.get(name)?;
     let mut spec = run_card(&client.workspace, &flow, flow.values_in(&run.fields), Fields::new(), &|_| true)?;
     for step in line.iter().rev() {
         let found = match (&spec.each, step.fields.env.get("RELEVO_ITEM")) {
             // A card that a worker added has no definition in the flow.
-            _ if spec.steps.is_empty() => return Ok(today),
+            _ if spec.steps.is_empty() => return Ok(None),
+            _ if spec.tasks.is_some() => step.fields.env.get("RELEVO_TASK").map(|task| {
+                let details =
+                    step.fields.body.as_deref().and_then(|body| body.rsplit_once(&format!("The task: {task}\n")));
+                for_task(&spec.steps[0], task, details.map_or("", |(_, details)| details))
+            }),
             (Some(_), Some(item)) => Some(for_item(&spec.steps[0], item)),
             _ => spec.steps.iter().find(|other| other.key == step.fields.key).cloned(),
         };

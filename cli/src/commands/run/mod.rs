@@ -60,22 +60,30 @@ struct Run<'a> {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
-    let until = args
-        .until
-        .as_deref()
-        .map(|text| parse_time(text, Toward::Future).map_err(|error| error.at("--until")))
-        .transpose()?;
+    args.until()?;
     let client = &if args.detach || args.dry_run { context.client()? } else { context.waiting_client()? };
     client.workspace.settings.problem().map_or(Ok(()), Err)?;
     let within = args.flow.as_ref().map(|flow| start_flow(context, client, flow, args)).transpose()?.flatten();
     if args.detach || args.dry_run {
         return Ok(ExitCode::SUCCESS);
     }
+    work_on(context, client, args, within, &stop_requests()?)
+}
+
+/// Works one run, or the whole board, until nothing more can be done.
+pub fn work_on(
+    context: &Context,
+    client: &Client,
+    args: &Args,
+    within: Option<CardId>,
+    stops: &Receiver<i32>,
+) -> Result<ExitCode> {
+    let until = args.until()?;
     let mut run =
         Run { client, slots: args.slots.map(NonZeroUsize::get), until, within, resident: None, following: false };
-    let (mut progress, stops) = (Progress::new(client, &run.activity()?, within), stop_requests()?);
+    let mut progress = Progress::new(client, &run.activity()?, within);
     client.get::<Board>("/v1/board", ())?.conditions.iter().for_each(|reason| progress.show_on_top(reason));
-    let status = run.work(&mut progress, &stops).and_then(|signal| {
+    let status = run.work(&mut progress, stops).and_then(|signal| {
         // Otherwise what still runs is not this run's, and goes on.
         let is_cut_short = signal.is_some() || until.is_some_and(|until| Time::now() >= until);
         if let Some(resident) = run.resident.as_ref().filter(|_| is_cut_short) {
@@ -92,6 +100,13 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 }
 
 impl Args {
+    fn until(&self) -> Result<Option<Time>> {
+        self.until
+            .as_deref()
+            .map(|text| parse_time(text, Toward::Future).map_err(|error| error.at("--until")))
+            .transpose()
+    }
+
     pub fn of_flow(name: &str) -> Self {
         Self { flow: Some(name.to_owned()), ..Self::default() }
     }

@@ -26,6 +26,16 @@ stored_struct! {
         7 not_enforced: Vec<String>,
         /// Whether the agent would rather have had another harness, which was down.
         8 fallback: bool,
+        /// The skills that its prompt holds in full.
+        9 skills: Vec<String>,
+        /// How many more it could load.
+        10 skills_offered: u32,
+        /// Whether those were too many to list, so that it had to search them.
+        11 skills_routed: bool,
+        /// The files of the shared memory that its prompt draws on.
+        12 memory: Vec<String>,
+        /// How many it leaves out.
+        13 memory_left_out: u32,
     }
 }
 

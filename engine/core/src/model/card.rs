@@ -129,6 +129,9 @@ stored_struct! {
         37 steps: Vec<CardSpec>,
         38 each: Option<String>,
         39 allow_empty: bool,
+        40 skills: Vec<String>,
+        /// Of a run that works through a plan: its file. `steps` then holds the one template for its tasks.
+        41 tasks: Option<String>,
     }
 }
 

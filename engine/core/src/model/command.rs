@@ -57,6 +57,8 @@ pub enum Command {
     Heartbeat(Attempt),
     /// A milestone, or another fact about a running attempt that changes no state.
     Record(Attempt, Change),
+    /// A change to the shared memory. The file has changed, so it is recorded even if the attempt is over by now.
+    Remember(Option<Attempt>, Change),
     Report(Attempt, Intent),
     End(Attempt, Verdict),
     Stopped(Attempt),

@@ -56,8 +56,8 @@ stored_enum! {
         5 "rescued" Rescued { 1 reason: Reason, 2 free: bool },
         /// An attempt failed. Without `retry_at`, the card has failed for good.
         6 "failed" Failed { 1 reason: Reason, 2 retry_at: Option<Time> },
-        /// The inputs as they were when the work began.
-        7 "started" Started { 1 inputs: Vec<FileRecord> },
+        /// The inputs as they were when the work began, and the output files that were there already.
+        7 "started" Started { 1 inputs: Vec<FileRecord>, 2 existing: Vec<FileRecord> },
         /// A process that the engine runs said how it means to end.
         8 "reported" Reported { 1 intent: Option<Intent> },
         /// The card needs a person, or something that is missing.
@@ -124,20 +124,29 @@ stored_enum! {
         39 "file_seen" FileSeen { 1 flow: String, 2 path: String, 3 hash: Option<String>, 4 run: Option<CardId> },
         /// Logs and recorded files past their retention were removed.
         40 "collected" Collected { 1 logs: u64, 2 files: u64, 3 bytes: u64 },
+        /// The engine wrote to the shared memory, or to a plan.
+        41 "memory_written" MemoryWritten { 1 files: Vec<FileRecord>, 2 text: String },
+        /// Files of the shared memory were changed directly.
+        42 "memory_edited" MemoryEdited { 1 files: Vec<FileRecord>, 2 removed: Vec<String> },
+        /// An agent loaded a skill. The text that it got is kept.
+        43 "skill_loaded" SkillLoaded { 1 name: String, 2 hash: String },
     }
 }
 
 internal! {
     impl Change {
         /// The files that it records.
-        fn files(&self) -> &[FileRecord] {
-            match self {
-                Self::Started { inputs: files }
-                | Self::Completed { outputs: files, .. }
+        fn files(&self) -> impl Iterator<Item = &FileRecord> {
+            let lists: [&[_]; 2] = match self {
+                Self::Started { inputs, existing } => [inputs, existing],
+                Self::Completed { outputs: files, .. }
                 | Self::Submitted { outputs: files, .. }
-                | Self::FlowNoticed { files, .. } => files,
-                _ => &[],
-            }
+                | Self::MemoryWritten { files, .. }
+                | Self::MemoryEdited { files, .. }
+                | Self::FlowNoticed { files, .. } => [files, &[]],
+                _ => [&[], &[]],
+            };
+            lists.into_iter().flatten()
         }
     }
 }

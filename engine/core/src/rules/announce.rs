@@ -2,9 +2,15 @@
 
 use super::Decision;
 use crate::error::{Error, Result};
-use crate::model::{Answer, Change};
+use crate::model::{Answer, Attempt, Change};
 
 impl Decision<'_> {
+    pub(super) fn remember(&mut self, attempt: Option<Attempt>, change: &Change) -> Result<Answer> {
+        attempt.map(|attempt| self.state.resolve(&attempt.card.into())).transpose()?;
+        self.write(attempt.map(|attempt| attempt.card), attempt.map(|attempt| attempt.number), change.clone());
+        Ok(Answer::Nothing)
+    }
+
     pub(super) fn announce(&mut self, change: &Change) -> Result<Answer> {
         let root = &self.state.root;
         let is_news = match change {

@@ -132,7 +132,8 @@ impl Decision<'_> {
                 within_text_limit("a milestone", text)?;
                 tool.iter().try_for_each(|tool| validate_name("a milestone's tool", tool))?;
             }
-            Change::Started { .. } | Change::Delivered { .. } | Change::Briefed { .. } => {}
+            Change::Started { .. } | Change::Delivered { .. } | Change::Briefed { .. } | Change::SkillLoaded { .. } => {
+            }
             // What a cancelled attempt spent is spent all the same.
             Change::Measured { .. } if self.state.kept().contains(attempt.card) => {
                 self.emit_in_attempt(attempt.card, change.clone());

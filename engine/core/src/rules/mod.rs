@@ -84,6 +84,7 @@ impl Decision<'_> {
             Command::Steer(card, steer) => self.steer(*card, steer).map(|()| self.now(*card)),
             Command::Pause { flow, paused } => Ok(self.pause(flow, *paused)),
             Command::Trigger(change, cards) => self.trigger(change, cards.as_ref()),
+            Command::Remember(attempt, change) => self.remember(*attempt, change),
             Command::Announce(change) => self.announce(change),
         }
     }

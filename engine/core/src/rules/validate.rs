@@ -85,6 +85,7 @@ fn validate_texts(card: &CardSpec) -> Result<()> {
         ("`secrets`", &card.secrets),
         ("`labels`", &card.labels),
         ("`needs`", &card.needs),
+        ("`skills`", &card.skills),
     ];
     single.iter().try_for_each(|(field, name)| name.iter().try_for_each(|name| validate_name(field, name)))?;
     lists.iter().try_for_each(|(field, names)| names.iter().try_for_each(|name| validate_name(field, name)))?;
@@ -94,7 +95,9 @@ fn validate_texts(card: &CardSpec) -> Result<()> {
             return Err(Error::invalid(format!("`env` cannot hold the variable {name:?}")));
         }
         if name.starts_with("RELEVO_")
-            && !["RELEVO_PARAM_", "RELEVO_ITEM", "RELEVO_DATE"].iter().any(|allowed| name.starts_with(allowed))
+            && !["RELEVO_PARAM_", "RELEVO_ITEM", "RELEVO_TASK", "RELEVO_DATE"]
+                .iter()
+                .any(|allowed| name.starts_with(allowed))
         {
             return Err(Error::invalid(format!("`env` cannot set {name}: the engine sets the RELEVO_ variables")));
         }

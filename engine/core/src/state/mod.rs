@@ -3,6 +3,7 @@
 //! A card is a small [`Record`] in a page that is loaded on demand; its title and body stay in the log. Everything
 //! else is in the [`Root`], mostly as compressed sets of ids. `rules::apply` is the only code that feeds it events.
 
+mod context;
 mod flows;
 mod ids;
 mod index;
@@ -55,6 +56,7 @@ pub(crate) struct Root {
     pub conditions: BTreeMap<String, Condition>,
     pub outages: BTreeMap<String, Outage>,
     pub flows: BTreeMap<String, flows::FlowMark>,
+    pub context: context::Context,
     pub ledger: spend::Ledger,
     pub outbox: BTreeMap<(Seq, String), Delivery>,
     /// Cards that failed for good and that nobody has acknowledged, by cause.

@@ -97,6 +97,12 @@ impl Dossier {
         ids
     }
 
+    /// The skills that its latest attempt has loaded.
+    pub fn loaded_skills(&self) -> impl Iterator<Item = &String> {
+        let latest = self.changes().rev().take_while(|change| !matches!(change, Change::Claimed { .. }));
+        latest.filter_map(|change| if let Change::SkillLoaded { name, .. } = change { Some(name) } else { None })
+    }
+
     pub fn usage(&self) -> Option<Usage> {
         Self::total_usage(std::slice::from_ref(self))
     }

@@ -2,15 +2,14 @@
 
 use relevo_core::Result;
 
-use super::known_keys;
 use crate::document::{Document, starts_key};
 use crate::fields::Fields;
 
 /// Only the description may be free text. A mistake in any other entry is still one.
-pub fn fields(document: &Document) -> Result<Fields> {
+pub fn fields(document: &Document, starts_entry: impl Fn(&str) -> bool) -> Result<Fields> {
     let lines: Vec<_> = document.front.lines().collect();
     let starts: Vec<_> = (0..lines.len())
-        .filter(|&at| at == 0 || known_keys().any(|key| starts_key(lines[at], key)))
+        .filter(|&at| at == 0 || (!lines[at].starts_with(' ') && starts_entry(lines[at])))
         .chain([lines.len()])
         .collect();
     let mut fields = Fields::new();

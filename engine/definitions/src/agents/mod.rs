@@ -1,20 +1,24 @@
 //! An agent: one Markdown file. Any Claude Code subagent file is one.
 
-mod lenient;
+pub(crate) mod lenient;
 mod lessons;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-pub use lessons::add_lesson;
 use relevo_core::{Error, Result};
 use serde_json::Value;
 
-use crate::document::Document;
+use crate::document::{Document, starts_key};
 use crate::fields::{FIELDS, Fields, Kind, convert, normalise};
-use crate::library::{Definition, stem};
+use crate::library::{Definition, Found, folders, markdown_in, stem};
 use crate::names::nearest;
+use crate::skills::Skill;
+use crate::text::read_definition;
 
-const OWN_KEYS: [&str; 15] = [
+pub use lessons::add_lesson;
+
+const OWN_KEYS: [&str; 16] = [
     "name",
     "description",
     "version",
@@ -27,13 +31,13 @@ const OWN_KEYS: [&str; 15] = [
     "mcpServers",
     "hooks",
     "spawns",
+    "available_skills",
     "concurrency",
     "usd_per_day",
     "attempts_per_day",
 ];
-/// Claude Code has these too. The first two have no effect here, which each attempt records.
-const OTHER_KEYS: [&str; 8] =
-    ["skills", "available_skills", "memory", "background", "effort", "color", "initialPrompt", "tags"];
+/// Claude Code has these too. They have no effect here.
+const OTHER_KEYS: [&str; 6] = ["memory", "background", "effort", "color", "initialPrompt", "tags"];
 /// These say what a card is, not how it is done, so an agent has no default for them.
 const NOT_DEFAULTS: [&str; 10] =
     ["title", "body", "body_file", "run", "agent", "notify", "flow", "queue", "key", "after"];
@@ -62,7 +66,10 @@ pub struct Agent {
     pub concurrency: Option<usize>,
     pub usd_per_day: Option<f64>,
     pub attempts_per_day: Option<u32>,
-    pub names_skills: bool,
+    /// Preloaded, by name or path.
+    pub skills: Vec<String>,
+    /// `None` offers all.
+    pub available_skills: Option<Vec<String>>,
     pub card_defaults: Fields,
     /// Keys that look like mistakes for known ones.
     pub doubts: Vec<Error>,
@@ -77,10 +84,29 @@ fn known_keys() -> impl Iterator<Item = &'static str> + Clone {
 
 impl Definition for Agent {
     const WHAT: &str = "agent";
-    const FOLDERS: &[&str] = &["agents", ".claude/agents"];
+    const USUAL_FILE: &str = "agents/NAME.md";
 
-    fn parse(file: &str, text: &str) -> Result<Option<Self>> {
+    fn files(root: &Path, toolboxes: &[String]) -> Vec<Found> {
+        let shared = folders("agents", toolboxes)
+            .into_iter()
+            .flat_map(|(folder, prefix)| markdown_in(&root.join(folder), &prefix));
+        let of_skill = |Found { path, prefix }: Found| {
+            let (folder, file) =
+                (Some(path.with_file_name("agents")).filter(|folder| folder.is_dir())?, path.to_string_lossy());
+            let skill = Skill::parse(&file, &read_definition(&path, &file).ok()?, &prefix).ok()??;
+            Some(markdown_in(&folder, &format!("{}/", skill.name)))
+        };
+        shared.chain(Skill::files(root, toolboxes).into_iter().filter_map(of_skill).flatten()).collect()
+    }
+
+    fn parse(file: &str, text: &str, prefix: &str) -> Result<Option<Self>> {
         let Some(document) = Document::split(file, text)? else {
+            // Skills keep their agents as bare prompts.
+            if prefix.ends_with('/') && stem(file).chars().any(char::is_lowercase) {
+                let (name, file, instructions) =
+                    (format!("{prefix}{}", stem(file)), file.to_owned(), text.trim().to_owned());
+                return Ok(Some(Self { name, file, instructions, text: text.to_owned(), ..Self::default() }));
+            }
             let error = Error::invalid("an agent's file begins with front matter").at(format!("{file}:1"));
             let is_readme = stem(file).chars().all(|c| !c.is_lowercase());
             return if is_readme {
@@ -91,8 +117,11 @@ impl Definition for Agent {
         };
         let (text, instructions) = (text.to_owned(), document.body.to_owned());
         let mut agent = Self { name: stem(file), file: file.to_owned(), text, instructions, ..Self::default() };
-        for (key, value) in
-            document.fields().or_else(|_| lenient::fields(&document))?.into_iter().filter(|(_, value)| !value.is_null())
+        for (key, value) in document
+            .fields()
+            .or_else(|_| lenient::fields(&document, |line| known_keys().any(|key| starts_key(line, key))))?
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
         {
             let place = document.place(&[&key], None);
             if !known_keys().any(|known| known == key) {
@@ -107,7 +136,10 @@ impl Definition for Agent {
             }
             agent.take(&key, value).map_err(|error| error.at(place))?;
         }
-        Ok(Some(agent))
+        if agent.name.contains('/') {
+            return Err(Error::invalid("an agent's name cannot hold `/`").at(document.place(&["name"], None)));
+        }
+        Ok(Some(Self { name: format!("{prefix}{}", agent.name), ..agent }))
     }
 
     fn name(&self) -> &str {
@@ -115,7 +147,20 @@ impl Definition for Agent {
     }
 }
 
+/// The skill that an agent of this name is private to.
+pub fn owning_skill(agent: &str) -> Option<&str> {
+    agent.rsplit_once('/').map(|(skill, _)| skill)
+}
+
 impl Agent {
+    /// Where this key stands in its file.
+    pub fn place(&self, key: &str) -> String {
+        Document::split(&self.file, &self.text)
+            .ok()
+            .flatten()
+            .map_or_else(|| self.file.clone(), |document| document.place(&[key], None))
+    }
+
     fn take(&mut self, key: &str, value: Value) -> Result<()> {
         const POSITIVE: Kind = Kind::Whole(1, u32::MAX as i64);
         match key {
@@ -140,7 +185,8 @@ impl Agent {
             "concurrency" => self.concurrency = read(key, POSITIVE, value)?,
             "usd_per_day" => self.usd_per_day = read(key, Kind::Dollars, value)?,
             "attempts_per_day" => self.attempts_per_day = read(key, POSITIVE, value)?,
-            "skills" | "available_skills" => self.names_skills = true,
+            "skills" => self.skills = if value.is_array() { read(key, Kind::List, value)? } else { names(key, value)? },
+            "available_skills" => self.available_skills = Some(names(key, value)?).filter(|list| list != &["all"]),
             _ if OTHER_KEYS.contains(&key) => {}
             _ => drop(self.card_defaults.insert(key.to_owned(), normalise(key, value)?)),
         }

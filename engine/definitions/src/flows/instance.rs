@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use relevo_core::internal::{covers, feeds, fixed_part, is_glob, join_path, validate};
-use relevo_core::{CardSpec, Error, Result};
+use relevo_core::{CardSpec, Error, Result, Wake};
 
 use super::template::{Values, templated};
 use super::wiring::{wire, writes};
@@ -13,8 +13,18 @@ use crate::names::{nearest, unknown};
 use crate::workspace::Workspace;
 
 /// What a flow's own card passes on to its steps, unless they say otherwise.
-const INHERITED: [&str; 9] =
-    ["dir", "secrets", "labels", "priority", "max_attempts", "backoff", "timeout", "silence", "budget"];
+const INHERITED: [&str; 10] = [
+    "dir",
+    "secrets",
+    "labels",
+    "priority",
+    "max_attempts",
+    "backoff",
+    "timeout",
+    "silence",
+    "budget",
+    "shared_memory",
+];
 
 /// An input that no step writes, and that must therefore exist before the run starts.
 pub struct Need {
@@ -46,17 +56,18 @@ impl<'a> Instantiator<'a> {
     ) -> Result<(CardSpec, Vec<Need>)> {
         let mut this = Self { workspace, admit, open: Vec::new(), inputs: Vec::new() };
         let card = this.flow(flow, values, own, false)?;
-        let written: Vec<_> = card
+        let each_run = card.steps.first().filter(|_| card.tasks.is_some()).unwrap_or(&card);
+        let written: Vec<_> = each_run
             .steps
             .iter()
             .flat_map(|step| writes(step).into_iter().map(|path| (step.key.clone().unwrap_or_default(), path)))
             .collect();
-        refuse_unprovable(flow, &card)?;
+        refuse_unprovable(flow, each_run)?;
         refuse_swallowed_watch(flow, &card)?;
         let unwritten = this
             .inputs
             .into_iter()
-            .filter(|(_, path, ..)| card.when.is_none() && !written.iter().any(|(_, output)| feeds(output, path)));
+            .filter(|(_, path, ..)| each_run.when.is_none() && !written.iter().any(|(_, output)| feeds(output, path)));
         let need = |(step, path, is_templated, place): (String, String, bool, String)| {
             let near = nearest(&path, written.iter().map(|(_, output)| output.as_str()))
                 .and_then(|near| written.iter().find(|(_, output)| output == near));
@@ -85,12 +96,17 @@ impl<'a> Instantiator<'a> {
         }
         values.params = params(flow, values.params)?;
         let mut fields = flow.card.clone();
-        fields.entry("title").or_insert(flow.name.clone().into());
+        values.has_tasks |= flow.tasks.is_some();
+        fields.entry("title").or_insert(if flow.tasks.is_some() { "{{task}}" } else { &flow.name }.into());
         if !flow.body.is_empty() && !fields.contains_key("body_file") {
             fields.entry("body").or_insert(flow.body.clone().into());
         }
         let mut card = filled(flow, &[], fields, &values, later)?;
         let env = std::mem::take(&mut card.env);
+        // What places the run on the board is not for each of its tasks.
+        let is_of_run =
+            |name: &str| flow.tasks.is_some() && ["title", "key", "after", "always", "at", "hold"].contains(&name);
+        let (of_run, own): (Fields, Fields) = own.into_iter().partition(|(name, _)| is_of_run(name));
         let mut card = edit_card(&card, own)?;
         let params = values.params.iter().map(|(name, value)| (param_variable(name), value.clone()));
         let run = [("RELEVO_DATE".to_owned(), values.date.to_string())]
@@ -113,7 +129,20 @@ impl<'a> Instantiator<'a> {
             card.max_attempts.get_or_insert(1);
         }
         card.flow = Some(flow.name.clone());
-        self.check(&mut card, flow, &[]).map(|()| card)
+        self.check(&mut card, flow, &[])?;
+        let Some(tasks) = &flow.tasks else { return Ok(card) };
+        let run = CardSpec {
+            flow: card.flow.take(),
+            tasks: Some(tasks.clone()),
+            wake: Some(Wake::Each),
+            max_attempts: Some(1),
+            locks: vec![format!("tasks:{tasks}")],
+            env: card.env.clone(),
+            priority: card.priority,
+            steps: vec![card],
+            ..CardSpec::titled(&flow.name)
+        };
+        edit_card(&run, of_run)
     }
 
     fn step(&mut self, flow: &Flow, step: &Step, top: &CardSpec, values: &Values, later: bool) -> Result<CardSpec> {

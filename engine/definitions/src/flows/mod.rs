@@ -6,6 +6,7 @@ mod template;
 mod wiring;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use chrono::{DateTime, NaiveDate, Utc};
 use chrono_tz::Tz;
@@ -16,16 +17,16 @@ use serde_json::Value;
 use crate::agents::read;
 use crate::document::Document;
 use crate::fields::{FIELDS, Fields, Kind, normalise};
-use crate::library::{Definition, stem};
+use crate::library::{Definition, Found, markdown_in, stem};
 use crate::names::unknown;
 use crate::workspace::expand_home;
 
 pub use cron::Cron;
 pub use instance::{Instantiator, Need};
-pub use template::{Values, for_item};
+pub use template::{Values, for_item, for_task};
 pub use wiring::{reads, writes};
 
-const FLOW_KEYS: [&str; 11] = [
+const FLOW_KEYS: [&str; 12] = [
     "name",
     "description",
     "schedule",
@@ -33,6 +34,7 @@ const FLOW_KEYS: [&str; 11] = [
     "params",
     "steps",
     "watch",
+    "tasks",
     "existing",
     "enabled",
     "overlap",
@@ -54,6 +56,7 @@ pub struct Flow {
     pub schedule: Option<Cron>,
     zone: Option<Tz>,
     pub watch: Option<String>,
+    pub tasks: Option<String>,
     pub process_existing: bool,
     pub disabled: bool,
     pub overlap: String,
@@ -93,9 +96,13 @@ fn entries(key: &str, value: Value) -> Result<Fields> {
 
 impl Definition for Flow {
     const WHAT: &str = "flow";
-    const FOLDERS: &[&str] = &["flows"];
+    const USUAL_FILE: &str = "flows/NAME.md";
 
-    fn parse(file: &str, text: &str) -> Result<Option<Self>> {
+    fn files(root: &Path, _: &[String]) -> Vec<Found> {
+        markdown_in(&root.join("flows"), "")
+    }
+
+    fn parse(file: &str, text: &str, _: &str) -> Result<Option<Self>> {
         let Some(document) = Document::split(file, text)? else {
             let error = Error::invalid("a flow's file begins with front matter, between two lines of `---`")
                 .at(format!("{file}:1"));
@@ -145,6 +152,21 @@ impl Definition for Flow {
 }
 
 impl Flow {
+    /// One that no file defines, and that does each task of a plan with these fields.
+    pub fn over_tasks(name: &str, tasks: &str, fields: Fields) -> Result<Self> {
+        let mut flow = Self { name: name.to_owned(), tasks: Some(tasks.to_owned()), ..Self::default() };
+        for (key, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
+            if ["key", "after"].contains(&key.as_str()) {
+                return Err(Error::invalid(format!("`{key}` is not for a loop: each task is a new card")));
+            }
+            card_field(&mut flow.card, &key, value, &[])?;
+        }
+        if !["run", "agent", "notify", "queue", "flow"].iter().any(|doer| flow.card.contains_key(*doer)) {
+            return Err(Error::invalid("nobody does the tasks").with_hint("--agent NAME"));
+        }
+        Ok(flow)
+    }
+
     fn take(&mut self, key: &str, value: Value, document: &Document) -> Result<()> {
         let text = |value| read::<String>(key, Kind::Text, value);
         match key {
@@ -163,6 +185,7 @@ impl Flow {
                 for (name, default) in entries(key, value)? {
                     if template::OTHER_NAMES.contains(&&*name)
                         || name == "item"
+                        || name == "task"
                         || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
                     {
                         return Err(Error::invalid(format!("a param cannot be called `{name}`"))
@@ -177,7 +200,7 @@ impl Flow {
                     .map(|(name, fields)| Step::parse(name, fields, document))
                     .collect::<Result<_>>()?
             }
-            "tasks" => return Err(Error::invalid("`tasks` needs shared memory, which this version does not have")),
+            "tasks" => self.tasks = Some(join_path(None, &expand_home(&text(value)?).to_string_lossy())),
             "key" | "after" => {
                 return Err(Error::invalid(format!("`{key}` is for steps: each run of a flow is a new card")));
             }
@@ -195,7 +218,7 @@ impl Flow {
                 .into_iter()
                 .filter_map(move |field| Some(([&keys[..], &[field]].concat(), card.get(field)?.as_str()?)))
         });
-        let names = || self.params.keys().map(String::as_str).chain(template::OTHER_NAMES).chain(["item"]);
+        let names = || self.params.keys().map(String::as_str).chain(template::OTHER_NAMES).chain(["item", "task"]);
         let doubtful = commands
             .filter(|(_, command)| names().any(|name| command.replace("{{ ", "{{").contains(&format!("{{{{{name}"))));
         let hint = "read \"$RELEVO_DATE\", \"$RELEVO_ITEM\", \"$RELEVO_PARAM_NAME\" or \"$RELEVO_OUTPUT\" instead";
@@ -228,6 +251,7 @@ impl Flow {
             date,
             params: self.params.keys().filter_map(given).collect(),
             item: card.env.get("RELEVO_ITEM").cloned(),
+            ..Values::default()
         }
     }
 

@@ -9,6 +9,7 @@ use relevo_core::internal::{RUN_PLACEHOLDER, join_path};
 use relevo_core::{CardSpec, Error, Result};
 
 use crate::names::unknown;
+use crate::search::slug;
 
 pub const ITEM_NAMES: [&str; 3] = ["item", "item.stem", "item.name"];
 pub const OTHER_NAMES: [&str; 4] = ["date", "yesterday", "week", "run"];
@@ -18,6 +19,8 @@ pub struct Values {
     pub date: NaiveDate,
     pub params: BTreeMap<String, String>,
     pub item: Option<String>,
+    /// Whether `{{task}}` is left for `for_task` to fill.
+    pub has_tasks: bool,
 }
 
 /// Replaces each placeholder for which `value` has one.
@@ -60,6 +63,7 @@ impl Values {
                         "filters are for `date`, `yesterday` and `week`, not `{name}`"
                     )));
                 }
+                ("task", _) if self.has_tasks => return Ok(None),
                 ("run", _) => return Ok(Some(RUN_PLACEHOLDER.to_owned())),
                 _ if ITEM_NAMES.contains(&name) && later => return Ok(None),
                 _ if ITEM_NAMES.contains(&name) => {
@@ -158,6 +162,25 @@ pub fn for_item(template: &CardSpec, item: &str) -> CardSpec {
         card.steps = card.steps.iter().map(|step| for_item(step, item)).collect();
     }
     card.env.insert("RELEVO_ITEM".to_owned(), item.to_owned());
+    card
+}
+
+/// The card of one task of a plan. Every card of it is told the task; a path gets a few safe words of it.
+pub fn for_task(template: &CardSpec, task: &str, details: &str) -> CardSpec {
+    let mut card = template.clone();
+    for (field, text, is_path) in templated(&mut card) {
+        let value = if is_path {
+            slug(task)
+        } else {
+            task[..task.floor_char_boundary(if field == "body" { task.len() } else { 300 })].to_owned()
+        };
+        *text = substitute(text, |name| Ok((name == "task").then(|| value.clone()))).unwrap_or_default();
+    }
+    if card.body_file.is_none() && card.notify.is_none() {
+        card.body = Some(format!("{}\n\nThe task: {task}\n{details}", card.body.unwrap_or_default()).trim().to_owned());
+    }
+    card.steps = card.steps.iter().map(|step| for_task(step, task, details)).collect();
+    card.env.insert("RELEVO_TASK".to_owned(), task.to_owned());
     card
 }
 

@@ -7,9 +7,6 @@ mod live;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
-pub use channels::{Channel, ChannelKind};
-pub use harnesses::{Budget, Harness, Price};
-pub use live::{LiveSettings, SETTINGS_FILE};
 use relevo_core::internal::{Policy, glob_matcher};
 use relevo_core::{Error, Result, Span};
 use serde::Deserialize;
@@ -17,6 +14,10 @@ use serde::Deserialize;
 use crate::names::unknown;
 use crate::secrets::SecretSource;
 use crate::text::place;
+
+pub use channels::{Channel, ChannelKind};
+pub use harnesses::{Budget, Harness, Price};
+pub use live::{LiveSettings, SETTINGS_FILE};
 
 const SHORTEST_ROUND: Span = Span::from_millis(100);
 
@@ -39,6 +40,9 @@ pub struct Settings {
     pub alerts: Alerts,
     pub hooks: Hooks,
     pub limits: Limits,
+    pub toolboxes: Vec<String>,
+    pub skills: SkillLimits,
+    pub memory: MemoryLimits,
     pub mirror: bool,
     pub retention: Retention,
     pub store: Store,
@@ -92,10 +96,39 @@ impl Default for Settings {
             alerts: Alerts::default(),
             hooks: Hooks::default(),
             limits: Limits::default(),
+            toolboxes: Vec::new(),
+            skills: SkillLimits::default(),
+            memory: MemoryLimits::default(),
             mirror: false,
             retention: Retention::default(),
             store: Store::default(),
         }
+    }
+}
+
+/// In characters: of the whole listing, and of one entry.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SkillLimits {
+    pub budget: usize,
+    pub entry: usize,
+}
+
+impl Default for SkillLimits {
+    fn default() -> Self {
+        Self { budget: 8000, entry: 1536 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MemoryLimits {
+    pub budget: usize,
+}
+
+impl Default for MemoryLimits {
+    fn default() -> Self {
+        Self { budget: 12_000 }
     }
 }
 
@@ -145,6 +178,14 @@ impl Settings {
     fn check(&self) -> Result<(), (String, Error)> {
         if self.round < SHORTEST_ROUND {
             return Err(("round".into(), Error::invalid(format!("`round` must be at least {SHORTEST_ROUND}"))));
+        }
+        if let Some(name) =
+            self.toolboxes.iter().find(|name| name.is_empty() || name.starts_with('.') || name.contains(['/', ':']))
+        {
+            return Err((
+                "toolboxes".into(),
+                Error::invalid(format!("`{name}` is not the name of a folder in toolboxes/")),
+            ));
         }
         if self.harness.is_empty() {
             return Err(("harness".into(), Error::invalid("`harness` must name at least one")));

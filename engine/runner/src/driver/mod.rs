@@ -72,6 +72,9 @@ impl<'a> Driver<'a> {
                 Ok(Evidence::Step(Step::Work, end))
             }
             (_, Some(Intent::Review { approved, text })) => {
+                if let Some(failure) = self.step(Step::BeforeClose)? {
+                    return Ok(failure);
+                }
                 let files = self
                     .plan
                     .under_review
@@ -83,6 +86,7 @@ impl<'a> Driver<'a> {
             (_, Some(Intent::Complete { summary, outputs })) => self.close(summary, &outputs, waits),
             // There was something to do after all, and it is verified like any other work.
             (_, Some(Intent::Skip { text })) if self.wrote_an_output()? => self.close(Some(text), &[], waits),
+            (_, Some(Intent::Skip { text })) => self.skip(text),
             (_, Some(intent)) => Ok(Evidence::Declared(intent)),
             // A check alone may pass on work that was never done, so without outputs an agent must say that it is.
             (StepEnd { report: Some(report), .. }, None) if !waits && self.plan.fields.outputs.is_empty() => {
@@ -151,7 +155,12 @@ impl<'a> Driver<'a> {
     /// Everything after the work. `more_outputs` are those that could not be named in advance.
     pub fn close(&self, summary: Option<String>, more_outputs: &[String], waits: bool) -> io::Result<Evidence> {
         if waits {
-            return Ok(Evidence::Children { summary, outputs: more_outputs.to_vec() });
+            // It may close with its last child, and never run again.
+            let fields = &self.plan.fields;
+            let is_last_visit =
+                fields.wake_policy() == Wake::Never && !fields.needs_verifying() && more_outputs.is_empty();
+            let failure = is_last_visit.then(|| self.step(Step::BeforeClose)).transpose()?.flatten();
+            return Ok(failure.unwrap_or(Evidence::Children { summary, outputs: more_outputs.to_vec() }));
         }
         let baseline = read_json(&self.folder.baseline()).unwrap_or_else(|| Baseline::since(self.plan.claimed));
         let examine = || -> io::Result<Vec<_>> {
@@ -183,6 +192,11 @@ impl<'a> Driver<'a> {
         Ok(Evidence::Outputs { found, summary })
     }
 
+    /// A worker that calls its work nothing does not get round the hook.
+    pub fn skip(&self, text: String) -> io::Result<Evidence> {
+        Ok(self.step(Step::BeforeClose)?.unwrap_or(Evidence::Declared(Intent::Skip { text })))
+    }
+
     fn wrote_an_output(&self) -> io::Result<bool> {
         let Some(baseline) = read_json(&self.folder.baseline()) else { return Ok(false) };
         self.plan.fields.outputs.iter().try_fold(false, |wrote, output| {
@@ -195,9 +209,23 @@ impl<'a> Driver<'a> {
         if let Some(reason) = missing_input(&self.plan.workspace, fields, false) {
             return Ok(Some(Evidence::Missing(reason)));
         }
-        let declared: Vec<_> = fields.inputs.iter().chain(&fields.body_file).cloned().collect();
+        let size = |path: &String| {
+            self.place.locate(path).metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+        };
+        let is_declared = |path: &String| fields.inputs.iter().any(|input| covers(input, path));
+        let item = fields
+            .env
+            .get("RELEVO_ITEM")
+            .filter(|item| fields.steps.is_empty() && size(item).is_some() && !is_declared(item));
+        let declared: Vec<_> = fields.inputs.iter().chain(&fields.body_file).chain(item).cloned().collect();
+        // Kept so that overwriting them can be undone.
+        let present = fields
+            .outputs
+            .iter()
+            .filter(|path| size(path).is_some_and(|size| size <= self.plan.file_limit) && !is_declared(path));
+        let existing = self.recorder().inputs(&present.cloned().collect::<Vec<_>>())?.unwrap_or_default();
         let inputs = match self.recorder().inputs(&declared)? {
-            Ok(inputs) if inputs.is_empty() => return Ok(None),
+            Ok(inputs) if inputs.is_empty() && existing.is_empty() => return Ok(None),
             Ok(inputs) => inputs,
             Err(cause) => return Ok(Some(not_started(cause))),
         };
@@ -212,7 +240,7 @@ impl<'a> Driver<'a> {
             self.plan.earlier_inputs.iter().filter(in_place).filter(|before| !inputs.contains(before)).collect();
         (card["input_files"], card["changed_by_failed_attempt"]) = (json!(inputs), json!(changed));
         write_json(&self.folder.card_file(), &card)?;
-        self.board.record(Change::Started { inputs }).map(|()| None)
+        self.board.record(Change::Started { inputs, existing }).map(|()| None)
     }
 
     fn baseline(&self) -> io::Result<Baseline> {

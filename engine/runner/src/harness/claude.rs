@@ -7,13 +7,15 @@ use super::transcript::{ending_of_status, text};
 use super::{Launch, Setup, Transcript, base_name};
 
 /// For a profile that lists none: all that a card can need, and none that asks, schedules or starts subagents.
-const USUAL_TOOLS: [&str; 11] =
-    ["Read", "Glob", "Grep", "Edit", "Write", "NotebookEdit", "Bash", "WebFetch", "WebSearch", "Skill", "TodoWrite"];
+const USUAL_TOOLS: [&str; 10] =
+    ["Read", "Glob", "Grep", "Edit", "Write", "NotebookEdit", "Bash", "WebFetch", "WebSearch", "TodoWrite"];
 
 pub fn launch(setup: &Setup, launch: &mut Launch) {
     let agent = setup.agent;
     let servers = setup.mcp_servers();
     let mut allowed = agent.tools.clone().unwrap_or_else(|| USUAL_TOOLS.map(str::to_owned).into());
+    // Its own list of skills would get round `available_skills`; Relevo's server offers them instead.
+    allowed.retain(|tool| base_name(tool) != "Skill");
     let mut offered: Vec<_> =
         allowed.iter().map(|tool| base_name(tool).to_owned()).filter(|tool| !tool.starts_with("mcp__")).collect();
     offered.dedup();
@@ -44,7 +46,7 @@ pub fn launch(setup: &Setup, launch: &mut Launch) {
         "--tools",
         &offered.join(","),
     ]);
-    launch.add(&["--settings", &settings, "--mcp-config", &mcp]);
+    launch.add(&["--disable-slash-commands", "--settings", &settings, "--mcp-config", &mcp]);
     if !agent.mcp_servers.values().any(Value::is_null) && !allowed.iter().any(|tool| names_another_server(tool, setup))
     {
         launch.add(&["--strict-mcp-config"]);

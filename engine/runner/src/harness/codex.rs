@@ -20,6 +20,7 @@ pub fn launch(setup: &Setup, launch: &mut Launch) {
     ]);
     let fixed = [
         "approval_policy=never",
+        "skills.include_instructions=false",
         "tools.experimental_request_user_input.enabled=false",
         "check_for_update_on_startup=false",
     ];

@@ -39,7 +39,7 @@ pub fn launch(setup: &Setup, launch: &mut Launch) {
     let others = own.read_dir().into_iter().flatten().flatten().filter(|entry| entry.file_name() != "settings.json");
     launch.links.extend(others.map(|entry| (setup.folder.join("home/.gemini").join(entry.file_name()), entry.path())));
     let theirs: Value = read_json(&own.join("settings.json")).unwrap_or_default();
-    let mut settings = json!({ "general": { "enableAutoUpdate": false } });
+    let mut settings = json!({ "general": { "enableAutoUpdate": false }, "skills": { "enabled": false } });
     for key in ["security", "privacy", "model", "context"].into_iter().filter(|key| theirs[key].is_object()) {
         settings[key] = theirs[key].clone();
     }

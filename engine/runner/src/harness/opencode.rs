@@ -14,7 +14,7 @@ pub fn launch(setup: &Setup, launch: &mut Launch) {
     let permission = json!({
         "read": verdict(&["Read"]), "glob": verdict(&["Glob"]), "grep": verdict(&["Grep"]), "edit": verdict(&["Edit", "Write"]),
         "bash": verdict(&["Bash"]), "webfetch": verdict(&["WebFetch"]), "websearch": verdict(&["WebSearch"]),
-        "question": "deny", "task": "deny",
+        "question": "deny", "task": "deny", "skill": "deny",
     });
     let mut config =
         json!({ "share": "disabled", "agent": { "card": { "mode": "primary", "permission": permission } } });
@@ -32,6 +32,7 @@ pub fn launch(setup: &Setup, launch: &mut Launch) {
     launch.option("-m", setup.agent.brief.model.as_ref());
     launch.set("OPENCODE_CONFIG_CONTENT", config.to_string());
     launch.set("OPENCODE_DISABLE_AUTOUPDATE", "1");
+    launch.set("OPENCODE_DISABLE_EXTERNAL_SKILLS", "1");
     launch.cannot_enforce("patterns within tools", setup.has_patterns());
 }
 

@@ -13,7 +13,7 @@ use relevo_definitions::settings::{Harness, Settings};
 use relevo_definitions::workspace::Workspace;
 
 pub use gates::{KINDS, findings};
-pub use prompt::{PROBE_PROMPT, prompt};
+pub use prompt::{PROBE_PROMPT, Surroundings, prompt};
 
 /// Claude Code's short names, which mean nothing to another harness.
 const CLAUDE_MODELS: [&str; 4] = ["sonnet", "opus", "haiku", "fable"];
@@ -98,7 +98,7 @@ fn model(agent: &Agent, choice: &Choice) -> Option<String> {
 /// All but the prompt and the card's own budget. `relevo` is this program.
 pub fn agent_plan(agent: &Agent, choice: &Choice, settings: &Settings, relevo: &str) -> AgentPlan {
     let (profile, harness) = (blake3::hash(agent.text.as_bytes()).to_string(), choice.name.clone());
-    let not_enforced = agent.names_skills.then(|| "skills".to_owned()).into_iter().collect();
+
     AgentPlan {
         brief: Brief {
             agent: agent.name.clone(),
@@ -106,9 +106,8 @@ pub fn agent_plan(agent: &Agent, choice: &Choice, settings: &Settings, relevo: &
             version: agent.version.clone(),
             harness,
             model: model(agent, choice),
-            not_enforced,
-            prompt: String::new(),
             fallback: choice.is_fallback,
+            ..Brief::default()
         },
         profile_text: agent.text.clone(),
         kind: choice.harness.kind(),

@@ -21,12 +21,26 @@ const WAYS_OUT: &str = "  - `fail`, saying why, if it cannot be done.
 const DIRECTING: &str = "Give each child a `key`, and the `inputs` and `outputs` that it works on. Children start once you \
 have stopped, so add them and stop without waiting; you are started afresh when they end. Call `complete` when no more are needed.";
 
-/// `body` is the card's, read now if it is in a file.
-pub fn prompt(agent: &Agent, kind: HarnessKind, plan: &Plan, body: Option<&str>) -> String {
+/// What the engine has chosen for this attempt to see.
+pub struct Surroundings<'a> {
+    /// The card's, read now if it is in a file.
+    pub body: Option<&'a str>,
+    pub skills: String,
+    /// `None` if it has no shared memory.
+    pub memory: Option<&'a str>,
+    pub spawns: Vec<String>,
+}
+
+pub fn prompt(agent: &Agent, kind: HarnessKind, plan: &Plan, around: Surroundings) -> String {
     let (card, fields) = (&plan.card_file, &plan.fields);
     let is_bare = kind == HarnessKind::Openai;
-    let mut parts = vec![agent.instructions.clone(), format!("# Your card: {}", fields.title)];
-    parts.extend(body.map(|body| body.trim().to_owned()));
+    let mut parts = vec![
+        agent.instructions.clone(),
+        around.skills,
+        memory(kind, around.memory),
+        format!("# Your card: {}", fields.title),
+    ];
+    parts.extend(around.body.map(|body| body.trim().to_owned()));
     if let Some(reviewed) = card.get("under_review") {
         parts.push(format!("## The card under review: {}\n\n{}", text(&reviewed["title"]), text(&reviewed["body"])));
         parts.extend(section("It was given", &reviewed["inputs"], |path| text(path).to_owned()));
@@ -63,20 +77,38 @@ pub fn prompt(agent: &Agent, kind: HarnessKind, plan: &Plan, body: Option<&str>)
         if is_bare {
             "Your whole reply is saved as the result, so write nothing else.".to_owned()
         } else {
-            rules(agent, kind, plan)
+            rules(&around.spawns, kind, plan)
         }
     ));
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n") + "\n"
 }
 
-fn rules(agent: &Agent, kind: HarnessKind, plan: &Plan) -> String {
+fn memory(kind: HarnessKind, recalled: Option<&str>) -> String {
+    let how = match kind {
+        HarnessKind::Openai => "",
+        HarnessKind::Command => {
+            " `relevo memory load --task TEXT` finds more, and `relevo memory save decision|learning|research|question TEXT` adds what later work needs."
+        }
+        _ => " `memory_load` finds more, and `memory_save` adds what later work needs.",
+    };
+    let section = |text: &str| {
+        format!(
+            "## Shared memory\n\nWhat the others here have settled and found. Keep to its decisions.{how}\n\n{text}"
+        )
+        .trim_end()
+        .to_owned()
+    };
+    recalled.map(section).unwrap_or_default()
+}
+
+fn rules(spawns: &[String], kind: HarnessKind, plan: &Plan) -> String {
     let how = match kind {
         HarnessKind::Command => "Report by running `relevo` with these verbs.",
         _ => "Report through the tools of the `relevo` MCP server.",
     };
     let endings = if plan.under_review.is_some() { VERDICTS } else { ENDINGS };
-    let spawning = match agent.spawns.join(", ") {
+    let spawning = match spawns.join(", ") {
         names if names.is_empty() => String::new(),
         names => format!("\n- You may `add` children for, or `handoff` this card to: {names}. {DIRECTING}"),
     };

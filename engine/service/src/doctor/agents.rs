@@ -39,7 +39,17 @@ pub fn check_agents(workspace: &Workspace, search_path: &str) -> Vec<Diagnosis> 
                 .iter()
                 .map(|doubt| Diagnosis { level: Level::Warning, ..Diagnosis::of_error("unknown_field", doubt) }),
         );
-        let unspawnable = agent.spawns.iter().filter_map(|name| require_spawnable(name, workspace, &settings).err());
+        let is_in_own_toolbox = |name: &str| {
+            agent
+                .name
+                .split_once(':')
+                .is_some_and(|(toolbox, _)| entries.iter().any(|entry| entry.name == format!("{toolbox}:{name}")))
+        };
+        let unspawnable = agent
+            .spawns
+            .iter()
+            .filter(|name| !is_in_own_toolbox(name))
+            .filter_map(|name| require_spawnable(name, workspace, &settings).err());
         found.extend(unspawnable.map(|error| here(Diagnosis::of_error("agent_missing", &error))));
         match usable(agent, &settings, None) {
             Ok(choices) => harnesses.extend(choices.into_iter().map(|choice| choice.name)),

@@ -2,6 +2,7 @@
 
 mod agents;
 mod programs;
+mod skills;
 
 use std::path::Path;
 
@@ -12,6 +13,7 @@ use relevo_definitions::secrets::SecretSource;
 use relevo_definitions::settings::SETTINGS_FILE;
 use relevo_definitions::workspace::Workspace;
 use serde::Serialize;
+pub use skills::check_skills;
 
 use crate::alerts::{free_mib, low_disk};
 use crate::notify::{self, Message, alert_channels};

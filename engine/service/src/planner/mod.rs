@@ -79,6 +79,7 @@ fn take_up_review(
     let inputs: Vec<_> = placed.inputs.iter().chain(&placed.body_file).collect();
     card_file["under_review"] = json!({"id": reviewed.status.id, "title": placed.title, "body": placed.body, "summary": summary, "inputs": inputs, "outputs": outputs});
     (fields.dir, fields.inputs, fields.env) = (placed.dir.clone(), outputs, placed.env.clone());
+    fields.shared_memory = placed.shared_memory;
     files.iter().map(|file| file.path.clone()).collect()
 }
 
@@ -142,7 +143,7 @@ fn inputs_before_failures(card: &Dossier) -> Vec<FileRecord> {
     let before_a_failure =
         since_done.skip_while(|change| !matches!(change, Change::Failed { .. } | Change::Rescued { .. }));
     before_a_failure
-        .filter_map(|change| if let Change::Started { inputs } = change { Some(inputs) } else { None })
+        .filter_map(|change| if let Change::Started { inputs, .. } = change { Some(inputs) } else { None })
         .last()
         .cloned()
         .unwrap_or_default()

@@ -11,6 +11,7 @@ impl State {
     pub(crate) fn apply(&mut self, event: &Event) {
         debug_assert_eq!(event.seq, self.root.seq + 1);
         self.root.seq = event.seq;
+        self.root.context.apply(&event.change);
         match event.card {
             Some(id) => {
                 self.count_spending(id, event);

@@ -1,0 +1,156 @@
+//! A skill: a folder with a SKILL.md.
+
+use std::path::{Path, PathBuf};
+
+use relevo_core::Result;
+use relevo_core::internal::composed;
+use serde_json::Value;
+
+use crate::agents::{lenient, read};
+use crate::document::Document;
+use crate::fields::Kind;
+use crate::library::Found;
+use crate::library::{Definition, TOOLBOXES, folders, walk};
+
+pub const SKILL_FILE: &str = "SKILL.md";
+
+#[derive(Debug, Default)]
+pub struct Skill {
+    pub name: String,
+    pub file: String,
+    /// With its `when_to_use`, on one line.
+    pub description: String,
+    pub instructions: String,
+    /// `disable-model-invocation`: only a person's card or flow may name it.
+    pub for_people_only: bool,
+    /// `user-invocable: false`.
+    pub for_agents_only: bool,
+    /// From `Agent(a, b)` among its `allowed-tools`.
+    pub spawns: Option<Vec<String>>,
+    pub has_hooks: bool,
+}
+
+impl Definition for Skill {
+    const WHAT: &str = "skill";
+    const USUAL_FILE: &str = "skills/NAME/SKILL.md";
+
+    fn files(root: &Path, toolboxes: &[String]) -> Vec<Found> {
+        let mut found = Vec::new();
+        for (folder, prefix) in folders("skills", toolboxes) {
+            let mut walk = walk(&root.join(folder));
+            while let Some(entry) = walk.next() {
+                let Some(path) =
+                    entry.ok().filter(|entry| entry.file_type().is_dir()).and_then(|entry| file_in(entry.path()))
+                else {
+                    continue;
+                };
+                found.push(Found { path, prefix: prefix.clone() });
+                walk.skip_current_dir();
+            }
+        }
+        found
+    }
+
+    fn parse(file: &str, text: &str, prefix: &str) -> Result<Option<Self>> {
+        let folder = Path::new(file).parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+        let mut skill = Self {
+            name: composed(&folder),
+            file: file.to_owned(),
+            instructions: text.trim().to_owned(),
+            ..Self::default()
+        };
+        if let Some(document) = Document::split(file, text)? {
+            skill.instructions = document.body.to_owned();
+            let is_key = |line: &str| {
+                line.split_once(':').is_some_and(|(key, _)| KEYS.contains(&key.trim().to_lowercase().as_str()))
+            };
+            let fields = document.fields().or_else(|_| lenient::fields(&document, is_key))?;
+            for (key, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
+                skill
+                    .take(&key.to_lowercase().replace('_', "-"), value)
+                    .map_err(|error| error.at(document.place(&[&key], None)))?;
+            }
+        }
+        Ok(Some(Self { name: format!("{prefix}{}", skill.name), ..skill }))
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn name_by_file(file: &str) -> String {
+        composed(file.rsplit('/').nth(1).unwrap_or_default())
+    }
+}
+
+const KEYS: [&str; 10] = [
+    "name",
+    "description",
+    "when_to_use",
+    "allowed-tools",
+    "disable-model-invocation",
+    "user-invocable",
+    "hooks",
+    "license",
+    "metadata",
+    "version",
+];
+
+/// The SKILL.md in this folder, in any letter case.
+pub fn file_in(folder: &Path) -> Option<PathBuf> {
+    let listed = || {
+        folder
+            .read_dir()
+            .ok()?
+            .flatten()
+            .find(|entry| entry.file_name().eq_ignore_ascii_case(SKILL_FILE))
+            .map(|entry| entry.path())
+    };
+    Some(folder.join(SKILL_FILE)).filter(|path| path.is_file()).or_else(listed)
+}
+
+impl Skill {
+    fn take(&mut self, key: &str, value: Value) -> Result<()> {
+        match key {
+            "name" => self.name = composed(read::<String>(key, Kind::Text, value)?.trim()),
+            "description" | "when-to-use" => {
+                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                let parts = if key == "description" { [&text, &self.description] } else { [&self.description, &text] };
+                self.description = parts.iter().flat_map(|part| part.split_whitespace()).collect::<Vec<_>>().join(" ");
+            }
+            "disable-model-invocation" => self.for_people_only = read(key, Kind::Switch, value)?,
+            "user-invocable" => self.for_agents_only = !read::<bool>(key, Kind::Switch, value)?,
+            "hooks" => self.has_hooks = true,
+            "allowed-tools" | "tools" => {
+                let tools = read::<Vec<String>>(key, Kind::List, value)?.join(",");
+                let lists = ["Agent(", "Task("]
+                    .iter()
+                    .flat_map(|opening| tools.split(opening).skip(1))
+                    .filter_map(|rest| rest.split(')').next());
+                for list in lists {
+                    self.spawns
+                        .get_or_insert_default()
+                        .extend(list.split(',').map(|name| composed(name.trim())).filter(|name| !name.is_empty()));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Its folder, from the workspace.
+    pub fn folder(&self) -> &str {
+        self.file.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+
+    /// What an agent is given of it.
+    pub fn in_full(&self, root: &Path) -> String {
+        let folder = root.join(self.folder());
+        let toolbox = self.name.split_once(':').map_or(root.to_owned(), |(name, _)| root.join(TOOLBOXES).join(name));
+        let text = self
+            .instructions
+            .replace("${CLAUDE_SKILL_DIR}", &folder.to_string_lossy())
+            .replace("${CLAUDE_PLUGIN_ROOT}", &toolbox.to_string_lossy());
+        format!("## Skill: {}\n\nIts other files are in {}\n\n{text}", self.name, folder.display())
+    }
+}
