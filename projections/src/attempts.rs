@@ -2,10 +2,11 @@
 
 use relevo_core::internal::{Dossier, Executor, Intent};
 use relevo_core::{Actor, Brief, CardId, Change, Event, FileRecord, Outcome, Reason, Seq, Time, Usage};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How an attempt ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     #[default]
@@ -25,7 +26,7 @@ pub enum Ending {
     Cancelled,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AttemptRow {
     pub card: CardId,
     pub attempt: u32,

@@ -33,7 +33,7 @@ pub struct Audit {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AuditPage {
-    /// Oldest first. It can be empty although there are more.
+    /// It can be empty although there are more.
     pub events: Vec<Event>,
     /// The last event examined; the next page comes after it.
     pub next: Seq,
@@ -69,7 +69,37 @@ impl Audit {
         Ok(page)
     }
 
-    /// The same on a board. With `cards`, it reads their histories instead of the whole log.
+    /// Up to `count` matching events before event `before`, newest first. `next` is the `before` of the next page.
+    #[doc(hidden)]
+    pub fn page_back(&self, source: &impl Source, before: Seq, count: usize) -> Result<AuditPage> {
+        let before = before.min(source.look(|state| state.seq())? + 1).max(1);
+        let (mut events, mut end, mut step) = (Vec::new(), before, count.max(1) as Seq);
+        if self.cards.is_some() {
+            events = self
+                .page_in(source, 0, usize::MAX)?
+                .events
+                .into_iter()
+                .rev()
+                .filter(|event| event.seq < before)
+                .collect();
+            end = 1;
+        }
+        while events.len() < count && end > 1 && before - end < MOST_EXAMINED {
+            let (start, mut found) = (end.saturating_sub(step).max(1), Vec::new());
+            source.events().scan(start - 1, |event| {
+                let is_last = event.seq + 1 >= end;
+                found.extend(Some(event).filter(|event| self.matches(event)));
+                if is_last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })?;
+            events.extend(found.into_iter().rev());
+            (end, step) = (start, (step * 2).min(10_000));
+        }
+        let next = if events.len() > count { events[count].seq + 1 } else { end };
+        events.truncate(count);
+        Ok(AuditPage { events, next, more: next > 1 })
+    }
+
+    /// The same as `page` on a board. With `cards`, it reads their histories instead of the whole log.
     #[doc(hidden)]
     pub fn page_in(&self, source: &impl Source, after: Seq, count: usize) -> Result<AuditPage> {
         let Some(cards) = self.cards.clone() else { return self.page(source.events(), after, count) };

@@ -8,6 +8,7 @@ const CARDS_OF_EACH_STATE: usize = 10;
 
 /// A board at a glance. It costs the same however many cards there are.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "internal", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Board {
     /// The last event that it reflects.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use relevo_core::internal::{Dossier, Source, covers, join_path};
 use relevo_core::{Actor, Brief, CardId, Change, FileRecord, Log, Result, Seq, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Moment;
@@ -14,7 +15,7 @@ use crate::attempts::{AttemptRow, attempts_of};
 /// Bounds the answer for a file made from a very large graph.
 const MOST_SOURCES: usize = 2000;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Version {
     pub path: String,
     pub hash: String,
@@ -33,7 +34,7 @@ pub struct Version {
     pub diff: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Author {
     pub card: CardId,
     pub attempt: u32,
@@ -45,7 +46,7 @@ pub struct Author {
     pub began: Seq,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lineage {
     pub path: String,
     /// Oldest first.

@@ -131,8 +131,23 @@ fn front_matter(card: &Card) -> String {
     };
     let mut lines = vec![format!("card: {}\ncard_uuid: {}", card.id, card.uuid)];
     let hidden = [
-        "id", "uuid", "title", "body", "run", "steps", "env", "reason", "summary", "brief", "usage", "inputs",
-        "outputs", "created", "updated",
+        "id",
+        "uuid",
+        "title",
+        "body",
+        "run",
+        "steps",
+        "env",
+        "reason",
+        "summary",
+        "brief",
+        "usage",
+        "inputs",
+        "outputs",
+        "started",
+        "milestone",
+        "created",
+        "updated",
     ];
     for (name, value) in
         json!(card).as_object().into_iter().flatten().filter(|(name, _)| !hidden.contains(&name.as_str()))

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use chrono::{DateTime, Local, Utc};
 use relevo_core::internal::{Dossier, Source};
 use relevo_core::{CardId, Code, Result, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::attempts::{AttemptRow, Ending};
@@ -13,7 +14,7 @@ use crate::batch::Batch;
 
 const TOP_REASONS: usize = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Grouping {
     Agent,
@@ -39,7 +40,7 @@ pub struct StatsQuery {
     pub cards: Option<BTreeSet<CardId>>,
 }
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Stats {
     pub group: String,
     /// Runs of flows that began.
@@ -64,14 +65,14 @@ pub struct Stats {
     pub top_failures: Vec<Failures>,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Percentiles {
     pub p50: u64,
     pub p90: u64,
     pub p99: u64,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Failures {
     pub code: Code,
     pub count: u64,

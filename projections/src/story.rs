@@ -56,7 +56,8 @@ pub fn describe(change: &Change) -> String {
             let parts = [paths(files)].into_iter().chain(removed.iter().map(|path| format!("{path} is gone")));
             parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
         }
-        Change::SkillLoaded { name, .. } => name.clone(),
+        Change::TokenIssued { name, role } => format!("{name}, with the role {role}"),
+        Change::SkillLoaded { name, .. } | Change::TokenRevoked { name } => name.clone(),
         Change::HarnessUp { harness } => harness.clone(),
         Change::Woken { closing: true, .. } => "to be verified".to_owned(),
         Change::Woken { children, .. } => format!("for cards {children:?}"),

@@ -1,137 +1,113 @@
-//! From an HTTP request to a plain function, and back.
+//! One request, as an operation sees it.
 
 use std::collections::HashMap;
-use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
-use axum::extract::{ConnectInfo, FromRequestParts, Path, State};
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use axum::{Json, extract};
+use axum::http::request::Parts;
 use relevo_core::internal::{Answer, Attempt, Command, Request, Source};
-use relevo_core::{Actor, CardRef, Error, ErrorKind, Result, Token};
-use serde::Serialize;
+use relevo_core::{Actor, CardRef, Error, Result, Span, Token};
 use serde::de::DeserializeOwned;
 
-use crate::host::{Asker, Host, user};
+use super::access::{Caller, Peer};
+use super::operation::Operation;
+use crate::host::{Asker, Host, Role, TokenRole};
 
 pub const REQUEST_ID: &str = "idempotency-key";
-const NETWORK_REQUEST_LIMIT: usize = 64 << 20;
-
-/// Where a request came from.
-#[derive(Clone)]
-pub enum Peer {
-    /// This process or the local socket, with the user id that the system vouches for.
-    Local(u32),
-    /// It must show a token: an attempt's, or the owner's, whose hash this is.
-    Network(blake3::Hash),
-}
+const LONGEST_WAIT: Span = Span::from_secs(300);
 
 pub struct Call {
     pub host: Arc<Host>,
+    pub peer: Peer,
     pub actor: Actor,
+    pub role: Option<TokenRole>,
     pub token: Option<Token>,
     pub request_id: Option<String>,
+    pub parts: Parts,
     pub body: Bytes,
+    operation: &'static Operation,
     params: HashMap<String, String>,
-    query: String,
-}
-
-type Reply = Pin<Box<dyn Future<Output = Response> + Send>>;
-
-/// A handler that runs `act` on a thread where it may block.
-pub fn operation<T: Serialize + 'static>(
-    act: fn(&Call) -> Result<T>,
-) -> impl Fn(State<Arc<Host>>, extract::Request) -> Reply + Clone {
-    respond(move |call| act(call).map(|value| Json(value).into_response()))
-}
-
-/// The same for an answer that is a file's content.
-pub fn download(act: fn(&Call) -> Result<Vec<u8>>) -> impl Fn(State<Arc<Host>>, extract::Request) -> Reply + Clone {
-    respond(move |call| act(call).map(IntoResponse::into_response))
-}
-
-fn respond(
-    act: impl Fn(&Call) -> Result<Response> + Copy + Send + Sync + 'static,
-) -> impl Fn(State<Arc<Host>>, extract::Request) -> Reply + Clone {
-    move |State(host), request| {
-        Box::pin(async move {
-            let call = match Call::read(host.clone(), request).await {
-                Ok(call) => call,
-                Err((status, error)) => return failure(status, &error),
-            };
-            let answer = tokio::task::spawn_blocking(move || act(&call)).await;
-            answer.unwrap_or_else(|_| Err(Error::unavailable("the engine is stopping"))).unwrap_or_else(|error| {
-                let mut response = failure(status_of(&error), &error);
-                if error.kind() == ErrorKind::Unavailable && host.closing.load(Ordering::Relaxed) {
-                    response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("0"));
-                }
-                response
-            })
-        })
-    }
-}
-
-pub async fn no_route() -> Response {
-    failure(
-        StatusCode::NOT_FOUND,
-        &Error::invalid("the engine has no such route").with_hint("if it is older than this command, restart it"),
-    )
-}
-
-fn failure(status: StatusCode, error: &Error) -> Response {
-    (status, Json(serde_json::json!({ "error": error }))).into_response()
-}
-
-fn status_of(error: &Error) -> StatusCode {
-    match error.kind() {
-        ErrorKind::Invalid => StatusCode::BAD_REQUEST,
-        ErrorKind::NotFound => StatusCode::NOT_FOUND,
-        ErrorKind::Refused => StatusCode::CONFLICT,
-        ErrorKind::Failed => StatusCode::UNPROCESSABLE_ENTITY,
-        _ => StatusCode::SERVICE_UNAVAILABLE,
-    }
+    arrived: Instant,
+    waits: Mutex<Option<Span>>,
 }
 
 impl Call {
-    async fn read(host: Arc<Host>, request: extract::Request) -> Result<Self, (StatusCode, Error)> {
-        let (mut parts, body) = request.into_parts();
-        let params = Path::from_request_parts(&mut parts, &()).await.map(|Path(params)| params).unwrap_or_default();
-        let text = |name: &str| parts.headers.get(name).and_then(|value| value.to_str().ok());
-        let bearer = text("authorization").map(|value| value.strip_prefix("Bearer ").unwrap_or(value));
-        let unauthorised = |error| (StatusCode::UNAUTHORIZED, error);
-        let peer = parts.extensions.get::<ConnectInfo<Peer>>().map(|peer| &peer.0);
-        let (actor, token) = match (peer, bearer) {
-            (Some(Peer::Local(uid)), None) => (user(*uid), None),
-            // Comparing hashes takes the same time wherever they differ.
-            (Some(Peer::Network(owner)), Some(given)) if *owner == blake3::hash(given.as_bytes()) => {
-                (user(uzers::get_current_uid()), None)
-            }
-            (_, Some(given)) => {
-                let token: Token = given.parse().map_err(unauthorised)?;
-                host.engine.check(&token).map_err(unauthorised)?;
-                (token.actor().clone(), Some(token))
-            }
-            (_, None) => {
-                return Err(unauthorised(
-                    Error::refused("this needs a token").with_hint("the owner's is in .relevo/token"),
-                ));
-            }
-        };
-        let limit = if matches!(peer, Some(Peer::Local(_))) { usize::MAX } else { NETWORK_REQUEST_LIMIT };
-        let too_large = |_| {
-            (StatusCode::PAYLOAD_TOO_LARGE, Error::invalid("the request was cut off, or passes the limit of 64 MiB"))
-        };
-        let body = axum::body::to_bytes(body, limit).await.map_err(too_large)?;
-        let (request_id, query) =
-            (text(REQUEST_ID).map(str::to_owned), parts.uri.query().unwrap_or_default().to_owned());
-        Ok(Self { host, actor, token, request_id, body, params, query })
+    pub fn new(
+        host: Arc<Host>,
+        operation: &'static Operation,
+        peer: Peer,
+        caller: Caller,
+        parts: Parts,
+        params: HashMap<String, String>,
+        body: Bytes,
+    ) -> Self {
+        // The same key on another request is another request, and so never gets an answer that is not its own.
+        let request_id = parts.headers.get(REQUEST_ID).map(|key| {
+            let mut hasher = blake3::Hasher::new();
+            let attempt = caller.attempt.as_ref().map(Token::to_string).unwrap_or_default();
+            hasher
+                .update(key.as_bytes())
+                .update(format!("\n{} {}\n{attempt}\n", parts.method, parts.uri).as_bytes())
+                .update(&body);
+            hasher.finalize().to_hex()[..32].to_owned()
+        });
+        let Caller { actor, role, attempt: token } = caller;
+        Self {
+            host,
+            peer,
+            actor,
+            role,
+            token,
+            request_id,
+            parts,
+            body,
+            operation,
+            params,
+            arrived: Instant::now(),
+            waits: Mutex::default(),
+        }
+    }
+
+    pub fn input<T: DeserializeOwned>(&self) -> Result<T> {
+        if self.operation.takes_query() {
+            let query = self.parts.uri.query().unwrap_or_default();
+            return serde_urlencoded::from_str(query)
+                .map_err(|error| Error::invalid(format!("the query is wrong: {error}")));
+        }
+        let body = if self.body.is_empty() { &b"{}"[..] } else { &self.body };
+        if !body.trim_ascii_start().starts_with(b"{") {
+            return Err(Error::invalid("the request must be a JSON object"));
+        }
+        serde_json::from_slice(body).map_err(|error| Error::invalid(format!("the request is wrong: {error}")))
     }
 
     pub fn param(&self, name: &str) -> &str {
         self.params.get(name).map_or("", String::as_str)
+    }
+
+    /// The last part of its route, for operations that differ only in that.
+    pub fn verb(&self) -> &'static str {
+        self.operation.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.peer, Peer::Network(_))
+    }
+
+    /// Says that this answer is not worth sending yet: the operation is called again after each commit, for this long.
+    pub fn wait_for_better(&self, wait: Option<Span>) {
+        *self.waits.lock().unwrap_or_else(PoisonError::into_inner) = wait.filter(|_| self.host.role != Role::Command);
+    }
+
+    pub fn time_left_to_wait(&self) -> Option<Duration> {
+        let wait = self.waits.lock().unwrap_or_else(PoisonError::into_inner).take()?;
+        Duration::from(wait.min(LONGEST_WAIT)).checked_sub(self.arrived.elapsed())
+    }
+
+    /// Hold the result while reading much of the log.
+    pub fn long_read(&self) -> Result<impl Send + use<>> {
+        if let Peer::Network(gate) = &self.peer { gate.load.long_read().map(Some) } else { Ok(None) }
     }
 
     /// Under a token, a key is first looked for among that card's children, then among its siblings.
@@ -148,13 +124,18 @@ impl Call {
         })
     }
 
-    pub fn query<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_urlencoded::from_str(&self.query).map_err(|error| Error::invalid(format!("the query is wrong: {error}")))
-    }
-
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        let body = if self.body.is_empty() { &b"{}"[..] } else { &self.body };
-        serde_json::from_slice(body).map_err(|error| Error::invalid(format!("the request is wrong: {error}")))
+    /// The same call, made with the token of one attempt.
+    pub fn as_attempt(&self, token: Token) -> Self {
+        let caller = Caller { actor: token.actor().clone(), role: None, attempt: Some(token) };
+        Self::new(
+            self.host.clone(),
+            self.operation,
+            self.peer.clone(),
+            caller,
+            self.parts.clone(),
+            HashMap::new(),
+            Bytes::new(),
+        )
     }
 
     pub fn attempt(&self) -> Result<Attempt> {

@@ -1,49 +1,70 @@
 //! Adding, editing and steering cards.
 
-use relevo_core::internal::{Attempt, Command, Source, Steer};
-use relevo_core::{Card, CardId, Error, ErrorKind, Result};
-use relevo_definitions::fields::{Fields, edit_card, parse_card};
+use relevo_core::internal::{Attempt, Command, Source, State, Steer};
+use relevo_core::{Card, CardId, CardSpec, Error, ErrorKind, Result};
+use relevo_definitions::fields::{Written, edit_card, parse_card};
 use relevo_definitions::import::parse_import;
-use relevo_definitions::names::unknown;
 use relevo_runner::describe_file;
 use relevo_service::admission::{admit, admit_anyones, admit_from_attempt};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
+use super::operation::Nothing;
 use super::views::{card_now, show};
 use super::work::review;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Imported {
-    /// Of every line, in order.
+    /// Of every card, in order.
     pub ids: Vec<CardId>,
-    /// The other lines had keys that were taken.
+    /// The others had keys that were taken.
     pub added: usize,
 }
 
-pub fn add(call: &Call) -> Result<Card> {
-    card_now(call, call.host.add_cards(&call.asker(), vec![parse_card(call.json()?)?])?[0].into())
+pub fn add(call: &Call, Written(fields): Written) -> Result<Card> {
+    call.require_harmless(&fields)?;
+    card_now(call, call.host.add_cards(&call.asker(), vec![parse_card(fields)?])?[0].into())
 }
 
-pub fn import(call: &Call) -> Result<Imported> {
-    #[derive(Deserialize)]
-    struct Query {
-        name: Option<String>,
-    }
-    let name = call.query::<Query>()?.name.unwrap_or_else(|| "import".to_owned());
+#[derive(Deserialize, JsonSchema)]
+pub struct ImportQuery {
+    name: Option<String>,
+}
+
+pub fn import(call: &Call, query: ImportQuery) -> Result<Imported> {
+    let name = query.name.unwrap_or_else(|| "import".to_owned());
     let (cards, lines) = parse_import(&call.body, &name)?;
-    let before = call.host.engine.look(|state| state.card_count())?;
-    let ids = call.host.add_cards(&call.asker(), cards).map_err(|error| match error.index() {
+    add_all(call, cards).map_err(|error| match error.index() {
         Some(index) => error.at(format!("{name}:{}", lines[index])),
         None => error,
-    })?;
-    let added = ids.iter().filter(|&&id| id > before).collect::<std::collections::HashSet<_>>().len();
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewCards {
+    /// `after` may name the key of any of them
+    cards: Vec<Written>,
+}
+
+pub fn add_batch(call: &Call, NewCards { cards }: NewCards) -> Result<Imported> {
+    let parse = |(index, Written(fields))| parse_card(fields).map_err(|error| error.at_index(index));
+    add_all(call, cards.into_iter().enumerate().map(parse).collect::<Result<_>>()?)
+}
+
+fn add_all(call: &Call, cards: Vec<CardSpec>) -> Result<Imported> {
+    let before = call.host.engine.look(State::card_count)?;
+    let ids = call.host.add_cards(&call.asker(), cards)?;
+    // New cards get rising ids, so a key that came twice is counted once.
+    let (added, _) =
+        ids.iter().fold((0, before), |(added, highest), &id| (added + usize::from(id > highest), highest.max(id)));
     Ok(Imported { ids, added })
 }
 
-pub fn edit(call: &Call) -> Result<Card> {
+pub fn edit(call: &Call, Written(changes): Written) -> Result<Card> {
     const TRIES: usize = 5;
-    let changes: Fields = call.json()?;
+
     if changes.is_empty() {
         return Err(Error::invalid("there is nothing to change").with_hint("give a field, like --priority 5"));
     }
@@ -71,28 +92,29 @@ pub fn edit(call: &Call) -> Result<Card> {
             .submit(Command::Steer(card.status.id, Steer::Edit { fields: Box::new(fields), seen: card.status.last }))
         {
             Err(error) if error.kind() == ErrorKind::Refused && tries < TRIES => tries += 1,
-            result => return result.and_then(|_| show(call)),
+            result => return result.and_then(|_| show(call, Nothing {})),
         }
     }
 }
 
-pub fn steer(call: &Call) -> Result<Card> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Body {
-        text: Option<String>,
-    }
-    let text = call.json::<Body>()?.text.map(|text| call.redact(&text)).unwrap_or_default();
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Steering {
+    text: Option<String>,
+}
+
+pub fn steer(call: &Call, body: Steering) -> Result<Card> {
+    let text = body.text.map(|text| call.redact(&text)).unwrap_or_default();
     call.require_live_token()?;
     let card = call.host.engine.dossier(call.card()?)?;
-    match call.param("verb") {
+    match call.verb() {
         "note" => call.require_in_own_run(card.status.id)?,
         verb @ ("approve" | "reject") if call.token.is_some() => {
             return review(call, card.status.id, verb == "approve", text);
         }
         _ => call.require_under_own_card(card.status.id)?,
     }
-    let steer = match call.param("verb") {
+    let steer = match call.verb() {
         "cancel" => Steer::Cancel,
         "retry" => Steer::Retry,
         "hold" => Steer::Hold,
@@ -106,18 +128,12 @@ pub fn steer(call: &Call) -> Result<Card> {
                 submitted.iter().filter_map(|file| describe_file(&call.host.workspace.root, &file.path)).collect(),
             )
         }
-        other => {
-            return Err(unknown(
-                "verb",
-                other,
-                &["cancel", "retry", "hold", "release", "note", "answer", "approve", "reject"],
-            ));
-        }
+        other => unreachable!("no route ends in {other}"),
     };
     call.submit(Command::Steer(card.status.id, steer))?;
-    if call.param("verb") == "cancel" {
+    if call.verb() == "cancel" {
         call.host.folder(Attempt { card: card.status.id, number: card.status.attempts }).stop();
         call.host.stop_cancelled()?;
     }
-    show(call)
+    show(call, Nothing {})
 }

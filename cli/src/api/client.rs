@@ -12,15 +12,17 @@ use relevo_definitions::secrets::in_environment;
 use relevo_definitions::workspace::Workspace;
 use relevo_projections::AuditPage;
 use relevo_runner::Redactor;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 use tower::ServiceExt;
 
-use super::call::{Peer, REQUEST_ID};
+use super::access::Peer;
+use super::call::REQUEST_ID;
 use super::past::{EventFilter, EventQuery};
+use super::router::{Failure, router};
 use super::server::{Server, runtime};
-use super::{router, socket};
+use super::socket;
 use crate::host::{Holder, Host, Role};
 
 /// How long a store may be held by a process that does not answer.
@@ -85,7 +87,7 @@ impl Client {
     /// Every event of one card.
     pub fn history(&self, card: CardId) -> Result<Vec<Event>> {
         let (filter, mut events) = (EventFilter { card: Some(card.to_string()), ..EventFilter::default() }, Vec::new());
-        let mut query = EventQuery { filter, after: 0 };
+        let mut query = EventQuery { filter, ..EventQuery::default() };
         loop {
             let page: AuditPage = self.get("/v1/events", &query)?;
             events.extend(page.events);
@@ -202,10 +204,6 @@ async fn collect(response: Response<Body>) -> Option<Response<Bytes>> {
 }
 
 fn parse<T: DeserializeOwned>(response: &Response<Bytes>) -> Result<T> {
-    #[derive(Deserialize)]
-    struct Failure {
-        error: Error,
-    }
     let parsed = match response.status().is_success() {
         true => serde_json::from_slice(response.body()).map(Ok),
         false => serde_json::from_slice(response.body()).map(|Failure { error }| Err(error)),

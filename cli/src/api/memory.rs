@@ -2,20 +2,21 @@
 
 use relevo_core::internal::Source;
 use relevo_core::{Card, Error, ErrorKind, Result, Time};
-use relevo_definitions::fields::Fields;
-use relevo_definitions::fields::fields_of;
+use relevo_definitions::fields::{Fields, Written, fields_of};
 use relevo_definitions::flows::{Flow, Values};
 use relevo_definitions::memory::{MEMORY, Recall, TASKS};
 use relevo_service::runs::run_card;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
+use super::operation::Nothing;
 use super::views::card_now;
 use crate::host::NoteKind;
 
 pub const LOOP: &str = "memory-loop";
 
-#[derive(clap::Args, Default, Serialize, Deserialize)]
+#[derive(clap::Args, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RecallQuery {
     /// What the notes should bear on [default: the current task]
@@ -26,7 +27,7 @@ pub struct RecallQuery {
     pub budget: Option<usize>,
 }
 
-#[derive(clap::Args, Serialize, Deserialize)]
+#[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewNote {
     /// decision, learning, research or question
@@ -40,7 +41,7 @@ pub struct NewNote {
     pub topic: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct MemoryFile {
     pub file: String,
 }
@@ -53,8 +54,8 @@ fn require_shared(call: &Call) -> Result<()> {
     Ok(())
 }
 
-pub fn load(call: &Call) -> Result<Recall> {
-    let (RecallQuery { task, budget }, workspace) = (call.query()?, &call.host.workspace);
+pub fn load(call: &Call, RecallQuery { task, budget }: RecallQuery) -> Result<Recall> {
+    let workspace = &call.host.workspace;
     require_shared(call)?;
     if !workspace.root.join(MEMORY).is_dir() {
         return Err(Error::new(ErrorKind::NotFound, "this workspace has no memory").with_hint("relevo memory init"));
@@ -64,8 +65,7 @@ pub fn load(call: &Call) -> Result<Recall> {
     Ok(Recall { text: call.redact(&recall.text), ..recall })
 }
 
-pub fn save(call: &Call) -> Result<MemoryFile> {
-    let NewNote { kind, text, topic } = call.json()?;
+pub fn save(call: &Call, NewNote { kind, text, topic }: NewNote) -> Result<MemoryFile> {
     call.require_live_token()?;
     require_shared(call)?;
     let topic = topic.filter(|topic| !topic.trim().is_empty()).map(|topic| call.redact(&topic));
@@ -74,22 +74,22 @@ pub fn save(call: &Call) -> Result<MemoryFile> {
         .map(|file| MemoryFile { file })
 }
 
-pub fn init(call: &Call) -> Result<Vec<MemoryFile>> {
+pub fn init(call: &Call, _: Nothing) -> Result<Vec<MemoryFile>> {
     call.require_not_agent()?;
     Ok(call.host.start_memory(&call.asker())?.into_iter().map(|file| MemoryFile { file }).collect())
 }
 
 /// Returns the loop that is under way, or else starts one.
-pub fn start_loop(call: &Call) -> Result<Card> {
+pub fn start_loop(call: &Call, Written(given): Written) -> Result<Card> {
     call.require_not_agent()?;
-    let (host, flow) = (&call.host, Flow::over_tasks(LOOP, TASKS, call.json()?)?);
+    let (host, flow) = (&call.host, Flow::over_tasks(LOOP, TASKS, given.clone())?);
     let values = Values { date: flow.date_at(Time::now()), ..Values::default() };
     let run = run_card(&host.workspace, &flow, values, Fields::new(), &|_| true).map_err(Error::without_place)?;
     let Some(open) = host.engine.look(|state| state.flow_marks().get(LOOP).and_then(|mark| mark.open_runs.min()))?
     else {
         return card_now(call, host.add_admitted(&call.asker(), vec![run])?[0].into());
     };
-    let (open, given) = (card_now(call, open.into())?, call.json::<Fields>()?);
+    let open = card_now(call, open.into())?;
     let [before, now] = [&open.fields, &run].map(|run| run.steps.first().map(fields_of).unwrap_or_default());
     match given.keys().find(|name| !["env", "at"].contains(&name.as_str()) && before.get(*name) != now.get(*name)) {
         Some(name) => Err(Error::refused(format!("a loop with another `{name}` is under way, as card {}", open.id))

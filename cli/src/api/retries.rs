@@ -2,12 +2,13 @@
 
 use relevo_core::internal::{Command, Filter, Source, Steer};
 use relevo_core::{Card, CardId, CardState, Change, Code, Error, ErrorKind, Event, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
 use super::past::past_time;
 
-#[derive(clap::Args, Default, PartialEq, Serialize, Deserialize)]
+#[derive(clap::Args, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Instead of an ID, every failed card that matches")]
 pub struct RetryFilter {
@@ -46,7 +47,7 @@ pub struct RetryFilter {
     pub dry_run: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Retried {
     pub id: CardId,
     pub title: String,
@@ -54,8 +55,7 @@ pub struct Retried {
     pub refused: Option<String>,
 }
 
-pub fn retry_all(call: &Call) -> Result<Vec<Retried>> {
-    let filter: RetryFilter = call.json()?;
+pub fn retry_all(call: &Call, filter: RetryFilter) -> Result<Vec<Retried>> {
     call.require_not_agent()?;
     if filter == (RetryFilter { dry_run: filter.dry_run, ..RetryFilter::default() }) {
         return Err(Error::invalid("there is no card and no filter")

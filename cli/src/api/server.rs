@@ -6,16 +6,16 @@ use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use axum::Extension;
-use axum::extract::ConnectInfo;
 use axum::extract::connect_info::Connected;
 use axum::serve::IncomingStream;
 use relevo_core::{Error, Result};
-use tokio::net::{TcpListener, UnixListener};
+use tokio::net::UnixListener;
 use tokio::sync::watch;
 
-use super::call::Peer;
-use super::{router, socket};
+use super::access::Peer;
+use super::network::Network;
+use super::router::router;
+use super::socket;
 use crate::host::Host;
 
 /// A request that takes longer is cut off, and its client sends it again to the next holder.
@@ -41,9 +41,10 @@ pub fn runtime() -> Result<tokio::runtime::Runtime> {
 }
 
 impl Server {
-    /// `network` is a listener, with the owner's token that it accepts.
-    pub fn start(host: &Arc<Host>, network: Option<(std::net::TcpListener, String)>) -> Result<Self> {
+    pub fn start(host: &Arc<Host>, network: Option<Network>) -> Result<Self> {
         let (runtime, (stop, stopping)) = (runtime()?, watch::channel(false));
+        let (commits, bell, for_network) = (host.engine.subscribe(), host.commits.clone(), stopping.clone());
+        std::thread::spawn(move || commits.iter().for_each(|()| bell.send_replace(())));
         let stopped = move || {
             let mut stopping = stopping.clone();
             async move { _ = stopping.wait_for(|stop| *stop).await }
@@ -52,20 +53,14 @@ impl Server {
             let _inside = runtime.enter();
             let local = UnixListener::from_std(socket::listen(&host.workspace.store)?)?;
             let service = router(host.clone()).into_make_service_with_connect_info::<Peer>();
-            let mut tasks =
-                vec![runtime.spawn(axum::serve(local, service).with_graceful_shutdown(stopped()).into_future())];
-            if let Some((listener, token)) = network {
-                listener.set_nonblocking(true)?;
-                let service =
-                    router(host.clone()).layer(Extension(ConnectInfo(Peer::Network(blake3::hash(token.as_bytes())))));
-                tasks.push(
-                    runtime.spawn(
-                        axum::serve(TcpListener::from_std(listener)?, service)
-                            .with_graceful_shutdown(stopped())
-                            .into_future(),
-                    ),
-                );
-            }
+            let local = axum::serve(local, service).with_graceful_shutdown(stopped());
+            let mut tasks = vec![runtime.spawn(async { drop(local.await) })];
+            tasks.extend(
+                network
+                    .map(|network| network.serve(host.clone(), for_network))
+                    .transpose()?
+                    .map(|serving| runtime.spawn(serving)),
+            );
             Ok(tasks)
         };
         let tasks = serve().map_err(|error| {
@@ -91,6 +86,7 @@ impl Server {
         self.host.closing.store(true, Ordering::Relaxed);
         socket::remove(&self.host.workspace.store);
         let _ = self.stop.send(true);
+        self.host.commits.send_replace(());
         let _ = self.thread.join();
     }
 }

@@ -8,6 +8,7 @@ use relevo_service::skills::SkillSet;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
+use super::operation::Nothing;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,15 +36,15 @@ fn own_skills(call: &Call) -> Result<(SkillSet, Dossier)> {
     Ok((call.host.skills_of(agent, &card)?, card))
 }
 
-pub fn search(call: &Call) -> Result<Vec<SkillText>> {
+pub fn search(call: &Call, SkillSearch { query }: SkillSearch) -> Result<Vec<SkillText>> {
     let (skills, _) = own_skills(call)?;
-    let found = skills.search(&call.query::<SkillSearch>()?.query);
+    let found = skills.search(&query);
     Ok(found.iter().map(|skill| SkillText { name: skill.name.clone(), text: skills.entry(skill) }).collect())
 }
 
-pub fn load(call: &Call) -> Result<SkillText> {
+pub fn load(call: &Call, SkillName { name }: SkillName) -> Result<SkillText> {
     let ((skills, card), workspace) = (own_skills(call)?, &call.host.workspace);
-    let skill = skills.get(&call.json::<SkillName>()?.name)?;
+    let skill = skills.get(&name)?;
     let [before, after] =
         [None, Some(&skill.name)].map(|more| skills.spawning(workspace, card.loaded_skills().chain(more)).allowed());
     let spawning = if before == after {
@@ -58,6 +59,6 @@ pub fn load(call: &Call) -> Result<SkillText> {
 }
 
 /// The skills that agents have had; none if no agent has run.
-pub fn used(call: &Call) -> Result<Option<BTreeSet<String>>> {
+pub fn used(call: &Call, _: Nothing) -> Result<Option<BTreeSet<String>>> {
     call.host.engine.look(|state| state.skills_used().cloned())
 }

@@ -6,10 +6,11 @@ use relevo_core::internal::{Command, Source};
 use relevo_core::{CardId, Result, Seq, Span, Time};
 use relevo_definitions::names::unknown;
 use relevo_service::activity::Activity;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::call::Call;
+use super::operation::Nothing;
 use crate::backup::Manifest;
 use crate::host::{Collected, Holder, Host, Role};
 
@@ -19,22 +20,30 @@ pub struct Verified {
     pub head: String,
 }
 
-pub fn pause(call: &Call) -> Result<Value> {
-    set_paused(call, true)
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Scope {
+    /// Only this flow [default: the whole board]
+    flow: Option<String>,
 }
 
-pub fn resume(call: &Call) -> Result<Value> {
-    set_paused(call, false)
+#[derive(Serialize, JsonSchema)]
+pub struct Pause {
+    paused: bool,
+    flow: Option<String>,
 }
 
-fn set_paused(call: &Call, paused: bool) -> Result<Value> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Body {
-        flow: Option<String>,
-    }
+pub fn pause(call: &Call, scope: Scope) -> Result<Pause> {
+    set_paused(call, scope, true)
+}
+
+pub fn resume(call: &Call, scope: Scope) -> Result<Pause> {
+    set_paused(call, scope, false)
+}
+
+fn set_paused(call: &Call, Scope { flow }: Scope, paused: bool) -> Result<Pause> {
     call.require_not_agent()?;
-    let (Body { flow }, entries) = (call.json()?, call.host.workspace.flows.entries());
+    let entries = call.host.workspace.flows.entries();
     // A flow that is broken or gone may still have runs, and a pause to end.
     let mut known: Vec<_> = call.host.engine.look(|state| {
         state
@@ -48,16 +57,16 @@ fn set_paused(call: &Call, paused: bool) -> Result<Value> {
     if let Some(name) = flow.as_ref().filter(|name| !known.contains(name)) {
         return Err(unknown("flow", name, &known.iter().map(String::as_str).collect::<Vec<_>>()));
     }
-    call.submit(Command::Pause { flow: flow.clone(), paused }).map(|_| json!({ "paused": paused, "flow": flow }))
+    call.submit(Command::Pause { flow: flow.clone(), paused }).map(|_| Pause { paused, flow })
 }
 
-pub fn activity(call: &Call) -> Result<Activity> {
-    #[derive(Deserialize)]
-    struct Body {
-        until: Option<Time>,
-        within: Option<CardId>,
-    }
-    let Body { until, within } = call.json()?;
+#[derive(Deserialize)]
+pub struct Horizon {
+    until: Option<Time>,
+    within: Option<CardId>,
+}
+
+pub fn activity(call: &Call, Horizon { until, within }: Horizon) -> Result<Activity> {
     let look = || call.host.engine.look(move |state| Activity::of(state, until, within));
     let activity = look()?;
     // The card that ended last may have written what a blocked one lacks, and a harness may be back.
@@ -74,40 +83,42 @@ pub fn activity(call: &Call) -> Result<Activity> {
     }
 }
 
-pub fn holder(call: &Call) -> Result<Holder> {
+pub fn holder(call: &Call, _: Nothing) -> Result<Holder> {
     Ok(Holder::of(&call.host))
 }
 
-pub fn verify(call: &Call) -> Result<Verified> {
+pub fn verify(call: &Call, _: Nothing) -> Result<Verified> {
     call.host.engine.log().verify().map(|head| Verified { events: head.seq(), head: head.hash() })
 }
 
-pub fn rebuild(call: &Call) -> Result<Verified> {
+pub fn rebuild(call: &Call, _: Nothing) -> Result<Verified> {
     call.require_not_agent()?;
     // First, so that a damaged log does not cost a running engine the state that it has.
-    verify(call)?;
+    verify(call, Nothing {})?;
     call.host.engine.rebuild()?;
     call.host.engine.log().head().map(|head| Verified { events: head.seq(), head: head.hash() })
 }
 
-pub fn back_up(call: &Call) -> Result<Manifest> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Body {
-        file: PathBuf,
-    }
-    let (Body { file }, Host { engine, workspace, .. }) = (call.json()?, &*call.host);
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Destination {
+    file: PathBuf,
+}
+
+pub fn back_up(call: &Call, Destination { file }: Destination) -> Result<Manifest> {
+    let Host { engine, workspace, .. } = &*call.host;
     call.require_not_agent()?;
     crate::backup::write(&workspace.store, &workspace.root.join(file), |folder| engine.log().copy_to(folder))
 }
 
-pub fn collect(call: &Call) -> Result<Collected> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Body {
-        #[serde(default)]
-        dry_run: bool,
-    }
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Collection {
+    #[serde(default)]
+    dry_run: bool,
+}
+
+pub fn collect(call: &Call, Collection { dry_run }: Collection) -> Result<Collected> {
     call.require_not_agent()?;
-    call.host.collect(&call.actor, call.json::<Body>()?.dry_run)
+    call.host.collect(&call.actor, dry_run)
 }

@@ -1,85 +1,27 @@
-//! What a worker says: claims, signs of life and endings.
+//! What a worker says: signs of life and endings.
 
 use relevo_core::internal::*;
 use relevo_core::{Card, Error, ErrorKind, Result};
-use relevo_definitions::names::unknown;
-use relevo_service::planner::card_file;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::call::Call;
+use super::operation::Nothing;
 use super::views::card_now;
 
-pub fn claim(call: &Call) -> Result<Vec<Value>> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Body {
-        queue: Option<String>,
-        worker: Option<String>,
-        #[serde(default)]
-        tags: Vec<String>,
-        count: Option<usize>,
-        lease: Option<Span>,
-    }
-    let Body { queue, worker, tags, count, lease } = call.json()?;
-    let (host, defaults) = (&call.host, relevo_core::ClaimRequest::default());
-    let (queue, count, lease) =
-        (queue.unwrap_or(defaults.queue), count.unwrap_or(defaults.count), lease.unwrap_or(defaults.lease));
-    let worker =
-        Actor::worker(worker.as_deref().unwrap_or_else(|| call.actor.as_str().split_once(':').unwrap_or_default().1));
-    call.require_not_agent()?;
-    host.unblock_supplied()?;
-    let mut claims = Vec::new();
-    // A card can end before it is handed out, as when `when` skips it; the next then takes its place.
-    for round in 0.. {
-        let command = Command::Claim { queue: queue.clone(), tags: tags.clone(), count: count - claims.len(), lease };
-        let id = call.request_id.as_ref().map(|id| format!("{id} {round}"));
-        let grants = host.engine.submit(Request { actor: worker.clone(), id, command })?.into_grants();
-        let attempts: Vec<_> = grants.iter().map(|grant| grant.attempt).collect();
-        claims.extend(host.while_holding(&attempts, || hand_out(call, &attempts, &worker))?);
-        if grants.is_empty() || claims.len() == count {
-            break;
-        }
-    }
-    Ok(claims)
-}
-
-fn hand_out(call: &Call, attempts: &[Attempt], worker: &Actor) -> Result<Vec<Value>> {
-    let (engine, mut claims) = (&call.host.engine, Vec::new());
-    for (card, &attempt) in
-        engine.dossiers_of(attempts.iter().map(|attempt| attempt.card).collect())?.iter().zip(attempts)
-    {
-        if (card.status.state, card.status.attempts) != (CardState::Running, attempt.number) {
-            continue;
-        }
-        let ended = call.host.prepare_outside(card, worker).and_then(|verdict| {
-            verdict.map(|verdict| engine.command(&Actor::engine(), Command::End(attempt, verdict))).transpose()
-        });
-        match ended {
-            Ok(None) => {
-                let mut claim = card_file(engine, card)?;
-                claim["token"] = engine.issue(attempt, worker).to_string().into();
-                claims.push(claim);
-            }
-            Err(error) if error.kind() != ErrorKind::Refused => return Err(error),
-            _ => {}
-        }
-    }
-    Ok(claims)
-}
-
-pub fn heartbeat(call: &Call) -> Result<Card> {
+pub fn heartbeat(call: &Call, _: Nothing) -> Result<Card> {
     sign_of_life(call, Command::Heartbeat(call.attempt()?))
 }
 
-pub fn milestone(call: &Call) -> Result<Card> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Body {
-        text: String,
-        tool: Option<String>,
-    }
-    let Body { text, tool } = call.json()?;
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MilestoneBody {
+    text: String,
+    /// The tool that it uses for that
+    tool: Option<String>,
+}
+
+pub fn milestone(call: &Call, MilestoneBody { text, tool }: MilestoneBody) -> Result<Card> {
     let milestone = Change::Milestone { text: required(call, Some(text))?, tool: tool.map(|tool| call.redact(&tool)) };
     sign_of_life(call, Command::Record(call.attempt()?, milestone))
 }
@@ -107,8 +49,58 @@ fn end_if_overdue(call: &Call, card: &Dossier) -> Result<()> {
     Ok(())
 }
 
-pub fn end(call: &Call) -> Result<Card> {
-    finish(call, intent(call)?)
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CompleteBody {
+    pub summary: Option<String>,
+    /// Files that could not be named in advance, from the card's folder
+    #[serde(default)]
+    pub outputs: Vec<String>,
+}
+
+pub fn complete(call: &Call, CompleteBody { summary, outputs }: CompleteBody) -> Result<Card> {
+    validate(&CardSpec { outputs: outputs.clone(), ..CardSpec::titled("the added outputs") })?;
+    call.require_own_files(&outputs)?;
+    finish(
+        call,
+        Intent::Complete {
+            summary: summary.map(|summary| call.redact(&summary)),
+            outputs: outputs.iter().map(|path| call.redact(path)).collect(),
+        },
+    )
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Words {
+    text: String,
+}
+
+pub fn end(call: &Call, Words { text }: Words) -> Result<Card> {
+    let text = required(call, Some(text))?;
+    finish(
+        call,
+        match call.verb() {
+            "skip" => Intent::Skip { text },
+            "fail" => Intent::Fail { text },
+            _ => Intent::Ask { text },
+        },
+    )
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Passing {
+    agent: Option<String>,
+    text: Option<String>,
+}
+
+pub fn hand_off(call: &Call, Passing { agent, text }: Passing) -> Result<Card> {
+    finish(call, Intent::Handoff { agent: required(call, agent)?, text: call.redact(&text.unwrap_or_default()) })
+}
+
+pub fn give_verdict(call: &Call, Passing { text, .. }: Passing) -> Result<Card> {
+    review(call, call.attempt()?.card, call.verb() == "approve", call.redact(&text.unwrap_or_default()))
 }
 
 /// `approve ID` or `reject ID` under a token: only that card's reviewer may.
@@ -163,35 +155,6 @@ fn finish(call: &Call, mut intent: Intent) -> Result<Card> {
     };
     call.submit(Command::End(attempt, verdict))?;
     card_now(call, attempt.card.into())
-}
-
-fn intent(call: &Call) -> Result<Intent> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Body {
-        text: Option<String>,
-        summary: Option<String>,
-        agent: Option<String>,
-        #[serde(default)]
-        outputs: Vec<String>,
-    }
-    let Body { text, summary, agent, outputs } = call.json()?;
-    Ok(match call.param("verb") {
-        "complete" => {
-            validate(&CardSpec { outputs: outputs.clone(), ..CardSpec::titled("the added outputs") })?;
-            Intent::Complete {
-                summary: summary.map(|summary| call.redact(&summary)),
-                outputs: outputs.iter().map(|path| call.redact(path)).collect(),
-            }
-        }
-        "handoff" => Intent::Handoff { agent: required(call, agent)?, text: call.redact(&text.unwrap_or_default()) },
-        "approve" => Intent::Review { approved: true, text: call.redact(&text.unwrap_or_default()) },
-        "reject" => Intent::Review { approved: false, text: required(call, text)? },
-        "skip" => Intent::Skip { text: required(call, text)? },
-        "fail" => Intent::Fail { text: required(call, text)? },
-        "ask" => Intent::Ask { text: required(call, text)? },
-        other => return Err(unknown("verb", other, &["heartbeat", "milestone", "complete", "skip", "fail", "ask"])),
-    })
 }
 
 fn required(call: &Call, text: Option<String>) -> Result<String> {

@@ -22,7 +22,8 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let (client, limit, mut shown) = (context.client()?, args.limit.unwrap_or(usize::MAX), 0);
-    let mut query = EventQuery { filter: pinned(context, &client, args.filter)?, after: args.after };
+    let mut query =
+        EventQuery { filter: pinned(context, &client, args.filter)?, after: args.after, ..EventQuery::default() };
     loop {
         let AuditPage { mut events, next, more, .. } = client.get("/v1/events", &query)?;
         events.truncate(limit - shown);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use relevo_core::{Error, ErrorKind, Result, Seq};
 use relevo_projections::Board;
-use relevo_projections::export::{Format, RowPage, Table};
+use relevo_projections::export::Format;
 use serde_json::json;
 
 use super::context::Context;
@@ -37,9 +37,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let by_ending = || named(args.to.as_ref()?.extension()?.to_str()?).ok();
     let (format, table) =
         (args.format.or_else(by_ending).unwrap_or(Format::Jsonl), named(&args.table).map_err(Error::invalid)?);
-    if format == Format::Xes && table != Table::Events {
-        return Err(Error::invalid("XES holds events only").at("--table"));
-    }
+    format.check(table).map_err(|error| error.at("--table"))?;
     if format == Format::Parquet && args.to.is_none() && io::stdout().is_terminal() {
         return Err(Error::invalid("Parquet is not for a terminal").with_hint("--to FILE"));
     }
@@ -89,18 +87,10 @@ fn to_file(path: &Path, write: impl FnOnce(&File) -> Result<u64>) -> Result<u64>
 }
 
 fn write(client: &Client, format: Format, mut query: RowQuery, out: impl Write + Send) -> Result<u64> {
-    let (mut sink, mut rows) = (format.sink(query.table, out).map_err(cannot_write)?, 0);
-    let tables = if format == Format::Xes { vec![Table::Histories, Table::BoardEvents] } else { vec![query.table] };
-    for table in tables {
-        let mut cursor = Some(0);
-        while let Some(from) = cursor {
-            (query.table, query.cursor) = (table, from);
-            let page: RowPage = client.get("/v1/rows", &query)?;
-            page.rows.iter().try_for_each(|row| sink.row(&serde_json::from_str(row.get())?)).map_err(cannot_write)?;
-            (rows, cursor) = (rows + page.rows.len() as u64, page.next);
-        }
-    }
-    sink.finish().map(|()| rows).map_err(cannot_write)
+    format.write(query.table, out, |table, cursor| {
+        (query.table, query.cursor) = (table, cursor);
+        client.get("/v1/rows", &query)
+    })
 }
 
 struct Stdout;

@@ -19,6 +19,12 @@ pub struct Args {
     /// Only cards with this label
     #[arg(long)]
     label: Option<String>,
+    /// Only this agent's
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Only cards with this in their title, key, summary or reason
+    #[arg(long)]
+    text: Option<String>,
     /// As they were at this time, or just after this event
     #[arg(long, value_name = "TIME|SEQ")]
     at: Option<String>,

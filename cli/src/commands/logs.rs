@@ -81,8 +81,8 @@ fn copy_lines(
         if let Some(transcript) = transcript {
             line = transcript
                 .read(&String::from_utf8_lossy(&line))
-                .into_iter()
-                .map(in_words)
+                .iter()
+                .map(Said::to_string)
                 .collect::<String>()
                 .into_bytes();
         }
@@ -95,15 +95,4 @@ fn copy_lines(
         line.clear();
     }
     Ok(())
-}
-
-fn in_words(said: Said) -> String {
-    match said {
-        Said::Words(words) => words,
-        Said::Tool { name, detail } => format!("> {name} {}\n", detail.replace('\n', "\n  ")),
-        Said::Result { text, failed } => {
-            text.lines().map(|line| format!("  {} {line}\n", if failed { '!' } else { '|' })).collect()
-        }
-        Said::Remark(text) => format!("[{text}]\n"),
-    }
 }

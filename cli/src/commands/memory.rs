@@ -61,7 +61,7 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
 
 fn print_recall(recall: Recall) {
     const NAMED: usize = 20;
-    if recall.text.is_empty() {
+    if recall.text.is_empty() && recall.left_out.is_empty() {
         say("the memory is empty")
     } else {
         print(&recall.text)

@@ -32,6 +32,7 @@ mod skills;
 mod stats;
 mod steer;
 mod store;
+mod tokens;
 mod wait;
 mod why;
 
@@ -40,11 +41,13 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use context::Context;
-use relevo_core::{Error, Result};
+use relevo_core::Result;
 use serde::de::DeserializeOwned;
 use tracing::level_filters::LevelFilter;
 
 use crate::api::{LineageQuery, StatsRequest};
+
+pub use replay::Report as ReplayReport;
 
 const EXIT_STATUS: &str = "Exit status: 0 fine; 1 the work or the check failed; 2 bad usage or input, nothing changed; \
                            3 refused; 4 nothing to claim; 5 store unavailable or damaged.";
@@ -117,7 +120,7 @@ enum Command {
     Claim(claim::Args),
     #[command(flatten)]
     Report(report::Verb),
-    /// Serve a worker's verbs as MCP tools on stdio, limited by its token
+    /// Serve MCP tools on stdio: a worker's verbs with an attempt's token, and otherwise the board for your own assistant
     Mcp,
     /// List the agents, or add a lesson to one
     Agents(agents::Args),
@@ -137,6 +140,10 @@ enum Command {
     Ack(alerts::Ack),
     /// Check the whole set-up; exits 1 on an error
     Doctor(doctor::Args),
+    /// Open the web board in a browser, signed in
+    Open(tokens::Open),
+    /// List, make and revoke tokens for the HTTP API
+    Tokens(tokens::Args),
     /// Have the system keep a server running
     Service(service::Args),
     #[command(flatten)]
@@ -177,6 +184,8 @@ impl Cli {
             Command::Export(args) => export::run(context, args),
             Command::Memory(args) => return memory::run(context, args),
             Command::Skills(args) => skills::run(context, args),
+            Command::Open(args) => tokens::open(context, &args),
+            Command::Tokens(args) => tokens::run(context, args),
             Command::Mcp => serve_mcp(context),
             Command::Agents(args) => agents::run(context, args),
             Command::Flows(args) => flows::run(context, &args),
@@ -203,11 +212,7 @@ impl Cli {
 }
 
 fn serve_mcp(context: &Context) -> Result<()> {
-    let client = context.client()?;
-    if client.token.is_none() && !context.is_probe() {
-        return Err(Error::invalid("`mcp` needs the token of an attempt").with_hint("pass --token or RELEVO_TOKEN"));
-    }
-    crate::mcp::serve(&client)
+    crate::mcp::serve(&context.client()?, context.is_probe())
 }
 
 /// Reads an option's value as one of an enum's names.

@@ -5,7 +5,7 @@ use relevo_definitions::times::{Toward, parse_time};
 use serde_json::json;
 
 use super::Context;
-use crate::api::FlowRecord;
+use crate::api::FlowView;
 use crate::output::{Table, local_time, print_json, report};
 
 #[derive(clap::Args)]
@@ -24,14 +24,15 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         .as_deref()
         .map_or(Ok(Time::now()), |text| parse_time(text, Toward::Future).map_err(|error| error.at("--from")))?;
     let client = context.client()?;
-    let mut records: BTreeMap<String, FlowRecord> = client.get("/v1/flows", ())?;
+    let mut records: BTreeMap<_, _> =
+        client.get::<Vec<FlowView>>("/v1/flows", ())?.into_iter().map(|view| (view.name.clone(), view)).collect();
     let mut table = Table::new(&["FLOW", "SCHEDULE", "NEXT", "LAST RUN", "LAST SUCCESS"], 2);
     for entry in client.workspace.flows.entries() {
         let Ok(flow) = entry.parsed.as_ref().inspect_err(|error| report(error, context.json)) else { continue };
         let Some(cron) = &flow.schedule else { continue };
         let next: Vec<_> =
             cron.after(from, flow.zone()).take(if flow.disabled { 0 } else { args.next.into() }).collect();
-        let FlowRecord { last_run, last_card, last_state, last_success, paused } =
+        let FlowView { last_run, last_card, last_state, last_success, paused, .. } =
             records.remove(&flow.name).unwrap_or_default();
         if context.json {
             print_json([

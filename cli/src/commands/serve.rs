@@ -1,28 +1,32 @@
+use std::fs;
 use std::net::{SocketAddr, TcpListener};
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use relevo_core::{Change, Error, ErrorKind, Result};
-use relevo_definitions::workspace::{OWN_FOLDER, SERVER_LOG};
+use relevo_definitions::settings::SETTINGS_FILE;
+use relevo_definitions::workspace::{OWN_FOLDER, SERVER_LOG, Workspace, expand_home};
 use relevo_projections::describe;
 use relevo_service::canary::Rounds;
 use serde_json::json;
 
 use super::Context;
 use super::signals::stop_requests;
-use crate::api::Client;
+use crate::api::{Client, Network, tls_from};
 use crate::host::{Holder, Host, Resident, Role, Triggers};
 use crate::output::one_line;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The address of the HTTP API; port 0 takes any free one
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
-    listen: SocketAddr,
+    /// The address of the HTTP API and the web board [default: `server.listen`, or a port of loopback that it keeps]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    /// Listen beyond loopback without TLS, where anyone on the way can read a token and run commands with it
+    #[arg(long)]
+    insecure: bool,
     /// Processes at once [default: `concurrency` in the settings, or 8]
     #[arg(short = 'j', long = "jobs", value_name = "N")]
     slots: Option<NonZeroUsize>,
@@ -32,15 +36,10 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     let client = context.waiting_client()?;
     let host = take_store(&client)?;
     let stops = stop_requests()?;
-    let cannot_listen = |error| Error::invalid(format!("cannot listen on {}: {error}", args.listen)).at("--listen");
-    let listener = TcpListener::bind(args.listen).map_err(cannot_listen)?;
-    let url = format!("http://{}", listener.local_addr().map_err(cannot_listen)?);
-    if !args.listen.ip().is_loopback() {
-        tracing::warn!("the API is open beyond this machine, and it is not encrypted");
-    }
-    let own = client.workspace.root.join(OWN_FOLDER);
-    let (token, mut logged) = (owner_token(&own.join("token"))?, host.engine.log().head()?.seq());
-    let resident = Resident::start(host, args.slots.map(NonZeroUsize::get), None, Some((listener, token)))?;
+    let (network, url) = listen(&client.workspace, args).inspect_err(|_| host.engine.close())?;
+    host.keys.make_owners()?;
+    let (own, mut logged) = (client.workspace.root.join(OWN_FOLDER), host.engine.log().head()?.seq());
+    let resident = Resident::start(host, args.slots.map(NonZeroUsize::get), None, Some(network))?;
     resident.repeat(move |host| log_events(host, &mut logged));
     let mut triggers = Triggers::default();
     resident.repeat(move |host| {
@@ -65,7 +64,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     if let Err(error) = announced.and_then(|()| std::fs::rename(&draft, &notice)) {
         tracing::warn!(%error, "cannot write server.json");
     }
-    tracing::info!(url, workspace = %client.workspace.root.display(), "serving");
+    tracing::info!(url, workspace = %client.workspace.root.display(), "serving; `relevo open` shows the board in a browser");
     let _ = stops.recv();
     tracing::info!("stopping; running attempts go on, and the next engine adopts them");
     let _ = std::fs::remove_file(notice);
@@ -101,15 +100,41 @@ fn trim_log(path: &Path) {
     }
 }
 
-fn owner_token(path: &Path) -> Result<String> {
-    if let Some(token) = std::fs::read_to_string(path).ok().filter(|token| token.trim().len() >= 32) {
-        return Ok(token.trim().to_owned());
-    }
-    let token = [(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string()).concat();
-    let file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
-    file.and_then(|mut file| std::io::Write::write_all(&mut file, token.as_bytes()))
-        .map_err(|error| Error::io("write", path, error))?;
-    Ok(token)
+/// Returns its URL too.
+fn listen(workspace: &Workspace, args: &Args) -> Result<(Network, String)> {
+    let (settings, noted) = (workspace.settings.current().server.clone(), workspace.store.join("port"));
+    let file = |path: &String| workspace.root.join(expand_home(path));
+    let tls = match (&settings.tls_cert, &settings.tls_key) {
+        (Some(certificate), Some(key)) => Some(tls_from(&file(certificate), &file(key))?),
+        (None, None) => None,
+        _ => return Err(Error::invalid("TLS needs both `server.tls_cert` and `server.tls_key`").at(SETTINGS_FILE)),
+    };
+    let on_loopback = |port: u16| TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, port));
+    let listener = match args.listen.or(settings.listen) {
+        Some(address) if !address.ip().is_loopback() && tls.is_none() && !args.insecure => {
+            return Err(Error::invalid(format!("{address} is open beyond this machine, and this API runs commands"))
+                .with_hint("set `server.tls_cert` and `server.tls_key` in relevo.toml; or, on a network that you trust, pass --insecure"));
+        }
+        Some(address) => TcpListener::bind(address)
+            .map_err(|error| Error::invalid(format!("cannot listen on {address}: {error}")))?,
+        // The same port as last time, so that links keep working and an open page finds it again.
+        None => {
+            let last = fs::read_to_string(&noted).ok().and_then(|port| port.trim().parse().ok()).unwrap_or(0);
+            let listener = on_loopback(last)
+                .or_else(|_| on_loopback(0))
+                .map_err(|error| Error::unavailable(format!("cannot listen: {error}")))?;
+            let _ = listener.local_addr().and_then(|address| fs::write(&noted, address.port().to_string()));
+            listener
+        }
+    };
+    let address = listener.local_addr().map_err(|error| Error::unavailable(format!("cannot listen: {error}")))?;
+    let place = match settings.names.first().filter(|_| tls.is_some() || !address.ip().is_loopback()) {
+        Some(name) => format!("{name}:{}", address.port()),
+        None if address.ip().is_unspecified() => format!("localhost:{}", address.port()),
+        None => address.to_string(),
+    };
+    let url = format!("{}://{place}", if tls.is_some() { "https" } else { "http" });
+    Ok((Network { listener, tls, names: settings.names }, url))
 }
 
 /// The server's log is the audit trail as it happens, without the everyday events unless `-v` asks for them.

@@ -35,7 +35,8 @@ enum Verb {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let client = context.client()?;
-    match (args.verb, args.agent) {
+    let own = client.token.as_ref().and_then(|token| token.actor().agent_name()).map(str::to_owned);
+    match (args.verb, own.or(args.agent)) {
         (Some(Verb::Find { words }), _) => {
             let found: Vec<SkillText> = client.get("/v1/attempt/skills", [("query", words.join(" "))])?;
             found.iter().for_each(|skill| context.show(skill, |skill| print(&skill.text)));

@@ -5,11 +5,9 @@ use std::sync::Mutex;
 use std::{fs, io};
 
 use include_dir::{Dir, include_dir};
-use relevo_definitions::memory;
-
-use crate::examples::files_in;
 use relevo_core::internal::{Command, Source, composed};
 use relevo_core::{Actor, Change, Error, FileRecord, Result, Time};
+use relevo_definitions::memory;
 use relevo_definitions::memory::list::items;
 use relevo_definitions::memory::{MEMORY, QUESTIONS};
 use relevo_definitions::rewrite::rewrite;
@@ -17,16 +15,18 @@ use relevo_definitions::search::slug;
 use relevo_definitions::stamp::Stamp;
 use relevo_definitions::text::edit_as_saved;
 use relevo_runner::describe_file;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Host;
 use super::admission::Asker;
 use super::agents::lock;
+use crate::examples::files_in;
 
 static STARTER: Dir = include_dir!("$CARGO_MANIFEST_DIR/starter");
 const SECTION: &str = "section.md";
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NoteKind {
     Decision,
@@ -95,9 +95,12 @@ impl Host {
         for copy in 1.. {
             let (path, mut is_ours) =
                 (if copy == 1 { format!("{stem}.md") } else { format!("{stem}-{copy}.md") }, false);
-            // An attempt that is repeated saves the same again, which adds nothing.
+            let is_latest = !self.workspace.root.join(format!("{stem}-{}.md", copy + 1)).exists();
+            // An attempt that is repeated saves the same again, which adds nothing. Going back to an earlier note does.
             let write = |old: &str| {
-                is_ours = old.is_empty() || old.starts_with(&body);
+                is_ours = old.is_empty()
+                    || (old.starts_with(&body)
+                        && (is_latest || (!card.is_empty() && old.contains(&format!("{card})")))));
                 if old.is_empty() { format!("{body}({date}, {}{card})\n", asker.actor) } else { old.to_owned() }
             };
             self.write_memory(asker, &path, text, write)?;
@@ -112,7 +115,7 @@ impl Host {
         // On one line, where nothing in it can hide it or the items after it.
         let words: Vec<_> =
             topic.iter().flat_map(|topic| [*topic, "-"]).chain([text]).flat_map(str::split_whitespace).collect();
-        let question = words.join(" ").replace("<!--", "<! --").trim_start_matches(['~', '*', '`']).to_owned();
+        let question = words.join(" ").replace("<!--", "<! --");
         let is_asked = |list: &str| items(list).iter().any(|item| item.text == question && item.is_open_question());
         let mut is_listed = false;
         self.write_memory(asker, QUESTIONS, text, |old| {
@@ -123,8 +126,7 @@ impl Host {
         if is_listed {
             Ok(())
         } else {
-            Err(Error::invalid("the question has no words, or the file ends in a code block that is never closed")
-                .at(QUESTIONS))
+            Err(Error::invalid("the question has no words, or is struck out").at(QUESTIONS))
         }
     }
 
@@ -193,7 +195,7 @@ impl Host {
 }
 
 /// With the line ends that the file has.
-fn appended(old: &str, more: &str) -> String {
+pub(super) fn appended(old: &str, more: &str) -> String {
     let more = format!("{}{more}", if old.is_empty() || old.ends_with('\n') { "" } else { "\n" });
     old.to_owned() + &if old.contains("\r\n") { more.replace('\n', "\r\n") } else { more }
 }

@@ -8,6 +8,7 @@ mod dispatcher;
 mod expand;
 pub mod heap;
 mod inbox;
+mod keys;
 mod memory;
 mod mirror;
 mod notify_card;
@@ -36,6 +37,7 @@ use serde::{Deserialize, Serialize};
 
 pub use admission::Asker;
 pub use collect::Collected;
+pub use keys::{NamedToken, TokenRole};
 pub use memory::NoteKind;
 pub use probes::PROBE_VARIABLE;
 pub use redirect::Redirects;
@@ -60,6 +62,9 @@ pub struct Host {
     pub closing: AtomicBool,
     pub notifier: Notifier,
     pub vitals: Vitals,
+    pub keys: keys::Keys,
+    /// Rings after commits while a server runs, for the requests that wait.
+    pub commits: tokio::sync::watch::Sender<()>,
     started: Time,
     harnesses: agents::Harnesses,
     probes: probes::Probes,
@@ -67,7 +72,7 @@ pub struct Host {
     keepers: Keepers,
     pub blobs: Blobs,
     /// Read at the start: on Linux the answer changes once an upgrade has replaced the file.
-    program: PathBuf,
+    pub program: PathBuf,
     search_path: OnceLock<String>,
 }
 
@@ -102,6 +107,8 @@ impl Host {
             closing,
             notifier,
             vitals,
+            keys: keys::Keys::of(workspace),
+            commits: Default::default(),
             started: Time::now(),
             harnesses,
             probes,

@@ -1,6 +1,5 @@
 //! A host that stays: it serves the API to other commands, and works the board.
 
-use std::net::TcpListener;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -13,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dispatcher::{Dispatcher, Order};
 use super::{Host, Role};
-use crate::api::Server;
+use crate::api::{Network, Server};
 
 const HOLDER_FILE: &str = "holder.json";
 
@@ -62,7 +61,7 @@ impl Resident {
         host: Arc<Host>,
         slots: Option<usize>,
         within: Option<CardId>,
-        network: Option<(TcpListener, String)>,
+        network: Option<Network>,
     ) -> Result<Self> {
         let server = Server::start(&host, network)?;
         if Holder::noted(&host.workspace.store).is_some_and(|dead| dead.role == Role::Serve) {

@@ -5,16 +5,19 @@
 use relevo_core::internal::{Command, Dossier, Executor, Plan, Request, Source, Status, Steer, Verdict};
 use relevo_core::{Actor, CardSpec, CardState, Change, Code, ErrorKind, Reason, Result};
 use relevo_definitions::flows::for_task;
-use relevo_definitions::memory::list::{Item, Mark, items};
+use relevo_definitions::memory::list::{Item, Mark, items, next_task};
 use relevo_definitions::memory::{CURRENT_TASK, MEMORY, QUESTIONS, open_questions, read_list};
 
 use super::Host;
 use super::admission::Asker;
-use super::memory::NoteKind;
+use super::memory::{NoteKind, appended};
 use crate::output::count;
 
 /// The answer given to a question that someone has ticked off or removed by hand.
 const SETTLED: &str = "(settled in the file)";
+
+/// Which of the items with its text a task is, from 0.
+const COPY: &str = "RELEVO_TASK_COPY";
 
 struct Turn<'a> {
     host: &'a Host,
@@ -82,8 +85,8 @@ impl Turn<'_> {
             .map(|task| engine.dossiers_of(engine.look(move |state| state.family(task))?))
             .transpose()?;
         family.iter().flatten().chain([&self.run]).try_for_each(|card| self.keep_answers(card))?;
-        if let Some(failure) = latest.map(|task| self.close(task)).transpose()?.flatten() {
-            return Ok(Verdict::Failed(failure));
+        if let Some(stop) = latest.map(|task| self.close(task)).transpose()?.flatten() {
+            return Ok(stop);
         }
         if let Some(question) = open_questions(root)?.first() {
             let hint = format!("relevo answer {id} \"your answer\", or tick it off in {QUESTIONS}");
@@ -98,7 +101,7 @@ impl Turn<'_> {
             ));
         }
         let list = read_list(root, &self.file)?;
-        let Some(task) = list.iter().find(|item| item.is_open_task()) else {
+        let Some(at) = next_task(&list) else {
             let unmarked = list.iter().filter(|item| item.mark.is_none()).count();
             let aside = if unmarked > 0 {
                 format!("; {unmarked} of its items have no mark, so they are not tasks")
@@ -112,36 +115,58 @@ impl Turn<'_> {
                 Verdict::Done { summary: Some(summary), outputs: Vec::new(), verified: true }
             });
         };
-        let card = CardSpec {
-            key: Some(format!("task-{}", tasks.len() + 1)),
-            ..for_task(template, &task.text, &task.details)
-        };
-        self.host.add_admitted(&self.asker, vec![card])?;
-        self.mark(&task.text, Mark::Wip, &format!("began: {}", task.text))?;
+        let (task, above) = (&list[at], std::iter::successors(list[at].parent, |&above| list[above].parent));
+        let details = above.fold(task.details.clone(), |details, above| {
+            format!("{details}\nIt is part of: {}", list[above].in_full())
+        });
+        let mut card =
+            CardSpec { key: Some(format!("task-{}", tasks.len() + 1)), ..for_task(template, &task.text, &details) };
+        card.env.insert(
+            COPY.to_owned(),
+            list[..at].iter().filter(|item| item.mark.is_some() && item.text == task.text).count().to_string(),
+        );
+        self.host.add_admitted(&self.asker, vec![card.clone()])?;
+        self.mark(&card, Mark::Wip, &format!("began: {}", task.text))?;
         self.set_current(Some(task)).map(|()| waits)
     }
 
-    /// Marks a task as its card ended. Returns why the run stops here, if it does.
-    fn close(&self, task: &Dossier) -> Result<Option<Reason>> {
-        let (Status { id, state, reason, .. }, text) =
-            (&task.status, task.fields.env.get("RELEVO_TASK").map_or("", String::as_str));
+    /// Marks a task as its card ended. Returns how the run ends, if it ends here.
+    fn close(&self, task: &Dossier) -> Result<Option<Verdict>> {
+        let (Status { id, state, reason, skipped, .. }, text) = (&task.status, text_of(&task.fields));
+        // A worker's `skip` says that the task needs nothing. `when` says only that now is not the time.
+        let is_put_off = *skipped
+            && task.fields.when.is_some()
+            && !task.changes().any(|change| matches!(change, Change::Reported { .. }));
         let what = format!("card {id} is {state}: {text}");
         if !self.has_written(&what) {
-            self.mark(text, if *state == CardState::Done { Mark::Done } else { Mark::Todo }, &what)?;
+            self.mark(
+                &task.fields,
+                if *state == CardState::Done && !is_put_off { Mark::Done } else { Mark::Todo },
+                &what,
+            )?;
             self.set_current(None)?;
         }
-        Ok(reason.as_ref().map(|reason| {
+        let failure = reason.as_ref().map(|reason| {
             Reason::new(Code::ChildFailed, format!("the task `{text}`, card {id}, did not finish: {}", reason.message))
                 .with_hint(format!("`relevo retry {}` goes on from that task", self.run.status.id))
-        }))
+        });
+        Ok(failure
+            .map(Verdict::Failed)
+            .or(is_put_off.then(|| Verdict::Skipped(format!("`when` put off the task `{text}`")))))
     }
 
-    fn mark(&self, text: &str, mark: Mark, what: &str) -> Result<()> {
+    /// Its line may have been marked or reworded meanwhile, by a person or by its worker.
+    fn mark(&self, task: &CardSpec, mark: Mark, what: &str) -> Result<()> {
+        let (text, copy) = (text_of(task), task.env.get(COPY).and_then(|copy| copy.parse().ok()).unwrap_or(0));
         let change = |list: &str| {
-            let same: Vec<_> =
-                items(list).into_iter().filter(|item| item.mark.is_some() && item.text == text).collect();
-            // A worker may have marked its task done itself, and then failed.
-            let item = same.iter().find(|item| item.is_open_task()).or(same.last());
+            let all: Vec<_> = items(list).into_iter().filter(|item| item.mark.is_some()).collect();
+            let only = |fits: &dyn Fn(&&Item) -> bool| {
+                Some(all.iter().filter(fits).collect::<Vec<_>>()).filter(|found| found.len() == 1).map(|found| found[0])
+            };
+            let same = all.iter().filter(|item| item.text == text).nth(copy);
+            let item = same
+                .or_else(|| only(&|item| item.mark == Some(Mark::Wip)))
+                .or_else(|| only(&|item| item.text.starts_with(&format!("{text} "))));
             item.map_or_else(|| list.to_owned(), |item| item.marked(list, mark))
         };
         self.host.write_memory(&self.asker, &self.file, what, change).map(drop)
@@ -156,8 +181,11 @@ impl Turn<'_> {
             .split_once(OPENING)
             .and_then(|(before, rest)| Some((before, rest.split_once(CLOSING)?.1)))
         {
-            Some((before, after)) => format!("{before}{part}{after}"),
-            None => format!("{old}\n{part}\n"),
+            Some((before, after)) => format!(
+                "{before}{}{after}",
+                if old.contains("\r\n") { part.replace('\n', "\r\n") } else { part.clone() }
+            ),
+            None => appended(old, &format!("\n{part}\n")),
         };
         let has_memory = self.host.workspace.root.join(MEMORY).is_dir();
         has_memory
@@ -208,4 +236,8 @@ impl Turn<'_> {
     fn has_written(&self, what: &str) -> bool {
         self.run.changes().any(|change| matches!(change, Change::MemoryWritten { text, .. } if text == what))
     }
+}
+
+fn text_of(task: &CardSpec) -> &str {
+    task.env.get("RELEVO_TASK").map_or("", String::as_str)
 }

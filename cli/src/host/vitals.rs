@@ -1,10 +1,14 @@
 //! How the threads of a resident show each other that they work.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Mutex, PoisonError};
 
 use relevo_core::internal::awake_ms;
 use relevo_core::{Code, Reason, Span};
+
+use super::agents::lock;
 
 /// Counted in looks rather than time, so that a frozen process does not accuse itself when it resumes.
 const MOST_LOOKS_WITHOUT_A_PASS: u32 = 600;
@@ -16,6 +20,7 @@ pub struct Vitals {
     looks_since_pass: AtomicU32,
     trouble: Mutex<Option<(u64, String)>>,
     last_round: AtomicU64,
+    responses: Mutex<BTreeMap<u16, u64>>,
 }
 
 impl Vitals {
@@ -40,6 +45,14 @@ impl Vitals {
             Reason::new(Code::DispatchFailing, message)
                 .with_hint("check the disks of the workspace and the store; a restart loses no work"),
         )
+    }
+
+    pub fn count_response(&self, status: u16) {
+        *lock(&self.responses).entry(status).or_default() += 1;
+    }
+
+    pub fn responses(&self) -> BTreeMap<u16, u64> {
+        lock(&self.responses).clone()
     }
 
     pub fn round_ended(&self) {

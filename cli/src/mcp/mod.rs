@@ -1,12 +1,13 @@
-//! `relevo mcp`: a worker's verbs as MCP tools on stdio. Each call goes through the same API, under the attempt's token.
+//! `relevo mcp`: tools on stdio, for an attempt or for a person's assistant. Each call goes through the same API.
 
+mod assistant;
 mod tools;
 
 use std::sync::Arc;
 
 use relevo_core::{Error, Result, Token};
 use relevo_definitions::workspace::Workspace;
-use rmcp::model::*;
+use rmcp::model::{Tool, *};
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler, ServiceExt};
 
@@ -15,13 +16,16 @@ use crate::api::{Client, runtime};
 #[derive(Clone)]
 struct Board {
     workspace: Arc<Workspace>,
-    /// A probe of a harness has none, and gets no tools.
     token: Option<Token>,
     tools: Vec<Tool>,
 }
 
-pub fn serve(client: &Client) -> Result<()> {
-    let tools = client.token.as_ref().map(|token| tools::offered(client, token)).transpose()?.unwrap_or_default();
+pub fn serve(client: &Client, is_probe: bool) -> Result<()> {
+    let tools = match &client.token {
+        Some(token) => tools::offered(client, token)?,
+        None if is_probe => Vec::new(),
+        None => assistant::offered(),
+    };
     let board = Board { workspace: client.workspace.clone(), token: client.token.clone(), tools };
     runtime()?.block_on(async {
         let running = board
@@ -55,8 +59,9 @@ impl ServerHandler for Board {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let (workspace, token) = (self.workspace.clone(), self.token.clone());
-        let call =
-            move || tools::call(&Client::new(workspace, token)?, &request.name, request.arguments.unwrap_or_default());
+        let is_assistant = token.is_none() && !self.tools.is_empty();
+        let call = if is_assistant { assistant::call } else { tools::call };
+        let call = move || call(&Client::new(workspace, token)?, &request.name, request.arguments.unwrap_or_default());
         let result = match tokio::task::spawn_blocking(call)
             .await
             .map_err(|error| ErrorData::internal_error(error.to_string(), None))?

@@ -10,10 +10,10 @@ use crate::api::SkillText;
 use crate::api::{Client, card_route};
 
 const TEXT: (&str, &str) = ("text", "string");
-const CARD: (&str, &str) = ("card", "string");
+pub const CARD: (&str, &str) = ("card", "string");
 
 /// The first `required` arguments must be given.
-fn tool(name: &'static str, description: &'static str, arguments: &[(&str, &str)], required: usize) -> Tool {
+pub fn tool(name: &'static str, description: &'static str, arguments: &[(&str, &str)], required: usize) -> Tool {
     let schema = |kind: &str| {
         if kind == "list" { json!({ "type": "array", "items": { "type": "string" } }) } else { json!({ "type": kind }) }
     };

@@ -1,7 +1,9 @@
 //! The real binary, on real workspaces.
 
+mod access;
 mod agents;
 mod alerts;
+mod api;
 mod bad_input;
 mod care;
 mod channels;
@@ -14,6 +16,7 @@ mod exports;
 mod flows;
 mod graphs;
 mod health;
+mod http;
 mod inbox;
 mod memory;
 mod mirror;
@@ -31,3 +34,4 @@ mod skills;
 mod soak;
 mod support;
 mod views;
+mod web;

@@ -162,3 +162,15 @@ fn a_card_without_shared_memory_neither_gets_it_nor_writes_to_it() {
     assert_eq!(["prompt1.1", "prompt2.1"].map(|prompt| space.read(prompt).contains("Be kind.")), [true, false]);
     assert_eq!(space.root.join(".memory/learnings").read_dir().unwrap().count(), 1);
 }
+
+#[test]
+fn the_right_line_is_marked_when_a_worker_ticks_or_rewords_it_or_another_has_its_text() {
+    let space = Space::new();
+    space.write(TASKS, "- [todo] test\n- [todo] build\n- [todo] test\n");
+    let edit = "case $RELEVO_CARD in 2) sed s/wip/done/;; *) sed '/wip/s/$/ (PR 12)/';; esac";
+    space.ok(&["memory", "loop", "--run", &format!("{edit} < {TASKS} > new; mv new {TASKS}")]);
+    assert_eq!(space.read(TASKS), "- [done] test\n- [done] build (PR 12)\n- [done] test (PR 12)\n");
+    space.write(TASKS, "- [todo] later\n");
+    space.ok(&["memory", "loop", "--run", "true", "--when", "false"]);
+    assert_eq!(space.read(TASKS), "- [todo] later\n");
+}

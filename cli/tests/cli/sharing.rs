@@ -51,18 +51,3 @@ fn run_follows_a_server_and_takes_over_if_it_goes() {
     space.write("go", "");
     assert_eq!((run.0.wait().unwrap().code(), space.stands("2").as_str()), (Some(1), "failed exit_status"));
 }
-
-#[test]
-fn the_network_api_needs_the_owners_token() {
-    let space = Space::new();
-    let _server = space.serve();
-    let url = json_lines(&space.read(".relevo/server.json"))[0]["url"].as_str().unwrap().to_owned();
-    let status = |header: &str| {
-        let (mut stream, mut answer) = (std::net::TcpStream::connect(&url["http://".len()..]).unwrap(), String::new());
-        write!(stream, "GET /v1/board HTTP/1.1\r\nHost: x\r\nConnection: close\r\n{header}\r\n").unwrap();
-        stream.read_to_string(&mut answer).unwrap();
-        answer[9..12].to_owned()
-    };
-    let owner = format!("Authorization: Bearer {}\r\n", space.read(".relevo/token"));
-    assert_eq!([status(""), status("Authorization: Bearer wrong\r\n"), status(&owner)], ["401", "401", "200"]);
-}

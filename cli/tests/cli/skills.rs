@@ -153,7 +153,11 @@ fn who_may_name_a_skill_and_whom_it_lets_an_agent_spawn() {
     let space = scripted("command", script, "");
     space.write("agents/a.md", "---\nspawns: b\n---\n");
     space.write("agents/b.md", "---\n---\n");
-    skill(&space, "skills/deploy", "disable-model-invocation: true");
+    skill(
+        &space,
+        "skills/deploy",
+        "description: Use when: asked\nargument-hint: [a] [b]\ndisableModelInvocation: true",
+    );
     skill(&space, "skills/lore", "user-invocable: false");
     skill(&space, "skills/judge", "allowed-tools: Read Agent(grader)");
     space.write("skills/judge/agents/grader.md", "Grade it.");

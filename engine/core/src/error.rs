@@ -7,6 +7,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What a caller can do about an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -28,10 +29,13 @@ pub enum ErrorKind {
 
 /// A cause, with its place and a next step where they are known.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Error(Box<Details>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(inline))]
 struct Details {
     kind: ErrorKind,
     message: String,
@@ -104,6 +108,10 @@ internal! {
 
         fn at(self, place: impl Into<String>) -> Self {
             Self(Box::new(Details { place: Some(place.into()), ..*self.0 }))
+        }
+
+        fn of_kind(self, kind: ErrorKind) -> Self {
+            Self(Box::new(Details { kind, ..*self.0 }))
         }
 
         fn without_place(self) -> Self {

@@ -1,6 +1,10 @@
 //! The one vocabulary of card fields, whether they come from flags, import lines or HTTP.
 
+use std::borrow::Cow;
+
 use relevo_core::{CardRef, CardSpec, Error, Result, Span};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::names::unknown;
@@ -74,6 +78,38 @@ pub const FIELDS: &[Field] = &[
     field("shared_memory", "shared-memory", Kind::Switch, "BOOL", "Whether it gets .memory/, and may write to it [default: true]"),
     field("skills", "skill", Kind::List, "NAME", "A skill that its agent gets in full"),
 ];
+
+/// A card's fields as someone sent them, still to be read by `parse_card` or `edit_card`.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct Written(pub Fields);
+
+impl JsonSchema for Written {
+    fn schema_name() -> Cow<'static, str> {
+        "Fields".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let describe = |field: &Field| {
+            let mut schema = match field.kind {
+                Kind::Text => json!({ "type": ["string", "null"] }),
+                Kind::Duration | Kind::Moment => json!({ "type": ["string", "null"], "examples": ["90s"] }),
+                Kind::List => json!({ "type": ["array", "string", "null"], "items": { "type": "string" } }),
+                Kind::Cards => {
+                    json!({ "type": ["array", "string", "integer", "null"], "items": { "type": ["string", "integer"] } })
+                }
+                Kind::Switch => json!({ "type": ["boolean", "null"] }),
+                Kind::Whole(least, most) => json!({ "type": ["integer", "null"], "minimum": least, "maximum": most }),
+                Kind::Dollars => json!({ "type": ["number", "null"], "exclusiveMinimum": 0 }),
+                Kind::Variables => json!({ "type": ["object", "null"], "additionalProperties": { "type": "string" } }),
+                Kind::Choice(choices) => json!({ "enum": choices }),
+            };
+            schema["description"] = field.help.into();
+            (field.name.to_owned(), schema)
+        };
+        schemars::json_schema!({ "type": "object", "additionalProperties": false, "properties": FIELDS.iter().map(describe).collect::<Fields>() })
+    }
+}
 
 pub fn parse_card(fields: Fields) -> Result<CardSpec> {
     let normal = fields.into_iter().map(|(name, value)| Ok((name.clone(), normalise(&name, value)?)));

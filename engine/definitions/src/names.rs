@@ -26,3 +26,10 @@ pub fn unknown(what: &str, name: &str, known: &[&str]) -> Error {
         None => error,
     }
 }
+
+/// The known name that this is but for letter case, `-` and `_`; or else itself.
+pub fn as_known<'a>(name: &'a str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
+    let letters =
+        |text: &'a str| text.trim().bytes().filter(|byte| !b"-_ ".contains(byte)).map(|byte| byte.to_ascii_lowercase());
+    known.into_iter().find(|other| *other == name || letters(other).eq(letters(name))).unwrap_or(name)
+}

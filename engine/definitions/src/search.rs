@@ -32,6 +32,27 @@ pub fn slug(text: &str) -> String {
         .to_owned()
 }
 
+/// Parts `refreshToken`, and gives each Chinese or Japanese character a word of its own.
+fn spaced(text: &str) -> String {
+    let (mut out, mut before) = (String::new(), ' ');
+    for c in text.chars() {
+        let stands_alone = |c: char| ('\u{3040}'..='\u{9fff}').contains(&c);
+        out.extend(
+            (stands_alone(c) || stands_alone(before) || (before.is_lowercase() && c.is_uppercase()))
+                .then_some(' ')
+                .into_iter()
+                .chain([c]),
+        );
+        before = c;
+    }
+    // With the whole words too, so that `github` finds `GitHub`.
+    let joined = text.split(|c: char| !c.is_alphanumeric()).filter(|word| {
+        word.is_ascii()
+            && word.as_bytes().windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+    });
+    joined.fold(out, |out, word| out + " " + word)
+}
+
 /// The stem of each word that means something, in each language.
 fn stems(text: &str) -> Vec<[String; 2]> {
     static STOP: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split_whitespace().collect());
@@ -41,7 +62,7 @@ fn stems(text: &str) -> Vec<[String; 2]> {
         let plural = if word.ends_with("ion") { format!("{word}es") } else { word.clone() };
         [english.stem(&word).into_owned(), spanish.stem(&plural).into_owned()]
     };
-    words(text).into_iter().filter(|word| !STOP.contains(word.as_str())).map(stem).collect()
+    words(&spaced(text)).into_iter().filter(|word| !STOP.contains(word.as_str())).map(stem).collect()
 }
 
 /// Each document is a title and a text. Returns the index and the score of those that share a word, best first.

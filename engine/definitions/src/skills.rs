@@ -9,8 +9,8 @@ use serde_json::Value;
 use crate::agents::{lenient, read};
 use crate::document::Document;
 use crate::fields::Kind;
-use crate::library::Found;
-use crate::library::{Definition, TOOLBOXES, folders, walk};
+use crate::library::{Definition, Found, TOOLBOXES, folders, walk};
+use crate::names::as_known;
 
 pub const SKILL_FILE: &str = "SKILL.md";
 
@@ -59,16 +59,15 @@ impl Definition for Skill {
             instructions: text.trim().to_owned(),
             ..Self::default()
         };
-        if let Some(document) = Document::split(file, text)? {
+        // A licence in a comment may stand before the front matter.
+        let comment = text.trim_start().strip_prefix("<!--").and_then(|rest| rest.split_once("-->"));
+        let text = comment
+            .map_or_else(|| text.to_owned(), |(comment, rest)| "\n".repeat(comment.matches('\n').count()) + rest);
+        if let Some(document) = Document::split(file, &text)? {
             skill.instructions = document.body.to_owned();
-            let is_key = |line: &str| {
-                line.split_once(':').is_some_and(|(key, _)| KEYS.contains(&key.trim().to_lowercase().as_str()))
-            };
-            let fields = document.fields().or_else(|_| lenient::fields(&document, is_key))?;
+            let fields = document.fields().or_else(|_| lenient::fields(&document, classify))?;
             for (key, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
-                skill
-                    .take(&key.to_lowercase().replace('_', "-"), value)
-                    .map_err(|error| error.at(document.place(&[&key], None)))?;
+                skill.take(meant(&key), value).map_err(|error| error.at(document.place(&[&key], None)))?;
             }
         }
         Ok(Some(Self { name: format!("{prefix}{}", skill.name), ..skill }))
@@ -83,18 +82,33 @@ impl Definition for Skill {
     }
 }
 
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 8] = [
     "name",
     "description",
-    "when_to_use",
+    "when-to-use",
     "allowed-tools",
+    "tools",
     "disable-model-invocation",
     "user-invocable",
     "hooks",
-    "license",
-    "metadata",
-    "version",
 ];
+
+/// A slip in a key that restricts a skill must not leave it open.
+fn meant(key: &str) -> &str {
+    let restricting = ["disable-model-invocation", "user-invocable"]
+        .into_iter()
+        .find(|known| strsim::damerau_levenshtein(key, known) <= 3);
+    restricting.unwrap_or_else(|| as_known(key, KEYS))
+}
+
+fn classify(key: &str) -> lenient::Key {
+    match meant(key) {
+        "description" | "when-to-use" => lenient::Key::FreeText,
+        key if KEYS.contains(&key) => lenient::Key::Yaml,
+        _ if key.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte)) => lenient::Key::FreeText,
+        _ => lenient::Key::None,
+    }
+}
 
 /// The SKILL.md in this folder, in any letter case.
 pub fn file_in(folder: &Path) -> Option<PathBuf> {
@@ -112,7 +126,7 @@ pub fn file_in(folder: &Path) -> Option<PathBuf> {
 impl Skill {
     fn take(&mut self, key: &str, value: Value) -> Result<()> {
         match key {
-            "name" => self.name = composed(read::<String>(key, Kind::Text, value)?.trim()),
+            "name" if value != "" => self.name = composed(read::<String>(key, Kind::Text, value)?.trim()),
             "description" | "when-to-use" => {
                 let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
                 let parts = if key == "description" { [&text, &self.description] } else { [&self.description, &text] };

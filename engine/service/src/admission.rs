@@ -94,7 +94,8 @@ pub fn admit_from_agent(card: &mut CardSpec, skills: &SkillSet, spawning: &Spawn
 /// What only an agent may do: name a skill with `user-invocable: false`, or use a skill's agent without that skill.
 fn refuse_from_person(card: &CardSpec, workspace: &Workspace) -> Result<()> {
     let entries = if card.skills.is_empty() { Vec::new() } else { workspace.skills.entries() };
-    let skills = card.skills.iter().map(|name| find(workspace, &entries, name, None)).collect::<Result<Vec<_>>>()?;
+    let toolbox = card.agent.as_ref().and_then(|agent| agent.split_once(':')).map(|(toolbox, _)| toolbox);
+    let skills = card.skills.iter().map(|name| find(workspace, &entries, name, toolbox)).collect::<Result<Vec<_>>>()?;
     if let Some(skill) = skills.iter().find(|skill| skill.for_agents_only) {
         return Err(Error::invalid(format!(
             "the skill `{}` has `user-invocable: false`, so only agents load it",

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use relevo_core::internal::{Severity, Source};
 use relevo_core::{Code, Engine, Reason, Result, Span, Time};
 use relevo_definitions::workspace::{OWN_FOLDER, Workspace};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::alerts::{self, open_conditions};
+use crate::alerts::open_conditions;
 use crate::canary::store_failing;
 use crate::notify::{self, Message};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Ok,
@@ -19,7 +20,7 @@ pub enum Status {
     Down,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Health {
     pub status: Status,
     pub problems: Vec<Reason>,
@@ -30,9 +31,10 @@ impl Health {
         Self { status: Status::Down, problems: vec![reason] }
     }
 
-    /// As the store's holder sees it. `fatal` is why it is not doing a server's work, if it is not.
-    pub fn of(engine: &Engine, workspace: &Workspace, fatal: Option<Reason>) -> Self {
-        let (fatal, problems) = match problems(engine, workspace) {
+    /// As the store's holder sees it. `looked` is how its last pass over the alerts went, and
+    /// `fatal` is why it is not doing a server's work, if it is not.
+    pub fn of(engine: &Engine, looked: Result<()>, fatal: Option<Reason>) -> Self {
+        let (fatal, problems) = match looked.and_then(|()| problems(engine)) {
             Ok(problems) => (fatal, problems),
             Err(error) => (Some(store_failing(&error)), fatal.into_iter().collect()),
         };
@@ -86,9 +88,8 @@ impl Health {
     }
 }
 
-fn problems(engine: &Engine, workspace: &Workspace) -> Result<Vec<Reason>> {
+fn problems(engine: &Engine) -> Result<Vec<Reason>> {
     engine.check_writable()?;
-    alerts::pass(engine, workspace)?;
     let open =
         open_conditions(engine)?.into_iter().filter(|open| open.severity == Severity::Broken || !open.acknowledged);
     let mut problems: Vec<_> = open.map(|open| open.reason).collect();

@@ -2,6 +2,7 @@
 
 use relevo_core::internal::{Dossier, Source};
 use relevo_core::{CardId, Event, Result, Seq};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -10,15 +11,17 @@ use crate::batch::Batch;
 
 const EVENTS_A_PAGE: usize = 10_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Table {
     Events,
     Cards,
     Attempts,
     /// The events of cards, card by card.
+    #[schemars(skip)]
     Histories,
     /// The events that have no card.
+    #[schemars(skip)]
     BoardEvents,
 }
 

@@ -8,7 +8,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use self::report::{Comparison, Report, outcome};
+pub use self::report::Report;
+use self::report::{Comparison, outcome};
 use self::scratch::Scratch;
 use self::stage::{Stage, current_fields, lost, trouble};
 use relevo_core::internal::{Plan, Step, join_path};

@@ -10,12 +10,13 @@ use relevo_definitions::fields::{FIELDS, fields_of};
 use relevo_definitions::workspace::OWN_FOLDER;
 use relevo_projections::attempts::{AttemptRow, Ending};
 use relevo_projections::lineage::diff;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::stage::Stage;
 use crate::output::{count, one_line, print, say};
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     /// Whether it ended in the same way, for the same reason code.
     pub same: bool,
@@ -26,7 +27,7 @@ pub struct Report {
     pub dir: Option<PathBuf>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Difference {
     what: String,
     /// Whether the replay had today's version, rather than the recorded one.

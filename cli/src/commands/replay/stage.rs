@@ -173,9 +173,7 @@ fn as_defined(client: &Client, card: &Card) -> Result<Option<CardSpec>> {
             // A card that a worker added has no definition in the flow.
             _ if spec.steps.is_empty() => return Ok(None),
             _ if spec.tasks.is_some() => step.fields.env.get("RELEVO_TASK").map(|task| {
-                let details =
-                    step.fields.body.as_deref().and_then(|body| body.rsplit_once(&format!("The task: {task}\n")));
-                for_task(&spec.steps[0], task, details.map_or("", |(_, details)| details))
+                for_task(&spec.steps[0], task, step.fields.env.get("RELEVO_TASK_DETAILS").map_or("", String::as_str))
             }),
             (Some(_), Some(item)) => Some(for_item(&spec.steps[0], item)),
             _ => spec.steps.iter().find(|other| other.key == step.fields.key).cloned(),

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// Who caused an event: `user:NAME`, `agent:NAME`, `worker:NAME`, `schedule:FLOW` or `engine`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Encode, Decode)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Actor(pub(crate) Arc<str>);
 

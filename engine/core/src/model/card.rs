@@ -18,6 +18,7 @@ pub const HUMAN_REVIEW: &str = "human";
 
 /// A card, named by its id or by its key (`KEY`, or `PARENT/KEY` for a child).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum CardRef {
     /// By id.
@@ -28,6 +29,7 @@ pub enum CardRef {
 
 /// Where a card is in its life.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Encode, Decode)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum CardState {
     /// Not started, or returned.
@@ -49,6 +51,7 @@ pub enum CardState {
 
 /// When a card runs again after adding children.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Wake {
@@ -63,6 +66,7 @@ pub enum Wake {
 
 /// How a done card ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {
@@ -75,6 +79,7 @@ pub enum Outcome {
 
 /// Who does a card.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Encode, Decode)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Executor {
     Queue(String),
@@ -157,6 +162,12 @@ internal! {
         /// Whether closing it takes more than its worker's word.
         fn needs_verifying(&self) -> bool {
             !self.outputs.is_empty() || self.check.is_some()
+        }
+
+        /// This body, followed by the task of a plan that the card is for, if it is for one.
+        fn with_its_task(&self, body: Option<String>) -> Option<String> {
+            let Some((task, details)) = self.env.get("RELEVO_TASK").zip(self.env.get("RELEVO_TASK_DETAILS")) else { return body };
+            Some(format!("{}\n\nThe task: {task}\n{details}", body.unwrap_or_default()).trim().to_owned())
         }
 
         fn wake_policy(&self) -> Wake {

@@ -5,6 +5,7 @@ use super::{Executor, Reason, Seq, Time};
 
 /// What an open condition means for health.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Encode, Decode)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     /// Some work needs a person; the machinery is sound.
@@ -16,6 +17,7 @@ pub enum Severity {
 
 /// Something that is wrong until an event says otherwise.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Encode, Decode)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Condition {
     pub key: String,
     pub reason: Reason,

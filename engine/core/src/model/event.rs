@@ -9,6 +9,7 @@ pub type Seq = u64;
 
 /// One durable fact.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Event {
     /// Its place in the log, which alone gives order.
@@ -30,6 +31,7 @@ pub struct Event {
 
 /// How a worker says that its attempt ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, bincode::Encode, bincode::Decode)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "verb", rename_all = "snake_case")]
 #[cfg_attr(not(feature = "internal"), non_exhaustive)]
 pub enum Intent {
@@ -130,6 +132,10 @@ stored_enum! {
         42 "memory_edited" MemoryEdited { 1 files: Vec<FileRecord>, 2 removed: Vec<String> },
         /// An agent loaded a skill. The text that it got is kept.
         43 "skill_loaded" SkillLoaded { 1 name: String, 2 hash: String },
+        /// A token for the HTTP API was made.
+        44 "token_issued" TokenIssued { 1 name: String, 2 role: String },
+        /// It no longer works.
+        45 "token_revoked" TokenRevoked { 1 name: String },
     }
 }
 

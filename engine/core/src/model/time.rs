@@ -5,7 +5,7 @@ use std::time::Duration;
 use bincode::{Decode, Encode};
 use chrono::{DateTime, SecondsFormat, Utc};
 
-use crate::error::Error;
+use crate::error::{Error, Result};
 
 /// A moment, to the millisecond. Its text is RFC 3339 in UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
@@ -123,10 +123,21 @@ impl FromStr for Span {
 
 /// JSON for a type that is written as its text.
 macro_rules! json_as_text {
-    ($($type:ty),*) => {$(
+    ($($type:ty: $example:literal),*) => {$(
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
+            }
+        }
+
+        #[cfg(feature = "schema")]
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({ "type": "string", "examples": [$example] })
             }
         }
 
@@ -137,4 +148,4 @@ macro_rules! json_as_text {
         }
     )*};
 }
-json_as_text!(Time, Span, super::Token);
+json_as_text!(Time: "2027-01-03T08:00:00.000Z", Span: "90s", super::Token: "7.1.77.0f");

@@ -31,6 +31,7 @@ impl Decision<'_> {
             Change::HarnessUp { harness } => root.outages.contains_key(harness),
             Change::Delivered { event, channel, .. } => root.outbox.contains_key(&(*event, channel.clone())),
             Change::Collected { logs, files, .. } => logs + files > 0,
+            Change::TokenIssued { .. } | Change::TokenRevoked { .. } => true,
             other => return Err(Error::invalid(format!("`{}` cannot be announced", other.kind()))),
         };
         if is_news {

@@ -30,6 +30,8 @@ pub enum Flag {
     HasBranch,
     /// It makes a card for each match of a glob, which a retry matches again.
     FansOut,
+    /// It has a timeout, which for an outside worker is checked when it reports.
+    Timed,
 }
 
 /// What a card means to those that wait for it.

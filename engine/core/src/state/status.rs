@@ -60,6 +60,17 @@ impl State {
         }
     }
 
+    /// Whether this is an outside worker's attempt, of which there is nothing to check but that it is current.
+    pub fn closes_on_its_word(&self, attempt: Attempt) -> bool {
+        self.is_current(attempt) && {
+            let record = &self.cards[attempt.card];
+            !self.root.kept.contains(attempt.card)
+                && !record.has(Flag::Verifies)
+                && !record.has(Flag::Timed)
+                && !record.has(Flag::Reviews)
+        }
+    }
+
     /// What the running attempt has reported, and whether it has children to wait for.
     pub fn progress(&self, id: CardId) -> (Option<Intent>, bool) {
         (self.cards[id].extra().intent.as_deref().cloned(), self.cards[id].has_children_to_wait_for())

@@ -107,6 +107,7 @@ macro_rules! decode_fields {
 macro_rules! stored_struct {
     ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* $tag:literal $field:ident: $type:ty,)* }) => {
         #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         $(#[$meta])*
         #[cfg_attr(not(feature = "internal"), non_exhaustive)]
         pub struct $name {
@@ -145,6 +146,7 @@ macro_rules! stored_enum {
         },)*
     }) => {
         #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         $(#[$meta])*
         #[serde(tag = "kind")]
         #[cfg_attr(not(feature = "internal"), non_exhaustive)]

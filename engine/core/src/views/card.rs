@@ -6,6 +6,7 @@ use crate::state::State;
 
 /// A card as it stands. Its JSON is what `relevo show --json` prints.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Card {
     /// Counts up from 1.
@@ -60,6 +61,12 @@ pub struct Card {
     /// The latest commit on that branch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// When its latest attempt began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<Time>,
+    /// What that attempt last said that it was doing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub milestone: Option<String>,
     /// When it was added.
     pub created: Time,
     /// The time of its latest event.
@@ -68,6 +75,7 @@ pub struct Card {
 
 /// One of a card's outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum Output {
     /// A file, folder or glob that it must write.
@@ -78,6 +86,7 @@ pub enum Output {
 
 /// The number of cards in each state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Counts {

@@ -143,6 +143,11 @@ impl Dossier {
             .find_map(|change| if let Change::Briefed { brief } = change { Some(Brief::clone(brief)) } else { None });
         let (usage, (branch, commit)) =
             (self.usage(), self.branch().map(|(branch, commit)| (branch.to_owned(), commit.to_owned())).unzip());
+        let started = self.claim().map(|claim| claim.time);
+        let latest_attempt = self.changes().rev().take_while(|change| !matches!(change, Change::Claimed { .. }));
+        let milestone = latest_attempt
+            .into_iter()
+            .find_map(|change| if let Change::Milestone { text, .. } = change { Some(text.clone()) } else { None });
         let done = self.status.state == CardState::Done;
         let (summary, files) =
             self.result().map(|(summary, files)| (summary.map(str::to_owned), files.to_vec())).unwrap_or_default();
@@ -182,6 +187,8 @@ impl Dossier {
             total_usage: None,
             branch,
             commit,
+            started,
+            milestone,
             created: history[0].time,
             updated: history[history.len() - 1].time,
         }

@@ -10,6 +10,7 @@ const LONGEST_CHAIN: usize = 12;
 
 /// Why a card is not done.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Why {
     /// The card.

@@ -9,10 +9,10 @@ use std::path::Path;
 use relevo_core::{Error, Result};
 use serde_json::Value;
 
-use crate::document::{Document, starts_key};
+use crate::document::Document;
 use crate::fields::{FIELDS, Fields, Kind, convert, normalise};
 use crate::library::{Definition, Found, folders, markdown_in, stem};
-use crate::names::nearest;
+use crate::names::{as_known, nearest};
 use crate::skills::Skill;
 use crate::text::read_definition;
 
@@ -82,6 +82,14 @@ fn known_keys() -> impl Iterator<Item = &'static str> + Clone {
         .chain(FIELDS.iter().map(|field| field.name).filter(|name| !NOT_DEFAULTS.contains(name)))
 }
 
+fn classify(key: &str) -> lenient::Key {
+    match as_known(key, known_keys().map(|known| known as &str)) {
+        "description" => lenient::Key::FreeText,
+        key if known_keys().any(|known| known == key) => lenient::Key::Yaml,
+        _ => lenient::Key::None,
+    }
+}
+
 impl Definition for Agent {
     const WHAT: &str = "agent";
     const USUAL_FILE: &str = "agents/NAME.md";
@@ -119,11 +127,12 @@ impl Definition for Agent {
         let mut agent = Self { name: stem(file), file: file.to_owned(), text, instructions, ..Self::default() };
         for (key, value) in document
             .fields()
-            .or_else(|_| lenient::fields(&document, |line| known_keys().any(|key| starts_key(line, key))))?
+            .or_else(|_| lenient::fields(&document, classify))?
             .into_iter()
             .filter(|(_, value)| !value.is_null())
         {
-            let place = document.place(&[&key], None);
+            let (place, key) =
+                (document.place(&[&key], None), as_known(&key, known_keys().map(|known| known as &str)).to_owned());
             if !known_keys().any(|known| known == key) {
                 let meant = nearest(&key, known_keys())
                     .filter(|known| strsim::normalized_damerau_levenshtein(&key, known) >= 0.7);

@@ -176,11 +176,14 @@ pub fn for_task(template: &CardSpec, task: &str, details: &str) -> CardSpec {
         };
         *text = substitute(text, |name| Ok((name == "task").then(|| value.clone()))).unwrap_or_default();
     }
+    card.env.extend(
+        [("RELEVO_TASK", task), ("RELEVO_TASK_DETAILS", details)]
+            .map(|(name, value)| (name.to_owned(), value.to_owned())),
+    );
     if card.body_file.is_none() && card.notify.is_none() {
-        card.body = Some(format!("{}\n\nThe task: {task}\n{details}", card.body.unwrap_or_default()).trim().to_owned());
+        card.body = card.with_its_task(card.body.clone());
     }
     card.steps = card.steps.iter().map(|step| for_task(step, task, details)).collect();
-    card.env.insert("RELEVO_TASK".to_owned(), task.to_owned());
     card
 }
 

@@ -30,7 +30,9 @@ pub fn files(root: &Path) -> Vec<String> {
     let paths = walk
         .filter(|entry| entry.file_type().is_file())
         .filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.to_owned()));
-    paths.filter(|path| [".md", ".txt"].iter().any(|ending| path.to_lowercase().ends_with(ending))).collect()
+    paths
+        .filter(|path| [".md", ".markdown", ".txt"].iter().any(|ending| path.to_lowercase().ends_with(ending)))
+        .collect()
 }
 
 /// A file that is not there is an empty list.

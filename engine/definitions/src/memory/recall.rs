@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::list::{Item, without_comments};
+use super::list::{next_task, without_comments};
 use super::{CURRENT_TASK, MEMORY, QUESTIONS, TASKS, files, open_questions, read_list};
 use crate::library::stem;
 use crate::search::rank;
@@ -18,7 +19,7 @@ const LONG_NOTE: usize = 2000;
 const WEAKEST_MATCH: f64 = 0.15;
 const CUT: &str = "\n[cut here; the file has the rest]";
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Recall {
     /// What an agent gets. It has at most the budget's characters.
     pub text: String,
@@ -26,7 +27,7 @@ pub struct Recall {
     pub left_out: Vec<LeftOut>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LeftOut {
     pub file: String,
     /// `unrelated`, `over budget`, `cut short`, or why it cannot be read.
@@ -49,7 +50,8 @@ impl Recall {
         let mut recall = Self::default();
         // Kept back for saying what was left out.
         let mut room = budget - (budget / 5).min(600);
-        let next = read_list(root, TASKS).ok().and_then(|tasks| tasks.into_iter().find(Item::is_open_task));
+        let next = read_list(root, TASKS).map_err(|error| recall.leave(TASKS, error.message())).unwrap_or_default();
+        let next = next_task(&next).map(|at| &next[at]);
         let current = recall
             .read(root, CURRENT_TASK)
             .map(|text| (CURRENT_TASK, text))
@@ -107,14 +109,15 @@ impl Recall {
         }
     }
 
-    /// `None` if it has nothing but headings and comments.
+    /// `None` if it has nothing but comments, or only the title that it starts with.
     fn read(&mut self, root: &Path, file: &str) -> Option<String> {
         let path = Some(root.join(file)).filter(|path| path.exists())?;
         let text = read_definition(&path, file).map_err(|error| self.leave(file, error.message())).ok()?;
         let lines: Vec<_> = without_comments(&text).trim().lines().map(|line| line.trim_end().to_owned()).collect();
         let is_fixed = [GOALS, CURRENT_TASK].contains(&file);
-        let has_content = lines.iter().any(|line| !(line.is_empty() || (is_fixed && line.starts_with('#'))));
-        has_content.then(|| lines[usize::from(is_fixed && lines[0].starts_with("# "))..].join("\n").trim().to_owned())
+        let has_title = is_fixed
+            && lines.first().is_some_and(|line| ["# goals", "# current task"].contains(&line.to_lowercase().as_str()));
+        Some(lines[usize::from(has_title)..].join("\n").trim().to_owned()).filter(|text| !text.is_empty())
     }
 
     /// Newest first, which settles ties.
@@ -130,15 +133,13 @@ impl Recall {
         for (file, text) in files.iter().filter_map(|file| Some((file, self.read(root, file)?))) {
             let title = stem(file).trim_start_matches(|c: char| c.is_ascii_digit() || c == '-').to_owned();
             let mut parts = vec![String::new()];
-            for line in text.lines() {
-                let so_far = parts.last().map_or(0, String::len);
-                if text.len() > LONG_NOTE
-                    && so_far > 0
-                    && (line.starts_with("## ") || (so_far > LONG_NOTE && (line.is_empty() || line.starts_with("- "))))
-                {
+            for piece in text.split_inclusive([' ', '\n']) {
+                let so_far = parts.last().map_or("", String::as_str);
+                let at_break = so_far.ends_with('\n') && (piece == "## " || so_far.len() > LONG_NOTE);
+                if text.len() > LONG_NOTE && (at_break || so_far.len() > LONG_NOTE * 3 / 2) {
                     parts.push(String::new());
                 }
-                parts.last_mut().into_iter().for_each(|part| *part += &format!("{line}\n"));
+                parts.last_mut().into_iter().for_each(|part| *part += piece);
             }
             notes.extend(parts.iter().map(|part| Note {
                 file: file.clone(),

@@ -44,6 +44,7 @@ pub struct Settings {
     pub skills: SkillLimits,
     pub memory: MemoryLimits,
     pub mirror: bool,
+    pub server: ServerSettings,
     pub retention: Retention,
     pub store: Store,
 }
@@ -100,6 +101,7 @@ impl Default for Settings {
             skills: SkillLimits::default(),
             memory: MemoryLimits::default(),
             mirror: false,
+            server: ServerSettings::default(),
             retention: Retention::default(),
             store: Store::default(),
         }
@@ -130,6 +132,16 @@ impl Default for MemoryLimits {
     fn default() -> Self {
         Self { budget: 12_000 }
     }
+}
+
+/// Read when a server starts.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerSettings {
+    pub listen: Option<std::net::SocketAddr>,
+    pub names: Vec<String>,
+    pub tls_cert: Option<String>,
+    pub tls_key: Option<String>,
 }
 
 /// How long after a card has ended.

@@ -116,7 +116,8 @@ pub fn missing_input(workspace: &Path, fields: &CardSpec, folder_only: bool) -> 
 pub fn read_body(workspace: &Path, fields: &CardSpec) -> Option<String> {
     let file = fields.body_file.as_ref().map(|file| Place::new(workspace, fields.dir.as_deref()).locate(file));
     let read = file.filter(|file| file.is_file()).and_then(|file| std::fs::read(file).ok());
-    read.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).or_else(|| fields.body.clone())
+    read.and_then(|bytes| fields.with_its_task(Some(String::from_utf8_lossy(&bytes).into_owned())))
+        .or_else(|| fields.body.clone())
 }
 
 /// The files that a path or glob stands for, as a process in that folder would write them.

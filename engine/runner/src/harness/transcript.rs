@@ -28,6 +28,19 @@ pub enum Said {
     Remark(String),
 }
 
+impl std::fmt::Display for Said {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Words(words) => f.write_str(words),
+            Self::Tool { name, detail } => writeln!(f, "> {name} {}", detail.replace('\n', "\n  ")),
+            Self::Result { text, failed } => {
+                text.lines().try_for_each(|line| writeln!(f, "  {} {line}", if *failed { '!' } else { '|' }))
+            }
+            Self::Remark(text) => writeln!(f, "[{text}]"),
+        }
+    }
+}
+
 pub struct Transcript {
     kind: HarnessKind,
     pub(super) report: ClientReport,

@@ -73,6 +73,7 @@ impl State {
         record.lane = lane;
         record.priority = fields.priority;
         record.max_attempts = fields.max_attempts.unwrap_or(DEFAULT_MAX_ATTEMPTS);
+        record.set(Flag::Timed, fields.timeout.is_some());
         record.set(Flag::FansOut, fields.each.is_some());
         record.set(Flag::Verifies, fields.needs_verifying());
         let (locks, wake) = (lock_names(fields), Some(fields.wake_policy()).filter(|&wake| wake != Wake::Never));

@@ -1,0 +1,119 @@
+//! An operation: a plain function, with its route and who may call it. The router and the OpenAPI document are both
+//! made from these, and its types give its schemas, so the two cannot disagree.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::http::{Method, header};
+use axum::response::{IntoResponse, Response};
+use relevo_core::Result;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::call::Call;
+use crate::host::TokenRole;
+
+/// Who may call an operation over the network. On the local socket, the system has vouched for the owner.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Anyone,
+    Role(TokenRole),
+    /// That role, or the token of an attempt, which the operation itself confines.
+    RoleOrAttempt(TokenRole),
+    Attempt,
+    /// Only for this version's own commands, on the local socket: no part of the offered API.
+    Local,
+}
+
+/// For an operation that takes no input.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
+/// An answer that is not JSON.
+pub struct Content {
+    pub media_type: &'static str,
+    pub body: Body,
+}
+
+pub type Describe = fn(&mut SchemaGenerator) -> Schema;
+type Act = Box<dyn Fn(&Arc<Call>) -> Result<Response> + Send + Sync>;
+
+pub enum Gives {
+    Json(Describe),
+    Content(&'static [&'static str]),
+}
+
+pub struct Operation {
+    pub method: Method,
+    pub path: String,
+    pub access: Access,
+    pub summary: &'static str,
+    /// Its query, or its JSON body.
+    pub takes: Describe,
+    /// The media type of a body that it reads itself.
+    pub upload: Option<&'static str>,
+    pub gives: Gives,
+    pub act: Act,
+}
+
+impl Operation {
+    /// `route` is like `GET /v1/cards`.
+    pub fn new<I, T>(route: &str, access: Access, summary: &'static str, act: fn(&Call, I) -> Result<T>) -> Self
+    where
+        I: DeserializeOwned + JsonSchema + 'static,
+        T: Serialize + JsonSchema + 'static,
+    {
+        let act = move |call: &Arc<Call>| act(call, call.input()?).map(|value| axum::Json(value).into_response());
+        Self::assemble::<I>(route, access, summary, Gives::Json(SchemaGenerator::subschema_for::<T>), Box::new(act))
+    }
+
+    /// It may keep the call, to go on sending after it has returned.
+    pub fn content<I>(
+        route: &str,
+        access: Access,
+        summary: &'static str,
+        types: &'static [&'static str],
+        act: fn(&Arc<Call>, I) -> Result<Content>,
+    ) -> Self
+    where
+        I: DeserializeOwned + JsonSchema + 'static,
+    {
+        let act = move |call: &Arc<Call>| {
+            act(call, call.input()?)
+                .map(|content| ([(header::CONTENT_TYPE, content.media_type)], content.body).into_response())
+        };
+        Self::assemble::<I>(route, access, summary, Gives::Content(types), Box::new(act))
+    }
+
+    pub fn local<I: DeserializeOwned + 'static, T: Serialize + 'static>(
+        route: &str,
+        act: fn(&Call, I) -> Result<T>,
+    ) -> Self {
+        let act = move |call: &Arc<Call>| act(call, call.input()?).map(|value| axum::Json(value).into_response());
+        Self::assemble::<Nothing>(route, Access::Local, "", Gives::Content(&[]), Box::new(act))
+    }
+
+    pub fn uploading(self, media_type: &'static str) -> Self {
+        Self { upload: Some(media_type), ..self }
+    }
+
+    pub fn takes_query(&self) -> bool {
+        self.upload.is_some() || [Method::GET, Method::DELETE].contains(&self.method)
+    }
+
+    fn assemble<I: JsonSchema>(route: &str, access: Access, summary: &'static str, gives: Gives, act: Act) -> Self {
+        let (method, path) = route.split_once(' ').expect("a method and a path");
+        Self {
+            method: method.parse().expect("a method"),
+            path: path.to_owned(),
+            access,
+            summary,
+            takes: I::json_schema,
+            upload: None,
+            gives,
+            act,
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The web board, in Chromium. The steps are in fixtures/browser/board.test.js.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::*;
+
+const FLOW: &str = r#"---
+schedule: "0 8 * * SUN"
+params: { topic: seals }
+max_attempts: 1
+steps:
+  gather: { run: 'relevo milestone "reading the notes"; echo looking for $RELEVO_PARAM_TOPIC; GATE; echo a > a.md', outputs: a.md }
+  choose: { run: 'if grep -q "sea otter" $RELEVO_CARD_FILE; then echo b > b.md; else relevo ask "Which otter?"; fi', inputs: a.md, outputs: b.md }
+  publish: { run: 'test -e fixed || { echo the site is down; exit 1; }', inputs: b.md, review: human }
+---"#;
+
+#[test]
+fn a_person_runs_watches_answers_retries_and_travels_back_in_time() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/browser");
+    let (Ok(chromium), Ok(node), true) =
+        (which::which("chromium"), which::which("node"), folder.join("node_modules").exists())
+    else {
+        return eprintln!("not checked in a browser: install chromium, and run fixtures/setup.sh");
+    };
+    let space = Space::new();
+    space.write("flows/article.md", FLOW.replace("GATE", GATE));
+    let mut tests = Command::new(node);
+    tests.arg(folder.join("board.test.js")).current_dir(&space.root).env_clear().envs(space.env.clone());
+    let output = tests.env("RELEVO", &space.program).env("CHROMIUM", chromium).output().unwrap();
+    assert!(
+        output.status.success(),
+        "{}{}",
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr)
+    );
+}
