@@ -61,7 +61,7 @@ async function load(wanted) {
   } catch (error) {
     if (!session.token) return signIn();
     if (error instanceof Refusal && error.status < 429) {
-      return { title: 'Not found', content: empty(error.message, error.hint && [prose(error.hint), ' · '], h('a', { href: href(wanted.id ? 'board' : wanted.name) }, 'Start again')) };
+      return { title: 'Not found', isLive: false, content: empty(error.message, error.hint && [prose(error.hint), ' · '], h('a', { href: href(wanted.id ? 'board' : wanted.name) }, 'Start again')) };
     }
     // What was shown stays, under a notice that it is old.
     staleSince ??= new Date().toISOString();

@@ -20,7 +20,7 @@ fn of_cards() -> Vec<Op> {
         Op::new("GET /v1/cards", Role(Read), "List cards, a page at a time", views::list),
         Op::new("POST /v1/cards", RoleOrAttempt(Owner), "Add a card; with an attempt's token, a child", cards::add),
         Op::new("POST /v1/batches", Role(Owner), "Add many cards: all of them, or none", cards::add_batch),
-        Op::new("POST /v1/imports", Role(Owner), "The same from JSON Lines", cards::import).uploading("application/jsonl"),
+        Op::new("POST /v1/imports", Role(Owner), "The same from JSON Lines", cards::import).uploading("text/plain"),
         Op::new("GET /v1/cards/{card}", RoleOrAttempt(Read), "Show a card, by id or key", views::show),
         Op::new("PATCH /v1/cards/{card}", Role(Owner), "Change a card's fields; null clears one", cards::edit),
         Op::new("GET /v1/cards/{card}/why", Role(Read), "Say why a card is not done, down to the root cause", views::why),

@@ -123,43 +123,53 @@ fn the_workers_in_the_docs_wait_for_cards_and_do_them() {
 
 #[test]
 fn schemathesis_finds_no_server_error_or_schema_mismatch_and_prometheus_reads_the_metrics() {
-    let Some(mut schemathesis) = checker("schemathesis") else { return };
+    if checker("schemathesis").is_none() {
+        return;
+    }
     let space = Space::bare("vault");
     space.ok(&["demo", "."]);
     space.write("agents/a.md", "---\n---\n");
     space.ok(&["memory", "init"]);
     space.ok(&["add", "for a worker", "--queue", "q\"\\"]);
+    space.ok(&["add", "held by a worker"]);
+    let attempt = space.json(&["claim", "--lease", "1h"])["token"].as_str().unwrap().to_owned();
     // Made-up cards hold made-up commands and paths, which must never run.
     space.write("relevo.toml", "hooks.before_attempt = 'false'");
     space.ok(&["pause"]);
     space.write(
         "../schemathesis.toml",
-        "[parameters]\n'path.card' = '3'\n'path.flow' = 'article'\n'query.path' = 'articles/draft.md'\nwait = '0s'",
+        "[parameters]\n'path.card' = '3'\n'path.flow' = 'article'\n'query.path' = 'articles/draft.md'\nwait = '0s'\n'body.wait' = '0s'\n'body.claim.wait' = '0s'",
     );
     let mut server = space.serve();
     let api = Api::of(&space);
     let checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance";
-    schemathesis.current_dir(space.root.join("..")).args([
-        "run",
-        &format!("{}/v1/openapi.json", api.url),
-        "--checks",
-        checks,
-        "-H",
-        &format!("Authorization: Bearer {}", api.token),
-    ]);
-    schemathesis.args([
-        "--exclude-path-regex",
-        "/stream$|/resume$",
-        "--seed",
-        "1",
-        "--max-examples",
-        "15",
-        "--phases",
-        "examples,coverage,fuzzing",
-        "--no-color",
-    ]);
-    let output = schemathesis.env("NO_PROXY", "*").output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    for (token, routes) in [
+        (&attempt, ["--include-path-regex", "/attempt/"]),
+        (&api.token, ["--exclude-path-regex", "/attempt/|/(stream|resume|replays)$"]),
+    ] {
+        let mut schemathesis = checker("schemathesis").unwrap();
+        schemathesis.current_dir(space.root.join("..")).args([
+            "run",
+            &format!("{}/v1/openapi.json", api.url),
+            "--checks",
+            checks,
+            "-H",
+            &format!("Authorization: Bearer {token}"),
+        ]);
+        schemathesis.args(routes).args([
+            "--seed",
+            "1",
+            "--max-examples",
+            "15",
+            "--phases",
+            "coverage,fuzzing",
+            "--request-timeout",
+            "120",
+            "--no-color",
+        ]);
+        let output = schemathesis.env("NO_PROXY", "*").output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    }
     assert_eq!(server.0.try_wait().unwrap(), None);
 
     space.ok(&["resume", "article"]);

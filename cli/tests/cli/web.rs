@@ -11,7 +11,7 @@ params: { topic: seals }
 max_attempts: 1
 steps:
   gather: { run: 'relevo milestone "reading the notes"; echo looking for $RELEVO_PARAM_TOPIC; GATE; echo a > a.md', outputs: a.md }
-  choose: { run: 'if grep -q "sea otter" $RELEVO_CARD_FILE; then echo b > b.md; else relevo ask "Which otter?"; fi', inputs: a.md, outputs: b.md }
+  choose: { run: 'if grep -q "sea ott[e]r" $RELEVO_CARD_FILE; then echo b > b.md; else relevo ask "Which otter?"; fi', inputs: a.md, outputs: b.md }
   publish: { run: 'test -e fixed || { echo the site is down; exit 1; }', inputs: b.md, review: human }
 ---"#;
 
