@@ -38,8 +38,12 @@ function route() {
 
 function signIn() {
   const submit = action(async ({ token }) => {
+    if (!/^\w+$/.test(token.trim())) throw new Refusal(400, { message: 'A token has only letters and digits' });
     session.token = token.trim();
-    session.who = await get('whoami');
+    session.who = await get('whoami').catch(error => {
+      session.token = null;
+      throw error;
+    });
   });
   return {
     title: 'Sign in',
@@ -61,7 +65,7 @@ async function load(wanted) {
   } catch (error) {
     if (!session.token) return signIn();
     if (error instanceof Refusal && error.status < 429) {
-      return { title: 'Not found', isLive: false, content: empty(error.message, error.hint && [prose(error.hint), ' · '], h('a', { href: href(wanted.id ? 'board' : wanted.name) }, 'Start again')) };
+      return { title: 'Not found', isLive: false, content: empty(error.message, error.hint && [prose(error.hint), ' · '], h('a', { href: href(wanted.name in TABS ? wanted.name : 'board') }, 'Start again')) };
     }
     // What was shown stays, under a notice that it is old.
     staleSince ??= new Date().toISOString();
@@ -78,17 +82,18 @@ async function draw() {
     isDue = false;
     const wanted = route();
     const [loaded, place] = [await load(wanted), `${wanted.name}/${wanted.id}`];
+    const focused = document.activeElement;
     const hasMoved = loaded !== page && page.place !== undefined && page.place !== place;
+    // An answer for an address that has changed since would undo what is being typed or dragged.
+    if (JSON.stringify(wanted) !== JSON.stringify(route()) && place === page.place) continue;
     if (loaded !== page) {
       page = { ...loaded, place };
       patch(app, [h('div.top', { 'data-key': 'top' }, top()), h('main', { 'data-key': place, tabindex: -1 }, page.content), h('div.notices', { 'data-key': 'notices', 'aria-live': 'polite' }, notices())]);
       document.title = [page.title, session.who?.workspace, 'Relevo'].filter(Boolean).join(' · ');
     }
     drawFrame();
-    if (hasMoved) {
-      focusMain();
-      scrollTo(0, 0);
-    }
+    if (hasMoved || !focused?.isConnected) focusMain();
+    if (hasMoved) scrollTo(0, 0);
   }
   isDrawing = false;
 }

@@ -22,7 +22,8 @@ export function tell(text, failed = false) {
 export const action = work => async (/** @type {Event} */ event) => {
   event.preventDefault();
   const source = /** @type {HTMLElement & {busy?: boolean}} */ (event.currentTarget);
-  if (source.busy) return;
+  // By the second click of a double click, another card's button may have moved under the pointer.
+  if (source.busy || (event instanceof MouseEvent && event.detail > 1)) return;
   source.busy = true;
   const form = source instanceof HTMLFormElement ? source : null;
   try {

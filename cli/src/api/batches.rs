@@ -6,10 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
-use super::claims::{ClaimBody, Claimed};
+use super::claims::{ClaimBody, Claimed, MOST_AT_ONCE};
 use super::work;
-
-const MOST_RESULTS: usize = 16_384;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -38,18 +36,20 @@ pub struct Completed {
 }
 
 /// The state that it left its card in, or why it was not accepted.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Accepted {
+pub enum Accepted {
     State(CardState),
     Error(Error),
 }
 
-/// Completing again is harmless, so a call that waits for its next cards may be repeated whole.
 pub fn complete(call: &Call, Completions { results, claim }: Completions) -> Result<Completed> {
-    if results.len() > MOST_RESULTS {
-        return Err(Error::invalid(format!("a call completes at most {MOST_RESULTS} attempts")));
+    if results.len() > MOST_AT_ONCE {
+        return Err(Error::invalid(format!("a call completes at most {MOST_AT_ONCE} attempts")));
     }
+    let next = claim.as_ref().map(|claim| claim.request(call, 0, 0)).transpose()?;
+    // While it waits for its next cards, the call is made again and again.
+    let results = if call.earlier_results.get().is_some() { Vec::new() } else { results };
     let (engine, redactor) = (&call.host.engine, call.host.redactor());
     let tokens: Vec<Result<Token>> = results
         .iter()
@@ -83,7 +83,7 @@ pub fn complete(call: &Call, Completions { results, claim }: Completions) -> Res
         });
     }
     let completions = requests.len();
-    requests.extend(claim.as_ref().map(|claim| claim.request(call, 0, 0)).transpose()?);
+    requests.extend(next);
     let mut committed = engine.submit_all(requests)?;
     let claims = match claim.zip(committed.drain(completions..).next()) {
         Some((claim, granted)) => claim.hand_out(call, granted?)?,
@@ -96,8 +96,8 @@ pub fn complete(call: &Call, Completions { results, claim }: Completions) -> Res
         .into_iter()
         .filter_map(|answer| answer.or_else(|| committed.next()))
         .map(|answer| answer.map_or_else(Accepted::Error, Accepted::State));
-    let results: Vec<_> = results.collect();
-    // A second pass would no longer know why one was refused.
+    let results = call.earlier_results.get_or_init(|| results.collect()).clone();
+    // A refusal is news that should not wait.
     if results.iter().any(|result| matches!(result, Accepted::Error(_))) {
         call.wait_for_better(None);
     }

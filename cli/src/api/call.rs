@@ -1,7 +1,7 @@
 //! One request, as an operation sees it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
@@ -11,6 +11,7 @@ use relevo_core::{Actor, CardRef, Error, Result, Span, Token};
 use serde::de::DeserializeOwned;
 
 use super::access::{Caller, Peer};
+use super::batches::Accepted;
 use super::operation::Operation;
 use crate::host::{Asker, Host, Role, TokenRole};
 
@@ -26,6 +27,8 @@ pub struct Call {
     pub request_id: Option<String>,
     pub parts: Parts,
     pub body: Bytes,
+    /// Of a batch of completions that goes on to wait for its next cards.
+    pub earlier_results: OnceLock<Vec<Accepted>>,
     operation: &'static Operation,
     params: HashMap<String, String>,
     arrived: Instant,
@@ -62,6 +65,7 @@ impl Call {
             request_id,
             parts,
             body,
+            earlier_results: OnceLock::new(),
             operation,
             params,
             arrived: Instant::now(),

@@ -1,7 +1,7 @@
 //! Adding, editing and steering cards.
 
 use relevo_core::internal::{Attempt, Command, Source, State, Steer};
-use relevo_core::{Card, CardId, CardSpec, Error, ErrorKind, Result};
+use relevo_core::{Card, CardId, CardSpec, CardState, Error, ErrorKind, Result};
 use relevo_definitions::fields::{Written, edit_card, parse_card};
 use relevo_definitions::import::parse_import;
 use relevo_runner::describe_file;
@@ -131,7 +131,10 @@ pub fn steer(call: &Call, body: Steering) -> Result<Card> {
         other => unreachable!("no route ends in {other}"),
     };
     call.submit(Command::Steer(card.status.id, steer))?;
-    if call.verb() == "cancel" {
+    // A repeated request finds its first answer, and the card may be running again by then.
+    if call.verb() == "cancel"
+        && call.host.engine.look(move |state| state.state_of(card.status.id))? == CardState::Cancelled
+    {
         call.host.folder(Attempt { card: card.status.id, number: card.status.attempts }).stop();
         call.host.stop_cancelled()?;
     }

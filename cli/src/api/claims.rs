@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use relevo_core::internal::{Answer, Attempt, Command, Request, Source};
-use relevo_core::{Actor, Card, CardState, ErrorKind, Result, Span};
+use relevo_core::{Actor, Card, CardState, Error, ErrorKind, Result, Span};
 use relevo_service::planner::card_file;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 use super::call::Call;
 use crate::host::TokenRole;
+
+pub const MOST_AT_ONCE: usize = 16_384;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -78,6 +80,11 @@ impl ClaimBody {
             self.count.unwrap_or(defaults.count) - taken,
             self.lease.unwrap_or(defaults.lease),
         );
+        if lease == Span::default() || count > MOST_AT_ONCE {
+            return Err(Error::invalid(format!(
+                "a claim needs a lease above zero, and takes at most {MOST_AT_ONCE} cards"
+            )));
+        }
         let id = call.request_id.as_ref().map(|id| format!("{id} {round}"));
         Ok(Request {
             actor: self.worker(call),
@@ -90,12 +97,8 @@ impl ClaimBody {
     pub fn hand_out(&self, call: &Call, mut granted: Answer) -> Result<Vec<Claimed>> {
         let (worker, mut claims) = (self.worker(call), Vec::new());
         for round in 1.. {
-            let (attempts, before) =
-                (granted.into_grants().iter().map(|grant| grant.attempt).collect::<Vec<_>>(), claims.len());
-            if !attempts.is_empty() {
-                claims.extend(prepare(call, &attempts, &worker)?);
-            }
-            if claims.len() - before == attempts.len() {
+            let attempts: Vec<_> = granted.into_grants().iter().map(|grant| grant.attempt).collect();
+            if attempts.is_empty() || !prepare(call, &attempts, &worker, &mut claims)? {
                 break;
             }
             granted = call.host.engine.submit(self.request(call, round, claims.len())?)?;
@@ -105,12 +108,13 @@ impl ClaimBody {
     }
 }
 
-fn prepare(call: &Call, attempts: &[Attempt], worker: &Actor) -> Result<Vec<Claimed>> {
+/// Returns whether any ended meanwhile.
+fn prepare(call: &Call, attempts: &[Attempt], worker: &Actor, claims: &mut Vec<Claimed>) -> Result<bool> {
     let (host, engine) = (&call.host, &call.host.engine);
     let cards = engine.dossiers_of(attempts.iter().map(|attempt| attempt.card).collect())?;
-    let prepare_all =
+    let mut prepare_all =
         || {
-            let mut claims = Vec::new();
+            let mut any_ended = false;
             for (card, &attempt) in cards.iter().zip(attempts).filter(|(card, attempt)| {
                 (card.status.state, card.status.attempts) == (CardState::Running, attempt.number)
             }) {
@@ -124,10 +128,10 @@ fn prepare(call: &Call, attempts: &[Attempt], worker: &Actor) -> Result<Vec<Clai
                         claims.push(Claimed(claim));
                     }
                     Err(error) if error.kind() != ErrorKind::Refused => return Err(error),
-                    _ => {}
+                    _ => any_ended = true,
                 }
             }
-            Ok(claims)
+            Ok(any_ended)
         };
     if cards.iter().any(|card| host.has_preparing(card)) {
         host.while_holding(attempts, prepare_all)

@@ -1,6 +1,6 @@
 //! Retrying every card that some filters select.
 
-use relevo_core::internal::{Command, Filter, Source, Steer};
+use relevo_core::internal::{Command, Filter, Request, Source, Steer};
 use relevo_core::{Card, CardId, CardState, Change, Code, Error, ErrorKind, Event, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -65,7 +65,12 @@ pub fn retry_all(call: &Call, filter: RetryFilter) -> Result<Vec<Retried>> {
     for (id, title) in select(call, &filter)? {
         // One before it may have reopened it already.
         let is_due = !filter.dry_run && engine.look(move |state| state.state_of(id).has_ended())?;
-        let refused = match is_due.then(|| engine.command(&call.actor, Command::Steer(id, Steer::Retry))) {
+        let request = Request {
+            actor: call.actor.clone(),
+            id: call.request_id.as_ref().map(|request| format!("{request} {id}")),
+            command: Command::Steer(id, Steer::Retry),
+        };
+        let refused = match is_due.then(|| engine.submit(request)) {
             Some(Err(error)) if error.kind() != ErrorKind::Refused => return Err(error),
             answer => answer.and_then(Result::err).map(|error| error.to_string()),
         };

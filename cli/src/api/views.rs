@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use relevo_core::internal::{Dossier, Executor, Filter, Source};
-use relevo_core::{Card, CardId, CardRef, CardState, Result, Why};
+use relevo_core::{Card, CardId, CardRef, CardState, Error, Result, Why};
 use relevo_definitions::names::unknown;
 use relevo_projections::Board;
 use schemars::JsonSchema;
@@ -36,8 +36,10 @@ pub fn refine(call: &Call, cards: &mut [Card]) {
 pub fn show(call: &Call, _: Nothing) -> Result<Card> {
     let (mut card, engine) = (card_now(call, call.card()?)?, &call.host.engine);
     let id = card.id;
-    if call.is_remote() {
-        call.require_live_token()?;
+    if let Some(token) = call.token.as_ref().filter(|_| call.is_remote())
+        && !call.host.is_current(token.attempt())?
+    {
+        return Err(Error::refused("this token's attempt is over"));
     }
     if engine.look(move |state| !state.children(id).is_empty())? {
         let family: Vec<_> = engine.look(move |state| {

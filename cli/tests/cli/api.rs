@@ -138,7 +138,7 @@ fn schemathesis_finds_no_server_error_or_schema_mismatch_and_prometheus_reads_th
     space.ok(&["pause"]);
     space.write(
         "../schemathesis.toml",
-        "[parameters]\n'path.card' = '3'\n'path.flow' = 'article'\n'query.path' = 'articles/draft.md'\nwait = '0s'\n'body.wait' = '0s'\n'body.claim.wait' = '0s'",
+        "[parameters]\n'path.card' = '3'\n'path.flow' = 'article'\n'query.path' = 'articles/draft.md'",
     );
     let mut server = space.serve();
     let api = Api::of(&space);
@@ -164,10 +164,15 @@ fn schemathesis_finds_no_server_error_or_schema_mismatch_and_prometheus_reads_th
             "--phases",
             "coverage,fuzzing",
             "--request-timeout",
-            "120",
+            "60",
             "--no-color",
         ]);
-        let output = schemathesis.env("NO_PROXY", "*").output().unwrap();
+        let output = schemathesis
+            .env("NO_PROXY", "*")
+            .env("SCHEMATHESIS_HOOKS", "no_waiting")
+            .env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/checkers"))
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
     }
     assert_eq!(server.0.try_wait().unwrap(), None);
@@ -209,4 +214,29 @@ fn mcp_without_a_token_reads_the_board_adds_cards_and_starts_flows() {
         &(call("list", json!({"label": "home"})) + &call("logs", json!({"card": 2})) + &call("board", json!({}))),
         &["Call Ana", r"otters\n", r#""done":1"#],
     );
+}
+
+#[test]
+fn a_repeated_request_does_not_act_on_what_has_happened_since() {
+    let space = Space::new();
+    space.add(&format!("echo $RELEVO_ATTEMPT > began; {GATE}"), &[]);
+    space.add("false", &["--max-attempts", "1"]);
+    (0..3).for_each(|_| drop(space.ok(&["add", "for a worker"])));
+    let _server = space.serve();
+    let api = Api::of(&space);
+    let once = |route: &str, body: Value| answer(api.request(route).header("Idempotency-Key", "k").json(&body)).1;
+    space.awaited("began");
+    once("POST /v1/cards/1/cancel", json!({}));
+    space.ok(&["retry", "1"]);
+    until("it runs again", || space.read("began") == "2\n");
+    once("POST /v1/cards/1/cancel", json!({}));
+    space.write("go", "");
+    space.ok(&["wait", "1"]);
+    for _ in 0..2 {
+        space.exits(1, &["wait", "2"]);
+        once("POST /v1/retries", json!({"all": true}));
+    }
+    space.ok(&["complete", "--token", once("POST /v1/claims", json!({"count": 2}))[0]["token"].as_str().unwrap()]);
+    once("POST /v1/claims", json!({"count": 2}));
+    assert_eq!(json!(["1", "2", "5"].map(|card| space.card(card)["attempts"].clone())), json!([2, 2, 0]));
 }

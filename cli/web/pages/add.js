@@ -20,6 +20,8 @@ export async function add({ query }) {
   });
   const choice = (/** @type {[string, string]} */ [value, label]) =>
     h('label', {}, h('input', { type: 'radio', name: 'by', value, checked: value === by, change: () => refine('add', { by: value }) }), ` ${label}`);
+  /** The others stay in the page, with what was typed in them. @type {(doer: string, control: Child) => Child} */
+  const only = (doer, control) => h('fieldset.doer', { hidden: doer !== by, disabled: doer !== by }, control);
   const lines = (/** @type {string} */ name) => h('textarea', { name, rows: 2 });
   return {
     title: 'Add a card',
@@ -28,10 +30,9 @@ export async function add({ query }) {
       h('form.panel.padded.stack', { submit },
         field('Title', h('input', { name: 'title', required: true })),
         h('fieldset', {}, h('legend', {}, 'Who does it'), Object.entries(DOERS).map(choice)),
-        h('div', { 'data-key': by },
-          by === 'agent' && field('Agent', h('select', { name: 'agent', required: true }, agents.map(({ name }) => h('option', { value: name }, name))), agents.length ? undefined : 'There are none yet; each is a Markdown file in agents/.'),
-          by === 'run' && field('Command', h('textarea.code', { name: 'run', required: true, rows: 2, spellcheck: 'false', autocapitalize: 'off' }), 'Run by sh in the workspace.'),
-          by === 'queue' && field('Queue', h('input', { name: 'queue', placeholder: 'default' }))),
+        only('agent', field('Agent', h('select', { name: 'agent', required: true }, agents.map(({ name }) => h('option', { value: name }, name))), agents.length ? undefined : 'There are none yet; each is a Markdown file in agents/.')),
+        only('run', field('Command', h('textarea.code', { name: 'run', required: true, rows: 2, spellcheck: 'false', autocapitalize: 'off' }), 'Run by sh in the workspace.')),
+        only('queue', field('Queue', h('input', { name: 'queue', placeholder: 'default' }))),
         field('Details', h('textarea', { name: 'body', rows: 4 })),
         h('div.pair', {}, field('Inputs', lines('inputs'), 'Files that it reads, one a line.'), field('Outputs', lines('outputs'), 'Files that it must write, one a line.')),
         h('details', {}, h('summary', {}, 'More'),

@@ -3,7 +3,7 @@
 import { get, maySteer, post } from '../api.js';
 import { h } from '../dom.js';
 import { ago, count, number, prose, words } from '../format.js';
-import { action, badge, cardLink, controls, doer, empty, fileLink, href, section, tile } from '../parts.js';
+import { action, badge, cardLink, controls, doer, empty, href, section, tile } from '../parts.js';
 
 /** These alerts are about cards, which are listed themselves. */
 const ABOUT_CARDS = /^(failed|blocked):/;
@@ -49,7 +49,6 @@ function cardItem(card) {
     h('p.heading', {}, cardLink(card), badge(asks ? code : card.state)),
     h('p.says', {}, prose((code === 'review' && card.summary) || (card.reason?.message ?? ''))),
     code === 'review' && h('p', {}, card.outputs.filter(path => typeof path === 'string').map(path => [h('code', {}, path), ' ']), h('a', { href: href(`cards/${card.id}`) }, 'See the result')),
-    code === 'input_missing' && card.inputs.length === 1 && h('p', {}, fileLink(card.inputs[0])),
     controls(card),
     h('p.meta', {}, h('span', {}, [`#${card.id}`, doer(card), card.flow, !asks && words(code)].filter(Boolean).join(' · ')), ago(card.updated)));
 }

@@ -1,5 +1,6 @@
 //! The clocks and the boot id: the only code in this crate that differs between systems.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 
 use crate::model::Time;
@@ -13,9 +14,16 @@ pub struct Now {
     pub awake: u64,
 }
 
+thread_local!(pub(crate) static SIMULATED: Cell<Option<Now>> = const { Cell::new(None) });
+
 impl Now {
     pub fn read() -> Self {
-        Self { wall: Time::now(), awake: awake_ms() }
+        SIMULATED.get().unwrap_or_else(|| Self { wall: Time::now(), awake: awake_ms() })
+    }
+
+    /// From now on, this is the time for this thread.
+    pub fn simulate(self) {
+        SIMULATED.set(Some(self));
     }
 }
 

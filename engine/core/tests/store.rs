@@ -133,3 +133,54 @@ fn a_changed_title_breaks_the_chain() {
     fs::write(&path, bytes).unwrap();
     assert!(refusal(folder.path()).message().contains("does not match its hash"));
 }
+
+/// Everything that can be asked of it.
+fn answers(folder: &Path) -> relevo_core::Result<impl PartialEq + use<>> {
+    let engine = Engine::open(folder)?;
+    let cards = (0..600)
+        .step_by(7)
+        .map(|number| engine.card(format!("k{number}").as_str()))
+        .collect::<relevo_core::Result<Vec<_>>>()?;
+    Ok((cards, engine.counts()?, engine.log().verify()?))
+}
+
+/// `RELEVO_DAMAGES=5000` tries that many.
+#[test]
+fn any_flipped_byte_or_cut_gives_a_refusal_or_the_right_answer_and_a_damaged_cache_the_right_answer() {
+    let (whole, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+    [0..550, 550..599, 599..600].into_iter().for_each(|numbers| fill(whole.path(), numbers));
+    let right = answers(whole.path()).unwrap();
+    let files = ["events.redb", "cache.redb", "head"].map(|name| (name, fs::read(whole.path().join(name)).unwrap()));
+    let in_use = files.each_ref().map(|(_, bytes)| (0..bytes.len()).filter(|&at| bytes[at] != 0).collect::<Vec<_>>());
+    let (tries, mut refusals) = (std::env::var("RELEVO_DAMAGES").map_or(240, |count| count.parse().unwrap()), 0);
+    for (which, kind) in
+        (0..tries).map(|number: usize| (usize::from(number % 3 == 2) + usize::from(number % 60 == 2), number % 4))
+    {
+        let (folder, (name, bytes)) = (tempfile::tempdir().unwrap(), &files[which]);
+        let (mut bytes, used) = (bytes.clone(), *random.choice(&in_use[which]).unwrap());
+        // Most bytes are titles, so the file's header and the pages' headers get shares of their own.
+        let at = [random.usize(..bytes.len()), used, random.usize(..320), used / 4096 * 4096 + random.usize(..24)]
+            [kind]
+            .min(bytes.len() - 1);
+        if kind == 0 {
+            bytes.truncate(at)
+        } else {
+            bytes[at] ^= 1 << random.u8(..8)
+        }
+        files.iter().for_each(|(other, intact)| {
+            fs::write(folder.path().join(other), if other == name { &bytes } else { intact }).unwrap()
+        });
+        match answers(folder.path()) {
+            Ok(found) => assert!(found == right, "a different board after damage of kind {kind} at {at} of {name}"),
+            Err(error) => {
+                assert!(
+                    which == 0 && error.kind() == ErrorKind::Damaged,
+                    "damage of kind {kind} at {at} of {name}: {error}"
+                );
+                refusals += 1;
+            }
+        }
+    }
+    println!("{tries} damaged stores: {refusals} refused, the others right");
+    assert!(refusals > 0);
+}

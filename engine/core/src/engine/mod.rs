@@ -13,10 +13,10 @@ use crate::error::{Error, Result};
 use crate::model::{Actor, Answer, Attempt, Command, Request, Secret, Token};
 use crate::rules::Policy;
 use crate::state::State;
-use crate::store::{Folder, Log};
+use crate::store::{EventLog, Folder, Log};
 use crate::system::Now;
 use crate::views::Source;
-use crate::writer::{self, Job, Writer};
+use crate::writer::{Job, Turns, Writer};
 
 pub use calls::{Claim, ClaimRequest};
 
@@ -35,12 +35,21 @@ pub struct Options {
 pub struct Engine(Arc<Shared>);
 
 struct Shared {
-    jobs: Sender<Job>,
-    thread: Mutex<Option<JoinHandle<Writer>>>,
     log: Log,
     secret: Secret,
-    options: Options,
-    folder: Folder,
+    writer: Post,
+}
+
+/// Where the writer is.
+enum Post {
+    Thread {
+        jobs: Sender<Job>,
+        thread: Mutex<Option<JoinHandle<Writer>>>,
+        options: Options,
+        folder: Folder,
+    },
+    /// On the thread of a simulation, which so has the order of everything in hand.
+    Inline(Box<Mutex<Turns>>),
 }
 
 impl Engine {
@@ -61,8 +70,8 @@ impl Engine {
 
     fn send<T>(&self, job: impl FnOnce(Sender<T>) -> Job) -> Result<T> {
         let (reply, answer) = bounded(1);
-        let sent = self.0.jobs.send(job(reply)).ok();
-        sent.and_then(|()| answer.recv().ok()).ok_or_else(|| Error::unavailable("the engine's writer has stopped"))
+        self.0.post(job(reply));
+        answer.recv().ok().ok_or_else(|| Error::unavailable("the engine's writer has stopped"))
     }
 
     fn call<T: Send + 'static>(&self, call: impl FnOnce(&mut Writer) -> Result<T> + Send + 'static) -> Result<T> {
@@ -82,9 +91,15 @@ internal! {
                 tracing::warn!(%error, "cannot rescue expired leases");
             }
             let (jobs, inbox) = bounded(QUEUED_JOBS);
-            let thread = std::thread::Builder::new().name("writer".into()).spawn(move || writer::run(writer, &inbox));
+            let thread = std::thread::Builder::new().name("writer".into()).spawn(move || Turns::new(writer).run(&inbox));
             let thread = Some(thread.map_err(|error| Error::unavailable(format!("cannot start the writer: {error}")))?);
-            Ok(Self(Arc::new(Shared { jobs, thread: Mutex::new(thread), log, secret, options, folder })))
+            Ok(Self(Arc::new(Shared { log, secret, writer: Post::Thread { jobs, thread: Mutex::new(thread), options, folder } })))
+        }
+
+        fn simulated(storage: Arc<dyn EventLog>) -> Result<Self> {
+            let log = Log::over(storage);
+            let turns = Turns::new(Writer::open(log.clone(), None, Now::read())?);
+            Ok(Self(Arc::new(Shared { log, secret: Secret([0; 32]), writer: Post::Inline(Box::new(turns.into())) })))
         }
 
         fn exists(path: &Path) -> bool {
@@ -119,12 +134,12 @@ internal! {
         /// Gets a message after commits; several may share one.
         fn subscribe(&self) -> Receiver<()> {
             let (sender, receiver) = bounded(1);
-            let _ = self.0.jobs.send(Job::Subscribe(sender));
+            self.0.post(Job::Subscribe(sender));
             receiver
         }
 
         fn set_policy(&self, policy: Policy) {
-            let _ = self.0.jobs.send(Job::Call(Box::new(move |writer| writer.policy = policy)));
+            self.0.post(Job::Call(Box::new(move |writer| writer.policy = policy)));
         }
 
         /// For a process that is about to exit while other threads still hold clones; their calls then fail.
@@ -161,14 +176,23 @@ impl Drop for Shared {
 }
 
 impl Shared {
+    /// A job that cannot be delivered is dropped, and so is the channel on which its caller waits.
+    fn post(&self, job: Job) {
+        match &self.writer {
+            Post::Thread { jobs, .. } => drop(jobs.send(job)),
+            Post::Inline(turns) => drop(turns.lock().map(|mut turns| turns.take([job].into_iter()))),
+        }
+    }
+
     fn close(&self) {
-        let _ = self.jobs.send(Job::Close);
-        if let Some(Ok(writer)) = self.thread.lock().ok().and_then(|mut thread| thread.take()).map(JoinHandle::join)
-            && !self.options.serves_workers
+        let Post::Thread { jobs, thread, options, folder } = &self.writer else { return };
+        let _ = jobs.send(Job::Close);
+        if let Some(Ok(writer)) = thread.lock().ok().and_then(|mut thread| thread.take()).map(JoinHandle::join)
+            && !options.serves_workers
         {
-            self.folder.save_leases(&writer.lease_deadlines());
+            folder.save_leases(&writer.lease_deadlines());
         }
         self.log.storage.close();
-        self.folder.unlock();
+        folder.unlock();
     }
 }

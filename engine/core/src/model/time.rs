@@ -21,7 +21,7 @@ const LONGEST: Span = Span::from_secs(1000 * 365 * 86_400);
 impl Time {
     /// The system's wall clock.
     pub fn now() -> Self {
-        Utc::now().into()
+        crate::system::SIMULATED.get().map_or_else(|| Utc::now().into(), |now| now.wall)
     }
 
     /// From milliseconds since 1970.

@@ -11,6 +11,8 @@ use redb::{BackendError, StorageBackend};
 use roaring::RoaringTreemap;
 use rustix::fs::{SeekFrom, seek};
 
+use crate::error::Result;
+
 const STRETCH: u64 = 512 << 10;
 
 /// It takes no lock: the store's folder has one.
@@ -51,7 +53,13 @@ impl StorageBackend for LogFile {
     }
 
     fn sync_data(&self) -> Result<(), BackendError> {
-        Ok(self.file.sync_data()?)
+        let synced = self.file.sync_data();
+        // Linux marks the pages that it failed to write as clean, and would go on showing what is not on the disk.
+        #[cfg(target_os = "linux")]
+        if synced.is_err() {
+            let _ = rustix::fs::fadvise(&self.file, 0, None, rustix::fs::Advice::DontNeed);
+        }
+        Ok(synced?)
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {

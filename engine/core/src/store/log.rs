@@ -92,11 +92,6 @@ impl Log {
         Ok(head)
     }
 
-    /// Whether the log was once exactly at `head`.
-    pub(crate) fn passed_through(&self, head: Head) -> Result<bool> {
-        Ok(self.frame_at(head.seq)?.map(|frame| frame.head).unwrap_or_default() == head)
-    }
-
     fn frame_at(&self, seq: Seq) -> Result<Option<Frame>> {
         self.storage.frame_at(seq)?.map(|(key, bytes)| Frame::parse(key, bytes)).transpose()
     }
@@ -106,6 +101,11 @@ internal! {
     impl Log {
         fn over(storage: Arc<dyn EventLog>) -> Self {
             Self { storage, recent: Arc::default() }
+        }
+
+        /// Whether the log was once exactly at `head`.
+        fn passed_through(&self, head: Head) -> Result<bool> {
+            Ok(self.frame_at(head.seq)?.map(|frame| frame.head).unwrap_or_default() == head)
         }
 
         /// Copies it, as far as it goes now, to a new store in this empty folder, and checks the copy.

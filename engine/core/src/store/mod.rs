@@ -20,4 +20,5 @@ pub use frame::{Entry, FrameBuilder, Head};
 pub use guard::panic_is_expected;
 pub use log::{EventLog, Log};
 pub use memory::MemoryLog;
+pub use redb_log::RedbLog;
 pub use salvage::Salvage;

@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock};
 
-use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{Database, ReadableDatabase, ReadableTable, StorageBackend, TableDefinition};
 use uuid::Uuid;
 
 use super::backend::LogFile;
@@ -24,29 +24,39 @@ const FORMAT: u32 = 1;
 const CACHE_BYTES: usize = 1 << 20;
 
 pub struct RedbLog {
-    path: PathBuf,
     database: RwLock<Option<Database>>,
+    open: Box<dyn Fn() -> Result<Database> + Send + Sync>,
     board_id: Uuid,
+    /// `None` on a simulated disk.
+    files: Option<Files>,
+}
+
+struct Files {
+    path: PathBuf,
     inode: u64,
     head_note: File,
 }
 
 impl RedbLog {
-    pub fn create(path: &Path, board: Uuid) -> Result<()> {
-        guarded(|| {
-            let database = Database::create(path)?;
-            let write = database.begin_write()?;
-            write.open_table(FRAMES)?;
-            write.open_table(META)?.insert(IDENTITY, &codec::seal(&(FORMAT, board.into_bytes()))[..])?;
-            write.commit()?;
-            Ok(database.close()?)
-        })
+    pub(super) fn create(path: &Path, board: Uuid) -> Result<()> {
+        fill_new(guarded(|| Ok(Database::create(path)?))?, board)
     }
 
-    pub fn open(path: PathBuf, head_note: File) -> Result<Self> {
-        let database = RwLock::new(Some(open_database(&path)?));
+    pub fn create_on(backend: impl StorageBackend, board: Uuid) -> Result<()> {
+        fill_new(open_on(backend)?, board)
+    }
+
+    pub(super) fn open(path: PathBuf, head_note: File) -> Result<Self> {
         let inode = path.metadata().map_err(|error| Error::io("examine", &path, error))?.ino();
-        let mut log = Self { path, inode, database, board_id: Uuid::nil(), head_note };
+        Self::opened_by(Some(Files { path: path.clone(), inode, head_note }), Box::new(move || open_database(&path)))
+    }
+
+    pub fn on_backend(backend: impl StorageBackend + Clone) -> Result<Self> {
+        Self::opened_by(None, Box::new(move || open_on(backend.clone())))
+    }
+
+    fn opened_by(files: Option<Files>, open: Box<dyn Fn() -> Result<Database> + Send + Sync>) -> Result<Self> {
+        let mut log = Self { database: RwLock::new(Some(open()?)), open, board_id: Uuid::nil(), files };
         let identity =
             log.with(|db| Ok(db.begin_read()?.open_table(META)?.get(IDENTITY)?.map(|v| v.value().to_vec())))?;
         match identity.and_then(|bytes| codec::unseal(&bytes)) {
@@ -60,12 +70,14 @@ impl RedbLog {
     /// The head after the last commit that was noted. The note is not synced, so it may lag but never lead.
     pub fn noted_head(&self) -> Option<Head> {
         let mut bytes = [0; 64];
-        let length = self.head_note.read_at(&mut bytes, 0).ok()?;
+        let length = self.files.as_ref()?.head_note.read_at(&mut bytes, 0).ok()?;
         codec::unseal(&bytes[..length]).map(|(seq, hash)| Head { seq: Seq::from_le_bytes(seq), hash })
     }
 
     pub fn note_head(&self, head: Head) {
-        if let Err(error) = self.head_note.write_all_at(&codec::seal(&(head.seq.to_le_bytes(), head.hash)), 0) {
+        if let Some(files) = &self.files
+            && let Err(error) = files.head_note.write_all_at(&codec::seal(&(head.seq.to_le_bytes(), head.hash)), 0)
+        {
             tracing::warn!(%error, "cannot note the log's head");
         }
     }
@@ -89,7 +101,21 @@ fn open_database(path: &Path) -> Result<Database> {
     if file.metadata().is_ok_and(|file| file.len() == 0) {
         return Err(Error::damaged("its log is an empty file"));
     }
-    guarded(|| Ok(Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(LogFile::new(file))?))
+    open_on(LogFile::new(file))
+}
+
+fn open_on(backend: impl StorageBackend) -> Result<Database> {
+    guarded(|| Ok(Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(backend)?))
+}
+
+fn fill_new(database: Database, board: Uuid) -> Result<()> {
+    guarded(|| {
+        let write = database.begin_write()?;
+        write.open_table(FRAMES)?;
+        write.open_table(META)?.insert(IDENTITY, &codec::seal(&(FORMAT, board.into_bytes()))[..])?;
+        write.commit()?;
+        Ok(database.close()?)
+    })
 }
 
 /// Closing writes to the file, so it can panic on damage like any other call.
@@ -144,15 +170,16 @@ impl EventLog for RedbLog {
         self.check_in_place()?;
         let mut database = self.database.write().unwrap_or_else(PoisonError::into_inner);
         close_database(database.take());
-        *database = Some(open_database(&self.path)?);
+        *database = Some((self.open)()?);
         Ok(())
     }
 
     fn check_in_place(&self) -> Result<()> {
-        if self.path.metadata().is_ok_and(|file| file.ino() == self.inode) {
-            return Ok(());
-        }
-        Err(Error::damaged("its log was deleted or replaced while in use").at(self.path.display().to_string()))
+        let moved =
+            self.files.as_ref().filter(|files| !files.path.metadata().is_ok_and(|file| file.ino() == files.inode));
+        moved.map_or(Ok(()), |files| {
+            Err(Error::damaged("its log was deleted or replaced while in use").at(files.path.display().to_string()))
+        })
     }
 
     fn close(&self) {

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use thread::{Job, run};
+pub use thread::{Job, Turns};
 
 use crate::error::{Error, Result};
 use crate::model::{Actor, Answer, CardId, Request, Seq};

@@ -29,29 +29,47 @@ pub enum Job {
     Close,
 }
 
-pub fn run(mut writer: Writer, jobs: &Receiver<Job>) -> Writer {
-    let mut subscribers: Vec<Sender<()>> = Vec::new();
-    let mut last_tick = Now::read().awake;
-    let (mut last_job, mut last_snapshot) = (last_tick, last_tick);
-    loop {
-        let first = match wait_limit(&writer, last_job) {
-            Some(limit) => jobs.recv_timeout(limit),
-            None => jobs.recv().map_err(RecvTimeoutError::from),
-        };
-        let now = Now::read();
-        if now.awake.saturating_sub(std::mem::replace(&mut last_tick, now.awake)) > STALL_MS {
+/// What the thread does each time that it wakes. A simulation takes the same turns without a thread.
+pub struct Turns {
+    writer: Writer,
+    subscribers: Vec<Sender<()>>,
+    last_tick: u64,
+    last_job: u64,
+    last_snapshot: u64,
+}
+
+impl Turns {
+    pub fn new(writer: Writer) -> Self {
+        let now = Now::read().awake;
+        Self { writer, subscribers: Vec::new(), last_tick: now, last_job: now, last_snapshot: now }
+    }
+
+    pub fn run(mut self, jobs: &Receiver<Job>) -> Writer {
+        loop {
+            let first = match self.wait_limit() {
+                Some(limit) => jobs.recv_timeout(limit),
+                None => jobs.recv().map_err(RecvTimeoutError::from),
+            };
+            let first = first.map(Some).unwrap_or_else(|cause| cause.is_disconnected().then_some(Job::Close));
+            if !self.take(first.into_iter().chain(jobs.try_iter().take(MOST_JOBS))) {
+                return self.writer;
+            }
+        }
+    }
+
+    /// Returns whether to go on.
+    pub fn take(&mut self, jobs: impl Iterator<Item = Job>) -> bool {
+        let (writer, now) = (&mut self.writer, Now::read());
+        if now.awake.saturating_sub(std::mem::replace(&mut self.last_tick, now.awake)) > STALL_MS {
             writer.renew_leases(now);
         }
-        let mut closing = matches!(first, Err(RecvTimeoutError::Disconnected));
-        if first.is_ok() {
-            last_job = now.awake;
-        }
-        let (mut submissions, mut calls) = (Vec::new(), Vec::new());
-        for job in first.into_iter().chain(jobs.try_iter().take(MOST_JOBS)) {
+        let (mut submissions, mut calls, mut closing) = (Vec::new(), Vec::new(), false);
+        for job in jobs {
+            self.last_job = now.awake;
             match job {
                 Job::Submit(requests, reply) => submissions.push((requests, reply)),
                 Job::Call(call) => calls.push(call),
-                Job::Subscribe(subscriber) => subscribers.push(subscriber),
+                Job::Subscribe(subscriber) => self.subscribers.push(subscriber),
                 Job::Close => closing = true,
             }
         }
@@ -65,27 +83,26 @@ pub fn run(mut writer: Writer, jobs: &Receiver<Job>) -> Writer {
                 let _ = reply.send((own.map_err(|error| error.clone()), requests));
             }
         }
-        calls.into_iter().for_each(|call| call(&mut writer));
+        calls.into_iter().for_each(|call| call(writer));
         if writer.head != before {
-            subscribers.retain(|subscriber| !matches!(subscriber.try_send(()), Err(TrySendError::Disconnected(()))));
+            self.subscribers
+                .retain(|subscriber| !matches!(subscriber.try_send(()), Err(TrySendError::Disconnected(()))));
         }
         let is_time = closing
-            || now.awake - last_job >= IDLE_BEFORE_SNAPSHOT_MS
-            || now.awake - last_snapshot >= BUSY_BEFORE_SNAPSHOT_MS;
+            || now.awake - self.last_job >= IDLE_BEFORE_SNAPSHOT_MS
+            || now.awake - self.last_snapshot >= BUSY_BEFORE_SNAPSHOT_MS;
         if writer.unsaved_events() >= if is_time { WORTH_A_SNAPSHOT } else { EVENTS_PER_SNAPSHOT } {
             writer.snapshot();
-            last_snapshot = now.awake;
+            self.last_snapshot = now.awake;
         }
-        if closing {
-            return writer;
-        }
+        !closing
     }
-}
 
-fn wait_limit(writer: &Writer, last_job: u64) -> Option<Duration> {
-    let awake = Now::read().awake;
-    let lease = writer.next_lease_deadline().map(|deadline| deadline.saturating_sub(awake).min(TICK_MS));
-    let snapshot = (writer.unsaved_events() >= WORTH_A_SNAPSHOT)
-        .then(|| (last_job + IDLE_BEFORE_SNAPSHOT_MS).saturating_sub(awake));
-    lease.into_iter().chain(snapshot).min().map(Duration::from_millis)
+    fn wait_limit(&self) -> Option<Duration> {
+        let awake = Now::read().awake;
+        let lease = self.writer.next_lease_deadline().map(|deadline| deadline.saturating_sub(awake).min(TICK_MS));
+        let snapshot = (self.writer.unsaved_events() >= WORTH_A_SNAPSHOT)
+            .then(|| (self.last_job + IDLE_BEFORE_SNAPSHOT_MS).saturating_sub(awake));
+        lease.into_iter().chain(snapshot).min().map(Duration::from_millis)
+    }
 }

@@ -1,0 +1,226 @@
+//! One run: its clock, its engine, and the faults that befall them.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use relevo_core::internal::*;
+use relevo_core::{Engine, Log, Result};
+use relevo_definitions::workspace::Workspace;
+use relevo_service::{alerts, scheduler};
+
+use crate::disk::{Disk, Fault};
+use crate::model::Model;
+use crate::workers::Worker;
+
+pub const HARNESS: &str = "h";
+pub const PERIOD: Span = Span::from_secs(1200);
+const MOST_ROUNDS_TO_SETTLE: usize = 3000;
+
+pub struct World<'a> {
+    pub workspace: &'a Workspace,
+    pub random: fastrand::Rng,
+    pub now: Now,
+    /// The latest that the wall clock has ever shown.
+    pub latest: Time,
+    pub disk: Arc<Disk>,
+    pub engine: Engine,
+    pub model: Model,
+    pub workers: Vec<Worker>,
+    /// When each leased card last had its lease renewed, as far as the world can know.
+    pub renewed: BTreeMap<CardId, u64>,
+    pub is_calm: bool,
+    flow: &'static str,
+    requests: u64,
+}
+
+pub fn workspace(folder: &Path) -> Workspace {
+    let flow = |catch_up| {
+        format!(
+            "---\nschedule: '*/20 * * * *'\ntimezone: UTC\ncatch_up: {catch_up}\nsteps:\n  a: {{run: x}}\n  b: {{queue: default, after: a}}\n---"
+        )
+    };
+    let settings = format!("harness = '{HARNESS}'\nharnesses.{HARNESS}.command = ['x']\nalerts.low_disk_mib = 0");
+    for (path, text) in [
+        ("relevo.toml", settings),
+        ("agents/director.md", "---\n---\n".to_owned()),
+        ("flows/all.md", flow("all")),
+        ("flows/latest.md", flow("latest")),
+    ] {
+        fs::create_dir_all(folder.join(path).parent().unwrap())
+            .and_then(|()| fs::write(folder.join(path), text))
+            .unwrap();
+    }
+    Workspace::at(folder).unwrap()
+}
+
+impl<'a> World<'a> {
+    pub fn new(workspace: &'a Workspace, seed: u64) -> Self {
+        let (disk, now) = (Arc::new(Disk::default()), Now { wall: Time::from_millis(1_800_000_000_000), awake: 0 });
+        now.simulate();
+        let (engine, flow) = (Engine::simulated(disk.clone()).unwrap(), ["all", "latest"][seed as usize % 2]);
+        let (model, workers, renewed) = Default::default();
+        let mut world = Self {
+            workspace,
+            random: fastrand::Rng::with_seed(seed),
+            now,
+            latest: now.wall,
+            disk,
+            engine,
+            model,
+            workers,
+            renewed,
+            is_calm: false,
+            flow,
+            requests: 0,
+        };
+        let schedule = scheduler::schedule_text(&workspace.flows.get(flow).unwrap());
+        world
+            .send(
+                Command::trigger(
+                    Change::FlowNoticed { flow: flow.to_owned(), schedule, watch: None, files: Vec::new() },
+                    None,
+                )
+                .unwrap(),
+            )
+            .unwrap();
+        world
+    }
+
+    pub fn step(&mut self) {
+        match self.random.u8(0..100) {
+            0..12 => self.add_card(),
+            12..22 => self.steer(),
+            22..33 => self.claim(),
+            33..46 => self.dispatch(),
+            46..78 => self.work(),
+            78..88 => self.pass(),
+            88..91 => self.run_services(),
+            91..95 => {
+                *self.disk.fault.lock().unwrap() = self.random.choice([Fault::NothingStored, Fault::StoredUnseen])
+            }
+            95..97 => self.crash(),
+            97 => self.stall(),
+            _ => {
+                let (jump, forward) = (Span::from_secs(self.random.u64(0..7200)), self.random.bool());
+                self.set_clock(if forward { self.now.wall + jump } else { self.now.wall - jump }, self.now.awake);
+            }
+        }
+        self.check_board();
+    }
+
+    /// Faults stop, people do what is asked of them, and workers do their work.
+    pub fn calm_down(&mut self) {
+        (self.is_calm, *self.disk.fault.lock().unwrap()) = (true, None);
+        self.set_clock(self.latest, self.now.awake);
+        self.run_services();
+        for _ in 0..MOST_ROUNDS_TO_SETTLE {
+            self.unblock_everything();
+            self.dispatch();
+            self.claim();
+            self.finish_all_work();
+            self.pass();
+            self.check_board();
+            if self
+                .model
+                .cards
+                .iter()
+                .all(|(id, card)| (card.state.has_ended() && !card.kept) || self.model.is_stuck(*id))
+            {
+                return self.crash();
+            }
+        }
+        panic!(
+            "no progress: {:#?}",
+            self.statuses().into_iter().filter(|card| !card.state.has_ended()).collect::<Vec<_>>()
+        );
+    }
+
+    /// As a client does it: a request whose answer is lost is sent again under the same id, or given up.
+    pub fn send(&mut self, command: Command) -> Result<Answer> {
+        self.requests += 1;
+        let request = Request { actor: Actor::user("sim"), id: Some(self.requests.to_string()), command };
+        loop {
+            let answer = self.engine.submit(request.clone());
+            self.read_log();
+            if !answer.as_ref().is_err_and(|error| error.kind() == relevo_core::ErrorKind::Unavailable)
+                || self.random.bool()
+            {
+                return answer;
+            }
+        }
+    }
+
+    /// From the disk, not from the engine.
+    pub fn read_log(&mut self) {
+        let mut events = Vec::new();
+        let collect = |event| {
+            events.push(event);
+            ControlFlow::Continue(())
+        };
+        Log::over(self.disk.stored.clone()).scan(self.model.events.len() as Seq, collect).unwrap();
+        for event in events {
+            self.check_event(&event);
+            self.model.apply(&event);
+        }
+        if self.disk.reopened.swap(0, Ordering::Relaxed) > 0 {
+            self.renew_all();
+        }
+    }
+
+    pub fn statuses(&mut self) -> Vec<Status> {
+        let statuses = self.engine.look(|state| (1..=state.card_count()).map(|id| state.status(id)).collect()).unwrap();
+        self.read_log();
+        statuses
+    }
+
+    fn set_clock(&mut self, wall: Time, awake: u64) {
+        (self.now, self.latest) = (Now { wall, awake }, self.latest.max(wall));
+        self.now.simulate();
+    }
+
+    /// The wall clock runs fast, so that schedules fire and delays end within a short run.
+    fn pass(&mut self) {
+        let millis = self.random.u64(200..1000);
+        self.set_clock(self.now.wall + Span::from_millis(millis * 120), self.now.awake + millis);
+        self.statuses();
+    }
+
+    /// The whole machine freezes for longer than a lease.
+    fn stall(&mut self) {
+        self.set_clock(self.now.wall + Span::from_secs(30), self.now.awake + 30_000);
+        self.renew_all();
+    }
+
+    fn renew_all(&mut self) {
+        self.renewed.values_mut().for_each(|time| *time = self.now.awake);
+    }
+
+    /// The engine loses all but its disk. Keepers and outside workers live on.
+    fn crash(&mut self) {
+        let before = self.statuses();
+        self.engine = Engine::simulated(self.disk.clone()).unwrap();
+        self.renew_all();
+        let after = self.statuses();
+        self.rebuilt_views_equal_live_ones(&before, &after);
+    }
+
+    fn run_services(&mut self) {
+        if self.is_calm || self.random.bool() {
+            let _ = self.send(Command::Announce(Change::HarnessUp { harness: HARNESS.to_owned() }));
+        }
+        // A pass that meets a failing disk is simply repeated later.
+        let _ = scheduler::pass(
+            &self.engine,
+            self.workspace,
+            &self.workspace.flows.get(self.flow).unwrap(),
+            self.now.wall,
+            &|_| true,
+        );
+        let _ = alerts::pass(&self.engine, self.workspace);
+        self.read_log();
+    }
+}
