@@ -49,6 +49,20 @@ fn main() {
             peak / 1024
         );
     }
+    flood(&args.relevo, boards[0].path());
+}
+
+/// The peak memory of a keeper whose worker prints without end, as the worker itself sees it.
+fn flood(relevo: &Path, board: &Path) {
+    let script =
+        "for megabytes in 100 900; do yes | head -c ${megabytes}M; grep VmHWM /proc/$PPID/status >> peaks; done";
+    for words in [&["add", "flood", "--run", script][..], &["run"]] {
+        assert!(Command::new(relevo).arg("-C").arg(board).args(words).output().unwrap().status.success());
+    }
+    print!(
+        "a keeper after 100 MB and after 1 GB of output:\n{}",
+        std::fs::read_to_string(board.join("peaks")).unwrap()
+    );
 }
 
 fn finished_board(cards: u32) -> tempfile::TempDir {

@@ -2,7 +2,7 @@
 
 use relevo_core::internal::{Attempt, Command, Source, State, Steer};
 use relevo_core::{Card, CardId, CardSpec, CardState, Error, ErrorKind, Result};
-use relevo_definitions::fields::{Written, edit_card, parse_card};
+use relevo_definitions::fields::{Written, edit_card, parse_card, spelled_right};
 use relevo_definitions::import::parse_import;
 use relevo_runner::describe_file;
 use relevo_service::admission::{admit, admit_anyones, admit_from_attempt};
@@ -65,6 +65,7 @@ fn add_all(call: &Call, cards: Vec<CardSpec>) -> Result<Imported> {
 pub fn edit(call: &Call, Written(changes): Written) -> Result<Card> {
     const TRIES: usize = 5;
 
+    let changes = spelled_right(changes, &[])?;
     if changes.is_empty() {
         return Err(Error::invalid("there is nothing to change").with_hint("give a field, like --priority 5"));
     }

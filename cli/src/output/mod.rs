@@ -10,17 +10,19 @@ use chrono::{DateTime, Local, Utc};
 use indicatif::ProgressBar;
 use relevo_core::{Error, Time};
 use serde::Serialize;
+
 pub use table::{Table, card_table, event_table, state_word};
 
 /// Control characters become visible, so that no card can move the cursor, retitle a window or reorder a line.
 pub fn plain(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     if !text.contains(is_unsafe) {
         return text.into();
     }
     text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+fn is_unsafe(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 pub fn one_line(text: &str) -> String {
@@ -55,7 +57,9 @@ pub fn print(text: impl AsRef<str>) {
 pub fn print_json<T: Serialize>(values: impl IntoIterator<Item = T>) {
     let lines: String =
         values.into_iter().map(|value| serde_json::to_string(&value).expect("views are JSON") + "\n").collect();
-    write_bytes(lines.as_bytes());
+    // JSON escapes only some of what a terminal acts on.
+    let escape = |c: char| if is_unsafe(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
+    write_bytes(if lines.contains(is_unsafe) { lines.chars().map(escape).collect() } else { lines }.as_bytes());
 }
 
 pub fn say(text: impl AsRef<str>) {

@@ -11,6 +11,7 @@ mod clients;
 mod closing;
 mod crashes;
 mod directors;
+mod durability;
 mod examples;
 mod exports;
 mod flows;
@@ -18,6 +19,8 @@ mod graphs;
 mod health;
 mod http;
 mod inbox;
+#[cfg(target_os = "linux")]
+mod limits;
 mod memory;
 mod mirror;
 mod model;

@@ -76,7 +76,7 @@ fn events_filter_by_run_file_text_and_times_as_people_type_them() {
             "{since}"
         );
     }
-    assert_has(&space.exits(2, &["events", "--since", "01/02/2027"]).err, &["--since", "write it like"]);
+    assert_has(&space.exits(2, &["events", "--since", "01/02/2027"]).err, &["--since", "either way round"]);
     assert_has(&space.ok(&["show", "1"]), &["exit_status", "waiting", "worker:local"]);
 }
 

@@ -14,6 +14,13 @@ use crate::support::*;
 const WORK: &str = r#"exec 9> locks/$RELEVO_CARD; flock -n 9 || echo $RELEVO_CARD >> twins
     sleep 0.$((RELEVO_CARD % 7)); relevo milestone half; [ $((RELEVO_CARD % 97)) != 0 ] && echo $RELEVO_CARD > $RELEVO_OUTPUT"#;
 
+/// Its main harness is signed out for a few seconds of each minute.
+const AGENT: &str = r#"[ "$1" = main ] && [ $(($(date +%s) % 60)) -lt 4 ] && exit 77
+ [ -n "$RELEVO_PROBE" ] && exit 0
+ exec 9> locks/$RELEVO_CARD; flock -n 9 || echo $RELEVO_CARD >> twins
+ if grep -q ^Direct; then for child in a b; do relevo add $child --key $child --agent helper; done; fi
+ sleep 0.2; relevo complete"#;
+
 /// The processes of this workspace's attempts, each with its parent.
 fn workers(space: &Space) -> Vec<(u32, u32)> {
     let marker = format!("RELEVO_ATTEMPT_DIR={}/", space.root.display());
@@ -46,14 +53,22 @@ fn soak() {
         Duration::from_secs(std::env::var("RELEVO_SOAK_SECONDS").map_or(600, |seconds| seconds.parse().unwrap()));
     let space = Space::new();
     space.write("locks/.keep", "");
-    space.write("relevo.toml", "round = '1s'");
+    space.write("relevo.toml", "round = '1s'\nharness = ['main', 'spare']\nharnesses.main.command = ['sh', 'agent.sh', 'main']\nharnesses.spare.command = ['sh', 'agent.sh']");
+    space.write("agent.sh", AGENT);
+    space.write("agents/director.md", "---\nspawns: helper\nbackoff: 200ms\n---\nDirect.");
+    space.write("agents/helper.md", "---\nbackoff: 200ms\n---\nHelp.");
+    space.write(
+        "flows/minutely.md",
+        "---\nschedule: '* * * * *'\ncatch_up: all\nsteps:\n  a: {agent: director}\n  b: {run: 'true', after: a}\n---",
+    );
     let (mut server, start, mut cards) = (space.serve(), Instant::now(), 0u64);
     let (mut kills, mut keepers, mut samples) =
         (BTreeMap::<&str, u32>::new(), std::collections::BTreeSet::new(), Vec::new());
     while start.elapsed() < length {
-        let card = |n: u64| json!({"title": "job", "run": WORK, "outputs": format!("out/{n}"), "after": Vec::from_iter(n.is_multiple_of(5).then(|| n - 1)), "backoff": "200ms"});
+        let card = |n: u64| json!({"title": "job", "run": WORK, "outputs": format!("out/{n}"), "key": format!("k{n}"), "after": Vec::from_iter(n.is_multiple_of(5).then(|| format!("k{}", n - 1))), "backoff": "200ms"});
         cards += 1;
-        space.write("card.jsonl", card(cards).to_string());
+        let directed = json!({"title": "directed", "key": format!("k{cards}"), "agent": "director"});
+        space.write("card.jsonl", if cards.is_multiple_of(12) { directed } else { card(cards) }.to_string());
         space.ok(&["import", "card.jsonl"]);
         let running = workers(&space);
         keepers.extend(running.iter().map(|&(_, parent)| parent).filter(|&pid| is_keeper(pid)));
@@ -78,16 +93,34 @@ fn soak() {
         }
         std::thread::sleep(Duration::from_millis(100));
     }
+    space.ok(&["pause", "minutely"]);
+    space.write("flows/minutely.md", space.read("flows/minutely.md").replace("catch_up: all", "enabled: false"));
+    space.ok(&["resume", "minutely"]);
     space.relevo(&["run"]);
     until("no worker or keeper is left", || workers(&space).is_empty() && !keepers.iter().any(|&pid| is_keeper(pid)));
     let mut endings = BTreeMap::<String, u64>::new();
-    for card in space.lines(&["list"]) {
+    let all = space.lines(&["list"]);
+    for card in &all {
         let explained = card["state"] == "done"
+            || card["state"] == "cancelled"
             || ((card["state"] == "failed" || card["stuck"] == true) && card["reason"]["message"].is_string());
         assert!(explained, "{card}");
         *endings.entry(format!("{} {}", card["state"], card["reason"]["code"])).or_default() += 1;
     }
-    assert_eq!((endings.values().sum::<u64>(), space.read("twins").as_str()), (cards, ""));
+    let added = all.iter().filter(|card| card["key"].as_str().is_some_and(|key| key.starts_with('k'))).count();
+    assert_eq!((added as u64, space.read("twins").as_str()), (cards, ""));
+    let firings = space.lines(&["events", "--kind", "schedule_fired"]);
+    let planned: Vec<_> = firings
+        .iter()
+        .map(|event| event["planned"].as_str().unwrap().parse::<relevo_core::Time>().unwrap().millis())
+        .collect();
+    assert!(
+        planned.len() as u64 + 1 >= length.as_secs() / 60 && planned.windows(2).all(|pair| pair[1] - pair[0] == 60_000),
+        "{planned:?}"
+    );
+    let [wakes, outages] = ["woken", "harness_down"].map(|kind| space.lines(&["events", "--kind", kind]).len());
+    println!("{} cards in all, {} firings, {wakes} wakes, {outages} outages", all.len(), planned.len());
+    assert!(wakes > 0 && outages > 0);
     space.ok(&["verify"]);
     let mean = |quarter: usize, column: usize| {
         samples

@@ -48,7 +48,9 @@ pub mod internal {
     pub use crate::model::*;
     pub use crate::rules::{Policy, died_at_start, judge, outage, validate};
     pub use crate::state::{Delivery, Spent, State, Status};
-    pub use crate::store::{Blobs, EventLog, Folder, MemoryLog, RedbLog, Salvage, panic_is_expected};
+    pub use crate::store::{
+        Blobs, EventLog, Folder, MemoryLog, RedbLog, Salvage, create_folder_durably, panic_is_expected,
+    };
     pub use crate::system::{Now, awake_ms, boot_id};
     pub use crate::views::{Dossier, Filter, Past, Source};
     pub use crate::writer::Writer;

@@ -26,7 +26,11 @@ pub fn is_fence(line: &str) -> bool {
 
 /// Whether this line begins an entry with this key.
 pub fn starts_key(line: &str, key: &str) -> bool {
-    let rest = line.trim_start_matches(['"', '\'']).strip_prefix(key);
+    let rest = line
+        .trim_start_matches(['"', '\''])
+        .split_at_checked(key.len())
+        .filter(|(start, _)| start.eq_ignore_ascii_case(key))
+        .map(|(_, rest)| rest);
     rest.is_some_and(|rest| rest.trim_start_matches(['"', '\'', ' ']).starts_with(':'))
 }
 
@@ -63,6 +67,9 @@ impl<'a> Document<'a> {
         let mut options = serde_saphyr::Options::default();
         // `no` and `007` are names more often than they are a truth and a number.
         (options.strict_booleans, options.leading_zero_numbers_as_strings) = (true, true);
+        let mut budget = serde_saphyr::Budget::default();
+        (budget.max_depth, budget.max_total_scalar_bytes) = (64, 8 << 20);
+        options.budget = Some(budget);
         let place =
             |line: u64, column: u64| format!("{}:{}:{column}", self.name, (self.offset + skipped) as u64 + line);
         match serde_saphyr::from_str_with_options(yaml, options) {
@@ -72,6 +79,18 @@ impl<'a> Document<'a> {
             Err(error) => {
                 let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
                 let cause = error.without_snippet().to_string();
+                let limit = match cause.to_lowercase() {
+                    cause if cause.contains("depth") || cause.contains("recursion") => {
+                        Some("is nested past the limit of 64 deep")
+                    }
+                    cause if cause.contains("budget") || cause.contains("alias replay") => {
+                        Some("is too large, or its aliases expand too far")
+                    }
+                    _ => None,
+                };
+                if let Some(limit) = limit {
+                    return Err(Error::invalid(format!("the front matter {limit}")).at(place(line, column)));
+                }
                 Err(Error::invalid(format!(
                     "this is not valid YAML: {}",
                     cause.split(" at line ").next().unwrap_or_default()

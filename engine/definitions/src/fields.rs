@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::names::unknown;
+use crate::names::{as_known, unknown};
 use crate::times::{Toward, parse_time};
 
 pub type Fields = Map<String, Value>;
@@ -112,10 +112,24 @@ impl JsonSchema for Written {
 }
 
 pub fn parse_card(fields: Fields) -> Result<CardSpec> {
-    let normal = fields.into_iter().map(|(name, value)| Ok((name.clone(), normalise(&name, value)?)));
+    let normal =
+        spelled_right(fields, &[])?.into_iter().map(|(name, value)| Ok((name.clone(), normalise(&name, value)?)));
     let mut normal = normal.collect::<Result<Fields>>()?;
     normal.retain(|_, value| !value.is_null());
     serde_json::from_value(normal.into()).map_err(|error| Error::invalid(error.to_string()))
+}
+
+/// With each name in the letter case of the field, or of the one of `others`, that it is.
+pub fn spelled_right(fields: Fields, others: &[&str]) -> Result<Fields> {
+    let mut right = Fields::new();
+    for (name, value) in fields {
+        let name =
+            as_known(&name, FIELDS.iter().map(|field| field.name as &str).chain(others.iter().copied())).to_owned();
+        if right.insert(name.clone(), value).is_some() {
+            return Err(Error::invalid(format!("`{name}` is given twice")));
+        }
+    }
+    Ok(right)
 }
 
 /// The card with these fields replaced. `null` puts a field back to its default.
@@ -207,9 +221,9 @@ fn as_kind(kind: Kind, value: Value) -> Result<Value> {
             }
             other => items(other).map(|pair| assignment(&pair?)).collect::<Result<_>>()?,
         },
-        Kind::Choice(choices) => match text(value)? {
-            choice if choices.contains(&choice.as_str()) => choice.into(),
-            other => return Err(unknown("value", &other, choices)),
+        Kind::Choice(choices) => match as_known(&text(value)?, choices.iter().copied()) {
+            choice if choices.contains(&choice) => choice.into(),
+            other => return Err(unknown("value", other, choices)),
         },
     })
 }

@@ -6,7 +6,7 @@ use serde::de::{Deserializer, Error as _, MapAccess, Visitor};
 use crate::fields::{Fields, parse_card};
 use crate::text::decode;
 
-const LINE_LIMIT: usize = 16 << 20;
+pub const LINE_LIMIT: usize = 16 << 20;
 
 /// The cards, and the line of each. `name` is the file, for errors.
 pub fn parse_import(bytes: &[u8], name: &str) -> Result<(Vec<CardSpec>, Vec<usize>)> {

@@ -3,8 +3,9 @@
 use relevo_core::{CardSpec, Error, Result};
 
 use crate::document::Document;
-use crate::fields::{Fields, normalise, parse_card};
+use crate::fields::{FIELDS, Fields, normalise, parse_card};
 use crate::library::stem;
+use crate::names::as_known;
 
 /// Obsidian's own properties, which say nothing about the card.
 const IGNORED: [&str; 5] = ["aliases", "cssclasses", "created", "modified", "updated"];
@@ -17,7 +18,7 @@ pub fn parse_note(file: &str, text: &str) -> Result<CardSpec> {
             let name = match key.to_lowercase() {
                 name if name == "tags" => "labels".to_owned(),
                 name if IGNORED.contains(&name.as_str()) || value.is_null() => continue,
-                name => name,
+                name => as_known(&name, FIELDS.iter().map(|field| field.name as &str)).to_owned(),
             };
             let value = normalise(&name, value).map_err(|error| error.at(document.place(&[&key], None)))?;
             fields.insert(name, value);

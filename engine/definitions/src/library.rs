@@ -135,7 +135,12 @@ impl<T: Definition> Library<T> {
     }
 
     pub fn find(entries: &[Arc<Entry<T>>], name: &str) -> Result<Arc<T>> {
-        match entries.iter().find(|entry| entry.name == composed(name)) {
+        let (exact, lowered) = (composed(name), composed(name).to_lowercase());
+        match entries
+            .iter()
+            .find(|entry| entry.name == exact)
+            .or_else(|| entries.iter().find(|entry| entry.name.to_lowercase() == lowered))
+        {
             Some(entry) => entry.parsed.clone(),
             None if entries.is_empty() => Err(Error::invalid(format!("unknown {} `{name}`", T::WHAT))
                 .with_hint(format!("write it as {}", T::USUAL_FILE.replace("NAME", name)))),

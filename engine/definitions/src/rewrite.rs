@@ -15,7 +15,7 @@ pub fn rewrite(path: &Path, mut change: impl FnMut(Option<&[u8]>) -> io::Result<
     // Through a link to where it really is.
     let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
+    relevo_core::internal::create_folder_durably(folder)?;
     // Relevo's own writers take turns.
     let turn = File::open(folder)?;
     let _ = turn.lock();

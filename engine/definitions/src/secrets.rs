@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use relevo_core::Result;
 use serde::Deserialize;
 
 use crate::helper::run_briefly;
@@ -27,9 +28,18 @@ const MOST_REMEMBERED: usize = 256;
 )]
 pub enum SecretSource {
     Text(String),
-    Env { env: String },
-    File { file: String },
-    Command { command: String },
+    Env {
+        #[serde(alias = "Env", alias = "ENV")]
+        env: String,
+    },
+    File {
+        #[serde(alias = "File", alias = "FILE")]
+        file: String,
+    },
+    Command {
+        #[serde(alias = "Command", alias = "COMMAND")]
+        command: String,
+    },
 }
 
 impl std::fmt::Debug for SecretSource {

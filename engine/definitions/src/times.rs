@@ -1,53 +1,89 @@
 //! Times as people type them.
 
-use chrono::{DateTime, Datelike, Days, Local, Months, NaiveDateTime, NaiveTime, Utc, Weekday};
+use chrono::{DateTime, Datelike, Days, FixedOffset, Local, Months, NaiveDate, NaiveTime, Utc, Weekday};
 use relevo_core::{Error, Result, Span, Time};
 
-/// Which way `10m` and `08:00` point.
+const HINT: &str = "write it like 2027-01-03T08:00:00Z, 2027-01-03 08:00, 08:00, yesterday, or 90m";
+
+/// Which way `10m`, `08:00` and `monday` point.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Toward {
     Past,
     Future,
 }
 
-/// A time with a zone; a date, a time of day or both, in the local zone; or a duration from now.
+/// A day, a time of day or both, in the local zone unless it names one; or a duration from now.
 pub fn parse_time(text: &str, toward: Toward) -> Result<Time> {
     let (text, now) = (text.trim(), Time::now());
+    let lowered = text.to_lowercase();
     if let Ok(time) = text.parse() {
         return Ok(time);
     }
-    if let Some(span) = text.strip_suffix(" ago").and_then(|span| span.parse::<Span>().ok()) {
-        return Ok(now - span);
+    let span = |text: &str| Some(text).filter(|text| !text.contains(':')).and_then(|text| text.parse::<Span>().ok());
+    let relative = match (
+        lowered.strip_suffix(" ago").and_then(span),
+        span(text.trim_start_matches('+').trim_start_matches("in ")),
+    ) {
+        (Some(span), _) => Some(now - span),
+        (_, Some(span)) => Some(if toward == Toward::Future { now + span } else { now - span }),
+        _ => (lowered == "now").then_some(now),
+    };
+    if let Some(time) = relative {
+        return Ok(time);
     }
-    if text.eq_ignore_ascii_case("now") {
-        return Ok(now);
-    }
-    if let Ok(span) = text.trim_start_matches('+').parse::<Span>() {
-        return Ok(if toward == Toward::Future { now + span } else { now - span });
-    }
-    let spaced = text.replacen('T', " ", 1);
-    let dated = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"]
-        .iter()
-        .find_map(|format| NaiveDateTime::parse_from_str(&spaced, format).ok());
-    let naive = dated
-        .or_else(|| named_day(&text.to_lowercase(), toward))
-        .or_else(|| nearest_time_of_day(text.parse().ok()?, now, toward));
-    let hint = "write it like 2027-01-03T08:00:00Z, 2027-01-03 08:00, 08:00, yesterday, or 90m";
-    let local = naive
-        .ok_or_else(|| Error::invalid(format!("`{text}` is not a time")).with_hint(hint))?
-        .and_local_timezone(Local);
-    local
-        .earliest()
-        .map(Time::from)
-        .ok_or_else(|| Error::invalid(format!("`{text}` does not exist here: the clocks skip it")))
+    let (rest, zone) = split_zone(&lowered);
+    let (day, time) = split_time_of_day(rest);
+    let here = DateTime::<Utc>::from(now).with_timezone(&zone.unwrap_or(*Local::now().offset())).naive_local();
+    let date = match (day, time) {
+        ("", Some(time)) if toward == Toward::Future && time < here.time() => here.date().succ_opt(),
+        ("", Some(time)) if toward == Toward::Past && time > here.time() => here.date().pred_opt(),
+        ("", Some(_)) => Some(here.date()),
+        _ => named_day(day, here.date(), toward).map_or_else(|| written_date(day), |date| Ok(Some(date)))?,
+    };
+    let naive = date
+        .ok_or_else(|| Error::invalid(format!("`{text}` is not a time")).with_hint(HINT))?
+        .and_time(time.unwrap_or(NaiveTime::MIN));
+    let time = match zone {
+        Some(zone) => naive.and_local_timezone(zone).earliest().map(Time::from),
+        None => naive.and_local_timezone(Local).earliest().map(Time::from),
+    };
+    time.ok_or_else(|| Error::invalid(format!("`{text}` does not exist here: the clocks skip it")))
 }
 
-/// A day, with or without a time of day after it. A week or a month stands for its first day.
-fn named_day(text: &str, toward: Toward) -> Option<NaiveDateTime> {
-    let timed = text.rsplit_once(' ').and_then(|(day, time)| Some((day.trim(), time.parse().ok()?)));
-    let ((day, time), today) = (timed.unwrap_or((text, NaiveTime::MIN)), Local::now().date_naive());
+fn split_zone(text: &str) -> (&str, Option<FixedOffset>) {
+    let named = ["utc", "gmt", "z"].iter().find_map(|name| Some((text.strip_suffix(name)?, FixedOffset::east_opt(0)?)));
+    let numbered = || {
+        text.rfind(['+', '-'])
+            .filter(|&at| text[..at].contains(':'))
+            .and_then(|at| Some((&text[..at], text[at..].parse().ok()?)))
+    };
+    named.or_else(numbered).map_or((text, None), |(rest, zone)| (rest.trim(), Some(zone)))
+}
+
+fn split_time_of_day(text: &str) -> (&str, Option<NaiveTime>) {
+    let parse = |time: &str| {
+        let time = time.replace(' ', "");
+        let whole_hour = time
+            .strip_suffix('m')
+            .filter(|_| !time.contains(':'))
+            .and_then(|rest| rest.split_at_checked(rest.len().checked_sub(1)?));
+        let time = whole_hour.map_or(time.clone(), |(hour, half)| format!("{hour}:00{half}m"));
+        ["%H:%M:%S%.f", "%H:%M", "%I:%M%p", "%I:%M:%S%p"]
+            .iter()
+            .find_map(|format| NaiveTime::parse_from_str(&time, format).ok())
+    };
+    let starts = text.match_indices([' ', 't']).map(|(at, _)| (at, at + 1));
+    let found = starts
+        .rev()
+        .chain([(0, 0)])
+        .find_map(|(end, start)| Some((text[..end].trim_end_matches([' ', ',']), parse(&text[start..])?)));
+    found.map_or((text, None), |(day, time)| (day.trim_end_matches(" at"), Some(time)))
+}
+
+/// A week or a month stands for its first day.
+fn named_day(day: &str, today: NaiveDate, toward: Toward) -> Option<NaiveDate> {
     let (monday, first) = (today.week(Weekday::Mon).first_day(), today.with_day(1)?);
-    let date = match (day, day.parse::<Weekday>()) {
+    Some(match (day, day.parse::<Weekday>()) {
         ("today", _) => today,
         ("yesterday", _) => today.pred_opt()?,
         ("tomorrow", _) => today.succ_opt()?,
@@ -56,20 +92,25 @@ fn named_day(text: &str, toward: Toward) -> Option<NaiveDateTime> {
         ("this month", _) => first,
         ("last month", _) => first - Months::new(1),
         (_, Ok(weekday)) if toward == Toward::Past => today - Days::new(today.weekday().days_since(weekday).into()),
-        (_, Ok(weekday)) => today + Days::new(weekday.days_since(today.succ_opt()?.weekday()) as u64 + 1),
-        // The year comes first, or day and month could be either way round.
-        _ if !day.get(..4)?.bytes().all(|byte| byte.is_ascii_digit()) => return None,
-        _ => day.replace('/', "-").parse().or_else(|_| format!("{day}-01").parse()).ok()?,
-    };
-    Some(date.and_time(time))
+        (_, Ok(weekday)) => today + Days::new(u64::from(weekday.days_since(today.succ_opt()?.weekday())) + 1),
+        _ => return None,
+    })
 }
 
-fn nearest_time_of_day(time: NaiveTime, now: Time, toward: Toward) -> Option<NaiveDateTime> {
-    let now = DateTime::<Utc>::from(now).with_timezone(&Local).naive_local();
-    let today = now.date().and_time(time);
-    match toward {
-        Toward::Future if today < now => today.checked_add_days(Days::new(1)),
-        Toward::Past if today > now => today.checked_sub_days(Days::new(1)),
-        _ => Some(today),
+fn written_date(day: &str) -> Result<Option<NaiveDate>> {
+    let dashed = day.split([' ', ',', '/', '.', '-']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
+    let read = |text: &str, format| {
+        NaiveDate::parse_from_str(text, format).ok().filter(|date| (1000..=9999).contains(&date.year()))
+    };
+    let formats = ["%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%B-%Y", "%B-%d-%Y"]
+        .into_iter()
+        .chain((dashed.len() == 8).then_some("%Y%m%d"));
+    let mut dates = formats.filter_map(|format| read(&dashed, format)).chain(read(&format!("{dashed}-01"), "%Y-%m-%d"));
+    let date = dates.next();
+    if dates.any(|other| Some(other) != date) {
+        return Err(
+            Error::invalid(format!("in `{day}`, the day and the month could be either way round")).with_hint(HINT)
+        );
     }
+    Ok(date)
 }

@@ -4,7 +4,7 @@ use relevo_core::internal::{HUMAN_REVIEW, composed};
 use relevo_core::{CardSpec, Error, Result};
 use relevo_definitions::agents::owning_skill;
 use relevo_definitions::fields::with_defaults;
-use relevo_definitions::names::suggestion;
+use relevo_definitions::names::{as_known, suggestion};
 use relevo_definitions::settings::Settings;
 use relevo_definitions::workspace::{Workspace, expand_home};
 
@@ -26,9 +26,16 @@ pub fn admit_anyones(card: &mut CardSpec, workspace: &Workspace, settings: &Sett
         usable(&agent, settings, Some(card))
             .map_err(|reason| Error::invalid(reason.message).with_hint(reason.hint.unwrap_or_default()))?;
     }
-    for name in card.escalate.iter().chain(card.review.iter().filter(|reviewer| *reviewer != HUMAN_REVIEW)) {
-        workspace.agents.get(name)?;
+    card.review
+        .iter_mut()
+        .filter(|reviewer| reviewer.eq_ignore_ascii_case(HUMAN_REVIEW))
+        .for_each(|human| human.make_ascii_lowercase());
+    for name in card.escalate.iter_mut().chain(card.review.iter_mut().filter(|reviewer| *reviewer != HUMAN_REVIEW)) {
+        *name = composed(&workspace.agents.get(name)?.name);
     }
+    card.notify
+        .iter_mut()
+        .for_each(|name| *name = as_known(name, settings.channels.keys().map(String::as_str)).to_owned());
     card.secrets.iter().try_for_each(|name| require("secret", "[secrets]", name, settings.secrets.keys()))?;
     card.notify.iter().try_for_each(|name| require("channel", "[channels]", name, settings.channels.keys()))?;
     if card.run.is_none() && card.agent.is_none() && card.notify.is_none() && card.steps.is_empty() {

@@ -113,7 +113,24 @@ impl FromStr for Time {
 impl FromStr for Span {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self, Error> {
-        match humantime::parse_duration(text.trim()) {
+        let ambiguous = |between: &str| {
+            Error::invalid(format!("`{text}` could be {between}")).with_hint("write the units out, like 5 minutes")
+        };
+        let (trimmed, lowered) = (text.trim(), text.trim().to_lowercase());
+        let plain = match (lowered.strip_prefix("pt"), &lowered.split(':').collect::<Vec<_>>()[..]) {
+            (Some(iso), _) => iso.to_owned(),
+            _ if trimmed.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") => {
+                return Err(ambiguous("minutes or months"));
+            }
+            (_, [first, _]) if first.parse::<u32>().is_ok() => {
+                return Err(ambiguous("hours and minutes, or minutes and seconds"));
+            }
+            (_, [hours, minutes, seconds]) => format!("{hours}h {minutes}m {seconds}s"),
+            _ => lowered.replace(" and ", " ").replace(", ", " "),
+        };
+        // Before three digits, a comma may as well be for thousands.
+        let is_decimal = plain.split(',').skip(1).all(|rest| rest.bytes().take_while(u8::is_ascii_digit).count() < 3);
+        match humantime::parse_duration(&if is_decimal { plain.replace(',', ".") } else { plain }) {
             Ok(duration) if duration <= LONGEST.into() => Ok(Self(duration.as_millis() as u64)),
             _ => Err(Error::invalid(format!("`{text}` is not a duration"))
                 .with_hint("write a number and a unit, like 500ms, 90s, 15m, 2h or 7d")),

@@ -82,7 +82,7 @@ impl Decision<'_> {
         self.require_unchanged(id, seen)?;
         validate(fields)?;
         let after = self.resolve_dependencies(&fields.after, self.state.cards[id].parent(), &HashMap::new())?;
-        let added = after.iter().copied().filter(|other| !self.state.dependencies(id).contains(other));
+        let added = after.iter().copied().filter(|other| self.state.dependencies(id).binary_search(other).is_err());
         self.refuse_endless_wait(id, added)?;
         let fields = Arc::new(CardSpec { after: after.into_iter().map(CardRef::Id).collect(), ..fields.clone() });
         self.emit(id, Change::Edited { fields });

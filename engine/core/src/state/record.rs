@@ -32,6 +32,8 @@ pub enum Flag {
     FansOut,
     /// It has a timeout, which for an outside worker is checked when it reports.
     Timed,
+    /// It is in its parent's `news`.
+    IsNews,
 }
 
 /// What a card means to those that wait for it.

@@ -9,7 +9,7 @@ use crate::model::CardId;
 use crate::store::{Cache, Head, Snapshot, codec};
 
 /// Raise this when anything in `state/` or `rules/apply/` changes: a snapshot with another number is rebuilt.
-const LAYOUT: u32 = 3;
+const LAYOUT: u32 = 4;
 
 impl State {
     pub(crate) fn snapshot(&self, head: Head) -> Snapshot {

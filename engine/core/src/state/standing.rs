@@ -56,10 +56,10 @@ impl State {
     }
 
     pub(crate) fn tell_parent(&mut self, parent: CardId, child: CardId) {
-        let is_news = !self.cards[child].has(Flag::Reviews);
-        let record = &mut self.cards[parent];
-        if is_news && record.wake() != Wake::Never && !record.extra().news.contains(&child) {
-            record.extra_mut().news.push(child);
+        let record = &self.cards[child];
+        if !record.has(Flag::Reviews) && !record.has(Flag::IsNews) && self.cards[parent].wake() != Wake::Never {
+            self.cards[child].set(Flag::IsNews, true);
+            self.cards[parent].extra_mut().news.push(child);
         }
         self.unsettled.push(parent);
     }
@@ -92,6 +92,7 @@ impl State {
         let record = &mut self.cards[id];
         let Some(parent) = record.parent() else { return };
         let (standing, key) = (record.standing, record.extra_mut().key.take());
+        let (was_staged, was_news) = (record.has(Flag::Staged), record.has(Flag::IsNews));
         record.parent = 0;
         record.set(Flag::Staged, false);
         if let Some(key) = key {
@@ -99,8 +100,13 @@ impl State {
         }
         let family = self.cards[parent].extra_mut();
         family.child_tally.shift(standing, Standing::Done);
-        for list in [&mut family.children, &mut family.staged, &mut family.news] {
-            list.retain(|&child| child != id);
+        // Children are cut loose last first, so each is found at once.
+        for list in [&mut family.children]
+            .into_iter()
+            .chain(was_staged.then_some(&mut family.staged))
+            .chain(was_news.then_some(&mut family.news))
+        {
+            list.iter().rposition(|&child| child == id).map(|at| list.remove(at));
         }
     }
 }

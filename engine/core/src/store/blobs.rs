@@ -13,6 +13,13 @@ pub struct Blobs {
     erasing: Arc<RwLock<()>>,
 }
 
+/// With every folder above it that is missing.
+pub fn create_folder_durably(folder: &Path) -> io::Result<()> {
+    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+    fs::create_dir_all(folder)?;
+    missing.into_iter().filter_map(Path::parent).try_for_each(|above| File::open(above)?.sync_all())
+}
+
 impl Blobs {
     pub fn in_store(store: &Path) -> Self {
         Self { folder: store.join("blobs"), erasing: Arc::default() }
@@ -31,10 +38,7 @@ impl Blobs {
         if self.get(hash.to_hex().as_str())?.is_some() {
             File::open(&path)?.set_modified(SystemTime::now())?;
         } else {
-            if !folder.exists() {
-                fs::create_dir_all(folder)?;
-                self.folder.ancestors().take(2).try_for_each(|above| File::open(above)?.sync_all())?;
-            }
+            create_folder_durably(folder)?;
             let mut draft = tempfile::NamedTempFile::new_in(folder)?;
             draft.write_all(content)?;
             draft.as_file().sync_data()?;

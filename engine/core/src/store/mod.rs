@@ -13,7 +13,7 @@ mod memory;
 mod redb_log;
 mod salvage;
 
-pub use blobs::Blobs;
+pub use blobs::{Blobs, create_folder_durably};
 pub use cache::{Cache, Snapshot};
 pub use folder::Folder;
 pub use frame::{Entry, FrameBuilder, Head};

@@ -20,7 +20,8 @@ pub struct Cron {
 
 impl Cron {
     pub fn parse(text: &str) -> Result<Self> {
-        let spelled_out = match text.trim() {
+        let lowered = text.trim().to_lowercase();
+        let spelled_out = match &*lowered {
             "@hourly" => "0 * * * *",
             "@daily" | "@midnight" => "0 0 * * *",
             "@weekly" => "0 0 * * 0",

@@ -16,9 +16,9 @@ use serde_json::Value;
 
 use crate::agents::read;
 use crate::document::Document;
-use crate::fields::{FIELDS, Fields, Kind, normalise};
+use crate::fields::{FIELDS, Fields, Kind, normalise, spelled_right};
 use crate::library::{Definition, Found, markdown_in, stem};
-use crate::names::unknown;
+use crate::names::{as_known, unknown};
 use crate::workspace::expand_home;
 
 pub use cron::Cron;
@@ -118,7 +118,11 @@ impl Definition for Flow {
             catch_up,
             ..Self::default()
         };
-        for (key, value) in document.fields()?.into_iter().filter(|(_, value)| !value.is_null()) {
+        for (key, value) in spelled_right(document.fields()?, &FLOW_KEYS)
+            .map_err(|error| error.at(document.place(&[], None)))?
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+        {
             flow.take(&key, value, &document).map_err(|error| {
                 if error.place().is_some() { error } else { error.at(document.place(&[&key], None)) }
             })?;
@@ -268,7 +272,7 @@ impl Flow {
 }
 
 fn parse_zone(name: &str) -> Result<Tz> {
-    name.parse().map_err(|_| {
+    as_known(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name() as &str)).parse().map_err(|_| {
         let nearest = crate::names::nearest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()))
             .unwrap_or("Europe/Madrid");
         Error::invalid(format!("unknown time zone `{name}`")).with_hint(format!("write it like {nearest}"))
@@ -280,6 +284,7 @@ impl Step {
         let place = |key: &str| document.place(&["steps", &name, key], None);
         let mut step = Self::default();
         for (key, value) in entries(&name, fields)
+            .and_then(|fields| spelled_right(fields, &STEP_KEYS))
             .map_err(|error| error.at(place("")))?
             .into_iter()
             .filter(|(_, value)| !value.is_null())

@@ -8,7 +8,7 @@ use relevo_core::{Error, Result};
 use serde::{Deserialize, Deserializer};
 
 use super::Settings;
-use crate::names::unknown;
+use crate::names::{as_known, unknown};
 use crate::secrets::SecretSource;
 
 /// Each with its program, and the beginnings of the variables that it is configured by.
@@ -78,6 +78,11 @@ impl Harness {
 }
 
 impl Settings {
+    pub fn harness_spelled_right(&self, name: &str) -> String {
+        as_known(name, self.harnesses.keys().map(String::as_str).chain(BUILT_IN.iter().map(|(name, ..)| *name)))
+            .to_owned()
+    }
+
     /// With what is built in filled in.
     pub fn harness_named(&self, name: &str) -> Result<Harness> {
         let built_in = BUILT_IN.iter().find(|(other, ..)| *other == name).map(|(_, kind, ..)| *kind);

@@ -96,6 +96,7 @@ fn read_copy(copy: &Path) -> Option<Settings> {
 fn remove_secrets(table: &mut toml::Table, all_secret: bool) {
     let is_harness = table.get("kind").and_then(toml::Value::as_str) == Some("openai");
     for (key, value) in table.iter_mut() {
+        let key = key.to_lowercase();
         match value {
             toml::Value::String(text)
                 if all_secret

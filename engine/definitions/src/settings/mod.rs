@@ -6,6 +6,7 @@ mod live;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::ops::Range;
 
 use relevo_core::internal::{Policy, glob_matcher};
 use relevo_core::{Error, Result, Span};
@@ -177,9 +178,17 @@ impl Default for Limits {
 
 impl Settings {
     pub fn parse(text: &str) -> Result<Self> {
-        let settings: Self = toml::from_str(text).map_err(|error| {
-            explain(error.message()).at(place(SETTINGS_FILE, text, error.span().map_or(0, |span| span.start)))
-        })?;
+        let mut settings: Self = match toml::from_str(text) {
+            Ok(settings) => settings,
+            Err(error) => {
+                let span = error.span().unwrap_or_default();
+                let Some(corrected) = in_usual_case(text, span.clone(), error.message()) else {
+                    return Err(explain(error.message()).at(place(SETTINGS_FILE, text, span.start)));
+                };
+                return Self::parse(&corrected);
+            }
+        };
+        settings.harness = settings.harness.iter().map(|name| settings.harness_spelled_right(name)).collect();
         settings
             .check()
             .map_err(|(near, error)| error.at(place(SETTINGS_FILE, text, text.find(&near).unwrap_or(0))))?;
@@ -237,12 +246,14 @@ impl Settings {
     /// The file's text for a scratch copy of the workspace: it tells nobody anything, and has a store of its own.
     pub fn text_for_scratch(text: &str) -> String {
         let mut table: toml::Table = text.parse().unwrap_or_default();
+        table = table.into_iter().map(|(key, value)| (key.to_lowercase(), value)).collect();
         table.retain(|key, _| !["canary_url", "store", "mirror"].contains(&key));
         // Their secrets must still be masked, and an agent may still name them.
         let channels = table.get_mut("channels").and_then(toml::Value::as_table_mut).into_iter().flatten();
-        channels
-            .filter_map(|(_, channel)| channel.as_table_mut())
-            .for_each(|channel| _ = channel.insert("alerts".to_owned(), false.into()));
+        channels.filter_map(|(_, channel)| channel.as_table_mut()).for_each(|channel| {
+            channel.retain(|key, _| !key.eq_ignore_ascii_case("alerts"));
+            channel.insert("alerts".to_owned(), false.into());
+        });
         format!("# A scratch copy, made by `relevo replay`.\n{table}")
     }
 
@@ -273,6 +284,15 @@ pub fn own_variables() -> impl Iterator<Item = (String, String)> {
     let all =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     all.filter(|(name, _)| !name.starts_with("RELEVO_"))
+}
+
+/// The text with the word at fault in lower case, if that is all that is wrong with it. Places in it stay as they are.
+fn in_usual_case(text: &str, span: Range<usize>, message: &str) -> Option<String> {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let word = quoted.next().filter(|_| message.starts_with("unknown "))?;
+    let known = quoted.find(|known| known.eq_ignore_ascii_case(word))?;
+    let at = span.start + text.get(span)?.find(word)?;
+    Some([&text[..at], known, &text[at + word.len()..]].concat())
 }
 
 /// Rewords serde's messages. A wrong value is never quoted: it may be a secret in the wrong place.

@@ -33,10 +33,12 @@ impl StepRecord {
     pub fn last(&mut self) -> io::Result<Option<Entry>> {
         let mut bytes = Vec::new();
         self.0.read_to_end(&mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).lines().rev().find_map(|line| {
+        let last = String::from_utf8_lossy(&bytes).lines().rev().find_map(|line| {
             let (sum, json) = line.split_once(' ')?;
             (sum == checksum(json)).then(|| serde_json::from_str(json).ok())?
-        }))
+        });
+        // Something was written, so the step may have begun.
+        Ok(last.or((!bytes.is_empty()).then_some(Entry::Starting)))
     }
 
     pub fn append(&mut self, entry: &Entry) -> io::Result<()> {

@@ -40,6 +40,7 @@ pub fn usable(agent: &Agent, settings: &Settings, card: Option<&CardSpec>) -> Re
     let names = if agent.harnesses.is_empty() { &settings.harness } else { &agent.harnesses };
     let (mut usable, mut refusals) = (Vec::new(), Vec::new());
     for name in names {
+        let name = &settings.harness_spelled_right(name);
         let harness = settings.harness_named(name).map_err(|error| missing(&error.at(&agent.file)))?;
         let has_one_output =
             |card: &CardSpec| matches!(&card.outputs[..], [only] if !is_glob(only) && !only.ends_with('/'));

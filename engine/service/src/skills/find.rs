@@ -25,7 +25,8 @@ pub fn find(
         .into_iter()
         .chain([named.to_owned()])
         .map(|name| composed(&name));
-    let mut by_name = names.filter_map(|name| entries.iter().find(|entry| entry.name == name));
+    let mut by_name =
+        names.filter_map(|name| entries.iter().find(|entry| entry.name.to_lowercase() == name.to_lowercase()));
     let by_folder = |entry: &&Arc<Entry<Skill>>| {
         let own = composed(entry.file.rsplit_once('/').map_or("", |(folder, _)| folder));
         own == folder || (!entry.name.contains(':') && Skill::name_by_file(&entry.file) == composed(named))

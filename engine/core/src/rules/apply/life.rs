@@ -38,8 +38,10 @@ impl State {
                 let record = &mut self.cards[id];
                 record.set(Flag::Closing, *closing);
                 record.set(Flag::ChildBlocked, false);
-                record.extra_mut().news.clear();
                 record.extra_mut().wakes += 1;
+                for child in std::mem::take(&mut record.extra_mut().news) {
+                    self.cards[child].set(Flag::IsNews, false);
+                }
                 self.enter(id, Pending, Ending::None, None);
             }
             Change::Cancelled { reason, key_freed } => {
@@ -173,7 +175,7 @@ impl State {
         self.forget_failure(id);
         // Done work that is to be done again starts with no children, so that their keys make new ones.
         if self.state_of(id) == Done && !waits {
-            self.children(id).to_vec().into_iter().for_each(|child| self.disown(child));
+            self.children(id).to_vec().into_iter().rev().for_each(|child| self.disown(child));
         }
         let record = &mut self.cards[id];
         (record.failures, record.ending) = (0, Ending::None);
