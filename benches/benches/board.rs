@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use relevo_benches::queues::Embedded;
 use relevo_benches::reclaim::Reclaimer;
-use relevo_benches::relevo::Relevo;
-use relevo_benches::workload::{BATCH, Board, Shape};
+use relevo_benches::workload::{BATCH, Board, Queue, Shape};
 
 fn on_each_size<B>(criterion: &mut Criterion, name: &str, fill: fn(u64) -> B, cycle: fn(&mut B) -> Duration) {
     let mut group = criterion.benchmark_group(name);
@@ -24,8 +24,13 @@ fn dispatch(criterion: &mut Criterion) {
     on_each_size(
         criterion,
         "dispatch",
-        |cards| Board::filled(Relevo::new(Shape::Plain), cards),
-        |board| board.cycle(BATCH),
+        |cards| Board::filled(Embedded::new(Shape::Plain), cards),
+        |board| {
+            let mut caller = board.queue.connect();
+            let claiming = board.cycle(&mut *caller, BATCH);
+            caller.exchange(0);
+            Duration::from_secs_f64(claiming)
+        },
     );
 }
 

@@ -1,6 +1,12 @@
-//! The queues and workloads that the benchmarks share. `docs/performance.md` has the method and the figures.
+//! Relevo's benchmarks. `docs/performance.md` has the method and the figures.
 
+pub mod chart;
+pub mod commands;
+pub mod figures;
+pub mod peers;
+pub mod processes;
+pub mod queues;
 pub mod reclaim;
-pub mod relevo;
-pub mod sqlite;
+pub mod scale;
+pub mod shapes;
 pub mod workload;

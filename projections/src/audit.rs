@@ -1,5 +1,5 @@
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use relevo_core::internal::{Source, composed, covers, feeds, join_path};
 use relevo_core::{CardId, Change, Event, Log, Result, Seq, Time};
@@ -44,9 +44,8 @@ pub struct AuditPage {
 impl Audit {
     /// Whether this event belongs in the trail.
     pub fn matches(&self, event: &Event) -> bool {
-        let actor = event.actor.as_str();
         self.cards.as_ref().is_none_or(|cards| event.card.is_some_and(|card| cards.contains(&card)))
-            && self.actor.as_deref().is_none_or(|wanted| actor == wanted || actor.split(':').next() == Some(wanted))
+            && self.actor.as_deref().is_none_or(|wanted| is_actor(event.actor.as_str(), wanted))
             && self.kind.as_deref().is_none_or(|kind| event.change.kind() == kind)
             && self.since.is_none_or(|since| event.time >= since)
             && self.until.is_none_or(|until| event.time < until)
@@ -56,23 +55,48 @@ impl Audit {
 
     /// Up to `count` matching events after event `after`.
     pub fn page(&self, log: &Log, after: Seq, count: usize) -> Result<AuditPage> {
-        let mut page = AuditPage { events: Vec::new(), next: after, more: false };
-        log.scan(after, |event| {
-            page.more = page.events.len() >= count || event.seq - after > MOST_EXAMINED;
+        self.page_of(log, &[1..=Seq::MAX], after, count)
+    }
+
+    fn page_of(&self, log: &Log, stretches: &[RangeInclusive<Seq>], after: Seq, count: usize) -> Result<AuditPage> {
+        let (mut page, mut examined) = (AuditPage { events: Vec::new(), next: after, more: false }, 0);
+        for stretch in stretches.iter().filter(|stretch| *stretch.end() > after) {
+            log.scan(after.max(stretch.start() - 1), |event| {
+                page.more = page.events.len() >= count || examined >= MOST_EXAMINED;
+                if page.more {
+                    return ControlFlow::Break(());
+                }
+                (page.next, examined) = (event.seq, examined + 1);
+                page.events.extend(Some(event).filter(|event| self.matches(event)));
+                if page.next < *stretch.end() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })?;
             if page.more {
-                return ControlFlow::Break(());
+                break;
             }
-            page.next = event.seq;
-            page.events.extend(Some(event).filter(|event| self.matches(event)));
-            ControlFlow::Continue(())
-        })?;
+        }
         Ok(page)
+    }
+
+    /// Where the log ends, and the stretches of it that can hold a match.
+    fn stretches(&self, source: &impl Source) -> Result<(Seq, Vec<RangeInclusive<Seq>>)> {
+        let (actor, since, until) = (self.actor.clone(), self.since, self.until);
+        source.look(move |state| {
+            (
+                state.seq(),
+                state.stretches(
+                    actor.as_deref().map(|wanted| move |actor: &str| is_actor(actor, wanted)),
+                    since,
+                    until,
+                ),
+            )
+        })
     }
 
     /// Up to `count` matching events before event `before`, newest first. `next` is the `before` of the next page.
     #[doc(hidden)]
     pub fn page_back(&self, source: &impl Source, before: Seq, count: usize) -> Result<AuditPage> {
-        let before = before.min(source.look(|state| state.seq())? + 1).max(1);
+        let (head, stretches) = self.stretches(source)?;
+        let (before, mut examined) = (before.min(head + 1).max(1), 0);
         let (mut events, mut end, mut step) = (Vec::new(), before, count.max(1) as Seq);
         if self.cards.is_some() {
             events = self
@@ -84,25 +108,34 @@ impl Audit {
                 .collect();
             end = 1;
         }
-        while events.len() < count && end > 1 && before - end < MOST_EXAMINED {
-            let (start, mut found) = (end.saturating_sub(step).max(1), Vec::new());
+        while events.len() < count && end > 1 && examined < MOST_EXAMINED {
+            let Some(stretch) = stretches.iter().rfind(|stretch| *stretch.start() < end) else {
+                end = 1;
+                break;
+            };
+            end = end.min(stretch.end() + 1);
+            let (start, mut found) = (end.saturating_sub(step).max(*stretch.start()), Vec::new());
             source.events().scan(start - 1, |event| {
                 let is_last = event.seq + 1 >= end;
                 found.extend(Some(event).filter(|event| self.matches(event)));
                 if is_last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })?;
             events.extend(found.into_iter().rev());
-            (end, step) = (start, (step * 2).min(10_000));
+            (examined, end, step) = (examined + end - start, start, (step * 2).min(10_000));
         }
         let next = if events.len() > count { events[count].seq + 1 } else { end };
         events.truncate(count);
         Ok(AuditPage { events, next, more: next > 1 })
     }
 
-    /// The same as `page` on a board. With `cards`, it reads their histories instead of the whole log.
+    /// The same as `page` on a board. It reads only the histories of `cards`, or the stretches with the actor and times.
     #[doc(hidden)]
     pub fn page_in(&self, source: &impl Source, after: Seq, count: usize) -> Result<AuditPage> {
-        let Some(cards) = self.cards.clone() else { return self.page(source.events(), after, count) };
+        let Some(cards) = self.cards.clone() else {
+            let (head, stretches) = self.stretches(source)?;
+            let page = self.page_of(source.events(), &stretches, after, count)?;
+            return Ok(AuditPage { next: if page.more { page.next } else { page.next.max(head) }, ..page });
+        };
         let (head, changed) = source.look(move |state| {
             (state.seq(), cards.iter().map(|&id| state.status(id)).filter(|card| card.last > after).collect())
         })?;
@@ -113,6 +146,10 @@ impl Audit {
         events.truncate(count);
         Ok(AuditPage { next: events.last().filter(|_| more).map_or(head.max(after), |last| last.seq), events, more })
     }
+}
+
+fn is_actor(actor: &str, wanted: &str) -> bool {
+    actor == wanted || actor.split(':').next() == Some(wanted)
 }
 
 fn names_file(change: &Change, wanted: &str) -> bool {

@@ -1,6 +1,8 @@
 //! Completing many attempts, and claiming the next, in one call.
 
-use relevo_core::internal::{Answer, Command, Request, Source, Verdict};
+use std::cell::LazyCell;
+
+use relevo_core::internal::{Answer, Command, Request};
 use relevo_core::{CardState, Error, Result, Token};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,53 +52,39 @@ pub fn complete(call: &Call, Completions { results, claim }: Completions) -> Res
     let next = claim.as_ref().map(|claim| claim.request(call, 0, 0)).transpose()?;
     // While it waits for its next cards, the call is made again and again.
     let results = if call.earlier_results.get().is_some() { Vec::new() } else { results };
-    let (engine, redactor) = (&call.host.engine, call.host.redactor());
-    let tokens: Vec<Result<Token>> = results
-        .iter()
-        .map(|result| result.token.parse().and_then(|token| engine.check(&token).map(|_| token)))
-        .collect();
-    let attempts: Vec<_> = tokens.iter().map(|token| token.as_ref().ok().map(Token::attempt)).collect();
+    let engine = &call.host.engine;
     let has_hook = call.host.workspace.settings.current().hooks.before_close.is_some();
-    let on_its_word: Vec<_> = engine.look(move |state| {
-        attempts
-            .iter()
-            .map(|attempt| !has_hook && attempt.is_some_and(|attempt| state.closes_on_its_word(attempt)))
-            .collect()
-    })?;
-    let (mut requests, mut answers) = (Vec::new(), Vec::new());
-    for ((Completion { summary, outputs, .. }, token), is_plain) in results.into_iter().zip(tokens).zip(on_its_word) {
-        let summary = summary.map(|summary| redactor.text(&summary));
-        answers.push(match token {
-            Ok(token) if is_plain && outputs.is_empty() => {
-                let summary = summary.map(|summary| summary.replace(&token.to_string(), "[redacted]"));
-                requests.push(Request::new(
-                    token.actor(),
-                    Command::End(token.attempt(), Verdict::Done { summary, outputs: Vec::new(), verified: false }),
-                ));
-                None
-            }
-            token => Some(
-                token
-                    .and_then(|token| work::complete(&call.as_attempt(token), work::CompleteBody { summary, outputs }))
-                    .map(|card| card.state),
-            ),
-        });
+    let redactor = LazyCell::new(|| call.host.redactor());
+    let (mut requests, mut completions) = (Vec::with_capacity(results.len() + 1), Vec::with_capacity(results.len()));
+    for Completion { token: text, summary, outputs } in results {
+        let token = text.parse().and_then(|token: Token| engine.check(&token).map(|_| token));
+        let summary = summary.map(|summary| redactor.text(&summary).replace(text.trim(), "[redacted]"));
+        let plain = token.as_ref().ok().filter(|_| !has_hook && outputs.is_empty());
+        requests.extend(
+            plain.map(|token| Request::new(token.actor(), Command::CompleteIfPlain(token.attempt(), summary.clone()))),
+        );
+        completions.push((plain.is_some(), token, work::CompleteBody { summary, outputs }));
     }
-    let completions = requests.len();
     requests.extend(next);
-    let mut committed = engine.submit_all(requests)?;
-    let claims = match claim.zip(committed.drain(completions..).next()) {
-        Some((claim, granted)) => claim.hand_out(call, granted?)?,
-        None => Vec::new(),
-    };
-    let mut committed = committed
-        .into_iter()
-        .map(|answer| answer.map(|answer| if let Answer::Now(state) = answer { state } else { CardState::Done }));
-    let results = answers
-        .into_iter()
-        .filter_map(|answer| answer.or_else(|| committed.next()))
-        .map(|answer| answer.map_or_else(Accepted::Error, Accepted::State));
-    let results = call.earlier_results.get_or_init(|| results.collect()).clone();
+    let (mut answers, mut any_examined) = (engine.submit_all(requests)?.into_iter(), false);
+    let mut results = Vec::with_capacity(completions.len());
+    for (was_sent, token, body) in completions {
+        let state = match was_sent.then(|| answers.next()).flatten() {
+            Some(Ok(Answer::Now(state))) => Ok(state),
+            Some(Err(error)) => Err(error),
+            _ => {
+                any_examined = true;
+                token.and_then(|token| work::complete(&call.as_attempt(token), body)).map(|card| card.state)
+            }
+        };
+        results.push(state.map_or_else(Accepted::Error, Accepted::State));
+    }
+    let claims = claim
+        .zip(answers.next())
+        .map(|(claim, granted)| claim.hand_out(call, granted?, any_examined))
+        .transpose()?
+        .unwrap_or_default();
+    let results = call.earlier_results.get_or_init(|| results).clone();
     // A refusal is news that should not wait.
     if results.iter().any(|result| matches!(result, Accepted::Error(_))) {
         call.wait_for_better(None);

@@ -1,30 +1,23 @@
 //! Adding, editing and steering cards.
 
-use relevo_core::internal::{Attempt, Command, Source, State, Steer};
-use relevo_core::{Card, CardId, CardSpec, CardState, Error, ErrorKind, Result};
+use relevo_core::internal::{Attempt, Command, Source, Steer};
+use relevo_core::{Card, CardState, Error, ErrorKind, Result};
 use relevo_definitions::fields::{Written, edit_card, parse_card, spelled_right};
 use relevo_definitions::import::parse_import;
 use relevo_runner::describe_file;
 use relevo_service::admission::{admit, admit_anyones, admit_from_attempt};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::call::Call;
 use super::operation::Nothing;
 use super::views::{card_now, show};
 use super::work::review;
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Imported {
-    /// Of every card, in order.
-    pub ids: Vec<CardId>,
-    /// The others had keys that were taken.
-    pub added: usize,
-}
+use crate::host::Imported;
 
 pub fn add(call: &Call, Written(fields): Written) -> Result<Card> {
     call.require_harmless(&fields)?;
-    card_now(call, call.host.add_cards(&call.asker(), vec![parse_card(fields)?])?[0].into())
+    card_now(call, call.host.add_cards(&call.asker(), vec![parse_card(fields)?])?.ids[0].into())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -35,7 +28,7 @@ pub struct ImportQuery {
 pub fn import(call: &Call, query: ImportQuery) -> Result<Imported> {
     let name = query.name.unwrap_or_else(|| "import".to_owned());
     let (cards, lines) = parse_import(&call.body, &name)?;
-    add_all(call, cards).map_err(|error| match error.index() {
+    call.host.add_cards(&call.asker(), cards).map_err(|error| match error.index() {
         Some(index) => error.at(format!("{name}:{}", lines[index])),
         None => error,
     })
@@ -50,16 +43,7 @@ pub struct NewCards {
 
 pub fn add_batch(call: &Call, NewCards { cards }: NewCards) -> Result<Imported> {
     let parse = |(index, Written(fields))| parse_card(fields).map_err(|error| error.at_index(index));
-    add_all(call, cards.into_iter().enumerate().map(parse).collect::<Result<_>>()?)
-}
-
-fn add_all(call: &Call, cards: Vec<CardSpec>) -> Result<Imported> {
-    let before = call.host.engine.look(State::card_count)?;
-    let ids = call.host.add_cards(&call.asker(), cards)?;
-    // New cards get rising ids, so a key that came twice is counted once.
-    let (added, _) =
-        ids.iter().fold((0, before), |(added, highest), &id| (added + usize::from(id > highest), highest.max(id)));
-    Ok(Imported { ids, added })
+    call.host.add_cards(&call.asker(), cards.into_iter().enumerate().map(parse).collect::<Result<_>>()?)
 }
 
 pub fn edit(call: &Call, Written(changes): Written) -> Result<Card> {

@@ -1,16 +1,17 @@
 //! Handing cards to outside workers.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use relevo_core::internal::{Answer, Attempt, Command, Request, Source};
-use relevo_core::{Actor, Card, CardState, Error, ErrorKind, Result, Span};
+use relevo_core::internal::{Answer, Command, Grant, Request, Source};
+use relevo_core::{Actor, Card, CardId, CardSpec, CardState, Claim, Error, ErrorKind, Result, Span, Token};
 use relevo_service::planner::card_file;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::call::Call;
-use crate::host::TokenRole;
+use crate::host::{TokenRole, has_preparing};
 
 pub const MOST_AT_ONCE: usize = 16_384;
 
@@ -30,11 +31,30 @@ pub struct ClaimBody {
     lease: Option<Span>,
     /// If there is no card, wait this long for one, up to 5m
     wait: Option<Span>,
+    /// Give only `id`, `attempt`, `token` and the fields that were set, which is several times faster
+    #[serde(default)]
+    brief: bool,
 }
 
 /// A card with what its attempt should know, and the token to report with.
 #[derive(Serialize)]
-pub struct Claimed(Value);
+#[serde(untagged)]
+pub enum Claimed {
+    Whole(Value),
+    Brief {
+        id: CardId,
+        attempt: u32,
+        token: Token,
+        #[serde(flatten)]
+        fields: Arc<CardSpec>,
+    },
+}
+
+impl From<Claim> for Claimed {
+    fn from(Claim { id, attempt, token, fields, .. }: Claim) -> Self {
+        Self::Brief { id, attempt, token, fields }
+    }
+}
 
 impl JsonSchema for Claimed {
     fn schema_name() -> Cow<'static, str> {
@@ -44,16 +64,21 @@ impl JsonSchema for Claimed {
     fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
         let lists = ["earlier_failures", "answers", "notes", "ended_children", "other_children"]
             .map(|name| (name, json!({ "type": "array", "items": { "type": "object" } })));
-        let own: Value = [("attempt", json!({ "type": "integer" })), ("token", json!({ "type": "string" }))]
-            .into_iter()
-            .chain(lists)
-            .collect();
-        schemars::json_schema!({ "allOf": [generator.subschema_for::<Card>(), { "type": "object", "required": ["attempt", "token"], "properties": own }] })
+        let own: Value = [
+            ("id", json!({ "type": "integer" })),
+            ("attempt", json!({ "type": "integer" })),
+            ("token", json!({ "type": "string" })),
+        ]
+        .into_iter()
+        .chain(lists)
+        .collect();
+        let card = json!({ "anyOf": [generator.subschema_for::<Card>(), generator.subschema_for::<CardSpec>()] });
+        schemars::json_schema!({ "allOf": [card, { "type": "object", "required": ["id", "attempt", "token"], "properties": own }] })
     }
 }
 
 pub fn claim(call: &Call, claim: ClaimBody) -> Result<Vec<Claimed>> {
-    claim.hand_out(call, call.host.engine.submit(claim.request(call, 0, 0)?)?)
+    claim.hand_out(call, call.host.engine.submit(claim.request(call, 0, 0)?)?, false)
 }
 
 impl ClaimBody {
@@ -93,12 +118,11 @@ impl ClaimBody {
         })
     }
 
-    /// A card can end before it is handed out, as when `when` skips it; the next then takes its place.
-    pub fn hand_out(&self, call: &Call, mut granted: Answer) -> Result<Vec<Claimed>> {
-        let (worker, mut claims) = (self.worker(call), Vec::new());
+    /// It claims again if cards may have become ready since (`is_stale`), or if one ends before it is handed out, as when `when` skips it.
+    pub fn hand_out(&self, call: &Call, mut granted: Answer, mut is_stale: bool) -> Result<Vec<Claimed>> {
+        let mut claims = Vec::new();
         for round in 1.. {
-            let attempts: Vec<_> = granted.into_grants().iter().map(|grant| grant.attempt).collect();
-            if attempts.is_empty() || !prepare(call, &attempts, &worker, &mut claims)? {
+            if !(self.prepare(call, granted.into_grants(), &mut claims)? | std::mem::take(&mut is_stale)) {
                 break;
             }
             granted = call.host.engine.submit(self.request(call, round, claims.len())?)?;
@@ -106,26 +130,32 @@ impl ClaimBody {
         call.wait_for_better(self.wait.filter(|_| claims.is_empty()));
         Ok(claims)
     }
-}
 
-/// Returns whether any ended meanwhile.
-fn prepare(call: &Call, attempts: &[Attempt], worker: &Actor, claims: &mut Vec<Claimed>) -> Result<bool> {
-    let (host, engine) = (&call.host, &call.host.engine);
-    let cards = engine.dossiers_of(attempts.iter().map(|attempt| attempt.card).collect())?;
-    let mut prepare_all =
-        || {
+    /// Returns whether any ended meanwhile.
+    fn prepare(&self, call: &Call, grants: Vec<Grant>, claims: &mut Vec<Claimed>) -> Result<bool> {
+        let (host, engine, worker, settings) =
+            (&call.host, &call.host.engine, self.worker(call), call.host.workspace.settings.current());
+        let attempts: Vec<_> = grants.iter().map(|grant| grant.attempt).collect();
+        let granted = engine.describe(&worker, grants)?;
+        let takes_time = granted.iter().any(|claim| has_preparing(&claim.fields, &settings));
+        // The answer to a repeated request may name attempts that are over.
+        if granted.is_empty() || (self.brief && !takes_time && call.request_id.is_none()) {
+            claims.extend(granted.into_iter().map(Claimed::from));
+            return Ok(false);
+        }
+        let cards = engine.dossiers_of(attempts.iter().map(|attempt| attempt.card).collect())?;
+        let prepare_all = || {
             let mut any_ended = false;
-            for (card, &attempt) in cards.iter().zip(attempts).filter(|(card, attempt)| {
-                (card.status.state, card.status.attempts) == (CardState::Running, attempt.number)
+            for (card, claim) in cards.iter().zip(granted).filter(|(card, claim)| {
+                (card.status.state, card.status.attempts) == (CardState::Running, claim.attempt)
             }) {
-                let ended = host.prepare_outside(card, worker).and_then(|verdict| {
-                    verdict.map(|verdict| engine.command(&Actor::engine(), Command::End(attempt, verdict))).transpose()
-                });
-                match ended {
+                let end = |verdict| engine.command(&Actor::engine(), Command::End(claim.token.attempt(), verdict));
+                match host.prepare_outside(card, &worker).and_then(|verdict| verdict.map(end).transpose()) {
+                    Ok(None) if self.brief => claims.push(claim.into()),
                     Ok(None) => {
-                        let mut claim = card_file(engine, card)?;
-                        claim["token"] = engine.issue(attempt, worker).to_string().into();
-                        claims.push(Claimed(claim));
+                        let mut whole = card_file(engine, card)?;
+                        whole["token"] = json!(claim.token);
+                        claims.push(Claimed::Whole(whole));
                     }
                     Err(error) if error.kind() != ErrorKind::Refused => return Err(error),
                     _ => any_ended = true,
@@ -133,9 +163,6 @@ fn prepare(call: &Call, attempts: &[Attempt], worker: &Actor, claims: &mut Vec<C
             }
             Ok(any_ended)
         };
-    if cards.iter().any(|card| host.has_preparing(card)) {
-        host.while_holding(attempts, prepare_all)
-    } else {
-        prepare_all()
+        if takes_time { host.while_holding(&attempts, prepare_all) } else { prepare_all() }
     }
 }

@@ -72,7 +72,7 @@ pub fn plan(call: &Call, NewRun { mut params, date }: NewRun) -> Result<CardSpec
 
 pub fn start(call: &Call, run: NewRun) -> Result<Card> {
     call.require_not_agent()?;
-    card_now(call, call.host.add_admitted(&call.asker(), vec![plan(call, run)?])?[0].into())
+    card_now(call, call.host.add_admitted(&call.asker(), vec![plan(call, run)?])?.ids[0].into())
 }
 
 pub fn list(call: &Call, _: Nothing) -> Result<Vec<FlowView>> {

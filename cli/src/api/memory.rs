@@ -87,7 +87,7 @@ pub fn start_loop(call: &Call, Written(given): Written) -> Result<Card> {
     let run = run_card(&host.workspace, &flow, values, Fields::new(), &|_| true).map_err(Error::without_place)?;
     let Some(open) = host.engine.look(|state| state.flow_marks().get(LOOP).and_then(|mark| mark.open_runs.min()))?
     else {
-        return card_now(call, host.add_admitted(&call.asker(), vec![run])?[0].into());
+        return card_now(call, host.add_admitted(&call.asker(), vec![run])?.ids[0].into());
     };
     let open = card_now(call, open.into())?;
     let [before, now] = [&open.fields, &run].map(|run| run.steps.first().map(fields_of).unwrap_or_default());

@@ -31,7 +31,6 @@ mod views;
 mod web;
 mod work;
 
-pub use cards::Imported;
 pub use client::{Client, card_route, route};
 pub use flows::FlowView;
 pub use memory::{LOOP, MemoryFile, NewNote, RecallQuery};

@@ -7,7 +7,7 @@ use relevo_core::{Error, Result};
 use relevo_definitions::import::LINE_LIMIT;
 
 use super::Context;
-use crate::api::Imported;
+use crate::host::Imported;
 use crate::output::{count, say, with_spinner};
 
 #[derive(clap::Args)]

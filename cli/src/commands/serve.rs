@@ -139,6 +139,17 @@ fn listen(workspace: &Workspace, args: &Args) -> Result<(Network, String)> {
 
 /// The server's log is the audit trail as it happens, without the everyday events unless `-v` asks for them.
 fn log_events(host: &Host, logged: &mut relevo_core::Seq) -> Duration {
+    const MOST_EVENTS_A_SECOND: u64 = 5000;
+    if let Some(head) =
+        host.engine.log().head().ok().filter(|head| head.seq().saturating_sub(*logged) > MOST_EVENTS_A_SECOND)
+    {
+        tracing::info!(
+            "events {} to {} came too fast to be shown here; `relevo events` has them",
+            *logged + 1,
+            head.seq()
+        );
+        *logged = head.seq();
+    }
     let _ = host.engine.log().scan(*logged, |event| {
         *logged = event.seq;
         let (card, attempt, kind) = (event.card, event.attempt, event.change.kind());

@@ -1,10 +1,12 @@
 //! Adding cards, whoever asks: checked against the workspace and against the rights of the attempt that adds them.
 
-use relevo_core::internal::{Attempt, Command, Dossier, Request, Source};
+use relevo_core::internal::{Answer, Attempt, Command, Dossier, Request, Source};
 use relevo_core::{Actor, CardId, CardSpec, Error, Result};
 use relevo_definitions::fields::fields_of;
 use relevo_service::admission::{admit, admit_anyones, admit_from_agent, admit_from_attempt};
 use relevo_service::runs::run_card;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Host;
@@ -17,8 +19,16 @@ pub struct Asker<'a> {
     pub request_id: Option<&'a str>,
 }
 
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Imported {
+    /// Of every card, in order.
+    pub ids: Vec<CardId>,
+    /// The others had keys that were taken.
+    pub added: usize,
+}
+
 impl Host {
-    pub fn add_cards(&self, asker: &Asker, mut cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
+    pub fn add_cards(&self, asker: &Asker, mut cards: Vec<CardSpec>) -> Result<Imported> {
         let (workspace, settings) = (&self.workspace, self.workspace.settings.current());
         let own = asker.attempt.map(|attempt| self.engine.dossier(attempt.card.into())).transpose()?;
         let agent = asker.actor.agent_name().zip(own.as_ref()).map(|(name, own)| {
@@ -50,10 +60,12 @@ impl Host {
         self.add_admitted(asker, cards)
     }
 
-    pub fn add_admitted(&self, asker: &Asker, cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
+    pub fn add_admitted(&self, asker: &Asker, cards: Vec<CardSpec>) -> Result<Imported> {
         self.refuse_secrets(&cards)?;
         let (actor, id) = (asker.actor.clone(), asker.request_id.map(str::to_owned));
-        Ok(self.engine.submit(Request { actor, id, command: Command::add(cards, asker.attempt)? })?.into_cards())
+        let answer = self.engine.submit(Request { actor, id, command: Command::add(cards, asker.attempt)? })?;
+        let added = if let Answer::Added(_, added) = answer { added as usize } else { 0 };
+        Ok(Imported { ids: answer.into_cards(), added })
     }
 
     /// Masking a value would change what the card does, so it is refused instead.

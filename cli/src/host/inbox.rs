@@ -108,7 +108,7 @@ impl Host {
         let asker = Asker { actor: &user(saved.uid()), attempt: None, request_id: Some(&request) };
         let card = parse_note(&file, &text)?;
         let added = self.add_cards(&asker, vec![card.clone()]);
-        let id = added.map_err(|error| if error.place().is_some() { error } else { error.at(&file) })?[0];
+        let id = added.map_err(|error| if error.place().is_some() { error } else { error.at(&file) })?.ids[0];
         let made = self.engine.card(id)?.fields;
         if let Some(key) = card.key.filter(|_| {
             (&made.title, &made.run) != (&card.title, &card.run) || (card.body.is_some() && made.body != card.body)

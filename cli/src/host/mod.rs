@@ -35,10 +35,11 @@ use relevo_runner::{AttemptFolder, Keepers, Redactor};
 use relevo_service::notify::Notifier;
 use serde::{Deserialize, Serialize};
 
-pub use admission::Asker;
+pub use admission::{Asker, Imported};
 pub use collect::Collected;
 pub use keys::{NamedToken, TokenRole};
 pub use memory::NoteKind;
+pub use outside::has_preparing;
 pub use probes::PROBE_VARIABLE;
 pub use redirect::Redirects;
 pub use rehearsal::Rehearsal;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crossbeam_channel::RecvTimeoutError;
 use relevo_core::Result;
 use relevo_core::internal::*;
+use relevo_definitions::settings::Settings;
 use relevo_service::credentials::secrets_of;
 
 use super::Host;
@@ -15,13 +16,14 @@ const HEARTBEAT: Duration = Duration::from_millis(100);
 impl Host {
     /// Runs `when`, records the inputs and takes the baseline. Returns a verdict if the attempt ends here.
     pub fn prepare_outside(&self, card: &Dossier, actor: &Actor) -> Result<Option<Verdict>> {
-        if !self.has_preparing(card) && card.status.attempts == 1 {
+        let has_preparing = has_preparing(card.claimed_fields(), &self.workspace.settings.current());
+        if !has_preparing && card.status.attempts == 1 {
             return Ok(None);
         }
         let plan = self.plan(card)?;
         // A check of the attempt before may still run, if the command that started it was killed.
         self.folder(Attempt { number: plan.attempt.number - 1, ..plan.attempt }).stop();
-        if !self.has_preparing(card) {
+        if !has_preparing {
             return Ok(None);
         }
         let secrets = || secrets_of(&plan.fields, &self.workspace, &self.workspace.settings.current()).err();
@@ -31,16 +33,6 @@ impl Host {
         self.folder(plan.attempt).begin(&plan).map_err(engine_trouble)?;
         let ended = self.with_driver(&plan, actor, |driver| driver.prepare()).map_err(engine_trouble)?;
         Ok(ended.map(|evidence| judge(card.status.id, evidence)))
-    }
-
-    pub fn has_preparing(&self, card: &Dossier) -> bool {
-        let (CardSpec { inputs, outputs, body_file, dir, when, check, .. }, hooks) =
-            (card.claimed_fields(), &self.workspace.settings.current().hooks);
-        !inputs.is_empty()
-            || !outputs.is_empty()
-            || [body_file, dir, when, check, &hooks.before_attempt, &hooks.before_close]
-                .iter()
-                .any(|field| field.is_some())
     }
 
     /// Verifies the outputs and runs the checks.
@@ -77,4 +69,13 @@ impl Host {
             work()
         })
     }
+}
+
+pub fn has_preparing(
+    CardSpec { inputs, outputs, body_file, dir, when, check, .. }: &CardSpec,
+    Settings { hooks, .. }: &Settings,
+) -> bool {
+    !inputs.is_empty()
+        || !outputs.is_empty()
+        || [body_file, dir, when, check, &hooks.before_attempt, &hooks.before_close].iter().any(|field| field.is_some())
 }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use relevo_core::{CardRef, CardSpec, Error, Result, Span};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::value::MapDeserializer;
 use serde_json::{Map, Value, json};
 
 use crate::names::{as_known, unknown};
@@ -112,11 +113,30 @@ impl JsonSchema for Written {
 }
 
 pub fn parse_card(fields: Fields) -> Result<CardSpec> {
-    let normal =
-        spelled_right(fields, &[])?.into_iter().map(|(name, value)| Ok((name.clone(), normalise(&name, value)?)));
-    let mut normal = normal.collect::<Result<Fields>>()?;
-    normal.retain(|_, value| !value.is_null());
-    serde_json::from_value(normal.into()).map_err(|error| Error::invalid(error.to_string()))
+    let (mut seen, mut normal) = (Vec::with_capacity(fields.len()), Vec::with_capacity(fields.len()));
+    for (name, value) in fields {
+        let field = field_named(as_known(&name, FIELDS.iter().map(|field| field.name)))?;
+        if seen.contains(&field.name) {
+            return Err(given_twice(field.name));
+        }
+        seen.push(field.name);
+        if !value.is_null() {
+            normal.push((field.name, convert(field.name, field.kind, value)?));
+        }
+    }
+    CardSpec::deserialize(MapDeserializer::new(normal.into_iter()))
+        .map_err(|error: serde_json::Error| Error::invalid(error.to_string()))
+}
+
+fn field_named(name: &str) -> Result<&'static Field> {
+    FIELDS
+        .iter()
+        .find(|field| field.name == name)
+        .ok_or_else(|| unknown("field", name, &FIELDS.iter().map(|field| field.name).collect::<Vec<_>>()))
+}
+
+fn given_twice(name: &str) -> Error {
+    Error::invalid(format!("`{name}` is given twice"))
 }
 
 /// With each name in the letter case of the field, or of the one of `others`, that it is.
@@ -126,7 +146,7 @@ pub fn spelled_right(fields: Fields, others: &[&str]) -> Result<Fields> {
         let name =
             as_known(&name, FIELDS.iter().map(|field| field.name as &str).chain(others.iter().copied())).to_owned();
         if right.insert(name.clone(), value).is_some() {
-            return Err(Error::invalid(format!("`{name}` is given twice")));
+            return Err(given_twice(&name));
         }
     }
     Ok(right)
@@ -174,9 +194,7 @@ pub fn fields_of(card: &CardSpec) -> Fields {
 
 /// The value in the one form that a [`CardSpec`] reads. Text may stand for any single value, as it must in a flag.
 pub fn normalise(name: &str, value: Value) -> Result<Value> {
-    let Some(field) = FIELDS.iter().find(|field| field.name == name) else {
-        return Err(unknown("field", name, &FIELDS.iter().map(|field| field.name).collect::<Vec<_>>()));
-    };
+    let field = field_named(name)?;
     if value.is_null() {
         return Ok(value);
     }

@@ -43,6 +43,9 @@ pub fn admit_anyones(card: &mut CardSpec, workspace: &Workspace, settings: &Sett
     } else if !card.needs.is_empty() {
         return Err(Error::invalid("`needs` chooses among outside workers, and this card is run by the engine"));
     }
+    if card.inputs.is_empty() && card.outputs.is_empty() && card.dir.is_none() {
+        return Ok(());
+    }
     // One spelling for each path, so that locks and skips see when two cards mean the same file.
     let root = format!("{}/", composed(&workspace.root.to_string_lossy()));
     let from_workspace = card.inputs.iter_mut().chain(&mut card.outputs).filter(|_| card.dir.is_none());

@@ -58,22 +58,21 @@ impl Engine {
 
     /// Starts an attempt at each of the best ready cards: highest priority first, then oldest. It does not wait for any.
     pub fn claim(&self, worker: &Actor, request: ClaimRequest) -> Result<Vec<Claim>> {
-        let ClaimRequest { queue, tags, count, lease } = request;
-        let grants = self.command(worker, Command::Claim { queue, tags, count, lease })?.into_grants();
-        let log = self.log();
-        let describe = |Grant { attempt, created, edited }| {
-            let (created, _) = log.event(created)?;
-            let uuid = log.uuid(attempt.card, created.time);
-            let latest = if let Some(seq) = edited { log.event(seq)?.0 } else { created };
-            let (Change::Created { fields, .. } | Change::Edited { fields }) = latest.change else {
-                return Err(Error::damaged(format_args!(
-                    "event {} does not describe card {}",
-                    latest.seq, attempt.card
-                )));
-            };
-            Ok(Claim { id: attempt.card, uuid, attempt: attempt.number, token: self.issue(attempt, worker), fields })
-        };
-        grants.into_iter().map(describe).collect()
+        self.describe(worker, self.command(worker, request.into())?.into_grants())
+    }
+
+    /// `complete_all` and then `claim`, in one commit. If the claim is invalid, the completions stand.
+    pub fn complete_and_claim<'a>(
+        &self,
+        tokens: impl IntoIterator<Item = &'a Token>,
+        worker: &Actor,
+        request: ClaimRequest,
+    ) -> Result<(Vec<Result<()>>, Vec<Claim>)> {
+        let completions = tokens.into_iter().map(|token| self.completion(token, None));
+        let mut answers =
+            self.submit_all(completions.chain([Ok(Request::new(worker, request.into()))]).collect::<Result<_>>()?)?;
+        let grants = answers.pop().transpose()?.map(Answer::into_grants).unwrap_or_default();
+        Ok((answers.into_iter().map(|answer| answer.map(drop)).collect(), self.describe(worker, grants)?))
     }
 
     /// Gives the attempt's lease a fresh term. It writes nothing.
@@ -132,5 +131,30 @@ impl Engine {
     fn completion(&self, token: &Token, summary: Option<&str>) -> Result<Request> {
         let verdict = Verdict::Done { summary: summary.map(str::to_owned), outputs: Vec::new(), verified: false };
         Ok(Request::new(token.actor(), Command::End(self.check(token)?, verdict)))
+    }
+}
+
+impl From<ClaimRequest> for Command {
+    fn from(ClaimRequest { queue, tags, count, lease }: ClaimRequest) -> Self {
+        Self::Claim { queue, tags, count, lease }
+    }
+}
+
+internal! {
+    impl Engine {
+        fn describe(&self, worker: &Actor, grants: Vec<Grant>) -> Result<Vec<Claim>> {
+            let (log, mut claims) = (self.log(), Vec::with_capacity(grants.len()));
+            let mut reader = log.reader();
+            for Grant { attempt, created, edited } in grants {
+                let (created, _) = reader.event(created)?;
+                let uuid = log.uuid(attempt.card, created.time);
+                let latest = if let Some(seq) = edited { reader.event(seq)?.0 } else { created };
+                let (Change::Created { fields, .. } | Change::Edited { fields }) = latest.change else {
+                    return Err(Error::damaged(format_args!("event {} does not describe card {}", latest.seq, attempt.card)));
+                };
+                claims.push(Claim { id: attempt.card, uuid, attempt: attempt.number, token: self.issue(attempt, worker), fields });
+            }
+            Ok(claims)
+        }
     }
 }

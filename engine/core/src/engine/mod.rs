@@ -3,8 +3,7 @@
 mod calls;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
+use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use uuid::Uuid;
@@ -16,11 +15,9 @@ use crate::state::State;
 use crate::store::{EventLog, Folder, Log};
 use crate::system::Now;
 use crate::views::Source;
-use crate::writer::{Job, Turns, Writer};
+use crate::writer::{Answers, Job, Post, Writer};
 
 pub use calls::{Claim, ClaimRequest};
-
-const QUEUED_JOBS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -38,18 +35,9 @@ struct Shared {
     log: Log,
     secret: Secret,
     writer: Post,
-}
-
-/// Where the writer is.
-enum Post {
-    Thread {
-        jobs: Sender<Job>,
-        thread: Mutex<Option<JoinHandle<Writer>>>,
-        options: Options,
-        folder: Folder,
-    },
-    /// On the thread of a simulation, which so has the order of everything in hand.
-    Inline(Box<Mutex<Turns>>),
+    options: Options,
+    /// `None` in a simulation.
+    folder: Option<Folder>,
 }
 
 impl Engine {
@@ -70,7 +58,7 @@ impl Engine {
 
     fn send<T>(&self, job: impl FnOnce(Sender<T>) -> Job) -> Result<T> {
         let (reply, answer) = bounded(1);
-        self.0.post(job(reply));
+        self.0.writer.deliver(job(reply));
         answer.recv().ok().ok_or_else(|| Error::unavailable("the engine's writer has stopped"))
     }
 
@@ -90,16 +78,13 @@ internal! {
             if let Err(error) = writer.process([].iter(), Now::read()) {
                 tracing::warn!(%error, "cannot rescue expired leases");
             }
-            let (jobs, inbox) = bounded(QUEUED_JOBS);
-            let thread = std::thread::Builder::new().name("writer".into()).spawn(move || Turns::new(writer).run(&inbox));
-            let thread = Some(thread.map_err(|error| Error::unavailable(format!("cannot start the writer: {error}")))?);
-            Ok(Self(Arc::new(Shared { log, secret, writer: Post::Thread { jobs, thread: Mutex::new(thread), options, folder } })))
+            Ok(Self(Arc::new(Shared { log, secret, writer: Post::start(writer)?, options, folder: Some(folder) })))
         }
 
         fn simulated(storage: Arc<dyn EventLog>) -> Result<Self> {
             let log = Log::over(storage);
-            let turns = Turns::new(Writer::open(log.clone(), None, Now::read())?);
-            Ok(Self(Arc::new(Shared { log, secret: Secret([0; 32]), writer: Post::Inline(Box::new(turns.into())) })))
+            let (writer, _) = Post::unattended(Writer::open(log.clone(), None, Now::read())?);
+            Ok(Self(Arc::new(Shared { log, secret: Secret([0; 32]), writer, options: Options::default(), folder: None })))
         }
 
         fn exists(path: &Path) -> bool {
@@ -111,7 +96,12 @@ internal! {
             if requests.is_empty() {
                 return Ok(Vec::new());
             }
-            self.send(|reply| Job::Submit(requests, reply))?.0
+            self.send(|reply| Job::Submit(requests, Box::new(move |answers, requests| drop(reply.send((answers, requests))))))?.0
+        }
+
+        /// The same for a caller that must not block: `reply` is called on the writer's thread, or dropped.
+        fn submit_later(&self, requests: Vec<Request>, reply: impl FnOnce(Answers) + Send + 'static) -> bool {
+            self.0.writer.queue(Job::Submit(requests, Box::new(move |answers, _| reply(answers))))
         }
 
         fn submit(&self, request: Request) -> Result<Answer> {
@@ -134,12 +124,15 @@ internal! {
         /// Gets a message after commits; several may share one.
         fn subscribe(&self) -> Receiver<()> {
             let (sender, receiver) = bounded(1);
-            self.0.post(Job::Subscribe(sender));
+            let _ = self.call(|writer| {
+                writer.subscribers.push(sender);
+                Ok(())
+            });
             receiver
         }
 
         fn set_policy(&self, policy: Policy) {
-            self.0.post(Job::Call(Box::new(move |writer| writer.policy = policy)));
+            let _ = self.call(move |writer| Ok(std::mem::replace(&mut writer.policy, policy)));
         }
 
         /// For a process that is about to exit while other threads still hold clones; their calls then fail.
@@ -176,20 +169,9 @@ impl Drop for Shared {
 }
 
 impl Shared {
-    /// A job that cannot be delivered is dropped, and so is the channel on which its caller waits.
-    fn post(&self, job: Job) {
-        match &self.writer {
-            Post::Thread { jobs, .. } => drop(jobs.send(job)),
-            Post::Inline(turns) => drop(turns.lock().map(|mut turns| turns.take([job].into_iter()))),
-        }
-    }
-
     fn close(&self) {
-        let Post::Thread { jobs, thread, options, folder } = &self.writer else { return };
-        let _ = jobs.send(Job::Close);
-        if let Some(Ok(writer)) = thread.lock().ok().and_then(|mut thread| thread.take()).map(JoinHandle::join)
-            && !options.serves_workers
-        {
+        let Some(folder) = &self.folder else { return };
+        if let Some(writer) = self.writer.close().filter(|_| !self.options.serves_workers) {
             folder.save_leases(&writer.lease_deadlines());
         }
         self.log.storage.close();

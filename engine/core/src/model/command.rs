@@ -61,6 +61,8 @@ pub enum Command {
     Remember(Option<Attempt>, Change),
     Report(Attempt, Intent),
     End(Attempt, Verdict),
+    /// Completes an attempt with this summary if nothing has to be looked at first. Otherwise it answers `Nothing`.
+    CompleteIfPlain(Attempt, Option<String>),
     Stopped(Attempt),
     Steer(CardId, Steer),
     Pause {
@@ -135,6 +137,8 @@ pub enum Answer {
     Granted(Vec<Grant>),
     /// The state that the command left its card in.
     Now(CardState),
+    /// Of every card that was given, and how many of them are new.
+    Added(Vec<CardId>, u32),
 }
 
 /// A claim, with the events that describe its card.
@@ -147,7 +151,7 @@ pub struct Grant {
 
 impl Answer {
     pub fn into_cards(self) -> Vec<CardId> {
-        if let Self::Cards(ids) = self { ids } else { Vec::new() }
+        if let Self::Cards(ids) | Self::Added(ids, _) = self { ids } else { Vec::new() }
     }
 
     pub fn into_grants(self) -> Vec<Grant> {

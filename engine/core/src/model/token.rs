@@ -1,7 +1,9 @@
 use std::fmt;
+use std::hash::Hasher;
 use std::str::FromStr;
 
 use bincode::{Decode, Encode};
+use siphasher::sip128::{Hasher128, SipHasher24};
 
 use super::{Actor, CardId};
 use crate::error::{Error, Result};
@@ -48,9 +50,10 @@ impl Secret {
     }
 
     fn mac(&self, attempt: Attempt, actor: &Actor) -> u128 {
-        let message = [&attempt.card.to_le_bytes()[..], &attempt.number.to_le_bytes(), actor.0.as_bytes()].concat();
-        let hash = blake3::keyed_hash(&self.0, &message);
-        u128::from_le_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes"))
+        let mut hasher = SipHasher24::new_with_key(self.0.first_chunk().expect("a secret has 32 bytes"));
+        hasher.write(&(u64::from(attempt.card) << 32 | u64::from(attempt.number)).to_le_bytes());
+        hasher.write(actor.0.as_bytes());
+        hasher.finish128().as_u128()
     }
 }
 
@@ -80,9 +83,8 @@ fn not_a_token() -> Error {
 impl fmt::Display for Token {
     /// The actor is in hex, so that a token is safe in a header, a URL or a shell whatever its worker is called.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}.", self.attempt.card, self.attempt.number)?;
-        self.actor.0.bytes().try_for_each(|byte| write!(f, "{byte:02x}"))?;
-        write!(f, ".{:032x}", self.mac)
+        let (Attempt { card, number }, mut mac) = (self.attempt, const_hex::Buffer::<16>::new());
+        write!(f, "{card}.{number}.{}.{}", const_hex::encode(self.actor.as_str()), mac.format(&self.mac.to_be_bytes()))
     }
 }
 
@@ -96,12 +98,12 @@ impl FromStr for Token {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
         let parse = || {
-            let [card, number, actor, mac] = text.trim().split('.').collect::<Vec<_>>()[..] else { return None };
-            let bytes = (0..actor.len()).step_by(2).map(|at| u8::from_str_radix(actor.get(at..at + 2)?, 16).ok());
+            let mut parts = text.trim().splitn(4, '.');
+            let (card, number, actor, mac) = (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
             Some(Self {
                 attempt: Attempt { card: card.parse().ok()?, number: number.parse().ok()? },
-                actor: Actor(String::from_utf8(bytes.collect::<Option<_>>()?).ok()?.into()),
-                mac: u128::from_str_radix(mac, 16).ok()?,
+                actor: Actor(str::from_utf8(&const_hex::decode(actor).ok()?).ok()?.into()),
+                mac: u128::from_be_bytes(const_hex::decode_to_array(mac).ok()?),
             })
         };
         parse().ok_or_else(not_a_token)

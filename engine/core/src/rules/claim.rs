@@ -1,6 +1,7 @@
 //! Handing cards out, and taking them back from workers that have gone quiet.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use super::Decision;
 use super::validate::{validate_name, within_text_limit};
@@ -152,10 +153,12 @@ impl Decision<'_> {
             return;
         }
         self.as_engine(|engine| {
+            let mut reasons = BTreeMap::new();
+            let explain =
+                |term: &Span| Reason::new(Code::LeaseExpired, format!("its worker sent no heartbeat for {term}"));
             for id in expired {
                 if let Some(term) = engine.state.root.leases.term(id) {
-                    engine
-                        .lose(id, Reason::new(Code::LeaseExpired, format!("its worker sent no heartbeat for {term}")));
+                    engine.lose(id, reasons.entry(term).or_insert_with_key(explain).clone());
                 }
             }
         });

@@ -22,7 +22,7 @@ pub use judge_agent::{died_at_start, outage};
 pub use validate::validate;
 
 use crate::error::{Error, Result};
-use crate::model::{Actor, Answer, Attempt, CardId, CardState, Change, Command, Event, Request};
+use crate::model::{Actor, Answer, Attempt, CardId, CardState, Change, Command, Event, Request, Verdict};
 use crate::state::State;
 use crate::store::FrameBuilder;
 
@@ -68,7 +68,10 @@ impl Decision<'_> {
 
     fn decide(&mut self, command: &Command) -> Result<Answer> {
         match command {
-            Command::Add { cards, parent } => self.add(&cards.0, *parent).map(Answer::Cards),
+            Command::Add { cards, parent } => {
+                let before = self.state.card_count();
+                self.add(&cards.0, *parent).map(|ids| Answer::Added(ids, self.state.card_count() - before))
+            }
             Command::Claim { queue, tags, count, lease } => {
                 self.claim(queue, tags, *count, *lease).map(Answer::Granted)
             }
@@ -80,6 +83,11 @@ impl Decision<'_> {
             Command::Record(attempt, change) => self.record(*attempt, change).map(|()| self.now(attempt.card)),
             Command::Report(attempt, intent) => self.report(*attempt, intent).map(|()| self.now(attempt.card)),
             Command::End(attempt, verdict) => self.end(*attempt, verdict).map(|()| self.now(attempt.card)),
+            Command::CompleteIfPlain(attempt, _) if !self.state.closes_on_its_word(*attempt) => Ok(Answer::Nothing),
+            Command::CompleteIfPlain(attempt, summary) => self.decide(&Command::End(
+                *attempt,
+                Verdict::Done { summary: summary.clone(), outputs: Vec::new(), verified: false },
+            )),
             Command::Stopped(attempt) => self.stopped(*attempt).map(|()| self.now(attempt.card)),
             Command::Steer(card, steer) => self.steer(*card, steer).map(|()| self.now(*card)),
             Command::Pause { flow, paused } => Ok(self.pause(flow, *paused)),

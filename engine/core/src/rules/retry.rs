@@ -71,7 +71,7 @@ impl Decision<'_> {
             reopened.iter().copied().filter(|&id| self.state.state_of(id) == CardState::Done).collect();
         let mut outdated = Vec::new();
         while let Some(id) = open.pop() {
-            for &dependent in &self.state.cards[id].extra().dependents {
+            for &dependent in &self.state.cards[id].links().dependents {
                 let record = &self.state.cards[dependent];
                 if matches!(record.state, CardState::Running | CardState::Waiting) && reopened.contains(&id) {
                     return Err(Error::refused(format!(

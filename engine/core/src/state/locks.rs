@@ -116,7 +116,7 @@ impl State {
             let at_locks = through_locks && record.state == CardState::Pending;
             let holder = at_locks.then(|| self.lock_conflict(id)).flatten().map(|(_, holder)| holder);
             let holder = holder.filter(|&holder| !self.cards[holder].has_processes());
-            let awaited = record.extra().children.iter().chain(&record.extra().after).copied().chain(holder);
+            let awaited = record.extra().children.iter().chain(&record.links().after).copied().chain(holder);
             stack.extend(awaited.map(|next| (next, depth + 1)));
         }
         None

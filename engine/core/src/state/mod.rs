@@ -9,6 +9,7 @@ mod ids;
 mod index;
 mod lanes;
 mod leases;
+mod leaves;
 mod locks;
 mod obstacle;
 mod pages;
@@ -17,6 +18,7 @@ mod snapshot;
 mod spend;
 mod standing;
 mod status;
+mod trail;
 mod trouble;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -58,6 +60,7 @@ pub(crate) struct Root {
     pub flows: BTreeMap<String, flows::FlowMark>,
     pub context: context::Context,
     pub ledger: spend::Ledger,
+    pub trail: trail::Trail,
     pub outbox: BTreeMap<(Seq, String), Delivery>,
     /// Cards that failed for good and that nobody has acknowledged, by cause.
     pub unseen_failures: BTreeMap<String, IdSet>,
@@ -110,7 +113,7 @@ impl State {
     }
 
     pub fn dependencies(&self, id: CardId) -> &[CardId] {
-        &self.cards[id].extra().after
+        &self.cards[id].links().after
     }
 
     /// Whether another card's progress hangs on this one.
@@ -119,7 +122,7 @@ impl State {
     }
 
     pub fn has_dependents(&self, id: CardId) -> bool {
-        !self.cards[id].extra().dependents.is_empty()
+        !self.cards[id].links().dependents.is_empty()
     }
 
     pub fn has_branch(&self, id: CardId) -> bool {
@@ -190,6 +193,11 @@ impl State {
             }
             self.root.timers.extend(until.map(|due| (due, id)));
         }
+    }
+
+    /// In awake time.
+    pub fn next_lease_deadline(&self) -> Option<u64> {
+        self.root.leases.next_deadline()
     }
 
     /// Cards that wait for a time, soonest first.

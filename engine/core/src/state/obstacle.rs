@@ -34,7 +34,7 @@ impl State {
             Some(Obstacle::Stuck)
         } else if let Some(by) = [id].into_iter().chain(self.ancestors(id)).find(|&up| self.cards[up].has(Flag::Held)) {
             Some(Obstacle::Held { by })
-        } else if record.extra().dependencies.open > 0 {
+        } else if record.links().dependencies.open > 0 {
             Some(Obstacle::Dependencies)
         } else {
             record.extra().not_before.map(Obstacle::Delayed)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Record;
 use crate::model::CardId;
-use crate::store::{Cache, codec};
+use crate::store::{Cache, Checksum, Snapshot, codec};
 
 const PAGE_CARDS: usize = 256;
 const MOST_LOADS: usize = 128;
@@ -21,6 +21,8 @@ pub fn cache_damaged() -> ! {
 #[derive(Default)]
 struct Page {
     records: OnceCell<Vec<Record>>,
+    /// Of its row in the cache.
+    sum: Checksum,
     dirty: bool,
     used: Cell<bool>,
 }
@@ -35,8 +37,8 @@ pub struct Pages {
 }
 
 impl Pages {
-    pub fn stored(len: CardId, cache: Arc<Cache>) -> Self {
-        let pages = std::iter::repeat_with(Page::default).take((len as usize).div_ceil(PAGE_CARDS)).collect();
+    pub fn stored(len: CardId, sums: Vec<u8>, cache: Arc<Cache>) -> Self {
+        let pages = sums.as_chunks().0.iter().map(|&sum| Page { sum, ..Page::default() }).collect();
         Self { pages, len, loads: Cell::new(0), cache: Some(cache) }
     }
 
@@ -53,19 +55,17 @@ impl Pages {
         self.len += 1;
     }
 
-    pub fn dirty(&self) -> Vec<(u64, Vec<u8>)> {
-        let dirty = (0u64..).zip(&self.pages).filter(|(_, page)| page.dirty);
-        dirty.map(|(number, page)| (number, codec::seal(&(number, page.records.get())))).collect()
-    }
-
-    /// After a snapshot: drops the pages that were not used since the one before.
-    pub fn saved(&mut self) {
-        for page in &mut self.pages {
-            page.dirty = false;
+    /// Drops the pages that were not used since the snapshot before. Returns the checksums of all.
+    pub fn save(&mut self, snapshot: &mut Snapshot) -> Vec<u8> {
+        for (number, page) in (0..).zip(&mut self.pages) {
+            if std::mem::take(&mut page.dirty) {
+                page.sum = snapshot.put(number, codec::to_bytes(&page.records.get()));
+            }
             if !page.used.take() {
                 page.records.take();
             }
         }
+        self.pages.iter().flat_map(|page| page.sum).collect()
     }
 
     /// Lets go of unchanged pages once many have been loaded, so that reading every card does not keep every card.
@@ -80,7 +80,7 @@ impl Pages {
     fn records(&self, number: usize) -> &Vec<Record> {
         let page = &self.pages[number];
         page.used.set(true);
-        page.records.get_or_init(|| self.load(number as u64).unwrap_or_else(|| cache_damaged()))
+        page.records.get_or_init(|| self.load(number).unwrap_or_else(|| cache_damaged()))
     }
 
     #[inline]
@@ -91,10 +91,9 @@ impl Pages {
         page.records.get_mut().expect("just loaded")
     }
 
-    fn load(&self, number: u64) -> Option<Vec<Record>> {
+    fn load(&self, number: usize) -> Option<Vec<Record>> {
         self.loads.set(self.loads.get() + 1);
-        let (stored, records): (u64, _) = codec::unseal(&self.cache.as_ref()?.page(number).ok()??)?;
-        if stored == number { records } else { None }
+        codec::take(&mut &self.cache.as_ref()?.row(number as u64, self.pages[number].sum)?[..]).ok()?
     }
 }
 

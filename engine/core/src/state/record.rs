@@ -88,7 +88,17 @@ pub struct Record {
     pub state: CardState,
     pub standing: Standing,
     pub ending: Ending,
+    pub links: Option<Box<Links>>,
     pub extra: Option<Box<Extra>>,
+}
+
+/// What a card has if it comes after others, or others after it.
+#[derive(Default, Encode, Decode)]
+pub struct Links {
+    pub after: Vec<CardId>,
+    pub dependencies: Tally,
+    pub always: bool,
+    pub dependents: Vec<CardId>,
 }
 
 /// What only some cards have.
@@ -101,10 +111,6 @@ pub struct Extra {
     pub key: Option<String>,
     /// What it said before it began to wait.
     pub summary: Option<String>,
-    pub after: Vec<CardId>,
-    pub dependencies: Tally,
-    pub always: bool,
-    pub dependents: Vec<CardId>,
     pub children: Vec<CardId>,
     pub child_tally: Tally,
     pub staged: Vec<CardId>,
@@ -131,8 +137,18 @@ pub struct Extra {
 }
 
 static NO_EXTRA: LazyLock<Extra> = LazyLock::new(Extra::default);
+static NO_LINKS: Links =
+    Links { after: Vec::new(), dependencies: Tally { open: 0, dead: 0 }, always: false, dependents: Vec::new() };
 
 impl Record {
+    pub fn links(&self) -> &Links {
+        self.links.as_deref().unwrap_or(&NO_LINKS)
+    }
+
+    pub fn links_mut(&mut self) -> &mut Links {
+        self.links.get_or_insert_default()
+    }
+
     pub fn extra(&self) -> &Extra {
         self.extra.as_deref().unwrap_or_else(|| &NO_EXTRA)
     }
@@ -154,7 +170,7 @@ impl Record {
     }
 
     pub fn is_stuck(&self) -> bool {
-        self.state == CardState::Pending && self.extra().dependencies.dead > 0 && !self.extra().always
+        self.state == CardState::Pending && self.links().dependencies.dead > 0 && !self.links().always
     }
 
     pub fn has_processes(&self) -> bool {

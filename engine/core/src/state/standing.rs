@@ -42,10 +42,10 @@ impl State {
             return;
         }
         let first = affected.len();
-        affected.extend(&record.extra().dependents);
+        affected.extend(&record.links().dependents);
         self.cards[id].standing = standing;
         for &dependent in &affected[first..] {
-            self.cards[dependent].extra_mut().dependencies.shift(old, standing);
+            self.cards[dependent].links_mut().dependencies.shift(old, standing);
         }
         if let Some(parent) = parent {
             self.cards[parent].extra_mut().child_tally.shift(old, standing);
@@ -66,25 +66,25 @@ impl State {
 
     /// Replaces a card's dependencies. Within an import, some may not exist yet.
     pub(crate) fn set_dependencies(&mut self, id: CardId, after: Vec<CardId>) {
-        if self.cards[id].extra().after == after {
+        if self.cards[id].links().after == after {
             return;
         }
-        let extra = self.cards[id].extra_mut();
-        extra.dependencies = Default::default();
-        for old in std::mem::take(&mut extra.after) {
-            self.cards[old].extra_mut().dependents.retain(|&dependent| dependent != id);
+        let links = self.cards[id].links_mut();
+        links.dependencies = Default::default();
+        for old in std::mem::take(&mut links.after) {
+            self.cards[old].links_mut().dependents.retain(|&dependent| dependent != id);
         }
         for &dependency in &after {
             let standing = if dependency > self.card_count() {
                 self.awaited.entry(dependency).or_default().push(id);
                 Standing::Open
             } else {
-                self.cards[dependency].extra_mut().dependents.push(id);
+                self.cards[dependency].links_mut().dependents.push(id);
                 self.cards[dependency].standing
             };
-            self.cards[id].extra_mut().dependencies.shift(Standing::Done, standing);
+            self.cards[id].links_mut().dependencies.shift(Standing::Done, standing);
         }
-        self.cards[id].extra_mut().after = after;
+        self.cards[id].links_mut().after = after;
     }
 
     /// Takes a child out of its family, as if the attempt that added it never had.

@@ -119,7 +119,7 @@ impl State {
     fn explain_pending(&self, id: CardId) -> (Reason, Option<CardId>) {
         let record = &self.cards[id];
         let extra = record.extra();
-        let dependency = |code, standing| match self.first_with(&extra.after, standing) {
+        let dependency = |code, standing| match self.first_with(&record.links().after, standing) {
             Some(other) => {
                 let state =
                     if self.cards[other].is_stuck() { "stuck".to_owned() } else { self.state_of(other).to_string() };

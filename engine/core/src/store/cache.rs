@@ -1,23 +1,41 @@
 //! The snapshot and the key index, in a redb file of their own so that they cost a commit of the log nothing.
+//!
+//! A damaged redb file can lose a row or serve an old one without an error. So only the root is taken on its own word;
+//! every other row is asked for by number, with the checksum that the root, or a row under it, has for it.
 
 use std::path::{Path, PathBuf};
 
+use bincode::{Decode, Encode};
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
+use super::codec;
 use super::guard::guarded;
 use crate::error::Result;
 
-const PAGES: TableDefinition<u64, &[u8]> = TableDefinition::new("pages");
-const INDEX: TableDefinition<&[u8], &[u8]> = TableDefinition::new("index");
+const ROWS: TableDefinition<u64, &[u8]> = TableDefinition::new("rows");
 const ROOT: u64 = u64::MAX;
 const CACHE_BYTES: usize = 2 << 20;
 
-/// What has changed since the last snapshot.
-pub struct Snapshot {
-    pub root: Vec<u8>,
-    pub pages: Vec<(u64, Vec<u8>)>,
-    /// Sorted. `None` removes the entry.
-    pub index: Vec<(Vec<u8>, Option<Vec<u8>>)>,
+pub type Checksum = [u8; 4];
+
+/// The rows that have changed since the last snapshot.
+#[derive(Default)]
+pub struct Snapshot(Vec<(u64, Vec<u8>)>);
+
+impl Snapshot {
+    pub fn put(&mut self, number: u64, bytes: Vec<u8>) -> Checksum {
+        let sum = checksum(&bytes);
+        self.0.push((number, bytes));
+        sum
+    }
+
+    pub fn put_root(&mut self, root: &impl Encode) {
+        self.0.push((ROOT, codec::seal(root)));
+    }
+}
+
+fn checksum(bytes: &[u8]) -> Checksum {
+    *blake3::hash(bytes).as_bytes().first_chunk().expect("a hash has 32 bytes")
 }
 
 pub struct Cache {
@@ -31,37 +49,31 @@ impl Cache {
         Ok(Self { path: path.to_owned(), database: Some(database) })
     }
 
-    pub fn root(&self) -> Result<Option<Vec<u8>>> {
-        self.page(ROOT)
+    pub fn root<T: Decode<()>>(&self) -> Option<T> {
+        codec::unseal(&self.read(ROOT)?)
     }
 
-    pub fn page(&self, number: u64) -> Result<Option<Vec<u8>>> {
-        self.with(|db| Ok(db.begin_read()?.open_table(PAGES)?.get(number)?.map(|row| row.value().to_vec())))
-    }
-
-    pub fn lookup(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        self.with(|db| Ok(db.begin_read()?.open_table(INDEX)?.get(key)?.map(|row| row.value().to_vec())))
+    /// `None` means damage.
+    pub fn row(&self, number: u64, sum: Checksum) -> Option<Vec<u8>> {
+        self.read(number).filter(|bytes| checksum(bytes) == sum)
     }
 
     pub fn save(&self, snapshot: &Snapshot) -> Result<()> {
         let saved = self.with(|database| {
             let write = database.begin_write()?;
             {
-                let (mut pages, mut index) = (write.open_table(PAGES)?, write.open_table(INDEX)?);
-                for (number, bytes) in &snapshot.pages {
-                    pages.insert(number, &bytes[..])?;
-                }
-                pages.insert(ROOT, &snapshot.root[..])?;
-                for (key, value) in &snapshot.index {
-                    match value {
-                        Some(value) => index.insert(&key[..], &value[..])?,
-                        None => index.remove(&key[..])?,
-                    };
+                let mut rows = write.open_table(ROWS)?;
+                for (number, bytes) in &snapshot.0 {
+                    rows.insert(number, &bytes[..])?;
                 }
             }
             Ok(write.commit()?)
         });
         saved.map_err(|error| error.at(self.path.display().to_string()))
+    }
+
+    fn read(&self, number: u64) -> Option<Vec<u8>> {
+        self.with(|db| Ok(db.begin_read()?.open_table(ROWS)?.get(number)?.map(|row| row.value().to_vec()))).ok()?
     }
 
     fn with<T>(&self, call: impl FnOnce(&Database) -> Result<T, redb::Error>) -> Result<T> {

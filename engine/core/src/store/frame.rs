@@ -57,6 +57,8 @@ pub enum Entry {
     Event(Event),
     /// The answer given to a request id.
     Receipt(String, Answer),
+    /// A commit ends here.
+    Commit(Head),
 }
 
 /// Packs one commit's events into frames.

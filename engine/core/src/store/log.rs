@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use siphasher::sip128::SipHasher13;
 use uuid::Uuid;
 
 use super::frame::{Entry, Frame, Head};
@@ -87,6 +88,9 @@ impl Log {
                     let _ = visit(receipt?);
                 }
                 head = frame.head;
+                if frame.ends_commit && visit(Entry::Commit(head)).is_break() {
+                    return Ok(head);
+                }
             }
         }
         Ok(head)
@@ -130,26 +134,28 @@ fn broken_link(head: Head) -> Error {
 }
 
 impl Log {
-    /// The event, and its card's event before it (0 for none).
-    pub(crate) fn event(&self, seq: Seq) -> Result<(Event, Seq)> {
+    pub(crate) fn reader(&self) -> Reader<'_> {
+        Reader { log: self, frame: None }
+    }
+
+    fn frame_holding(&self, seq: Seq) -> Result<Arc<Frame>> {
         let recent = || self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = recent().iter().find(|frame| frame.holds(seq)).cloned();
-        if let Some(frame) = known {
-            return frame.event(seq);
+        if let Some(frame) = recent().iter().find(|frame| frame.holds(seq)) {
+            return Ok(frame.clone());
         }
         let frame = self.frame_at(seq)?.filter(|frame| frame.holds(seq));
         let frame = Arc::new(frame.ok_or_else(|| Error::damaged(format_args!("event {seq} is missing")))?);
         let mut recent = recent();
         recent.truncate(RECENT_FRAMES - 1);
         recent.insert(0, frame.clone());
-        frame.event(seq)
+        Ok(frame)
     }
 
     /// The events of one card, oldest first, given its last.
     pub(crate) fn history(&self, mut last: Seq) -> Result<Vec<Event>> {
-        let mut events = Vec::new();
+        let (mut events, mut reader) = (Vec::new(), self.reader());
         while last != 0 {
-            let (event, previous) = self.event(last)?;
+            let (event, previous) = reader.event(last)?;
             events.push(event);
             last = previous;
         }
@@ -159,11 +165,24 @@ impl Log {
 
     /// A card's uuid follows from the board, its id and its time of creation, so it need not be stored.
     pub(crate) fn uuid(&self, card: CardId, created: Time) -> Uuid {
-        let mut seed = [0; 20];
-        seed[..16].copy_from_slice(self.storage.board_id().as_bytes());
-        seed[16..].copy_from_slice(&card.to_le_bytes());
-        let hash = blake3::hash(&seed);
-        let random = hash.as_bytes().first_chunk().expect("a hash has 32 bytes");
+        let hash = SipHasher13::new_with_key(self.storage.board_id().as_bytes()).hash(&card.to_le_bytes()).as_bytes();
+        let random = hash.first_chunk().expect("a hash has 16 bytes");
         uuid::Builder::from_unix_timestamp_millis(created.millis() as u64, random).into_uuid()
+    }
+}
+
+/// Reads single events, holding on to the frame of the last.
+pub struct Reader<'a> {
+    log: &'a Log,
+    frame: Option<Arc<Frame>>,
+}
+
+impl Reader<'_> {
+    /// The event, and its card's event before it (0 for none).
+    pub fn event(&mut self, seq: Seq) -> Result<(Event, Seq)> {
+        match &self.frame {
+            Some(frame) if frame.holds(seq) => frame.event(seq),
+            _ => self.frame.insert(self.log.frame_holding(seq)?).event(seq),
+        }
     }
 }

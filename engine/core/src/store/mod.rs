@@ -14,7 +14,7 @@ mod redb_log;
 mod salvage;
 
 pub use blobs::{Blobs, create_folder_durably};
-pub use cache::{Cache, Snapshot};
+pub use cache::{Cache, Checksum, Snapshot};
 pub use folder::Folder;
 pub use frame::{Entry, FrameBuilder, Head};
 pub use guard::panic_is_expected;

@@ -6,9 +6,13 @@ use std::sync::Arc;
 
 use super::{Writer, catch_cache_damage};
 use crate::error::{Error, Result};
+use crate::model::Seq;
 use crate::state::State;
 use crate::store::{Cache, Entry, Head};
 use crate::system::Now;
+
+/// A longer replay writes snapshots on its way, so that its memory does not grow with the log.
+const EVENTS_HELD_IN_A_REPLAY: Seq = 500_000;
 
 impl Writer {
     pub(super) fn load(&mut self, now: Now) -> Result<()> {
@@ -53,13 +57,26 @@ impl Writer {
     fn catch_up(&mut self, mut state: State, now: Now) -> Result<()> {
         state.now = now;
         let after = state.seq();
+        let (mut saved_at, mut unsaved) = (after, None);
         let head = self.log.entries_after(after, |entry| {
             match entry {
                 Entry::Event(event) => state.replay(&event),
                 Entry::Receipt(request, answer) => state.index.set_receipt(&request, &answer),
+                Entry::Commit(head) => {
+                    if let Some(cache) = self.cache.as_ref().filter(|_| head.seq - saved_at >= EVENTS_HELD_IN_A_REPLAY)
+                    {
+                        (saved_at, unsaved) = (head.seq, state.save(head, cache).err());
+                    }
+                }
             }
-            ControlFlow::Continue(())
+            if unsaved.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
+        if let Some(error) = unsaved {
+            tracing::warn!(%error, "working without a snapshot");
+            self.cache = None;
+            return self.catch_up(State::default(), now);
+        }
+        self.snapshot_at = self.snapshot_at.max(saved_at);
         if head.seq < self.head.seq {
             return Err(Error::damaged(format_args!(
                 "its log ends at event {}, but once reached {}",
@@ -76,6 +93,6 @@ impl Writer {
 fn empty_cache(path: &Path) -> Result<Arc<Cache>> {
     let _ = std::fs::remove_file(path);
     let cache = Cache::open(path)?;
-    cache.save(&State::default().snapshot(Head::default()))?;
+    State::default().save(Head::default(), &cache)?;
     Ok(Arc::new(cache))
 }

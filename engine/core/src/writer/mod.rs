@@ -2,12 +2,15 @@
 
 mod load;
 mod thread;
+mod turns;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use thread::{Job, Turns};
+pub use thread::Post;
+use turns::Turns;
+pub use turns::{Answers, Job};
 
 use crate::error::{Error, Result};
 use crate::model::{Actor, Answer, CardId, Request, Seq};
@@ -31,15 +34,26 @@ pub struct Writer {
     cache: Option<Arc<Cache>>,
     snapshot_at: Seq,
     pub policy: Policy,
+    /// Each gets a message after commits.
+    pub(crate) subscribers: Vec<crossbeam_channel::Sender<()>>,
     /// Why the last commit failed, until one succeeds.
     pub(crate) failure: Option<Error>,
 }
 
 impl Writer {
     pub fn open(log: Log, cache_path: Option<PathBuf>, now: Now) -> Result<Self> {
-        let (head, policy) = Default::default();
-        let mut writer =
-            Self { log, head, state: None, cache_path, cache: None, snapshot_at: 0, policy, failure: None };
+        let (head, policy, subscribers) = Default::default();
+        let mut writer = Self {
+            log,
+            head,
+            state: None,
+            cache_path,
+            cache: None,
+            snapshot_at: 0,
+            policy,
+            subscribers,
+            failure: None,
+        };
         writer.load(now)?;
         Ok(writer)
     }
@@ -117,7 +131,7 @@ impl Writer {
     }
 
     fn next_lease_deadline(&self) -> Option<u64> {
-        self.state.as_ref()?.root.leases.next_deadline()
+        self.state.as_ref()?.next_lease_deadline()
     }
 
     fn unsaved_events(&self) -> Seq {
@@ -126,13 +140,15 @@ impl Writer {
 
     /// A failure costs only speed: the next one is tried after as many events again.
     pub fn snapshot(&mut self) {
-        let (Some(cache), Some(state)) = (&self.cache, &mut self.state) else { return };
-        match cache.save(&state.snapshot(self.head)) {
-            Ok(()) => state.snapshot_saved(),
-            Err(error) => {
-                tracing::warn!(%error, "cannot write a snapshot");
-                // redb refuses every call after a failed write, until it is reopened.
-                self.state = None;
+        if let (Some(cache), Some(state)) = (&self.cache, &mut self.state) {
+            match catch_cache_damage(|| state.save(self.head, cache)) {
+                Some(Ok(())) => {}
+                Some(Err(error)) => {
+                    tracing::warn!(%error, "cannot write a snapshot");
+                    // redb refuses every call after a failed write, until it is reopened.
+                    self.state = None;
+                }
+                None => drop(self.rebuild(Now::read())),
             }
         }
         self.snapshot_at = self.head.seq;

@@ -1,108 +1,89 @@
-//! The writer's thread. Whatever arrives during one commit shares the next; there is no batching timer.
+//! Who takes the writer's turns. A caller that finds it idle takes its own, which saves two switches of thread; what
+//! arrives meanwhile queues for the writer's thread, and shares the next commit.
 
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TrySendError};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
-use super::{EVENTS_PER_SNAPSHOT, WORTH_A_SNAPSHOT, Writer};
-use crate::error::Result;
-use crate::model::{Answer, Request};
-use crate::system::Now;
+use super::{Job, Turns, Writer};
+use crate::error::{Error, Result};
+use crate::system::awake_ms;
 
-/// With leases out, the thread looks at the clock at least this often, so that it can tell when it was stalled.
-const TICK_MS: u64 = 250;
-/// A longer gap means that heartbeats could not get through.
-const STALL_MS: u64 = 1000;
-const IDLE_BEFORE_SNAPSHOT_MS: u64 = 2000;
-/// Ended cards leave memory only at a snapshot, so a board that is never idle needs them too.
-const BUSY_BEFORE_SNAPSHOT_MS: u64 = 20_000;
-const MOST_JOBS: usize = 1024;
+const QUEUED_JOBS: usize = 4096;
+const MOST_JOBS_A_TURN: usize = 1024;
 
-type Answers = Result<Vec<Result<Answer>>>;
-
-pub enum Job {
-    /// The requests come back with the answers, so that the caller's thread frees them.
-    Submit(Vec<Request>, Sender<(Answers, Vec<Request>)>),
-    /// Runs between commits.
-    Call(Box<dyn FnOnce(&mut Writer) + Send>),
-    Subscribe(Sender<()>),
-    Close,
+struct Desk {
+    turns: Turns,
+    /// When the thread will wake by itself.
+    wakes_at: u64,
 }
 
-/// What the thread does each time that it wakes. A simulation takes the same turns without a thread.
-pub struct Turns {
-    writer: Writer,
-    subscribers: Vec<Sender<()>>,
-    last_tick: u64,
-    last_job: u64,
-    last_snapshot: u64,
+pub struct Post {
+    /// `None` once closed.
+    desk: Arc<Mutex<Option<Desk>>>,
+    jobs: Sender<Job>,
+    thread: Mutex<Option<JoinHandle<Option<Writer>>>>,
 }
 
-impl Turns {
-    pub fn new(writer: Writer) -> Self {
-        let now = Now::read().awake;
-        Self { writer, subscribers: Vec::new(), last_tick: now, last_job: now, last_snapshot: now }
+impl Post {
+    pub fn start(writer: Writer) -> Result<Self> {
+        let (mut post, inbox) = Self::unattended(writer);
+        let desk = post.desk.clone();
+        let thread = std::thread::Builder::new().name("writer".into()).spawn(move || attend(&desk, &inbox));
+        post.thread =
+            Some(thread.map_err(|error| Error::unavailable(format!("cannot start the writer: {error}")))?).into();
+        Ok(post)
     }
 
-    pub fn run(mut self, jobs: &Receiver<Job>) -> Writer {
-        loop {
-            let first = match self.wait_limit() {
-                Some(limit) => jobs.recv_timeout(limit),
-                None => jobs.recv().map_err(RecvTimeoutError::from),
-            };
-            let first = first.map(Some).unwrap_or_else(|cause| cause.is_disconnected().then_some(Job::Close));
-            if !self.take(first.into_iter().chain(jobs.try_iter().take(MOST_JOBS))) {
-                return self.writer;
-            }
+    /// With no thread, for a simulation: its one caller takes every turn.
+    pub fn unattended(writer: Writer) -> (Self, Receiver<Job>) {
+        let (desk, (jobs, inbox)) = (Desk { turns: Turns::new(writer), wakes_at: 0 }, bounded(QUEUED_JOBS));
+        (Self { desk: Arc::new(Some(desk).into()), jobs, thread: Mutex::default() }, inbox)
+    }
+
+    /// A job that cannot be delivered is dropped, and so is the channel on which its caller waits.
+    pub fn deliver(&self, job: Job) {
+        let Some(mut idle) = self.jobs.is_empty().then(|| self.desk.try_lock().ok()).flatten() else {
+            return drop(self.jobs.send(job));
+        };
+        let Some(desk) = &mut *idle else { return };
+        desk.turns.take([job].into_iter());
+        if let Some(due) = desk.turns.next_due().filter(|&due| due < desk.wakes_at) {
+            desk.wakes_at = due;
+            drop(idle);
+            let _ = self.jobs.try_send(Job::Tick);
         }
     }
 
-    /// Returns whether to go on.
-    pub fn take(&mut self, jobs: impl Iterator<Item = Job>) -> bool {
-        let (writer, now) = (&mut self.writer, Now::read());
-        if now.awake.saturating_sub(std::mem::replace(&mut self.last_tick, now.awake)) > STALL_MS {
-            writer.renew_leases(now);
-        }
-        let (mut submissions, mut calls, mut closing) = (Vec::new(), Vec::new(), false);
-        for job in jobs {
-            self.last_job = now.awake;
-            match job {
-                Job::Submit(requests, reply) => submissions.push((requests, reply)),
-                Job::Call(call) => calls.push(call),
-                Job::Subscribe(subscriber) => self.subscribers.push(subscriber),
-                Job::Close => closing = true,
-            }
-        }
-        let before = writer.head;
-        if !submissions.is_empty() || writer.next_lease_deadline().is_some_and(|deadline| deadline <= now.awake) {
-            let answers = writer.process(submissions.iter().flat_map(|(requests, _)| requests), now);
-            let mut answers =
-                answers.inspect_err(|error| tracing::debug!(%error, "a commit failed")).map(Vec::into_iter);
-            for (requests, reply) in submissions {
-                let own = answers.as_mut().map(|answers| answers.take(requests.len()).collect());
-                let _ = reply.send((own.map_err(|error| error.clone()), requests));
-            }
-        }
-        calls.into_iter().for_each(|call| call(writer));
-        if writer.head != before {
-            self.subscribers
-                .retain(|subscriber| !matches!(subscriber.try_send(()), Err(TrySendError::Disconnected(()))));
-        }
-        let is_time = closing
-            || now.awake - self.last_job >= IDLE_BEFORE_SNAPSHOT_MS
-            || now.awake - self.last_snapshot >= BUSY_BEFORE_SNAPSHOT_MS;
-        if writer.unsaved_events() >= if is_time { WORTH_A_SNAPSHOT } else { EVENTS_PER_SNAPSHOT } {
-            writer.snapshot();
-            self.last_snapshot = now.awake;
-        }
-        !closing
+    /// For a caller that must not block. Returns whether there was room.
+    pub fn queue(&self, job: Job) -> bool {
+        self.jobs.try_send(job).is_ok()
     }
 
-    fn wait_limit(&self) -> Option<Duration> {
-        let awake = Now::read().awake;
-        let lease = self.writer.next_lease_deadline().map(|deadline| deadline.saturating_sub(awake).min(TICK_MS));
-        let snapshot = (self.writer.unsaved_events() >= WORTH_A_SNAPSHOT)
-            .then(|| (self.last_job + IDLE_BEFORE_SNAPSHOT_MS).saturating_sub(awake));
-        lease.into_iter().chain(snapshot).min().map(Duration::from_millis)
+    /// Returns the writer to the first that calls it.
+    pub fn close(&self) -> Option<Writer> {
+        let mut thread = self.thread.lock().ok()?;
+        let _ = self.jobs.send(Job::Close);
+        thread.take()?.join().ok()?
+    }
+}
+
+fn attend(desk: &Mutex<Option<Desk>>, jobs: &Receiver<Job>) -> Option<Writer> {
+    let mut wakes_at = 0;
+    loop {
+        let first = match jobs.recv_timeout(Duration::from_millis(u64::saturating_sub(wakes_at, awake_ms()))) {
+            Ok(job) => job,
+            Err(RecvTimeoutError::Timeout) => Job::Tick,
+            Err(RecvTimeoutError::Disconnected) => Job::Close,
+        };
+        let mut place = desk.lock().ok()?;
+        let desk = place.as_mut()?;
+        if !desk.turns.take([first].into_iter().chain(jobs.try_iter().take(MOST_JOBS_A_TURN))) {
+            return place.take().map(|desk| desk.turns.writer);
+        }
+        wakes_at = desk.turns.next_due().unwrap_or(u64::MAX);
+        desk.wakes_at = wakes_at;
     }
 }

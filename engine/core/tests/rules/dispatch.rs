@@ -76,7 +76,7 @@ fn a_repeated_request_gets_its_first_answer_even_after_a_rebuild() {
         ..Request::new(&board.actor, Command::add(vec![spec(json!({}))], None).unwrap())
     };
     for _ in 0..2 {
-        assert_eq!(board.writer.process([&request].into_iter(), board.now).unwrap(), [Ok(Answer::Cards(vec![1]))]);
+        assert_eq!(board.writer.process([&request].into_iter(), board.now).unwrap(), [Ok(Answer::Added(vec![1], 1))]);
         board.writer.rebuild(board.now).unwrap();
     }
 }

@@ -127,8 +127,9 @@ impl Model {
     pub fn may_start(&self, id: CardId) -> bool {
         let card = &self.cards[&id];
         let mut line = std::iter::successors(Some(card), |card| self.cards.get(&card.parent?));
-        let is_locked_out =
-            !card.fields.locks.is_empty() && self.cards.iter().any(|(other, holder)| *other != id && holder.holds_lock);
+        let is_locked_out = self.cards.iter().any(|(other, holder)| {
+            *other != id && holder.holds_lock && holder.fields.locks.iter().any(|lock| card.fields.locks.contains(lock))
+        });
         card.state == CardState::Pending
             && !(self.paused || card.staged || card.kept || is_locked_out || line.any(|card| card.held))
             && self

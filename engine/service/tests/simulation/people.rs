@@ -56,6 +56,12 @@ impl World<'_> {
         if self.model.paused {
             self.send(Command::Pause { flow: None, paused: false }).unwrap();
         }
+        // As its hint asks.
+        for card in self.statuses().iter().filter(|card| {
+            card.reason.as_ref().is_some_and(|why| why.code == Code::Deadlock) && card.state == CardState::Blocked
+        }) {
+            self.send(Command::Steer(card.id, Steer::Cancel)).unwrap();
+        }
         let waiting: Vec<_> = self
             .model
             .cards

@@ -12,7 +12,7 @@ impl State {
             self.index.set_card(parent, key, Some(id));
         }
         if let Some(dependents) = self.awaited.remove(&id) {
-            self.cards[id].extra_mut().dependents = dependents;
+            self.cards[id].links_mut().dependents = dependents;
         }
         if let Some(parent) = parent {
             let family = self.cards[parent].extra_mut();
@@ -53,8 +53,8 @@ impl State {
     fn take_order(&mut self, id: CardId, fields: &CardSpec) {
         let after = fields.after.iter().filter_map(|card| if let CardRef::Id(id) = card { Some(*id) } else { None });
         self.set_dependencies(id, after.collect());
-        if self.cards[id].extra().always != fields.always {
-            self.cards[id].extra_mut().always = fields.always;
+        if self.cards[id].links().always != fields.always {
+            self.cards[id].links_mut().always = fields.always;
         }
         self.delay(id, fields.at);
     }

@@ -12,6 +12,7 @@ impl State {
         debug_assert_eq!(event.seq, self.root.seq + 1);
         self.root.seq = event.seq;
         self.root.context.apply(&event.change);
+        self.root.trail.apply(event);
         match event.card {
             Some(id) => {
                 self.count_spending(id, event);

@@ -8,7 +8,7 @@ use relevo_core::{Actor, CardId, CardSpec, ClaimRequest, Engine, Wake};
 
 type Shape = fn(&Engine, u32);
 
-fn main() {
+pub fn run() {
     let shapes: [(&str, u32, Shape); 4] = [
         ("a chain", 100_000, chain),
         ("one card's dependencies", 100_000, join),
