@@ -37,7 +37,7 @@ fn recorded_files_outputs_and_memory_are_synced_before_the_log_is() {
             );
             unsynced_folders.insert(target.rsplit_once('/').unwrap().0);
             placed += named.len() - 1;
-        } else if open.ends_with("events.redb") {
+        } else if open.ends_with("events.redb") || open.ends_with("/journal") {
             assert_eq!(unsynced_folders, BTreeSet::new(), "at {call}");
             output_synced |= synced.iter().any(|path: &&str| path.ends_with("/out.md"));
         } else if call.contains("sync(") {

@@ -49,7 +49,8 @@ pub mod internal {
     pub use crate::rules::{Policy, died_at_start, judge, outage, validate};
     pub use crate::state::{Delivery, Spent, State, Status};
     pub use crate::store::{
-        Blobs, EventLog, Folder, MemoryLog, RedbLog, Salvage, create_folder_durably, panic_is_expected,
+        Blobs, EventLog, Folder, Frames, Journaled, MemoryLog, RedbLog, Salvage, create_folder_durably,
+        panic_is_expected,
     };
     pub use crate::system::{Now, awake_ms, boot_id};
     pub use crate::views::{Dossier, Filter, Past, Source};

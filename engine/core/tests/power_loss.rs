@@ -1,12 +1,13 @@
-//! The real log on real redb, over a disk that loses power. `RELEVO_CRASHES=10000` runs that many crash points.
+//! The real journal and real redb, over a disk that loses power. `RELEVO_CRASHES=10000` runs that many crash points.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use redb::{BackendError, StorageBackend};
-use relevo_core::internal::{Command, DEFAULT_QUEUE, Now, RedbLog, Request, Writer};
+use relevo_core::internal::{Command, DEFAULT_QUEUE, Journaled, Now, RedbLog, Request, Writer};
 use relevo_core::{Actor, CardSpec, Change, Event, Head, Log, Span};
 
 const SECTOR: u64 = 512;
@@ -20,7 +21,7 @@ struct Platter {
     unsynced: BTreeMap<u64, Vec<Sector>>,
     lengths: Vec<u64>,
     /// The power goes after this many more writes and syncs.
-    power: u64,
+    power: Arc<AtomicU64>,
     /// One operation in this many fails.
     failure_odds: u64,
     room: usize,
@@ -44,8 +45,9 @@ impl Platter {
     }
 
     fn operate(&mut self) -> io::Result<()> {
-        self.power = self.power.saturating_sub(1);
-        if self.power == 0 || self.random.u64(..self.failure_odds) == 0 {
+        let left = self.power.load(Relaxed).saturating_sub(1);
+        self.power.store(left, Relaxed);
+        if left == 0 || self.random.u64(..self.failure_odds) == 0 {
             Err(io::Error::other("the disk failed"))
         } else {
             Ok(())
@@ -114,21 +116,43 @@ impl StorageBackend for Disk {
     }
 }
 
-impl Disk {
+/// The log's file and the journal's, which lose power together.
+struct Machine {
+    files: [Disk; 2],
+    power: Arc<AtomicU64>,
+}
+
+impl Machine {
+    fn new(random: &mut fastrand::Rng) -> Self {
+        let power = Arc::new(AtomicU64::new(u64::MAX));
+        let files = [(); 2].map(|()| {
+            let (synced, unsynced) = Default::default();
+            let (random, lengths, power) = (random.fork(), vec![0], power.clone());
+            Disk(Arc::new(
+                Platter { random, synced, unsynced, lengths, power, failure_odds: u64::MAX, room: usize::MAX }.into(),
+            ))
+        });
+        RedbLog::create_on(files[0].clone(), Default::default()).unwrap();
+        Self { files, power }
+    }
+
     /// Cuts the power, and says how the disk behaves once it is back.
     fn restart(&self, power: u64, failure_odds: u64, spare_sectors: usize) {
-        let mut platter = self.0.lock().unwrap();
-        platter.settle(false);
-        (platter.power, platter.failure_odds, platter.room) =
-            (power, failure_odds, platter.synced.len().saturating_add(spare_sectors));
+        self.power.store(power, Relaxed);
+        for mut platter in self.files.iter().map(|file| file.0.lock().unwrap()) {
+            platter.settle(false);
+            (platter.failure_odds, platter.room) = (failure_odds, platter.synced.len().saturating_add(spare_sectors));
+        }
     }
 
     fn has_power(&self) -> bool {
-        self.0.lock().unwrap().power > 0
+        self.power.load(Relaxed) > 0
     }
 
+    /// The journal is small, so that it is often emptied.
     fn open(&self) -> relevo_core::Result<(Log, Writer)> {
-        let log = Log::over(Arc::new(RedbLog::on_backend(self.clone())?));
+        let [log, journal] = self.files.clone();
+        let log = Log::over(Arc::new(Journaled::open(RedbLog::on_backend(log)?, journal, 48 << 10)?));
         Ok((log.clone(), Writer::open(log, None, Now::default())?))
     }
 }
@@ -142,7 +166,7 @@ fn request(random: &mut fastrand::Rng) -> Request {
     Request::new(&Actor::user("test"), if random.u8(0..3) == 0 { claim } else { add })
 }
 
-fn check(disk: &Disk, acknowledged: Head, seed: u64) {
+fn check(disk: &Machine, acknowledged: Head, seed: u64) {
     let (log, _writer) = disk.open().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
     assert!(log.passed_through(acknowledged).unwrap(), "seed {seed}: acknowledged events are lost");
     let mut left_of_batch = 0;
@@ -155,7 +179,7 @@ fn check(disk: &Disk, acknowledged: Head, seed: u64) {
     log.scan(0, count).unwrap();
     assert_eq!(left_of_batch, 0, "seed {seed}: part of a commit survived");
     // It is not closed cleanly either.
-    disk.0.lock().unwrap().power = 0;
+    disk.power.store(0, Relaxed);
 }
 
 #[test]
@@ -165,19 +189,9 @@ fn the_acknowledged_prefix_survives_every_crash() {
     let (mut in_recovery, mut failed_commits, mut commits) = (0, 0, 0);
     for seed in 0..crashes / CRASHES_A_DISK {
         let (mut random, mut acknowledged) = (fastrand::Rng::with_seed(seed), Head::default());
-        let (synced, unsynced) = Default::default();
-        let disk = Disk(Arc::new(Mutex::new(Platter {
-            random: random.fork(),
-            synced,
-            unsynced,
-            lengths: vec![0],
-            power: u64::MAX,
-            failure_odds: u64::MAX,
-            room: usize::MAX,
-        })));
-        RedbLog::create_on(disk.clone(), Default::default()).unwrap();
+        let disk = Machine::new(&mut random);
         for _ in 0..CRASHES_A_DISK {
-            let power = if random.u8(0..4) == 0 { random.u64(1..10) } else { random.u64(10..150) };
+            let power = if random.u8(0..4) == 0 { random.u64(1..10) } else { random.u64(10..300) };
             disk.restart(
                 power,
                 random.choice([30, u64::MAX]).unwrap(),
@@ -185,14 +199,18 @@ fn the_acknowledged_prefix_survives_every_crash() {
             );
             match disk.open() {
                 Err(_) => in_recovery += 1,
-                Ok((_, mut writer)) => {
-                    for _ in (0..200).take_while(|_| disk.has_power()) {
+                Ok((log, mut writer)) => {
+                    for _ in (0..random.u8(..200)).take_while(|_| disk.has_power()) {
                         match writer.process([request(&mut random)].iter(), Now::default()) {
                             Ok(_) => (acknowledged, commits) = (writer.head(), commits + 1),
                             Err(_) => failed_commits += u64::from(disk.has_power()),
                         }
                     }
-                    disk.0.lock().unwrap().power = 0;
+                    // The power may also go while it closes.
+                    if random.bool() {
+                        log.close();
+                    }
+                    disk.power.store(0, Relaxed);
                 }
             }
             // Checking repairs the file, so some crashes are left to pile up; the check after them covers them.

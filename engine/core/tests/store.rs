@@ -184,3 +184,32 @@ fn any_flipped_byte_or_cut_gives_a_refusal_or_the_right_answer_and_a_damaged_cac
     println!("{tries} damaged stores: {refusals} refused, the others right");
     assert!(refusals > 0);
 }
+
+#[test]
+fn a_damaged_journal_is_refused_and_a_whole_one_gives_back_every_commit() {
+    let (live, actor) = (tempfile::tempdir().unwrap(), Actor::user("ana"));
+    let engine = Engine::create(live.path()).unwrap();
+    (0..30).for_each(|number| _ = engine.add(&actor, CardSpec::titled(format!("card {number}"))).unwrap());
+    let journal = fs::read(live.path().join("journal")).unwrap();
+    let after_a_crash = |journal: &[u8], names: &[&str]| {
+        let copy = tempfile::tempdir().unwrap();
+        names.iter().for_each(|name| _ = fs::copy(live.path().join(name), copy.path().join(name)).unwrap());
+        fs::write(copy.path().join("journal"), journal).unwrap();
+        Engine::open(copy.path())
+            .and_then(|engine| engine.counts())
+            .map(|counts| counts.pending)
+            .map_err(|error| error.kind())
+    };
+    assert_eq!(after_a_crash(&journal, &["events.redb"]), Ok(30));
+    for commit in 0..20 {
+        let mut flipped = journal.clone();
+        flipped[commit * 4096 + commit * 3] ^= 1;
+        // Without the note of the head, damage to the last commit looks like a write that the power cut short.
+        let names = if commit < 19 { &["events.redb"][..] } else { &["events.redb", "head"] };
+        assert_eq!(after_a_crash(&flipped, names), Err(ErrorKind::Damaged));
+        assert_eq!(after_a_crash(&journal[..commit * 4097], &["events.redb", "head"]), Err(ErrorKind::Damaged));
+    }
+    drop(engine);
+    assert_eq!(after_a_crash(&fs::read(live.path().join("journal")).unwrap(), &["events.redb", "head"]), Ok(30));
+    assert_eq!(fs::read(live.path().join("journal")).unwrap(), b"");
+}

@@ -174,7 +174,7 @@ impl Shared {
         if let Some(writer) = self.writer.close().filter(|_| !self.options.serves_workers) {
             folder.save_leases(&writer.lease_deadlines());
         }
-        self.log.storage.close();
+        self.log.close();
         folder.unlock();
     }
 }

@@ -47,7 +47,7 @@ stored_enum! {
     /// What an [`Event`] records.
     pub enum Change {
         /// A card was added. Its `after` holds ids.
-        1 "created" Created { 1 fields: Arc<CardSpec> | always, 2 parent: Option<CardId> },
+        1 "created" Created { 1 fields: Arc<CardSpec> | large, 2 parent: Option<CardId> },
         /// An attempt began. One that the engine runs has no lease.
         2 "claimed" Claimed { 1 lease: Option<Span> },
         /// A worker said what it is doing.

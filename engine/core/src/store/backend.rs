@@ -1,4 +1,4 @@
-//! The log's file, as redb sees it.
+//! A file of the log, as redb and the journal see it.
 //!
 //! redb grows a file by leaving a hole, and syncing a write into a hole also commits the file system's journal, which
 //! about doubles its cost. So the first write into a stretch fills the whole stretch with the zeros it already reads as.

@@ -73,6 +73,11 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// Decoding in place, which spares a large struct several copies.
+pub trait Fill {
+    fn fill<D: bincode::de::Decoder>(&mut self, decoder: &mut D) -> Result<(), DecodeError>;
+}
+
 pub fn unknown_tag<T>() -> Result<T, DecodeError> {
     Err(DecodeError::Other(UNKNOWN_TAG))
 }
@@ -80,9 +85,9 @@ pub fn unknown_tag<T>() -> Result<T, DecodeError> {
 macro_rules! encode_fields {
     (@wanted $value:expr) => { !$crate::store::codec::is_default($value) };
     // For a value whose default would cost more to build and compare than the value does to write.
-    (@wanted $value:expr => always) => { true };
-    ($encoder:ident $(, $tag:literal $value:expr $(=> $always:ident)?)*) => {{
-        $(if encode_fields!(@wanted $value $(=> $always)?) {
+    (@wanted $value:expr => large) => { true };
+    ($encoder:ident $(, $tag:literal $value:expr $(=> $large:ident)?)*) => {{
+        $(if encode_fields!(@wanted $value $(=> $large)?) {
             bincode::Encode::encode(&($tag as u8, $value), $encoder)?;
         })*
         bincode::Encode::encode(&0u8, $encoder)
@@ -90,13 +95,19 @@ macro_rules! encode_fields {
 }
 
 macro_rules! decode_fields {
-    ($decoder:ident, $($path:ident)::+ $(, $tag:literal $field:ident)*) => {{
+    (@value $decoder:ident) => { bincode::Decode::decode($decoder)? };
+    (@value $decoder:ident => large) => {{
+        let mut shared = std::sync::Arc::default();
+        $crate::store::codec::Fill::fill(std::sync::Arc::get_mut(&mut shared).expect("just made"), $decoder)?;
+        shared
+    }};
+    ($decoder:ident, $($path:ident)::+ $(, $tag:literal $field:ident $(=> $large:ident)?)*) => {{
         $(let mut $field = None;)*
         #[allow(clippy::never_loop)]
         loop {
             match <u8 as bincode::Decode<C>>::decode($decoder)? {
                 0 => break Ok($($path)::+ { $($field: $field.unwrap_or_default()),* }),
-                $($tag => $field = Some(bincode::Decode::decode($decoder)?),)*
+                $($tag => $field = Some(decode_fields!(@value $decoder $(=> $large)?)),)*
                 _ => break $crate::store::codec::unknown_tag(),
             }
         }
@@ -122,16 +133,22 @@ macro_rules! stored_struct {
             }
         }
 
-        impl<C> bincode::Decode<C> for $name {
-            fn decode<D: bincode::de::Decoder<Context = C>>(decoder: &mut D) -> Result<Self, bincode::error::DecodeError> {
-                let mut value = Self::default();
+        impl $crate::store::codec::Fill for $name {
+            fn fill<D: bincode::de::Decoder>(&mut self, decoder: &mut D) -> Result<(), bincode::error::DecodeError> {
                 loop {
-                    match <u8 as bincode::Decode<C>>::decode(decoder)? {
-                        0 => return Ok(value),
-                        $($tag => value.$field = bincode::Decode::decode(decoder)?,)*
+                    match bincode::Decode::decode(decoder)? {
+                        0u8 => return Ok(()),
+                        $($tag => self.$field = bincode::Decode::decode(decoder)?,)*
                         _ => return $crate::store::codec::unknown_tag(),
                     }
                 }
+            }
+        }
+
+        impl<C> bincode::Decode<C> for $name {
+            fn decode<D: bincode::de::Decoder<Context = C>>(decoder: &mut D) -> Result<Self, bincode::error::DecodeError> {
+                let mut value = Self::default();
+                $crate::store::codec::Fill::fill(&mut value, decoder).map(|()| value)
             }
         }
         bincode::impl_borrow_decode!($name);
@@ -142,7 +159,7 @@ macro_rules! stored_struct {
 macro_rules! stored_enum {
     ($(#[$meta:meta])* pub enum $name:ident {
         $($(#[$variant_meta:meta])* $variant_tag:literal $kind:literal $variant:ident {
-            $($tag:literal $field:ident: $type:ty $(| $always:ident)?),*
+            $($tag:literal $field:ident: $type:ty $(| $large:ident)?),*
         },)*
     }) => {
         #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -172,7 +189,7 @@ macro_rules! stored_enum {
                 match self {
                     $(Self::$variant { $($field),* } => {
                         bincode::Encode::encode(&($variant_tag as u8), encoder)?;
-                        encode_fields!(encoder $(, $tag $field $(=> $always)?)*)
+                        encode_fields!(encoder $(, $tag $field $(=> $large)?)*)
                     })*
                 }
             }
@@ -181,7 +198,7 @@ macro_rules! stored_enum {
         impl<C> bincode::Decode<C> for $name {
             fn decode<D: bincode::de::Decoder<Context = C>>(decoder: &mut D) -> Result<Self, bincode::error::DecodeError> {
                 match <u8 as bincode::Decode<C>>::decode(decoder)? {
-                    $($variant_tag => decode_fields!(decoder, Self::$variant $(, $tag $field)*),)*
+                    $($variant_tag => decode_fields!(decoder, Self::$variant $(, $tag $field $(=> $large)?)*),)*
                     _ => $crate::store::codec::unknown_tag(),
                 }
             }

@@ -8,13 +8,17 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::backend::LogFile;
+use super::head_note::HeadNote;
+use super::journal::JOURNAL_BYTES;
 use super::redb_log::RedbLog;
-use super::{Log, codec};
+use super::{EventLog, Journaled, Log, codec};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{CardId, Secret};
 use crate::system::boot_id;
 
 pub(super) const EVENTS: &str = "events.redb";
+pub(super) const JOURNAL: &str = "journal";
 const HEAD: &str = "head";
 const SECRET: &str = "secret";
 const CACHE: &str = "cache.redb";
@@ -47,19 +51,26 @@ impl Folder {
 
     /// The only way that a log comes to exist, so that a lost one is never replaced by an empty one.
     pub fn create_log(&self, board: Uuid) -> Result<Log> {
+        self.create_plain_log(board).map(drop).and_then(|()| self.open_log())
+    }
+
+    /// Without a journal, so that a copy is whole in one file.
+    pub(super) fn create_plain_log(&self, board: Uuid) -> Result<Log> {
         let draft = self.path.join("events.new");
         let _ = fs::remove_file(&draft);
         RedbLog::create(&draft, board)?;
         fs::rename(&draft, self.path.join(EVENTS))
             .and_then(|()| File::open(&self.path)?.sync_all())
             .map_err(|error| Error::io("create the store in", &self.path, error))?;
-        self.open_log()
+        self.watch(Arc::new(RedbLog::open(self.path.join(EVENTS))?))
     }
 
     /// Takes over the log of another store on the same disk. The old one goes to `aside`, with all that belongs to it;
     /// since that includes the secret, no token of the old board works on the new.
     pub fn replace_log(&self, from: &Path, aside: &Path) -> std::io::Result<()> {
-        for name in [CACHE, LEASES, SECRET, HEAD, EVENTS].into_iter().filter(|name| self.path.join(name).exists()) {
+        for name in
+            [CACHE, LEASES, SECRET, HEAD, JOURNAL, EVENTS].into_iter().filter(|name| self.path.join(name).exists())
+        {
             fs::create_dir_all(aside)?;
             fs::rename(self.path.join(name), aside.join(name))?;
         }
@@ -76,22 +87,26 @@ impl Folder {
         if let Ok(false) = path.try_exists() {
             return Err(Error::damaged("its log is gone"));
         }
-        let storage = Arc::new(RedbLog::open(path.to_owned(), open_for_writing(&self.path.join(HEAD))?)?);
-        let log = Log::over(storage.clone());
-        let head = log.head()?;
-        match storage.noted_head() {
-            Some(noted) if noted.seq > head.seq => {
-                Err(Error::damaged(format_args!("its log ends at event {}, but once reached {}", head.seq, noted.seq)))
-            }
-            Some(noted) if !log.passed_through(noted)? => {
-                Err(Error::damaged(format_args!("its history up to event {} is not the one it had", noted.seq)))
-            }
-            Some(noted) if noted == head => Ok(log),
-            _ => {
-                storage.note_head(head);
-                Ok(log)
-            }
+        let (log, journal) = (RedbLog::open(path.to_owned())?, self.path.join(JOURNAL));
+        let (is_new, file) = (!journal.exists(), open_for_writing(&journal)?);
+        if is_new {
+            File::open(&self.path)
+                .and_then(|folder| folder.sync_all())
+                .map_err(|error| Error::io("sync", &self.path, error))?;
         }
+        self.watch(Arc::new(Journaled::open(log, LogFile::new(file), JOURNAL_BYTES)?))
+    }
+
+    /// Refuses a log that has lost what this folder has seen in it, and notes its head from now on.
+    pub fn watch(&self, storage: Arc<dyn EventLog>) -> Result<Log> {
+        let (mut log, note) = (Log::over(storage), HeadNote(open_for_writing(&self.path.join(HEAD))?));
+        let (noted, head) = (note.read(), log.head()?);
+        if noted != Some(head) {
+            noted.map(|noted| log.require_history(noted)).transpose()?;
+            note.write(head);
+        }
+        log.note = Some(note.into());
+        Ok(log)
     }
 
     /// A child process between fork and exec shares the descriptor, so closing it alone might not free the lock.

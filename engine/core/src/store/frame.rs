@@ -93,6 +93,8 @@ impl FrameBuilder {
         }
         if self.open.is_empty() {
             self.first = event.seq;
+            // A commit that has filled one frame will most likely fill the next.
+            self.open.reserve(if self.sealed.is_empty() { 256 } else { TARGET_BYTES + 8 });
             put(&mut self.open, &(VERSION, event.seq, self.head.hash));
         }
         if !self.context.as_ref().is_some_and(|(time, actor)| *time == event.time && *actor == event.actor) {

@@ -8,12 +8,16 @@ use siphasher::sip128::SipHasher13;
 use uuid::Uuid;
 
 use super::frame::{Entry, Frame, Head};
+use super::head_note::HeadNote;
 use crate::error::{Error, Result};
 use crate::model::{CardId, Event, Seq, Time};
 
 const FRAMES_PER_READ: usize = 32;
 pub(super) const FRAMES_PER_COPY: usize = 256;
 const RECENT_FRAMES: usize = 16;
+
+/// Each under its first sequence number.
+pub type Frames = Vec<(Seq, Vec<u8>)>;
 
 /// Durable storage for opaque frames, keyed by their first sequence number.
 pub trait EventLog: Send + Sync {
@@ -24,7 +28,7 @@ pub trait EventLog: Send + Sync {
     /// The last frame that starts at or before `seq`.
     fn frame_at(&self, seq: Seq) -> Result<Option<(Seq, Vec<u8>)>>;
     /// Up to `limit` frames that start at or after `seq`.
-    fn frames_from(&self, seq: Seq, limit: usize) -> Result<Vec<(Seq, Vec<u8>)>>;
+    fn frames_from(&self, seq: Seq, limit: usize) -> Result<Frames>;
     /// Recovers from a failed append.
     fn reopen(&self) -> Result<()>;
     /// Whether what is appended would still be found by the next process.
@@ -41,6 +45,7 @@ pub struct Log {
     pub(crate) storage: Arc<dyn EventLog>,
     /// The frames last read for single events, newest first: neighbouring cards share them.
     recent: Arc<Mutex<Vec<Arc<Frame>>>>,
+    pub(super) note: Option<Arc<HeadNote>>,
 }
 
 impl Log {
@@ -104,7 +109,11 @@ impl Log {
 internal! {
     impl Log {
         fn over(storage: Arc<dyn EventLog>) -> Self {
-            Self { storage, recent: Arc::default() }
+            Self { storage, recent: Arc::default(), note: None }
+        }
+
+        fn close(&self) {
+            self.storage.close();
         }
 
         /// Whether the log was once exactly at `head`.
@@ -114,14 +123,14 @@ internal! {
 
         /// Copies it, as far as it goes now, to a new store in this empty folder, and checks the copy.
         fn copy_to(&self, store: &Path) -> Result<Head> {
-            let (end, copy) = (self.head()?, super::Folder::lock(store, true)?.create_log(self.storage.board_id())?);
+            let (end, copy) = (self.head()?, super::Folder::lock(store, true)?.create_plain_log(self.storage.board_id())?);
             let mut head = Head::default();
             while head.seq < end.seq {
                 let mut frames = self.storage.frames_from(head.seq + 1, FRAMES_PER_COPY)?;
                 frames.retain(|(first, _)| *first <= end.seq);
                 let (first, last) = frames.last().cloned().ok_or_else(|| broken_link(head))?;
                 head = Frame::parse(first, last)?.head;
-                copy.storage.append(&frames, head)?;
+                copy.append(&frames, head)?;
             }
             copy.verify()
         }
@@ -134,6 +143,27 @@ fn broken_link(head: Head) -> Error {
 }
 
 impl Log {
+    pub(crate) fn append(&self, frames: &[(Seq, Vec<u8>)], head: Head) -> Result<()> {
+        self.storage.append(frames, head).map(|()| self.note_head(head))
+    }
+
+    pub(crate) fn note_head(&self, head: Head) {
+        self.note.iter().for_each(|note| note.write(head));
+    }
+
+    /// Fails unless it still holds all that it held when it was at `known`.
+    pub(crate) fn require_history(&self, known: Head) -> Result<()> {
+        if self.passed_through(known)? {
+            return Ok(());
+        }
+        Err(match self.head()?.seq {
+            end if end < known.seq => {
+                Error::damaged(format_args!("its log ends at event {end}, but once reached {}", known.seq))
+            }
+            _ => Error::damaged(format_args!("its history up to event {} is not the one it had", known.seq)),
+        })
+    }
+
     pub(crate) fn reader(&self) -> Reader<'_> {
         Reader { log: self, frame: None }
     }

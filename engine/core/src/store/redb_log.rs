@@ -1,8 +1,8 @@
-//! The log in a redb file, with its head noted in a second file: a chain alone cannot show that its tail was cut.
+//! The log in a redb file.
 
 use std::fs::File;
 use std::ops::Bound;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock};
 
@@ -34,7 +34,6 @@ pub struct RedbLog {
 struct Files {
     path: PathBuf,
     inode: u64,
-    head_note: File,
 }
 
 impl RedbLog {
@@ -46,9 +45,9 @@ impl RedbLog {
         fill_new(open_on(backend)?, board)
     }
 
-    pub(super) fn open(path: PathBuf, head_note: File) -> Result<Self> {
+    pub(super) fn open(path: PathBuf) -> Result<Self> {
         let inode = path.metadata().map_err(|error| Error::io("examine", &path, error))?.ino();
-        Self::opened_by(Some(Files { path: path.clone(), inode, head_note }), Box::new(move || open_database(&path)))
+        Self::opened_by(Some(Files { path: path.clone(), inode }), Box::new(move || open_database(&path)))
     }
 
     pub fn on_backend(backend: impl StorageBackend + Clone) -> Result<Self> {
@@ -65,21 +64,6 @@ impl RedbLog {
             None => return Err(Error::damaged("it does not say which format it has")),
         }
         Ok(log)
-    }
-
-    /// The head after the last commit that was noted. The note is not synced, so it may lag but never lead.
-    pub fn noted_head(&self) -> Option<Head> {
-        let mut bytes = [0; 64];
-        let length = self.files.as_ref()?.head_note.read_at(&mut bytes, 0).ok()?;
-        codec::unseal(&bytes[..length]).map(|(seq, hash)| Head { seq: Seq::from_le_bytes(seq), hash })
-    }
-
-    pub fn note_head(&self, head: Head) {
-        if let Some(files) = &self.files
-            && let Err(error) = files.head_note.write_all_at(&codec::seal(&(head.seq.to_le_bytes(), head.hash)), 0)
-        {
-            tracing::warn!(%error, "cannot note the log's head");
-        }
     }
 
     fn with<T>(&self, call: impl FnOnce(&Database) -> Result<T, redb::Error>) -> Result<T> {
@@ -130,8 +114,7 @@ impl EventLog for RedbLog {
         self.board_id
     }
 
-    fn append(&self, frames: &[(Seq, Vec<u8>)], head: Head) -> Result<()> {
-        self.check_in_place()?;
+    fn append(&self, frames: &[(Seq, Vec<u8>)], _: Head) -> Result<()> {
         self.with(|database| {
             let write = database.begin_write()?;
             {
@@ -143,9 +126,7 @@ impl EventLog for RedbLog {
                 end.close()?;
             }
             Ok(write.commit()?)
-        })?;
-        self.note_head(head);
-        Ok(())
+        })
     }
 
     fn frame_at(&self, seq: Seq) -> Result<Option<(Seq, Vec<u8>)>> {

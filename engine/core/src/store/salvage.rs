@@ -30,7 +30,8 @@ struct Found {
 impl Salvage {
     pub fn search(store: &Path) -> Result<Self> {
         let path = store.join(super::folder::EVENTS);
-        let file = std::fs::read(&path).map_err(|error| Error::io("read", &path, error))?;
+        let mut file = std::fs::read(&path).map_err(|error| Error::io("read", &path, error))?;
+        file.extend(std::fs::read(store.join(super::folder::JOURNAL)).unwrap_or_default());
         let (mut found, mut at) = (Vec::new(), 0);
         while at < file.len() {
             let Some(frame) = Frame::at_start_of(&file[at..]) else {
@@ -51,11 +52,11 @@ impl Salvage {
     /// Writes it as a new log in this empty folder.
     pub fn copy_to(&self, store: &Path) -> Result<Head> {
         let board = super::redb_log::find_board_id(&self.file).unwrap_or_else(Uuid::new_v4);
-        let copy = Folder::lock(store, true)?.create_log(board)?;
+        let copy = Folder::lock(store, true)?.create_plain_log(board)?;
         for run in self.frames.chunks(super::log::FRAMES_PER_COPY) {
             let frames: Vec<_> =
                 run.iter().map(|frame| (frame.before.seq + 1, self.file[frame.place.clone()].to_vec())).collect();
-            copy.storage.append(&frames, run[run.len() - 1].head)?;
+            copy.append(&frames, run[run.len() - 1].head)?;
         }
         copy.verify()
     }

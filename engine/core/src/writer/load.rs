@@ -16,6 +16,7 @@ const EVENTS_HELD_IN_A_REPLAY: Seq = 500_000;
 
 impl Writer {
     pub(super) fn load(&mut self, now: Now) -> Result<()> {
+        self.log.require_history(self.head)?;
         match catch_cache_damage(|| self.resume(now)) {
             Some(Ok(true)) => Ok(()),
             Some(Err(error)) => Err(error),
@@ -25,6 +26,7 @@ impl Writer {
 
     /// Throws away everything derived, and replays the whole log.
     pub fn rebuild(&mut self, now: Now) -> Result<()> {
+        self.log.require_history(self.head)?;
         let deadlines = self.lease_deadlines();
         (self.state, self.cache) = (None, None);
         self.cache = self.cache_path.as_deref().and_then(|path| {
@@ -77,12 +79,6 @@ impl Writer {
             return self.catch_up(State::default(), now);
         }
         self.snapshot_at = self.snapshot_at.max(saved_at);
-        if head.seq < self.head.seq {
-            return Err(Error::damaged(format_args!(
-                "its log ends at event {}, but once reached {}",
-                head.seq, self.head.seq
-            )));
-        }
         state.root.leases.renew_all(now.awake);
         (self.head, self.state) = (head, Some(state));
         tracing::debug!(snapshot = after, replayed = head.seq - after, "opened the store");

@@ -75,7 +75,6 @@ impl Writer {
             let (frames, head) = frames.finish();
             // The state is ahead of the log if this fails, so it must not be used again.
             self.log
-                .storage
                 .append(&frames, head)
                 .inspect_err(|error| (self.state, self.failure) = (None, Some(error.clone())))?;
             (self.head, self.failure) = (head, None);

@@ -63,12 +63,11 @@ impl State {
     pub(super) fn take_terms(&mut self, id: CardId, fields: &CardSpec) {
         self.file(id, false);
         let inherited = self.cards[id].parent().and_then(|parent| self.lane_of(parent).flow.clone());
-        let key = LaneKey {
+        let lane = self.root.lanes.number(LaneKey {
             executor: fields.executor(),
             flow: inherited.or_else(|| fields.flow.clone()),
             needs: fields.needs.clone(),
-        };
-        let lane = self.root.lanes.number(key);
+        });
         let record = &mut self.cards[id];
         record.lane = lane;
         record.priority = fields.priority;
