@@ -152,7 +152,7 @@ impl Machine {
     /// The journal is small, so that it is often emptied.
     fn open(&self) -> relevo_core::Result<(Log, Writer)> {
         let [log, journal] = self.files.clone();
-        let log = Log::over(Arc::new(Journaled::open(RedbLog::on_backend(log)?, journal, 48 << 10)?));
+        let log = Log::over(Arc::new(Journaled::open(RedbLog::on_backend(log)?, journal, 64 << 10)?));
         Ok((log.clone(), Writer::open(log, None, Now::default())?))
     }
 }

@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use bincode::{Decode, Encode};
 
 use super::*;
@@ -77,7 +75,7 @@ pub enum Command {
 
 /// Cards that have passed `validate`, which is done on the caller's thread: the writer's time is everyone's.
 #[derive(Clone, Debug)]
-pub struct ValidCards(pub(crate) Vec<Arc<CardSpec>>);
+pub struct ValidCards(pub(crate) Vec<CardSpec>);
 
 /// What a person can do to a card.
 #[derive(Clone, Debug)]

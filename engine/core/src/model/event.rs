@@ -29,6 +29,35 @@ pub struct Event {
     pub actor: Actor,
 }
 
+/// An event without its change.
+#[derive(Clone, Copy)]
+pub struct Header<'a> {
+    pub seq: Seq,
+    pub time: Time,
+    pub card: Option<CardId>,
+    pub attempt: Option<u32>,
+    pub actor: &'a Actor,
+}
+
+impl Event {
+    pub(crate) fn header(&self) -> Header<'_> {
+        Header { seq: self.seq, time: self.time, card: self.card, attempt: self.attempt, actor: &self.actor }
+    }
+}
+
+/// Is stored as [`Change::Created`] is.
+pub struct Creation<'a> {
+    pub fields: &'a CardSpec,
+    pub parent: Option<CardId>,
+}
+
+impl bincode::Encode for Creation<'_> {
+    fn encode<E: bincode::enc::Encoder>(&self, encoder: &mut E) -> Result<(), bincode::error::EncodeError> {
+        1u8.encode(encoder)?;
+        encode_fields!(encoder, 1 self.fields => large, 2 &self.parent)
+    }
+}
+
 /// How a worker says that its attempt ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, bincode::Encode, bincode::Decode)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -1,7 +1,7 @@
 //! Adding cards: all of a batch, or none.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use super::{Decision, validate};
 use crate::error::{Error, Result};
@@ -24,8 +24,8 @@ impl Command {
 }
 
 fn validate_all(cards: Vec<CardSpec>) -> Result<ValidCards> {
-    let valid = |(index, card)| validate(&card).map(|()| Arc::new(card)).map_err(|error| error.at_index(index));
-    cards.into_iter().enumerate().map(valid).collect::<Result<_>>().map(ValidCards)
+    cards.iter().enumerate().try_for_each(|(index, card)| validate(card).map_err(|error| error.at_index(index)))?;
+    Ok(ValidCards(cards))
 }
 
 /// A run's id is known only now. Commands are left alone: nothing is ever pasted into them.
@@ -42,7 +42,7 @@ fn fill_run(card: &mut CardSpec, id: &str) {
 }
 
 impl Decision<'_> {
-    pub(super) fn add(&mut self, cards: &[Arc<CardSpec>], parent: Option<Attempt>) -> Result<Vec<CardId>> {
+    pub(super) fn add(&mut self, cards: &[CardSpec], parent: Option<Attempt>) -> Result<Vec<CardId>> {
         parent.map(|attempt| self.require_current(attempt)).transpose()?;
         let parent = parent.map(|attempt| attempt.card);
         if cards.len() > (CardId::MAX - self.state.card_count()) as usize {
@@ -79,14 +79,14 @@ impl Decision<'_> {
             }
         }
         for (id, NewCard { index, after }) in (first..).zip(new) {
-            let mut fields = cards[index].clone();
+            let mut fields = Cow::Borrowed(&cards[index]);
             if !after.is_empty() {
-                Arc::make_mut(&mut fields).after = after.into_iter().map(CardRef::Id).collect();
+                fields.to_mut().after = after.into_iter().map(CardRef::Id).collect();
             }
             if fields.flow.is_some() {
-                fill_run(Arc::make_mut(&mut fields), &id.to_string());
+                fill_run(fields.to_mut(), &id.to_string());
             }
-            self.emit(id, Change::Created { fields, parent });
+            self.emit_created(id, &fields, parent);
         }
         Ok(ids)
     }
@@ -145,7 +145,7 @@ impl Decision<'_> {
 }
 
 /// A depth-first walk without recursion: an import may be one chain of a million cards.
-fn refuse_cycle(new: &[NewCard], first: CardId, cards: &[Arc<CardSpec>]) -> Result<()> {
+fn refuse_cycle(new: &[NewCard], first: CardId, cards: &[CardSpec]) -> Result<()> {
     #[derive(Clone, Copy, PartialEq)]
     enum Mark {
         Unseen,

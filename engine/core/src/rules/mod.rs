@@ -22,7 +22,9 @@ pub use judge_agent::{died_at_start, outage};
 pub use validate::validate;
 
 use crate::error::{Error, Result};
-use crate::model::{Actor, Answer, Attempt, CardId, CardState, Change, Command, Event, Request, Verdict};
+use crate::model::{
+    Actor, Answer, Attempt, CardId, CardSpec, CardState, Change, Command, Creation, Event, Header, Request, Verdict,
+};
 use crate::state::State;
 use crate::store::FrameBuilder;
 
@@ -115,8 +117,21 @@ impl Decision<'_> {
         let previous = card.filter(|&id| id <= self.state.card_count()).map_or(0, |id| self.state.cards[id].last);
         let (seq, time) = (self.state.seq() + 1, self.state.now.wall);
         let event = Event { seq, time, change, card, attempt, actor: self.actor.clone() };
-        self.frames.push(&event, previous);
+        self.frames.push(event.header(), previous, &event.change);
         self.state.apply(&event);
+    }
+
+    /// The same as `emit`, without the copy of the fields that a [`Change`] would need.
+    fn emit_created(&mut self, card: CardId, fields: &CardSpec, parent: Option<CardId>) {
+        let header = Header {
+            seq: self.state.seq() + 1,
+            time: self.state.now.wall,
+            card: Some(card),
+            attempt: None,
+            actor: &self.actor,
+        };
+        self.frames.push(header, 0, &Creation { fields, parent });
+        self.state.apply_creation(header, card, fields, parent);
     }
 
     /// For what follows from the rules rather than from the caller's wish.

@@ -60,7 +60,14 @@ impl State {
         }
     }
 
-    /// Call after each event of a card.
+    pub(crate) fn mark_new_run(&mut self, id: CardId, time: Time) {
+        let Some(flow) = self.lane_of(id).flow.clone() else { return };
+        let mark = self.root.flows.entry(flow).or_default();
+        mark.open_runs.insert(id);
+        mark.last_run = Some((id, time));
+    }
+
+    /// Call after each later event of a card.
     pub(crate) fn mark_run(&mut self, id: CardId, event: &Event) {
         let Some(flow) = self.lane_of(id).flow.clone() else { return };
         let (record, mark) = (&self.cards[id], self.root.flows.entry(flow).or_default());
@@ -72,16 +79,13 @@ impl State {
             mark.files.extend(watched.map(|FileRecord { path, hash, .. }| (path.clone(), (hash.clone(), None))));
         }
         // A card that was disowned has no parent either, but was never a run.
-        let is_run =
-            matches!(event.change, Change::Created { .. } | Change::Retried { .. }) || mark.open_runs.contains(id);
+        let is_run = matches!(event.change, Change::Retried { .. }) || mark.open_runs.contains(id);
         if record.parent().is_some() || !is_run {
             return;
         }
         let _ = if record.state.has_ended() { mark.open_runs.remove(id) } else { mark.open_runs.insert(id) };
-        match event.change {
-            Change::Created { .. } => mark.last_run = Some((id, event.time)),
-            Change::Completed { .. } if record.state == CardState::Done => mark.last_success = Some(event.time),
-            _ => {}
+        if matches!(event.change, Change::Completed { .. }) && record.state == CardState::Done {
+            mark.last_success = Some(event.time);
         }
     }
 }

@@ -148,7 +148,7 @@ mod tests {
             let sorted: Vec<_> = changes.iter().map(|(key, value)| (&key[..], value.as_deref())).collect();
             let (mut leaves, mut snapshot) = (Leaves::stored(cache.clone(), sum), Snapshot::default());
             sum = leaves.merge(&sorted, &mut snapshot);
-            cache.save(&snapshot).unwrap();
+            cache.save(snapshot).unwrap();
             model.extend(changes);
             for key in (0..3000).map(key) {
                 assert_eq!(leaves.get(&key, <[u8]>::to_vec), model.get(&key).cloned().flatten());

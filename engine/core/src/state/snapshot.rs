@@ -17,7 +17,7 @@ impl State {
         let mut snapshot = Snapshot::default();
         let (pages, index) = (self.cards.save(&mut snapshot), self.index.save(&mut snapshot));
         snapshot.put_root(&(LAYOUT, codec::to_bytes(&(head, self.card_count(), pages, index, &self.root))));
-        cache.save(&snapshot)
+        cache.save(snapshot)
     }
 
     /// The snapshot in this cache, with the head of the log that it reflects.

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use bincode::{Decode, Encode};
 
 use super::{IdSet, State};
-use crate::model::{Actor, Event, Seq, Span, Time};
+use crate::model::{Actor, Header, Seq, Span, Time};
 
 const STRETCH: Seq = 2048;
 
@@ -21,9 +21,9 @@ pub struct Trail {
 
 impl Trail {
     #[inline]
-    pub fn apply(&mut self, event: &Event) {
+    pub fn apply(&mut self, event: Header) {
         let number = ((event.seq - 1) / STRETCH) as usize;
-        let is_same = |(time, actor): &(Time, Actor)| *time == event.time && *actor == event.actor;
+        let is_same = |(time, actor): &(Time, Actor)| *time == event.time && actor == event.actor;
         if number == self.times.len() {
             self.times.push((event.time, Span::default()));
         } else if self.latest.as_ref().is_some_and(is_same) {

@@ -3,11 +3,14 @@
 //! A damaged redb file can lose a row or serve an old one without an error. So only the root is taken on its own word;
 //! every other row is asked for by number, with the checksum that the root, or a row under it, has for it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bincode::{Decode, Encode};
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
+use super::background::Background;
 use super::codec;
 use super::guard::guarded;
 use crate::error::Result;
@@ -20,17 +23,17 @@ pub type Checksum = [u8; 4];
 
 /// The rows that have changed since the last snapshot.
 #[derive(Default)]
-pub struct Snapshot(Vec<(u64, Vec<u8>)>);
+pub struct Snapshot(BTreeMap<u64, Vec<u8>>);
 
 impl Snapshot {
     pub fn put(&mut self, number: u64, bytes: Vec<u8>) -> Checksum {
         let sum = checksum(&bytes);
-        self.0.push((number, bytes));
+        self.0.insert(number, bytes);
         sum
     }
 
     pub fn put_root(&mut self, root: &impl Encode) {
-        self.0.push((ROOT, codec::seal(root)));
+        self.0.insert(ROOT, codec::seal(root));
     }
 }
 
@@ -39,14 +42,27 @@ fn checksum(bytes: &[u8]) -> Checksum {
 }
 
 pub struct Cache {
+    /// First, so that it is waited for before the file is closed.
+    saving: Mutex<Option<Background>>,
+    file: Arc<CacheFile>,
+}
+
+struct CacheFile {
     path: PathBuf,
     database: Option<Database>,
+    /// The rows that are being saved, or could not be.
+    unsaved: Mutex<Arc<Snapshot>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Cache {
     pub fn open(path: &Path) -> Result<Self> {
         let database = guarded(|| Ok(Database::builder().set_cache_size(CACHE_BYTES).create(path)?))?;
-        Ok(Self { path: path.to_owned(), database: Some(database) })
+        let file = CacheFile { path: path.to_owned(), database: Some(database), unsaved: Mutex::default() };
+        Ok(Self { saving: Mutex::default(), file: file.into() })
     }
 
     pub fn root<T: Decode<()>>(&self) -> Option<T> {
@@ -58,8 +74,29 @@ impl Cache {
         self.read(number).filter(|bytes| checksum(bytes) == sum)
     }
 
-    pub fn save(&self, snapshot: &Snapshot) -> Result<()> {
-        let saved = self.with(|database| {
+    /// Its rows can be read at once, and are written in the background. An error is that of the snapshot before.
+    pub fn save(&self, snapshot: Snapshot) -> Result<()> {
+        let (mut saving, file) = (lock(&self.saving), self.file.clone());
+        saving.take().map_or(Ok(()), Background::finish)?;
+        *lock(&file.unsaved) = snapshot.into();
+        *saving = Some(Background::start(move || {
+            file.write().inspect_err(|error| tracing::warn!(%error, "cannot write a snapshot"))
+        })?);
+        Ok(())
+    }
+
+    fn read(&self, number: u64) -> Option<Vec<u8>> {
+        let unsaved = lock(&self.file.unsaved).0.get(&number).cloned();
+        let stored =
+            |db: &Database| Ok(db.begin_read()?.open_table(ROWS)?.get(number)?.map(|row| row.value().to_vec()));
+        unsaved.or_else(|| self.file.with(stored).ok()?)
+    }
+}
+
+impl CacheFile {
+    fn write(&self) -> Result<()> {
+        let snapshot = lock(&self.unsaved).clone();
+        let written = self.with(|database| {
             let write = database.begin_write()?;
             {
                 let mut rows = write.open_table(ROWS)?;
@@ -69,11 +106,9 @@ impl Cache {
             }
             Ok(write.commit()?)
         });
-        saved.map_err(|error| error.at(self.path.display().to_string()))
-    }
-
-    fn read(&self, number: u64) -> Option<Vec<u8>> {
-        self.with(|db| Ok(db.begin_read()?.open_table(ROWS)?.get(number)?.map(|row| row.value().to_vec()))).ok()?
+        written
+            .map(|()| *lock(&self.unsaved) = Arc::default())
+            .map_err(|error| error.at(self.path.display().to_string()))
     }
 
     fn with<T>(&self, call: impl FnOnce(&Database) -> Result<T, redb::Error>) -> Result<T> {
@@ -81,7 +116,7 @@ impl Cache {
     }
 }
 
-impl Drop for Cache {
+impl Drop for CacheFile {
     fn drop(&mut self) {
         let _ = guarded(|| Ok(self.database.take().map(Database::close).transpose()?));
     }

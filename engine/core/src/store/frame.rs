@@ -10,7 +10,7 @@ use bincode::{Decode, Encode};
 
 use super::codec::{self, put, take};
 use crate::error::{Error, Result};
-use crate::model::{Actor, Answer, CardId, Change, Event, Seq, Time};
+use crate::model::{Actor, Answer, CardId, Change, Event, Header, Seq, Time};
 
 const VERSION: u8 = 1;
 /// With its key, a frame of this size fills four adjacent redb pages. Scattered single pages sync more slowly, and
@@ -82,11 +82,11 @@ impl FrameBuilder {
     }
 
     /// `previous` is the card's event before this one, or 0.
-    pub fn push(&mut self, event: &Event, previous: Seq) {
+    pub fn push(&mut self, event: Header, previous: Seq, change: &impl Encode) {
         debug_assert_eq!(event.seq, self.head.seq + 1);
         let back = if previous == 0 { 0 } else { event.seq - previous };
         self.body.clear();
-        put(&mut self.body, &(event.card.unwrap_or(0), event.attempt.unwrap_or(0), back, &event.change));
+        put(&mut self.body, &(event.card.unwrap_or(0), event.attempt.unwrap_or(0), back, change));
         if self.open.len() + self.body.len() + HASH_BYTES > TARGET_BYTES && !self.open.is_empty() {
             put(&mut self.open, &(CONTINUED, 0u8));
             self.seal();
@@ -97,8 +97,8 @@ impl FrameBuilder {
             self.open.reserve(if self.sealed.is_empty() { 256 } else { TARGET_BYTES + 8 });
             put(&mut self.open, &(VERSION, event.seq, self.head.hash));
         }
-        if !self.context.as_ref().is_some_and(|(time, actor)| *time == event.time && *actor == event.actor) {
-            put(&mut self.open, &(CONTEXT, codec::to_bytes(&(event.time, &event.actor))));
+        if !self.context.as_ref().is_some_and(|(time, actor)| *time == event.time && actor == event.actor) {
+            put(&mut self.open, &(CONTEXT, codec::to_bytes(&(event.time, event.actor))));
             self.context = Some((event.time, event.actor.clone()));
         }
         put(&mut self.open, &(EVENT, self.body.len()));

@@ -3,6 +3,7 @@
 #[macro_use]
 pub(crate) mod codec;
 mod backend;
+mod background;
 mod blobs;
 mod cache;
 mod folder;

@@ -142,11 +142,8 @@ impl Writer {
         if let (Some(cache), Some(state)) = (&self.cache, &mut self.state) {
             match catch_cache_damage(|| state.save(self.head, cache)) {
                 Some(Ok(())) => {}
-                Some(Err(error)) => {
-                    tracing::warn!(%error, "cannot write a snapshot");
-                    // redb refuses every call after a failed write, until it is reopened.
-                    self.state = None;
-                }
+                // redb refuses every call after a failed write, until it is reopened.
+                Some(Err(_)) => self.state = None,
                 None => drop(self.rebuild(Now::read())),
             }
         }

@@ -6,7 +6,7 @@ use crate::state::{Flag, LaneKey, Record, Standing, State, lock_names};
 impl State {
     pub(super) fn create(&mut self, id: CardId, seq: Seq, fields: &CardSpec, parent: Option<CardId>) {
         assert_eq!(id, self.card_count() + 1, "ids are dense");
-        self.cards.push(Record { created: seq, parent: parent.unwrap_or(0), ..Record::default() });
+        self.cards.push(Record { created: seq, last: seq, parent: parent.unwrap_or(0), ..Record::default() });
         self.root.by_state[CardState::Pending as usize].insert(id);
         if let Some(key) = &fields.key {
             self.index.set_card(parent, key, Some(id));

@@ -7,7 +7,6 @@ use crate::state::{Ending, Flag, State};
 impl State {
     pub(super) fn apply_to_card(&mut self, id: CardId, event: &Event) {
         match &event.change {
-            Change::Created { fields, parent } => self.create(id, event.seq, fields, *parent),
             Change::Edited { fields } => self.edit(id, event.seq, fields),
             Change::Claimed { lease } => self.claimed(id, *lease),
             Change::Reported { intent } => self.cards[id].extra_mut().intent = intent.clone().map(Box::new),

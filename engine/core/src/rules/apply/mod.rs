@@ -4,15 +4,16 @@ mod board;
 mod fields;
 mod life;
 
-use crate::model::{CardId, Change, Code, Event, Executor};
+use crate::model::{CardId, CardSpec, Change, Code, Event, Executor, Header};
 use crate::state::State;
 
 impl State {
     pub(crate) fn apply(&mut self, event: &Event) {
-        debug_assert_eq!(event.seq, self.root.seq + 1);
-        self.root.seq = event.seq;
+        if let (Change::Created { fields, parent }, Some(id)) = (&event.change, event.card) {
+            return self.apply_creation(event.header(), id, fields, *parent);
+        }
+        self.count(event.header());
         self.root.context.apply(&event.change);
-        self.root.trail.apply(event);
         match event.card {
             Some(id) => {
                 self.count_spending(id, event);
@@ -26,6 +27,21 @@ impl State {
                 None => self.apply_to_board(event),
             },
         }
+    }
+
+    pub(crate) fn apply_creation(&mut self, event: Header, id: CardId, fields: &CardSpec, parent: Option<CardId>) {
+        self.count(event);
+        self.create(id, event.seq, fields, parent);
+        self.refresh(id);
+        if parent.is_none() {
+            self.mark_new_run(id, event.time);
+        }
+    }
+
+    fn count(&mut self, event: Header) {
+        debug_assert_eq!(event.seq, self.root.seq + 1);
+        self.root.seq = event.seq;
+        self.root.trail.apply(event);
     }
 
     fn count_spending(&mut self, id: CardId, event: &Event) {
