@@ -5,7 +5,7 @@ use std::io::{BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use relevo_core::internal::{Blobs, Folder};
+use relevo_core::internal::{BlobStore, Blobs, Folder};
 use relevo_core::{Error, ErrorKind, Head, Result, Seq};
 use relevo_definitions::rewrite::move_file;
 use relevo_definitions::workspace::Workspace;
@@ -37,7 +37,12 @@ fn cannot(doing: &str, path: &Path, error: impl std::fmt::Display) -> Error {
 }
 
 /// `copy_log` writes the log into the folder that it is given. The files that its events name were stored before them.
-pub fn write(store: &Path, file: &Path, copy_log: impl FnOnce(&Path) -> Result<Head>) -> Result<Manifest> {
+pub fn write(
+    store: &Path,
+    blobs: &dyn BlobStore,
+    file: &Path,
+    copy_log: impl FnOnce(&Path) -> Result<Head>,
+) -> Result<Manifest> {
     if file.symlink_metadata().is_ok()
         && File::open(file).and_then(|file| manifest(&mut tar::Archive::new(file).entries()?)).is_err()
     {
@@ -53,12 +58,19 @@ pub fn write(store: &Path, file: &Path, copy_log: impl FnOnce(&Path) -> Result<H
         fs::write(scratch.path().join(MANIFEST), json!(manifest).to_string())?;
         fs::write(scratch.path().join(END), "")?;
         let draft = tempfile::NamedTempFile::new_in(scratch.path())?;
-        let (mut tar, blobs) = (tar::Builder::new(BufWriter::new(draft.as_file())), Blobs::in_store(store));
+        let mut tar = tar::Builder::new(BufWriter::new(draft.as_file()));
         [MANIFEST, LOG]
             .into_iter()
             .try_for_each(|name| append(&mut tar, scratch.path(), &scratch.path().join(name)))?;
-        let logs = AttemptFolder::all_in(store).flat_map(|attempt| AttemptFolder::new(store, attempt).lasting_files());
-        blobs.hashes().map(|hash| blobs.path(&hash)).chain(logs).try_for_each(|path| append(&mut tar, store, &path))?;
+        for hash in blobs.hashes()? {
+            let (Some(content), mut header) = (blobs.get(&hash.to_string())?, tar::Header::new_gnu()) else { continue };
+            header.set_size(content.len() as u64);
+            header.set_mode(0o600);
+            tar.append_data(&mut header, Blobs::in_store(Path::new("")).path(&hash), &content[..])?;
+        }
+        let mut logs =
+            AttemptFolder::all_in(store).flat_map(|attempt| AttemptFolder::new(store, attempt).lasting_files());
+        logs.try_for_each(|path| append(&mut tar, store, &path))?;
         append(&mut tar, scratch.path(), &scratch.path().join(END))?;
         tar.into_inner()?.flush()?;
         draft.as_file().sync_all()?;
@@ -90,6 +102,10 @@ fn manifest(entries: &mut tar::Entries<File>) -> io::Result<Manifest> {
 /// Returns its manifest, and where the board that it replaced was put.
 pub fn restore(workspace: &Workspace, file: &Path, force: bool) -> Result<(Manifest, Option<PathBuf>)> {
     let store = &workspace.store;
+    if workspace.settings.current().store.url.is_some() {
+        return Err(Error::refused("a backup is restored to a folder, and this board is in a database")
+            .with_hint("restore it without `store.url`, then `relevo store move postgres` to an empty database"));
+    }
     workspace.make_own_folders()?;
     let in_use = |error: Error| match error.kind() {
         ErrorKind::Busy => Error::refused("another process holds the store").with_hint("stop the server first"),
@@ -136,8 +152,10 @@ fn unpack(file: &Path, into: &Path) -> io::Result<Manifest> {
         }
     }
     let blobs = Blobs::in_store(into);
-    if let Some(hash) =
-        blobs.hashes().find(|hash| !blobs.get(hash.to_hex().as_str()).is_ok_and(|content| content.is_some()))
+    if let Some(hash) = blobs
+        .hashes()?
+        .into_iter()
+        .find(|hash| !blobs.get(hash.to_hex().as_str()).is_ok_and(|content| content.is_some()))
     {
         return Err(io::Error::other(format!("its recorded file {hash} is damaged")));
     }
@@ -147,7 +165,7 @@ fn unpack(file: &Path, into: &Path) -> io::Result<Manifest> {
 /// The log goes in last. Moving the old attempts away also takes their permits, which ends any that still run.
 fn swap_in(folder: &Folder, store: &Path, unpacked: &Path, aside: &Path) -> io::Result<()> {
     let (theirs, ours) = (Blobs::in_store(unpacked), Blobs::in_store(store));
-    theirs.hashes().try_for_each(|hash| ours.put(&fs::read(theirs.path(&hash))?).map(drop))?;
+    theirs.hashes()?.into_iter().try_for_each(|hash| ours.put(&fs::read(theirs.path(&hash))?).map(drop))?;
     for (from, to) in [(store, aside), (unpacked, store)] {
         if from.join("attempts").exists() {
             move_file(&from.join("attempts"), &to.join("attempts"))?;

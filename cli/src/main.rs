@@ -7,6 +7,7 @@ mod examples;
 mod host;
 mod mcp;
 mod output;
+mod worker;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;

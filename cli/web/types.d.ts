@@ -29,6 +29,7 @@ type Attempt = {
 type LogEvent = { seq: number; time: string; kind: string; card?: number; attempt?: number; actor: string; says: string };
 type EventPage = { events: LogEvent[]; next: number; more: boolean };
 type Alert = { key: string; reason: Reason; since: string; severity: string; acknowledged: boolean };
+type RemoteWorker = { name: string; tags?: string[]; harnesses?: string[]; harnesses_down: string[]; slots: number; cards: number[]; lost?: Reason };
 type Columns = { seq: number; time: string | null; counts: Counts; paused: boolean; columns: { state: string; cards: Card[]; more: boolean }[] };
 
 type Flow = {

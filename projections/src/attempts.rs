@@ -96,7 +96,7 @@ pub fn attempts_of(card: &Dossier, openings: &[Time]) -> Vec<AttemptRow> {
             Change::Created { fields: new, .. } | Change::Edited { fields: new } => {
                 (fields, ready) = (new, new.at.unwrap_or(event.time).max(event.time));
             }
-            Change::Claimed { lease } => {
+            Change::Claimed { lease, .. } => {
                 let ready = openings.iter().copied().filter(|&time| time <= event.time).fold(ready, Time::max);
                 let executor = match event.actor.agent_name() {
                     Some(_) => event.actor.to_string(),

@@ -1,5 +1,5 @@
 use relevo_core::internal::{Dossier, Past, Source, State};
-use relevo_core::{Card, CardId, CardState, Counts, Log, Reason, Result, Seq, Time};
+use relevo_core::{Card, CardId, CardState, Counts, Log, Reason, Result, Seq, Time, Worker};
 use serde::{Deserialize, Serialize};
 
 use crate::Moment;
@@ -19,8 +19,41 @@ pub struct Board {
     pub paused: bool,
     /// The open conditions.
     pub conditions: Vec<Reason>,
+    /// The remote workers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub workers: Vec<WorkerView>,
     /// Up to ten cards of each state, and ten stuck ones: the oldest that are open, the newest that have ended.
     pub cards: Vec<Card>,
+}
+
+/// A remote worker, and what it is doing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "internal", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct WorkerView {
+    /// What it offers.
+    #[serde(flatten)]
+    pub worker: Worker,
+    /// The cards that it runs.
+    pub cards: Vec<CardId>,
+    /// Those of its harnesses that do not work.
+    pub harnesses_down: Vec<String>,
+}
+
+impl WorkerView {
+    fn of(state: &State, worker: &Worker) -> Self {
+        let cards = state
+            .remote_attempts()
+            .filter(|(_, name, _)| *name == worker.name)
+            .map(|(attempt, ..)| attempt.card)
+            .collect();
+        let is_down = |harness: &&String| state.outages().contains_key(&format!("{harness}@{}", worker.name));
+        Self {
+            worker: worker.clone(),
+            cards,
+            harnesses_down: worker.harnesses.iter().filter(is_down).cloned().collect(),
+        }
+    }
 }
 
 impl Board {
@@ -37,6 +70,7 @@ impl Board {
                 counts: Counts::of(state),
                 paused: state.pauses().any(|(flow, _)| flow.is_none()),
                 conditions: state.conditions().map(|condition| condition.reason.clone()).collect(),
+                workers: state.workers().map(|worker| WorkerView::of(state, worker)).collect(),
                 cards: Vec::new(),
             };
             (

@@ -23,7 +23,7 @@ mod moment;
 mod story;
 
 pub use audit::{Audit, AuditPage};
-pub use board::Board;
+pub use board::{Board, WorkerView};
 pub use moment::Moment;
 pub use story::describe;
 

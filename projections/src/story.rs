@@ -5,7 +5,10 @@ use relevo_core::{Change, FileRecord, Outcome, Usage};
 pub fn describe(change: &Change) -> String {
     match change {
         Change::Created { fields, .. } | Change::Edited { fields } => fields.title.clone(),
-        Change::Claimed { lease: Some(lease) } => format!("on a lease of {lease}"),
+        Change::Claimed { worker: Some(worker), .. } => format!("on the worker {worker}"),
+        Change::WorkerJoined { worker } => worker.name.clone(),
+        Change::WorkerLeft { name, reason: None } => name.clone(),
+        Change::Claimed { lease: Some(lease), .. } => format!("on a lease of {lease}"),
         Change::Milestone { text, tool: Some(tool) } => format!("{text} (with {tool})"),
         Change::Milestone { text, .. } | Change::Noted { text } | Change::Answered { text } => text.clone(),
         Change::Started { inputs, existing } if inputs.is_empty() => format!("may overwrite {}", paths(existing)),

@@ -9,13 +9,13 @@ use relevo_core::{Actor, Error, Result, Token};
 
 use super::load::Load;
 use super::operation::Access;
-use crate::host::{Host, TokenRole, user};
+use crate::host::{Host, TokenRole};
 
 /// Where a request came from.
 #[derive(Clone)]
 pub enum Peer {
-    /// This process or the local socket, with the user id that the system vouches for.
-    Local(u32),
+    /// This process or the local socket, with the user that the system vouches for.
+    Local(Actor),
     Network(Arc<Gate>),
 }
 
@@ -83,15 +83,15 @@ pub fn identify(host: &Host, peer: &Peer, access: Access, bearer: Option<&str>) 
         (StatusCode::UNAUTHORIZED, Error::refused(message).with_hint(hint))
     };
     let caller = match (peer, bearer) {
-        (Peer::Local(uid), None) => Caller { actor: user(*uid), role: Some(TokenRole::Owner), attempt: None },
+        (Peer::Local(user), None) => Caller { actor: user.clone(), role: Some(TokenRole::Owner), attempt: None },
         _ if access == Access::Anyone => Caller { actor: Actor::engine(), role: None, attempt: None },
         (_, None) => return Err(unknown("this needs a token")),
-        (_, Some(given)) => match given.parse::<Token>() {
-            Ok(token) => {
+        (_, Some(given)) => match given.contains('.').then(|| given.parse::<Token>().ok()).flatten() {
+            Some(token) => {
                 host.engine.check(&token).map_err(|error| (StatusCode::UNAUTHORIZED, error))?;
                 Caller { actor: token.actor().clone(), role: None, attempt: Some(token) }
             }
-            Err(_) => {
+            None => {
                 let (actor, role) =
                     host.keys.holder_of(given).ok_or_else(|| unknown("this token is unknown, revoked or expired"))?;
                 Caller { actor, role: Some(role), attempt: None }
@@ -101,9 +101,14 @@ pub fn identify(host: &Host, peer: &Peer, access: Access, bearer: Option<&str>) 
     let needs = match access {
         _ if matches!(peer, Peer::Local(_)) => return Ok(caller),
         Access::Anyone => return Ok(caller),
+        Access::RoleOrAgent(_) if caller.attempt.is_some() && caller.actor.agent_name().is_some() => return Ok(caller),
         Access::Attempt | Access::RoleOrAttempt(_) if caller.attempt.is_some() => return Ok(caller),
-        Access::Role(role) | Access::RoleOrAttempt(role) if caller.role >= Some(role) => return Ok(caller),
-        Access::Role(role) | Access::RoleOrAttempt(role) => format!("a token with the role `{role}`"),
+        Access::Role(role) | Access::RoleOrAttempt(role) | Access::RoleOrAgent(role) if caller.role >= Some(role) => {
+            return Ok(caller);
+        }
+        Access::Role(role) | Access::RoleOrAttempt(role) | Access::RoleOrAgent(role) => {
+            format!("a token with the role `{role}`")
+        }
         Access::Attempt => "the token of an attempt, from its claim".to_owned(),
         Access::Local => "the `relevo` command, on the server's machine".to_owned(),
     };

@@ -1,6 +1,6 @@
 //! Completing many attempts, and claiming the next, in one call.
 
-use std::cell::LazyCell;
+use std::sync::Arc;
 
 use relevo_core::internal::{Answer, Command, Request};
 use relevo_core::{CardState, Error, Result, Token};
@@ -45,28 +45,31 @@ pub enum Accepted {
     Error(Error),
 }
 
-pub fn complete(call: &Call, Completions { results, claim }: Completions) -> Result<Completed> {
+pub async fn complete(call: Arc<Call>, Completions { results, claim }: Completions) -> Result<Completed> {
     if results.len() > MOST_AT_ONCE {
         return Err(Error::invalid(format!("a call completes at most {MOST_AT_ONCE} attempts")));
     }
-    let next = claim.as_ref().map(|claim| claim.request(call, 0, 0)).transpose()?;
+    let next = claim.as_ref().map(|claim| claim.request(&call, 0, 0)).transpose()?;
     // While it waits for its next cards, the call is made again and again.
     let results = if call.earlier_results.get().is_some() { Vec::new() } else { results };
-    let engine = &call.host.engine;
-    let has_hook = call.host.workspace.settings.current().hooks.before_close.is_some();
-    let redactor = LazyCell::new(|| call.host.redactor());
+    let settings = call.host.workspace.settings.current();
+    let redactor = match results.iter().any(|result| result.summary.is_some()) {
+        true if settings.has_slow_secrets() => call.blocking(|call| Ok(call.host.redactor())).await?,
+        true => call.host.redactor(),
+        false => Default::default(),
+    };
     let (mut requests, mut completions) = (Vec::with_capacity(results.len() + 1), Vec::with_capacity(results.len()));
     for Completion { token: text, summary, outputs } in results {
-        let token = text.parse().and_then(|token: Token| engine.check(&token).map(|_| token));
+        let token = text.parse().and_then(|token: Token| call.host.engine.check(&token).map(|_| token));
         let summary = summary.map(|summary| redactor.text(&summary).replace(text.trim(), "[redacted]"));
-        let plain = token.as_ref().ok().filter(|_| !has_hook && outputs.is_empty());
+        let plain = token.as_ref().ok().filter(|_| settings.hooks.before_close.is_none() && outputs.is_empty());
         requests.extend(
             plain.map(|token| Request::new(token.actor(), Command::CompleteIfPlain(token.attempt(), summary.clone()))),
         );
         completions.push((plain.is_some(), token, work::CompleteBody { summary, outputs }));
     }
     requests.extend(next);
-    let (mut answers, mut any_examined) = (engine.submit_all(requests)?.into_iter(), false);
+    let (mut answers, mut any_examined) = (call.commit(requests).await?.into_iter(), false);
     let mut results = Vec::with_capacity(completions.len());
     for (was_sent, token, body) in completions {
         let state = match was_sent.then(|| answers.next()).flatten() {
@@ -74,16 +77,15 @@ pub fn complete(call: &Call, Completions { results, claim }: Completions) -> Res
             Some(Err(error)) => Err(error),
             _ => {
                 any_examined = true;
-                token.and_then(|token| work::complete(&call.as_attempt(token), body)).map(|card| card.state)
+                call.blocking(|call| work::complete(&call.as_attempt(token?), body).map(|card| card.state)).await
             }
         };
         results.push(state.map_or_else(Accepted::Error, Accepted::State));
     }
-    let claims = claim
-        .zip(answers.next())
-        .map(|(claim, granted)| claim.hand_out(call, granted?, any_examined))
-        .transpose()?
-        .unwrap_or_default();
+    let claims = match claim.zip(answers.next()) {
+        Some((claim, granted)) => claim.hand_out(&call, granted?, any_examined).await?,
+        None => Vec::new(),
+    };
     let results = call.earlier_results.get_or_init(|| results).clone();
     // A refusal is news that should not wait.
     if results.iter().any(|result| matches!(result, Accepted::Error(_))) {

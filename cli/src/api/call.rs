@@ -1,6 +1,7 @@
 //! One request, as an operation sees it.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::access::{Caller, Peer};
 use super::batches::Accepted;
+use super::load::overloaded;
 use super::operation::Operation;
 use crate::host::{Asker, Host, Role, TokenRole};
 
@@ -32,6 +34,8 @@ pub struct Call {
     operation: &'static Operation,
     params: HashMap<String, String>,
     arrived: Instant,
+    /// Whether it is on a thread that may block.
+    has_thread: AtomicBool,
     waits: Mutex<Option<Span>>,
 }
 
@@ -69,6 +73,7 @@ impl Call {
             operation,
             params,
             arrived: Instant::now(),
+            has_thread: AtomicBool::new(false),
             waits: Mutex::default(),
         }
     }
@@ -93,6 +98,17 @@ impl Call {
     /// The last part of its route, for operations that differ only in that.
     pub fn verb(&self) -> &'static str {
         self.operation.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The name that a token has cannot be shed.
+    pub fn worker_name(&self, wanted: Option<&str>) -> String {
+        let own = self.actor.as_str().split_once(':').unwrap_or_default().1;
+        match wanted {
+            Some(name) if self.is_remote() && self.role != Some(TokenRole::Owner) && name != own => {
+                format!("{own}/{name}")
+            }
+            name => name.unwrap_or(own).to_owned(),
+        }
     }
 
     pub fn is_remote(&self) -> bool {
@@ -169,7 +185,42 @@ impl Call {
         }
     }
 
+    /// Does this on a thread that may block.
+    pub async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Arc<Self>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if self.has_thread.load(Ordering::Relaxed) {
+            return work(self);
+        }
+        let permit = if let Peer::Network(gate) = &self.peer { Some(gate.load.thread().await?) } else { None };
+        let call = self.clone();
+        let done = tokio::task::spawn_blocking(move || {
+            let _permit = permit;
+            call.has_thread.store(true, Ordering::Relaxed);
+            let done = work(&call);
+            call.has_thread.store(false, Ordering::Relaxed);
+            done
+        });
+        done.await.unwrap_or_else(|_| Err(stopping()))
+    }
+
+    pub async fn commit(&self, requests: Vec<Request>) -> Result<Vec<Result<Answer>>> {
+        if self.has_thread.load(Ordering::Relaxed) {
+            return self.host.engine.submit_all(requests);
+        }
+        let (reply, answers) = tokio::sync::oneshot::channel();
+        if !self.host.engine.submit_later(requests, |answers| drop(reply.send(answers))) {
+            return Err(overloaded("requests"));
+        }
+        answers.await.unwrap_or_else(|_| Err(stopping()))
+    }
+
     pub fn submit(&self, command: Command) -> Result<Answer> {
         self.host.engine.submit(Request { actor: self.actor.clone(), id: self.request_id.clone(), command })
     }
+}
+
+fn stopping() -> Error {
+    Error::unavailable("the engine is stopping")
 }

@@ -1,7 +1,9 @@
 //! Adding, editing and steering cards.
 
+use std::sync::Arc;
+
 use relevo_core::internal::{Attempt, Command, Source, Steer};
-use relevo_core::{Card, CardState, Error, ErrorKind, Result};
+use relevo_core::{Card, CardSpec, CardState, Error, ErrorKind, Result};
 use relevo_definitions::fields::{Written, edit_card, parse_card, spelled_right};
 use relevo_definitions::import::parse_import;
 use relevo_runner::describe_file;
@@ -41,9 +43,17 @@ pub struct NewCards {
     cards: Vec<Written>,
 }
 
-pub fn add_batch(call: &Call, NewCards { cards }: NewCards) -> Result<Imported> {
-    let parse = |(index, Written(fields))| parse_card(fields).map_err(|error| error.at_index(index));
-    call.host.add_cards(&call.asker(), cards.into_iter().enumerate().map(parse).collect::<Result<_>>()?)
+pub async fn add_batch(call: Arc<Call>, NewCards { cards: written }: NewCards) -> Result<Imported> {
+    let mut cards = Vec::with_capacity(written.len());
+    for (index, Written(fields)) in written.into_iter().enumerate() {
+        cards.push(parse_card(fields).map_err(|error| error.at_index(index))?);
+    }
+    let reads_files =
+        |card: &CardSpec| [&card.agent, &card.flow, &card.review, &card.escalate].iter().any(|name| name.is_some());
+    let is_slow = cards.iter().any(reads_files) || call.host.workspace.settings.current().has_slow_secrets();
+    let admit = move |call: &Arc<Call>| call.host.admit_cards(&call.asker(), cards);
+    let request = if is_slow { call.blocking(admit).await } else { admit(&call) }?;
+    call.commit(vec![request]).await?.remove(0).map(Imported::from)
 }
 
 pub fn edit(call: &Call, Written(changes): Written) -> Result<Card> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use relevo_core::internal::{Answer, Command, Grant, Request, Source};
+use relevo_core::internal::{Answer, Command, Request, Source};
 use relevo_core::{Actor, Card, CardId, CardSpec, CardState, Claim, Error, ErrorKind, Result, Span, Token};
 use relevo_service::planner::card_file;
 use schemars::JsonSchema;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::call::Call;
-use crate::host::{TokenRole, has_preparing};
+use crate::host::has_preparing;
 
 pub const MOST_AT_ONCE: usize = 16_384;
 
@@ -77,20 +77,14 @@ impl JsonSchema for Claimed {
     }
 }
 
-pub fn claim(call: &Call, claim: ClaimBody) -> Result<Vec<Claimed>> {
-    claim.hand_out(call, call.host.engine.submit(claim.request(call, 0, 0)?)?, false)
+pub async fn claim(call: Arc<Call>, claim: ClaimBody) -> Result<Vec<Claimed>> {
+    let granted = call.commit(vec![claim.request(&call, 0, 0)?]).await?.remove(0)?;
+    claim.hand_out(&call, granted, false).await
 }
 
 impl ClaimBody {
     fn worker(&self, call: &Call) -> Actor {
-        let own = call.actor.as_str().split_once(':').unwrap_or_default().1;
-        Actor::worker(&match &self.worker {
-            // The name that a token has cannot be shed.
-            Some(name) if call.is_remote() && call.role != Some(TokenRole::Owner) && name != own => {
-                format!("{own}/{name}")
-            }
-            name => name.as_deref().unwrap_or(own).to_owned(),
-        })
+        Actor::worker(&call.worker_name(self.worker.as_deref()))
     }
 
     pub fn request(&self, call: &Call, round: usize, taken: usize) -> Result<Request> {
@@ -119,33 +113,36 @@ impl ClaimBody {
     }
 
     /// It claims again if cards may have become ready since (`is_stale`), or if one ends before it is handed out, as when `when` skips it.
-    pub fn hand_out(&self, call: &Call, mut granted: Answer, mut is_stale: bool) -> Result<Vec<Claimed>> {
-        let mut claims = Vec::new();
+    pub async fn hand_out(self, call: &Arc<Call>, mut granted: Answer, mut is_stale: bool) -> Result<Vec<Claimed>> {
+        let (body, mut claims) = (Arc::new(self), Vec::new());
         for round in 1.. {
-            if !(self.prepare(call, granted.into_grants(), &mut claims)? | std::mem::take(&mut is_stale)) {
+            let described = call.host.engine.describe(&body.worker(call), granted.into_grants())?;
+            let (settings, count, wanted) = (call.host.workspace.settings.current(), described.len(), body.clone());
+            let takes_time = described.iter().any(|claim| has_preparing(&claim.fields, &settings));
+            // The answer to a repeated request may name attempts that are over.
+            let ready = if count == 0 || (body.brief && !takes_time && call.request_id.is_none()) {
+                described.into_iter().map(Claimed::from).collect()
+            } else {
+                call.blocking(move |call| wanted.prepare(call, described, takes_time)).await?
+            };
+            is_stale |= ready.len() < count;
+            claims.extend(ready);
+            if !std::mem::take(&mut is_stale) {
                 break;
             }
-            granted = call.host.engine.submit(self.request(call, round, claims.len())?)?;
+            granted = call.commit(vec![body.request(call, round, claims.len())?]).await?.remove(0)?;
         }
-        call.wait_for_better(self.wait.filter(|_| claims.is_empty()));
+        call.wait_for_better(body.wait.filter(|_| claims.is_empty()));
         Ok(claims)
     }
 
-    /// Returns whether any ended meanwhile.
-    fn prepare(&self, call: &Call, grants: Vec<Grant>, claims: &mut Vec<Claimed>) -> Result<bool> {
-        let (host, engine, worker, settings) =
-            (&call.host, &call.host.engine, self.worker(call), call.host.workspace.settings.current());
-        let attempts: Vec<_> = grants.iter().map(|grant| grant.attempt).collect();
-        let granted = engine.describe(&worker, grants)?;
-        let takes_time = granted.iter().any(|claim| has_preparing(&claim.fields, &settings));
-        // The answer to a repeated request may name attempts that are over.
-        if granted.is_empty() || (self.brief && !takes_time && call.request_id.is_none()) {
-            claims.extend(granted.into_iter().map(Claimed::from));
-            return Ok(false);
-        }
+    /// Leaves out those that end meanwhile.
+    fn prepare(&self, call: &Call, granted: Vec<Claim>, takes_time: bool) -> Result<Vec<Claimed>> {
+        let (host, engine, worker) = (&call.host, &call.host.engine, self.worker(call));
+        let attempts: Vec<_> = granted.iter().map(|claim| claim.token.attempt()).collect();
         let cards = engine.dossiers_of(attempts.iter().map(|attempt| attempt.card).collect())?;
         let prepare_all = || {
-            let mut any_ended = false;
+            let mut claims = Vec::new();
             for (card, claim) in cards.iter().zip(granted).filter(|(card, claim)| {
                 (card.status.state, card.status.attempts) == (CardState::Running, claim.attempt)
             }) {
@@ -158,10 +155,10 @@ impl ClaimBody {
                         claims.push(Claimed::Whole(whole));
                     }
                     Err(error) if error.kind() != ErrorKind::Refused => return Err(error),
-                    _ => any_ended = true,
+                    _ => {}
                 }
             }
-            Ok(any_ended)
+            Ok(claims)
         };
         if takes_time { host.while_holding(&attempts, prepare_all) } else { prepare_all() }
     }

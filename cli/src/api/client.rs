@@ -22,19 +22,27 @@ use super::call::REQUEST_ID;
 use super::past::{EventFilter, EventQuery};
 use super::router::{Failure, router};
 use super::server::{Server, runtime};
+use super::servers::Servers;
+use super::skills::SkillText;
 use super::socket;
-use crate::host::{Holder, Host, Role};
+use crate::host::{Holder, Host, Role, user};
+use crate::worker::protocol::WORKSPACE_PLACEHOLDER;
 
 /// How long a store may be held by a process that does not answer.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A command that holds the store for longer than this serves the others meanwhile.
 const BRIEF: Duration = Duration::from_millis(100);
 
+#[derive(Clone)]
 pub struct Client {
     pub workspace: Arc<Workspace>,
     pub patience: Duration,
     pub token: Option<Token>,
-    runtime: tokio::runtime::Runtime,
+    /// Then the workspace is only the folder that the command was typed in.
+    pub servers: Option<Servers>,
+    /// For those, when it is no attempt.
+    pub api_token: Option<String>,
+    runtime: Arc<tokio::runtime::Runtime>,
 }
 
 /// A route under one card. Its key may hold any character.
@@ -53,7 +61,16 @@ pub fn route(collection: &str, name: &str, rest: &str) -> String {
 
 impl Client {
     pub fn new(workspace: Arc<Workspace>, token: Option<Token>) -> Result<Self> {
-        Ok(Self { workspace, patience: PATIENCE, token, runtime: runtime()? })
+        Ok(Self { workspace, patience: PATIENCE, token, servers: None, api_token: None, runtime: runtime()?.into() })
+    }
+
+    /// For a command that works on the store's own machine.
+    pub fn own_workspace(&self) -> Result<Arc<Workspace>> {
+        let remote = || {
+            Error::invalid("this command works on the board's own machine")
+                .with_hint("leave out --server and RELEVO_SERVER")
+        };
+        self.servers.is_none().then(|| self.workspace.clone()).ok_or_else(remote)
     }
 
     pub fn get<T: DeserializeOwned>(&self, route: &str, query: impl Serialize) -> Result<T> {
@@ -98,6 +115,19 @@ impl Client {
         }
     }
 
+    /// On a remote worker, its files are fetched too.
+    pub fn load_skill(&self, request: serde_json::Value) -> Result<SkillText> {
+        let (skill, root): (SkillText, _) = (self.post("/v1/attempt/skills", request)?, &self.workspace.root);
+        for file in &skill.files {
+            file.unpack(root, &self.content(&file.hash)?).map_err(|error| Error::io("write in", root, error))?;
+        }
+        Ok(SkillText {
+            text: skill.text.replace(WORKSPACE_PLACEHOLDER, &root.to_string_lossy()),
+            files: Vec::new(),
+            ..skill
+        })
+    }
+
     /// A recorded version of a file, by its hash.
     pub fn content(&self, hash: &str) -> Result<Vec<u8>> {
         let response = self.fetch(Method::GET, &route("contents", hash, ""), (), Bytes::new())?;
@@ -111,26 +141,42 @@ impl Client {
         let request =
             Request::builder().method(method).uri(uri).header(REQUEST_ID, uuid::Uuid::new_v4().simple().to_string());
         let mut request = request.header(header::HOST, "relevo").body(body).map_err(|error| unfit(&error))?;
-        if let Some(token) = &self.token {
+        if let Some(token) = self.token.as_ref().map(Token::to_string).or_else(|| self.api_token.clone()) {
             let bearer = HeaderValue::try_from(format!("Bearer {token}")).map_err(|error| unfit(&error))?;
             request.headers_mut().insert(header::AUTHORIZATION, bearer);
         }
-        let mut deadline = Instant::now() + self.patience;
+        let (mut deadline, mut last) = (Instant::now() + self.patience, None);
         for tries in 1.. {
             let sent = Instant::now();
-            let response = match self.runtime.block_on(self.ask_holder(&request))? {
-                Some(response) => Some(response),
-                None => self.hold_and_answer(&request)?,
+            let response = match &self.servers {
+                Some(servers) => self.runtime.block_on(servers.ask(&request)).map_err(|error| last = Some(error)).ok(),
+                None => self
+                    .runtime
+                    .block_on(self.ask_holder(&request))?
+                    .map_or_else(|| self.hold_and_answer(&request), |response| Ok(Some(response)))?,
             };
-            match response.filter(|response| !response.headers().contains_key(header::RETRY_AFTER)) {
-                Some(response) => return Ok(response),
+            match response {
+                Some(response) if !response.headers().contains_key(header::RETRY_AFTER) => return Ok(response),
+                Some(refusal) => last = parse::<()>(&refusal).err(),
+                None if self
+                    .servers
+                    .as_ref()
+                    .is_some_and(|servers| servers.addresses.urls.len() == 1 && self.token.is_none()) =>
+                {
+                    break;
+                }
                 // Time during which a holder was at work on the request does not count.
-                None if sent.elapsed() > BRIEF => deadline += sent.elapsed(),
-                None if Instant::now() > deadline => break,
-                None => std::thread::sleep(Duration::from_millis(fastrand::u64(1..=(4 * tries).min(60)))),
+                None if sent.elapsed() > BRIEF && self.servers.is_none() => deadline += sent.elapsed(),
+                None => {}
             }
+            if Instant::now() > deadline {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(fastrand::u64(
+                1..=(4 * tries).min(if last.is_some() { 400 } else { 60 }),
+            )));
         }
-        Err(self.unanswered())
+        Err(last.unwrap_or_else(|| self.unanswered()))
     }
 
     /// Who answers on the socket. It never opens the store.
@@ -171,7 +217,7 @@ impl Client {
             opened => opened?,
         };
         let (changes, mut request) = (request.method() != Method::GET, request.clone().map(Body::from));
-        request.extensions_mut().insert(ConnectInfo(Peer::Local(uzers::get_current_uid())));
+        request.extensions_mut().insert(ConnectInfo(Peer::Local(user(uzers::get_current_uid()))));
         let response = self.runtime.block_on(async {
             let mut answer = std::pin::pin!(router(host.clone()).oneshot(request));
             if let Ok(response) = timeout(BRIEF, &mut answer).await {
@@ -183,7 +229,10 @@ impl Client {
             server.into_iter().flatten().for_each(Server::stop);
             collect(response.ok()?).await
         });
-        if changes && let Err(error) = host.mirror(false) {
+        if changes
+            && !host.follows()
+            && let Err(error) = host.mirror(false)
+        {
             tracing::warn!(%error, "cannot bring the board's folders up to date");
         }
         host.engine.close();

@@ -29,14 +29,16 @@ pub struct LogQuery {
     raw: bool,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct LogPiece {
     attempt: u32,
-    text: String,
+    pub text: String,
     offset: u64,
-    next: u64,
+    pub next: u64,
     /// Whether the log goes on, or still may.
-    more: bool,
+    pub more: bool,
+    /// Whether this server has a log of that attempt.
+    pub found: bool,
 }
 
 pub fn read(call: &Call, LogQuery { attempt, offset, raw }: LogQuery) -> Result<LogPiece> {
@@ -52,7 +54,14 @@ pub fn read(call: &Call, LogQuery { attempt, offset, raw }: LogQuery) -> Result<
         call.host.folder(Attempt { card: card.id, number }),
         card.state == CardState::Running && number == card.attempts,
     );
-    let mut piece = LogPiece { attempt: number, text: String::new(), offset: 0, next: 0, more: is_running };
+    let mut piece = LogPiece {
+        attempt: number,
+        text: String::new(),
+        offset: 0,
+        next: 0,
+        more: is_running,
+        found: folder.log().exists(),
+    };
     let Ok(file) = File::open(folder.log()) else { return Ok(piece) };
     let transcript = folder.harness_kind().filter(|&kind| kind != HarnessKind::Command && !raw).map(Transcript::new);
     fill(&mut piece, file, offset, transcript).map(|()| piece).map_err(|error| Error::io("read", &folder.log(), error))

@@ -31,8 +31,9 @@ const MOST_TURNED_AWAY: usize = 32;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
+#[derive(Clone)]
 pub struct Network {
-    pub listener: std::net::TcpListener,
+    pub listener: Arc<std::net::TcpListener>,
     pub tls: Option<TlsAcceptor>,
     pub names: Vec<String>,
 }
@@ -57,7 +58,7 @@ impl Network {
     /// Ends once `stopping` is set and its connections have finished their requests.
     pub fn serve(self, host: Arc<Host>, mut stopping: watch::Receiver<bool>) -> io::Result<impl Future<Output = ()>> {
         self.listener.set_nonblocking(true)?;
-        let listener = tokio::net::TcpListener::from_std(self.listener)?;
+        let listener = tokio::net::TcpListener::from_std(self.listener.try_clone()?)?;
         let (gate, routes) =
             (Arc::new(Gate { names: self.names, load: Load::default() }), router(host.clone()).merge(web::router()));
         // Attempts need descriptors too.

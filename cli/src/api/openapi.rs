@@ -20,7 +20,7 @@ pub fn document(_: &Call, _: Nothing) -> Result<Map<String, Value>> {
     // Inlined, so that a type which is both taken and given needs no two names.
     let mut inputs = settings.with(|settings| settings.inline_subschemas = true).into_generator();
     let mut paths = json!({});
-    for operation in OPERATIONS.iter().filter(|operation| operation.access != Access::Local) {
+    for operation in OPERATIONS.iter().filter(|operation| operation.is_listed) {
         paths[&operation.path][operation.method.as_str().to_lowercase()] =
             describe(operation, &mut inputs, &mut answers);
     }
@@ -48,7 +48,7 @@ fn describe(operation: &Operation, inputs: &mut SchemaGenerator, answers: &mut S
         Gives::Content(types) => types.iter().map(|&media_type| (media_type, json!({}))).collect(),
     };
     let who = match operation.access {
-        Access::Role(role) => format!("Needs the role `{role}`."),
+        Access::Role(role) | Access::RoleOrAgent(role) => format!("Needs the role `{role}`."),
         Access::RoleOrAttempt(role) => format!("Needs the role `{role}`, or the token of an attempt."),
         Access::Attempt => "Needs the token of an attempt.".to_owned(),
         Access::Anyone | Access::Local => "Needs no token.".to_owned(),

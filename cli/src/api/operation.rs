@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::http::{Method, header};
 use axum::response::{IntoResponse, Response};
+use futures_util::future::{BoxFuture, FutureExt, ready};
 use relevo_core::Result;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
@@ -21,6 +22,8 @@ pub enum Access {
     Role(TokenRole),
     /// That role, or the token of an attempt, which the operation itself confines.
     RoleOrAttempt(TokenRole),
+    /// That role, or the token of an agent's attempt on a remote worker.
+    RoleOrAgent(TokenRole),
     Attempt,
     /// Only for this version's own commands, on the local socket: no part of the offered API.
     Local,
@@ -38,7 +41,7 @@ pub struct Content {
 }
 
 pub type Describe = fn(&mut SchemaGenerator) -> Schema;
-type Act = Box<dyn Fn(&Arc<Call>) -> Result<Response> + Send + Sync>;
+type Act = Box<dyn Fn(Arc<Call>) -> BoxFuture<'static, Result<Response>> + Send + Sync>;
 
 pub enum Gives {
     Json(Describe),
@@ -56,6 +59,12 @@ pub struct Operation {
     pub upload: Option<&'static str>,
     pub gives: Gives,
     pub act: Act,
+    /// Whether it is part of the offered API.
+    pub is_listed: bool,
+    /// Whether a follower passes it on.
+    pub needs_leader: bool,
+    /// Whether it blocks only through [`Call::blocking`], so that a small request needs no thread.
+    pub is_prompt: bool,
 }
 
 impl Operation {
@@ -66,7 +75,7 @@ impl Operation {
         T: Serialize + JsonSchema + 'static,
     {
         let act = move |call: &Arc<Call>| act(call, call.input()?).map(|value| axum::Json(value).into_response());
-        Self::assemble::<I>(route, access, summary, Gives::Json(SchemaGenerator::subschema_for::<T>), Box::new(act))
+        Self::assemble::<I>(route, access, summary, Gives::Json(SchemaGenerator::subschema_for::<T>), act)
     }
 
     /// It may keep the call, to go on sending after it has returned.
@@ -84,7 +93,7 @@ impl Operation {
             act(call, call.input()?)
                 .map(|content| ([(header::CONTENT_TYPE, content.media_type)], content.body).into_response())
         };
-        Self::assemble::<I>(route, access, summary, Gives::Content(types), Box::new(act))
+        Self::assemble::<I>(route, access, summary, Gives::Content(types), act)
     }
 
     pub fn local<I: DeserializeOwned + 'static, T: Serialize + 'static>(
@@ -92,7 +101,39 @@ impl Operation {
         act: fn(&Call, I) -> Result<T>,
     ) -> Self {
         let act = move |call: &Arc<Call>| act(call, call.input()?).map(|value| axum::Json(value).into_response());
-        Self::assemble::<Nothing>(route, Access::Local, "", Gives::Content(&[]), Box::new(act))
+        Self::assemble::<Nothing>(route, Access::Local, "", Gives::Content(&[]), act)
+    }
+
+    /// For what workers call all the time.
+    pub fn prompt<I, T, F>(route: &str, access: Access, summary: &'static str, act: fn(Arc<Call>, I) -> F) -> Self
+    where
+        I: DeserializeOwned + JsonSchema + Send + 'static,
+        T: Serialize + JsonSchema + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let act = move |call: Arc<Call>| {
+            async move {
+                let input = call.input()?;
+                act(call, input).await.map(|value| axum::Json(value).into_response())
+            }
+            .boxed()
+        };
+        Self {
+            act: Box::new(act),
+            is_prompt: true,
+            ..Self::assemble::<I>(route, access, summary, Gives::Json(SchemaGenerator::subschema_for::<T>), |_| {
+                unreachable!("it is replaced")
+            })
+        }
+    }
+
+    /// Lets this version's own commands call a local operation over the network.
+    pub fn open_to(self, access: Access) -> Self {
+        Self { access, ..self }
+    }
+
+    pub fn on_leader(self, needs_leader: bool) -> Self {
+        Self { needs_leader, ..self }
     }
 
     pub fn uploading(self, media_type: &'static str) -> Self {
@@ -103,7 +144,13 @@ impl Operation {
         self.upload.is_some() || [Method::GET, Method::DELETE].contains(&self.method)
     }
 
-    fn assemble<I: JsonSchema>(route: &str, access: Access, summary: &'static str, gives: Gives, act: Act) -> Self {
+    fn assemble<I: JsonSchema>(
+        route: &str,
+        access: Access,
+        summary: &'static str,
+        gives: Gives,
+        act: impl Fn(&Arc<Call>) -> Result<Response> + Send + Sync + 'static,
+    ) -> Self {
         let (method, path) = route.split_once(' ').expect("a method and a path");
         Self {
             method: method.parse().expect("a method"),
@@ -113,7 +160,10 @@ impl Operation {
             takes: I::json_schema,
             upload: None,
             gives,
-            act,
+            act: Box::new(move |call| ready(act(&call)).boxed()),
+            is_listed: access != Access::Local,
+            needs_leader: method != "GET",
+            is_prompt: false,
         }
     }
 }

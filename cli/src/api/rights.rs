@@ -35,6 +35,7 @@ impl Call {
     }
 
     /// A work token must not lead to a shell, so over the network an attempt's children only carry words to a queue.
+    /// An agent is held to its `spawns` instead, which the owner wrote.
     pub fn require_harmless(&self, fields: &Fields) -> Result<()> {
         const HARMLESS: [&str; 12] = [
             "title",
@@ -50,8 +51,12 @@ impl Call {
             "labels",
             "needs",
         ];
-        match fields.keys().find(|name| self.is_remote() && self.token.is_some() && !HARMLESS.contains(&name.as_str()))
-        {
+        match fields.keys().find(|name| {
+            self.is_remote()
+                && self.token.is_some()
+                && self.actor.agent_name().is_none()
+                && !HARMLESS.contains(&name.as_str())
+        }) {
             Some(name) => Err(Error::refused(format!("over the network, an attempt cannot give a child `{name}`"))),
             None => Ok(()),
         }

@@ -8,12 +8,14 @@ use axum::extract::{self, ConnectInfo, FromRequestParts};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
+use futures_util::FutureExt;
 use relevo_core::{Error, ErrorKind, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::access::{Peer, Refusal, bearer, identify};
 use super::call::Call;
+use super::forward::{pass_on, vouched_for};
 use super::load::LARGEST_BODY;
 use super::operation::Access;
 use super::operation::Operation;
@@ -23,6 +25,9 @@ use crate::host::Host;
 const TIME_TO_SEND: Duration = Duration::from_secs(120);
 /// A waiting call also looks this often: a delay that runs out is no commit.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+/// Parsing more than this would keep other connections waiting.
+const SMALL_BODY: usize = 2 << 10;
 
 /// The one shape of every error.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -73,6 +78,12 @@ fn with_status(error: Error) -> Refusal {
     (status, error)
 }
 
+/// For a request that this holder cannot serve, and the next can.
+fn try_again(error: Error) -> Response {
+    let is_passing = error.kind() == ErrorKind::Unavailable;
+    (is_passing.then_some([(header::RETRY_AFTER, "0")]), refuse(with_status(error))).into_response()
+}
+
 async fn answer(
     host: Arc<Host>,
     operation: &'static Operation,
@@ -80,11 +91,18 @@ async fn answer(
 ) -> Result<Response, Refusal> {
     let (mut parts, body) = request.into_parts();
     let ConnectInfo(peer) = parts.extensions.remove::<ConnectInfo<Peer>>().expect("every listener says who calls");
+    let peer = vouched_for(&host, &parts.headers).map_or(peer, Peer::Local);
+    if host.follows() {
+        let follower = host.clone();
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || follower.catch_up()).await {
+            return Ok(try_again(error));
+        }
+    }
     let caller = identify(&host, &peer, operation.access, bearer(&parts.headers))?;
-    let params = extract::Path::from_request_parts(&mut parts, &())
-        .await
-        .map(|extract::Path(params)| params)
-        .unwrap_or_default();
+    let params = match operation.path.contains('{') {
+        true => extract::Path::from_request_parts(&mut parts, &()).await.map(|path| path.0).unwrap_or_default(),
+        false => Default::default(),
+    };
     let (body, _room) = match &peer {
         Peer::Local(_) => (axum::body::to_bytes(body, usize::MAX).await.ok(), None),
         Peer::Network(gate) => {
@@ -100,25 +118,24 @@ async fn answer(
         (StatusCode::PAYLOAD_TOO_LARGE, Error::invalid("the request was cut off, or passes the limit of 64 MiB"))
     })?;
     let call = Arc::new(Call::new(host, operation, peer, caller, parts, params, body));
+    if operation.needs_leader && call.host.follows() {
+        return Ok(pass_on(&call).await.unwrap_or_else(try_again));
+    }
+    let is_prompt = operation.is_prompt && call.is_remote() && call.token.is_none() && call.body.len() <= SMALL_BODY;
     let mut commits = call.host.commits.subscribe();
     loop {
-        let thread = if let Peer::Network(gate) = &call.peer {
-            Some(gate.load.thread().await.map_err(with_status)?)
-        } else {
-            None
-        };
-        let shared = call.clone();
-        let act = move || (thread, (operation.act)(&shared)).1;
-        let answer = tokio::task::spawn_blocking(act)
-            .await
-            .unwrap_or_else(|_| Err(Error::unavailable("the engine is stopping")));
+        let act =
+            |call: &Arc<Call>| (operation.act)(call.clone()).now_or_never().expect("with a thread, nothing is awaited");
+        let answer = if is_prompt { (operation.act)(call.clone()).await } else { call.blocking(act).await };
+        // Even a heartbeat, which writes nothing, is worthless from a server that another may have replaced.
+        if call.host.is_deposed() {
+            return Ok(try_again(Error::unavailable("this server no longer leads the board")));
+        }
         let closing = call.host.closing.load(Ordering::Relaxed);
         // No thread is held meanwhile, and a caller that hangs up is not served any further.
         match (answer, call.time_left_to_wait().filter(|_| !closing)) {
             (Ok(_), Some(left)) => _ = tokio::time::timeout(left.min(LOOK_EVERY), commits.changed()).await,
-            (Err(error), _) if closing && error.kind() == ErrorKind::Unavailable => {
-                return Ok(([(header::RETRY_AFTER, "0")], refuse(with_status(error))).into_response());
-            }
+            (Err(error), _) if closing || call.host.shared.is_some() => return Ok(try_again(error)),
             (answer, _) => return answer.map_err(with_status),
         }
         identify(&call.host, &call.peer, operation.access, bearer(&call.parts.headers))?;

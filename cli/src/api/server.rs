@@ -16,7 +16,7 @@ use super::access::Peer;
 use super::network::Network;
 use super::router::router;
 use super::socket;
-use crate::host::Host;
+use crate::host::{Host, user};
 
 /// A request that takes longer is cut off, and its client sends it again to the next holder.
 const TIME_TO_FINISH: Duration = Duration::from_secs(2);
@@ -29,7 +29,7 @@ pub struct Server {
 
 impl Connected<IncomingStream<'_, UnixListener>> for Peer {
     fn connect_info(stream: IncomingStream<'_, UnixListener>) -> Self {
-        Self::Local(stream.io().peer_cred().map_or_else(|_| uzers::get_current_uid(), |peer| peer.uid()))
+        Self::Local(user(stream.io().peer_cred().map_or_else(|_| uzers::get_current_uid(), |peer| peer.uid())))
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use relevo_core::internal::{Command, Dossier, Source};
 use relevo_core::{Change, Error, Result};
+use relevo_runner::Parcel;
 use relevo_service::skills::SkillSet;
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +29,33 @@ pub struct SkillText {
     pub name: String,
     /// From a search, its entry in the listing; once loaded, all of it.
     pub text: String,
+    /// For an attempt on a remote worker to fetch.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Parcel>,
+}
+
+/// Which tools are of any use to an attempt.
+#[derive(Serialize, Deserialize)]
+pub struct Abilities {
+    pub loads_skills: bool,
+    pub searches_skills: bool,
+    pub spawns: bool,
+}
+
+pub fn abilities(call: &Call, _: Nothing) -> Result<Abilities> {
+    let Ok((skills, _)) = own_skills(call) else {
+        return Ok(Abilities {
+            loads_skills: false,
+            searches_skills: false,
+            spawns: call.actor.agent_name().is_none(),
+        });
+    };
+    let workspace = &call.host.workspace;
+    // A skill that it loads later may bring agents of its own.
+    let with_agents = skills.offered.iter().filter(|skill| workspace.root.join(skill.folder()).join("agents").is_dir());
+    let spawns = !skills.agent.spawns.is_empty()
+        || !skills.spawning(workspace, with_agents.map(|skill| &skill.name)).allowed().is_empty();
+    Ok(Abilities { loads_skills: !skills.offered.is_empty(), searches_skills: skills.is_routed(), spawns })
 }
 
 fn own_skills(call: &Call) -> Result<(SkillSet, Dossier)> {
@@ -39,7 +67,10 @@ fn own_skills(call: &Call) -> Result<(SkillSet, Dossier)> {
 pub fn search(call: &Call, SkillSearch { query }: SkillSearch) -> Result<Vec<SkillText>> {
     let (skills, _) = own_skills(call)?;
     let found = skills.search(&query);
-    Ok(found.iter().map(|skill| SkillText { name: skill.name.clone(), text: skills.entry(skill) }).collect())
+    Ok(found
+        .iter()
+        .map(|skill| SkillText { name: skill.name.clone(), text: skills.entry(skill), files: Vec::new() })
+        .collect())
 }
 
 pub fn load(call: &Call, SkillName { name }: SkillName) -> Result<SkillText> {
@@ -52,10 +83,11 @@ pub fn load(call: &Call, SkillName { name }: SkillName) -> Result<SkillText> {
     } else {
         format!("\n\nYou may now `add` children only for: {}", after.join(", "))
     };
-    let text = call.redact(&skill.in_full(&workspace.root)) + &spawning;
+    let mut text = call.redact(&skill.in_full(&workspace.root)) + &spawning;
+    let files = if call.is_remote() { call.host.pack_skill(&skill, &mut text)? } else { Vec::new() };
     let hash = call.host.blobs.put(text.as_bytes()).map_err(|error| Error::io("write in", &workspace.store, error))?;
     call.submit(Command::Record(call.attempt()?, Change::SkillLoaded { name: skill.name.clone(), hash }))?;
-    Ok(SkillText { name: skill.name.clone(), text })
+    Ok(SkillText { name: skill.name.clone(), text, files })
 }
 
 /// The skills that agents have had; none if no agent has run.

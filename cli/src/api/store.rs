@@ -106,9 +106,9 @@ pub struct Destination {
 }
 
 pub fn back_up(call: &Call, Destination { file }: Destination) -> Result<Manifest> {
-    let Host { engine, workspace, .. } = &*call.host;
+    let Host { engine, workspace, blobs, .. } = &*call.host;
     call.require_not_agent()?;
-    crate::backup::write(&workspace.store, &workspace.root.join(file), |folder| engine.log().copy_to(folder))
+    crate::backup::write(&workspace.store, &**blobs, &workspace.root.join(file), |folder| engine.log().copy_to(folder))
 }
 
 #[derive(Deserialize)]

@@ -38,7 +38,7 @@ fn sign_of_life(call: &Call, command: Command) -> Result<Card> {
 /// No keeper watches an outside worker, so its `timeout` is enforced when it next reports.
 fn end_if_overdue(call: &Call, card: &Dossier) -> Result<()> {
     let attempt = call.attempt()?;
-    if let (Some(claim @ Event { change: Change::Claimed { lease: Some(_) }, .. }), Some(limit)) =
+    if let (Some(claim @ Event { change: Change::Claimed { lease: Some(_), worker: None, .. }, .. }), Some(limit)) =
         (card.claim(), card.claimed_fields().timeout)
         && (card.status.state, card.status.attempts) == (CardState::Running, attempt.number)
         && Time::now().since(claim.time) > limit
@@ -133,9 +133,9 @@ fn finish(call: &Call, mut intent: Intent) -> Result<Card> {
     }
     end_if_overdue(call, &card)?;
     let current = host.is_current(attempt)?;
-    let under_keeper = card.claim().is_some_and(|claim| matches!(claim.change, Change::Claimed { lease: None }));
+
     let verdict = match intent {
-        intent if current && under_keeper => return sign_of_life(call, Command::Report(attempt, intent)),
+        intent if current && card.is_under_keeper() => return sign_of_life(call, Command::Report(attempt, intent)),
         intent @ (Intent::Complete { .. } | Intent::Skip { .. }) if current => {
             match host.close_outside(&card, &call.actor, intent)? {
                 Verdict::Failed(reason) | Verdict::Lost(reason) => {

@@ -1,5 +1,5 @@
 use relevo_core::{CardState, Counts, Result};
-use relevo_projections::Board;
+use relevo_projections::{Board, WorkerView};
 
 use super::Context;
 use super::context::pin_moment;
@@ -23,6 +23,7 @@ pub fn run(context: &Context, mut args: Args) -> Result<()> {
             )))
         });
         print(summary(&board));
+        board.workers.iter().for_each(|worker| print(one_line(&describe(worker))));
         card_table(&board.cards, true).print();
         let hidden = by_state(&board.counts).iter().sum::<u64>() - board.cards.len() as u64;
         if hidden > 0 {
@@ -30,6 +31,20 @@ pub fn run(context: &Context, mut args: Args) -> Result<()> {
         }
     });
     Ok(())
+}
+
+fn describe(WorkerView { worker, cards, harnesses_down, .. }: &WorkerView) -> String {
+    let doing = if worker.lost.is_some() {
+        "lost".to_owned()
+    } else {
+        format!("{} of {} slots busy", cards.len(), worker.slots)
+    };
+    let lists = [("tags", &worker.tags), ("harnesses", &worker.harnesses), ("down", harnesses_down)]
+        .into_iter()
+        .filter(|(_, names)| !names.is_empty());
+    lists.fold(format!("worker {}: {doing}", worker.name), |line, (what, names)| {
+        format!("{line}; {what}: {}", names.join(", "))
+    })
 }
 
 fn by_state(counts: &Counts) -> [u64; CardState::ALL.len()] {

@@ -9,17 +9,19 @@ use relevo_definitions::times::{Toward, parse_time};
 use relevo_definitions::workspace::Workspace;
 use serde::Serialize;
 
-use crate::api::Client;
+use crate::api::{ADDRESSES_FILE, Addresses, Client, Servers};
 use crate::host::PROBE_VARIABLE;
 use crate::output::{print_json, say};
 
 /// Between two looks of a command that waits. It does not hold the store meanwhile.
 pub const POLL: Duration = Duration::from_millis(100);
 
+#[derive(Default)]
 pub struct Context {
     pub folder: Option<PathBuf>,
     pub json: bool,
     pub token: Option<String>,
+    pub servers: Addresses,
 }
 
 fn variable(name: &str) -> Option<std::ffi::OsString> {
@@ -36,12 +38,31 @@ impl Context {
     }
 
     pub fn client(&self) -> Result<Client> {
+        if !self.servers.urls.is_empty() {
+            return self.remote_client(Workspace::at(&self.start_folder())?, self.servers.clone());
+        }
         let workspace = Workspace::find(&self.start_folder())?;
+        if let Some(addresses) =
+            std::fs::read(workspace.root.join(ADDRESSES_FILE)).ok().and_then(|json| serde_json::from_slice(&json).ok())
+        {
+            return self.remote_client(workspace, addresses);
+        }
         if let Some(problem) = workspace.settings.problem() {
             say(format!("warning: {problem}; the last good settings are in force"));
         }
         let token = self.token(&workspace)?;
         Client::new(Arc::new(workspace), token)
+    }
+
+    fn remote_client(&self, workspace: Workspace, addresses: Addresses) -> Result<Client> {
+        let token =
+            self.token.clone().or_else(|| variable("RELEVO_TOKEN").map(|token| token.to_string_lossy().into_owned()));
+        let token = token.ok_or_else(|| {
+            Error::invalid("a server needs a token").with_hint("set RELEVO_TOKEN to one from `relevo tokens create`")
+        })?;
+        let mut client = Client::new(workspace.into(), token.parse().ok())?;
+        (client.servers, client.api_token) = (Some(Servers::at(addresses)?), Some(token.trim().to_owned()));
+        Ok(client)
     }
 
     /// A card's process may use `-C` to work on another board, where its token means nothing.

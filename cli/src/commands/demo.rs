@@ -32,11 +32,11 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         );
     }
     let root = init::make_workspace(&folder, Some("demo"))?.workspace.root.clone();
-    let quiet = &Context { folder: Some(root.clone()), json: false, token: None };
+    let quiet = &Context { folder: Some(root.clone()), json: false, ..Context::default() };
     say(INTRODUCTION);
     let status = run::run(quiet, &run::Args::of_flow("article"))?;
     if context.json {
-        return board::run(&Context { folder: Some(root), json: true, token: None }, board::Args::default())
+        return board::run(&Context { folder: Some(root), json: true, ..Context::default() }, board::Args::default())
             .map(|()| status);
     }
     print("\nThe board:");

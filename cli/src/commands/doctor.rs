@@ -37,7 +37,7 @@ fn examine(workspace: &Arc<Workspace>, args: &Args) -> Result<Vec<Diagnosis>> {
         Service::new(Manager::NATIVE, &workspace.root).ok().and_then(|service| service.installed_search_path());
     let mut found = doctor::check_settings(workspace, installed.is_some());
     found.extend(doctor::check_disk(workspace));
-    let engine = health::ask(workspace)
+    let engine = health::ask(&Client::new(workspace.clone(), None)?)
         .problems
         .into_iter()
         .find(|problem| matches!(problem.code, Code::StoreFailing | Code::ServerFrozen | Code::NoServer));

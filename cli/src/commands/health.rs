@@ -1,9 +1,7 @@
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
 use relevo_core::{Code, ErrorKind, Reason, Result};
-use relevo_definitions::workspace::Workspace;
 use relevo_service::canary::store_failing;
 use relevo_service::health::{Health, Status};
 
@@ -22,8 +20,9 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
-    let workspace = Arc::new(Workspace::find(&context.start_folder())?);
-    let health = ask(&workspace);
+    let mut client = context.client()?;
+    client.token = None;
+    let (health, workspace) = (ask(&client), client.workspace);
     if args.notify {
         health.notify(&workspace).iter().for_each(|failure| say(format!("warning: {failure}")));
     }
@@ -45,15 +44,15 @@ pub fn print_health(health: &Health) {
 }
 
 /// From a thread that can be left behind, so that it answers in time whatever part of the server has hung.
-pub fn ask(workspace: &Arc<Workspace>) -> Health {
-    let (shared, (sender, answer)) = (workspace.clone(), crossbeam_channel::bounded(1));
-    std::thread::spawn(move || sender.send(Client::new(shared, None).and_then(|client| client.get("/v1/health", ()))));
+pub fn ask(client: &Client) -> Health {
+    let (shared, (sender, answer)) = (client.clone(), crossbeam_channel::bounded(1));
+    std::thread::spawn(move || sender.send(shared.get("/v1/health", ())));
     match answer.recv_timeout(PATIENCE) {
         Ok(Ok(health)) => health,
         Ok(Err(error)) if error.kind() != ErrorKind::Busy => Health::down(store_failing(&error)),
         _ => {
-            let holder =
-                Holder::noted(&workspace.store).map_or_else(|| "a process".to_owned(), |holder| holder.to_string());
+            let holder = Holder::noted(&client.workspace.store)
+                .map_or_else(|| "a process".to_owned(), |holder| holder.to_string());
             let message = format!("{holder} holds the store, and has not answered for {} seconds", PATIENCE.as_secs());
             Health::down(
                 Reason::new(Code::ServerFrozen, message)

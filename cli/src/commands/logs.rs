@@ -1,17 +1,11 @@
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
-
-use relevo_core::internal::{Attempt, HarnessKind};
-use relevo_core::{Card, CardState, Error, Result};
-use relevo_runner::{AttemptFolder, Said, Transcript};
+use relevo_core::internal::Attempt;
+use relevo_core::{Card, Error, Result};
 use serde_json::json;
 
 use super::Context;
 use super::context::POLL;
-use crate::api::card_route;
+use crate::api::{LogPiece, card_route};
 use crate::output::{count, print_json, say, write_content};
-
-const LONGEST_LINE: u64 = 32 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,56 +37,35 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
             Error::invalid(format!("card {} has had {}", card.id, count(card.attempts, "attempt"))).at("--attempt")
         );
     }
-    let folder = AttemptFolder::new(&client.workspace.store, attempt);
-    let (path, mut log, mut transcript) = (folder.log(), None, None);
+    let (route, mut offset) = (card_route(&card.id.to_string(), "/log"), 0);
+    if card.attempts == 0 {
+        say(format!("card {} has not run yet", card.id));
+        return Ok(());
+    }
     loop {
-        log = log.or_else(|| File::open(&path).ok().map(BufReader::new));
-        transcript = transcript.or_else(|| {
-            folder.harness_kind().filter(|&kind| kind != HarnessKind::Command && !args.raw).map(Transcript::new)
-        });
-        log.iter_mut()
-            .try_for_each(|log| copy_lines(log, attempt, context.json, &mut transcript))
-            .map_err(|error| Error::io("read", &path, error))?;
-        if !(args.follow && card.state == CardState::Running && card.attempts == attempt.number) {
-            break;
+        let piece: LogPiece =
+            client.get(&route, json!({ "attempt": attempt.number, "offset": offset, "raw": args.raw }))?;
+        match context.json {
+            true => print_json(
+                piece
+                    .text
+                    .split_inclusive('\n')
+                    .map(|text| json!({ "card": card.id, "attempt": attempt.number, "text": text })),
+            ),
+            false => write_content(piece.text.as_bytes()),
         }
-        std::thread::sleep(POLL);
-        card = look()?;
-    }
-    match log {
-        None if card.attempts == 0 => say(format!("card {} has not run yet", card.id)),
-        None => say(format!(
-            "attempt {} of card {} has no log: the engine ran no process for it, or it was past its retention",
-            attempt.number, card.id
-        )),
-        Some(_) => {}
-    }
-    Ok(())
-}
-
-fn copy_lines(
-    log: &mut impl BufRead,
-    attempt: Attempt,
-    json: bool,
-    transcript: &mut Option<Transcript>,
-) -> std::io::Result<()> {
-    let mut line = Vec::new();
-    while log.take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
-        if let Some(transcript) = transcript {
-            line = transcript
-                .read(&String::from_utf8_lossy(&line))
-                .iter()
-                .map(Said::to_string)
-                .collect::<String>()
-                .into_bytes();
+        let is_at_end = std::mem::replace(&mut offset, piece.next) == piece.next;
+        if !piece.more || (is_at_end && !args.follow) {
+            if !piece.found {
+                say(format!(
+                    "attempt {} of card {} has no log: no process ran for it, it is past its retention, or another server has it",
+                    attempt.number, card.id
+                ));
+            }
+            return Ok(());
         }
-        let text = String::from_utf8_lossy(&line);
-        if json && !text.is_empty() {
-            print_json([json!({ "card": attempt.card, "attempt": attempt.number, "text": text })]);
-        } else {
-            write_content(&line);
+        if is_at_end {
+            std::thread::sleep(POLL);
         }
-        line.clear();
     }
-    Ok(())
 }

@@ -19,6 +19,7 @@ mod lineage;
 mod list;
 mod logs;
 mod memory;
+mod moving;
 mod replay;
 mod report;
 mod retry;
@@ -35,6 +36,7 @@ mod store;
 mod tokens;
 mod wait;
 mod why;
+mod worker;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -45,7 +47,7 @@ use relevo_core::Result;
 use serde::de::DeserializeOwned;
 use tracing::level_filters::LevelFilter;
 
-use crate::api::{LineageQuery, StatsRequest};
+use crate::api::{Addresses, LineageQuery, StatsRequest};
 
 pub use replay::Report as ReplayReport;
 
@@ -62,7 +64,20 @@ pub struct Cli {
     /// Print one thing as a JSON object, and a list as JSON Lines
     #[arg(long, global = true, help_heading = "Global options")]
     pub json: bool,
-    /// Act as this attempt [default: RELEVO_TOKEN]
+    /// Work on the board of these servers, instead of this folder's
+    #[arg(
+        long,
+        global = true,
+        env = "RELEVO_SERVER",
+        value_name = "URL,...",
+        value_delimiter = ',',
+        help_heading = "Global options"
+    )]
+    server: Vec<String>,
+    /// Trust the servers by the certificates in this file, instead of the system's
+    #[arg(long, global = true, env = "RELEVO_CA", value_name = "FILE", help_heading = "Global options")]
+    ca: Option<PathBuf>,
+    /// Act as this attempt; or, with --server, the token for its API [default: RELEVO_TOKEN]
     #[arg(long, global = true, help_heading = "Global options")]
     token: Option<String>,
     /// Log more to stderr; RELEVO_LOG sets the level by name
@@ -86,6 +101,8 @@ enum Command {
     Run(run::Args),
     /// Stay resident, and work the board as cards arrive
     Serve(serve::Args),
+    /// Run the commands and agents of a server's board on this machine
+    Worker(worker::Args),
     /// Show the board at a glance
     Board(board::Args),
     /// List cards
@@ -147,7 +164,10 @@ enum Command {
     /// Have the system keep a server running
     Service(service::Args),
     #[command(flatten)]
-    Store(store::Verb),
+    Care(store::Verb),
+    /// Move the board between redb and PostgreSQL
+    #[command(subcommand)]
+    Store(moving::Verb),
 }
 
 #[derive(clap::Args)]
@@ -161,13 +181,18 @@ impl Cli {
     pub fn log_level(&self) -> LevelFilter {
         match self.command {
             _ if self.verbose => LevelFilter::DEBUG,
-            Command::Serve(_) => LevelFilter::INFO,
+            Command::Serve(_) | Command::Worker(_) => LevelFilter::INFO,
             _ => LevelFilter::WARN,
         }
     }
 
     pub fn run(self) -> Result<ExitCode> {
-        let context = &Context { folder: self.workspace, json: self.json, token: self.token };
+        let context = &Context {
+            folder: self.workspace,
+            json: self.json,
+            token: self.token,
+            servers: Addresses { urls: self.server, ca: self.ca },
+        };
         let done = match self.command {
             Command::Demo(args) => return demo::run(context, args),
             Command::Run(args) => return run::run(context, &args),
@@ -205,7 +230,9 @@ impl Cli {
             Command::Events(args) => events::run(context, args),
             Command::Steer(verb) => steer::run(context, verb),
             Command::Report(verb) => report::run(context, verb),
-            Command::Store(verb) => store::run(context, verb),
+            Command::Care(verb) => store::run(context, verb),
+            Command::Store(verb) => moving::run(context, verb),
+            Command::Worker(args) => worker::run(context, args),
         };
         done.map(|()| ExitCode::SUCCESS)
     }

@@ -6,18 +6,23 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crossbeam_channel::Receiver;
 use relevo_core::{Change, Error, ErrorKind, Result};
 use relevo_definitions::settings::SETTINGS_FILE;
 use relevo_definitions::workspace::{OWN_FOLDER, SERVER_LOG, Workspace, expand_home};
 use relevo_projections::describe;
-use relevo_service::canary::Rounds;
+use relevo_service::canary::{Rounds, store_failing};
+use relevo_service::health::{Health, Status};
 use serde_json::json;
 
 use super::Context;
 use super::signals::stop_requests;
 use crate::api::{Client, Network, tls_from};
-use crate::host::{Holder, Host, Resident, Role, Triggers};
+use crate::host::{Holder, Host, Resident, Role, Share, Triggers};
 use crate::output::one_line;
+
+const FOLLOW_EVERY: Duration = Duration::from_millis(250);
+const OUTAGE_WORTH_TELLING: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,16 +35,94 @@ pub struct Args {
     /// Processes at once [default: `concurrency` in the settings, or 8]
     #[arg(short = 'j', long = "jobs", value_name = "N")]
     slots: Option<NonZeroUsize>,
+    /// Leave commands and agents to remote workers, but for those that need the tag `server`
+    #[arg(long)]
+    only_tagged: bool,
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<()> {
     let client = context.waiting_client()?;
-    let host = take_store(&client)?;
+    let workspace = client.own_workspace()?;
+    let mut host = take_store(&client)?;
     let stops = stop_requests()?;
-    let (network, url) = listen(&client.workspace, args).inspect_err(|_| host.engine.close())?;
+    let (network, url) = listen(&workspace, args).inspect_err(|_| host.engine.close())?;
+    let (notice, draft) =
+        (workspace.root.join(OWN_FOLDER).join("server.json"), workspace.root.join(OWN_FOLDER).join("server.draft"));
+    loop {
+        let share = Share { slots: args.slots.map(NonZeroUsize::get), within: None, only_tagged: args.only_tagged };
+        let resident = Resident::start(host, share, Some(network.clone()))?;
+        let is_ready = if resident.host.follows() { Ok(()) } else { lead(&resident, &url) };
+        let announced = fs::write(&draft, json!({ "url": url, "pid": std::process::id() }).to_string() + "\n");
+        if let Err(error) = announced.and_then(|()| fs::rename(&draft, &notice)) {
+            tracing::warn!(%error, "cannot write server.json");
+        }
+        let doing = if resident.host.follows() { "following the leader" } else { "serving" };
+        tracing::info!(url, workspace = %workspace.root.display(), "{doing}; `relevo open` shows the board in a browser");
+        let goes_on = match is_ready {
+            Err(error) if resident.host.shared.is_none() => Err(error),
+            ready => Ok(ready.is_err() || outlasts(&resident.host, &stops)),
+        };
+        if resident.host.shared.is_none() {
+            tracing::info!("stopping; running attempts go on, and the next engine adopts them");
+        }
+        let _ = fs::remove_file(&notice);
+        resident.leave();
+        let Some(next) = goes_on?.then(|| rejoin(&client, &stops)).transpose()?.flatten() else { return Ok(()) };
+        host = next;
+    }
+}
+
+/// Waits until the server is to stop (false), or on a shared board until it is to lead or follow anew (true).
+fn outlasts(host: &Host, stops: &Receiver<i32>) -> bool {
+    if host.shared.is_none() {
+        return stops.recv().is_err();
+    }
+    while stops.recv_timeout(FOLLOW_EVERY).is_err() {
+        if host.is_deposed() {
+            tracing::warn!("this server no longer leads the board");
+            return true;
+        }
+        let follow = || host.catch_up().and_then(|standing| host.copy_recorded_files().map(|()| standing));
+        if host.follows() && !follow().is_ok_and(|standing| standing.is_some_and(|standing| standing.is_led)) {
+            return true;
+        }
+    }
+    false
+}
+
+/// Waits for the database, and tells the channels if that takes long: the log cannot. `None` if it is to stop.
+fn rejoin(client: &Client, stops: &Receiver<i32>) -> Result<Option<Arc<Host>>> {
+    let (start, mut last) = (Instant::now(), None);
+    loop {
+        let error = match take_store(client) {
+            Ok(host) => {
+                Health { status: Status::Ok, problems: Vec::new() }.notify(&client.workspace);
+                return Ok(Some(host));
+            }
+            Err(error) => error,
+        };
+        let is_final = error.kind() != ErrorKind::Unavailable;
+        if is_final || start.elapsed() > OUTAGE_WORTH_TELLING {
+            Health::down(store_failing(&error)).notify(&client.workspace);
+        }
+        if is_final {
+            return Err(error);
+        }
+        if last.replace(error.clone()).as_ref() != Some(&error) {
+            tracing::warn!(%error, "waiting for the store");
+        }
+        if stops.recv_timeout(2 * FOLLOW_EVERY).is_ok() {
+            return Ok(None);
+        }
+    }
+}
+
+/// Starts what only a server does, and only the one that leads.
+fn lead(resident: &Resident, url: &str) -> Result<()> {
+    let host = &resident.host;
     host.keys.make_owners()?;
-    let (own, mut logged) = (client.workspace.root.join(OWN_FOLDER), host.engine.log().head()?.seq());
-    let resident = Resident::start(host, args.slots.map(NonZeroUsize::get), None, Some(network))?;
+    host.shared.iter().try_for_each(|shared| shared.database.renew(Some(url)).map(drop))?;
+    let mut logged = host.engine.log().head()?.seq();
     resident.repeat(move |host| log_events(host, &mut logged));
     let mut triggers = Triggers::default();
     resident.repeat(move |host| {
@@ -59,16 +142,6 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         // At least every second, so that a shorter `round` takes effect.
         Duration::from(next).min(Duration::from_secs(1))
     });
-    let (notice, draft) = (own.join("server.json"), own.join("server.draft"));
-    let announced = std::fs::write(&draft, json!({ "url": url, "pid": std::process::id() }).to_string() + "\n");
-    if let Err(error) = announced.and_then(|()| std::fs::rename(&draft, &notice)) {
-        tracing::warn!(%error, "cannot write server.json");
-    }
-    tracing::info!(url, workspace = %client.workspace.root.display(), "serving; `relevo open` shows the board in a browser");
-    let _ = stops.recv();
-    tracing::info!("stopping; running attempts go on, and the next engine adopts them");
-    let _ = std::fs::remove_file(notice);
-    resident.leave();
     Ok(())
 }
 
@@ -134,7 +207,7 @@ fn listen(workspace: &Workspace, args: &Args) -> Result<(Network, String)> {
         None => address.to_string(),
     };
     let url = format!("{}://{place}", if tls.is_some() { "https" } else { "http" });
-    Ok((Network { listener, tls, names: settings.names }, url))
+    Ok((Network { listener: listener.into(), tls, names: settings.names }, url))
 }
 
 /// The server's log is the audit trail as it happens, without the everyday events unless `-v` asks for them.

@@ -45,8 +45,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         Verb::Install { print } => install(context, &client, &service, print)?,
         Verb::Uninstall => uninstall(context, &service)?,
         Verb::Status => {
-            let (installed, health) =
-                (service.paths().iter().all(|path| path.exists()), health::ask(&client.workspace));
+            let (installed, health) = (service.paths().iter().all(|path| path.exists()), health::ask(&client));
             let running = health.status != Status::Down;
             context.show(json!({ "installed": installed, "running": running, "files": service.paths() }), |_| {
                 print(format!(

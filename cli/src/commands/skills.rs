@@ -42,8 +42,9 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
             found.iter().for_each(|skill| context.show(skill, |skill| print(&skill.text)));
             found.is_empty().then(|| say("no skill matches; try other words"));
         }
-        (Some(Verb::Load { name }), _) => context
-            .show(client.post("/v1/attempt/skills", json!({ "name": name }))?, |skill: SkillText| print(skill.text)),
+        (Some(Verb::Load { name }), _) => {
+            context.show(client.load_skill(json!({ "name": name }))?, |skill: SkillText| print(skill.text))
+        }
         (None, Some(agent)) => show_for(context, &client.workspace, &agent)?,
         (None, None) => list(context, &client.workspace),
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use relevo_core::internal::Salvage;
+use relevo_core::internal::{Blobs, Salvage};
 use relevo_core::{Error, ErrorKind, Result};
 use serde_json::json;
 
@@ -63,7 +63,9 @@ fn check(context: &Context, route: &str, doing: &'static str, done: &str) -> Res
 
 /// Opening the store may stumble on later damage than the first, so the file itself is searched.
 fn with_extent(error: Error, store: &Path) -> Error {
-    let is_damage = error.kind() == ErrorKind::Damaged && !error.message().contains("newer Relevo");
+    let is_damage = relevo_core::internal::Folder::holds_log(store)
+        && error.kind() == ErrorKind::Damaged
+        && !error.message().contains("newer Relevo");
     let Some(sound) = is_damage.then(|| Salvage::search(store).ok()).flatten().map(|salvage| salvage.head().seq())
     else {
         return error;
@@ -92,7 +94,7 @@ fn back_up(context: &Context, file: &Path, salvage: bool) -> Result<()> {
             Err(Error::invalid(format!("{} exists, and may hold more than can be salvaged", file.display()))
                 .with_hint("name a new file"))
         }
-        true => backup::write(store, &file, |folder| {
+        true => backup::write(store, &Blobs::in_store(store), &file, |folder| {
             let head = Salvage::search(store)?.copy_to(folder)?;
             if head.seq() > 0 { Ok(head) } else { Err(Error::new(ErrorKind::Damaged, "no event can be saved")) }
         }),
@@ -108,7 +110,7 @@ fn back_up(context: &Context, file: &Path, salvage: bool) -> Result<()> {
 
 fn restore(context: &Context, file: &Path, force: bool) -> Result<()> {
     let client = context.waiting_client()?;
-    let (manifest, aside) = with_spinner("restoring", || backup::restore(&client.workspace, file, force))?;
+    let (manifest, aside) = with_spinner("restoring", || backup::restore(&*client.own_workspace()?, file, force))?;
     context.show(json!({ "events": manifest.events, "head": manifest.head, "replaced": aside }), |_| {
         say(format!("restored {}, head {}", count(manifest.events, "event"), manifest.head));
         aside.iter().for_each(|aside| say(format!("the board that was here is in {}", aside.display())));

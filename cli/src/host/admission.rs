@@ -27,8 +27,18 @@ pub struct Imported {
     pub added: usize,
 }
 
+impl From<Answer> for Imported {
+    fn from(answer: Answer) -> Self {
+        Self { added: if let Answer::Added(_, added) = answer { added as usize } else { 0 }, ids: answer.into_cards() }
+    }
+}
+
 impl Host {
-    pub fn add_cards(&self, asker: &Asker, mut cards: Vec<CardSpec>) -> Result<Imported> {
+    pub fn add_cards(&self, asker: &Asker, cards: Vec<CardSpec>) -> Result<Imported> {
+        self.engine.submit(self.admit_cards(asker, cards)?).map(Imported::from)
+    }
+
+    pub fn admit_cards(&self, asker: &Asker, mut cards: Vec<CardSpec>) -> Result<Request> {
         let (workspace, settings) = (&self.workspace, self.workspace.settings.current());
         let own = asker.attempt.map(|attempt| self.engine.dossier(attempt.card.into())).transpose()?;
         let agent = asker.actor.agent_name().zip(own.as_ref()).map(|(name, own)| {
@@ -57,15 +67,17 @@ impl Host {
             .iter_mut()
             .enumerate()
             .try_for_each(|(index, card)| prepare(card).map_err(|error| error.at_index(index)))?;
-        self.add_admitted(asker, cards)
+        self.request_to_add(asker, cards)
     }
 
     pub fn add_admitted(&self, asker: &Asker, cards: Vec<CardSpec>) -> Result<Imported> {
+        self.engine.submit(self.request_to_add(asker, cards)?).map(Imported::from)
+    }
+
+    fn request_to_add(&self, asker: &Asker, cards: Vec<CardSpec>) -> Result<Request> {
         self.refuse_secrets(&cards)?;
         let (actor, id) = (asker.actor.clone(), asker.request_id.map(str::to_owned));
-        let answer = self.engine.submit(Request { actor, id, command: Command::add(cards, asker.attempt)? })?;
-        let added = if let Answer::Added(_, added) = answer { added as usize } else { 0 };
-        Ok(Imported { ids: answer.into_cards(), added })
+        Ok(Request { actor, id, command: Command::add(cards, asker.attempt)? })
     }
 
     /// Masking a value would change what the card does, so it is refused instead.

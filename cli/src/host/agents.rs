@@ -28,7 +28,7 @@ pub struct Harnesses {
     opening: Mutex<()>,
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -42,13 +42,13 @@ impl Host {
             let (max_usd, choice) = (budget_left(card)?, choose(&agent, &settings, Some(&card.fields), &outages)?);
             SkillSet::of(&self.workspace, agent.clone(), &card.fields.skills)
                 .map_err(|error| skills::missing(&error))?;
+            plan.map(|_| harness_variables(&choice.harness, &self.workspace)).transpose()?;
             plan.map(|plan| Ok(AgentPlan { max_usd, ..self.brief(&agent, &choice, plan)? })).transpose()
         }))
     }
 
     /// What this agent is given for this plan, on this harness.
     pub(super) fn brief(&self, agent: &Arc<Agent>, choice: &Choice, plan: &Plan) -> Result<AgentPlan, Reason> {
-        harness_variables(&choice.harness, &self.workspace)?;
         let (workspace, settings, kind) = (&self.workspace, self.workspace.settings.current(), choice.harness.kind());
         let skills =
             SkillSet::of(workspace, agent.clone(), &plan.fields.skills).map_err(|error| skills::missing(&error))?;

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use relevo_core::internal::*;
@@ -81,6 +82,7 @@ impl Host {
         let (actor, verdict) = loop {
             match self.drive(attempt, &mut begun) {
                 Ok(ending) => break ending,
+                Err(_) if self.closing.load(Ordering::Relaxed) => return,
                 Err(_) if self.is_current(attempt) == Ok(false) => break interrupted("it was cancelled".to_owned()),
                 Err(error) if tries == MOST_TRIES => {
                     self.folder(attempt).stop();
@@ -96,17 +98,23 @@ impl Host {
             tries += 1;
             std::thread::sleep(PAUSE);
         };
-        // The ending is refused if the card was cancelled meanwhile, and only then does `Stopped` change anything.
-        let ending = || {
-            vec![
-                Request::new(&actor, Command::End(attempt, verdict.clone())),
-                Request::new(&actor, Command::Stopped(attempt)),
-            ]
-        };
-        while let Err(error) = self.engine.submit_all(ending()) {
+        while let Err(error) = self.record_ending(&actor, attempt, verdict.clone())
+            && !self.closing.load(Ordering::Relaxed)
+        {
             tracing::debug!(card = attempt.card, %error, "cannot record an ending yet");
             std::thread::sleep(PAUSE);
         }
+    }
+
+    /// The ending is refused if the card was cancelled meanwhile, and only then does `Stopped` change anything.
+    pub(super) fn record_ending(&self, actor: &Actor, attempt: Attempt, verdict: Verdict) -> Result<()> {
+        self.engine
+            .submit_all(
+                [Command::End(attempt, verdict), Command::Stopped(attempt)]
+                    .map(|command| Request::new(actor, command))
+                    .into(),
+            )
+            .map(drop)
     }
 
     pub fn is_current(&self, attempt: Attempt) -> Result<bool> {
@@ -115,8 +123,7 @@ impl Host {
 
     fn drive(&self, attempt: Attempt, begun: &mut bool) -> io::Result<(Actor, Verdict)> {
         let card = self.engine.dossier(attempt.card.into()).map_err(io::Error::other)?;
-        let (folder, actor) =
-            (self.folder(attempt), card.claim().map_or_else(Actor::engine, |claim| claim.actor.clone()));
+        let (folder, actor) = (self.folder(attempt), card.claimant());
         let plan = if *begun { folder.live_plan() } else { Some(self.plan(&card).map_err(io::Error::other)?) };
         let Some(mut plan) = plan else {
             return Ok(interrupted("the machine restarted, or the engine was stopped as the attempt began".to_owned()));
@@ -163,14 +170,22 @@ impl Host {
     }
 
     pub(super) fn plan(&self, card: &Dossier) -> Result<Plan> {
-        planner::plan(&self.engine, &self.workspace, &self.workspace.settings.current(), card)
+        let plan = planner::plan(&self.engine, &self.workspace, &self.workspace.settings.current(), card)?;
+        let lease_file =
+            self.shared.as_ref().filter(|_| self.role != super::Role::Command).map(|shared| shared.lease_file.clone());
+        Ok(Plan { lease_file, ..plan })
     }
 
     pub(super) fn with_driver<T>(&self, plan: &Plan, actor: &Actor, drive: impl FnOnce(&Driver) -> T) -> T {
         self.with_board(plan, actor, drive).0
     }
 
-    fn with_board<T>(&self, plan: &Plan, actor: &Actor, drive: impl FnOnce(&Driver) -> T) -> (T, Option<Verdict>) {
+    pub(super) fn with_board<T>(
+        &self,
+        plan: &Plan,
+        actor: &Actor,
+        drive: impl FnOnce(&Driver) -> T,
+    ) -> (T, Option<Verdict>) {
         let (settings, token) = (self.workspace.settings.current(), self.engine.issue(plan.attempt, actor));
         let credentials = credentials(plan, Some(&token), self.search_path(), &self.workspace, &settings);
         let board = HostBoard { host: self, plan, actor, outage: Cell::new(None) };

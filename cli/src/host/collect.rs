@@ -26,7 +26,7 @@ impl Host {
         static COLLECTING: Mutex<()> = Mutex::new(());
         let (_alone, store) = (COLLECTING.lock(), &self.workspace.store);
         let (attempts, mut gone) = (AttemptFolder::all_in(store).collect::<Vec<_>>(), Collected::default());
-        if attempts.is_empty() && self.blobs.hashes().next().is_none() {
+        if attempts.is_empty() && self.blobs.hashes().is_ok_and(|hashes| hashes.is_empty()) {
             return Ok(gone);
         }
         // The retention that was meant may be longer than the one in force.
@@ -53,7 +53,7 @@ impl Host {
             (gone.logs, gone.bytes) = (gone.logs + 1, gone.bytes + bytes);
         }
         let cutoff = chrono::DateTime::<chrono::Utc>::from(expiry.stored_before).into();
-        for hash in self.blobs.hashes().filter(|hash| !expiry.needed.contains(hash)) {
+        for hash in self.blobs.hashes()?.into_iter().filter(|hash| !expiry.needed.contains(hash)) {
             if let Some(bytes) = self.blobs.erase_if_older(&hash, cutoff, dry_run)? {
                 (gone.files, gone.bytes) = (gone.files + 1, gone.bytes + bytes);
             }

@@ -26,19 +26,26 @@ pub enum Order {
     Leave,
 }
 
+/// How much of the board an engine works.
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub slots: Option<usize>,
+    /// The one run that it works, if not the whole board.
+    pub within: Option<CardId>,
+    pub only_tagged: bool,
+}
+
 pub struct Dispatcher {
     host: Arc<Host>,
-    slots: Option<usize>,
-    /// The one run that it works, if not the whole board.
-    within: Option<CardId>,
+    share: Share,
     active: BTreeMap<Attempt, Vec<(Pool, usize)>>,
     ended: (Sender<Attempt>, Receiver<Attempt>),
     interrupting: bool,
 }
 
 impl Dispatcher {
-    pub fn new(host: Arc<Host>, slots: Option<usize>, within: Option<CardId>) -> Self {
-        Self { host, slots, within, active: BTreeMap::new(), ended: unbounded(), interrupting: false }
+    pub fn new(host: Arc<Host>, share: Share) -> Self {
+        Self { host, share, active: BTreeMap::new(), ended: unbounded(), interrupting: false }
     }
 
     pub fn run(mut self, orders: &Receiver<Order>) {
@@ -75,7 +82,7 @@ impl Dispatcher {
         for (attempt, executor, wanted) in self.host.kept()? {
             if !self.active.contains_key(&attempt) {
                 tracing::info!(card = attempt.card, attempt = attempt.number, "adopting an attempt");
-                self.start(attempt, pools(&self.host, &executor, self.slots)?, true);
+                self.start(attempt, pools(&self.host, &executor, self.share.slots)?, true);
             }
             if !wanted || self.interrupting {
                 self.host.folder(attempt).stop();
@@ -97,12 +104,17 @@ impl Dispatcher {
         }
         let (mut slots, mut open) = (Slots::taken_by(self.active.values()), BTreeMap::new());
         let is_gated = |executor: &Executor| !matches!(executor, Executor::Agent(name) if !gated.contains(name));
-        for executor in engine.look(State::ready_executors)?.into_iter().filter(is_gated) {
-            let pools = pools(&self.host, &executor, self.slots)?;
+        for executor in self.ready_executors()?.into_iter().filter(is_gated) {
+            let pools = pools(&self.host, &executor, self.share.slots)?;
             open.extend((slots.room_in(&pools) > 0).then_some((executor, pools)));
         }
         let Some(count) = open.values().map(|pools| slots.room_in(pools)).max() else { return Ok(false) };
-        let offer = Command::Offer { executors: open.keys().cloned().collect(), within: self.within, count };
+        let offer = Command::Offer {
+            executors: open.keys().cloned().collect(),
+            taker: self.taker(),
+            within: self.share.within,
+            count,
+        };
         let mut requests = Vec::new();
         for dossier in engine.dossiers_of(engine.command(&Actor::engine(), offer)?.into_cards())? {
             let Status { id: card, last: seen, ref executor, .. } = dossier.status;
@@ -115,7 +127,10 @@ impl Dispatcher {
                 }
                 None => {
                     slots.take(pools);
-                    requests.push((Request::new(&actor_for(executor), Command::Take { card, seen }), pools));
+                    requests.push((
+                        Request::new(&actor_for(executor), Command::Take { card, seen, assignee: None }),
+                        pools,
+                    ));
                     // Budgets are looked at again before the next agent starts.
                     if matches!(executor, Executor::Agent(_)) {
                         break;
@@ -134,9 +149,18 @@ impl Dispatcher {
         Ok(got_anywhere)
     }
 
+    fn taker(&self) -> Taker {
+        Taker { only_tagged: self.share.only_tagged, ..Taker::server() }
+    }
+
+    fn ready_executors(&self) -> Result<Vec<Executor>> {
+        let taker = self.taker();
+        self.host.engine.look(move |state| state.ready_executors(&taker))
+    }
+
     fn is_newly_gated(&self, executor: &Executor) -> Result<bool> {
         alerts::update_gates(&self.host.engine, &self.host.workspace)?;
-        Ok(!self.host.engine.look(State::ready_executors)?.contains(executor))
+        Ok(!self.ready_executors()?.contains(executor))
     }
 
     fn start(&mut self, attempt: Attempt, pools: Vec<(Pool, usize)>, adopted: bool) {

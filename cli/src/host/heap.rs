@@ -6,6 +6,7 @@ mod glibc {
     use std::ffi::c_int;
 
     const M_ARENA_MAX: c_int = -8;
+    const M_MXFAST: c_int = 1;
 
     // SAFETY: both take plain numbers, and may be called from any thread at any time.
     unsafe extern "C" {
@@ -16,6 +17,8 @@ mod glibc {
     /// Call before starting threads: each would get a heap of its own, which is never wholly given back.
     pub fn share_one_heap() {
         mallopt(M_ARENA_MAX, 1);
+        // Small freed blocks would be set aside, and all merged again at each large request: a fifth of a batch's time.
+        mallopt(M_MXFAST, 0);
     }
 
     pub fn give_back() {

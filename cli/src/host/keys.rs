@@ -6,12 +6,13 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use relevo_core::{Actor, Error, Result, Span, Time};
 use relevo_definitions::names::unknown;
 use relevo_definitions::stamp::Stamp;
 use relevo_definitions::workspace::{OWN_FOLDER, Workspace};
+use relevo_postgres::Database;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -50,6 +51,9 @@ pub struct Keys {
     named: Mutex<(Option<Stamp>, ByHash<NamedToken>)>,
     tickets: Mutex<ByHash<NamedToken>>,
     owner: OnceLock<Actor>,
+    owners_hash: Mutex<(Option<Stamp>, Option<blake3::Hash>)>,
+    /// Of a shared board: it has both files, and each server a copy.
+    database: Option<Arc<Database>>,
 }
 
 impl std::fmt::Display for TokenRole {
@@ -83,14 +87,16 @@ fn write_private(path: &Path, content: &str) -> Result<()> {
 }
 
 impl Keys {
-    pub fn of(workspace: &Workspace) -> Self {
-        let (named, tickets, owner) = Default::default();
+    pub fn of(workspace: &Workspace, database: Option<Arc<Database>>) -> Self {
+        let (named, tickets, owner, owners_hash) = Default::default();
         Self {
             owner_file: workspace.root.join(OWN_FOLDER).join("token"),
             file: workspace.store.join("tokens.json"),
             named,
             tickets,
             owner,
+            owners_hash,
+            database,
         }
     }
 
@@ -99,16 +105,39 @@ impl Keys {
     }
 
     pub fn make_owners(&self) -> Result<()> {
-        if self.owners().is_some() { Ok(()) } else { write_private(&self.owner_file, &new_secret()) }
+        self.owners()
+            .map_or_else(|| write_private(&self.owner_file, &new_secret()), |_| Ok(()))
+            .and_then(|()| self.share())
+    }
+
+    fn files(&self) -> [(&'static str, &Path); 2] {
+        [("owner", &self.owner_file), ("named", &self.file)]
+    }
+
+    pub fn share(&self) -> Result<()> {
+        let Some(database) = &self.database else { return Ok(()) };
+        self.files().into_iter().try_for_each(|(name, file)| {
+            fs::read_to_string(file).map_or(Ok(()), |content| database.share_keys(name, &content))
+        })
+    }
+
+    pub fn take_shared(&self, shared: &BTreeMap<String, String>) -> Result<()> {
+        let _turn = lock(&self.named);
+        self.files().into_iter().try_for_each(|(name, file)| {
+            let changed = shared.get(name).filter(|content| fs::read_to_string(file).ok().as_ref() != Some(content));
+            changed.map_or(Ok(()), |content| write_private(file, content))
+        })
     }
 
     pub fn holder_of(&self, token: &str) -> Option<(Actor, TokenRole)> {
-        let as_owner = || {
-            self.owners()
-                .filter(|owners| hash(owners) == hash(token))
-                .map(|_| (self.owner.get_or_init(|| user(uzers::get_current_uid())).clone(), TokenRole::Owner))
-        };
-        self.named(token).map(|named| (named.actor, named.role)).or_else(as_owner)
+        let (mut known, stamp) = (lock(&self.owners_hash), Stamp::of(&self.owner_file));
+        if known.0 != stamp {
+            *known = (stamp, self.owners().map(|token| blake3::hash(token.as_bytes())));
+        }
+        if known.1 == Some(blake3::hash(token.as_bytes())) {
+            return Some((self.owner.get_or_init(|| user(uzers::get_current_uid())).clone(), TokenRole::Owner));
+        }
+        self.named(token).map(|named| (named.actor, named.role))
     }
 
     pub fn named(&self, token: &str) -> Option<NamedToken> {
@@ -172,7 +201,9 @@ impl Keys {
     }
 
     fn save(&self, known: &mut ByHash<NamedToken>, new: ByHash<NamedToken>) -> Result<()> {
-        write_private(&self.file, &json!(new).to_string()).map(|()| *known = new)
+        let content = json!(new).to_string();
+        self.database.iter().try_for_each(|database| database.share_keys("named", &content))?;
+        write_private(&self.file, &content).map(|()| *known = new)
     }
 
     fn with_named<T>(&self, act: impl FnOnce(&mut ByHash<NamedToken>) -> Result<T>) -> Result<T> {

@@ -4,6 +4,7 @@ mod admission;
 mod agents;
 mod attempt;
 mod collect;
+mod copies;
 mod dispatcher;
 mod expand;
 pub mod heap;
@@ -17,18 +18,20 @@ mod preflight;
 mod probes;
 mod redirect;
 mod rehearsal;
+mod remote;
 mod resident;
+mod shared;
 mod slots;
 mod tasks;
 mod triggers;
 mod vitals;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use self::vitals::Vitals;
-use relevo_core::internal::{Attempt, Blobs, Executor, Options, Source};
+use relevo_core::internal::{Attempt, BlobStore, Blobs, Executor, Options, Source};
 use relevo_core::{Actor, CardState, Code, Engine, Error, Reason, Result, Time};
 use relevo_definitions::workspace::Workspace;
 use relevo_runner::{AttemptFolder, Keepers, Redactor};
@@ -36,14 +39,18 @@ use relevo_service::notify::Notifier;
 use serde::{Deserialize, Serialize};
 
 pub use admission::{Asker, Imported};
+pub use agents::lock;
 pub use collect::Collected;
-pub use keys::{NamedToken, TokenRole};
+pub use copies::note_copied;
+pub use dispatcher::Share;
+pub use keys::{Keys, NamedToken, TokenRole};
 pub use memory::NoteKind;
 pub use outside::has_preparing;
 pub use probes::PROBE_VARIABLE;
 pub use redirect::Redirects;
 pub use rehearsal::Rehearsal;
 pub use resident::{Holder, Resident};
+pub use shared::{database_address, keep_leading};
 pub use triggers::Triggers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,8 +77,14 @@ pub struct Host {
     harnesses: agents::Harnesses,
     probes: probes::Probes,
     pen: memory::Pen,
+    remotes: remote::Remotes,
+    /// Whether it leaves to workers what can travel.
+    leaves_work: AtomicBool,
     keepers: Keepers,
-    pub blobs: Blobs,
+    pub blobs: Arc<dyn BlobStore>,
+    /// Of a board in PostgreSQL.
+    pub shared: Option<shared::Shared>,
+    pub other_servers: OnceLock<Result<crate::api::Servers>>,
     /// Read at the start: on Linux the answer changes once an upgrade has replaced the file.
     pub program: PathBuf,
     search_path: OnceLock<String>,
@@ -82,43 +95,65 @@ pub fn user(uid: u32) -> Actor {
     Actor::user(&name.unwrap_or_else(|| uid.to_string()))
 }
 
+fn open_own_store(workspace: &Workspace, role: Role) -> Result<Engine> {
+    // Looked at twice, since another command may be creating it at this moment.
+    let create = !Engine::exists(&workspace.store);
+    if create
+        && let Err(error) = workspace.prepare_store()
+        && !Engine::exists(&workspace.store)
+    {
+        return Err(error);
+    }
+    Engine::open_with(&workspace.store, Options { create, serves_workers: role == Role::Serve, follows: false })
+}
+
 impl Host {
     /// Fails as `Busy` at once if another process holds the store.
     pub fn open(workspace: &Arc<Workspace>, role: Role) -> Result<Arc<Self>> {
-        // Looked at twice, since another command may be creating it at this moment.
-        let create = !Engine::exists(&workspace.store);
-        if create
-            && let Err(error) = workspace.prepare_store()
-            && !Engine::exists(&workspace.store)
-        {
-            return Err(error);
-        }
-        let engine = Engine::open_with(&workspace.store, Options { create, serves_workers: role == Role::Serve })?;
+        let (engine, shared) = match database_address(workspace)? {
+            Some(address) => {
+                shared::Shared::open(workspace, &address, role).map(|(engine, shared)| (engine, Some(shared)))?
+            }
+            None => (open_own_store(workspace, role)?, None),
+        };
         workspace.save_settings();
         engine.set_policy(workspace.settings.current().policy());
         let program = std::env::current_exe()
             .map_err(|error| Error::unavailable(format!("cannot find this program: {error}")))?;
-        let (keepers, blobs) = (Keepers::new(program.clone()), Blobs::in_store(&workspace.store));
-        let (closing, search_path, vitals, harnesses, probes, pen) = Default::default();
+        let (keepers, database) =
+            (Keepers::new(program.clone()), shared.as_ref().map(|shared| shared.database.clone()));
+        let blobs: Arc<dyn BlobStore> = match &database {
+            Some(database) => database.clone(),
+            None => Arc::new(Blobs::in_store(&workspace.store)),
+        };
+        let (closing, search_path, vitals, harnesses, probes, pen, remotes, leaves_work) = Default::default();
         let notifier = Notifier::new(engine.clone(), workspace.clone());
-        Ok(Arc::new(Self {
+        let host = Arc::new(Self {
             engine,
             workspace: workspace.clone(),
             role,
             closing,
             notifier,
             vitals,
-            keys: keys::Keys::of(workspace),
+            keys: keys::Keys::of(workspace, database),
+            shared,
+            other_servers: OnceLock::new(),
             commits: Default::default(),
             started: Time::now(),
             harnesses,
             probes,
             pen,
+            remotes,
+            leaves_work,
             keepers,
             blobs,
             program,
             search_path,
-        }))
+        });
+        if host.catch_up()?.is_some() && role != Role::Command {
+            host.copy_recorded_files()?;
+        }
+        Ok(host)
     }
 
     pub fn folder(&self, attempt: Attempt) -> AttemptFolder {
@@ -131,11 +166,18 @@ impl Host {
 
     /// The log cannot know whether an engine is running; the holder does.
     pub fn refine(&self, reason: &mut Reason) {
-        if reason.code == Code::NoSlot && self.role == Role::Command {
+        let is_alone = self.role == Role::Command && !self.follows();
+        if reason.code == Code::NoSlot && is_alone {
             *reason = Reason::new(Code::NoServer, "it is ready, but no engine is running")
                 .with_hint("`relevo run` or `relevo serve`");
         }
-        if reason.code == Code::Running && self.role == Role::Command {
+        if reason.code == Code::NoSlot && self.leaves_work.load(std::sync::atomic::Ordering::Relaxed) {
+            reason.hint = Some(
+                "with --only-tagged the server leaves commands and agents to workers; `relevo board` lists them"
+                    .to_owned(),
+            );
+        }
+        if reason.code == Code::Running && is_alone {
             reason.hint =
                 Some("no engine is running; if one started this attempt, `relevo run` collects its result".to_owned());
         }
@@ -162,18 +204,20 @@ impl Host {
         Ok(())
     }
 
-    /// PATH for workers. A folder with only a link in it puts `relevo` first without bringing its neighbours along.
     fn search_path(&self) -> &str {
-        self.search_path.get_or_init(|| {
-            let own = self.workspace.store.join("bin");
-            let (link, draft) = (own.join("relevo"), own.join("draft"));
-            if link.read_link().ok().as_ref() != Some(&self.program) {
-                let _ = (std::fs::create_dir_all(&own), std::fs::remove_file(&draft));
-                let _ = std::os::unix::fs::symlink(&self.program, &draft).and_then(|()| std::fs::rename(&draft, &link));
-            }
-            let usable = link.exists() && !own.to_string_lossy().contains(':');
-            let first = if usable { &own } else { self.program.parent().unwrap_or(&own) };
-            format!("{}:{}", first.display(), std::env::var("PATH").unwrap_or_else(|_| "/usr/bin:/bin".to_owned()))
-        })
+        self.search_path.get_or_init(|| search_path(&self.workspace.store, &self.program))
     }
+}
+
+/// PATH for attempts. A folder with only a link in it puts `relevo` first without bringing its neighbours along.
+pub fn search_path(store: &Path, program: &Path) -> String {
+    let own = store.join("bin");
+    let (link, draft) = (own.join("relevo"), own.join("draft"));
+    if link.read_link().ok().as_deref() != Some(program) {
+        let _ = (std::fs::create_dir_all(&own), std::fs::remove_file(&draft));
+        let _ = std::os::unix::fs::symlink(program, &draft).and_then(|()| std::fs::rename(&draft, &link));
+    }
+    let usable = link.exists() && !own.to_string_lossy().contains(':');
+    let first = if usable { &own } else { program.parent().unwrap_or(&own) };
+    format!("{}:{}", first.display(), std::env::var("PATH").unwrap_or_else(|_| "/usr/bin:/bin".to_owned()))
 }

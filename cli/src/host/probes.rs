@@ -56,7 +56,10 @@ impl Host {
         }
         let mut probes = lock(&self.probes.0);
         let first_delay = FIRST_DELAY.min(self.workspace.settings.current().round);
-        for (name, outage) in self.engine.look(|state| state.outages().clone())? {
+        // One on a remote worker is tried by its cards.
+        for (name, outage) in
+            self.engine.look(|state| state.outages().clone())?.into_iter().filter(|(name, _)| !name.contains('@'))
+        {
             // A relapse keeps the delay that had been reached, so that a harness that flaps does so ever more slowly.
             let earlier = probes.get(&name).copied().filter(|(_, last)| outage.since.since(*last) < LONGEST_DELAY);
             let (count, last) = earlier.map_or((0, outage.since), |(count, last)| (count, last.max(outage.since)));

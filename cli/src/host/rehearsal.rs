@@ -49,7 +49,7 @@ impl Host {
     fn run_alone(&self, rehearsal: Rehearsal, stops: &Receiver<i32>) -> Result<AttemptRow> {
         let card = self.engine.add(&Actor::engine(), rehearsal.card.clone())?;
         let Status { last: seen, executor, .. } = self.engine.dossier(card.into())?.status;
-        self.engine.command(&actor_for(&executor), Command::Take { card, seen })?;
+        self.engine.command(&actor_for(&executor), Command::Take { card, seen, assignee: None })?;
         let mut plan = self.plan(&self.engine.dossier(card.into())?)?;
         secrets_of(&plan.fields, &self.workspace, &self.workspace.settings.current()).map_err(refusal)?;
         let own = std::mem::replace(&mut plan.card_file, rehearsal.card_file.clone());

@@ -6,11 +6,11 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
-use relevo_core::{CardId, Result};
+use relevo_core::Result;
 use relevo_service::alerts;
 use serde::{Deserialize, Serialize};
 
-use super::dispatcher::{Dispatcher, Order};
+use super::dispatcher::{Dispatcher, Order, Share};
 use super::{Host, Role};
 use crate::api::{Network, Server};
 
@@ -50,19 +50,16 @@ pub struct Resident {
     pub host: Arc<Host>,
     server: Server,
     orders: Sender<Order>,
-    dispatcher: JoinHandle<()>,
+    /// A follower has none.
+    dispatcher: Option<JoinHandle<()>>,
     /// Dropping it ends the background passes.
     staying: Sender<()>,
     leaving: Receiver<()>,
 }
 
 impl Resident {
-    pub fn start(
-        host: Arc<Host>,
-        slots: Option<usize>,
-        within: Option<CardId>,
-        network: Option<Network>,
-    ) -> Result<Self> {
+    pub fn start(host: Arc<Host>, share: Share, network: Option<Network>) -> Result<Self> {
+        host.leaves_work.store(share.only_tagged, std::sync::atomic::Ordering::Relaxed);
         let server = Server::start(&host, network)?;
         if Holder::noted(&host.workspace.store).is_some_and(|dead| dead.role == Role::Serve) {
             alerts::note_crash(&host.workspace);
@@ -70,9 +67,12 @@ impl Resident {
         let _ =
             std::fs::write(host.workspace.store.join(HOLDER_FILE), serde_json::json!(Holder::of(&host)).to_string());
         let ((orders, inbox), (staying, leaving)) = (unbounded(), bounded(0));
-        let dispatcher = Dispatcher::new(host.clone(), slots, within);
-        let dispatcher = std::thread::spawn(move || dispatcher.run(&inbox));
+        let dispatcher = (!host.follows()).then(|| Dispatcher::new(host.clone(), share));
+        let dispatcher = dispatcher.map(|dispatcher| std::thread::spawn(move || dispatcher.run(&inbox)));
         let resident = Self { host, server, orders, dispatcher, staying, leaving };
+        if resident.host.follows() {
+            return Ok(resident);
+        }
         resident.repeat(keep_house);
         resident.repeat(send_alerts);
         let mut last_thorough = None;
@@ -95,21 +95,32 @@ impl Resident {
     /// Ends the running attempts at no cost to their cards. It gives up waiting for them once `impatient` says so.
     pub fn interrupt(&self, impatient: impl Fn() -> bool) {
         let _ = self.orders.send(Order::Interrupt);
-        while !self.dispatcher.is_finished() && !impatient() {
+        while self.dispatcher.as_ref().is_some_and(|dispatcher| !dispatcher.is_finished()) && !impatient() {
             std::thread::sleep(Duration::from_millis(10));
         }
     }
 
     /// Lets go of the store. Attempts that are running go on under their keepers.
     pub fn leave(self) {
+        // On a shared board the next leader may be elsewhere, and could not adopt them.
+        if self.host.shared.is_some() {
+            let start = Instant::now();
+            self.interrupt(|| self.host.is_deposed() || start.elapsed() > Duration::from_secs(10));
+        }
         let _ = self.orders.send(Order::Leave);
-        let _ = self.dispatcher.join();
+        let _ = self.dispatcher.map(JoinHandle::join);
         drop(self.staying);
         // Nobody may come after a `run`, so it sends the alerts for what it saw.
         if self.host.role == Role::Run && alerts::pass(&self.host.engine, &self.host.workspace).is_ok() {
             send_alerts(&self.host);
         }
-        let _ = self.host.notice_memory_edits().and_then(|()| self.host.mirror(false));
+        if !self.host.follows() {
+            let _ = self
+                .host
+                .notice_memory_edits()
+                .and_then(|()| self.host.mirror(false))
+                .and_then(|()| self.host.note_own_files());
+        }
         let _ = std::fs::remove_file(self.host.workspace.store.join(HOLDER_FILE));
         self.server.stop();
         self.host.engine.close();
@@ -124,6 +135,8 @@ fn keep_house(host: &Host) -> Duration {
     if let Err(error) = host
         .unblock_supplied()
         .and_then(|()| host.notice_memory_edits())
+        .and_then(|()| host.note_own_files())
+        .and_then(|()| host.notice_lost_workers())
         .and_then(|()| alerts::pass(&host.engine, &host.workspace))
     {
         tracing::debug!(%error, "cannot look over the board");

@@ -34,7 +34,9 @@ pub fn pools(host: &Host, executor: &Executor, processes: Option<usize>) -> Resu
             let harness = agent.as_ref().and_then(|agent| choose(agent, &settings, None, &outages).ok());
             let harness = harness
                 .map(|choice| (Pool::Harness(choice.name), choice.harness.concurrency.map_or(usize::MAX, usize::from)));
-            let own = (own, agent.and_then(|agent| agent.concurrency).unwrap_or(usize::MAX));
+            let executor = executor.clone();
+            let (_, on_workers) = host.engine.look(move |state| state.attempts_of(&executor))?;
+            let own = (own, agent.and_then(|agent| agent.concurrency).unwrap_or(usize::MAX).saturating_sub(on_workers));
             [processes, (Pool::Agents, settings.agent_concurrency.get()), own].into_iter().chain(harness).collect()
         }
     })

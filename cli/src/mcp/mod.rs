@@ -3,10 +3,7 @@
 mod assistant;
 mod tools;
 
-use std::sync::Arc;
-
-use relevo_core::{Error, Result, Token};
-use relevo_definitions::workspace::Workspace;
+use relevo_core::{Error, Result};
 use rmcp::model::{Tool, *};
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler, ServiceExt};
@@ -15,8 +12,7 @@ use crate::api::{Client, runtime};
 
 #[derive(Clone)]
 struct Board {
-    workspace: Arc<Workspace>,
-    token: Option<Token>,
+    client: Client,
     tools: Vec<Tool>,
 }
 
@@ -26,7 +22,7 @@ pub fn serve(client: &Client, is_probe: bool) -> Result<()> {
         None if is_probe => Vec::new(),
         None => assistant::offered(),
     };
-    let board = Board { workspace: client.workspace.clone(), token: client.token.clone(), tools };
+    let board = Board { client: client.clone(), tools };
     runtime()?.block_on(async {
         let running = board
             .serve(rmcp::transport::stdio())
@@ -58,10 +54,10 @@ impl ServerHandler for Board {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (workspace, token) = (self.workspace.clone(), self.token.clone());
-        let is_assistant = token.is_none() && !self.tools.is_empty();
+        let client = self.client.clone();
+        let is_assistant = client.token.is_none() && !self.tools.is_empty();
         let call = if is_assistant { assistant::call } else { tools::call };
-        let call = move || call(&Client::new(workspace, token)?, &request.name, request.arguments.unwrap_or_default());
+        let call = move || call(&client, &request.name, request.arguments.unwrap_or_default());
         let result = match tokio::task::spawn_blocking(call)
             .await
             .map_err(|error| ErrorData::internal_error(error.to_string(), None))?

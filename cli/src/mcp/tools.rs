@@ -1,13 +1,10 @@
 use relevo_core::{Card, Error, Result, Token};
 use relevo_definitions::fields::Fields;
 use relevo_definitions::memory::Recall;
-use relevo_service::skills::SkillSet;
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 
-use crate::api::MemoryFile;
-use crate::api::SkillText;
-use crate::api::{Client, card_route};
+use crate::api::{Abilities, Client, MemoryFile, SkillText, card_route};
 
 const TEXT: (&str, &str) = ("text", "string");
 pub const CARD: (&str, &str) = ("card", "string");
@@ -82,35 +79,15 @@ pub fn offered(client: &Client, token: &Token) -> Result<Vec<Tool>> {
             2,
         ));
     }
-    let workspace = &client.workspace;
-    let skills = token
-        .actor()
-        .agent_name()
-        .map(|name| SkillSet::of(workspace, workspace.agents.get(name)?, &card.fields.skills));
-    if let Some(skills) = skills.iter().flatten().find(|skills| !skills.offered.is_empty()) {
-        tools.push(tool("skill", "Load one of your skills in full, by name.", &[("name", "string")], 1));
-        tools.extend(
-            skills.is_routed().then(|| {
-                tool("find_skills", "Search all your skills by what you need to do.", &[("query", "string")], 1)
-            }),
-        );
-    }
-    // A skill that it loads later may bring agents of its own.
-    let may_spawn = |skills: SkillSet| {
-        !skills.agent.spawns.is_empty()
-            || !skills
-                .spawning(
-                    workspace,
-                    skills
-                        .offered
-                        .iter()
-                        .filter(|skill| workspace.root.join(skill.folder()).join("agents").is_dir())
-                        .map(|skill| &skill.name),
-                )
-                .allowed()
-                .is_empty()
-    };
-    if skills.is_none_or(|skills| skills.is_ok_and(may_spawn)) {
+    let Abilities { loads_skills, searches_skills, spawns } = client.get("/v1/attempt/abilities", ())?;
+    tools.extend(
+        loads_skills.then(|| tool("skill", "Load one of your skills in full, by name.", &[("name", "string")], 1)),
+    );
+    tools.extend(
+        searches_skills
+            .then(|| tool("find_skills", "Search all your skills by what you need to do.", &[("query", "string")], 1)),
+    );
+    if spawns {
         let texts = ["title", "agent", "flow", "notify", "key", "body", "review"].map(|name| (name, "string"));
         let fields = [
             &texts[..],
@@ -151,7 +128,7 @@ pub fn call(client: &Client, name: &str, mut arguments: Fields) -> Result<String
         "memory_save" => {
             client.post("/v1/memory/notes", arguments.into()).map(|MemoryFile { file }| format!("Saved in {file}."))
         }
-        "skill" => client.post::<SkillText>("/v1/attempt/skills", arguments.into()).map(|skill| skill.text),
+        "skill" => client.load_skill(arguments.into()).map(|skill| skill.text),
         "find_skills" => client.get::<Vec<SkillText>>("/v1/attempt/skills", arguments).map(|found| {
             found
                 .into_iter()

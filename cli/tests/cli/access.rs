@@ -94,8 +94,7 @@ fn a_foreign_host_or_origin_is_refused_even_with_the_owners_token() {
 fn beyond_loopback_it_needs_tls_which_works() {
     let space = Space::new();
     assert_has(&space.exits(2, &["serve", "--listen", "0.0.0.0:0"]).err, &["server.tls_cert", "--insecure"]);
-    let make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
-    assert!(Command::new("sh").args(["-c", make]).current_dir(&space.root).output().unwrap().status.success());
+    crate::machines::make_certificate(&space);
     space.write("relevo.toml", "[server]\ntls_cert = 'cert.pem'\ntls_key = 'key.pem'");
     let _server = space.serve();
     let api = Api::of(&space);

@@ -21,14 +21,17 @@ fn largest_output(file: &Path, cards: u64, kills: u64) -> u64 {
     space.ok(&["run"]);
     assert_eq!(space.lines(&["events", "--kind", "completed"]).len() as u64, cards);
     assert!(space.lines(&["list"]).iter().all(|card| card["failures"] == 0));
+    largest_in(&space)
+}
+
+pub fn largest_in(space: &Space) -> u64 {
     let values =
         space.root.join("out").read_dir().unwrap().map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
     values.map(|value| value.trim().parse().unwrap()).max().unwrap()
 }
 
-#[test]
-fn a_lattice_reaches_its_longest_path_through_kills() {
-    let (width, depth) = (6u64, 12u64);
+/// As lines to import. Its largest value is `depth * (width - 1)`.
+pub fn lattice(width: u64, depth: u64) -> String {
     let card = |row: u64, column: u64| {
         let above: Vec<_> = row
             .checked_sub(1)
@@ -44,8 +47,13 @@ fn a_lattice_reaches_its_longest_path_through_kills() {
             .to_string()
             + "\n"
     };
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, (0..width * depth).rev().map(|n| card(n / width, n % width)).collect::<String>()).unwrap();
+    (0..width * depth).rev().map(|n| card(n / width, n % width)).collect()
+}
+
+#[test]
+fn a_lattice_reaches_its_longest_path_through_kills() {
+    let (width, depth, file) = (6, 12, tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&file, lattice(width, depth)).unwrap();
     assert_eq!(largest_output(file.path(), width * depth, 3), depth * (width - 1));
 }
 

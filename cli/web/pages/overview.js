@@ -12,8 +12,8 @@ const VERDICTS = { ok: 'All is well', degraded: 'Something needs attention', dow
 
 /** @returns {Promise<Page>} */
 export async function overview() {
-  /** @type {[{status: string, problems: Reason[]}, Alert[], Card[], Columns]} */
-  const [health, alerts, cards, board] = await Promise.all([get('health'), get('alerts'), get('attention'), get('columns', { limit: 6 })]);
+  /** @type {[{status: string, problems: Reason[]}, Alert[], Card[], Columns, {workers?: RemoteWorker[]}]} */
+  const [health, alerts, cards, board, { workers }] = await Promise.all([get('health'), get('alerts'), get('attention'), get('columns', { limit: 6 }), get('board')]);
   const inState = (/** @type {string} */ state) => board.columns.find(column => column.state === state)?.cards ?? [];
   const others = alerts.filter(alert => !ABOUT_CARDS.test(alert.key) && (!alert.acknowledged || alert.severity === 'broken'));
   const unexplained = health.problems.filter(problem => alerts.every(alert => alert.reason.message !== problem.message));
@@ -36,6 +36,7 @@ export async function overview() {
           h('div.stack', {}, others.map(alertItem), cards.map(cardItem), !waiting && empty('Nothing needs you', 'Questions, reviews, failures and alerts appear here.'))),
         h('div', {},
           section('Running now', h('div.stack', {}, inState('running').map(card => tile(card)), !board.counts.running && empty('Nothing is running', h('a', { href: href('flows') }, 'Start a flow'), ', or wait for a schedule.'))),
+          workers && section('Workers', h('div.stack', {}, workers.map(workerItem))),
           section('Finished lately', h('div.stack', {}, inState('done').map(card => tile(card)), !board.counts.done && empty('Nothing has finished yet', 'Finished cards appear here.'))))),
     ],
   };
@@ -51,6 +52,14 @@ function cardItem(card) {
     code === 'review' && h('p', {}, card.outputs.filter(path => typeof path === 'string').map(path => [h('code', {}, path), ' ']), h('a', { href: href(`cards/${card.id}`) }, 'See the result')),
     controls(card),
     h('p.meta', {}, h('span', {}, [`#${card.id}`, doer(card), card.flow, !asks && words(code)].filter(Boolean).join(' · ')), ago(card.updated)));
+}
+
+/** @param {RemoteWorker} worker */
+function workerItem({ name, tags = [], harnesses = [], harnesses_down: down, slots, cards, lost }) {
+  const offers = [...tags, ...harnesses.map(harness => (down.includes(harness) ? `${harness} (down)` : harness))];
+  return h(`article.need.panel.is-${lost ? 'failed' : 'running'}`, { 'data-key': name },
+    h('p.heading', {}, h('strong.title', {}, name), lost && badge('lost')),
+    h('p.meta', {}, h('span', {}, offers.join(' · ')), h('span', {}, `${cards.length} of ${count(slots, 'slot')} busy`)));
 }
 
 /** @param {Alert} alert */

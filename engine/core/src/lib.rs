@@ -36,7 +36,7 @@ pub use engine::{Claim, ClaimRequest, Engine};
 pub use error::{Error, ErrorKind, Result};
 pub use model::{
     Actor, Brief, CardId, CardRef, CardSpec, CardState, Change, Code, Event, FileRecord, Outcome, Reason, Seq, Span,
-    Time, Token, Usage, Wake,
+    Time, Token, Usage, Wake, Worker,
 };
 pub use store::{Head, Log};
 pub use views::{Card, Counts, Output, Why};
@@ -49,7 +49,7 @@ pub mod internal {
     pub use crate::rules::{Policy, died_at_start, judge, outage, validate};
     pub use crate::state::{Delivery, Spent, State, Status};
     pub use crate::store::{
-        Blobs, EventLog, Folder, Frames, Journaled, MemoryLog, RedbLog, Salvage, create_folder_durably,
+        BlobStore, Blobs, EventLog, Folder, Frames, Journaled, MemoryLog, RedbLog, Salvage, create_folder_durably,
         panic_is_expected,
     };
     pub use crate::system::{Now, awake_ms, boot_id};

@@ -153,8 +153,11 @@ pub fn in_environment(settings: &Settings) -> impl Iterator<Item = String> {
     let of_clients = own_variables().filter(|(name, _)| {
         name.ends_with("_API_KEY") || ["ANTHROPIC_", "CLAUDE_"].iter().any(|prefix| name.starts_with(prefix))
     });
-    let passed =
-        settings.passed_variables().into_iter().chain(of_clients).filter(|(name, value)| looks_secret(name, value));
+    let passed = settings
+        .passed_variables()
+        .into_iter()
+        .chain(of_clients.cloned())
+        .filter(|(name, value)| looks_secret(name, value));
     settings.secrets.keys().filter_map(|name| std::env::var(name).ok()).chain(passed.map(|(_, value)| value))
 }
 

@@ -130,7 +130,7 @@ impl AttemptFolder {
     }
 
     /// `None` once it must stop.
-    pub(crate) fn last_sign_of_life(&self) -> Option<SystemTime> {
+    pub fn last_sign_of_life(&self) -> Option<SystemTime> {
         fs::metadata(self.permit()).and_then(|file| file.modified()).ok()
     }
 }

@@ -10,12 +10,14 @@ mod files;
 mod folder;
 mod harness;
 mod keeper;
+mod lease;
 mod redact;
 mod worktree;
 
 pub use driver::{Board, Driver};
-pub use files::{describe_file, exists, expand, missing_input, read_body};
+pub use files::{Parcel, describe_file, exists, expand, missing_input, read_body};
 pub use folder::AttemptFolder;
-pub use harness::{Said, Transcript, ask_model_main};
+pub use harness::{Said, Transcript, anchored, ask_model_main};
 pub use keeper::{Keepers, keeper_main};
+pub use lease::LeaseFile;
 pub use redact::Redactor;

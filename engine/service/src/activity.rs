@@ -1,7 +1,7 @@
 //! Whether an engine has anything left to do, which tells `run` when to end.
 
 use relevo_core::Counts;
-use relevo_core::internal::{CardId, CardState, Code, Executor, Seq, Span, State, Time};
+use relevo_core::internal::{CardId, CardState, Code, Executor, Seq, Span, State, Taker, Time};
 use serde::{Deserialize, Serialize};
 
 /// Without a horizon, a card whose `at` is this near is waited for.
@@ -35,7 +35,11 @@ impl Activity {
                 let holder_runs = status
                     .cause
                     .is_some_and(|holder| state.family(holder).into_iter().any(|other| state.kept().contains(other)));
-                status.reason.is_some_and(|why| MOVING.contains(&why.code) || (why.code == Code::Locked && holder_runs))
+                status.reason.is_some_and(|why| {
+                    MOVING.contains(&why.code)
+                        || (why.code == Code::Locked && holder_runs)
+                        || (why.code == Code::Unclaimed && is_ours(&status.executor))
+                })
             };
             let is_due = |(due, card)| due <= horizon && state.top(card) == run;
             let busy = state.family(run).into_iter().any(|card| state.kept().contains(card) || moves(card))
@@ -43,7 +47,13 @@ impl Activity {
             return Self { seq: state.seq(), counts: Counts::of(state), busy };
         }
         let busy = !state.kept().is_empty()
-            || state.ready_executors().iter().any(is_ours)
+            || state.remote_attempts().next().is_some()
+            || state
+                .workers()
+                .filter(|worker| worker.lost.is_none())
+                .map(|worker| worker.taker())
+                .chain([Taker::server()])
+                .any(|taker| state.ready_executors(&taker).iter().any(is_ours))
             || (!state.wanted_agents().is_empty()
                 && state
                     .outages()

@@ -1,6 +1,6 @@
 //! Checks a new or edited card against the workspace, so that a mistake is refused now rather than found at night.
 
-use relevo_core::internal::{HUMAN_REVIEW, composed};
+use relevo_core::internal::{HUMAN_REVIEW, SERVER_TAG, composed};
 use relevo_core::{CardSpec, Error, Result};
 use relevo_definitions::agents::owning_skill;
 use relevo_definitions::fields::with_defaults;
@@ -40,8 +40,14 @@ pub fn admit_anyones(card: &mut CardSpec, workspace: &Workspace, settings: &Sett
     card.notify.iter().try_for_each(|name| require("channel", "[channels]", name, settings.channels.keys()))?;
     if card.run.is_none() && card.agent.is_none() && card.notify.is_none() && card.steps.is_empty() {
         refuse_for_outside_worker(card)?;
-    } else if !card.needs.is_empty() {
-        return Err(Error::invalid("`needs` chooses among outside workers, and this card is run by the engine"));
+    } else if card.needs.iter().any(|need| need != SERVER_TAG)
+        && (card.notify.is_some()
+            || !card.steps.is_empty()
+            || !card.can_travel()
+            || card.needs.iter().any(|need| need == SERVER_TAG))
+    {
+        return Err(Error::invalid("`needs` sends this card to a worker, and it can run only on the server")
+            .with_hint("a worker gets commands and agents with paths inside the workspace, and without `isolation`"));
     }
     if card.inputs.is_empty() && card.outputs.is_empty() && card.dir.is_none() {
         return Ok(());

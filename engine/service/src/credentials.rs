@@ -53,7 +53,7 @@ pub fn harness_variables(harness: &Harness, workspace: &Workspace) -> Result<BTr
             })?,
         ))
     });
-    own_variables().filter(|(name, _)| harness.reads_variable(name)).map(Ok).chain(set).collect()
+    own_variables().filter(|(name, _)| harness.reads_variable(name)).cloned().map(Ok).chain(set).collect()
 }
 
 /// `path` is the PATH to give it, with `relevo` on it. What cannot be read is left out: an adopted process has its
@@ -70,7 +70,7 @@ pub fn credentials(
     let harness_env = harness.and_then(|harness| harness_variables(&harness, workspace).ok()).unwrap_or_default();
     let mut redact = workspace.secrets.known(settings);
     let is_basic = |name: &str| BASICS.contains(&name) || BASIC_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    let mut env: BTreeMap<_, _> = own_variables().filter(|(name, _)| is_basic(name)).collect();
+    let mut env: BTreeMap<_, _> = own_variables().filter(|(name, _)| is_basic(name)).cloned().collect();
     // A wide `pass_env` must not hand out what a card would otherwise have to name, under any variable.
     let guarded: Vec<_> =
         settings.all_secrets().filter_map(|(_, source)| workspace.secrets.last_value(source)).collect();

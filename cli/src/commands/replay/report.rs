@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use relevo_core::internal::Blobs;
+use relevo_core::internal::{BlobStore, Blobs};
 use relevo_core::{CardSpec, Code};
 use relevo_definitions::fields::{FIELDS, fields_of};
 use relevo_definitions::workspace::OWN_FOLDER;

@@ -20,7 +20,7 @@ use super::flows::print_plan;
 use super::signals::stop_requests;
 use super::{Context, exit_status};
 use crate::api::{Client, route};
-use crate::host::{Host, Resident, Role};
+use crate::host::{Host, Resident, Role, Share};
 use crate::output::{print, say};
 
 const LOOK_EVERY: Duration = Duration::from_millis(40);
@@ -121,13 +121,9 @@ fn start_flow(context: &Context, client: &Client, flow: &str, args: &Args) -> Re
         .collect::<Result<BTreeMap<_, _>>>()
         .map_err(|error| error.at("-p"))?;
     let request = json!({ "params": params, "date": args.date });
-    client
-        .workspace
-        .flows
-        .get(flow)?
-        .doubts
-        .iter()
-        .for_each(|doubt| say(format!("warning: {doubt}; {}", doubt.hint().unwrap_or_default())));
+    for doubt in client.workspace.flows.get(flow).iter().flat_map(|flow| &flow.doubts) {
+        say(format!("warning: {doubt}; {}", doubt.hint().unwrap_or_default()));
+    }
     if args.dry_run {
         context.show(client.post(&route("flows", flow, "/plan"), request)?, |card| print_plan(&card));
         return Ok(None);
@@ -161,7 +157,8 @@ impl Run<'_> {
     }
 
     fn find_engine(&mut self) -> Result<()> {
-        if self.resident.is_some() {
+        self.resident.take_if(|resident| resident.host.is_deposed()).into_iter().for_each(Resident::leave);
+        if self.resident.is_some() || self.client.servers.is_some() {
             return Ok(());
         }
         if let Some(holder) = self.client.holder()?.filter(|holder| holder.role != Role::Command) {
@@ -172,7 +169,13 @@ impl Run<'_> {
         }
         match Host::open(&self.client.workspace, Role::Run) {
             Err(error) if error.kind() == ErrorKind::Busy => {}
-            host => self.resident = Some(Resident::start(host?, self.slots, self.within, None)?),
+            host => {
+                self.resident = Some(Resident::start(
+                    host?,
+                    Share { slots: self.slots, within: self.within, only_tagged: false },
+                    None,
+                )?)
+            }
         }
         Ok(())
     }

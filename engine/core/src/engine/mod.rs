@@ -25,6 +25,8 @@ pub struct Options {
     pub create: bool,
     /// Gives every lease a fresh term at the next opening: a server's workers cannot reach it while it is down.
     pub serves_workers: bool,
+    /// Another process writes the log, and this one only takes in what that has written.
+    pub follows: bool,
 }
 
 /// An open board. Clones share one writer, and the store closes when the last is dropped.
@@ -56,6 +58,16 @@ impl Engine {
         &self.0.log
     }
 
+    fn start(log: Log, secret: Secret, folder: Folder, options: Options) -> Result<Self> {
+        let mut writer = Writer::open(log.clone(), Some(folder.cache_path()), Now::read())?;
+        writer.follows = options.follows;
+        writer.restore_leases(&folder.take_leases());
+        if let Some(Err(error)) = (!options.follows).then(|| writer.process([].iter(), Now::read())) {
+            tracing::warn!(%error, "cannot rescue expired leases");
+        }
+        Ok(Self(Arc::new(Shared { log, secret, writer: Post::start(writer)?, options, folder: Some(folder) })))
+    }
+
     fn send<T>(&self, job: impl FnOnce(Sender<T>) -> Job) -> Result<T> {
         let (reply, answer) = bounded(1);
         self.0.writer.deliver(job(reply));
@@ -72,13 +84,17 @@ internal! {
         fn open_with(path: &Path, options: Options) -> Result<Self> {
             let folder = Folder::lock(path, options.create)?;
             let log = if Folder::holds_store(path) { folder.open_log() } else { folder.create_log(Uuid::new_v4()) }?;
-            let secret = folder.secret()?;
-            let mut writer = Writer::open(log.clone(), Some(folder.cache_path()), Now::read())?;
-            writer.restore_leases(&folder.take_leases());
-            if let Err(error) = writer.process([].iter(), Now::read()) {
-                tracing::warn!(%error, "cannot rescue expired leases");
-            }
-            Ok(Self(Arc::new(Shared { log, secret, writer: Post::start(writer)?, options, folder: Some(folder) })))
+            Self::start(log, Secret(folder.secret_bytes()?), folder, options)
+        }
+
+        /// On a log that is kept elsewhere. The folder has its snapshot, and the note of its head.
+        fn open_on(path: &Path, storage: Arc<dyn EventLog>, secret: [u8; 32], options: Options) -> Result<Self> {
+            let folder = Folder::lock(path, true)?;
+            Self::start(folder.watch(storage)?, Secret(secret), folder, options)
+        }
+
+        fn follow(&self) -> Result<()> {
+            self.call(|writer| writer.follow(Now::read()))
         }
 
         fn simulated(storage: Arc<dyn EventLog>) -> Result<Self> {

@@ -4,7 +4,7 @@ use std::fmt;
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Span, Time};
+use super::{Span, Time, join_path};
 
 /// A card's number on its board, counting up from 1.
 pub type CardId = u32;
@@ -157,6 +157,13 @@ internal! {
                 Self { steps, .. } if !steps.is_empty() => Executor::Flow,
                 Self { queue, .. } => Executor::Queue(queue.as_deref().unwrap_or(DEFAULT_QUEUE).to_owned()),
             }
+        }
+
+        /// Whether a remote worker could do its work.
+        fn can_travel(&self) -> bool {
+            let paths = self.inputs.iter().chain(&self.outputs).chain(&self.body_file);
+            let mut paths = paths.map(|path| join_path(self.dir.as_deref(), path)).chain(self.dir.as_deref().map(|dir| join_path(None, dir)));
+            self.isolation.is_none() && !self.reviews && !paths.any(|path| path.starts_with('/') || path.starts_with(".."))
         }
 
         /// Whether closing it takes more than its worker's word.

@@ -34,6 +34,7 @@ pub enum Command {
     /// The next cards that the engine could start, so that it can prepare them before it takes them.
     Offer {
         executors: Vec<Executor>,
+        taker: Taker,
         within: Option<CardId>,
         count: usize,
     },
@@ -41,6 +42,7 @@ pub enum Command {
     Take {
         card: CardId,
         seen: Seq,
+        assignee: Option<Assignee>,
     },
     /// An offered card failed its preflight.
     Block {

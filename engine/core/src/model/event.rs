@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Actor, Brief, CardId, CardSpec, Executor, FileRecord, Outcome, Reason, Severity, Span, Time, Usage};
+use super::{
+    Actor, Brief, CardId, CardSpec, Executor, FileRecord, Outcome, Reason, Severity, Span, Time, Usage, Worker,
+};
 
 /// An event's place in the log, counting up from 1 without gaps.
 pub type Seq = u64;
@@ -77,8 +79,8 @@ stored_enum! {
     pub enum Change {
         /// A card was added. Its `after` holds ids.
         1 "created" Created { 1 fields: Arc<CardSpec> | large, 2 parent: Option<CardId> },
-        /// An attempt began. One that the engine runs has no lease.
-        2 "claimed" Claimed { 1 lease: Option<Span> },
+        /// An attempt began. One that the engine runs itself has no lease; one on a remote worker names it.
+        2 "claimed" Claimed { 1 lease: Option<Span>, 2 worker: Option<String>, 3 instance: Option<String> },
         /// A worker said what it is doing.
         3 "milestone" Milestone { 1 text: String, 2 tool: Option<String> },
         /// The card is done.
@@ -165,6 +167,10 @@ stored_enum! {
         44 "token_issued" TokenIssued { 1 name: String, 2 role: String },
         /// It no longer works.
         45 "token_revoked" TokenRevoked { 1 name: String },
+        /// A remote worker connected, or now offers something else.
+        46 "worker_joined" WorkerJoined { 1 worker: Box<Worker> },
+        /// It left or, with a reason, was lost.
+        47 "worker_left" WorkerLeft { 1 name: String, 2 reason: Option<Reason> },
     }
 }
 
@@ -209,7 +215,7 @@ impl Change {
             | Self::HarnessDown { reason, .. }
             | Self::AlertRaised { reason, .. }
             | Self::AlertReminded { reason, .. } => Some(reason),
-            Self::Delivered { reason, .. } => reason.as_ref(),
+            Self::Delivered { reason, .. } | Self::WorkerLeft { reason, .. } => reason.as_ref(),
             _ => None,
         }
     }

@@ -12,6 +12,7 @@ mod plan;
 mod reason;
 mod time;
 mod token;
+mod worker;
 
 pub use actor::Actor;
 pub use agent::*;
@@ -25,3 +26,4 @@ pub use plan::*;
 pub use reason::{Code, Reason};
 pub use time::{Span, Time};
 pub use token::{Attempt, Secret, Token};
+pub use worker::*;

@@ -39,6 +39,8 @@ pub struct Plan {
     pub earlier_inputs: Vec<FileRecord>,
     /// What the process finds in `RELEVO_CARD_FILE`.
     pub card_file: serde_json::Value,
+    /// Its processes are ended once this says so.
+    pub lease_file: Option<PathBuf>,
     pub log_limit: u64,
     pub file_limit: u64,
 }

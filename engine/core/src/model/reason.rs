@@ -148,6 +148,10 @@ pub enum Code {
     RunBlocked,
     /// Background work, such as the mirror or cleaning up, cannot be done.
     ChoreFailing,
+    /// No remote worker has the tags that it needs.
+    NoWorker,
+    /// A remote worker has gone silent.
+    WorkerLost,
 }
 
 impl Code {

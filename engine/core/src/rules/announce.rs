@@ -1,6 +1,7 @@
 //! Events about conditions. Each is dropped if it says nothing new, so callers can repeat themselves freely.
 
 use super::Decision;
+use super::validate::validate_name;
 use crate::error::{Error, Result};
 use crate::model::{Answer, Attempt, Change};
 
@@ -31,6 +32,15 @@ impl Decision<'_> {
             Change::HarnessUp { harness } => root.outages.contains_key(harness),
             Change::Delivered { event, channel, .. } => root.outbox.contains_key(&(*event, channel.clone())),
             Change::Collected { logs, files, .. } => logs + files > 0,
+            Change::WorkerJoined { worker } => {
+                [&worker.name]
+                    .into_iter()
+                    .chain(&worker.tags)
+                    .chain(&worker.harnesses)
+                    .try_for_each(|name| validate_name("a worker's name, tag or harness", name))?;
+                root.workers.known.get(&worker.name) != Some(worker)
+            }
+            Change::WorkerLeft { name, .. } => root.workers.known.contains_key(name),
             Change::TokenIssued { .. } | Change::TokenRevoked { .. } => true,
             other => return Err(Error::invalid(format!("`{}` cannot be announced", other.kind()))),
         };

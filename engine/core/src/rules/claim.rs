@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use super::Decision;
 use super::validate::{validate_name, within_text_limit};
 use crate::error::{Error, Result};
-use crate::model::{Attempt, CardId, CardState, Change, Code, Executor, Grant, Reason, Seq, Span};
-use crate::state::{Flag, Obstacle};
+use crate::model::{Assignee, Attempt, CardId, CardState, Change, Code, Executor, Grant, Reason, Seq, Span, Taker};
+use crate::state::Flag;
 
 /// Bounds one commit, and so how long other callers wait.
 const MOST_AT_ONCE: usize = 16_384;
@@ -20,26 +20,33 @@ impl Decision<'_> {
                 "a claim needs a lease above zero, and takes at most {MOST_AT_ONCE} cards"
             )));
         }
-        let executors = [Executor::Queue(queue.to_owned())];
+        let (executors, taker) =
+            ([Executor::Queue(queue.to_owned())], Taker { tags: tags.to_vec(), only_tagged: false });
         let mut grants = Vec::new();
         loop {
-            let best = self.state.best_ready(&executors, Some(tags), count - grants.len());
+            let best = self.state.best_ready(&executors, &taker, count - grants.len());
             if best.is_empty() {
                 return Ok(grants);
             }
             for id in best {
                 if self.pass_locks(id) {
-                    grants.push(self.grant(id, Some(lease)));
+                    grants.push(self.grant(id, Change::Claimed { lease: Some(lease), worker: None, instance: None }));
                 }
             }
         }
     }
 
-    pub(super) fn offer(&mut self, executors: &[Executor], within: Option<CardId>, count: usize) -> Vec<CardId> {
+    pub(super) fn offer(
+        &mut self,
+        executors: &[Executor],
+        taker: &Taker,
+        within: Option<CardId>,
+        count: usize,
+    ) -> Vec<CardId> {
         loop {
             let mut best = match within {
-                None => self.state.best_ready(executors, None, count),
-                Some(top) => self.best_within(top, executors, count),
+                None => self.state.best_ready(executors, taker, count),
+                Some(top) => self.best_within(top, executors, taker, count),
             };
             let found = best.len();
             best.retain(|&id| self.pass_locks(id));
@@ -49,13 +56,13 @@ impl Decision<'_> {
         }
     }
 
-    fn best_within(&self, top: CardId, executors: &[Executor], count: usize) -> Vec<CardId> {
+    fn best_within(&self, top: CardId, executors: &[Executor], taker: &Taker, count: usize) -> Vec<CardId> {
         let state = &*self.state;
         let mut ids = state.family(top);
         ids.retain(|&id| {
             state.cards[id].has(Flag::Ready)
                 && executors.contains(&state.lane_of(id).executor)
-                && matches!(state.obstacle(id), None | Some(Obstacle::Locked { .. }))
+                && state.is_open_to(state.lane_of(id), taker)
         });
         ids.sort_unstable_by_key(|&id| (Reverse(state.cards[id].priority), id));
         ids.truncate(count);
@@ -79,13 +86,14 @@ impl Decision<'_> {
         false
     }
 
-    pub(super) fn take(&mut self, id: CardId, seen: Seq) -> Result<Grant> {
-        self.require_startable(id, seen)?;
-        Ok(self.grant(id, None))
+    pub(super) fn take(&mut self, id: CardId, seen: Seq, assignee: Option<&Assignee>) -> Result<Grant> {
+        self.require_startable(id, seen, assignee.is_none())?;
+        let (worker, instance) = assignee.map(|to| (to.worker.clone(), to.instance.clone())).unzip();
+        Ok(self.grant(id, Change::Claimed { lease: assignee.map(|to| to.lease), worker, instance }))
     }
 
     pub(super) fn block(&mut self, id: CardId, seen: Seq, reason: &Reason) -> Result<()> {
-        self.require_startable(id, seen)?;
+        self.require_startable(id, seen, false)?;
         self.emit(id, Change::Blocked { reason: reason.clone() });
         Ok(())
     }
@@ -105,19 +113,19 @@ impl Decision<'_> {
         Ok(())
     }
 
-    fn require_startable(&self, id: CardId, seen: Seq) -> Result<()> {
+    fn require_startable(&self, id: CardId, seen: Seq, on_server: bool) -> Result<()> {
         self.require_unchanged(id, seen)?;
-        if self.state.state_of(id) != CardState::Pending || self.state.obstacle(id).is_some() {
+        if self.state.state_of(id) != CardState::Pending || self.state.obstacle(id, on_server).is_some() {
             return Err(Error::refused(format!("card {id} cannot start now")));
         }
         Ok(())
     }
 
-    fn grant(&mut self, card: CardId, lease: Option<Span>) -> Grant {
+    fn grant(&mut self, card: CardId, claimed: Change) -> Grant {
         let record = &self.state.cards[card];
         let attempt = Attempt { card, number: record.attempts + 1 };
         let grant = Grant { attempt, created: record.created, edited: record.extra().edited };
-        self.write(Some(card), Some(attempt.number), Change::Claimed { lease });
+        self.write(Some(card), Some(attempt.number), claimed);
         grant
     }
 
@@ -136,7 +144,7 @@ impl Decision<'_> {
             Change::Started { .. } | Change::Delivered { .. } | Change::Briefed { .. } | Change::SkillLoaded { .. } => {
             }
             // What a cancelled attempt spent is spent all the same.
-            Change::Measured { .. } if self.state.kept().contains(attempt.card) => {
+            Change::Measured { .. } if self.state.has_keeper(attempt.card) => {
                 self.emit_in_attempt(attempt.card, change.clone());
                 return Ok(());
             }
@@ -157,7 +165,10 @@ impl Decision<'_> {
             let explain =
                 |term: &Span| Reason::new(Code::LeaseExpired, format!("its worker sent no heartbeat for {term}"));
             for id in expired {
-                if let Some(term) = engine.state.root.leases.term(id) {
+                // A cancelled attempt's worker has ended its processes by now, even if it could not say so.
+                if engine.state.cards[id].has(Flag::Stopping) {
+                    engine.emit_in_attempt(id, Change::Stopped {});
+                } else if let Some(term) = engine.state.root.leases.term(id) {
                     engine.lose(id, reasons.entry(term).or_insert_with_key(explain).clone());
                 }
             }

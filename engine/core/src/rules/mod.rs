@@ -77,8 +77,12 @@ impl Decision<'_> {
             Command::Claim { queue, tags, count, lease } => {
                 self.claim(queue, tags, *count, *lease).map(Answer::Granted)
             }
-            Command::Offer { executors, within, count } => Ok(Answer::Cards(self.offer(executors, *within, *count))),
-            Command::Take { card, seen } => self.take(*card, *seen).map(|grant| Answer::Granted(vec![grant])),
+            Command::Offer { executors, taker, within, count } => {
+                Ok(Answer::Cards(self.offer(executors, taker, *within, *count)))
+            }
+            Command::Take { card, seen, assignee } => {
+                self.take(*card, *seen, assignee.as_ref()).map(|grant| Answer::Granted(vec![grant]))
+            }
             Command::Block { card, seen, reason } => self.block(*card, *seen, reason).map(|()| self.now(*card)),
             Command::Unblock { card, seen } => self.unblock(*card, *seen).map(|()| self.now(*card)),
             Command::Heartbeat(attempt) => self.sign_of_life(*attempt).map(|()| self.now(attempt.card)),

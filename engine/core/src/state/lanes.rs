@@ -7,7 +7,7 @@ use std::ops::{Index, IndexMut};
 use bincode::{Decode, Encode};
 
 use super::{Flag, IdSet, State};
-use crate::model::{CardId, CardState, Executor, Time};
+use crate::model::{CardId, CardState, Executor, Taker, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct LaneKey {
@@ -105,14 +105,17 @@ impl State {
         }
     }
 
-    /// The best `count` ready cards of these executors' open lanes. `tags: None` takes cards whatever they need.
-    pub(crate) fn best_ready(&self, executors: &[Executor], tags: Option<&[String]>, count: usize) -> Vec<CardId> {
-        let fits = |lane: &&Lane| tags.is_none_or(|tags| lane.key.needs.iter().all(|need| tags.contains(need)));
-        let lanes = executors.iter().flat_map(|executor| self.root.lanes.of(executor)).filter(fits);
-        let open = lanes.filter(|lane| self.lane_obstacle(&lane.key).is_none());
+    /// The best `count` ready cards of these executors' open lanes.
+    pub(crate) fn best_ready(&self, executors: &[Executor], taker: &Taker, count: usize) -> Vec<CardId> {
+        let lanes = executors.iter().flat_map(|executor| self.root.lanes.of(executor));
+        let open = lanes.filter(|lane| self.is_open_to(&lane.key, taker));
         let mut best: Vec<_> = open.flat_map(|lane| lane.in_order().take(count)).collect();
         best.sort_unstable();
         best.into_iter().take(count).map(|(_, id)| id).collect()
+    }
+
+    pub(crate) fn is_open_to(&self, lane: &LaneKey, taker: &Taker) -> bool {
+        taker.takes(&lane.needs) && self.lane_obstacle(lane, taker.is_server()).is_none()
     }
 
     /// The agents that have cards to start, whether or not something holds them back.
@@ -124,9 +127,8 @@ impl State {
     }
 
     /// Who has cards that could start now.
-    pub fn ready_executors(&self) -> Vec<Executor> {
-        let lanes =
-            self.root.lanes.iter().filter(|lane| !lane.ready.is_empty() && self.lane_obstacle(&lane.key).is_none());
+    pub fn ready_executors(&self, taker: &Taker) -> Vec<Executor> {
+        let lanes = self.root.lanes.iter().filter(|lane| !lane.ready.is_empty() && self.is_open_to(&lane.key, taker));
         let mut executors: Vec<_> = lanes.map(|lane| lane.key.executor.clone()).collect();
         executors.sort();
         executors.dedup();

@@ -20,6 +20,7 @@ mod standing;
 mod status;
 mod trail;
 mod trouble;
+mod workers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -60,6 +61,7 @@ pub(crate) struct Root {
     pub flows: BTreeMap<String, flows::FlowMark>,
     pub context: context::Context,
     pub ledger: spend::Ledger,
+    pub workers: workers::Workers,
     pub trail: trail::Trail,
     pub outbox: BTreeMap<(Seq, String), Delivery>,
     /// Cards that failed for good and that nobody has acknowledged, by cause.

@@ -1,7 +1,7 @@
 //! What keeps a pending card from starting. Dispatch and `why` both ask here, so they cannot disagree.
 
 use super::{Flag, LaneKey, State};
-use crate::model::{CardId, Condition, Time};
+use crate::model::{CardId, Code, Condition, Time};
 
 #[derive(Debug)]
 pub enum Obstacle<'a> {
@@ -17,9 +17,10 @@ pub enum Obstacle<'a> {
 }
 
 impl State {
-    pub(crate) fn obstacle(&self, id: CardId) -> Option<Obstacle<'_>> {
+    /// The server's own harnesses matter only `on_server`.
+    pub(crate) fn obstacle(&self, id: CardId, on_server: bool) -> Option<Obstacle<'_>> {
         self.own_obstacle(id)
-            .or_else(|| self.lane_obstacle(self.lane_of(id)))
+            .or_else(|| self.lane_obstacle(self.lane_of(id), on_server))
             .or_else(|| self.lock_conflict(id).map(|(lock, holder)| Obstacle::Locked { lock, holder }))
     }
 
@@ -42,14 +43,16 @@ impl State {
     }
 
     /// These hold back a whole lane.
-    pub(super) fn lane_obstacle(&self, lane: &LaneKey) -> Option<Obstacle<'_>> {
+    pub(super) fn lane_obstacle(&self, lane: &LaneKey, on_server: bool) -> Option<Obstacle<'_>> {
         if let Some(flow) = self.root.paused.keys().find(|flow| flow.is_none() || **flow == lane.flow) {
             return Some(Obstacle::Paused { flow: flow.as_deref() });
         }
         self.root
             .conditions
             .values()
-            .find(|condition| condition.parks.contains(&lane.executor))
+            .find(|condition| {
+                condition.parks.contains(&lane.executor) && (on_server || condition.reason.code != Code::HarnessDown)
+            })
             .map(Obstacle::Condition)
     }
 }

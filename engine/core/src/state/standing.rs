@@ -23,6 +23,10 @@ impl State {
     }
 
     fn refresh_one(&mut self, id: CardId, affected: &mut Vec<CardId>) {
+        // It may never run again, and nothing would say so to those behind its locks.
+        if self.cards[id].is_stuck() && !self.cards[id].has_processes() {
+            self.free_locks(id);
+        }
         self.file(id, self.cards[id].state == CardState::Pending && self.own_obstacle(id).is_none());
         let record = &self.cards[id];
         let stuck = record.is_stuck();

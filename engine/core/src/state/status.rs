@@ -1,7 +1,7 @@
 //! Where a card stands and why, in words.
 
 use super::{Flag, Obstacle, Standing, State, locks};
-use crate::model::{Attempt, CardId, CardState, Code, Executor, Intent, Reason, Seq};
+use crate::model::{Attempt, CardId, CardState, Code, Executor, Intent, Reason, Seq, Taker};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {
@@ -64,7 +64,7 @@ impl State {
     pub fn closes_on_its_word(&self, attempt: Attempt) -> bool {
         self.is_current(attempt) && {
             let record = &self.cards[attempt.card];
-            !self.root.kept.contains(attempt.card)
+            !self.has_keeper(attempt.card)
                 && !record.has(Flag::Verifies)
                 && !record.has(Flag::Timed)
                 && !record.has(Flag::Reviews)
@@ -89,7 +89,9 @@ impl State {
         match record.state {
             CardState::Done => (None, None),
             CardState::Running => {
-                (Some(Reason::new(Code::Running, format!("attempt {} is running", record.attempts))), None)
+                let place =
+                    self.root.workers.holding.get(&id).map(|(worker, _)| format!(" on `{worker}`")).unwrap_or_default();
+                (Some(Reason::new(Code::Running, format!("attempt {} is running{place}", record.attempts))), None)
             }
             CardState::Waiting if extra.reviewer.is_some() => {
                 (Some(Reason::new(Code::Review, "an agent is reviewing its result")), extra.reviewer)
@@ -127,7 +129,7 @@ impl State {
             }
             None => (Reason::new(code, "it comes after a card that is being added"), None),
         };
-        let reason = match self.obstacle(id) {
+        let reason = match self.obstacle(id, Taker::server().takes(&self.lane_of(id).needs)) {
             Some(Obstacle::Stuck) => return dependency(Code::DependencyFailed, Standing::Dead),
             Some(Obstacle::Dependencies) => return dependency(Code::DependencyPending, Standing::Open),
             Some(Obstacle::Locked { lock, holder }) => {
@@ -167,7 +169,7 @@ impl State {
     fn explain_ready(&self, id: CardId) -> Reason {
         let lane = self.lane_of(id);
         let Executor::Queue(queue) = &lane.executor else {
-            return Reason::new(Code::NoSlot, "it is ready, and starts when the engine has a free slot");
+            return self.explain_wait(lane);
         };
         let tags: String = lane.needs.iter().map(|tag| format!(" --tag {tag}")).collect();
         Reason::new(Code::Unclaimed, format!("it is ready, and no worker has claimed it from queue `{queue}`"))

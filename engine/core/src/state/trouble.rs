@@ -66,7 +66,7 @@ impl State {
 
     /// For each open lane with ready cards: its next card, how many there are, and since when none was claimed.
     pub fn ready_lanes(&self) -> impl Iterator<Item = (CardId, u64, Time)> {
-        let open = self.root.lanes.iter().filter(|lane| self.lane_obstacle(&lane.key).is_none());
+        let open = self.root.lanes.iter().filter(|lane| self.lane_obstacle(&lane.key, true).is_none());
         open.filter_map(|lane| Some((lane.in_order().next()?.1, lane.ready_count(), lane.idle_since)))
     }
 
@@ -94,6 +94,10 @@ impl State {
     /// What happened in the past cannot clear by itself, so acknowledging it ends it.
     pub(crate) fn acknowledge(&mut self, key: &str) {
         self.root.unseen_failures.remove(key);
+        self.root
+            .workers
+            .known
+            .retain(|name, worker| worker.lost.is_none() || key.strip_prefix("worker:") != Some(name));
         key.strip_prefix("missed:")
             .and_then(|flow| self.root.flows.get_mut(flow))
             .into_iter()

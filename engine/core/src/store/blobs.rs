@@ -6,6 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::SystemTime;
 
+pub trait BlobStore: Send + Sync {
+    /// Returns its hash once the content is durable, so that an event may name it.
+    fn put(&self, content: &[u8]) -> io::Result<String>;
+    /// `None` if it was never kept, has been erased, or no longer matches its hash.
+    fn get(&self, hash: &str) -> io::Result<Option<Vec<u8>>>;
+    fn hashes(&self) -> io::Result<Vec<blake3::Hash>>;
+    /// Erases it unless it was put after `cutoff`. Returns its size if it goes; a dry run only says so.
+    fn erase_if_older(&self, hash: &blake3::Hash, cutoff: SystemTime, dry_run: bool) -> io::Result<Option<u64>>;
+}
+
+/// In a folder.
 #[derive(Clone)]
 pub struct Blobs {
     folder: PathBuf,
@@ -29,9 +40,10 @@ impl Blobs {
         let name = hash.to_hex();
         self.folder.join(&name[..2]).join(name.as_str())
     }
+}
 
-    /// Returns once the content is durable, so that an event may name it.
-    pub fn put(&self, content: &[u8]) -> io::Result<String> {
+impl BlobStore for Blobs {
+    fn put(&self, content: &[u8]) -> io::Result<String> {
         let (_keeping, hash) = (self.erasing.read().unwrap_or_else(PoisonError::into_inner), blake3::hash(content));
         let path = self.path(&hash);
         let folder = path.parent().unwrap_or(&self.folder);
@@ -48,8 +60,7 @@ impl Blobs {
         Ok(hash.to_string())
     }
 
-    /// `None` if it was never kept, has been erased, or no longer matches its hash.
-    pub fn get(&self, hash: &str) -> io::Result<Option<Vec<u8>>> {
+    fn get(&self, hash: &str) -> io::Result<Option<Vec<u8>>> {
         let Ok(hash) = hash.parse() else { return Ok(None) };
         match fs::read(self.path(&hash)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -58,17 +69,17 @@ impl Blobs {
     }
 
     /// Only what `put` made: no link is followed, and no other name counts.
-    pub fn hashes(&self) -> impl Iterator<Item = blake3::Hash> + '_ {
+    fn hashes(&self) -> io::Result<Vec<blake3::Hash>> {
         let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
         let folders = entries(&self.folder).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
         let files = folders.flat_map(move |folder| entries(&folder.path()));
-        files
+        Ok(files
             .filter(|file| file.file_type().is_ok_and(|kind| kind.is_file()))
             .filter_map(|file| file.file_name().to_str()?.parse().ok().filter(|hash| self.path(hash) == file.path()))
+            .collect())
     }
 
-    /// Erases it unless it was put after `cutoff`. Returns its size if it goes; a dry run only says so.
-    pub fn erase_if_older(&self, hash: &blake3::Hash, cutoff: SystemTime, dry_run: bool) -> io::Result<Option<u64>> {
+    fn erase_if_older(&self, hash: &blake3::Hash, cutoff: SystemTime, dry_run: bool) -> io::Result<Option<u64>> {
         let _erasing = self.erasing.write().unwrap_or_else(PoisonError::into_inner);
         let file = self.path(hash).symlink_metadata()?;
         if file.modified()? > cutoff {

@@ -14,7 +14,7 @@ use super::journal::JOURNAL_BYTES;
 use super::redb_log::RedbLog;
 use super::{EventLog, Journaled, Log, codec};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{CardId, Secret};
+use crate::model::CardId;
 use crate::system::boot_id;
 
 pub(super) const EVENTS: &str = "events.redb";
@@ -32,7 +32,11 @@ pub struct Folder {
 impl Folder {
     /// Whether a store was ever created here, even if its log is gone.
     pub fn holds_store(path: &Path) -> bool {
-        path.join(EVENTS).exists() || path.join(HEAD).exists()
+        Self::holds_log(path) || path.join(HEAD).exists()
+    }
+
+    pub fn holds_log(path: &Path) -> bool {
+        path.join(EVENTS).exists()
     }
 
     pub fn lock(path: &Path, create: bool) -> Result<Self> {
@@ -78,6 +82,15 @@ impl Folder {
         File::open(&self.path)?.sync_all()
     }
 
+    /// Once the board lives elsewhere. The note of its head stays, since it is the same board.
+    pub fn set_log_aside(&self, aside: &Path) -> std::io::Result<()> {
+        fs::create_dir_all(aside)?;
+        for name in [EVENTS, JOURNAL, "blobs"].into_iter().filter(|name| self.path.join(name).exists()) {
+            fs::rename(self.path.join(name), aside.join(name))?;
+        }
+        File::open(&self.path)?.sync_all()
+    }
+
     pub fn open_log(&self) -> Result<Log> {
         let path = self.path.join(EVENTS);
         self.open_checked(&path).map_err(|error| error.at(path.display().to_string()))
@@ -85,7 +98,7 @@ impl Folder {
 
     fn open_checked(&self, path: &Path) -> Result<Log> {
         if let Ok(false) = path.try_exists() {
-            return Err(Error::damaged("its log is gone"));
+            return Err(Error::damaged("its log is gone, or is in a database that `store.url` no longer names"));
         }
         let (log, journal) = (RedbLog::open(path.to_owned())?, self.path.join(JOURNAL));
         let (is_new, file) = (!journal.exists(), open_for_writing(&journal)?);
@@ -119,23 +132,27 @@ impl Folder {
     }
 
     /// Losing the secret only voids the tokens in use, so a missing one is replaced.
-    pub fn secret(&self) -> Result<Secret> {
+    pub fn secret_bytes(&self) -> Result<[u8; 32]> {
         let path = self.path.join(SECRET);
         match fs::read(&path).map(<[u8; 32]>::try_from) {
-            Ok(Ok(key)) => return Ok(Secret(key)),
+            Ok(Ok(key)) => return Ok(key),
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(Error::io("read", &path, error)),
             _ => {}
         }
         let mut key = [0; 32];
         getrandom::fill(&mut key).map_err(|error| Error::io("make", &path, error))?;
+        self.save_secret(key).map(|()| key)
+    }
+
+    pub fn save_secret(&self, key: [u8; 32]) -> Result<()> {
+        let path = self.path.join(SECRET);
         let write = || -> std::io::Result<()> {
             let mut draft = tempfile::NamedTempFile::new_in(&self.path)?;
             draft.write_all(&key)?;
             draft.persist(&path)?.sync_all()?;
             File::open(&self.path)?.sync_all()
         };
-        write().map_err(|error| Error::io("write", &path, error))?;
-        Ok(Secret(key))
+        write().map_err(|error| Error::io("write", &path, error))
     }
 
     /// The deadlines that the last holder left, if it closed cleanly since this boot. Any other lease starts afresh.

@@ -76,10 +76,10 @@ impl Log {
         };
         while head.seq < end.seq {
             let frames = self.storage.frames_from(head.seq + 1, FRAMES_PER_READ)?;
-            if frames.is_empty() {
+            if frames.first().is_none_or(|(key, _)| *key > end.seq) {
                 return Err(broken_link(head));
             }
-            for (key, bytes) in frames {
+            for (key, bytes) in frames.into_iter().filter(|(key, _)| *key <= end.seq) {
                 let frame = Frame::parse(key, bytes)?;
                 if frame.before != head {
                     return Err(broken_link(head));
@@ -123,8 +123,15 @@ internal! {
 
         /// Copies it, as far as it goes now, to a new store in this empty folder, and checks the copy.
         fn copy_to(&self, store: &Path) -> Result<Head> {
-            let (end, copy) = (self.head()?, super::Folder::lock(store, true)?.create_plain_log(self.storage.board_id())?);
-            let mut head = Head::default();
+            self.copy_into(&super::Folder::lock(store, true)?.create_plain_log(self.board_id())?)
+        }
+
+        fn board_id(&self) -> Uuid {
+            self.storage.board_id()
+        }
+
+        fn copy_into(&self, copy: &Self) -> Result<Head> {
+            let (end, mut head) = (self.head()?, Head::default());
             while head.seq < end.seq {
                 let mut frames = self.storage.frames_from(head.seq + 1, FRAMES_PER_COPY)?;
                 frames.retain(|(first, _)| *first <= end.seq);
@@ -132,7 +139,7 @@ internal! {
                 head = Frame::parse(first, last)?.head;
                 copy.append(&frames, head)?;
             }
-            copy.verify()
+            copy.verify().and_then(|copied| if copied == end { Ok(end) } else { Err(broken_link(copied)) })
         }
 
     }

@@ -16,7 +16,7 @@ mod memory;
 mod redb_log;
 mod salvage;
 
-pub use blobs::{Blobs, create_folder_durably};
+pub use blobs::{BlobStore, Blobs, create_folder_durably};
 pub use cache::{Cache, Checksum, Snapshot};
 pub use folder::Folder;
 pub use frame::{Entry, FrameBuilder, Head};

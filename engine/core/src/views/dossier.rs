@@ -37,6 +37,18 @@ impl Dossier {
         self.history.iter().rfind(|event| matches!(event.change, Change::Claimed { .. }))
     }
 
+    /// Whom its latest attempt acts as.
+    pub fn claimant(&self) -> Actor {
+        self.claim().map_or_else(Actor::engine, |claim| claim.actor.clone())
+    }
+
+    /// Whether a keeper watches its latest attempt, here or on a remote worker.
+    pub fn is_under_keeper(&self) -> bool {
+        self.claim().is_some_and(|claim| {
+            matches!(claim.change, Change::Claimed { lease: None, .. } | Change::Claimed { worker: Some(_), .. })
+        })
+    }
+
     /// The fields that its latest attempt was claimed with.
     pub fn claimed_fields(&self) -> &CardSpec {
         let claimed = self.claim().map_or(Seq::MAX, |claim| claim.seq);

@@ -40,6 +40,14 @@ impl Writer {
         Ok(())
     }
 
+    pub(crate) fn follow(&mut self, now: Now) -> Result<()> {
+        self.log.require_history(self.head)?;
+        let state = self.state.take();
+        state.and_then(|state| catch_cache_damage(|| self.catch_up(state, now))).unwrap_or_else(|| self.load(now))?;
+        self.log.note_head(self.head);
+        Ok(())
+    }
+
     fn resume(&mut self, now: Now) -> Result<bool> {
         (self.state, self.cache) = (None, None);
         self.cache = self

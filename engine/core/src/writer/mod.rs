@@ -34,6 +34,7 @@ pub struct Writer {
     cache: Option<Arc<Cache>>,
     snapshot_at: Seq,
     pub policy: Policy,
+    pub(crate) follows: bool,
     /// Each gets a message after commits.
     pub(crate) subscribers: Vec<crossbeam_channel::Sender<()>>,
     /// Why the last commit failed, until one succeeds.
@@ -51,6 +52,7 @@ impl Writer {
             cache: None,
             snapshot_at: 0,
             policy,
+            follows: false,
             subscribers,
             failure: None,
         };
@@ -64,6 +66,9 @@ impl Writer {
         requests: impl Iterator<Item = &'a Request> + Clone,
         now: Now,
     ) -> Result<Vec<Result<Answer>>> {
+        if self.follows {
+            return Err(Error::unavailable("this server follows another, which alone writes"));
+        }
         let (answers, frames) = self.with_state(now, |state, head, policy| {
             let mut frames = FrameBuilder::after(head);
             let mut decision = Decision { state, frames: &mut frames, policy, actor: Actor::engine() };
@@ -130,7 +135,7 @@ impl Writer {
     }
 
     fn next_lease_deadline(&self) -> Option<u64> {
-        self.state.as_ref()?.next_lease_deadline()
+        self.state.as_ref().filter(|_| !self.follows)?.next_lease_deadline()
     }
 
     fn unsaved_events(&self) -> Seq {

@@ -66,7 +66,7 @@ impl Board {
     /// Claims for a keeper, as the engine does.
     pub fn take(&mut self, card: CardId) -> Result<Attempt> {
         let seen = self.status(card).last;
-        Ok(self.send(Command::Take { card, seen })?.into_grants()[0].attempt)
+        Ok(self.send(Command::Take { card, seen, assignee: None })?.into_grants()[0].attempt)
     }
 
     pub fn end(&mut self, attempt: Attempt, verdict: Verdict) {

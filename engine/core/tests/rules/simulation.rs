@@ -73,7 +73,7 @@ impl Simulation {
             0..=1 => Command::add(vec![self.card()], None).unwrap(),
             2..=3 => Command::add(vec![self.card(), self.card()], Some(attempt)).unwrap(),
             4..=7 => Command::Claim { queue: DEFAULT_QUEUE.into(), tags: vec![], count: 2, lease: LEASE },
-            8 => Command::Take { card, seen: self.board.status(card).last },
+            8 => Command::Take { card, seen: self.board.status(card).last, assignee: None },
             9..=12 => Command::End(attempt, done()),
             13 => Command::End(attempt, failed()),
             14 => Command::End(attempt, Verdict::Blocked(Reason::new(Code::Question, "?"))),

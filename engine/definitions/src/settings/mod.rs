@@ -79,6 +79,7 @@ pub struct Limits {
 #[serde(default, deny_unknown_fields)]
 pub struct Store {
     pub dir: Option<String>,
+    pub url: Option<SecretSource>,
 }
 
 impl Default for Settings {
@@ -143,6 +144,8 @@ pub struct ServerSettings {
     pub names: Vec<String>,
     pub tls_cert: Option<String>,
     pub tls_key: Option<String>,
+    /// What a follower trusts the leader's certificate by.
+    pub tls_ca: Option<String>,
 }
 
 /// How long after a card has ended.
@@ -240,7 +243,7 @@ impl Settings {
     /// The variables of this process that `pass_env` names.
     pub fn passed_variables(&self) -> Vec<(String, String)> {
         let globs: Vec<_> = self.pass_env.iter().filter_map(|pattern| glob_matcher(pattern)).collect();
-        own_variables().filter(|(name, _)| globs.iter().any(|glob| glob.is_match(name))).collect()
+        own_variables().filter(|(name, _)| globs.iter().any(|glob| glob.is_match(name))).cloned().collect()
     }
 
     /// The file's text for a scratch copy of the workspace: it tells nobody anything, and has a store of its own.
@@ -270,8 +273,17 @@ impl Settings {
         let keys = self.harnesses.iter().map(|(name, harness)| (format!("harnesses.{name}.api_key"), &harness.api_key));
         channels
             .chain(keys)
-            .chain([("canary_url".to_owned(), &self.canary_url)])
+            .chain([("canary_url".to_owned(), &self.canary_url), ("store.url".to_owned(), &self.store.url)])
             .filter_map(|(name, source)| Some((name, source.as_ref()?)))
+    }
+
+    /// Whether reading the secrets may mean waiting for a command.
+    pub fn has_slow_secrets(&self) -> bool {
+        let of_harnesses = self.harnesses.values().flat_map(|harness| harness.env.values());
+        self.all_secrets()
+            .map(|(_, source)| source)
+            .chain(of_harnesses)
+            .any(|source| matches!(source, SecretSource::Command { .. }))
     }
 
     pub fn all_secrets(&self) -> impl Iterator<Item = (String, &SecretSource)> {
@@ -280,10 +292,13 @@ impl Settings {
 }
 
 /// All that are text, but for Relevo's own.
-pub fn own_variables() -> impl Iterator<Item = (String, String)> {
-    let all =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    all.filter(|(name, _)| !name.starts_with("RELEVO_"))
+pub fn own_variables() -> impl Iterator<Item = &'static (String, String)> {
+    static OWN: std::sync::LazyLock<Vec<(String, String)>> = std::sync::LazyLock::new(|| {
+        let all =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        all.filter(|(name, _): &(String, _)| !name.starts_with("RELEVO_")).collect()
+    });
+    OWN.iter()
 }
 
 /// The text with the word at fault in lower case, if that is all that is wrong with it. Places in it stay as they are.

@@ -1,5 +1,6 @@
 //! The order of an attempt: `when`, inputs, hook, work, outputs, `check`, hook.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
@@ -61,7 +62,36 @@ impl<'a> Driver<'a> {
         if let Some(ended) = self.prepare()? {
             return Ok(ended);
         }
-        let end = self.work()?;
+        self.conclude(self.work()?)
+    }
+
+    /// The rest of an attempt whose work ran on another machine, and whose outputs have been put in place.
+    pub fn conclude_elsewhere(&self, end: StepEnd, measured: Option<Change>) -> io::Result<Evidence> {
+        self.board.work_ended(&end, measured).and_then(|()| self.conclude(end))
+    }
+
+    /// The files that the work has written among its outputs, as they are recorded.
+    pub fn written(&self, more_outputs: &[String]) -> BTreeSet<String> {
+        let baseline = read_json(&self.folder.baseline()).unwrap_or_else(|| Baseline::since(self.plan.claimed));
+        let fresh = |output| {
+            self.place
+                .files(output)
+                .into_iter()
+                .filter(|file| baseline.is_fresh(&self.place, output, file))
+                .collect::<Vec<_>>()
+        };
+        self.plan
+            .fields
+            .outputs
+            .iter()
+            .chain(more_outputs)
+            .map(String::as_str)
+            .flat_map(fresh)
+            .map(|file| self.place.recorded_path(&file))
+            .collect()
+    }
+
+    fn conclude(&self, end: StepEnd) -> io::Result<Evidence> {
         let (intent, waits) = self.board.progress()?;
         let summary = self.plan.said_earlier.0.clone();
         match (end, intent) {
@@ -286,6 +316,7 @@ impl<'a> Driver<'a> {
             silence: self.plan.silence.filter(|_| step == Step::Work),
             log_limit: self.plan.log_limit,
             harness: None,
+            lease_file: self.plan.lease_file.clone(),
         }
     }
 

@@ -2,8 +2,10 @@
 
 mod baseline;
 mod find;
+mod parcel;
 mod record;
 
 pub use baseline::Baseline;
 pub use find::{Place, exists, expand, missing_input, read_body};
+pub use parcel::Parcel;
 pub use record::{Recorder, describe_file};

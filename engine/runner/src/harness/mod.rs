@@ -38,16 +38,18 @@ pub struct Launch {
     pub not_enforced: Vec<String>,
 }
 
+/// A harness is named from the workspace, and a card may work elsewhere.
+pub fn anchored(workspace: &Path, command: &[String]) -> Vec<String> {
+    let file = |word: &String| Some(workspace.join(word)).filter(|path| word.contains(['/', '.']) && path.is_file());
+    command
+        .iter()
+        .map(|word| file(word).map_or_else(|| word.clone(), |path| path.to_string_lossy().into_owned()))
+        .collect()
+}
+
 pub fn launch(setup: &Setup) -> Launch {
     let agent = setup.agent;
-    // A harness is named from the workspace, and a card may work elsewhere.
-    let anchored =
-        |word: &String| Some(setup.workspace.join(word)).filter(|path| word.contains(['/', '.']) && path.is_file());
-    let argv = agent
-        .command
-        .iter()
-        .map(|word| anchored(word).map_or_else(|| word.clone(), |path| path.to_string_lossy().into_owned()));
-    let mut launch = Launch { argv: argv.collect(), ..Launch::default() };
+    let mut launch = Launch { argv: anchored(setup.workspace, &agent.command), ..Launch::default() };
     match agent.kind {
         HarnessKind::ClaudeCode => claude::launch(setup, &mut launch),
         HarnessKind::Codex => codex::launch(setup, &mut launch),

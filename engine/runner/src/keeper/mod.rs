@@ -20,8 +20,8 @@ use serde::{Deserialize, Serialize};
 
 use self::record::{Entry, StepRecord};
 use self::supervise::Signals;
-use crate::AttemptFolder;
 use crate::folder::FORMAT;
+use crate::{AttemptFolder, LeaseFile};
 
 #[derive(Serialize, Deserialize)]
 pub struct Job {
@@ -38,6 +38,14 @@ pub struct Job {
     /// For an agent's client: it gets the attempt's prompt on stdin, and its stdout is read as this harness's.
     #[serde(default)]
     pub harness: Option<HarnessKind>,
+    #[serde(default)]
+    pub lease_file: Option<PathBuf>,
+}
+
+impl Job {
+    fn has_lapsed(&self) -> bool {
+        self.lease_file.clone().is_some_and(|file| LeaseFile(file).has_lapsed())
+    }
 }
 
 /// The body of `relevo keeper`. It returns when its engine is gone and its job is over.
@@ -70,7 +78,7 @@ fn see_through(job: &Job, signals: &Signals) -> io::Result<StepEnd> {
     let end = match earlier.filter(|_| job.step == Step::Work) {
         Some(Entry::Ended(end)) => return Ok(end),
         Some(_) => StepEnd::silent(Exit::KeeperLost),
-        None if !job.folder.may_run() => StepEnd::silent(Exit::Stopped),
+        None if !job.folder.may_run() || job.has_lapsed() => StepEnd::silent(Exit::Stopped),
         None => supervise::run(job, &mut record, signals)?,
     };
     // On a full disk the engine still gets the result on stdout.

@@ -134,7 +134,7 @@ fn watch(job: &Job, child: &mut Child, output: &mut Output, signals: &Signals) -
         match processes::reap(child.id()) {
             // At shutdown the system signals the keeper and its process together.
             Some(status) if status.success() || !signals.told_to_stop() => return describe(status),
-            _ if sign.is_none() || signals.told_to_stop() => return Exit::Stopped,
+            _ if sign.is_none() || signals.told_to_stop() || job.has_lapsed() => return Exit::Stopped,
             _ if output.client.as_mut().is_some_and(|client| client.has_overstayed(tick)) => return Exit::Status(0),
             _ if running_ms >= job.timeout.millis() => return Exit::Timeout(job.timeout),
             _ => {}

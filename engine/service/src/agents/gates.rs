@@ -23,7 +23,11 @@ pub fn findings(engine: &Engine, workspace: &Workspace) -> Result<Vec<Finding>> 
     let (outages, total, wanted) = engine.look(move |state| {
         let wanted: Vec<_> =
             state.wanted_agents().into_iter().map(|name| (state.spent_since(midnight, Some(&name)), name)).collect();
-        (state.outages().clone(), state.spent_since(midnight, None), wanted)
+        let mut outages = state.outages().clone();
+        outages.retain(|name, _| {
+            name.split_once('@').is_none_or(|(_, at)| state.workers().any(|worker| worker.name == at))
+        });
+        (outages, state.spent_since(midnight, None), wanted)
     })?;
     let (settings, entries) =
         (workspace.settings.current(), if wanted.is_empty() { Vec::new() } else { workspace.agents.entries() });
@@ -52,7 +56,8 @@ pub fn findings(engine: &Engine, workspace: &Workspace) -> Result<Vec<Finding>> 
 }
 
 fn harness_down(name: &str, outage: &Outage, settings: &Settings) -> Finding {
-    let kind = settings.harness_named(name).map(|harness| harness.kind()).unwrap_or_default();
+    let (harness, worker) = name.split_once('@').map_or((name, None), |(harness, worker)| (harness, Some(worker)));
+    let kind = settings.harness_named(harness).map(|harness| harness.kind()).unwrap_or_default();
     let cure = match (outage.reason.code, kind) {
         (Code::NotSignedIn, HarnessKind::ClaudeCode) => "run `claude` and /login as the server's user",
         (Code::NotSignedIn, HarnessKind::Codex) => "run `codex login` as the server's user",
@@ -69,8 +74,11 @@ fn harness_down(name: &str, outage: &Outage, settings: &Settings) -> Finding {
         Code::HarnessDown,
         format!("the harness `{name}` is down since {}{until}: {}", outage.since, outage.reason.message),
     );
-    let (key, reason) =
-        (format!("harness:{name}"), reason.with_hint(format!("{cure}; it is probed, and comes back by itself")));
+    let hint = match worker {
+        Some(worker) => format!("on `{worker}`, {}; a card tries it now and then", cure.replace("server", "worker")),
+        None => format!("{cure}; it is probed, and comes back by itself"),
+    };
+    let (key, reason) = (format!("harness:{name}"), reason.with_hint(hint));
     if outage.until.is_some() { Finding::attention(key, reason) } else { Finding::broken(key, reason) }
 }
 

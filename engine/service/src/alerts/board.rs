@@ -8,7 +8,7 @@ use relevo_definitions::settings::Settings;
 
 use super::Finding;
 
-pub const KINDS: &[&str] = &["failed", "flaky", "blocked", "stuck", "unclaimed", "paused", "missed"];
+pub const KINDS: &[&str] = &["failed", "flaky", "blocked", "stuck", "unclaimed", "paused", "missed", "worker"];
 /// Bounds a pass, however many cards are in trouble.
 const MOST_EXAMINED: usize = 2000;
 /// Past this many different questions, the rest share one alert.
@@ -28,7 +28,7 @@ struct Cause {
 
 /// Whether it is about something that has happened, rather than something that lasts.
 pub fn is_past(key: &str) -> bool {
-    key.starts_with("failed:") || key.starts_with("flaky:") || key.starts_with("missed:")
+    key.starts_with("failed:") || key.starts_with("flaky:") || key.starts_with("missed:") || key.starts_with("worker:")
 }
 
 pub fn findings(engine: &Engine, settings: &Settings, open: &[Condition]) -> Result<Vec<Finding>> {
@@ -43,7 +43,7 @@ pub fn findings(engine: &Engine, settings: &Settings, open: &[Condition]) -> Res
             .chain(forgotten_pause(state, patience))
             .collect()
     })?;
-    let missed = engine.look(missed_firings)?;
+    let missed = engine.look(|state| [missed_firings(state), lost_workers(state)].concat())?;
     if causes.is_empty() {
         return Ok(missed);
     }
@@ -148,7 +148,9 @@ fn stuck(state: &State) -> Option<Cause> {
 fn unclaimed(state: &State, patience: Span) -> impl Iterator<Item = Cause> {
     let mut causes = BTreeMap::<String, Cause>::new();
     for (card, count, _) in state.ready_lanes().filter(|(_, _, since)| Time::now().since(*since) >= patience) {
-        if let Executor::Queue(queue) = state.status(card).executor {
+        let Status { executor, reason, .. } = state.status(card);
+        if reason.is_some_and(|reason| matches!(reason.code, Code::Unclaimed | Code::NoWorker)) {
+            let queue = if let Executor::Queue(queue) = executor { queue } else { executor.to_string() };
             let (key, reason) =
                 (format!("unclaimed:{queue}"), reason_of(state, card, None, &format!("has waited over {patience}")));
             causes.entry(key.clone()).and_modify(|cause| cause.others += count).or_insert(Cause {
@@ -183,4 +185,11 @@ fn missed_firings(state: &State) -> Vec<Finding> {
         Finding::attention(format!("missed:{flow}"), reason)
     };
     missed.map(finding).collect()
+}
+
+fn lost_workers(state: &State) -> Vec<Finding> {
+    state
+        .workers()
+        .filter_map(|worker| Some(Finding::attention(format!("worker:{}", worker.name), worker.lost.clone()?)))
+        .collect()
 }

@@ -44,6 +44,7 @@ pub fn plan(engine: &impl Source, workspace: &Workspace, settings: &Settings, ca
         commands: commands.into_iter().filter_map(|(step, command)| Some((step, command?.clone()))).collect(),
         agent: None,
         shown_attempt: None,
+        lease_file: None,
         worktree,
         under_review,
         env: env.into_iter().flatten().collect(),

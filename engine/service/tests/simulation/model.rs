@@ -56,9 +56,9 @@ impl Model {
                     ..Entry::default()
                 }
             }
-            Change::Claimed { lease } => {
+            Change::Claimed { lease, worker, .. } => {
                 (card.state, card.attempts, card.kept, card.not_before) =
-                    (CardState::Running, card.attempts + 1, lease.is_none(), None);
+                    (CardState::Running, card.attempts + 1, lease.is_none() || worker.is_some(), None);
                 card.holds_lock = !card.fields.locks.is_empty();
             }
             Change::Completed { .. } => (card.state, card.results) = (CardState::Done, card.results + 1),
@@ -96,6 +96,15 @@ impl Model {
                 Change::Retried { waits: false } if before == CardState::Done => child.parent = None,
                 _ => {}
             }
+        }
+        for stuck in self
+            .cards
+            .keys()
+            .copied()
+            .filter(|&id| self.cards[&id].holds_lock && !self.cards[&id].kept && self.is_stuck(id))
+            .collect::<Vec<_>>()
+        {
+            self.cards.entry(stuck).or_default().holds_lock = false;
         }
     }
 

@@ -80,8 +80,11 @@ impl World<'_> {
     }
 
     pub fn no_twin(&self, attempt: Attempt) {
+        // A remote worker's keeper has ended its process once its lease has run out.
         assert!(
-            !self.workers.iter().any(|worker| worker.is_alive && worker.attempt.card == attempt.card),
+            !self.workers.iter().any(|worker| worker.is_alive
+                && worker.lives_until > self.now.awake
+                && worker.attempt.card == attempt.card),
             "{attempt:?} has a twin"
         );
     }

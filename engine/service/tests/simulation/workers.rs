@@ -13,6 +13,8 @@ pub struct Worker {
     pub attempt: Attempt,
     /// A process under a keeper, which has not ended.
     pub is_alive: bool,
+    /// By its own clock; only a remote one has a limit.
+    pub lives_until: u64,
     is_kept: bool,
     verdict: Option<Verdict>,
 }
@@ -32,7 +34,13 @@ impl World<'_> {
         };
         let granted = answer.into_grants().pop().map(|grant| grant.attempt);
         self.the_best_card_is_claimed(due.first().copied(), granted, before);
-        self.workers.extend(granted.map(|attempt| Worker { attempt, is_alive: false, is_kept: false, verdict: None }));
+        self.workers.extend(granted.map(|attempt| Worker {
+            attempt,
+            is_alive: false,
+            lives_until: 0,
+            is_kept: false,
+            verdict: None,
+        }));
     }
 
     /// As the dispatcher does: adopt, stop what is cancelled, then fill the slots.
@@ -54,15 +62,25 @@ impl World<'_> {
             }
         }
         let executors = vec![Executor::Command, Executor::Flow, Executor::Agent("director".into())];
-        for card in
-            self.send(Command::Offer { executors, within: None, count: 2 }).map(Answer::into_cards).unwrap_or_default()
+        for card in self
+            .send(Command::Offer { executors, taker: Taker::server(), within: None, count: 2 })
+            .map(Answer::into_cards)
+            .unwrap_or_default()
         {
             let seen = self.engine.look(move |state| state.status(card).last).unwrap();
+            let is_remote = self.model.cards[&card].fields.steps.is_empty() && self.random.u8(0..3) == 0;
+            let assignee = is_remote.then(|| Assignee { worker: "far".into(), instance: "1".into(), lease: LEASE });
             for Grant { attempt, .. } in
-                self.send(Command::Take { card, seen }).map(Answer::into_grants).unwrap_or_default()
+                self.send(Command::Take { card, seen, assignee }).map(Answer::into_grants).unwrap_or_default()
             {
                 self.no_twin(attempt);
-                self.workers.push(Worker { attempt, is_alive: true, is_kept: true, verdict: None });
+                self.workers.push(Worker {
+                    attempt,
+                    is_alive: true,
+                    lives_until: if is_remote { self.now.awake + LEASE.millis() } else { u64::MAX },
+                    is_kept: !is_remote,
+                    verdict: None,
+                });
             }
         }
     }
@@ -79,6 +97,7 @@ impl World<'_> {
         } else if self.send(Command::Heartbeat(attempt)).is_ok() {
             assert!(!is_stale, "a stale heartbeat was accepted");
             self.renewed.insert(attempt.card, self.now.awake);
+            self.workers[at].lives_until = self.now.awake + LEASE.millis();
         }
     }
 
@@ -98,7 +117,9 @@ impl World<'_> {
         let (was_current, before) = (self.model.is_current(attempt), self.model.events.len());
         let answer = self.send(Command::End(attempt, verdict));
         let ended = self.model.events[before..].iter().any(|event| {
-            event.card == Some(attempt.card) && event.change.reason().is_none_or(|why| why.code != Code::LeaseExpired)
+            event.card == Some(attempt.card)
+                && !matches!(event.change, Change::Stopped {})
+                && event.change.reason().is_none_or(|why| why.code != Code::LeaseExpired)
         });
         assert!(was_current || !ended, "the report of {attempt:?}, which is over, changed its card");
         match answer {

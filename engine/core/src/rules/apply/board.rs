@@ -41,6 +41,13 @@ impl State {
                     Outage { reason: reason.clone(), since, until: *until, model: model.clone() },
                 );
             }
+            Change::WorkerJoined { worker } => {
+                drop(self.root.workers.known.insert(worker.name.clone(), *worker.clone()))
+            }
+            Change::WorkerLeft { name, reason: None } => drop(self.root.workers.known.remove(name)),
+            Change::WorkerLeft { name, reason } => {
+                self.root.workers.known.get_mut(name).into_iter().for_each(|worker| worker.lost = reason.clone())
+            }
             Change::HarnessUp { harness } => drop(self.root.outages.remove(harness)),
             Change::Delivered { event, channel, .. } => drop(self.root.outbox.remove(&(*event, channel.clone()))),
             _ => {}

@@ -63,11 +63,13 @@ impl State {
     pub(super) fn take_terms(&mut self, id: CardId, fields: &CardSpec) {
         self.file(id, false);
         let inherited = self.cards[id].parent().and_then(|parent| self.lane_of(parent).flow.clone());
-        let lane = self.root.lanes.number(LaneKey {
-            executor: fields.executor(),
-            flow: inherited.or_else(|| fields.flow.clone()),
-            needs: fields.needs.clone(),
-        });
+        let executor = fields.executor();
+        let needs = match executor {
+            Executor::Queue(_) => fields.needs.clone(),
+            Executor::Command | Executor::Agent(_) if fields.can_travel() => fields.needs.clone(),
+            _ => vec![SERVER_TAG.to_owned()],
+        };
+        let lane = self.root.lanes.number(LaneKey { executor, flow: inherited.or_else(|| fields.flow.clone()), needs });
         let record = &mut self.cards[id];
         record.lane = lane;
         record.priority = fields.priority;
@@ -112,8 +114,9 @@ impl State {
             return;
         }
         let home = away_from.unwrap_or(record.lane);
-        let away =
-            executor.map(|executor| self.root.lanes.number(LaneKey { executor, ..self.root.lanes[home].key.clone() }));
+        let LaneKey { flow, needs, .. } = self.root.lanes[home].key.clone();
+        let needs = if record.has(Flag::Closing) { vec![SERVER_TAG.to_owned()] } else { needs };
+        let away = executor.map(|executor| self.root.lanes.number(LaneKey { executor, flow, needs }));
         self.file(id, false);
         self.cards[id].lane = away.unwrap_or(home);
         self.cards[id].extra_mut().home_lane = away.map(|_| home);

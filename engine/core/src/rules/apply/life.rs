@@ -8,7 +8,12 @@ impl State {
     pub(super) fn apply_to_card(&mut self, id: CardId, event: &Event) {
         match &event.change {
             Change::Edited { fields } => self.edit(id, event.seq, fields),
-            Change::Claimed { lease } => self.claimed(id, *lease),
+            Change::Claimed { lease, worker, instance } => {
+                if let Some(holder) = worker.clone().zip(instance.clone()) {
+                    self.root.workers.holding.insert(id, holder);
+                }
+                self.claimed(id, *lease);
+            }
             Change::Reported { intent } => self.cards[id].extra_mut().intent = intent.clone().map(Box::new),
             Change::Completed { outcome, .. } => {
                 let skipped = *outcome == Outcome::Skipped;
@@ -47,13 +52,13 @@ impl State {
                 if *key_freed {
                     self.disown(id);
                 }
-                let kept = self.root.kept.contains(id);
+                let kept = self.has_keeper(id);
                 self.cards[id].set(Flag::Stopping, kept);
                 self.enter(id, Cancelled, Ending::None, Some(reason));
             }
             Change::Stopped {} => {
                 self.cards[id].set(Flag::Stopping, false);
-                self.root.kept.remove(id);
+                self.let_go(id);
                 self.free_locks(id);
             }
             Change::Retried { waits } => self.retried(id, *waits),
@@ -111,11 +116,10 @@ impl State {
     }
 
     fn attempt_ended(&mut self, id: CardId) {
-        self.root.leases.end(id);
-        let record = &mut self.cards[id];
-        if !record.has(Flag::Stopping) {
-            self.root.kept.remove(id);
+        if !self.cards[id].has(Flag::Stopping) {
+            self.let_go(id);
         }
+        let record = &mut self.cards[id];
         let Some(extra) = &mut record.extra else { return };
         extra.intent = None;
         if record.ending != Ending::None {
@@ -125,6 +129,13 @@ impl State {
             self.take_terms(id, &fields);
         }
         self.unpark(id);
+    }
+
+    /// Nothing of its attempt runs any more.
+    fn let_go(&mut self, id: CardId) {
+        self.root.leases.end(id);
+        self.root.kept.remove(id);
+        self.root.workers.holding.remove(&id);
     }
 
     fn rescued(&mut self, id: CardId, reason: &Reason, free: bool) {

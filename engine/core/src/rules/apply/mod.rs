@@ -46,7 +46,7 @@ impl State {
 
     fn count_spending(&mut self, id: CardId, event: &Event) {
         let (usd, attempts) = match &event.change {
-            Change::Claimed { lease: None } => (0.0, 1),
+            Change::Claimed { lease: None, .. } | Change::Claimed { worker: Some(_), .. } => (0.0, 1),
             Change::Rescued { reason, .. } if reason.code == Code::HarnessDown => (0.0, -1),
             Change::Measured { usage: Some(usage), .. } => (usage.usd.unwrap_or_default(), 0),
             _ => return,

@@ -1,0 +1,62 @@
+//! Who runs commands and agents: the server itself, and remote workers.
+
+use super::{Reason, Span};
+
+/// The server has this tag. A card that cannot travel needs it without saying so.
+pub const SERVER_TAG: &str = "server";
+
+stored_struct! {
+    /// A machine that runs commands and agents for a server.
+    pub struct Worker {
+        /// From its token, and the name that it asked for.
+        1 name: String,
+        /// It gets only cards whose `needs` are among these.
+        2 tags: Vec<String>,
+        /// Whether it leaves cards that need no tag to others.
+        3 only_tagged: bool,
+        /// The harnesses that it can run agents on.
+        4 harnesses: Vec<String>,
+        /// How many attempts it runs at once.
+        5 slots: u32,
+        /// Why it is thought to be gone, if it is.
+        6 lost: Option<Reason>,
+    }
+}
+
+/// Who asks for cards.
+#[derive(Clone, Debug, Default)]
+pub struct Taker {
+    pub tags: Vec<String>,
+    pub only_tagged: bool,
+}
+
+/// The remote worker that takes a card.
+#[derive(Clone, Debug)]
+pub struct Assignee {
+    pub worker: String,
+    /// Tells it from a namesake in another folder.
+    pub instance: String,
+    pub lease: Span,
+}
+
+impl Taker {
+    pub fn server() -> Self {
+        Self { tags: vec![SERVER_TAG.to_owned()], only_tagged: false }
+    }
+
+    pub fn is_server(&self) -> bool {
+        self.tags.iter().any(|tag| tag == SERVER_TAG)
+    }
+
+    pub fn takes(&self, needs: &[String]) -> bool {
+        needs.iter().all(|need| self.tags.contains(need)) && !(self.only_tagged && needs.is_empty())
+    }
+}
+
+internal! {
+    impl Worker {
+        fn taker(&self) -> Taker {
+            Taker { tags: self.tags.clone(), only_tagged: self.only_tagged }
+        }
+    }
+}
