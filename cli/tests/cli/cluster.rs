@@ -31,7 +31,7 @@ impl Server {
 fn two_servers(primary: &Postgres, standby: impl FnOnce() -> Option<u16>) -> [Server; 2] {
     let spaces = [Space::bare("a"), Space::bare("b")];
     make_certificate(&spaces[0]);
-    ["cert.pem", "key.pem"].map(|name| spaces[1].write(name, spaces[0].read(name)));
+    ["cert.pem", "key.pem"].into_iter().for_each(|name| spaces[1].write(name, spaces[0].read(name)));
     primary.use_tls(&spaces[0].root.join("cert.pem"), &spaces[0].root.join("key.pem"));
     let hosts: Vec<_> = [primary.port].into_iter().chain(standby()).map(|port| format!("127.0.0.1:{port}")).collect();
     spaces.map(|space| {
@@ -109,8 +109,8 @@ fn a_workflow_reaches_its_value_through_a_killed_leader_a_frozen_one_a_cut_worke
     cables.iter().for_each(|cable| cable.set_cut(true));
     client.wait_until("cut", "pending no_worker");
     cables.iter().for_each(|cable| cable.set_cut(false));
-    [0, 2].map(|at| machines[at].write("go", ""));
-    ["long", "cut"].map(|key| client.ok(&["wait", key]));
+    [0, 2].into_iter().for_each(|at| machines[at].write("go", ""));
+    ["long", "cut"].into_iter().for_each(|key| drop(client.ok(&["wait", key])));
     until("all are done", || client.lines(&["list"]).iter().all(|card| card["state"] == "done"));
     reach(5);
 

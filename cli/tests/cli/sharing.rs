@@ -1,7 +1,6 @@
 //! Several processes, one store.
 
 use std::collections::BTreeSet;
-use std::io::{Read, Write};
 
 use rustix::process::Signal;
 
