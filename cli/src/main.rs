@@ -12,7 +12,6 @@ mod worker;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::Parser;
 use relevo_core::ErrorKind;
 use tracing::level_filters::LevelFilter;
 
@@ -28,7 +27,7 @@ fn main() -> ExitCode {
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     host::heap::share_one_heap();
-    let cli = commands::Cli::parse();
+    let cli = commands::Cli::from_arguments();
     start_logging(cli.log_level());
     report_only_unexpected_panics();
     // Caught rather than fatal, so that a file size limit is an error like a full disk.

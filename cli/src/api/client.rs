@@ -149,7 +149,10 @@ impl Client {
         for tries in 1.. {
             let sent = Instant::now();
             let response = match &self.servers {
-                Some(servers) => self.runtime.block_on(servers.ask(&request)).map_err(|error| last = Some(error)).ok(),
+                Some(servers) => match self.runtime.block_on(servers.ask(&request)) {
+                    Err(error) if error.kind() != ErrorKind::Unavailable => return Err(error),
+                    answer => answer.map_err(|error| last = Some(error)).ok(),
+                },
                 None => self
                     .runtime
                     .block_on(self.ask_holder(&request))?

@@ -1,10 +1,12 @@
 //! A follower passing a request on to the leader.
 
+use std::sync::atomic::Ordering;
+
 use axum::body::Body;
 use axum::http::{HeaderMap, HeaderValue, Request, header};
 use axum::response::Response;
 use relevo_core::internal::Attempt;
-use relevo_core::{Actor, Error, Result, Token};
+use relevo_core::{Actor, Error, ErrorKind, Result, Token};
 use relevo_definitions::workspace::expand_home;
 
 use super::access::{Peer, text_of};
@@ -38,7 +40,12 @@ pub async fn pass_on(call: &Call) -> Result<Response> {
         let ca = host.workspace.settings.current().server.tls_ca.as_deref().map(expand_home);
         Servers::at(Addresses { urls: Vec::new(), ca: ca.map(|file| host.workspace.root.join(file)) })
     });
-    let mut response = servers.as_ref().map_err(Error::clone)?.ask_at(&leader, &request).await?;
+    let mut bell = host.commits.subscribe();
+    // It may be about to take over from the one that it waits for.
+    let mut response = tokio::select! {
+     response = servers.as_ref().map_err(Error::clone)?.ask_at(&leader, &request) => response.map_err(|error| error.of_kind(ErrorKind::Unavailable))?,
+     _ = bell.wait_for(|()| host.closing.load(Ordering::Relaxed)) => return Err(Error::unavailable("the lead is changing")),
+    };
     [header::CONNECTION, header::TRANSFER_ENCODING].iter().for_each(|name| drop(response.headers_mut().remove(name)));
     Ok(response.map(Body::from))
 }

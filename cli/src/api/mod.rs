@@ -39,6 +39,7 @@ pub use flows::FlowView;
 pub use logs::LogPiece;
 pub use memory::{LOOP, MemoryFile, NewNote, RecallQuery};
 pub use network::{Network, tls_from};
+pub use openapi::document as openapi_document;
 pub use past::{EventFilter, EventQuery, LineageQuery, RowQuery, StatsRequest};
 pub use retries::{Retried, RetryFilter};
 pub use server::{Server, runtime};

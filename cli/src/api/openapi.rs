@@ -13,7 +13,11 @@ use super::routes::OPERATIONS;
 const ERRORS: &str = "400 bad input; 401 no valid token; 403 wrong role, Host or Origin; 404 not found; 409 refused in this state; \
     413 too large; 422 the work did not pass; 429 overloaded; 503 the store cannot be used";
 
-pub fn document(_: &Call, _: Nothing) -> Result<Map<String, Value>> {
+pub fn serve(_: &Call, _: Nothing) -> Result<Map<String, Value>> {
+    Ok(document())
+}
+
+pub fn document() -> Map<String, Value> {
     let mut settings = SchemaSettings::draft2020_12();
     settings.definitions_path = "/components/schemas".into();
     let mut answers = settings.clone().for_serialize().into_generator();
@@ -35,7 +39,7 @@ pub fn document(_: &Call, _: Nothing) -> Result<Map<String, Value>> {
         ("paths", paths),
         ("components", components),
     ];
-    Ok(parts.into_iter().map(|(name, part)| (name.to_owned(), part)).collect())
+    parts.into_iter().map(|(name, part)| (name.to_owned(), part)).collect()
 }
 
 fn describe(operation: &Operation, inputs: &mut SchemaGenerator, answers: &mut SchemaGenerator) -> Value {

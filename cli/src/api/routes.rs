@@ -103,7 +103,7 @@ fn of_the_board() -> Vec<Op> {
         Op::new("GET /v1/whoami", Role(Read), "Say whose token this is", tokens::whoami),
         Op::new("POST /v1/sessions", Anyone, "Trade a ticket from `relevo open` for a browser's token", tokens::sign_in),
         Op::new("DELETE /v1/sessions", Role(Read), "Revoke this token, if it is a browser's", tokens::sign_out),
-        Op::new("GET /v1/openapi.json", Anyone, "Describe this API", openapi::document),
+        Op::new("GET /v1/openapi.json", Anyone, "Describe this API", openapi::serve),
     ]
 }
 

@@ -90,16 +90,18 @@ impl Servers {
         };
         let silence = async {
             loop {
-                tokio::time::sleep(PING).await;
+                tokio::time::sleep(PING / 2).await;
                 if let Err(error) = self.http.get(format!("{url}/ping")).timeout(PING).send().await {
                     return error;
                 }
             }
         };
         let answer = tokio::select! { answer = exchange => answer, error = silence => Err(error) };
-        answer.map_err(|error| {
-            Error::unavailable(format!("{url} does not answer: {}", causes(&error.without_url())))
-                .with_hint("check the address and the server; `--ca FILE` trusts a certificate of your own")
+        answer.map_err(|error| match causes(&error.without_url()) {
+            cause if cause.contains("certificate") => Error::invalid(format!("{url} is not trusted: {cause}"))
+                .with_hint("`--ca FILE` trusts a certificate of your own; a follower takes `server.tls_ca`"),
+            cause => Error::unavailable(format!("{url} does not answer: {cause}"))
+                .with_hint("check the address, and that the server runs"),
         })
     }
 }

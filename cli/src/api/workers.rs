@@ -52,7 +52,7 @@ pub fn brief(call: &Call, about: About<Briefing>) -> Result<()> {
 
 pub fn keep(call: &Call, _: Nothing) -> Result<String> {
     if call.host.redactor().finds_secret(&call.body) {
-        return Err(Error::invalid("a file that the worker sent holds a secret, and is not kept"));
+        return Err(Error::invalid("it holds a secret"));
     }
     call.host.blobs.put(&call.body).map_err(|error| Error::io("write in", &call.host.workspace.store, error))
 }

@@ -12,7 +12,9 @@ mod events;
 mod export;
 mod fields;
 mod flows;
+mod generate;
 mod health;
+mod help;
 mod import;
 mod init;
 mod lineage;
@@ -41,7 +43,7 @@ mod worker;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 use context::Context;
 use relevo_core::Result;
 use serde::de::DeserializeOwned;
@@ -51,7 +53,8 @@ use crate::api::{Addresses, LineageQuery, StatsRequest};
 
 pub use replay::Report as ReplayReport;
 
-const EXIT_STATUS: &str = "Exit status: 0 fine; 1 the work or the check failed; 2 bad usage or input, nothing changed; \
+const EXIT_STATUS: &str = "New here? `relevo demo` runs an example, and `relevo init` starts in this folder.\n\n\
+ Exit status: 0 fine; 1 the work or the check failed; 2 bad usage or input, nothing changed; \
                            3 refused; 4 nothing to claim; 5 store unavailable or damaged.";
 
 /// Runs commands and agents unattended, and records every step as a durable event
@@ -69,13 +72,21 @@ pub struct Cli {
         long,
         global = true,
         env = "RELEVO_SERVER",
+        hide_env_values = true,
         value_name = "URL,...",
         value_delimiter = ',',
         help_heading = "Global options"
     )]
     server: Vec<String>,
     /// Trust the servers by the certificates in this file, instead of the system's
-    #[arg(long, global = true, env = "RELEVO_CA", value_name = "FILE", help_heading = "Global options")]
+    #[arg(
+        long,
+        global = true,
+        env = "RELEVO_CA",
+        hide_env_values = true,
+        value_name = "FILE",
+        help_heading = "Global options"
+    )]
     ca: Option<PathBuf>,
     /// Act as this attempt; or, with --server, the token for its API [default: RELEVO_TOKEN]
     #[arg(long, global = true, help_heading = "Global options")]
@@ -168,6 +179,8 @@ enum Command {
     /// Move the board between redb and PostgreSQL
     #[command(subcommand)]
     Store(moving::Verb),
+    #[command(hide = true)]
+    Generate { folder: PathBuf },
 }
 
 #[derive(clap::Args)]
@@ -178,6 +191,11 @@ struct CardArg {
 }
 
 impl Cli {
+    /// Exits after help or a mistake.
+    pub fn from_arguments() -> Self {
+        Self::from_arg_matches(&help::command_line().get_matches()).unwrap_or_else(|error| error.exit())
+    }
+
     pub fn log_level(&self) -> LevelFilter {
         match self.command {
             _ if self.verbose => LevelFilter::DEBUG,
@@ -232,6 +250,7 @@ impl Cli {
             Command::Report(verb) => report::run(context, verb),
             Command::Care(verb) => store::run(context, verb),
             Command::Store(verb) => moving::run(context, verb),
+            Command::Generate { folder } => generate::run(&folder),
             Command::Worker(args) => worker::run(context, args),
         };
         done.map(|()| ExitCode::SUCCESS)

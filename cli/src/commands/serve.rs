@@ -78,7 +78,7 @@ fn outlasts(host: &Host, stops: &Receiver<i32>) -> bool {
         return stops.recv().is_err();
     }
     while stops.recv_timeout(FOLLOW_EVERY).is_err() {
-        if host.is_deposed() {
+        if host.is_deposed() || (!host.follows() && host.has_gone_back()) {
             tracing::warn!("this server no longer leads the board");
             return true;
         }

@@ -12,7 +12,6 @@ use crate::worker::Machine;
 const SHORTEST_LEASE: Span = Span::from_secs(10);
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: RELEVO_TOKEN=... relevo worker --server https://a:7777,https://b:7777 --tag gpu")]
 pub struct Args {
     /// A tag that it has; it gets only cards whose `needs` are among them (repeatable)
     #[arg(long = "tag", value_name = "TAG")]

@@ -1,18 +1,21 @@
 //! On a shared board, bringing recorded outputs and memory into this server's workspace, so that it can take over.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::fs::File;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
-use std::{fs, io};
 
 use relevo_core::internal::{Source, State};
 use relevo_core::{Change, Error, Result, Seq, Time};
 use relevo_runner::{Parcel, describe_file};
 
 use super::Host;
+use super::attempt::engine_trouble;
 
+/// Records hold no permissions, so a program is known by how it begins: a script, ELF or Mach-O.
+const PROGRAMS: [&[u8]; 3] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe"];
 const COPIED: &str = "copied";
 
 pub fn note_copied(store: &Path, seq: Seq) -> Result<()> {
@@ -38,8 +41,7 @@ impl Host {
             ControlFlow::Continue(())
         })?;
         for (path, (hash, time)) in latest {
-            let parcel = Parcel { path, hash, executable: false };
-            self.copy(&parcel, time).map_err(|error| Error::io("copy", Path::new(&parcel.path), error))?;
+            self.copy(Parcel { path, hash, executable: false }, time)?;
         }
         if upto > from { note_copied(&self.workspace.store, upto) } else { Ok(()) }
     }
@@ -51,15 +53,31 @@ impl Host {
     }
 
     /// A file that is newer than the event is someone's later work, and stays.
-    fn copy(&self, parcel: &Parcel, time: Time) -> io::Result<()> {
+    fn copy(&self, mut parcel: Parcel, time: Time) -> Result<()> {
         let (root, time) = (&self.workspace.root, SystemTime::UNIX_EPOCH + Duration::from_millis(time.millis() as u64));
-        let file = root.join(&parcel.path);
+        let (file, there) = (root.join(&parcel.path), describe_file(root, &parcel.path).map(|there| there.hash));
+        let recorded = |hash: &str| self.blobs.get(hash).map_err(engine_trouble);
         let is_wanted = parcel.stays_inside()
-            && !file.metadata().and_then(|file| file.modified()).is_ok_and(|changed| changed > time)
-            && describe_file(root, &parcel.path).is_none_or(|there| there.hash != parcel.hash);
-        match is_wanted.then(|| self.blobs.get(&parcel.hash)).transpose()?.flatten() {
-            Some(content) => parcel.unpack(root, &content).and_then(|()| File::open(file)?.set_modified(time)),
-            None => Ok(()),
+            && there.as_ref() != Some(&parcel.hash)
+            && !file.metadata().and_then(|file| file.modified()).is_ok_and(|changed| changed > time);
+        let Some(content) = is_wanted.then(|| recorded(&parcel.hash)).transpose()?.flatten() else { return Ok(()) };
+        let unrecorded = match there {
+            Some(hash) if recorded(&hash)?.is_none() => Some(hash),
+            _ => None,
+        };
+        parcel.executable = PROGRAMS.iter().any(|beginning| content.starts_with(beginning));
+        let write = || {
+            if let Some(hash) = unrecorded {
+                let aside = self.workspace.store.join("displaced").join(&hash[..12]).join(&parcel.path);
+                aside.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::copy(&file, &aside))?;
+                tracing::warn!(file = parcel.path, copy = %aside.display(), "a card's output replaces a version that no card has seen");
+            }
+            parcel.unpack(root, &content).and_then(|()| File::open(&file)?.set_modified(time))
+        };
+        // One file must not keep a server from taking over. A card that needs it then says so.
+        if let Err(error) = write() {
+            tracing::warn!(file = parcel.path, %error, "cannot copy a card's output");
         }
+        Ok(())
     }
 }

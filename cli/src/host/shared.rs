@@ -41,6 +41,9 @@ impl Shared {
         // First, so that a command does not disturb the lead while a server holds this folder.
         drop(Folder::lock(&workspace.store, true)?);
         let database = Arc::new(Database::open(address, !Engine::exists(&workspace.store))?);
+        if !Engine::exists(&workspace.store) {
+            super::note_copied(&workspace.store, 0)?;
+        }
         let (follows, lease_file) = (!database.take_lead()?, workspace.store.join("lease"));
         if follows && role == Role::Run {
             return Err(Error::new(ErrorKind::Busy, "another machine leads the board"));
@@ -88,6 +91,14 @@ impl Host {
     /// Whether it led, and another may by now.
     pub fn is_deposed(&self) -> bool {
         self.shared.as_ref().is_some_and(|shared| !shared.follows && !shared.database.leads())
+    }
+
+    /// Whether the database has less than this host has seen in it.
+    pub fn has_gone_back(&self) -> bool {
+        match (self.engine.look(State::seq), &self.shared) {
+            (Ok(seen), Some(shared)) => shared.database.standing().is_ok_and(|standing| standing.seq < seen),
+            (seen, _) => seen.is_err_and(|error| error.kind() == ErrorKind::Damaged),
+        }
     }
 
     /// Takes in what the leader has written, so that whatever was acknowledged before this call can be read after it.

@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use chrono::{DateTime, Local, Utc};
+use clap::builder::styling::{AnsiColor, Style};
 use indicatif::ProgressBar;
 use relevo_core::{Error, Time};
 use serde::Serialize;
@@ -70,9 +71,16 @@ pub fn report(error: &Error, json: bool) {
     if json {
         return say(serde_json::json!({ "error": error }).to_string());
     }
-    say(format!("error: {}", error.message()));
-    error.place().inspect(|place| say(format!(" --> {place}")));
-    error.hint().inspect(|hint| say(format!("hint: {hint}")));
+    say_labelled("error:", AnsiColor::Red, error.message());
+    error.place().inspect(|place| say_labelled(" -->", AnsiColor::Blue, place));
+    error.hint().inspect(|hint| say_labelled("hint:", AnsiColor::Cyan, hint));
+}
+
+fn say_labelled(label: &str, colour: AnsiColor, text: &str) {
+    let has_colour =
+        io::IsTerminal::is_terminal(&io::stderr()) && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let style = if has_colour { colour.on_default().bold() } else { Style::new() };
+    let _ = writeln!(io::stderr(), "{style}{label}{style:#} {}", plain(text));
 }
 
 pub fn local_time(time: Time) -> String {

@@ -81,15 +81,14 @@ impl Machine {
                 }
             });
             let (_working, mut measured) = (working, None);
-            let (end, files) = run.work(assignment, &mut measured).unwrap_or_else(|error| {
-                let is_own_fault =
-                    !matches!(error.kind(), ErrorKind::Refused | ErrorKind::Unavailable | ErrorKind::Busy);
-                (
-                    StepEnd::silent(if is_own_fault { Exit::NotStarted(error.to_string()) } else { Exit::Stopped }),
-                    Vec::new(),
-                )
-            });
-            let ending = Ending { end, measured, files };
+            let ending = match run.work(assignment, &mut measured) {
+                Ok((end, files)) => Ending { end, measured, files, trouble: None },
+                Err(error) => {
+                    let trouble =
+                        (error.kind() != ErrorKind::Refused && !is_passing(&error)).then(|| error.to_string());
+                    Ending { end: StepEnd::silent(Exit::Stopped), measured, files: Vec::new(), trouble }
+                }
+            };
             run.insist(|| run.tell::<()>("endings", &ending))
         });
         if let Err(error) = told {
@@ -187,7 +186,8 @@ impl Run<'_> {
             if redactor.finds_secret(&content) {
                 return Err(cannot(&"it holds a secret"));
             }
-            files.push(Parcel::of(&plan.workspace, path, self.upload(&content)?));
+            let hash = self.upload(&content).map_err(|error| cannot(&error).of_kind(error.kind()))?;
+            files.push(Parcel::of(&plan.workspace, path, hash));
         }
         Ok((end, files))
     }

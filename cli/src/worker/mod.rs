@@ -127,6 +127,7 @@ impl Machine {
     }
 }
 
+/// A server whose store is damaged may be mended or replaced.
 fn is_passing(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Busy)
+    matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Busy | ErrorKind::Damaged)
 }

@@ -65,4 +65,6 @@ pub struct Ending {
     pub end: StepEnd,
     pub measured: Option<Change>,
     pub files: Vec<Parcel>,
+    /// Why the worker could not start the work, or cannot send back what it left.
+    pub trouble: Option<String>,
 }

@@ -94,6 +94,9 @@ fn a_foreign_host_or_origin_is_refused_even_with_the_owners_token() {
 fn beyond_loopback_it_needs_tls_which_works() {
     let space = Space::new();
     assert_has(&space.exits(2, &["serve", "--listen", "0.0.0.0:0"]).err, &["server.tls_cert", "--insecure"]);
+    if lacks(&["curl"]) {
+        return;
+    }
     crate::machines::make_certificate(&space);
     space.write("relevo.toml", "[server]\ntls_cert = 'cert.pem'\ntls_key = 'key.pem'");
     let _server = space.serve();

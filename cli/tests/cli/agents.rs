@@ -207,6 +207,9 @@ fn an_agents_token_cannot_add_commands_spawn_others_or_touch_other_runs() {
 
 #[test]
 fn four_agents_share_a_repository_and_a_later_card_merges_their_branches() {
+    if lacks(&["git"]) {
+        return;
+    }
     let space =
         scripted("command", "[ $RELEVO_CARD != 4 ] || git checkout -qb elsewhere; echo work > $RELEVO_OUTPUT", "");
     let git = |words: &str| {

@@ -98,6 +98,9 @@ fn the_event_stream_resumes_from_a_sequence_number_and_ends_with_its_token() {
 
 #[test]
 fn the_workers_in_the_docs_wait_for_cards_and_do_them() {
+    if lacks(&["python3", "curl", "jq"]) {
+        return;
+    }
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
     for (program, file) in [("python3", "worker.py"), ("sh", "worker.sh")] {
         let (space, script) = (Space::new(), docs.join("workers").join(file));

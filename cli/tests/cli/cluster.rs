@@ -145,6 +145,17 @@ fn a_follower_serves_reads_passes_writes_on_and_ends_no_attempt_twice() {
     let reader = elsewhere(&a.space, "reader", "read", std::slice::from_ref(&b.url));
     assert_has(&reader.exits(3, &["cancel", &id]).err, &["the role `owner`"]);
 
+    b.space.write("clash/inside", "");
+    b.space.write("doc", "typed here");
+    let outputs = "--need server --output clash --output doc --output tool".split(' ').collect::<Vec<_>>();
+    b.space.ok(&["wait", &a.space.add("for file in clash doc tool; do echo '#!/bin/sh' > $file; done", &outputs)]);
+    until("the follower has the outputs", || b.space.root.join("tool").exists());
+    assert!(std::process::Command::new(b.space.root.join("tool")).status().unwrap().success());
+    assert_eq!(
+        b.space.read(&format!(".relevo/displaced/{:.12}/doc", blake3::hash(b"typed here").to_hex())),
+        "typed here"
+    );
+
     signal(a.pid(), Signal::STOP);
     assert_eq!(reader.card(&id)["title"], "card");
     a.process.take().unwrap().end_by(Signal::KILL);
@@ -175,6 +186,13 @@ fn a_server_stops_when_its_database_goes_back_in_time() {
     until("it gives up", || server.0.try_wait().unwrap().is_some());
     assert_eq!(server.0.wait().unwrap().code(), Some(5));
     assert_has(&space.exits(5, &["add", "third"]).err, &["ends at event 1, but once reached 2", "gone back in time"]);
+
+    std::fs::remove_file(space.root.join(".relevo/head")).unwrap();
+    let mut server = space.serve();
+    space.ok(&["add", "third"]);
+    behind.client().batch_execute("DELETE FROM relevo_frames WHERE first > 1; UPDATE relevo_head SET seq = 1").unwrap();
+    until("it notices while it leads", || server.0.try_wait().unwrap().is_some());
+    assert_eq!(server.0.wait().unwrap().code(), Some(5));
 }
 
 #[test]

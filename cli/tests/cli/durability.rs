@@ -10,13 +10,13 @@ use crate::support::*;
 /// From the real system calls: at each sync of the log, whatever has been put in place must be durable already.
 #[test]
 fn recorded_files_outputs_and_memory_are_synced_before_the_log_is() {
-    let Ok(strace) = which::which("strace") else {
-        return eprintln!("the order of syncs is not checked: strace is not installed");
-    };
+    if lacks(&["strace"]) {
+        return;
+    }
     let space = Space::new();
     space.write("in.md", "text");
     space.add("relevo memory save decision 'Keep it'; relevo memory save question 'One?'; relevo memory save question 'Two?'; cp in.md out.md; echo more >> out.md", &["--input", "in.md", "--output", "out.md"]);
-    let mut traced = Command::new(strace);
+    let mut traced = Command::new("strace");
     traced
         .args(["-fqy", "-o", "../calls", "-e", "trace=fsync,fdatasync,rename,renameat,renameat2,mkdir,mkdirat"])
         .arg(&space.program)

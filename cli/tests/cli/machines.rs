@@ -2,7 +2,6 @@
 
 use std::io;
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -12,9 +11,9 @@ use crate::support::*;
 pub const TLS: &str = "server = { tls_cert = 'cert.pem', tls_key = 'key.pem', tls_ca = 'cert.pem' }";
 
 pub fn make_certificate(space: &Space) {
-    let make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test \
-        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
-    assert!(Command::new("sh").args(["-c", make]).current_dir(&space.root).output().unwrap().status.success());
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    space.write("cert.pem", made.cert.pem());
+    space.write("key.pem", made.signing_key.serialize_pem());
 }
 
 pub fn url_of(space: &Space) -> String {

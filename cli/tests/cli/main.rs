@@ -23,6 +23,7 @@ mod inbox;
 #[cfg(target_os = "linux")]
 mod limits;
 mod machines;
+mod manual;
 mod memory;
 mod mirror;
 mod model;

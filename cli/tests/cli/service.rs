@@ -35,9 +35,11 @@ fn the_systemd_units_verify_and_are_started_and_removed() {
     let paths: Vec<_> = printed.iter().map(|file| PathBuf::from(file["path"].as_str().unwrap())).collect();
     assert!(paths.len() == 3 && !paths[0].exists());
     space.ok(&["service", "install"]);
+    if lacks(&["systemd-analyze"]) {
+        return;
+    }
     let mut verify = std::process::Command::new("systemd-analyze");
-    let verified =
-        verify.args(["verify", "--man=no"]).args(&paths).output().expect("systemd-analyze is needed for this test");
+    let verified = verify.args(["verify", "--man=no"]).args(&paths).output().unwrap();
     assert!(
         verified.status.success() && !String::from_utf8_lossy(&verified.stderr).contains("relevo-"),
         "{verified:?}"

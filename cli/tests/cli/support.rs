@@ -40,8 +40,17 @@ pub fn signal(pid: u32, signal: Signal) {
 }
 
 pub fn is_alive(pid: u32) -> bool {
+    if cfg!(target_os = "linux") {
+        return fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "));
+    }
     let state = Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap().stdout;
     !state.is_empty() && !state.trim_ascii().starts_with(b"Z")
+}
+
+/// Tests that need one of the system's programs pass without it, and say so.
+pub fn lacks(programs: &[&str]) -> bool {
+    let missing = programs.iter().find(|program| which::which_in(program, Some("/usr/bin:/bin"), "/").is_err());
+    missing.inspect(|program| eprintln!("not checked: {program} is not installed")).is_some()
 }
 
 pub fn json_lines(text: &str) -> Vec<Value> {

@@ -58,7 +58,9 @@ fn inputs_travel_the_log_streams_back_and_outputs_are_verified_on_the_server() {
         (": > x", "", "output_empty"),
         ("echo x > x", "false", "check_failed"),
         ("echo y > x; echo broke; exit 3", "", "exit_status"),
-        ("echo $KEY > x", "", "start_failed"),
+        ("echo $KEY > x", "", "worker_failed"),
+        ("echo x > x; echo '# mine' > relevo.toml; relevo complete --output relevo.toml", "", "worker_failed"),
+        ("echo x > x; echo mine > cert.pem; relevo complete --output cert.pem", "", "worker_failed"),
         ("relevo add child --run 'touch shell'", "", "exit_status"),
     ];
     for (run, check, code) in failures {
@@ -66,7 +68,7 @@ fn inputs_travel_the_log_streams_back_and_outputs_are_verified_on_the_server() {
         let id = board.add(run, &["--output", "x", "--check", check, "--secret", "KEY", "--max-attempts", "1"]);
         board.wait_until(&id, &format!("failed {code}"));
     }
-    assert_eq!(board.read("x"), "x\n");
+    assert!(board.read("x") == "x\n" && !(board.read("relevo.toml") + &board.read("cert.pem")).contains("mine\n"));
     let pinned = board.add("pwd > here", &["--need", "server"]);
     board.ok(&["wait", &pinned]);
     assert_eq!(board.awaited("here"), board.root.display().to_string());

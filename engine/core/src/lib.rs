@@ -43,6 +43,7 @@ pub use views::{Card, Counts, Output, Why};
 
 /// What Relevo's other crates need. Nothing here carries a promise of stability.
 #[cfg(feature = "internal")]
+#[doc(hidden)]
 pub mod internal {
     pub use crate::engine::Options;
     pub use crate::model::*;

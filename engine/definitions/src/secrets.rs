@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use relevo_core::Result;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::helper::run_briefly;
@@ -20,7 +21,7 @@ const ANSWER_LASTS: Duration = Duration::from_secs(300);
 const FAILURE_LASTS: Duration = Duration::from_secs(10);
 const MOST_REMEMBERED: usize = 256;
 
-#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(
     untagged,
     deny_unknown_fields,

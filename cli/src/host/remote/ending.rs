@@ -16,6 +16,15 @@ fn attempt_of(card: &Dossier) -> Attempt {
     Attempt { card: card.status.id, number: card.status.attempts }
 }
 
+fn instructs_the_engine(path: &str) -> bool {
+    const AT_THE_TOP: [&str; 6] = ["relevo.toml", "agents", "flows", "skills", "toolboxes", "board"];
+    let path = path.to_lowercase();
+    path.split('/').next().is_some_and(|top| AT_THE_TOP.contains(&top))
+        || path.split('/').any(|part| {
+            part.starts_with('.') || ["claude.md", "agents.md", "gemini.md", "opencode.json"].contains(&part)
+        })
+}
+
 impl Host {
     pub fn renew_remote(&self, card: &Dossier, offset: u64, stretch: &[u8]) -> Result<Renewed> {
         let (attempt, folder) = (attempt_of(card), self.folder(attempt_of(card)));
@@ -59,7 +68,12 @@ impl Host {
         Ok(Plan { agent, ..self.plan(card)? })
     }
 
-    pub fn end_remote(&self, card: &Dossier, worker: &str, Ending { mut end, measured, files }: Ending) -> Result<()> {
+    pub fn end_remote(
+        &self,
+        card: &Dossier,
+        worker: &str,
+        Ending { end, measured, files, trouble }: Ending,
+    ) -> Result<()> {
         let (attempt, actor) = (attempt_of(card), card.claimant());
         let measured = measured.filter(|change| matches!(change, Change::Measured { branch: None, .. }));
         self.with_in_hand(attempt, || {
@@ -76,13 +90,25 @@ impl Host {
                     )?;
                 }
             }
-            if self.engine.submit_all(vec![Request::new(&actor, Command::Heartbeat(attempt))])?[0].is_err() {
-                end.exit = Exit::Stopped;
-            } else if let Err(cause) = self.take_outputs(card, &files)? {
-                end.exit = Exit::NotStarted(cause);
-            }
-            if let Exit::NotStarted(cause) = &mut end.exit {
-                *cause = format!("on the worker `{worker}`, {cause}");
+            let is_current =
+                self.engine.submit_all(vec![Request::new(&actor, Command::Heartbeat(attempt))])?[0].is_ok();
+            let trouble =
+                if is_current && trouble.is_none() { self.take_outputs(card, &files)?.err() } else { trouble };
+            let verdict = match trouble {
+                Some(cause) => {
+                    Some(Verdict::Failed(Reason::new(Code::WorkerFailed, format!("on the worker `{worker}`: {cause}"))))
+                }
+                None if is_current && end.exit != Exit::Stopped => None,
+                None => Some(Verdict::Interrupted(Reason::new(
+                    Code::Interrupted,
+                    format!("the worker `{worker}` was stopped, or could not renew its lease"),
+                ))),
+            };
+            if let Some(verdict) = verdict {
+                self.engine.submit_all(
+                    measured.map(|spent| Request::new(&actor, Command::Record(attempt, spent))).into_iter().collect(),
+                )?;
+                return self.record_ending(&actor, attempt, verdict);
             }
             let (evidence, outage) = self.with_board(&plan, &actor, |driver| driver.conclude_elsewhere(end, measured));
             self.record_ending(
@@ -93,15 +119,33 @@ impl Host {
         })
     }
 
+    fn predates(&self, path: &str, time: Time) -> bool {
+        let changed = self.workspace.root.join(path).symlink_metadata().and_then(|file| file.modified());
+        changed.is_ok_and(|changed| Time::from(chrono::DateTime::<chrono::Utc>::from(changed)) < time)
+    }
+
     /// The inner error is the worker's fault. No file is written unless all may be.
     fn take_outputs(&self, card: &Dossier, files: &[Parcel]) -> Result<Result<(), String>> {
         let (fields, more) = (card.claimed_fields(), self.more_outputs(card)?);
-        let declared: Vec<_> =
-            fields.outputs.iter().chain(&more).map(|path| join_path(fields.dir.as_deref(), path)).collect();
-        let is_output =
-            |file: &&Parcel| file.stays_inside() && declared.iter().any(|output| covers(output, &file.path));
-        if let Some(file) = files.iter().find(|file| !is_output(file)) {
-            return Ok(Err(format!("it sent {}, which is not among the card's outputs", file.path)));
+        let names = |outputs: &[String], file: &Parcel| {
+            outputs.iter().any(|output| covers(&join_path(fields.dir.as_deref(), output), &file.path))
+        };
+        let began = card
+            .history
+            .iter()
+            .find(|event| matches!(event.change, Change::Claimed { .. }))
+            .map_or_else(Time::now, |claim| claim.time);
+        for file in files {
+            // The owner chose the declared outputs. One that the work names is the worker's choice, and must not lead to a shell.
+            let fault = match () {
+                () if !file.stays_inside() => "is outside the workspace",
+                () if names(&fields.outputs, file) => continue,
+                () if !names(&more, file) => "is not among the card's outputs",
+                () if instructs_the_engine(&file.path) => "instructs the engine or its agents, and was not declared",
+                () if self.predates(&file.path, began) => "was there before, and was not declared",
+                () => continue,
+            };
+            return Ok(Err(format!("its output {} {fault}", file.path)));
         }
         for file in files {
             let Some(content) = self.blobs.get(&file.hash).map_err(engine_trouble)? else {

@@ -2,6 +2,7 @@
 
 mod cron;
 mod instance;
+mod schema;
 mod template;
 mod wiring;
 
@@ -23,6 +24,7 @@ use crate::workspace::expand_home;
 
 pub use cron::Cron;
 pub use instance::{Instantiator, Need};
+pub use schema::schema;
 pub use template::{Values, for_item, for_task};
 pub use wiring::{reads, writes};
 

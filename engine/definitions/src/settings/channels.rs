@@ -1,9 +1,10 @@
 use relevo_core::{Error, Result};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::secrets::SecretSource;
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ChannelKind {
     Webhook,
@@ -13,15 +14,17 @@ pub enum ChannelKind {
     Command,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Channel {
     pub kind: ChannelKind,
     /// For Telegram, the Bot API server, if not Telegram's own.
     pub url: Option<SecretSource>,
     pub token: Option<SecretSource>,
+    #[schemars(with = "Option<serde_json::Value>")]
     pub chat_id: Option<toml::Value>,
     /// A shell command, or a program and its arguments.
+    #[schemars(with = "Option<super::harnesses::Names>")]
     command: Option<toml::Value>,
     #[serde(default = "yes")]
     pub alerts: bool,

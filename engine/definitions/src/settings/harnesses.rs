@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 
 use relevo_core::internal::HarnessKind;
 use relevo_core::{Error, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use super::Settings;
@@ -19,11 +20,12 @@ const BUILT_IN: [(&str, HarnessKind, &str, &[&str]); 4] = [
     ("opencode", HarnessKind::Opencode, "opencode", &["OPENCODE_", "ANTHROPIC_", "OPENAI_", "GEMINI_", "OPENROUTER_"]),
 ];
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Harness {
     kind: Option<HarnessKind>,
     #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Names")]
     pub command: Vec<String>,
     pub args: Vec<String>,
     pub url: Option<String>,
@@ -35,7 +37,7 @@ pub struct Harness {
     pub concurrency: Option<NonZeroUsize>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
     pub usd_per_day: Option<f64>,
@@ -43,20 +45,21 @@ pub struct Budget {
 }
 
 /// Dollars for a million tokens.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     pub input: f64,
     pub output: f64,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "this should be text, or a list of texts")]
+pub(super) enum Names {
+    One(String),
+    Many(Vec<String>),
+}
+
 pub(super) fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "this should be text, or a list of texts")]
-    enum Names {
-        One(String),
-        Many(Vec<String>),
-    }
     Ok(match Names::deserialize(deserializer)? {
         Names::One(name) => vec![name],
         Names::Many(names) => names,

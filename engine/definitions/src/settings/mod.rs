@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use relevo_core::internal::{Policy, glob_matcher};
 use relevo_core::{Error, Result, Span};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::names::unknown;
@@ -22,13 +23,14 @@ pub use live::{LiveSettings, SETTINGS_FILE};
 
 const SHORTEST_ROUND: Span = Span::from_millis(100);
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub concurrency: NonZeroUsize,
     pub agent_concurrency: NonZeroUsize,
     /// In fallback order.
     #[serde(deserialize_with = "harnesses::one_or_many")]
+    #[schemars(with = "harnesses::Names")]
     pub harness: Vec<String>,
     pub harnesses: BTreeMap<String, Harness>,
     pub budget: Budget,
@@ -50,7 +52,7 @@ pub struct Settings {
     pub store: Store,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Alerts {
     pub remind: Span,
@@ -58,14 +60,14 @@ pub struct Alerts {
     pub low_disk_mib: u64,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Hooks {
     pub before_attempt: Option<String>,
     pub before_close: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub log_mib: u32,
@@ -75,7 +77,7 @@ pub struct Limits {
     pub depth: usize,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Store {
     pub dir: Option<String>,
@@ -111,7 +113,7 @@ impl Default for Settings {
 }
 
 /// In characters: of the whole listing, and of one entry.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SkillLimits {
     pub budget: usize,
@@ -124,7 +126,7 @@ impl Default for SkillLimits {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MemoryLimits {
     pub budget: usize,
@@ -137,7 +139,7 @@ impl Default for MemoryLimits {
 }
 
 /// Read when a server starts.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServerSettings {
     pub listen: Option<std::net::SocketAddr>,
@@ -149,7 +151,7 @@ pub struct ServerSettings {
 }
 
 /// How long after a card has ended.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
     pub done: Span,

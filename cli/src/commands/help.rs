@@ -1,0 +1,74 @@
+//! The examples at the end of each command's help.
+
+use clap::{Command, CommandFactory};
+
+use super::Cli;
+
+/// A command's own are those that begin with its name.
+const EXAMPLES: &str = r#"
+demo /tmp/demo
+init --example weekly-article
+add "Count words" --run 'wc -w *.md > "$RELEVO_OUTPUT"' --output words.txt
+add "Summarise the week" --agent writer --input notes/ --output week.md --review human
+import cards.jsonl
+run -j 2
+run weekly-article --for 2027-01-03 -p beat=gardens
+serve --listen 127.0.0.1:7777
+worker --server https://a:7777,https://b:7777 --tag gpu
+board --at 'yesterday 22:00'
+list --state failed --flow digest
+show 12 --json
+why 12
+logs 12 --attempt 1
+wait 12
+events --since 2h --kind failed
+events --file notes/a.md
+replay 12 --current
+lineage articles/a.md --diff
+cat articles/a.md --at yesterday
+stats --by version --agent writer
+stats --since 'last month' --until 'this month'
+export --table attempts --to attempts.parquet
+retry 12
+retry --since 2h --text 'connection refused' --dry-run
+edit 12 --priority 5 --timeout 2h
+answer 12 'Use the staging database'
+reject 12 'The second source is missing'
+pause digest
+claim --queue photos --lease 2m --wait 30s
+milestone 'Resizing the photos'
+complete --summary 'Resized 12 photos' --output thumbs/
+agents note writer 'Keep it under 800 words'
+skills --agent writer
+memory save decision 'We keep dates in UTC'
+memory loop --agent builder --check 'make test'
+flows --graph
+schedules --next 5
+health --notify
+doctor --send
+tokens create laptop --role work
+service install
+backup board.tar
+restore board.tar
+gc --dry-run
+store move postgres
+"#;
+
+pub fn command_line() -> Command {
+    Cli::command().mut_subcommands(|command| {
+        let own = EXAMPLES.lines().filter(|line| line.split(' ').next() == Some(command.get_name()));
+        let lines: String = own.map(|line| format!("\n  relevo {line}")).collect();
+        if lines.is_empty() { command } else { command.after_help(format!("Examples:{lines}")) }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_example_is_a_valid_command() {
+        for example in super::EXAMPLES.trim().lines() {
+            let words = shlex::split(&format!("relevo {example}")).unwrap();
+            super::command_line().try_get_matches_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
+        }
+    }
+}
