@@ -61,7 +61,8 @@ pub fn measure(command: &mut Command) -> (f64, f64) {
     let (start, mut peak) = (Instant::now(), 0.0);
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     while child.try_wait().unwrap().is_none() {
-        peak = memory(child.id(), "VmHWM").unwrap_or(peak);
+        // At first the child is still a copy of this process.
+        peak = memory(child.id(), "VmHWM").filter(|_| start.elapsed().as_millis() > 2).unwrap_or(peak);
         std::thread::sleep(Duration::from_micros(200).max(start.elapsed() / 1000));
     }
     assert!(child.wait().unwrap().success(), "{command:?} failed");

@@ -41,7 +41,7 @@ pub fn run(&Args { cards, shape, exports }: &Args) {
     dispatch([&small, &large]);
     rescue(&large.queue.engine, cards / 10);
     let [small, large] = [small, large].map(drain);
-    println!("Peak memory once all have ended: {:.0} MB", memory("self", "VmHWM").unwrap_or(f64::NAN));
+
     ask([&small, &large], exports);
     rebuild(large.0.path());
 }
@@ -138,7 +138,7 @@ fn ask(boards: [&(TempDir, Time); 2], exports: bool) {
         println!(
             "| `{words}` | {small:.1} ms | {large:.1} ms | {:.2}x{target} | {:.0} MB |",
             large / small,
-            runs[0][1].1
+            runs[times - 1][1].1
         );
     }
 }

@@ -94,7 +94,7 @@ pub fn verify(call: &Call, _: Nothing) -> Result<Verified> {
 pub fn rebuild(call: &Call, _: Nothing) -> Result<Verified> {
     call.require_not_agent()?;
     // First, so that a damaged log does not cost a running engine the state that it has.
-    verify(call, Nothing {})?;
+    call.host.engine.log().check_chain()?;
     call.host.engine.rebuild()?;
     call.host.engine.log().head().map(|head| Verified { events: head.seq(), head: head.hash() })
 }

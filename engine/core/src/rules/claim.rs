@@ -162,13 +162,12 @@ impl Decision<'_> {
         }
         self.as_engine(|engine| {
             let mut reasons = BTreeMap::new();
-            let explain =
-                |term: &Span| Reason::new(Code::LeaseExpired, format!("its worker sent no heartbeat for {term}"));
-            for id in expired {
+            let explain = |term: &Span| Reason::new(Code::LeaseExpired, format!("no heartbeat came for {term}"));
+            for (id, term) in expired {
                 // A cancelled attempt's worker has ended its processes by now, even if it could not say so.
                 if engine.state.cards[id].has(Flag::Stopping) {
                     engine.emit_in_attempt(id, Change::Stopped {});
-                } else if let Some(term) = engine.state.root.leases.term(id) {
+                } else if engine.state.state_of(id) == CardState::Running {
                     engine.lose(id, reasons.entry(term).or_insert_with_key(explain).clone());
                 }
             }

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use crossbeam_channel::{bounded, unbounded};
 use siphasher::sip128::SipHasher13;
 use uuid::Uuid;
 
@@ -14,6 +15,7 @@ use crate::model::{CardId, Event, Seq, Time};
 
 const FRAMES_PER_READ: usize = 32;
 pub(super) const FRAMES_PER_COPY: usize = 256;
+const WORTH_A_THREAD: Seq = 5000;
 const RECENT_FRAMES: usize = 16;
 
 /// Each under its first sequence number.
@@ -67,6 +69,53 @@ impl Log {
     }
 
     pub(crate) fn entries_after(&self, seq: Seq, mut visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<Head> {
+        self.frames_after(seq, |frame| {
+            for next in frame.before.seq.max(seq) + 1..=frame.head.seq {
+                if visit(Entry::Event(frame.event(next)?.0)).is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+            for receipt in frame.receipts() {
+                let _ = visit(receipt?);
+            }
+            Ok(if frame.ends_commit { visit(Entry::Commit(frame.head)) } else { ControlFlow::Continue(()) })
+        })
+    }
+
+    /// The same, but over a long stretch another thread decodes the entries, and frees them.
+    pub(crate) fn replay_after(&self, seq: Seq, mut visit: impl FnMut(&Entry) -> ControlFlow<()>) -> Result<Head> {
+        const HANDFUL: usize = 256;
+        if self.head()?.seq.saturating_sub(seq) < WORTH_A_THREAD {
+            return self.entries_after(seq, |entry| visit(&entry));
+        }
+        std::thread::scope(|scope| {
+            let ((decoded, to_visit), (visited, to_free)) = (bounded(8), unbounded::<Vec<Entry>>());
+            let decoder = scope.spawn(move || {
+                let mut handful = Vec::new();
+                let head = self.entries_after(seq, |entry| {
+                    handful.push(entry);
+                    if handful.len() < HANDFUL {
+                        return ControlFlow::Continue(());
+                    }
+                    let mut next = to_free.try_recv().unwrap_or_default();
+                    next.clear();
+                    if decoded.send(std::mem::replace(&mut handful, next)).is_ok() {
+                        ControlFlow::Continue(())
+                    } else {
+                        ControlFlow::Break(())
+                    }
+                });
+                let _ = decoded.send(handful);
+                head
+            });
+            let _ = to_visit.into_iter().try_for_each(|handful| {
+                handful.iter().try_for_each(&mut visit).map_continue(|()| drop(visited.send(handful)))
+            });
+            decoder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn frames_after(&self, seq: Seq, mut visit: impl FnMut(&Frame) -> Result<ControlFlow<()>>) -> Result<Head> {
         // Read first, so that a scan cut short by damage cannot pass for a shorter history.
         let end = self.head()?;
         let mut head = match self.frame_at(seq)? {
@@ -84,18 +133,10 @@ impl Log {
                 if frame.before != head {
                     return Err(broken_link(head));
                 }
-                for next in head.seq.max(seq) + 1..=frame.head.seq {
-                    if visit(Entry::Event(frame.event(next)?.0)).is_break() {
-                        return Ok(head);
-                    }
-                }
-                for receipt in frame.receipts() {
-                    let _ = visit(receipt?);
-                }
-                head = frame.head;
-                if frame.ends_commit && visit(Entry::Commit(head)).is_break() {
+                if visit(&frame)?.is_break() {
                     return Ok(head);
                 }
+                head = frame.head;
             }
         }
         Ok(head)
@@ -110,6 +151,11 @@ internal! {
     impl Log {
         fn over(storage: Arc<dyn EventLog>) -> Self {
             Self { storage, recent: Arc::default(), note: None }
+        }
+
+        /// Checks every hash and link, without decoding the events.
+        fn check_chain(&self) -> Result<Head> {
+            self.frames_after(0, |_| Ok(ControlFlow::Continue(())))
         }
 
         fn close(&self) {

@@ -68,11 +68,11 @@ impl Writer {
         state.now = now;
         let after = state.seq();
         let (mut saved_at, mut unsaved) = (after, None);
-        let head = self.log.entries_after(after, |entry| {
+        let head = self.log.replay_after(after, |entry| {
             match entry {
-                Entry::Event(event) => state.replay(&event),
-                Entry::Receipt(request, answer) => state.index.set_receipt(&request, &answer),
-                Entry::Commit(head) => {
+                Entry::Event(event) => state.replay(event),
+                Entry::Receipt(request, answer) => state.index.set_receipt(request, answer),
+                &Entry::Commit(head) => {
                     if let Some(cache) = self.cache.as_ref().filter(|_| head.seq - saved_at >= EVENTS_HELD_IN_A_REPLAY)
                     {
                         (saved_at, unsaved) = (head.seq, state.save(head, cache).err());
