@@ -120,12 +120,12 @@ impl ClaimBody {
             let (settings, count, wanted) = (call.host.workspace.settings.current(), described.len(), body.clone());
             let takes_time = described.iter().any(|claim| has_preparing(&claim.fields, &settings));
             // The answer to a repeated request may name attempts that are over.
-            let ready = if count == 0 || (body.brief && !takes_time && call.request_id.is_none()) {
-                described.into_iter().map(Claimed::from).collect()
+            let (ready, any_ended) = if count == 0 || (body.brief && !takes_time && call.request_id.is_none()) {
+                (described.into_iter().map(Claimed::from).collect(), false)
             } else {
                 call.blocking(move |call| wanted.prepare(call, described, takes_time)).await?
             };
-            is_stale |= ready.len() < count;
+            is_stale |= any_ended;
             claims.extend(ready);
             if !std::mem::take(&mut is_stale) {
                 break;
@@ -136,13 +136,13 @@ impl ClaimBody {
         Ok(claims)
     }
 
-    /// Leaves out those that end meanwhile.
-    fn prepare(&self, call: &Call, granted: Vec<Claim>, takes_time: bool) -> Result<Vec<Claimed>> {
+    /// Leaves out those that are over, and says whether any ended here: only these are replaced, or a repeated request would claim more.
+    fn prepare(&self, call: &Call, granted: Vec<Claim>, takes_time: bool) -> Result<(Vec<Claimed>, bool)> {
         let (host, engine, worker) = (&call.host, &call.host.engine, self.worker(call));
         let attempts: Vec<_> = granted.iter().map(|claim| claim.token.attempt()).collect();
         let cards = engine.dossiers_of(attempts.iter().map(|attempt| attempt.card).collect())?;
         let prepare_all = || {
-            let mut claims = Vec::new();
+            let (mut claims, mut any_ended) = (Vec::new(), false);
             for (card, claim) in cards.iter().zip(granted).filter(|(card, claim)| {
                 (card.status.state, card.status.attempts) == (CardState::Running, claim.attempt)
             }) {
@@ -155,10 +155,10 @@ impl ClaimBody {
                         claims.push(Claimed::Whole(whole));
                     }
                     Err(error) if error.kind() != ErrorKind::Refused => return Err(error),
-                    _ => {}
+                    _ => any_ended = true,
                 }
             }
-            Ok(claims)
+            Ok((claims, any_ended))
         };
         if takes_time { host.while_holding(&attempts, prepare_all) } else { prepare_all() }
     }

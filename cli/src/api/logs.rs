@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Read, Seek};
 
 use relevo_core::internal::{Attempt, HarnessKind, Source};
 use relevo_core::{CardState, Error, ErrorKind, Result};
-use relevo_runner::{Said, Transcript};
+use relevo_runner::Transcript;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -33,12 +33,21 @@ pub struct LogQuery {
 pub struct LogPiece {
     attempt: u32,
     pub text: String,
+    /// The exact bytes, in hexadecimal, if they are not UTF-8.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    hex: Option<String>,
     offset: u64,
     pub next: u64,
     /// Whether the log goes on, or still may.
     pub more: bool,
     /// Whether this server has a log of that attempt.
     pub found: bool,
+}
+
+impl LogPiece {
+    pub fn bytes(&self) -> Vec<u8> {
+        self.hex.as_ref().and_then(|hex| const_hex::decode(hex).ok()).unwrap_or_else(|| self.text.clone().into_bytes())
+    }
 }
 
 pub fn read(call: &Call, LogQuery { attempt, offset, raw }: LogQuery) -> Result<LogPiece> {
@@ -57,6 +66,7 @@ pub fn read(call: &Call, LogQuery { attempt, offset, raw }: LogQuery) -> Result<
     let mut piece = LogPiece {
         attempt: number,
         text: String::new(),
+        hex: None,
         offset: 0,
         next: 0,
         more: is_running,
@@ -72,17 +82,21 @@ fn fill(piece: &mut LogPiece, file: File, offset: i64, mut transcript: Option<Tr
     piece.offset = if offset < 0 { length.saturating_sub(offset.unsigned_abs()) } else { length.min(offset as u64) };
     log.seek(io::SeekFrom::Start(piece.offset))?;
     piece.next = piece.offset;
+    let mut bytes = Vec::new();
     let longest = if transcript.is_some() { LONGEST_LINE } else { PIECE };
     while piece.next - piece.offset < PIECE && (&mut log).take(longest).read_until(b'\n', &mut line)? > 0 {
-        let text = String::from_utf8_lossy(&line);
         match &mut transcript {
             // Counting from the end most likely began within a line.
             Some(_) if offset < 0 && piece.offset > 0 && piece.next == piece.offset => {}
-            Some(transcript) => piece.text.extend(transcript.read(&text).iter().map(Said::to_string)),
-            None => piece.text += &text,
+            Some(transcript) => bytes.extend(
+                transcript.read(&String::from_utf8_lossy(&line)).iter().flat_map(|said| said.to_string().into_bytes()),
+            ),
+            None => bytes.extend(&line),
         }
         piece.next += std::mem::take(&mut line).len() as u64;
     }
+    piece.text = String::from_utf8_lossy(&bytes).into_owned();
+    piece.hex = (piece.text.as_bytes() != bytes).then(|| const_hex::encode(bytes));
     piece.more |= piece.next < length;
     Ok(())
 }

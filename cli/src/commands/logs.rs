@@ -52,7 +52,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
                     .split_inclusive('\n')
                     .map(|text| json!({ "card": card.id, "attempt": attempt.number, "text": text })),
             ),
-            false => write_content(piece.text.as_bytes()),
+            false => write_content(&piece.bytes()),
         }
         let is_at_end = std::mem::replace(&mut offset, piece.next) == piece.next;
         if !piece.more || (is_at_end && !args.follow) {
