@@ -72,8 +72,11 @@ fn chain(count: usize) {
 fn flood() {
     let script = "for size in 100M 900M; do yes | head -c $size; grep VmHWM /proc/$PPID/status >> peaks; done";
     let (folder, _) = work_through([json!({"title": "flood", "run": script})].into_iter());
-    print!(
-        "A keeper after 100 MB and after 1 GB of output:\n{}",
-        fs::read_to_string(folder.path().join("peaks")).unwrap()
+    let peaks = fs::read_to_string(folder.path().join("peaks")).unwrap();
+    let peaks: Vec<f64> = peaks.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+    let (early, late) = (peaks[0] / 1e3, peaks[1] / 1e3);
+    println!(
+        "A keeper after 100 MB of output: {early:.0} MB; after 1 GB: {late:.0}; flat, {}",
+        verdict(late <= 1.1 * early)
     );
 }

@@ -8,7 +8,7 @@ use relevo_test_postgres::Postgres;
 
 use crate::chart::{self, Bar};
 use crate::figures::{Sample, median, seconds, verdict};
-use crate::queues::{Beanstalk, Embedded, Http, Redis, SkipLocked, Sqlite};
+use crate::queues::{Beanstalk, Embedded, Http, Redis, SkipLocked, Sqlite, tuned_postgres};
 use crate::workload::{BATCH, Board, Queue, Run, Shape};
 
 #[derive(clap::Args)]
@@ -66,7 +66,7 @@ const WORK: [Work; 6] = [
 impl Side {
     /// With the database that it needs besides.
     fn filled(self, cards: u64) -> (Box<Board<dyn Queue>>, Option<Postgres>) {
-        let database = matches!(self, Self::HttpOnPostgres).then(Postgres::start);
+        let database = matches!(self, Self::HttpOnPostgres).then(tuned_postgres);
         let settings = database.as_ref().map(|database| format!("store.url = '{}'", database.url()));
         let board: Box<Board<dyn Queue>> = match self {
             Self::Embedded => Box::new(Board::filled(Embedded::new(Shape::Plain), cards)),
@@ -96,8 +96,13 @@ fn compare(args: &Args, work: &Work) -> Vec<Bar> {
     let peers = if args.alone { &[] } else { work.peers };
     let sides = [work.ours].into_iter().chain(peers.iter().map(|(peer, _)| *peer));
     let mut sides: Vec<_> = sides.map(|side| (side.filled(args.backlog), Vec::new())).collect();
-    for _ in 0..args.rounds {
-        for ((board, _), runs) in &mut sides {
+    // The order turns, so that what one side still writes after its run does not always fall on the same other.
+    for round in 0..args.rounds {
+        let (last, first) = {
+            let at = round % sides.len();
+            sides.split_at_mut(at)
+        };
+        for ((board, _), runs) in first.iter_mut().chain(last) {
             runs.push(board.run(work.callers, work.batch, Duration::from_millis(args.millis)));
         }
     }

@@ -15,9 +15,16 @@ impl Server {
         let (server, start) = (Self(spawned.unwrap_or_else(|error| panic!("{command:?}: {error}"))), Instant::now());
         while TcpStream::connect(("127.0.0.1", port)).is_err() {
             assert!(start.elapsed().as_secs() < 60, "{command:?} does not listen");
-            std::thread::sleep(Duration::from_millis(10));
+            std::thread::sleep(Duration::from_millis(1));
         }
         server
+    }
+
+    /// Returns its peak memory.
+    pub fn stop_cleanly(mut self) -> f64 {
+        let peak = memory(self.0.id(), "VmHWM").unwrap_or(f64::NAN);
+        succeed(Command::new("sh").args(["-c", &format!("kill {}", self.0.id())]));
+        self.0.wait().map(|_| peak).unwrap()
     }
 }
 

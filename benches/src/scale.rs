@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use relevo_core::internal::{Source, awake_ms};
 use relevo_core::{Actor, CardSpec, ClaimRequest, Engine, Span, Time};
+use relevo_test_postgres::free_port;
 use tempfile::TempDir;
 
 use crate::figures::{Sample, median, seconds, verdict};
-use crate::processes::{measure, memory, relevo};
-use crate::queues::{Embedded, Sqlite};
-use crate::workload::{BATCH, Board, Queue, Shape};
+use crate::processes::{Server, measure, memory, relevo};
+use crate::queues::{Embedded, Http, Sqlite};
+use crate::workload::{BATCH, Board, CHAIN_WIDTH, Queue, Shape};
 
 const SMALL: u64 = 100_000;
 const MOST_SLOWDOWN: f64 = 1.3;
@@ -39,10 +40,11 @@ pub fn run(&Args { cards, shape, exports }: &Args) {
     );
     let small = Board::filled(Embedded::new(shape), SMALL);
     dispatch([&small, &large]);
-    rescue(&large.queue.engine, cards / 10);
+    rescue(&large.queue.engine, cards / 10, shape == Shape::Chained);
     let [small, large] = [small, large].map(drain);
 
     ask([&small, &large], exports);
+    start_up([small.0.path(), large.0.path()]);
     rebuild(large.0.path());
 }
 
@@ -57,14 +59,14 @@ fn dispatch(boards: [&Board<Embedded>; 2]) {
         |side: usize| rounds.iter().flat_map(|runs| runs[side].milliseconds.clone()).collect::<Sample>().percentile(99);
     let [small, large] = [0, 1].map(slowest);
     println!(
-        "p99 of a claim: {large:.1} ms, and {small:.1}: {:.2}x, {}",
+        "p99 of completing and claiming a batch: {large:.1} ms, and {small:.1}: {:.2}x, {}",
         large / small,
         verdict(large / small <= MOST_SLOWDOWN)
     );
 }
 
 /// The leases end at one moment, and another worker claims throughout.
-fn rescue(engine: &Engine, count: u64) {
+fn rescue(engine: &Engine, count: u64, is_chained: bool) {
     let claim = |count, lease| {
         let mut request = ClaimRequest::default();
         (request.count, request.lease) = (count, Span::from_millis(lease));
@@ -76,12 +78,19 @@ fn rescue(engine: &Engine, count: u64) {
     }
     let due = engine.look(|state| state.next_lease_deadline()).unwrap().unwrap();
     std::thread::sleep(Duration::from_millis(due - awake_ms()));
+    assert_eq!(leased, count.min(if is_chained { CHAIN_WIDTH } else { count }));
+    let before = engine.log().head().unwrap().seq();
     let (mut waits, mut served) = (Vec::new(), Vec::new());
     let ours = seconds(|| {
         while engine.counts().unwrap().running > served.len() as u64 {
             waits.push(1e3 * seconds(|| served.extend(claim(1, 600_000))));
         }
     });
+    assert_eq!(
+        engine.log().head().unwrap().seq() - before,
+        leased + served.len() as u64,
+        "an event for each rescue and claim"
+    );
     engine.complete_all(served.iter().map(|claim| &claim.token)).unwrap();
     let theirs = Board::filled(Sqlite::new(), leased).queue.rescue_all(leased);
     let longest = waits.iter().copied().fold(0.0, f64::max);
@@ -90,7 +99,11 @@ fn rescue(engine: &Engine, count: u64) {
         theirs / ours,
         verdict(theirs / ours >= 5.0)
     );
-    println!("  {} claims were served meanwhile, the slowest in {longest:.0} ms", served.len());
+    println!(
+        "  {} claims were served meanwhile, the slowest in {longest:.0} ms; {}",
+        served.len(),
+        verdict(served.len() > 1)
+    );
 }
 
 /// Returns the closed workspace, and the time of an event of `user:ana` that stands alone in the middle of its log.
@@ -100,6 +113,7 @@ fn drain(board: Board<Embedded>) -> (TempDir, Time) {
     let card = queue.engine.add(&Actor::user("ana"), CardSpec::titled("alone")).unwrap();
     let time = queue.engine.card(card).unwrap().created;
     pause();
+    queue.engine.add_all(&Actor::user("bo"), vec![CardSpec::titled("one of many"); 10_000]).unwrap();
     let mut caller = queue.connect();
     while caller.exchange(8 * BATCH) + caller.exchange(0) > 0 {}
     drop(caller);
@@ -114,6 +128,7 @@ fn ask(boards: [&(TempDir, Time); 2], exports: bool) {
         "list --limit 50",
         "events --card 500",
         "events --actor user:ana",
+        "events --actor user:bo",
         "events --since FROM --until TO",
     ];
     let long = [
@@ -141,6 +156,21 @@ fn ask(boards: [&(TempDir, Time); 2], exports: bool) {
             runs[times - 1][1].1
         );
     }
+}
+
+/// Of a server on a board whose cards have all ended.
+fn start_up(workspaces: [&Path; 2]) {
+    let once = |workspace| {
+        let (port, start) = (free_port(), Instant::now());
+        let server = Server::start(relevo(workspace).args(["serve", &format!("--listen=127.0.0.1:{port}")]), port);
+        Http::greet(port);
+        (1e3 * start.elapsed().as_secs_f64(), server.stop_cleanly())
+    };
+    let runs: Vec<_> = (0..9).map(|_| workspaces.map(once)).collect();
+    let [small, large] = [0, 1].map(|side| runs.iter().map(|run| run[side].0).collect::<Sample>().median());
+    println!("A server answers after {large:.0} ms, and {small:.0}; 2x, {}", verdict(large / small <= 2.0));
+    let [(_, small), (_, large)] = runs[0];
+    println!("  in {large:.0} MB, and {small:.0}; 2x, {}", verdict(large / small <= 2.0));
 }
 
 fn rebuild(workspace: &Path) {

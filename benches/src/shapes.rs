@@ -28,8 +28,9 @@ pub fn run() {
             times[1]
         });
         println!(
-            "{name:<30} {size:>7}: {large:>8.1?} a card, {:.2}x that at a tenth of the size",
-            large.div_duration_f64(small)
+            "{name:<30} {size:>7}: {large:>8.1?} a card, {:.2}x that at a tenth of the size; 3x, {}",
+            large.div_duration_f64(small),
+            crate::figures::verdict(large <= 3 * small)
         );
     }
 }

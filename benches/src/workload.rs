@@ -8,7 +8,7 @@ use crate::figures::seconds;
 
 pub const BATCH: usize = 1024;
 /// In the chained shape each card depends on the one this far back, so that many are ready at any time.
-const CHAIN_WIDTH: u64 = 65_536;
+pub const CHAIN_WIDTH: u64 = 65_536;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Shape {

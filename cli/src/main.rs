@@ -13,6 +13,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use relevo_core::ErrorKind;
+use relevo_core::internal::{Panic, judge_panic};
 use tracing::level_filters::LevelFilter;
 
 fn main() -> ExitCode {
@@ -26,10 +27,10 @@ fn main() -> ExitCode {
             .inspect_err(|error| output::say(error.to_string()))
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    host::heap::share_one_heap();
+    host::heap::share_few_heaps();
     let cli = commands::Cli::from_arguments();
     start_logging(cli.log_level());
-    report_only_unexpected_panics();
+    report_only_unexpected_panics(cli.json);
     // Caught rather than fatal, so that a file size limit is an error like a full disk.
     let never_read = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, never_read);
@@ -55,12 +56,17 @@ fn start_logging(default: LevelFilter) {
     tracing_subscriber::registry().with(lines.with_ansi(std::io::stderr().is_terminal())).with(ours).init();
 }
 
-fn report_only_unexpected_panics() {
+fn report_only_unexpected_panics(json: bool) {
     let default = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !relevo_core::internal::panic_is_expected() {
+    std::panic::set_hook(Box::new(move |panic| match judge_panic() {
+        Panic::Caught => {}
+        Panic::Fatal(error) => {
+            output::report(&error, json);
+            std::process::exit(5);
+        }
+        // With one thread gone the rest would look alive and do nothing. Attempts survive, and a service restarts.
+        Panic::Unexpected => {
             default(panic);
-            // With one thread gone the rest would look alive and do nothing. Attempts survive, and a service restarts.
             std::process::exit(101);
         }
     }));

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub enum Ending {
     #[default]
     Running,
+    #[serde(rename = "completed")]
     Done,
     Skipped,
     /// Its result awaits review.

@@ -154,13 +154,15 @@ fn is_actor(actor: &str, wanted: &str) -> bool {
 
 fn names_file(change: &Change, wanted: &str) -> bool {
     match change {
-        Change::Created { fields, .. } | Change::Edited { fields } => {
+        Change::Created { fields, .. } | Change::Edited { fields, .. } => {
             let mut declared = fields.inputs.iter().chain(&fields.outputs).chain(&fields.body_file);
             declared.any(|path| feeds(&join_path(fields.dir.as_deref(), path), wanted))
         }
         Change::Measured { touched, .. } => touched.iter().any(|path| covers(wanted, path)),
         Change::FileSeen { path, .. } => covers(wanted, path),
-        Change::Failed { reason, .. } | Change::Blocked { reason } => reason.message.contains(&format!(" {wanted} ")),
+        Change::Failed { reason, .. } | Change::Blocked { reason, .. } => {
+            reason.message.contains(&format!(" {wanted} "))
+        }
         other => other.files().any(|file| covers(wanted, &file.path)),
     }
 }

@@ -50,9 +50,14 @@ impl Http {
         std::fs::write(folder.path().join("relevo.toml"), settings).unwrap();
         succeed(relevo(folder.path()).arg("init"));
         let server = Server::start(relevo(folder.path()).args(["serve", &format!("--listen=127.0.0.1:{port}")]), port);
-        Client { wire: Wire::to(port), token: "", held: String::new() }.call("GET /v1/openapi.json", "");
+        Self::greet(port);
         let token = std::fs::read_to_string(folder.path().join(".relevo/token")).unwrap();
         Self { port, token, _server: (server, folder) }
+    }
+
+    /// Returns once the server there answers.
+    pub fn greet(port: u16) {
+        Client { wire: Wire::to(port), token: "", held: String::new() }.call("GET /v1/openapi.json", "");
     }
 
     fn client(&self) -> Client<'_> {

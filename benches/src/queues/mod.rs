@@ -11,6 +11,6 @@ mod wire;
 pub use self::beanstalk::Beanstalk;
 pub use self::embedded::Embedded;
 pub use self::http::Http;
-pub use self::postgres::SkipLocked;
+pub use self::postgres::{SkipLocked, tuned_postgres};
 pub use self::redis::Redis;
 pub use self::sqlite::Sqlite;

@@ -31,9 +31,19 @@ struct Client {
     held: Vec<i64>,
 }
 
+/// With the memory and the log that a busy queue would be given.
+pub fn tuned_postgres() -> Postgres {
+    let server = Postgres::start();
+    server.set("shared_buffers", "512MB");
+    server.set("max_wal_size", "4GB");
+    server.kill();
+    server.resume();
+    server
+}
+
 impl SkipLocked {
     pub fn start() -> Self {
-        let server = Postgres::start();
+        let server = tuned_postgres();
         server.client().batch_execute(SCHEMA).unwrap();
         Self(server)
     }

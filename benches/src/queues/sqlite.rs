@@ -1,11 +1,12 @@
-//! The same queue as one would write it on SQLite: WAL, full sync, partial indexes, cached statements, one
-//! transaction a call. Callers share a connection behind a mutex, so that none sleeps in a busy handler.
+//! The same queue as one would write it on SQLite: WAL, full sync, partial indexes, cached statements that each take a
+//! whole batch, one transaction a call. Callers share a connection behind a mutex, so that none sleeps in a busy handler.
 
 use std::ops::Range;
 use std::sync::Mutex;
 
 use relevo_core::Time;
-use rusqlite::{Connection, Result, Transaction, params};
+use rusqlite::{Connection, Result, Row, Transaction, params};
+use serde_json::json;
 use tempfile::TempDir;
 
 use crate::figures::seconds;
@@ -32,13 +33,7 @@ pub struct Sqlite {
 
 struct Client<'a> {
     queue: &'a Sqlite,
-    held: Vec<Claim>,
-}
-
-struct Claim {
-    id: i64,
-    attempt: i64,
-    _title: String,
+    held: Vec<i64>,
 }
 
 impl Sqlite {
@@ -71,9 +66,6 @@ impl Sqlite {
     }
 }
 
-const RECORD: &str =
-    "INSERT INTO events (time, kind, card, attempt, actor, data) VALUES (?, ?, ?, ?, 'worker:bench', ?)";
-
 impl Queue for Sqlite {
     fn connect(&self) -> Box<dyn Caller + '_> {
         Box::new(Client { queue: self, held: Vec::new() })
@@ -86,40 +78,35 @@ impl Queue for Sqlite {
     }
 }
 
-const FINISH: &str = "UPDATE cards SET state = 2, deadline = NULL WHERE id = ? AND attempt = ? AND state = 1";
+const INSERT: &str = "INSERT INTO cards (title) SELECT value FROM json_each(?) RETURNING id";
+const FINISH: &str =
+    "UPDATE cards SET state = 2, deadline = NULL WHERE id IN (SELECT value FROM json_each(?)) AND state + 0 = 1";
 const TAKE: &str = "
     UPDATE cards SET state = 1, attempt = attempt + 1, deadline = ? WHERE id IN (
         SELECT id FROM cards WHERE queue = 'default' AND state = 0 ORDER BY priority DESC, id LIMIT ? + 0)
-    RETURNING id, attempt, title";
+    RETURNING id, title";
+const RECORD: &str =
+    "INSERT INTO events (time, kind, card, actor) SELECT ?, ?, value, 'worker:bench' FROM json_each(?)";
 
 impl Caller for Client<'_> {
     fn create(&mut self, numbers: Range<u64>) {
+        let titles = json!(numbers.map(title).collect::<Vec<_>>()).to_string();
         self.queue.transact(|db, now| {
-            let (mut insert, mut record) =
-                (db.prepare_cached("INSERT INTO cards (title) VALUES (?)")?, db.prepare_cached(RECORD)?);
-            for title in numbers.map(title) {
-                record.execute(params![now, "created", insert.insert([&title])?, None::<i64>, title])?;
-            }
-            Ok(())
+            let ids: Vec<i64> =
+                db.prepare_cached(INSERT)?.query_map([titles], |row| row.get(0))?.collect::<Result<_>>()?;
+            db.prepare_cached(RECORD)?.execute(params![now, "created", json!(ids).to_string()])
         });
     }
 
     fn exchange(&mut self, count: usize) -> usize {
+        let held = json!(self.held).to_string();
         self.held = self.queue.transact(|db, now| {
-            let (mut finish, mut take, mut record) =
-                (db.prepare_cached(FINISH)?, db.prepare_cached(TAKE)?, db.prepare_cached(RECORD)?);
-            for claim in &self.held {
-                assert_eq!(finish.execute([claim.id, claim.attempt])?, 1);
-                record.execute(params![now, "completed", claim.id, claim.attempt, None::<String>])?;
-            }
-            let rows = take.query_map([now + 60_000, count as i64], |row| {
-                Ok(Claim { id: row.get(0)?, attempt: row.get(1)?, _title: row.get(2)? })
-            })?;
-            let claims: Vec<_> = rows.collect::<Result<_>>()?;
-            for claim in &claims {
-                record.execute(params![now, "claimed", claim.id, claim.attempt, None::<String>])?;
-            }
-            Ok(claims)
+            let (mut take, mut record) = (db.prepare_cached(TAKE)?, db.prepare_cached(RECORD)?);
+            assert_eq!(db.prepare_cached(FINISH)?.execute([&held])?, self.held.len());
+            record.execute(params![now, "completed", held])?;
+            let with_title = |row: &Row| row.get::<_, String>(1).and_then(|_| row.get(0));
+            let ids: Vec<i64> = take.query_map([now + 60_000, count as i64], with_title)?.collect::<Result<_>>()?;
+            record.execute(params![now, "claimed", json!(ids).to_string()]).map(|_| ids)
         });
         self.held.len()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use relevo_core::internal::{Attempt, Command, Source, Steer};
 use relevo_core::{Card, CardSpec, CardState, Error, ErrorKind, Result};
-use relevo_definitions::fields::{Written, edit_card, parse_card, spelled_right};
+use relevo_definitions::fields::{Parsed, Written, edit_card, parse_card, spelled_right};
 use relevo_definitions::import::parse_import;
 use relevo_runner::describe_file;
 use relevo_service::admission::{admit, admit_anyones, admit_from_attempt};
@@ -40,14 +40,13 @@ pub fn import(call: &Call, query: ImportQuery) -> Result<Imported> {
 #[serde(deny_unknown_fields)]
 pub struct NewCards {
     /// `after` may name the key of any of them
-    cards: Vec<Written>,
+    #[schemars(with = "Vec<Written>")]
+    cards: Vec<Parsed>,
 }
 
-pub async fn add_batch(call: Arc<Call>, NewCards { cards: written }: NewCards) -> Result<Imported> {
-    let mut cards = Vec::with_capacity(written.len());
-    for (index, Written(fields)) in written.into_iter().enumerate() {
-        cards.push(parse_card(fields).map_err(|error| error.at_index(index))?);
-    }
+pub async fn add_batch(call: Arc<Call>, NewCards { cards }: NewCards) -> Result<Imported> {
+    let placed = |(index, Parsed(card)): (usize, _)| card.map_err(|error| error.at_index(index));
+    let cards = cards.into_iter().enumerate().map(placed).collect::<Result<Vec<_>>>()?;
     let reads_files =
         |card: &CardSpec| [&card.agent, &card.flow, &card.review, &card.escalate].iter().any(|name| name.is_some());
     let is_slow = cards.iter().any(reads_files) || call.host.workspace.settings.current().has_slow_secrets();

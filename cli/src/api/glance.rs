@@ -79,7 +79,7 @@ pub fn columns(call: &Call, query: ColumnQuery) -> Result<Columns> {
         return Ok(now);
     };
     let _turn = call.long_read()?;
-    columns_of(&moment(at)?.replay(call.host.engine.log())?, &query)
+    columns_of(&moment(call, at)?.replay(call.host.engine.log())?, &query)
 }
 
 fn columns_of(source: &impl Source, query: &ColumnQuery) -> Result<Columns> {

@@ -84,8 +84,14 @@ pub fn past_time(text: Option<String>) -> Result<Option<Time>> {
     text.map(|text| parse_time(&text, Toward::Past)).transpose()
 }
 
-pub fn moment(text: &str) -> Result<Moment> {
-    text.parse().map(Moment::Event).or_else(|_| parse_time(text, Toward::Past).map(Moment::Time))
+pub fn moment(call: &Call, text: &str) -> Result<Moment> {
+    let Ok(seq) = text.parse() else { return parse_time(text, Toward::Past).map(Moment::Time) };
+    let last = call.host.engine.look(|state| state.seq())?;
+    if seq > last || (seq > 0 && text.starts_with('0')) {
+        return Err(Error::invalid(format!("`{text}` is no event of this log, which ends at {last}"))
+            .with_hint("a time of day is written like 03:00"));
+    }
+    Ok(Moment::Event(seq))
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -206,7 +212,7 @@ pub struct LineageQuery {
 
 pub fn lineage(call: &Call, query: LineageQuery) -> Result<Lineage> {
     let _turn = call.long_read()?;
-    let (host, at) = (&call.host, query.at.as_deref().map(moment).transpose()?);
+    let (host, at) = (&call.host, query.at.as_deref().map(|at| moment(call, at)).transpose()?);
     let path = host.workspace.as_recorded(&query.path);
     let on_disk = host.workspace.root.join(&path);
     let changed = Stamp::of(&on_disk).filter(|_| at.is_none()).map_or_else(Time::now, |stamp| stamp.changed());

@@ -80,7 +80,7 @@ fn of_the_past() -> Vec<Op> {
     vec![
         Op::new("GET /v1/events", Role(Read), "List events, a page at a time", past::events),
         Op::content("GET /v1/events/stream", Role(Read), "Follow events; it resumes from `after` or Last-Event-ID", &[streams::EVENT_STREAM], streams::events),
-        Op::new("GET /v1/head", Role(Read), "Say where the log ends, waiting for it to move if asked", glance::head),
+        Op::new("GET /v1/head", Role(Read), "For the web board, and may change: say where the log ends, waiting for it to move if asked", glance::head),
         Op::new("GET /v1/stats", Role(Read), "Add up volume, success, times and cost", past::stats),
         Op::new("GET /v1/lineage", Role(Read), "Show what made a file, and its recorded versions", past::lineage),
         Op::content("GET /v1/contents/{hash}", RoleOrAgent(Read), "Get a recorded version of a file", &[past::BYTES], past::content),
@@ -92,8 +92,8 @@ fn of_the_past() -> Vec<Op> {
 fn of_the_board() -> Vec<Op> {
     vec![
         Op::new("GET /v1/board", Role(Read), "Show the board at a glance", views::board),
-        Op::new("GET /v1/columns", Role(Read), "Show the first matching cards of each state", glance::columns),
-        Op::new("GET /v1/attention", Role(Read), "List the cards that need a person", glance::attention),
+        Op::new("GET /v1/columns", Role(Read), "For the web board, and may change: show the first matching cards of each state", glance::columns),
+        Op::new("GET /v1/attention", Role(Read), "For the web board, and may change: list the cards that need a person", glance::attention),
         Op::new("GET /v1/health", Role(Read), "Say whether all is well", alerts::health).on_leader(true),
         Op::new("GET /v1/alerts", Role(Read), "List the open alerts", alerts::list).on_leader(true),
         Op::new("POST /v1/alerts/ack", Role(Owner), "Acknowledge one alert, or all", alerts::acknowledge),
@@ -101,8 +101,8 @@ fn of_the_board() -> Vec<Op> {
         Op::new("POST /v1/resume", Role(Owner), "End a pause", store::resume),
         Op::content("GET /metrics", Role(Read), "Get metrics for Prometheus", &[metrics::MEDIA_TYPE], metrics::text),
         Op::new("GET /v1/whoami", Role(Read), "Say whose token this is", tokens::whoami),
-        Op::new("POST /v1/sessions", Anyone, "Trade a ticket from `relevo open` for a browser's token", tokens::sign_in),
-        Op::new("DELETE /v1/sessions", Role(Read), "Revoke this token, if it is a browser's", tokens::sign_out),
+        Op::new("POST /v1/sessions", Anyone, "For the web board, and may change: trade a ticket from `relevo open` for a browser's token", tokens::sign_in),
+        Op::new("DELETE /v1/sessions", Role(Read), "For the web board, and may change: revoke this token, if it is a browser's", tokens::sign_out),
         Op::new("GET /v1/openapi.json", Anyone, "Describe this API", openapi::serve),
     ]
 }

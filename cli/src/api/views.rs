@@ -94,7 +94,7 @@ pub fn list(call: &Call, query: CardQuery) -> Result<CardPage> {
     };
     // Replaying is the cost, so a command gets the past in one page.
     let (_turn, limit) = (call.long_read()?, if call.is_remote() { limit } else { usize::MAX });
-    let (cards, next) = moment(&at)?.replay(call.host.engine.log())?.search(&filter, after, limit, usize::MAX)?;
+    let (cards, next) = moment(call, &at)?.replay(call.host.engine.log())?.search(&filter, after, limit, usize::MAX)?;
     Ok(CardPage { cards, next })
 }
 
@@ -114,7 +114,7 @@ pub struct BoardQuery {
 pub fn board(call: &Call, query: BoardQuery) -> Result<Board> {
     if let Some(at) = query.at {
         let _turn = call.long_read()?;
-        return Board::replay(call.host.engine.log(), Some(moment(&at)?));
+        return Board::replay(call.host.engine.log(), Some(moment(call, &at)?));
     }
     let mut board = Board::of(&call.host.engine)?;
     refine(call, &mut board.cards);

@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use relevo_core::{Error, ErrorKind, Result, Seq};
+use relevo_definitions::workspace::OWN_FOLDER;
 use relevo_projections::Board;
 use relevo_projections::export::Format;
 use serde_json::json;
@@ -17,7 +18,7 @@ use crate::output::{count, print_json, say, with_spinner, write_content};
 #[derive(clap::Args)]
 #[command(after_help = "A card or an attempt is exported if one of its events passes the filters.")]
 pub struct Args {
-    /// jsonl, csv, parquet or xes [default: by the ending of --to, or jsonl]
+    /// jsonl, csv, parquet or xes [default: by the ending of --to; on stdout, jsonl]
     #[arg(long, value_parser = named::<Format>)]
     format: Option<Format>,
     /// What a row is
@@ -42,6 +43,22 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         return Err(Error::invalid("Parquet is not for a terminal").with_hint("--to FILE"));
     }
     let client = context.client()?;
+    if let Some(path) = args.to.as_ref().filter(|path| !is_stream(path)) {
+        let within = |folder: &Path| {
+            folder
+                .canonicalize()
+                .is_ok_and(|store| folder_of(path).canonicalize().is_ok_and(|own| own.starts_with(store)))
+        };
+        if within(&client.workspace.store) || within(&client.workspace.root.join(OWN_FOLDER)) {
+            return Err(Error::invalid("that is inside the store").at("--to").with_hint("name a file outside it"));
+        }
+        // A slip of the shell's completion would otherwise replace a note.
+        if args.format.or_else(by_ending).is_none() {
+            return Err(Error::invalid(format!("the ending of {} names no format", path.display()))
+                .at("--to")
+                .with_hint("end it in .jsonl, .csv, .parquet or .xes, or give --format"));
+        }
+    }
     let upto = client.get::<Board>("/v1/board", ())?.seq;
     if args.after > upto {
         return Err(Error::invalid(format!("the log ends at event {upto}"))
@@ -70,12 +87,20 @@ fn cannot_write(error: io::Error) -> Error {
     Error::new(ErrorKind::Failed, format!("cannot write the export: {error}"))
 }
 
+/// A pipe or a device is written to, not replaced.
+fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| !file.is_file())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 fn to_file(path: &Path, write: impl FnOnce(&File) -> Result<u64>) -> Result<u64> {
-    // A pipe or a device is written to, not replaced.
-    if path.metadata().is_ok_and(|file| !file.is_file()) {
+    if is_stream(path) {
         return write(&File::create(path).map_err(cannot_write)?);
     }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = folder_of(path);
     let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
     let draft = tempfile::Builder::new().permissions(mode).tempfile_in(folder);
     let draft = draft.map_err(|error| {

@@ -1,9 +1,11 @@
+use std::process::ExitCode;
+
 use relevo_core::{CardSpec, Result};
 use relevo_runner::exists;
 use relevo_service::runs::sample;
 use serde_json::json;
 
-use super::Context;
+use super::{Context, exit_status};
 use crate::output::{Table, print, print_json, report, say};
 
 #[derive(clap::Args)]
@@ -15,7 +17,8 @@ pub struct Args {
     graph: bool,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<()> {
+pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let mut all_load = true;
     let workspace = context.client()?.workspace;
     args.flow.as_ref().map(|name| workspace.flows.get(name)).transpose()?;
     let (mut table, mut chart) =
@@ -28,7 +31,10 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
             .parsed
             .clone()
             .and_then(|flow| Ok((sample(&workspace, &flow, &|path| exists(&workspace.root, path))?, flow)));
-        let Ok((card, flow)) = checked.inspect_err(|error| report(error, context.json)) else { continue };
+        let Ok((card, flow)) = checked.inspect_err(|error| report(error, context.json)) else {
+            all_load = false;
+            continue;
+        };
         let (schedule, steps) = (
             flow.schedule.as_ref().map(|cron| cron.text.clone()),
             flow.steps.iter().map(|step| &step.name).collect::<Vec<_>>(),
@@ -65,7 +71,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     if entries.is_empty() {
         say("no flows; each is one Markdown file in flows/");
     }
-    Ok(())
+    Ok(exit_status(all_load))
 }
 
 fn draw(card: &CardSpec, id: &str, chart: &mut Vec<String>) {

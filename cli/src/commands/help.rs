@@ -30,24 +30,46 @@ stats --by version --agent writer
 stats --since 'last month' --until 'this month'
 export --table attempts --to attempts.parquet
 retry 12
+retry 12 --current
+cancel 12/draft
+hold 12
+release 12
+approve 12
+note 12 'Skip the archive'
 retry --since 2h --text 'connection refused' --dry-run
 edit 12 --priority 5 --timeout 2h
 answer 12 'Use the staging database'
 reject 12 'The second source is missing'
 pause digest
+resume digest
 claim --queue photos --lease 2m --wait 30s
 milestone 'Resizing the photos'
 complete --summary 'Resized 12 photos' --output thumbs/
+skip 'No new photos'
+fail 'The source is gone'
+ask 'Which size?'
+handoff editor
+heartbeat
 agents note writer 'Keep it under 800 words'
 skills --agent writer
+memory init
+memory load --task 'Fix the importer' --budget 4000
 memory save decision 'We keep dates in UTC'
 memory loop --agent builder --check 'make test'
 flows --graph
 schedules --next 5
 health --notify
 doctor --send
+alerts
+ack
 tokens create laptop --role work
+tokens revoke laptop
+open
 service install
+service status
+service uninstall
+verify
+rebuild
 backup board.tar
 restore board.tar
 gc --dry-run
@@ -55,11 +77,16 @@ store move postgres
 "#;
 
 pub fn command_line() -> Command {
-    Cli::command().mut_subcommands(|command| {
-        let own = EXAMPLES.lines().filter(|line| line.split(' ').next() == Some(command.get_name()));
-        let lines: String = own.map(|line| format!("\n  relevo {line}")).collect();
-        if lines.is_empty() { command } else { command.after_help(format!("Examples:{lines}")) }
-    })
+    Cli::command().mut_subcommands(|command| with_examples(command, ""))
+}
+
+fn with_examples(command: Command, above: &str) -> Command {
+    let name = format!("{above}{} ", command.get_name());
+    let own = EXAMPLES.lines().filter(|line| format!("{line} ").starts_with(&name));
+    let lines: String = own.map(|line| format!("\n  relevo {line}")).collect();
+    let note = command.get_after_help().map(|note| format!("{note}\n\n")).unwrap_or_default();
+    let command = command.mut_subcommands(|under| with_examples(under, &name));
+    if lines.is_empty() { command } else { command.after_help(format!("{note}Examples:{lines}")) }
 }
 
 #[cfg(test)]

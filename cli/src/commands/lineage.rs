@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use relevo_core::{Error, ErrorKind, Result, Seq};
+use relevo_core::{Error, ErrorKind, Result};
 use relevo_projections::lineage::{Lineage, Version};
 use serde_json::json;
 
@@ -28,8 +28,11 @@ fn ask(context: &Context, client: &Client, mut query: LineageQuery) -> Result<Li
 
 pub fn cat(context: &Context, Cat { path, at }: Cat) -> Result<()> {
     let client = context.client()?;
-    let lineage =
-        ask(context, &client, LineageQuery { path, at: at.or_else(|| Some(Seq::MAX.to_string())), diff: false })?;
+    let at = at.map_or_else(
+        || client.get::<relevo_projections::Board>("/v1/board", ()).map(|board| board.seq.to_string()),
+        Ok,
+    )?;
+    let lineage = ask(context, &client, LineageQuery { path, at: Some(at), diff: false })?;
     let version =
         lineage.versions.last().ok_or_else(|| Error::new(ErrorKind::NotFound, "no version of it was recorded"))?;
     let content = client.content(&version.hash)?;

@@ -6,6 +6,7 @@ mod alerts;
 mod board;
 mod claim;
 mod context;
+mod current;
 mod demo;
 mod doctor;
 mod events;
@@ -193,7 +194,16 @@ struct CardArg {
 impl Cli {
     /// Exits after help or a mistake.
     pub fn from_arguments() -> Self {
-        Self::from_arg_matches(&help::command_line().get_matches()).unwrap_or_else(|error| error.exit())
+        let parsed = help::command_line().try_get_matches().and_then(|matches| Self::from_arg_matches(&matches));
+        parsed.unwrap_or_else(|error| {
+            if error.use_stderr() && std::env::args_os().any(|word| word == "--json") {
+                let text = error.to_string();
+                let first = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+                crate::output::report(&relevo_core::Error::invalid(first).with_hint("--help shows the usage"), true);
+                std::process::exit(error.exit_code());
+            }
+            error.exit()
+        })
     }
 
     pub fn log_level(&self) -> LevelFilter {
@@ -231,8 +241,8 @@ impl Cli {
             Command::Tokens(args) => tokens::run(context, args),
             Command::Mcp => serve_mcp(context),
             Command::Agents(args) => agents::run(context, args),
-            Command::Flows(args) => flows::run(context, &args),
-            Command::Schedules(args) => schedules::run(context, &args),
+            Command::Flows(args) => return flows::run(context, &args),
+            Command::Schedules(args) => return schedules::run(context, &args),
             Command::Alerts => alerts::list(context),
             Command::Ack(args) => alerts::acknowledge(context, &args),
             Command::Init(args) => init::run(context, &args),

@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
+use std::process::ExitCode;
 
 use relevo_core::{Result, Time};
 use relevo_definitions::times::{Toward, parse_time};
 use serde_json::json;
 
-use super::Context;
+use super::{Context, exit_status};
 use crate::api::FlowView;
 use crate::output::{Table, local_time, print_json, report};
 
@@ -18,7 +19,8 @@ pub struct Args {
     from: Option<String>,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<()> {
+pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let mut all_load = true;
     let from = args
         .from
         .as_deref()
@@ -28,7 +30,10 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         client.get::<Vec<FlowView>>("/v1/flows", ())?.into_iter().map(|view| (view.name.clone(), view)).collect();
     let mut table = Table::new(&["FLOW", "SCHEDULE", "NEXT", "LAST RUN", "LAST SUCCESS"], 2);
     for entry in client.workspace.flows.entries() {
-        let Ok(flow) = entry.parsed.as_ref().inspect_err(|error| report(error, context.json)) else { continue };
+        let Ok(flow) = entry.parsed.as_ref().inspect_err(|error| report(error, context.json)) else {
+            all_load = false;
+            continue;
+        };
         let Some(cron) = &flow.schedule else { continue };
         let next: Vec<_> =
             cron.after(from, flow.zone()).take(if flow.disabled { 0 } else { args.next.into() }).collect();
@@ -60,5 +65,5 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         }
     }
     table.print();
-    Ok(())
+    Ok(exit_status(all_load))
 }

@@ -21,7 +21,7 @@ pub enum Verb {
     Answer(CardText),
     /// Leave a note, which the card's next attempt sees
     Note(CardText),
-    /// Start no more attempts; those that are running go on
+    /// Start no more attempts; those that are running go on, and a paused flow's schedule is skipped
     Pause(Scope),
     /// End a pause
     Resume(Scope),
@@ -29,7 +29,7 @@ pub enum Verb {
 
 #[derive(clap::Args)]
 pub struct Scope {
-    /// Only this flow, whose schedule is skipped meanwhile [default: the whole board]
+    /// Only this flow [default: the whole board]
     flow: Option<String>,
 }
 

@@ -4,7 +4,7 @@ use std::io;
 
 use relevo_core::ErrorKind;
 use relevo_core::internal::*;
-use relevo_definitions::flows::{for_item, reads, writes};
+use relevo_definitions::flows::{for_item, reads, size_of_card, within_run_limit, writes};
 use relevo_runner::{Driver, expand};
 
 use super::Host;
@@ -25,6 +25,9 @@ impl Host {
                     if item.bytes().all(|byte| byte.is_ascii_digit()) { format!("./{item}") } else { item.to_owned() }
                 };
                 let items = expand(&plan.workspace, fields.dir.as_deref(), each);
+                if let Err(error) = within_run_limit(items.len() * size_of_card(template)) {
+                    return Ok(Verdict::Failed(Reason::new(Code::DefinitionBroken, error.to_string())));
+                }
                 items.iter().map(|item| CardSpec { key: Some(key(item)), ..for_item(template, item) }).collect()
             }
             _ => fields.steps.clone(),

@@ -32,9 +32,11 @@ impl Host {
             entries.into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.sort();
         let is_note = |name: &&String| {
-            name.to_lowercase().ends_with(".md") && !name.starts_with('.') && !name.ends_with(REASON_ENDING)
+            [".md", ".markdown", ".txt"].iter().any(|ending| name.to_lowercase().ends_with(ending))
+                && !name.starts_with('.')
+                && !name.ends_with(REASON_ENDING)
         };
-        let reason_file = |name: &str| format!("{}{REASON_ENDING}", &name[..name.len() - ".md".len()]);
+        let reason_file = |name: &str| format!("{}{REASON_ENDING}", name.strip_suffix(".md").unwrap_or(name));
         let mut stale: BTreeSet<_> = names.iter().filter(|name| name.ends_with(REASON_ENDING)).cloned().collect();
         for name in names.iter().filter(is_note) {
             let (path, beside) = (board.join(INBOX).join(name), board.join(INBOX).join(reason_file(name)));

@@ -67,3 +67,20 @@ fn outside_a_workspace_nothing_is_created() {
     assert!(space.exits(2, &["add", "t"]).err.contains("relevo init"));
     assert_eq!(space.root.read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn slips_that_would_destroy_a_file_or_answer_another_question_are_refused() {
+    let space = Space::new();
+    space.add("true", &[]);
+    space.write("note.md", "mine");
+    space.exits(2, &["export", "--to", "note.md"]);
+    space.exits(2, &["export", "--format", "csv", "--to", ".relevo/events.redb"]);
+    space.exits(2, &["board", "--at", "999"]);
+    space.exits(2, &["list", "--at", "0001"]);
+    space.ok(&["verify"]);
+    assert_eq!(space.read("note.md"), "mine");
+    let usage = space.command(&["show", "--json"]).output().unwrap();
+    assert_eq!(serde_json::from_slice::<serde_json::Value>(&usage.stderr).unwrap()["error"]["kind"], "invalid");
+    space.write("flows/f.md", "---\nrnu: x\n---\n");
+    ["flows", "schedules"].into_iter().for_each(|command| drop(space.exits(1, &[command])));
+}

@@ -106,3 +106,29 @@ fn gc_removes_what_is_past_its_retention_and_only_what_the_engine_made() {
     assert_eq!([space.read("../project/src/main.rs"), space.read("a.md")], ["precious", "a\n"]);
     assert_eq!(space.lines(&["events", "--card", "1"]), events);
 }
+
+#[test]
+fn a_flipped_bit_in_any_pages_header_gives_a_refusal_or_the_right_board_and_a_snapshot_is_rebuilt() {
+    let whole = Space::new();
+    whole.write("cards.jsonl", "{\"title\": \"card\"}\n".repeat(600));
+    whole.ok(&["import", "cards.jsonl"]);
+    let right = whole.ok(&["board", "--json"]);
+    let files = ["events.redb", "cache.redb", "head"].map(|name| whole.root.join(".relevo").join(name));
+    let files = files.map(|path| (std::fs::read(&path).unwrap(), path));
+    for (bytes, path) in &files[..2] {
+        let pages = (4096..bytes.len()).step_by(4096).filter(|&page| matches!(bytes[page], 1 | 2));
+        for (at, bit) in pages.flat_map(|page| [(page + 2, 16), (page + 2, 1), (page + 3, 1), (page + 5, 16)]) {
+            files.iter().for_each(|(intact, path)| std::fs::write(path, intact).unwrap());
+            std::fs::write(path, [&bytes[..at], &[bytes[at] ^ bit], &bytes[at + 1..]].concat()).unwrap();
+            let output = whole.command(&["board", "--json"]).output().unwrap();
+            assert!(
+                output.status.code() == Some(5)
+                    || (output.status.success() && output.stdout.trim_ascii_end() == right.as_bytes()),
+                "{path:?} at {at}: {output:?}"
+            );
+            if path.ends_with("cache.redb") {
+                assert_eq!(whole.ok(&["board", "--json"]), right);
+            }
+        }
+    }
+}

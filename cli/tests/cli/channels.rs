@@ -135,7 +135,7 @@ fn command() {
         with_channel("kind = 'command'\ncommand = 'test ! -e broken && { echo \"$RELEVO_TITLE\"; cat; } > got'");
     space.ok(&["add", "$(touch pwned)", "--notify", "phone", "--body", MARKUP]);
     space.ok(&["run"]);
-    assert_eq!((space.read("got"), space.root.join("pwned").exists()), (format!("$(touch pwned)\n{MARKUP}"), false));
+    assert_eq!((space.read("got"), space.root.join("pwned").exists()), (format!("$(touch pwned)\n{MARKUP}\n"), false));
     space.write("broken", "");
     assert!(space.exits(1, &["doctor", "--send"]).out.contains("exit status: 1"));
 }

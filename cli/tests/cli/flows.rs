@@ -83,6 +83,32 @@ fn no_match_is_a_failure_unless_it_is_allowed_and_then_the_readers_are_skipped()
 }
 
 #[test]
+fn retry_says_that_the_flow_has_changed_and_takes_each_fix_with_current() {
+    let flow = |run: &str| {
+        format!(
+            "---\nmax_attempts: 1\nsteps:\n  a: {{ run: echo x >> a.md, outputs: a.md }}\n  b: {{ {run}, inputs: a.md }}\n  c: {{ run: 'true', after: b }}\n---\n"
+        )
+    };
+    let (space, retry) = (Space::new(), ["retry", "1", "--current"]);
+    let said = |args: &[&str]| String::from_utf8(space.command(args).output().unwrap().stderr).unwrap();
+    space.write("flows/f.md", flow("run: exit 3, check: 'false'"));
+    space.exits(1, &["run", "f"]);
+    assert_has(&space.ok(&["why", "1"]), &["relevo logs 3", "relevo retry 1"]);
+    assert!(!said(&retry[..2]).contains("warning"));
+    space.exits(1, &["run"]);
+    space.write("flows/f.md", flow("run: exit 4, check: 'false'"));
+    assert_has(&said(&retry[..2]), &["card 3 (b) keeps the `run` that", "--current"]);
+    space.exits(1, &["run"]);
+    space.ok(&retry);
+    space.exits(1, &["run"]);
+    assert_has(&space.ok(&["why", "3"]), &["status 4"]);
+    space.write("flows/f.md", flow("run: cp a.md b.md"));
+    space.ok(&retry);
+    space.ok(&["run"]);
+    assert_eq!((space.read("b.md").as_str(), space.stands("1").as_str()), ("x\n", "done"));
+}
+
+#[test]
 fn retry_resumes_at_the_failed_step_with_the_definition_that_the_run_started_with() {
     let space = with_flow(
         "max_attempts: 1\nsteps:\n  a: { run: echo x >> a.md, outputs: a.md }\n  b: { flow: inner, params: { n: seven } }",

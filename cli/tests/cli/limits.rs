@@ -117,3 +117,16 @@ fn control_characters_reach_no_terminal_through_any_view() {
         );
     }
 }
+
+#[test]
+fn a_small_flow_that_would_make_a_huge_run_is_refused() {
+    let space = Space::new();
+    space.write(
+        "flows/t.md",
+        format!("---\nrun: x\nparams: {{ a: {} }}\n---\n{}", "x".repeat(100_000), "{{a}}".repeat(30_000)),
+    );
+    refused(&space, "run t --dry-run", "1 MiB");
+    let steps: String = (0..5000).map(|step| format!("  s{step}: {{run: x}}\n")).collect();
+    space.write("flows/t.md", format!("---\nsteps:\n{steps}---\n{}", "x".repeat(900_000)));
+    refused(&space, "run t --detach", "256 MiB");
+}

@@ -19,7 +19,7 @@ pub enum Turn {
 pub fn with_real_clients(model: &Inbox, init: &[&str]) -> Option<Space> {
     let modules = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/clients/node_modules");
     if !modules.exists() {
-        eprintln!("not checked against the real clients: run fixtures/setup.sh");
+        relevo_test_postgres::not_checked("the agent clients are not installed");
         return None;
     }
     let mut space = Space::bare("vault");

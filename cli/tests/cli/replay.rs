@@ -35,7 +35,7 @@ fn a_failed_step_is_reproduced_after_its_input_was_overwritten_and_passes_under_
     let report = space.json(&["replay", "3", "--current", "--dir", "../scratch"]);
     assert_eq!(
         json!([report["same"], report["now"]["outcome"], report["differences"][0]["what"]]),
-        json!([false, "done", "`run`"])
+        json!([false, "completed", "`run`"])
     );
     assert_eq!((space.read("../scratch/out/a").as_str(), space.stands("3").as_str()), ("1001\n", "failed exit_status"));
 }

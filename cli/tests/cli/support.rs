@@ -50,14 +50,14 @@ pub fn is_alive(pid: u32) -> bool {
 /// Tests that need one of the system's programs pass without it, and say so.
 pub fn lacks(programs: &[&str]) -> bool {
     let missing = programs.iter().find(|program| which::which_in(program, Some("/usr/bin:/bin"), "/").is_err());
-    missing.inspect(|program| eprintln!("not checked: {program} is not installed")).is_some()
+    missing.inspect(|program| relevo_test_postgres::not_checked(&format!("{program} is not installed"))).is_some()
 }
 
 pub fn json_lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// The folder of real data, if there is one. Tests that need it pass without it, and say so.
+/// The folder of real data, if there is one. Tests that need it pass without it.
 pub fn shared_data(part: &str) -> Option<PathBuf> {
     let found = std::env::var_os("RELEVO_TEST_DATA").map(|data| Path::new(&data).join(part));
     if found.is_none() {
@@ -221,7 +221,7 @@ pub fn checker(program: &str) -> Option<Command> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/checkers");
     let program = folder.join(".venv/bin").join(program);
     if !program.exists() {
-        eprintln!("not checked with outside tools: run fixtures/setup.sh");
+        relevo_test_postgres::not_checked("the outside checkers are not installed");
         return None;
     }
     let mut command = Command::new(program);

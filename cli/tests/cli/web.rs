@@ -21,7 +21,7 @@ fn a_person_runs_watches_answers_retries_and_travels_back_in_time() {
     let (Ok(chromium), Ok(node), true) =
         (which::which("chromium"), which::which("node"), folder.join("node_modules").exists())
     else {
-        return eprintln!("not checked in a browser: install chromium, and run fixtures/setup.sh");
+        return relevo_test_postgres::not_checked("the browser is not installed");
     };
     let space = Space::new();
     space.write("flows/article.md", FLOW.replace("GATE", GATE));

@@ -17,7 +17,7 @@
 //! # Ok(()) }
 //! ```
 // Without the feature, what only sibling crates call looks unused.
-#![cfg_attr(not(feature = "internal"), allow(dead_code, unused_imports))]
+#![cfg_attr(not(feature = "hidden"), allow(dead_code, unused_imports))]
 
 #[macro_use]
 mod visibility;
@@ -35,14 +35,14 @@ mod writer;
 pub use engine::{Claim, ClaimRequest, Engine};
 pub use error::{Error, ErrorKind, Result};
 pub use model::{
-    Actor, Brief, CardId, CardRef, CardSpec, CardState, Change, Code, Event, FileRecord, Outcome, Reason, Seq, Span,
-    Time, Token, Usage, Wake, Worker,
+    Actor, Brief, CardId, CardRef, CardSpec, CardState, Change, Code, Event, Executor, FileRecord, Intent, Outcome,
+    Reason, Seq, Severity, Span, Time, Token, Usage, Wake, Worker,
 };
 pub use store::{Head, Log};
 pub use views::{Card, Counts, Output, Why};
 
 /// What Relevo's other crates need. Nothing here carries a promise of stability.
-#[cfg(feature = "internal")]
+#[cfg(feature = "hidden")]
 #[doc(hidden)]
 pub mod internal {
     pub use crate::engine::Options;
@@ -50,8 +50,8 @@ pub mod internal {
     pub use crate::rules::{Policy, died_at_start, judge, outage, validate};
     pub use crate::state::{Delivery, Spent, State, Status};
     pub use crate::store::{
-        BlobStore, Blobs, EventLog, Folder, Frames, Journaled, MemoryLog, RedbLog, Salvage, create_folder_durably,
-        panic_is_expected,
+        BlobStore, Blobs, EventLog, Folder, Frames, Journaled, MemoryLog, Panic, RedbLog, Salvage,
+        create_folder_durably, judge_panic,
     };
     pub use crate::system::{Now, awake_ms, boot_id};
     pub use crate::views::{Dossier, Filter, Past, Source};

@@ -213,3 +213,47 @@ fn a_damaged_journal_is_refused_and_a_whole_one_gives_back_every_commit() {
     assert_eq!(after_a_crash(&fs::read(live.path().join("journal")).unwrap(), &["events.redb", "head"]), Ok(30));
     assert_eq!(fs::read(live.path().join("journal")).unwrap(), b"");
 }
+
+/// The cards that are found in a copy of a live store, with this journal and no note of the head.
+fn cards_after_a_crash(live: &Path, journal: &[u8]) -> u64 {
+    let copy = tempfile::tempdir().unwrap();
+    fs::copy(live.join("events.redb"), copy.path().join("events.redb")).unwrap();
+    fs::write(copy.path().join("journal"), journal).unwrap();
+    Engine::open(copy.path()).unwrap().counts().unwrap().pending
+}
+
+fn past_the_start_of_the_journal(live: &Path) -> (Engine, Actor) {
+    let (engine, actor) = (Engine::create(live).unwrap(), Actor::user("ana"));
+    (0..15).for_each(|_| _ = engine.add(&actor, CardSpec::titled("card")).unwrap());
+    (engine, actor)
+}
+
+#[test]
+fn the_rest_of_a_torn_commit_is_ignored_even_if_it_begins_a_block() {
+    let (live, mut size) = (tempfile::tempdir().unwrap(), 70_000);
+    let ((engine, actor), journal) = (past_the_start_of_the_journal(live.path()), live.path().join("journal"));
+    for round in 0..5 {
+        let (before, card) =
+            (fs::read(&journal).unwrap(), CardSpec { body: Some("x".repeat(size)), ..CardSpec::titled("a") });
+        engine.add_all(&actor, vec![card; 2]).unwrap();
+        let mut after = fs::read(&journal).unwrap();
+        let at = before.iter().zip(&after).position(|(old, new)| old != new).unwrap() / 4096 * 4096;
+        let first_frame = 12 + u32::from_le_bytes(after[at + 8..at + 12].try_into().unwrap()) as usize;
+        if first_frame.is_multiple_of(4096) {
+            after[at..at + 512].fill(0);
+            return assert_eq!(cards_after_a_crash(live.path(), &after), 15 + 2 * round);
+        }
+        size += 4096 - first_frame % 4096;
+    }
+    panic!("no second frame began a block");
+}
+
+#[test]
+fn a_journal_deleted_under_a_live_engine_loses_nothing_once_it_commits_again() {
+    let live = tempfile::tempdir().unwrap();
+    let (engine, actor) = past_the_start_of_the_journal(live.path());
+    assert!(cards_after_a_crash(live.path(), &[]) < 15);
+    fs::remove_file(live.path().join("journal")).unwrap();
+    (0..3).for_each(|_| _ = engine.add(&actor, CardSpec::titled("card")).unwrap());
+    assert_eq!(cards_after_a_crash(live.path(), &[]), 18);
+}

@@ -4,6 +4,7 @@ use relevo_core::{Error, Result};
 use serde_json::Value;
 
 use crate::fields::Fields;
+use crate::yaml::read_yaml;
 
 pub struct Document<'a> {
     /// The file, from the workspace.
@@ -72,7 +73,7 @@ impl<'a> Document<'a> {
         options.budget = Some(budget);
         let place =
             |line: u64, column: u64| format!("{}:{}:{column}", self.name, (self.offset + skipped) as u64 + line);
-        match serde_saphyr::from_str_with_options(yaml, options) {
+        match read_yaml(yaml, options) {
             Ok(Value::Object(fields)) => Ok(fields),
             Ok(Value::Null) => Ok(Fields::new()),
             Ok(_) => Err(Error::invalid("the front matter must be lines of `name: value`").at(place(1, 1))),

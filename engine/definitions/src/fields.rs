@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use relevo_core::{CardRef, CardSpec, Error, Result, Span};
 use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::value::MapDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 use crate::names::{as_known, unknown};
@@ -113,19 +114,55 @@ impl JsonSchema for Written {
 }
 
 pub fn parse_card(fields: Fields) -> Result<CardSpec> {
-    let (mut seen, mut normal) = (Vec::with_capacity(fields.len()), Vec::with_capacity(fields.len()));
-    for (name, value) in fields {
-        let field = field_named(as_known(&name, FIELDS.iter().map(|field| field.name)))?;
-        if seen.contains(&field.name) {
+    let mut reader = CardReader::default();
+    fields.into_iter().try_for_each(|(name, value)| reader.take(&name, value))?;
+    reader.card()
+}
+
+#[derive(Default)]
+struct CardReader(Vec<(&'static str, Value)>);
+
+impl CardReader {
+    fn take(&mut self, name: &str, value: Value) -> Result<()> {
+        let field = field_named(as_known(name, FIELDS.iter().map(|field| field.name)))?;
+        if self.0.iter().any(|(seen, _)| *seen == field.name) {
             return Err(given_twice(field.name));
         }
-        seen.push(field.name);
-        if !value.is_null() {
-            normal.push((field.name, convert(field.name, field.kind, value)?));
-        }
+        self.0.push((field.name, if value.is_null() { value } else { convert(field.name, field.kind, value)? }));
+        Ok(())
     }
-    CardSpec::deserialize(MapDeserializer::new(normal.into_iter()))
-        .map_err(|error: serde_json::Error| Error::invalid(error.to_string()))
+
+    fn card(&mut self) -> Result<CardSpec> {
+        CardSpec::deserialize(MapDeserializer::new(self.0.drain(..).filter(|(_, value)| !value.is_null())))
+            .map_err(|error: serde_json::Error| Error::invalid(error.to_string()))
+    }
+}
+
+/// `parse_card` straight from JSON, which spares a batch a map for each card.
+pub struct Parsed(pub Result<CardSpec>);
+
+impl<'de> Deserialize<'de> for Parsed {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(CardReader::default())
+    }
+}
+
+impl<'de> Visitor<'de> for CardReader {
+    type Value = Parsed;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a card's fields")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Parsed, M::Error> {
+        #[derive(Deserialize)]
+        struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+        let mut taken = Ok(());
+        while let Some((Name(name), value)) = map.next_entry()? {
+            taken = taken.and_then(|()| self.take(&name, value));
+        }
+        Ok(Parsed(taken.and_then(|()| self.card())))
+    }
 }
 
 fn field_named(name: &str) -> Result<&'static Field> {

@@ -19,3 +19,4 @@ pub mod stamp;
 pub mod text;
 pub mod times;
 pub mod workspace;
+mod yaml;

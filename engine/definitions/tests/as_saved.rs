@@ -1,7 +1,7 @@
 //! Files as people and their editors save them give the same result, and no text makes a parser panic.
 
 use proptest::prelude::*;
-use relevo_core::Span;
+use relevo_core::{Span, Time};
 use relevo_definitions::agents::Agent;
 use relevo_definitions::flows::{Cron, Flow, Values};
 use relevo_definitions::import::parse_import;
@@ -168,4 +168,12 @@ fn ordinary_spellings_of_times_agree_and_ambiguous_ones_are_named() {
     );
     assert_eq!([time("25/01/2027"), time("01/25/2027")], [(); 2].map(|()| Ok(time("2027-01-25").unwrap())));
     assert!(time("03/01/2027").unwrap_err().message().contains("either way round"));
+}
+
+#[test]
+fn whole_names_of_days_and_spaces_that_do_not_break_are_understood() {
+    let first =
+        |text| Cron::parse(text).unwrap().after(Time::from_millis(0), chrono_tz::UTC).take(3).collect::<Vec<_>>();
+    assert_eq!(first("0 8 * March Friday-Sunday"), first("0 8 * 3 5-7"));
+    assert!(items("-\u{a0}[\u{a0}] A\n")[0].is_open_task());
 }

@@ -11,12 +11,13 @@ use std::process::ExitCode;
 pub use self::report::Report;
 use self::report::{Comparison, outcome};
 use self::scratch::Scratch;
-use self::stage::{Stage, current_fields, lost, trouble};
+use self::stage::{Stage, lost, trouble};
 use relevo_core::internal::{Plan, Step, join_path};
 use relevo_core::{Card, CardSpec, Error, Result, Seq};
 use relevo_projections::attempts::{AttemptRow, Ending};
 
 use super::context::Context;
+use super::current::current_fields;
 use super::exit_status;
 use super::signals::stop_requests;
 use crate::api::{Client, card_route};
@@ -86,6 +87,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let rehearsal = Rehearsal { card: stage.set(replayed)?, ..agent_as_it_was(&stage, &recorded, args)? };
     let stops = stop_requests()?;
     let now = with_spinner("replaying", || Host::rehearse(&scratch.root, rehearsal, &stops))?;
+    let now = AttemptRow { card: card.id, ..now };
 
     let mut comparison = Comparison { stage: &stage, current: args.current, found: Vec::new() };
     today.iter().for_each(|today| comparison.fields(&fields, today));

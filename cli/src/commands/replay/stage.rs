@@ -2,18 +2,14 @@
 
 use std::{fs, io};
 
-use relevo_core::internal::{RUN_PLACEHOLDER, covers, fixed_part, join_path};
-use relevo_core::{Card, CardSpec, Change, Error, ErrorKind, FileRecord, Result};
-use relevo_definitions::fields::{Fields, edit_card, fields_of};
-use relevo_definitions::flows::{for_item, for_task};
+use relevo_core::internal::{covers, fixed_part, join_path};
+use relevo_core::{CardSpec, Error, ErrorKind, FileRecord, Result};
 use relevo_definitions::settings::SETTINGS_FILE;
 use relevo_projections::attempts::AttemptRow;
 use relevo_runner::expand;
-use relevo_service::runs::run_card;
-use serde_json::{Value, json};
 
 use super::scratch::Scratch;
-use crate::api::{Client, LOOP, card_route};
+use crate::api::Client;
 
 pub struct Stage<'a> {
     pub client: &'a Client,
@@ -140,52 +136,4 @@ pub fn lost(what: &str, error: Error) -> Error {
         .with_hint(error.hint().unwrap_or_default()),
         _ => error,
     }
-}
-
-/// The card's fields as its flow would give them today, with the edits that were made to the card itself.
-pub fn current_fields(client: &Client, card: &Card) -> Result<CardSpec> {
-    let versions: Vec<_> = client
-        .history(card.id)?
-        .into_iter()
-        .filter_map(|event| match event.change {
-            Change::Created { fields, .. } | Change::Edited { fields } => Some(fields),
-            _ => None,
-        })
-        .collect();
-    let (first, latest) = (fields_of(&versions[0]), &versions[versions.len() - 1]);
-    let Some(defined) = as_defined(client, card)? else { return Ok(CardSpec::clone(latest)) };
-    let mut edits: Fields = first.keys().map(|name| (name.clone(), Value::Null)).chain(fields_of(latest)).collect();
-    edits.retain(|name, value| first.get(name) != Some(value));
-    edit_card(&defined, edits)
-}
-
-fn as_defined(client: &Client, card: &Card) -> Result<Option<CardSpec>> {
-    let mut line = vec![card.clone()];
-    while let Some(parent) = line[line.len() - 1].parent {
-        line.push(client.get(&card_route(&parent.to_string(), ""), ())?);
-    }
-    let run = line.pop().expect("it starts with the card");
-    let Some(name) = run.fields.flow.as_ref().filter(|name| *name != LOOP) else { return Ok(None) };
-    let flow = client.workspace.flows.get(name)?;
-    let mut spec = run_card(&client.workspace, &flow, flow.values_in(&run.fields), Fields::new(), &|_| true)?;
-    for step in line.iter().rev() {
-        let found = match (&spec.each, step.fields.env.get("RELEVO_ITEM")) {
-            // A card that a worker added has no definition in the flow.
-            _ if spec.steps.is_empty() => return Ok(None),
-            _ if spec.tasks.is_some() => step.fields.env.get("RELEVO_TASK").map(|task| {
-                for_task(&spec.steps[0], task, step.fields.env.get("RELEVO_TASK_DETAILS").map_or("", String::as_str))
-            }),
-            (Some(_), Some(item)) => Some(for_item(&spec.steps[0], item)),
-            _ => spec.steps.iter().find(|other| other.key == step.fields.key).cloned(),
-        };
-        spec = found.ok_or_else(|| {
-            Error::invalid(format!(
-                "the flow no longer has a step `{}`",
-                step.fields.key.as_deref().unwrap_or_default()
-            ))
-            .at(&flow.file)
-        })?;
-    }
-    serde_json::from_str(&json!(spec).to_string().replace(RUN_PLACEHOLDER, &run.id.to_string()))
-        .map_err(|error| Error::invalid(error.to_string()))
 }

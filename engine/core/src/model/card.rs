@@ -81,6 +81,7 @@ pub enum Outcome {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Encode, Decode)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(not(feature = "internal"), non_exhaustive)]
 pub enum Executor {
     Queue(String),
     /// The engine: it runs a command, or verifies a parent whose children are done.

@@ -7,6 +7,7 @@ use super::{Executor, Reason, Seq, Time};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Encode, Decode)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(not(feature = "internal"), non_exhaustive)]
 pub enum Severity {
     /// Some work needs a person; the machinery is sound.
     #[default]

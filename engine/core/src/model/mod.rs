@@ -12,6 +12,7 @@ mod plan;
 mod reason;
 mod time;
 mod token;
+mod unsaid;
 mod worker;
 
 pub use actor::Actor;
@@ -26,4 +27,5 @@ pub use plan::*;
 pub use reason::{Code, Reason};
 pub use time::{Span, Time};
 pub use token::{Attempt, Secret, Token};
+pub(crate) use unsaid::Unsaid;
 pub use worker::*;

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use bincode::{Decode, Encode};
 use siphasher::sip128::{Hasher128, SipHasher24};
+use smallvec::SmallVec;
 
 use super::{Actor, CardId};
 use crate::error::{Error, Result};
@@ -83,8 +84,17 @@ fn not_a_token() -> Error {
 impl fmt::Display for Token {
     /// The actor is in hex, so that a token is safe in a header, a URL or a shell whatever its worker is called.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Attempt { card, number }, mut mac) = (self.attempt, const_hex::Buffer::<16>::new());
-        write!(f, "{card}.{number}.{}.{}", const_hex::encode(self.actor.as_str()), mac.format(&self.mac.to_be_bytes()))
+        let (mut text, actor) = (SmallVec::<[u8; 128]>::new(), self.actor.as_str().as_bytes());
+        for number in [self.attempt.card, self.attempt.number] {
+            text.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+            text.push(b'.');
+        }
+        let start = text.len();
+        text.resize(start + 2 * actor.len(), 0);
+        const_hex::encode_to_slice(actor, &mut text[start..]).map_err(|_| fmt::Error)?;
+        text.push(b'.');
+        text.extend_from_slice(const_hex::Buffer::<16>::new().format(&self.mac.to_be_bytes()).as_bytes());
+        f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)
     }
 }
 
@@ -98,11 +108,16 @@ impl FromStr for Token {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self> {
         let parse = || {
-            let mut parts = text.trim().splitn(4, '.');
+            let mut parts = text.trim_ascii().as_bytes().splitn(4, |&byte| byte == b'.');
             let (card, number, actor, mac) = (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
+            let (whole, mut name) = (
+                |digits| str::from_utf8(digits).ok()?.parse().ok(),
+                SmallVec::<[u8; 64]>::from_elem(0, actor.len() / 2),
+            );
+            const_hex::decode_to_slice(actor, &mut name).ok()?;
             Some(Self {
-                attempt: Attempt { card: card.parse().ok()?, number: number.parse().ok()? },
-                actor: Actor(str::from_utf8(&const_hex::decode(actor).ok()?).ok()?.into()),
+                attempt: Attempt { card: whole(card)?, number: whole(number)? },
+                actor: Actor(str::from_utf8(&name).ok()?.into()),
                 mac: u128::from_be_bytes(const_hex::decode_to_array(mac).ok()?),
             })
         };

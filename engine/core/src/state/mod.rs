@@ -158,8 +158,10 @@ impl State {
 
     pub fn resolve(&self, card: &CardRef) -> Result<CardId> {
         self.find(None, card).ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format!("there is no card `{card}`"))
-                .with_hint("`relevo list` shows them all")
+            Error::new(ErrorKind::NotFound, format!("there is no card `{card}`")).with_hint(match card {
+                CardRef::Id(_) => "`relevo list` shows them all",
+                CardRef::Key(_) => "`relevo list` shows them all; a step is named after its run, like `12/draft`",
+            })
         })
     }
 

@@ -4,7 +4,7 @@
 //! every other row is asked for by number, with the checksum that the root, or a row under it, has for it.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bincode::{Decode, Encode};
@@ -12,7 +12,7 @@ use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
 use super::background::Background;
 use super::codec;
-use super::guard::guarded;
+use super::guard::guarded_cache;
 use crate::error::Result;
 
 const ROWS: TableDefinition<u64, &[u8]> = TableDefinition::new("rows");
@@ -48,7 +48,7 @@ pub struct Cache {
 }
 
 struct CacheFile {
-    path: PathBuf,
+    path: Arc<Path>,
     database: Option<Database>,
     /// The rows that are being saved, or could not be.
     unsaved: Mutex<Arc<Snapshot>>,
@@ -60,8 +60,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Cache {
     pub fn open(path: &Path) -> Result<Self> {
-        let database = guarded(|| Ok(Database::builder().set_cache_size(CACHE_BYTES).create(path)?))?;
-        let file = CacheFile { path: path.to_owned(), database: Some(database), unsaved: Mutex::default() };
+        let database =
+            guarded_cache(Some(path.into()), || Ok(Database::builder().set_cache_size(CACHE_BYTES).create(path)?))?;
+        let file = CacheFile { path: path.into(), database: Some(database), unsaved: Mutex::default() };
         Ok(Self { saving: Mutex::default(), file: file.into() })
     }
 
@@ -112,12 +113,12 @@ impl CacheFile {
     }
 
     fn with<T>(&self, call: impl FnOnce(&Database) -> Result<T, redb::Error>) -> Result<T> {
-        guarded(|| call(self.database.as_ref().ok_or(redb::Error::DatabaseClosed)?))
+        guarded_cache(Some(self.path.clone()), || call(self.database.as_ref().ok_or(redb::Error::DatabaseClosed)?))
     }
 }
 
 impl Drop for CacheFile {
     fn drop(&mut self) {
-        let _ = guarded(|| Ok(self.database.take().map(Database::close).transpose()?));
+        let _ = guarded_cache(Some(self.path.clone()), || Ok(self.database.take().map(Database::close).transpose()?));
     }
 }

@@ -114,7 +114,7 @@ macro_rules! decode_fields {
     }};
 }
 
-/// Declares a struct that is stored as tagged fields. Its JSON leaves default values out too.
+/// Declares a struct that is stored as tagged fields. Its JSON leaves out what is `Unsaid`.
 macro_rules! stored_struct {
     ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* $tag:literal $field:ident: $type:ty,)* }) => {
         #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -123,7 +123,7 @@ macro_rules! stored_struct {
         #[cfg_attr(not(feature = "internal"), non_exhaustive)]
         pub struct $name {
             $($(#[$field_meta])*
-            #[serde(default, skip_serializing_if = "crate::store::codec::is_default")]
+            #[serde(default, skip_serializing_if = "crate::model::Unsaid::is_unsaid")]
             pub $field: $type,)*
         }
 
@@ -171,7 +171,7 @@ macro_rules! stored_enum {
             $($(#[$variant_meta])*
             #[serde(rename = $kind)]
             #[cfg_attr(not(feature = "internal"), non_exhaustive)]
-            $variant { $(#[serde(default, skip_serializing_if = "crate::store::codec::is_default")] $field: $type),* },)*
+            $variant { $(#[serde(default, skip_serializing_if = "crate::model::Unsaid::is_unsaid")] $field: $type),* },)*
         }
 
         impl $name {

@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::backend::LogFile;
 use super::head_note::HeadNote;
 use super::journal::JOURNAL_BYTES;
+use super::place::Place;
 use super::redb_log::RedbLog;
 use super::{EventLog, Journaled, Log, codec};
 use crate::error::{Error, ErrorKind, Result};
@@ -107,7 +108,7 @@ impl Folder {
                 .and_then(|folder| folder.sync_all())
                 .map_err(|error| Error::io("sync", &self.path, error))?;
         }
-        self.watch(Arc::new(Journaled::open(log, LogFile::new(file), JOURNAL_BYTES)?))
+        self.watch(Arc::new(Journaled::open(log, LogFile::new(file), JOURNAL_BYTES)?.at(Place::of(journal)?)))
     }
 
     /// Refuses a log that has lost what this folder has seen in it, and notes its head from now on.

@@ -13,7 +13,13 @@ impl HeadNote {
     pub fn read(&self) -> Option<Head> {
         let mut bytes = [0; 64];
         let length = self.0.read_at(&mut bytes, 0).ok()?;
-        codec::unseal(&bytes[..length]).map(|(seq, hash)| Head { seq: Seq::from_le_bytes(seq), hash })
+        let noted = codec::unseal(&bytes[..length]);
+        if noted.is_none() && length > 0 {
+            tracing::warn!(
+                "the note of the log's head is damaged, so a loss of the newest events would not be noticed"
+            );
+        }
+        noted.map(|(seq, hash)| Head { seq: Seq::from_le_bytes(seq), hash })
     }
 
     pub fn write(&self, head: Head) {

@@ -14,6 +14,7 @@ use uuid::Uuid;
 use super::background::Background;
 use super::frame::Frame;
 use super::guard::guarded;
+use super::place::Place;
 use super::{EventLog, Frames, Head};
 use crate::error::{Error, Result};
 use crate::model::Seq;
@@ -27,6 +28,8 @@ pub struct Journaled<L, F> {
     shared: Arc<Shared<L>>,
     file: F,
     size: u64,
+    /// `None` on a simulated disk.
+    place: Option<Place>,
     writing: Mutex<Writing>,
 }
 
@@ -66,9 +69,18 @@ impl<L: EventLog> Shared<L> {
 
 impl<L: EventLog + 'static, F: StorageBackend> Journaled<L, F> {
     pub fn open(log: L, file: F, size: u64) -> Result<Self> {
-        let journaled =
-            Self { shared: Shared { log, tail: RwLock::default() }.into(), file, size, writing: Mutex::default() };
+        let journaled = Self {
+            shared: Shared { log, tail: RwLock::default() }.into(),
+            file,
+            size,
+            place: None,
+            writing: Mutex::default(),
+        };
         journaled.recover().map(|()| journaled)
+    }
+
+    pub(super) fn at(self, place: Place) -> Self {
+        Self { place: Some(place), ..self }
     }
 
     fn recover(&self) -> Result<()> {
@@ -97,7 +109,7 @@ impl<L: EventLog + 'static, F: StorageBackend> Journaled<L, F> {
     }
 
     /// Where a commit of this length goes, unless it must go straight to redb.
-    fn place(&self, writing: &mut Writing, length: u64) -> Result<Option<u64>> {
+    fn offset_for(&self, writing: &mut Writing, length: u64) -> Result<Option<u64>> {
         let half = self.size / 2;
         let Some(room) = writing.room.as_mut().filter(|room| room.end > 0 && length <= half) else { return Ok(None) };
         if room.start + length > room.end {
@@ -128,14 +140,16 @@ impl<L: EventLog + 'static, F: StorageBackend> Journaled<L, F> {
     }
 }
 
-/// The whole commit that these bytes begin with. Each frame follows its first sequence number and its length.
+/// The whole commit that these bytes begin with. Each frame follows a sequence number and its length. That number is
+/// the frame's first in a commit's first frame and 0 in the others, so that the rest of a torn commit is not one.
 fn commit_at(mut rest: &[u8]) -> Option<Vec<Frame>> {
     let mut frames = Vec::<Frame>::new();
     while frames.last().is_none_or(|frame| !frame.ends_commit) {
-        let (first, after) = rest.split_first_chunk()?;
+        let (opening, after) = rest.split_first_chunk()?;
         let (length, after) = after.split_first_chunk()?;
         let (bytes, after) = after.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-        let frame = Frame::parse(Seq::from_le_bytes(*first), bytes.to_vec()).ok()?;
+        let first = frames.last().map_or(Seq::from_le_bytes(*opening), |last| last.head.seq + 1);
+        let frame = Frame::parse(Some(first).filter(|&first| first > 0)?, bytes.to_vec()).ok()?;
         if frames.last().is_some_and(|last| last.head != frame.before) {
             return None;
         }
@@ -154,10 +168,11 @@ impl<L: EventLog + 'static, F: StorageBackend> EventLog for Journaled<L, F> {
         self.check_in_place()?;
         let mut writing = self.writing();
         let length = frames.iter().map(|(_, bytes)| 12 + bytes.len()).sum::<usize>().next_multiple_of(BLOCK);
-        if let Some(offset) = self.place(&mut writing, length as u64)? {
+        if let Some(offset) = self.offset_for(&mut writing, length as u64)? {
             let mut commit = Vec::with_capacity(length);
             for (first, bytes) in frames {
-                let parts = [&first.to_le_bytes()[..], &(bytes.len() as u32).to_le_bytes(), bytes];
+                let opening = if commit.is_empty() { *first } else { 0 };
+                let parts = [&opening.to_le_bytes()[..], &(bytes.len() as u32).to_le_bytes(), bytes];
                 parts.into_iter().for_each(|part| commit.extend_from_slice(part));
             }
             commit.resize(length, 0);
@@ -194,8 +209,15 @@ impl<L: EventLog + 'static, F: StorageBackend> EventLog for Journaled<L, F> {
         self.shared.log.reopen().and_then(|()| self.recover())
     }
 
+    /// If only the journal was deleted, its commits are still in memory. They go to redb, as will all that follow.
     fn check_in_place(&self) -> Result<()> {
-        self.shared.log.check_in_place()
+        self.shared.log.check_in_place()?;
+        if self.place.as_ref().is_some_and(Place::is_lost) {
+            let mut writing = self.writing();
+            writing.room = Some(0..0);
+            self.drain_all(&mut writing, &[])?;
+        }
+        Ok(())
     }
 
     fn close(&self) {

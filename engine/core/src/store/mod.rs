@@ -13,6 +13,7 @@ mod head_note;
 mod journal;
 mod log;
 mod memory;
+mod place;
 mod redb_log;
 mod salvage;
 
@@ -20,7 +21,7 @@ pub use blobs::{BlobStore, Blobs, create_folder_durably};
 pub use cache::{Cache, Checksum, Snapshot};
 pub use folder::Folder;
 pub use frame::{Entry, FrameBuilder, Head};
-pub use guard::panic_is_expected;
+pub use guard::{Panic, judge_panic};
 pub use journal::Journaled;
 pub use log::{EventLog, Frames, Log};
 pub use memory::MemoryLog;

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::ops::Bound;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{PoisonError, RwLock};
 
@@ -11,6 +10,7 @@ use uuid::Uuid;
 
 use super::backend::LogFile;
 use super::guard::guarded;
+use super::place::Place;
 use super::{EventLog, Head, codec};
 use crate::error::{Error, Result};
 use crate::model::Seq;
@@ -28,12 +28,7 @@ pub struct RedbLog {
     open: Box<dyn Fn() -> Result<Database> + Send + Sync>,
     board_id: Uuid,
     /// `None` on a simulated disk.
-    files: Option<Files>,
-}
-
-struct Files {
-    path: PathBuf,
-    inode: u64,
+    place: Option<Place>,
 }
 
 impl RedbLog {
@@ -46,16 +41,15 @@ impl RedbLog {
     }
 
     pub(super) fn open(path: PathBuf) -> Result<Self> {
-        let inode = path.metadata().map_err(|error| Error::io("examine", &path, error))?.ino();
-        Self::opened_by(Some(Files { path: path.clone(), inode }), Box::new(move || open_database(&path)))
+        Self::opened_by(Some(Place::of(path.clone())?), Box::new(move || open_database(&path)))
     }
 
     pub fn on_backend(backend: impl StorageBackend + Clone) -> Result<Self> {
         Self::opened_by(None, Box::new(move || open_on(backend.clone())))
     }
 
-    fn opened_by(files: Option<Files>, open: Box<dyn Fn() -> Result<Database> + Send + Sync>) -> Result<Self> {
-        let mut log = Self { database: RwLock::new(Some(open()?)), open, board_id: Uuid::nil(), files };
+    fn opened_by(place: Option<Place>, open: Box<dyn Fn() -> Result<Database> + Send + Sync>) -> Result<Self> {
+        let mut log = Self { database: RwLock::new(Some(open()?)), open, board_id: Uuid::nil(), place };
         let identity =
             log.with(|db| Ok(db.begin_read()?.open_table(META)?.get(IDENTITY)?.map(|v| v.value().to_vec())))?;
         match identity.and_then(|bytes| codec::unseal(&bytes)) {
@@ -156,10 +150,8 @@ impl EventLog for RedbLog {
     }
 
     fn check_in_place(&self) -> Result<()> {
-        let moved =
-            self.files.as_ref().filter(|files| !files.path.metadata().is_ok_and(|file| file.ino() == files.inode));
-        moved.map_or(Ok(()), |files| {
-            Err(Error::damaged("its log was deleted or replaced while in use").at(files.path.display().to_string()))
+        self.place.as_ref().filter(|place| place.is_lost()).map_or(Ok(()), |place| {
+            Err(Error::damaged("its log was deleted or replaced while in use").at(place.path.display().to_string()))
         })
     }
 

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Source;
 use crate::error::Result;
-use crate::model::{CardId, CardRef, CardState, Reason};
+use crate::model::{CardId, CardRef, CardState, Code, Reason};
 use crate::state::{State, Status};
 
 /// Of a longer chain, the start and the root cause are kept.
@@ -19,7 +19,7 @@ pub struct Why {
     pub title: String,
     /// Where it is in its life.
     pub state: CardState,
-    /// `None` once it is done. The message ends with the root cause, and the hint is the root cause's.
+    /// `None` once it is done. The message ends with the root cause, and the hint is the next step.
     pub reason: Option<Reason>,
     /// The cards that it waits for in turn. The last is the root cause.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -45,7 +45,10 @@ internal! {
                 if !reason.message.contains(&cause.message) {
                     reason.message = format!("{}; card {id} ({title}) is {state}: {}", reason.message, cause.message);
                 }
-                reason.hint = reason.hint.take().or_else(|| cause.hint.clone());
+                reason.hint = match reason.hint.take() {
+                    Some(own) if reason.code == Code::ChildFailed && *state == CardState::Failed => Some(format!("`relevo logs {id}` shows the output of {title}; {own}")),
+                    own => own.or_else(|| cause.hint.clone()),
+                };
             }
             Ok(Why { chain, ..why })
         }

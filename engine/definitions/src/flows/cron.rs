@@ -5,8 +5,8 @@ use chrono::{DateTime, Datelike, Days, LocalResult, NaiveDate, TimeDelta, TimeZo
 use chrono_tz::Tz;
 use relevo_core::{Error, Result, Time};
 
-const MONTHS: &str = "jan feb mar apr may jun jul aug sep oct nov dec";
-const WEEKDAYS: &str = "sun mon tue wed thu fri sat";
+const MONTHS: &str = "january february march april may june july august september october november december";
+const WEEKDAYS: &str = "sunday monday tuesday wednesday thursday friday saturday";
 /// The 29th of February falls on each weekday within this many days.
 const HORIZON_DAYS: usize = 41 * 366;
 
@@ -101,14 +101,16 @@ impl Cron {
 
 fn parse_item(item: &str, least: u32, most: u32, names: &str) -> Option<u64> {
     let named = |word: &str| {
-        names.split_whitespace().position(|name| name.eq_ignore_ascii_case(word)).map(|at| at as u32 + least)
+        names.split_whitespace().position(|name| word.len() >= 3 && name.starts_with(word)).map(|at| at as u32 + least)
     };
     let value = |word: &str| named(word).or_else(|| word.parse().ok()).filter(|value| (least..=most).contains(value));
     let (range, step) = item
         .split_once('/')
         .map_or(Some((item, 1)), |(range, step)| Some((range, step.parse().ok().filter(|&step| step > 0)?)))?;
     let (first, last) = match range.split_once('-') {
-        Some((first, last)) if last.eq_ignore_ascii_case("sun") && value(first)? > 0 => (value(first)?, most),
+        Some((first, last)) if last.starts_with("sun") && named(last).is_some() && value(first)? > 0 => {
+            (value(first)?, most)
+        }
         Some((first, last)) => (value(first)?, value(last)?),
         None if range == "*" => (least, most),
         None => (value(range)?, if range == item { value(range)? } else { most }),

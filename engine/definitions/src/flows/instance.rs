@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use relevo_core::internal::{covers, feeds, fixed_part, is_glob, join_path, validate};
 use relevo_core::{CardSpec, Error, Result, Wake};
+use serde_json::json;
 
 use super::template::{Values, templated};
 use super::wiring::{wire, writes};
@@ -43,6 +44,8 @@ pub struct Instantiator<'a> {
     open: Vec<String>,
     /// Each step's name and input, whether that is templated, and its place.
     inputs: Vec<(String, String, bool, String)>,
+    /// Of the steps so far.
+    size: usize,
 }
 
 impl<'a> Instantiator<'a> {
@@ -54,7 +57,7 @@ impl<'a> Instantiator<'a> {
         values: Values,
         own: Fields,
     ) -> Result<(CardSpec, Vec<Need>)> {
-        let mut this = Self { workspace, admit, open: Vec::new(), inputs: Vec::new() };
+        let mut this = Self { workspace, admit, open: Vec::new(), inputs: Vec::new(), size: 0 };
         let card = this.flow(flow, values, own, false)?;
         let each_run = card.steps.first().filter(|_| card.tasks.is_some()).unwrap_or(&card);
         let written: Vec<_> = each_run
@@ -161,6 +164,8 @@ impl<'a> Instantiator<'a> {
             card.body =
                 top.body.iter().chain(&own.body).cloned().reduce(|first, second| format!("{first}\n\n{second}"));
         }
+        self.size += size_of_card(&card);
+        within_run_limit(self.size).map_err(|error| placed(error, flow, &keys))?;
         let written = step
             .card
             .get("inputs")
@@ -251,6 +256,20 @@ impl<'a> Instantiator<'a> {
             if error.place().is_some() { error } else { error.at(place) }
         })
     }
+}
+
+/// About what it takes in memory.
+pub fn size_of_card(card: &CardSpec) -> usize {
+    size_of::<CardSpec>() + json!(card).to_string().len()
+}
+
+/// Every step gets the flow's body and params, and `each` copies a step, so a small file can make a huge run.
+pub fn within_run_limit(size: usize) -> Result<()> {
+    if size > 256 << 20 {
+        return Err(Error::invalid("the steps of this run pass the limit of 256 MiB")
+            .with_hint("put long text in a `body_file`"));
+    }
+    Ok(())
 }
 
 /// A `derives_from` that could check nothing, or never pass.

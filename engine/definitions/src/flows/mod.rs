@@ -23,7 +23,7 @@ use crate::names::{as_known, unknown};
 use crate::workspace::expand_home;
 
 pub use cron::Cron;
-pub use instance::{Instantiator, Need};
+pub use instance::{Instantiator, Need, size_of_card, within_run_limit};
 pub use schema::schema;
 pub use template::{Values, for_item, for_task};
 pub use wiring::{reads, writes};

@@ -8,9 +8,10 @@ use chrono::{NaiveDate, TimeDelta};
 use relevo_core::internal::{RUN_PLACEHOLDER, join_path};
 use relevo_core::{CardSpec, Error, Result};
 
-use crate::names::unknown;
+use crate::names::{as_known, unknown};
 use crate::search::slug;
 
+const LONGEST_TEXT: usize = 1 << 20;
 pub const ITEM_NAMES: [&str; 3] = ["item", "item.stem", "item.name"];
 pub const OTHER_NAMES: [&str; 4] = ["date", "yesterday", "week", "run"];
 
@@ -23,7 +24,7 @@ pub struct Values {
     pub has_tasks: bool,
 }
 
-/// Replaces each placeholder for which `value` has one.
+/// Replaces each placeholder for which `value` has one. It stops once the text is longer than any field may be.
 fn substitute(text: &str, mut value: impl FnMut(&str) -> Result<Option<String>>) -> Result<String> {
     let (mut out, mut rest) = (String::new(), text);
     while let Some((before, (inside, after))) =
@@ -32,6 +33,9 @@ fn substitute(text: &str, mut value: impl FnMut(&str) -> Result<Option<String>>)
         out += before;
         out += &value(inside.trim())?.unwrap_or_else(|| format!("{{{{{inside}}}}}"));
         rest = after;
+        if out.len() > LONGEST_TEXT {
+            return Ok(out);
+        }
     }
     Ok(out + rest)
 }
@@ -49,10 +53,13 @@ fn item_value(name: &str, item: &str) -> Option<String> {
 impl Values {
     /// With `later`, the item is left for `for_item` to fill.
     pub fn fill(&self, text: &str, later: bool) -> Result<String> {
-        substitute(text, |expression| {
+        let filled = substitute(text, |expression| {
             let mut parts = expression.split('|').map(str::trim);
             let name = parts.next().unwrap_or_default();
-            let (date, format) = match (name, self.params.get(name.trim_start_matches("params."))) {
+            let (date, format) = match (
+                name,
+                self.params.get(as_known(name.trim_start_matches("params."), self.params.keys().map(String::as_str))),
+            ) {
                 // Not one of ours, but text in some other template language.
                 _ if !name.starts_with(char::is_alphabetic) || name.contains([' ', ':']) => return Ok(None),
                 ("date", _) => (self.date, "%F"),
@@ -93,7 +100,11 @@ impl Values {
             write!(text, "{}", date.format(format))
                 .map(|()| Some(text))
                 .map_err(|_| Error::invalid(format!("`{format}` is not a format for a date")))
-        })
+        })?;
+        if filled.len() > LONGEST_TEXT {
+            return Err(Error::invalid("with its templates filled, this text passes the limit of 1 MiB"));
+        }
+        Ok(filled)
     }
 
     /// A path may lead out of the workspace only by what its author wrote, or by the file that was watched.

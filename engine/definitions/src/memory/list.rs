@@ -106,14 +106,14 @@ pub fn next_task(items: &[Item]) -> Option<usize> {
 }
 
 fn parse_item(line: &str, start: usize, indent: usize) -> Option<Item> {
-    let (bullet, rest) = line.trim_start().split_once([' ', '\t'])?;
+    let (bullet, rest) = line.trim_start().split_once(char::is_whitespace)?;
     let is_number = bullet.strip_suffix(['.', ')']).is_some_and(|digits| digits.parse::<u32>().is_ok());
     let rest = Some(rest.trim_start()).filter(|_| is_number || ["-", "*", "+"].contains(&bullet))?;
     let at = |tail: &str| start + line.len() - tail.len();
     let marked = rest.trim_start_matches(['*', '`']).strip_prefix('[').and_then(|open| {
         let (word, text) = open.split_once(']').filter(|(_, text)| !text.starts_with('('))?;
         let mark = match word.to_lowercase().as_str() {
-            " " | "todo" => Mark::Todo,
+            " " | "\u{a0}" | "todo" => Mark::Todo,
             "/" | "wip" => Mark::Wip,
             "x" | "-" | "done" => Mark::Done,
             _ => return None,

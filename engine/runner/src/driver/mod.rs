@@ -242,6 +242,9 @@ impl<'a> Driver<'a> {
         let size = |path: &String| {
             self.place.locate(path).metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
         };
+        if let Some(file) = fields.body_file.as_ref().filter(|file| size(file) > Some(1 << 20)) {
+            return Ok(Some(not_started(format!("the body in {file} passes the limit of 1 MiB"))));
+        }
         let is_declared = |path: &String| fields.inputs.iter().any(|input| covers(input, path));
         let item = fields
             .env

@@ -52,7 +52,9 @@ pub fn findings(engine: &Engine, settings: &Settings, open: &[Condition]) -> Res
         let others = if others > 0 { format!(" ({others} more like it)") } else { String::new() };
         let (title, what): (String, String) =
             (dossier.fields.title.chars().take(100).collect(), reason.message.chars().take(1500).collect());
-        reason.message = format!("card {card} ({title}) {what}{others}");
+        let date = dossier.fields.env.get("RELEVO_DATE").map(|date| format!(" for {date}")).unwrap_or_default();
+        let run = dossier.status.flow.map(|flow| format!(" of {flow}{date}")).unwrap_or_default();
+        reason.message = format!("card {card} ({title}){run} {what}{others}");
         Finding { latest, ..Finding::attention(key, reason) }
     };
     Ok(causes.into_iter().zip(cards).map(finding).chain(missed).collect())

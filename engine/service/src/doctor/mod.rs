@@ -114,7 +114,7 @@ pub fn check_flows(workspace: &Workspace, exists: Exists) -> Vec<Diagnosis> {
     let doubts =
         doubts.map(|doubt| Diagnosis { level: Level::Warning, ..Diagnosis::of_error("template_in_command", doubt) });
     let fine = (broken.is_empty() && !entries.is_empty())
-        .then(|| Diagnosis::new(Level::Ok, "flows", format!("all {} flows load", entries.len())));
+        .then(|| Diagnosis::new(Level::Ok, "flows", format!("every flow loads ({})", entries.len())));
     broken.iter().map(|(_, error)| Diagnosis::of_error("flow_broken", error)).chain(doubts).chain(fine).collect()
 }
 

@@ -138,8 +138,11 @@ fn seconds_from_now(retry_after: &str) -> Option<u64> {
 
 fn run_command(workspace: &Workspace, channel: &Channel, message: &Message) -> Result<(), Failure> {
     let argv = channel.argv().unwrap_or_default();
-    let text = tempfile::tempfile()
-        .and_then(|mut file| file.write_all(message.text.as_bytes()).and_then(|()| file.rewind()).map(|()| file));
+    let text = tempfile::tempfile().and_then(|mut file| {
+        writeln!(file, "{}", message.text.strip_suffix('\n').unwrap_or(&message.text))
+            .and_then(|()| file.rewind())
+            .map(|()| file)
+    });
     let mut command = Command::new(&argv[0]);
     command.args(&argv[1..]).current_dir(&workspace.root).env_remove("RELEVO_TOKEN");
     command.env("RELEVO_KIND", &message.kind).env("RELEVO_TITLE", message.title.replace('\0', ""));

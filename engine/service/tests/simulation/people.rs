@@ -49,7 +49,23 @@ impl World<'_> {
             0 => Command::Pause { flow: None, paused: !self.model.paused && self.random.bool() },
             _ => Command::Steer(card, self.random.choice(verbs).unwrap()),
         };
-        let _ = self.send(command);
+        let before = self.model.events.len();
+        if self.send(command.clone()).is_err() {
+            return;
+        }
+        let (model, stored) = (&self.model, &self.model.events[before..]);
+        let has = |kind| stored.iter().any(|event| event.change.kind() == kind);
+        let took_effect = match command {
+            Command::Pause { paused, .. } => model.paused == paused,
+            Command::Steer(_, Steer::Cancel) => model.cards[&card].state.has_ended(),
+            Command::Steer(_, Steer::Hold) => model.cards[&card].held,
+            Command::Steer(_, Steer::Release) => !model.cards[&card].held,
+            Command::Steer(_, Steer::Retry) => has("retried"),
+            Command::Steer(_, Steer::Answer(_)) => has("answered"),
+            Command::Steer(_, Steer::Approve(_)) => has("approved"),
+            _ => has("failed"),
+        };
+        assert!(took_effect, "the acknowledged {command:?} is not on the disk");
     }
 
     pub fn unblock_everything(&mut self) {

@@ -24,6 +24,7 @@ impl World<'_> {
                     "it started too soon: {event:?}"
                 );
                 assert_eq!(event.attempt, Some(card.attempts + 1));
+                assert!(card.failures < card.fields.max_attempts.unwrap_or(3), "an attempt too many: {event:?}");
                 self.renewed.insert(id, self.now.awake);
             }
             Change::Completed { .. } => {
@@ -36,6 +37,11 @@ impl World<'_> {
                     !(unheard && card.fields.agent.is_some()),
                     "a director closed without hearing of a child: {event:?}"
                 );
+            }
+            Change::Failed { retry_at, .. } if card.state == CardState::Running => {
+                let has_more = card.failures + 1 < card.fields.max_attempts.unwrap_or(3);
+                assert_eq!(*retry_at, has_more.then(|| event.time + Span::from_secs(5 << card.failures)), "{event:?}");
+                assert_eq!(event.attempt, Some(card.attempts), "a stale attempt was heard");
             }
             Change::Rescued { reason, .. } if reason.code == Code::LeaseExpired => {
                 assert!(self.now.awake >= self.renewed[&id] + LEASE.millis(), "a live lease was taken: {event:?}");

@@ -117,6 +117,8 @@ impl<'a> World<'a> {
         (self.is_calm, *self.disk.fault.lock().unwrap()) = (true, None);
         self.set_clock(self.latest, self.now.awake);
         self.run_services();
+        let (last, first_due) = (self.model.firings.last(), self.model.events[0].time + PERIOD);
+        assert!(last.map_or(first_due, |&last| last + PERIOD) > self.latest, "the schedule has stopped after {last:?}");
         for _ in 0..MOST_ROUNDS_TO_SETTLE {
             self.unblock_everything();
             self.dispatch();
