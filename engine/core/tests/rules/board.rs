@@ -88,8 +88,12 @@ impl Board {
         self.writer.process([].iter(), self.now).unwrap();
     }
 
+    pub fn look<T>(&mut self, look: impl FnMut(&State) -> T) -> T {
+        self.writer.read(self.now, look).unwrap()
+    }
+
     pub fn status(&mut self, card: CardId) -> Status {
-        self.writer.read(self.now, |state| state.status(card)).unwrap()
+        self.look(|state| state.status(card))
     }
 
     /// Like `pending backoff`.
