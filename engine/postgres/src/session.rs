@@ -1,5 +1,6 @@
 //! One connection, made again whenever it fails, on which no statement waits without a limit.
 
+use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use relevo_core::{Error, Result};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Row};
+use tokio_postgres::{Client, Row, Statement};
 
 use crate::address::{Address, describe};
 
@@ -35,11 +36,33 @@ pub fn text(value: Option<&str>) -> Value {
     (Box::new(value.map(str::to_owned)), Type::TEXT)
 }
 
-struct Connection(Client, AbortHandle);
+struct Connection {
+    client: Client,
+    traffic: AbortHandle,
+    prepared: Mutex<HashMap<&'static str, Statement>>,
+}
+
+impl Connection {
+    async fn query(&self, text: &'static str, values: Vec<Value>) -> Result<Vec<Row>, tokio_postgres::Error> {
+        let prepared = || self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = prepared().get(text).cloned();
+        let statement = match known {
+            Some(statement) => statement,
+            None => {
+                self.client
+                    .prepare_typed(text, &values.iter().map(|(_, kind)| kind.clone()).collect::<Vec<_>>())
+                    .await?
+            }
+        };
+        prepared().insert(text, statement.clone());
+        let values: Vec<_> = values.iter().map(|(value, _)| &**value as &(dyn ToSql + Sync)).collect();
+        self.client.query(&statement, &values).await
+    }
+}
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.1.abort();
+        self.traffic.abort();
     }
 }
 
@@ -60,29 +83,26 @@ impl Session {
     /// It gets a second more for each megabyte.
     pub fn transfer(&self, statement: &'static str, values: Vec<Value>, size: usize) -> Result<Vec<Row>> {
         let connection = self.connection()?;
-        let ask = async move {
-            let typed: Vec<_> =
-                values.iter().map(|(value, kind)| (&**value as &(dyn ToSql + Sync), kind.clone())).collect();
-            connection.0.query_typed(statement, &typed).await
-        };
+        let ask = async move { connection.query(statement, values).await };
         within(PATIENCE + Duration::from_micros(size as u64), ask).inspect_err(|_| *self.slot() = None)
     }
 
     /// Several statements, as one transaction.
     pub fn script(&self, statements: &'static str) -> Result<()> {
         let connection = self.connection()?;
-        within(PATIENCE, async move { connection.0.batch_execute(statements).await })
+        within(PATIENCE, async move { connection.client.batch_execute(statements).await })
     }
 
     fn connection(&self) -> Result<Arc<Connection>> {
-        if let Some(open) = self.slot().as_ref().filter(|open| !open.0.is_closed()) {
+        if let Some(open) = self.slot().as_ref().filter(|open| !open.client.is_closed()) {
             return Ok(open.clone());
         }
         let Address { config, tls } = self.address.clone();
         let connect = async move {
             let (client, traffic) = config.connect(tls).await?;
-            let connection = Connection(client, tokio::spawn(traffic).abort_handle());
-            connection.0.batch_execute(DURABLE).await.map(|()| Arc::new(connection))
+            let connection =
+                Connection { client, traffic: tokio::spawn(traffic).abort_handle(), prepared: Mutex::default() };
+            connection.client.batch_execute(DURABLE).await.map(|()| Arc::new(connection))
         };
         within(2 * PATIENCE, connect).inspect(|open| *self.slot() = Some(open.clone()))
     }

@@ -16,7 +16,8 @@ use crate::model::{CardId, Event, Seq, Time};
 const FRAMES_PER_READ: usize = 32;
 pub(super) const FRAMES_PER_COPY: usize = 256;
 const WORTH_A_THREAD: Seq = 5000;
-const RECENT_FRAMES: usize = 16;
+const RECENT_FRAMES: usize = 24;
+const FRAMES_AHEAD: usize = 3;
 
 /// Each under its first sequence number.
 pub type Frames = Vec<(Seq, Vec<u8>)>;
@@ -221,16 +222,27 @@ impl Log {
         Reader { log: self, frame: None }
     }
 
-    fn frame_holding(&self, seq: Seq) -> Result<Arc<Frame>> {
+    /// With `reads_on`, `seq` begins a frame, and the next few are fetched with it: on a database, each fetch is a round trip.
+    fn frame_holding(&self, seq: Seq, reads_on: bool) -> Result<Arc<Frame>> {
         let recent = || self.recent.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(frame) = recent().iter().find(|frame| frame.holds(seq)) {
             return Ok(frame.clone());
         }
-        let frame = self.frame_at(seq)?.filter(|frame| frame.holds(seq));
-        let frame = Arc::new(frame.ok_or_else(|| Error::damaged(format_args!("event {seq} is missing")))?);
+        let frames: Vec<_> = match reads_on {
+            // Damage further on is not this read's concern.
+            true => self
+                .storage
+                .frames_from(seq, FRAMES_AHEAD)?
+                .into_iter()
+                .map_while(|(key, bytes)| Frame::parse(key, bytes).ok().map(Arc::new))
+                .collect(),
+            false => self.frame_at(seq)?.map(Arc::new).into_iter().collect(),
+        };
+        let frame = frames.first().filter(|frame| frame.holds(seq)).cloned();
+        let frame = frame.ok_or_else(|| Error::damaged(format_args!("event {seq} is missing")))?;
         let mut recent = recent();
-        recent.truncate(RECENT_FRAMES - 1);
-        recent.insert(0, frame.clone());
+        recent.splice(0..0, frames);
+        recent.truncate(RECENT_FRAMES);
         Ok(frame)
     }
 
@@ -265,7 +277,10 @@ impl Reader<'_> {
     pub fn event(&mut self, seq: Seq) -> Result<(Event, Seq)> {
         match &self.frame {
             Some(frame) if frame.holds(seq) => frame.event(seq),
-            _ => self.frame.insert(self.log.frame_holding(seq)?).event(seq),
+            last => {
+                let reads_on = last.as_ref().is_some_and(|frame| frame.head.seq + 1 == seq);
+                self.frame.insert(self.log.frame_holding(seq, reads_on)?).event(seq)
+            }
         }
     }
 }
