@@ -1,5 +1,5 @@
 //! Cards arrive while the server, keepers and workers are killed at random. It is not part of the usual run:
-//! `cargo test --release --test cli soak -- --ignored --nocapture`. `RELEVO_SOAK_SECONDS` changes its length.
+//! docs/reliability.md has its command. `RELEVO_SOAK_SECONDS` changes its length.
 
 use std::collections::BTreeMap;
 use std::fs;

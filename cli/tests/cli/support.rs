@@ -81,7 +81,9 @@ impl Space {
         fs::create_dir(&home).unwrap();
         let env = [("PATH", "/usr/bin:/bin"), ("TZ", "UTC"), ("HOME", home.to_str().unwrap())];
         let env = env.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-        Self { root, program: env!("CARGO_BIN_EXE_relevo").into(), env, _folder: folder }
+        // So that the suite can be run on a release's own binary.
+        let program = std::env::var_os("RELEVO_TEST_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_relevo").into()).into();
+        Self { root, program, env, _folder: folder }
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
