@@ -100,7 +100,7 @@ impl Caller for Client<'_> {
 
     fn exchange(&mut self, count: usize) -> usize {
         let results = self.held.trim_start_matches(',');
-        let body = format!(r#"{{"results":[{results}],"claim":{{"count":{count},"brief":true}}}}"#);
+        let body = format!(r#"{{"results":[{results}],"claim":{{"count":{count},"compact":true}}}}"#);
         let Exchanged { results, claims } = serde_json::from_str(self.call("POST /v1/completions", &body)).unwrap();
         assert!(results.iter().all(|result| result.state == "done"));
         let held = claims.iter().fold(String::new(), |held, claim| held + r#",{"token":""# + claim.token + r#""}"#);

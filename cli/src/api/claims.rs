@@ -33,7 +33,7 @@ pub struct ClaimBody {
     wait: Option<Span>,
     /// Give only `id`, `attempt`, `token` and the fields that were set, which is several times faster
     #[serde(default)]
-    brief: bool,
+    compact: bool,
 }
 
 /// A card with what its attempt should know, and the token to report with.
@@ -41,7 +41,7 @@ pub struct ClaimBody {
 #[serde(untagged)]
 pub enum Claimed {
     Whole(Value),
-    Brief {
+    Compact {
         id: CardId,
         attempt: u32,
         token: Token,
@@ -52,7 +52,7 @@ pub enum Claimed {
 
 impl From<Claim> for Claimed {
     fn from(Claim { id, attempt, token, fields, .. }: Claim) -> Self {
-        Self::Brief { id, attempt, token, fields }
+        Self::Compact { id, attempt, token, fields }
     }
 }
 
@@ -120,7 +120,7 @@ impl ClaimBody {
             let (settings, count, wanted) = (call.host.workspace.settings.current(), described.len(), body.clone());
             let takes_time = described.iter().any(|claim| has_preparing(&claim.fields, &settings));
             // The answer to a repeated request may name attempts that are over.
-            let (ready, any_ended) = if count == 0 || (body.brief && !takes_time && call.request_id.is_none()) {
+            let (ready, any_ended) = if count == 0 || (body.compact && !takes_time && call.request_id.is_none()) {
                 (described.into_iter().map(Claimed::from).collect(), false)
             } else {
                 call.blocking(move |call| wanted.prepare(call, described, takes_time)).await?
@@ -148,7 +148,7 @@ impl ClaimBody {
             }) {
                 let end = |verdict| engine.command(&Actor::engine(), Command::End(claim.token.attempt(), verdict));
                 match host.prepare_outside(card, &worker).and_then(|verdict| verdict.map(end).transpose()) {
-                    Ok(None) if self.brief => claims.push(claim.into()),
+                    Ok(None) if self.compact => claims.push(claim.into()),
                     Ok(None) => {
                         let mut whole = card_file(engine, card)?;
                         whole["token"] = json!(claim.token);

@@ -6,6 +6,7 @@ use relevo_service::runs::sample;
 use serde_json::json;
 
 use super::{Context, exit_status};
+use crate::api::FlowView;
 use crate::output::{Table, print, print_json, report, say};
 
 #[derive(clap::Args)]
@@ -19,48 +20,26 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let mut all_load = true;
-    let workspace = context.client()?.workspace;
+    let client = context.client()?;
+    let workspace = &client.workspace;
     args.flow.as_ref().map(|name| workspace.flows.get(name)).transpose()?;
     let (mut table, mut chart) =
         (Table::new(&["NAME", "STEPS", "TRIGGER", "FILE", "DESCRIPTION"], 2), vec!["flowchart TD".to_owned()]);
-    let entries = workspace.flows.entries();
-    for (at, entry) in
-        entries.iter().enumerate().filter(|(_, entry)| args.flow.as_ref().is_none_or(|name| *name == entry.name))
-    {
-        let checked = entry
-            .parsed
-            .clone()
-            .and_then(|flow| Ok((sample(&workspace, &flow, &|path| exists(&workspace.root, path))?, flow)));
-        let Ok((card, flow)) = checked.inspect_err(|error| report(error, context.json)) else {
+    let flows: Vec<FlowView> = client.get("/v1/flows", ())?;
+    for (at, flow) in flows.iter().enumerate().filter(|(_, flow)| args.flow.iter().all(|name| *name == flow.name)) {
+        if let Some(error) = &flow.error {
+            report(error, context.json);
             all_load = false;
-            continue;
-        };
-        let (schedule, steps) = (
-            flow.schedule.as_ref().map(|cron| cron.text.clone()),
-            flow.steps.iter().map(|step| &step.name).collect::<Vec<_>>(),
-        );
-        if args.graph {
+        } else if args.graph {
+            let card = sample(workspace, &*workspace.flows.get(&flow.name)?, &|path| exists(&workspace.root, path))?;
             draw(&card, &format!("f{at}"), &mut chart);
         } else if context.json {
-            print_json([
-                json!({ "name": flow.name, "file": flow.file, "description": flow.description, "steps": steps,
-                "schedule": schedule, "watch": flow.watch, "tasks": flow.tasks, "enabled": !flow.disabled, "params": flow.params }),
-            ]);
+            print_json([flow]);
         } else {
-            let trigger = schedule
-                .into_iter()
-                .chain(flow.watch.clone())
-                .chain(flow.tasks.clone())
-                .chain(flow.disabled.then(|| "(off)".to_owned()))
-                .collect::<Vec<_>>()
-                .join(" ");
-            table.row([
-                flow.name.clone(),
-                steps.len().to_string(),
-                trigger,
-                flow.file.clone(),
-                flow.description.clone(),
-            ]);
+            let triggers = [&flow.schedule, &flow.watch, &flow.tasks].into_iter().flatten().map(String::as_str);
+            let trigger = triggers.chain((!flow.enabled).then_some("(off)")).collect::<Vec<_>>().join(" ");
+            let steps = flow.steps.len().to_string();
+            table.row([flow.name.clone(), steps, trigger, flow.file.clone(), flow.description.clone()]);
         }
     }
     if args.graph {
@@ -68,7 +47,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     } else {
         table.print()
     }
-    if entries.is_empty() {
+    if flows.is_empty() {
         say("no flows; each is one Markdown file in flows/");
     }
     Ok(exit_status(all_load))

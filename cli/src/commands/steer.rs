@@ -1,4 +1,4 @@
-use relevo_core::{Card, Result};
+use relevo_core::{Card, CardState, Result};
 use serde_json::{Value, json};
 
 use super::{CardArg, Context};
@@ -46,7 +46,6 @@ pub struct CardText {
 pub fn run(context: &Context, verb: Verb) -> Result<()> {
     let (verb, card, text) = match verb {
         Verb::Cancel(CardArg { card }) => ("/cancel", card, None),
-
         Verb::Hold(CardArg { card }) => ("/hold", card, None),
         Verb::Release(CardArg { card }) => ("/release", card, None),
         Verb::Approve(CardArg { card }) => ("/approve", card, None),
@@ -61,6 +60,9 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
 
 pub fn send(context: &Context, card: &str, verb: &str, text: Option<String>) -> Result<()> {
     context.show(context.client()?.post(&card_route(card, verb), json!({ "text": text }))?, |card: Card| {
+        if verb == "/cancel" && card.state != CardState::Cancelled {
+            say(format!("the open cards under card {} are cancelled", card.id));
+        }
         say(standing(&card))
     });
     Ok(())

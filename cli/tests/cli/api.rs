@@ -45,6 +45,26 @@ fn batches_are_created_claimed_and_completed_with_a_result_for_each_and_safely_r
 }
 
 #[test]
+fn a_compact_claim_has_only_what_was_set_and_its_token_works() {
+    let space = Space::new();
+    let _server = space.serve();
+    let api = Api::of(&space);
+    api.ok("POST /v1/batches", json!({"cards": [{"title": "a", "key": "k"}]}));
+    let claims = api.ok("POST /v1/claims", json!({"compact": true}));
+    let token = claims[0]["token"].as_str().unwrap();
+    assert_eq!(claims, json!([{"id": 1, "attempt": 1, "token": token, "title": "a", "key": "k"}]));
+    space.ok(&["complete", "--token", token]);
+}
+
+#[test]
+fn the_command_and_the_route_list_flows_alike() {
+    let space = Space::new();
+    space.write("flows/f.md", "---\nwatch: in/*\nrun: 'true'\n---\n");
+    let _server = space.serve();
+    assert_eq!(json!([space.json(&["flows"])]), Api::of(&space).ok("GET /v1/flows", Value::Null));
+}
+
+#[test]
 fn cursors_go_through_every_card_and_event_in_both_directions() {
     let space = Space::new();
     let _server = space.serve();

@@ -131,6 +131,17 @@ fn retry_resumes_at_the_failed_step_with_the_definition_that_the_run_started_wit
 }
 
 #[test]
+fn cancelling_a_failed_run_says_that_its_open_steps_are_cancelled() {
+    let space = with_flow("max_attempts: 1\nsteps:\n  a: { run: 'false' }\n  b: { run: 'true', after: a }");
+    space.exits(1, &["run", "f"]);
+    assert_has(
+        &space.exits(0, &["cancel", "1"]).err,
+        &["the open cards under card 1 are cancelled", "card 1 is failed"],
+    );
+    assert_eq!(space.card("1/b")["state"], "cancelled");
+}
+
+#[test]
 fn each_new_or_changed_file_gets_one_run_but_not_those_found_at_first_nor_the_flows_own_writes() {
     let space = with_flow(
         "watch: ../inbox/*.md\noutputs: ../inbox/log.md\nrun: 'echo \"${RELEVO_ITEM##*/}\" | tee -a $RELEVO_OUTPUT >> seen'",
