@@ -17,6 +17,8 @@ fn an_agent_meets_the_caps_on_children_and_depth_and_a_person_does_not() {
         );
         board.end(attempt, done());
     }
+    let first = board.take(3).unwrap();
+    assert!(board.add_all(&vec![child.clone(); 4], Some(first)).unwrap_err().message().contains("3 children"));
     let deepest = board.take(5).unwrap();
     assert!(board.add_all(&[json!({})], Some(deepest)).unwrap_err().message().contains("3 levels"));
     board.actor = Actor::user("ana");
@@ -74,7 +76,7 @@ fn spending_counts_what_a_cancelled_attempt_used_but_no_attempt_lost_to_an_outag
     board.add(json!({"agent": "a"}));
     let usage = Some(Box::new(Usage { usd: Some(1.5), ..Usage::default() }));
     let measured = Change::Measured { usage, touched: Vec::new(), branch: Some("b".into()), commit: None };
-    for code in [Code::HarnessDown, Code::Interrupted] {
+    for code in [Code::HarnessDown, Code::HarnessDown, Code::Interrupted] {
         board.work(1, Verdict::Interrupted(Reason::new(code, "")));
     }
     let attempt = board.take(1).unwrap();

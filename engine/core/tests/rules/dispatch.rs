@@ -69,6 +69,36 @@ fn adding_a_key_again_returns_its_card_in_either_unicode_form() {
 }
 
 #[test]
+fn a_key_given_twice_in_one_batch_must_be_for_the_same_card() {
+    let (mut board, [a, b]) = (Board::new(), ["a", "b"].map(|key| json!({"key": key})));
+    board.add_all(&[json!({}), json!({})], None).unwrap();
+    let other = json!({"key": "a", "title": "other"});
+    assert!(board.add_all(&[a.clone(), b.clone(), other], None).unwrap_err().message().contains("two different"));
+    let batch = Command::add([a.clone(), b, a].map(spec).into(), None).unwrap();
+    assert_eq!(board.send(batch), Ok(Answer::Added(vec![3, 4, 3], 2)));
+}
+
+#[test]
+fn a_request_that_changed_nothing_is_decided_again() {
+    let mut board = Board::new();
+    let claim = Command::Claim { queue: DEFAULT_QUEUE.into(), tags: Vec::new(), count: 1, lease: LEASE };
+    let request = Request { id: Some("r1".into()), ..Request::new(&board.actor, claim) };
+    for expected in [0, 1] {
+        let answer = board.writer.process([&request].into_iter(), board.now).unwrap().remove(0);
+        assert_eq!(answer.unwrap().into_grants().len(), expected);
+        board.add(json!({}));
+    }
+}
+
+#[test]
+fn a_grant_points_to_the_event_that_has_its_cards_fields() {
+    let mut board = Board::new();
+    board.add_all(&[json!({}), json!({"priority": 1})], None).unwrap();
+    let claim = Command::Claim { queue: DEFAULT_QUEUE.into(), tags: Vec::new(), count: 1, lease: LEASE };
+    assert_eq!(board.send(claim).unwrap().into_grants()[0].created, 2);
+}
+
+#[test]
 fn a_repeated_request_gets_its_first_answer_even_after_a_rebuild() {
     let mut board = Board::new();
     let request = Request {

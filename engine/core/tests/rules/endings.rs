@@ -27,6 +27,7 @@ fn heartbeats_keep_a_lease_and_expiry_counts_toward_the_cap() {
         board.pass(Span::from_secs(59));
         board.send(Command::Heartbeat(attempt)).unwrap();
     }
+    assert_eq!(board.story(1), "created claimed");
     board.pass(LEASE);
     board.claim();
     board.pass(LEASE);

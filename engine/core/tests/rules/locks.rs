@@ -59,3 +59,10 @@ fn a_ring_of_waits_blocks_as_a_deadlock() {
     assert!(board.claimable().is_empty());
     assert_eq!(board.stands(3), "blocked deadlock");
 }
+
+#[test]
+fn a_claim_that_passes_over_a_locked_card_takes_no_more_than_it_asked_for() {
+    let mut board = Board::new();
+    board.add_all(&[json!({"locks": ["db"]}), json!({"locks": ["db"]}), json!({}), json!({})], None).unwrap();
+    assert_eq!(board.claim_all(2).iter().map(|attempt| attempt.card).collect::<Vec<_>>(), [1, 3]);
+}

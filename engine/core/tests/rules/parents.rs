@@ -125,3 +125,43 @@ fn a_child_cannot_be_retried_under_a_result_that_awaits_review() {
     board.work(2, done());
     assert!(board.steer(2, Steer::Retry).unwrap_err().message().contains("review"));
 }
+
+#[test]
+fn a_parent_that_skips_cancels_its_open_children() {
+    let mut board = family(json!({"wake": "each"}), &[json!({}), json!({})]);
+    board.work(2, done());
+    board.work(1, Verdict::Skipped("enough".into()));
+    assert_eq!([board.stands(1), board.stands(3)], ["done", "cancelled cancelled"]);
+}
+
+#[test]
+fn a_retry_leaves_what_is_under_a_done_child() {
+    let mut board = family(json!({}), &[json!({"wake": "each"}), json!({"max_attempts": 1})]);
+    let attempt = board.take(2).unwrap();
+    board.add_all(&[json!({"max_attempts": 1})], Some(attempt)).unwrap();
+    board.end(attempt, done());
+    [(4, failed()), (2, done()), (3, failed())].into_iter().for_each(|(card, verdict)| board.work(card, verdict));
+    board.steer(1, Steer::Retry).unwrap();
+    assert_eq!([board.stands(3), board.stands(4)], ["pending unclaimed", "failed worker_failed"]);
+}
+
+#[test]
+fn a_cancelled_parent_waits_for_its_children_again_on_a_retry() {
+    let mut board = family(json!({}), &[json!({})]);
+    [Steer::Cancel, Steer::Retry].into_iter().for_each(|verb| drop(board.steer(1, verb).unwrap()));
+    assert_eq!([board.stands(1), board.stands(2)], ["waiting children", "pending unclaimed"]);
+}
+
+#[test]
+fn a_parent_edited_after_its_end_runs_again_but_one_edited_while_it_waits_does_not() {
+    for (ends_first, expected) in [(true, CardState::Pending), (false, CardState::Waiting)] {
+        let mut board = family(json!({}), &[json!({})]);
+        if ends_first {
+            board.steer(1, Steer::Cancel).unwrap();
+        }
+        let seen = board.status(1).last;
+        board.steer(1, Steer::Edit { fields: Box::new(spec(json!({"title": "new"}))), seen }).unwrap();
+        [Steer::Cancel, Steer::Retry].into_iter().for_each(|verb| drop(board.steer(1, verb).unwrap()));
+        assert_eq!(board.status(1).state, expected);
+    }
+}

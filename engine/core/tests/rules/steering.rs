@@ -17,6 +17,29 @@ fn a_hold_lets_the_running_attempt_finish_and_stops_the_next() {
 }
 
 #[test]
+fn a_hold_is_recorded_once_and_only_what_it_can_change_is_held_or_released() {
+    let mut board = Board::new();
+    board.add(json!({}));
+    assert!(board.steer(1, Steer::Release).is_err());
+    let attempt = board.claim();
+    [Steer::Hold, Steer::Hold, Steer::Release, Steer::Cancel]
+        .into_iter()
+        .for_each(|verb| drop(board.steer(1, verb).unwrap()));
+    assert!(board.steer(1, Steer::Hold).is_err());
+    assert_eq!(board.story(1), "created claimed held released cancelled");
+    assert_eq!(board.events(4)[0].attempt, Some(attempt.number));
+}
+
+#[test]
+fn an_edit_can_name_a_dependency_by_its_key() {
+    let mut board = Board::new();
+    board.add_all(&[json!({}), json!({"key": "b"})], None).unwrap();
+    let seen = board.status(1).last;
+    board.steer(1, Steer::Edit { fields: Box::new(spec(json!({"after": ["b"]}))), seen }).unwrap();
+    assert_eq!(board.claimable(), [2]);
+}
+
+#[test]
 fn an_answer_does_not_end_a_hold() {
     let mut board = Board::new();
     board.add(json!({}));
@@ -63,6 +86,24 @@ fn retrying_a_done_card_waits_for_running_dependents_and_outdates_done_ones() {
     board.steer(1, Steer::Retry).unwrap();
     assert_eq!([1, 2, 3].map(|id| board.status(id).outdated), [false, true, true]);
     assert_eq!(board.claim().number, 2);
+}
+
+#[test]
+fn a_retry_outdates_each_done_dependent_once_and_no_other() {
+    let mut board = Board::new();
+    let cards = [
+        json!({"key": "a"}),
+        json!({"key": "b", "after": ["a"]}),
+        json!({"after": ["a", "b"]}),
+        json!({"after": ["a"]}),
+    ];
+    board.add_all(&cards, None).unwrap();
+    (1..=3).for_each(|card| board.work(card, done()));
+    for _ in 0..2 {
+        board.steer(1, Steer::Retry).unwrap();
+        board.work(1, done());
+    }
+    assert_eq!([3, 4].map(|card| board.story(card)), ["created claimed completed outdated", "created"]);
 }
 
 #[test]
