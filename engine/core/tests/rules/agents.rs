@@ -26,6 +26,15 @@ fn an_agent_meets_the_caps_on_children_and_depth_and_a_person_does_not() {
 }
 
 #[test]
+fn with_a_depth_of_one_an_agent_adds_no_child() {
+    let mut board = Board::new();
+    (board.writer.policy.max_depth, board.actor) = (1, Actor::agent("a"));
+    board.add(json!({"agent": "a"}));
+    let attempt = board.take(1).unwrap();
+    assert!(board.add_all(&[json!({})], Some(attempt)).unwrap_err().message().contains("1 levels"));
+}
+
+#[test]
 fn a_handoff_moves_the_card_at_no_cost_until_the_eleventh() {
     let mut board = Board::new();
     board.add(json!({"agent": "a"}));

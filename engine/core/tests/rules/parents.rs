@@ -165,3 +165,26 @@ fn a_parent_edited_after_its_end_runs_again_but_one_edited_while_it_waits_does_n
         assert_eq!(board.status(1).state, expected);
     }
 }
+
+#[test]
+fn a_child_that_keeps_asking_wakes_its_parent_once() {
+    let mut board = family(json!({"wake": "each"}), &[json!({})]);
+    let question = || Verdict::Blocked(Reason::new(Code::Question, "?"));
+    board.work(2, question());
+    board.work(1, done());
+    board.steer(2, Steer::Answer("yes".into())).unwrap();
+    board.work(2, question());
+    assert_eq!((wakes(&board), board.stands(1).as_str()), (vec![vec![2]], "waiting children"));
+}
+
+#[test]
+fn a_retried_parent_makes_its_keyed_child_anew_only_if_it_was_done() {
+    for (verdict, next_child) in [(done(), 3), (failed(), 2)] {
+        let mut board = family(json!({"wake": "all", "max_attempts": 1}), &[json!({"key": "step"})]);
+        board.work(2, done());
+        board.work(1, verdict);
+        board.steer(1, Steer::Retry).unwrap();
+        let attempt = board.take(1).unwrap();
+        assert_eq!(board.add_all(&[json!({"key": "step"})], Some(attempt)).unwrap(), [next_child]);
+    }
+}
