@@ -149,3 +149,30 @@ fn accents_in_either_form_a_long_path_and_invalid_bytes_all_work() {
         assert_eq!(space.command(&["logs", "1", "--attempt", "1"]).output().unwrap().stdout, b"\xff\xfebad\n");
     }
 }
+
+/// The system shows such a process as a zombie, and hides its environment.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_process_whose_main_thread_has_exited_is_ended_too() {
+    if lacks(&["python3", "flock"]) {
+        return;
+    }
+    for ending in ["exit 1", "kill -KILL $PPID"] {
+        let space = Space::new();
+        space.write(
+            "linger.py",
+            "import ctypes, threading, time\nthreading.Thread(target=time.sleep, args=[60]).start()\nctypes.CDLL(None).pthread_exit(0)",
+        );
+        let work = format!(
+            "exec 9> lock; flock -n 9 || echo twin > twins; [ $RELEVO_ATTEMPT = 1 ] || exit 0
+             setsid /usr/bin/python3 linger.py & until grep -q ') Z ' /proc/$!/stat; do sleep 0.02; done; {ending}"
+        );
+        space.ok(&["add", "linger", "--run", &work, "--backoff", "0s"]);
+        space.ok(&["run"]);
+        assert_eq!(
+            (space.lines(&["events", "--kind", "claimed"]).len(), space.read("twins").as_str()),
+            (2, ""),
+            "{ending}"
+        );
+    }
+}

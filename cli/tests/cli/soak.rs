@@ -10,14 +10,17 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// The lock is held by every process of an attempt, so a twin cannot get it.
-const WORK: &str = r#"exec 9> locks/$RELEVO_CARD; flock -n 9 || echo $RELEVO_CARD >> twins
+/// The lock is held by every process of an attempt, so a twin cannot get it. `flock` itself may be the one killed.
+const LOCK: &str = r#"exec 9> locks/$RELEVO_CARD
+    flock -n 9 || { status=$?; [ $status -gt 128 ] || echo $RELEVO_CARD >> twins; exit $status; }"#;
+
+const WORK: &str = r#". ./lock.sh
     sleep 0.$((RELEVO_CARD % 7)); relevo milestone half; [ $((RELEVO_CARD % 97)) != 0 ] && echo $RELEVO_CARD > $RELEVO_OUTPUT"#;
 
 /// Its main harness is signed out for a few seconds of each minute.
 const AGENT: &str = r#"[ "$1" = main ] && [ $(($(date +%s) % 60)) -lt 4 ] && exit 77
  [ -n "$RELEVO_PROBE" ] && exit 0
- exec 9> locks/$RELEVO_CARD; flock -n 9 || echo $RELEVO_CARD >> twins
+ . ./lock.sh
  if grep -q ^Direct; then for child in a b; do relevo add $child --key $child --agent helper; done; fi
  sleep 0.2; relevo complete"#;
 
@@ -54,6 +57,7 @@ fn soak() {
     let space = Space::new();
     space.write("locks/.keep", "");
     space.write("relevo.toml", "round = '1s'\nharness = ['main', 'spare']\nharnesses.main.command = ['sh', 'agent.sh', 'main']\nharnesses.spare.command = ['sh', 'agent.sh']");
+    space.write("lock.sh", LOCK);
     space.write("agent.sh", AGENT);
     space.write("agents/director.md", "---\nspawns: helper\nbackoff: 200ms\n---\nDirect.");
     space.write("agents/helper.md", "---\nbackoff: 200ms\n---\nHelp.");
@@ -108,7 +112,9 @@ fn soak() {
         *endings.entry(format!("{} {}", card["state"], card["reason"]["code"])).or_default() += 1;
     }
     let added = all.iter().filter(|card| card["key"].as_str().is_some_and(|key| key.starts_with('k'))).count();
-    assert_eq!((added as u64, space.read("twins").as_str()), (cards, ""));
+    assert_eq!(added as u64, cards);
+    let twins: Vec<_> = space.read("twins").lines().map(|card| space.ok(&["events", "--card", card])).collect();
+    assert!(twins.is_empty(), "these had two live attempts:\n{}", twins.join("\n"));
     let firings = space.lines(&["events", "--kind", "schedule_fired"]);
     let planned: Vec<_> = firings
         .iter()

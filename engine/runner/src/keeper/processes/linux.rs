@@ -10,8 +10,8 @@ pub fn adopt_orphans() {
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 }
 
-fn ids() -> impl Iterator<Item = u32> {
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+fn ids_in(folder: &str) -> impl Iterator<Item = u32> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 /// The fields of `stat` from the third on; the second is a name that may hold anything.
@@ -22,11 +22,13 @@ fn stat(id: u32) -> Option<Vec<String>> {
 
 pub(super) fn processes() -> Vec<Process> {
     let live = |id| {
-        let fields = stat(id).filter(|fields| fields[0] != "Z")?;
+        // A process shows as a zombie once its main thread has exited, though other threads may run on.
+        let fields =
+            stat(id).filter(|fields| fields[0] != "Z" || fields.get(17).is_some_and(|threads| threads != "1"))?;
         let number = |at: usize| fields.get(at)?.parse().ok();
         Some(Process { id, parent: number(1)?, group: number(2)?, session: number(3)? })
     };
-    ids().filter_map(live).collect()
+    ids_in("/proc").filter_map(live).collect()
 }
 
 pub fn start_time(id: u32) -> Option<String> {
@@ -35,5 +37,11 @@ pub fn start_time(id: u32) -> Option<String> {
 
 pub fn with_variable(assignment: &str) -> HashSet<u32> {
     let has = |environment: Vec<u8>| environment.split(|&byte| byte == 0).any(|entry| entry == assignment.as_bytes());
-    ids().filter(|id| fs::read(format!("/proc/{id}/environ")).is_ok_and(has)).collect()
+    ids_in("/proc").filter(|&id| environment(id).is_some_and(has)).collect()
+}
+
+/// From any of its threads, since one that has exited has none.
+fn environment(id: u32) -> Option<Vec<u8>> {
+    let read = |thread| fs::read(format!("/proc/{id}/task/{thread}/environ")).ok().filter(|bytes| !bytes.is_empty());
+    read(id).or_else(|| ids_in(&format!("/proc/{id}/task")).find_map(read))
 }

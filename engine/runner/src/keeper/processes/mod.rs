@@ -67,10 +67,9 @@ pub fn end_descendants(group: u32, mut meanwhile: impl FnMut()) {
         reap(group);
         let has_children = rustix::process::wait(WaitOptions::NOHANG).is_ok();
         let has_group = pid(group).is_some_and(|group| rustix::process::test_kill_process_group(group).is_ok());
-        if !has_children && !has_group {
-            return HashSet::new();
-        }
-        with_descendants(|process| process.parent == keeper || (process.group, process.session) == (group, keeper))
+        let is_ours =
+            |process: &Process| process.parent == keeper || (process.group, process.session) == (group, keeper);
+        (has_children || has_group).then(|| with_descendants(is_ours))
     });
     reap(group);
 }
@@ -84,7 +83,7 @@ pub fn end_orphans(folder: &AttemptFolder, group: Option<&Group>) {
         let in_group = |process: &Process| {
             group.is_some_and(|group| (process.group, process.session) == (group.id, group.session))
         };
-        with_descendants(|process| in_group(process) || marked.contains(&process.id))
+        Some(with_descendants(|process| in_group(process) || marked.contains(&process.id)))
     });
 }
 
@@ -103,11 +102,12 @@ fn with_descendants(chosen: impl Fn(&Process) -> bool) -> HashSet<u32> {
 }
 
 /// Returns when none is left but those that this user may not signal, such as one started through sudo.
-fn end(mut find: impl FnMut() -> HashSet<u32>) {
-    let (deadline, mut warned) = (awake_ms() + GRACE_MS, HashSet::new());
-    loop {
+/// `scan` gives `None` if it is certain that none is left.
+fn end(mut scan: impl FnMut() -> Option<HashSet<u32>>) {
+    let (deadline, mut warned, mut was_clear) = (awake_ms() + GRACE_MS, HashSet::new(), false);
+    while let Some(found) = scan() {
         let mut any = false;
-        for (id, process) in find().into_iter().filter_map(|id| Some((id, pid(id)?))) {
+        for (id, process) in found.into_iter().filter_map(|id| Some((id, pid(id)?))) {
             let sent = match () {
                 () if awake_ms() >= deadline => rustix::process::kill_process(process, Signal::KILL),
                 () if warned.insert(id) => rustix::process::kill_process(process, Signal::TERM),
@@ -115,9 +115,11 @@ fn end(mut find: impl FnMut() -> HashSet<u32>) {
             };
             any |= sent != Err(rustix::io::Errno::PERM);
         }
-        if !any {
+        // One scan can miss a process that starts another and exits, or that is in the middle of an exec.
+        if was_clear && !any {
             return;
         }
+        was_clear = !any;
         std::thread::sleep(PAUSE);
     }
 }
