@@ -27,7 +27,7 @@ fn main() -> ExitCode {
             .inspect_err(|error| output::say(error.to_string()))
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    host::heap::share_few_heaps();
+    host::heap::share_one_heap();
     let cli = commands::Cli::from_arguments();
     start_logging(cli.log_level());
     report_only_unexpected_panics(cli.json);

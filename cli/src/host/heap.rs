@@ -15,9 +15,9 @@ mod glibc {
     }
 
     /// Call before starting threads: each would get a heap of its own, which is never wholly given back.
-    pub fn share_few_heaps() {
-        // With one, threads that parse batches wait for each other, which costs a tenth.
-        mallopt(M_ARENA_MAX, 4);
+    pub fn share_one_heap() {
+        // Four would parse batches a tenth faster, but leave an idle server up to 10 MB larger.
+        mallopt(M_ARENA_MAX, 1);
         // Small freed blocks would be set aside, and all merged again at each large request: a fifth of a batch's time.
         mallopt(M_MXFAST, 0);
     }
@@ -28,10 +28,10 @@ mod glibc {
 }
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-pub use glibc::{give_back, share_few_heaps};
+pub use glibc::{give_back, share_one_heap};
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-pub fn share_few_heaps() {}
+pub fn share_one_heap() {}
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 pub fn give_back() {}
