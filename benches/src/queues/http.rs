@@ -49,7 +49,10 @@ impl Http {
         let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
         std::fs::write(folder.path().join("relevo.toml"), settings).unwrap();
         succeed(relevo(folder.path()).arg("init"));
-        let server = Server::start(relevo(folder.path()).args(["serve", &format!("--listen=127.0.0.1:{port}")]), port);
+        let mut serve = relevo(folder.path());
+        // As docs/performance.md advises for a busy server.
+        serve.env("MALLOC_ARENA_MAX", std::env::var("MALLOC_ARENA_MAX").as_deref().unwrap_or("4"));
+        let server = Server::start(serve.args(["serve", &format!("--listen=127.0.0.1:{port}")]), port);
         Self::greet(port);
         let token = std::fs::read_to_string(folder.path().join(".relevo/token")).unwrap();
         Self { port, token, _server: (server, folder) }

@@ -51,32 +51,36 @@ pub async fn complete(call: Arc<Call>, Completions { results, claim }: Completio
     }
     let next = claim.as_ref().map(|claim| claim.request(&call, 0, 0)).transpose()?;
     // While it waits for its next cards, the call is made again and again.
-    let results = if call.earlier_results.get().is_some() { Vec::new() } else { results };
+    let mut completions = if call.earlier_results.get().is_some() { Vec::new() } else { results };
     let settings = call.host.workspace.settings.current();
-    let redactor = match results.iter().any(|result| result.summary.is_some()) {
+    let redactor = match completions.iter().any(|completion| completion.summary.is_some()) {
         true if settings.has_slow_secrets() => call.blocking(|call| Ok(call.host.redactor())).await?,
         true => call.host.redactor(),
         false => Default::default(),
     };
-    let (mut requests, mut completions) = (Vec::with_capacity(results.len() + 1), Vec::with_capacity(results.len()));
-    for Completion { token: text, summary, outputs } in results {
-        let token = text.parse().and_then(|token: Token| call.host.engine.check(&token).map(|_| token));
-        let summary = summary.map(|summary| redactor.text(&summary).replace(text.trim(), "[redacted]"));
-        let plain = token.as_ref().ok().filter(|_| settings.hooks.before_close.is_none() && outputs.is_empty());
-        requests.extend(
-            plain.map(|token| Request::new(token.actor(), Command::CompleteIfPlain(token.attempt(), summary.clone()))),
-        );
-        completions.push((plain.is_some(), token, work::CompleteBody { summary, outputs }));
+    let (mut requests, mut were_sent) = (Vec::with_capacity(completions.len() + 1), Vec::new());
+    let checked = |text: &str| text.parse().and_then(|token: Token| call.host.engine.check(&token).map(|_| token));
+    for Completion { token, summary, outputs } in &mut completions {
+        *summary = summary.as_ref().map(|summary| redactor.text(summary).replace(token.trim(), "[redacted]"));
+        let plain = checked(token).ok().filter(|_| settings.hooks.before_close.is_none() && outputs.is_empty());
+        were_sent.push(plain.is_some());
+        if let Some(token) = plain {
+            // A batch is mostly one worker's, whose name need be allocated only once.
+            let last = requests.last().map(|request: &Request| &request.actor);
+            let actor = last.filter(|&actor| actor == token.actor()).unwrap_or(token.actor());
+            requests.push(Request::new(actor, Command::CompleteIfPlain(token.attempt(), summary.clone())));
+        }
     }
     requests.extend(next);
     let (mut answers, mut any_examined) = (call.commit(requests).await?.into_iter(), false);
     let mut results = Vec::with_capacity(completions.len());
-    for (was_sent, token, body) in completions {
+    for (was_sent, Completion { token, summary, outputs }) in were_sent.into_iter().zip(completions) {
         let state = match was_sent.then(|| answers.next()).flatten() {
             Some(Ok(Answer::Now(state))) => Ok(state),
             Some(Err(error)) => Err(error),
             _ => {
                 any_examined = true;
+                let (token, body) = (checked(&token), work::CompleteBody { summary, outputs });
                 call.blocking(|call| work::complete(&call.as_attempt(token?), body).map(|card| card.state)).await
             }
         };

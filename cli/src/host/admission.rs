@@ -7,7 +7,6 @@ use relevo_service::admission::{admit, admit_anyones, admit_from_agent, admit_fr
 use relevo_service::runs::run_card;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::Host;
 
@@ -82,9 +81,15 @@ impl Host {
 
     /// Masking a value would change what the card does, so it is refused instead.
     pub fn refuse_secrets(&self, cards: &[CardSpec]) -> Result<()> {
-        let redactor = self.redactor();
-        let holds_one =
-            |card: &CardSpec| redactor.has_secrets() && redactor.finds_secret(json!(card).to_string().as_bytes());
+        let (redactor, mut text) = (self.redactor(), Vec::new());
+        if !redactor.has_secrets() {
+            return Ok(());
+        }
+        let holds_one = |card: &CardSpec| {
+            text.clear();
+            serde_json::to_writer(&mut text, card).expect("a card is JSON");
+            redactor.finds_secret(&text)
+        };
         cards.iter().position(holds_one).map_or(Ok(()), |index| {
             Err(Error::invalid("the card holds the value of a secret, and the log keeps what it is given for ever")
                 .with_hint("name it in `secrets`, and read it from the variable of that name")

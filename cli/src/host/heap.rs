@@ -16,8 +16,10 @@ mod glibc {
 
     /// Call before starting threads: each would get a heap of its own, which is never wholly given back.
     pub fn share_one_heap() {
-        // Four would parse batches a tenth faster, but leave an idle server up to 10 MB larger.
-        mallopt(M_ARENA_MAX, 1);
+        // A busy server may ask glibc for more: see docs/performance.md.
+        if std::env::var_os("MALLOC_ARENA_MAX").is_none() {
+            mallopt(M_ARENA_MAX, 1);
+        }
         // Small freed blocks would be set aside, and all merged again at each large request: a fifth of a batch's time.
         mallopt(M_MXFAST, 0);
     }
