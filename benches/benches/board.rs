@@ -7,10 +7,19 @@ use relevo_benches::queues::Embedded;
 use relevo_benches::reclaim::Reclaimer;
 use relevo_benches::workload::{BATCH, Board, Queue, Shape};
 
-fn on_each_size<B>(criterion: &mut Criterion, name: &str, fill: fn(u64) -> B, cycle: fn(&mut B) -> Duration) {
+fn on_each_size<B>(
+    criterion: &mut Criterion,
+    name: &str,
+    fill: fn(u64) -> B,
+    cycle: fn(&mut B) -> Duration,
+) {
     let mut group = criterion.benchmark_group(name);
-    group.throughput(Throughput::Elements(BATCH as u64)).sample_size(30);
-    group.warm_up_time(Duration::from_millis(500)).measurement_time(Duration::from_secs(2));
+    group
+        .throughput(Throughput::Elements(BATCH as u64))
+        .sample_size(30);
+    group
+        .warm_up_time(Duration::from_millis(500))
+        .measurement_time(Duration::from_secs(2));
     for cards in [10_000, 100_000, 1_000_000] {
         let mut board = None;
         group.bench_function(BenchmarkId::from_parameter(cards), |bencher| {

@@ -18,7 +18,10 @@ impl FromIterator<f64> for Sample {
 impl Sample {
     /// Of each pair, since the two of a pair ran next to each other.
     pub fn ratios(ours: &[f64], theirs: &[f64]) -> Self {
-        ours.iter().zip(theirs).map(|(ours, theirs)| ours / theirs).collect()
+        ours.iter()
+            .zip(theirs)
+            .map(|(ours, theirs)| ours / theirs)
+            .collect()
     }
 
     pub fn percentile(&self, percent: usize) -> f64 {
@@ -30,7 +33,12 @@ impl Sample {
     }
 
     pub fn as_ratio(&self) -> String {
-        format!("{:.2}x ({:.2}–{:.2})", self.median(), self.percentile(0), self.percentile(100))
+        format!(
+            "{:.2}x ({:.2}–{:.2})",
+            self.median(),
+            self.percentile(0),
+            self.percentile(100)
+        )
     }
 }
 

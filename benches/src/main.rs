@@ -24,5 +24,9 @@ fn main() -> ExitCode {
         Benchmark::Scale(args) => scale::run(&args),
         Benchmark::Shapes => shapes::run(),
     }
-    if figures::all_met() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if figures::all_met() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

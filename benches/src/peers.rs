@@ -67,12 +67,15 @@ impl Side {
     /// With the database that it needs besides.
     fn filled(self, cards: u64) -> (Box<Board<dyn Queue>>, Option<Postgres>) {
         let database = matches!(self, Self::HttpOnPostgres).then(tuned_postgres);
-        let settings = database.as_ref().map(|database| format!("store.url = '{}'", database.url()));
+        let settings = database
+            .as_ref()
+            .map(|database| format!("store.url = '{}'", database.url()));
         let board: Box<Board<dyn Queue>> = match self {
             Self::Embedded => Box::new(Board::filled(Embedded::new(Shape::Plain), cards)),
-            Self::Http | Self::HttpOnPostgres => {
-                Box::new(Board::filled(Http::start(&settings.unwrap_or_default()), cards))
-            }
+            Self::Http | Self::HttpOnPostgres => Box::new(Board::filled(
+                Http::start(&settings.unwrap_or_default()),
+                cards,
+            )),
             Self::Redis => Box::new(Board::filled(Redis::start(), cards)),
             Self::PostgreSQL => Box::new(Board::filled(SkipLocked::start(), cards)),
             Self::Beanstalkd => Box::new(Beanstalk::filled(cards)),
@@ -87,15 +90,24 @@ pub fn run(args: &Args) {
     println!(
         "| Work | Queue | Lifecycles /s | p50, p99 (ms) | Relevo's ratio (range) | Target |\n|---|---|---|---|---|---|"
     );
-    let bars: Vec<_> =
-        WORK.iter().filter(|work| work.name.contains(&args.only)).flat_map(|work| compare(args, work)).collect();
-    args.chart.iter().for_each(|path| std::fs::write(path, chart::svg(&bars)).unwrap());
+    let bars: Vec<_> = WORK
+        .iter()
+        .filter(|work| work.name.contains(&args.only))
+        .flat_map(|work| compare(args, work))
+        .collect();
+    args.chart
+        .iter()
+        .for_each(|path| std::fs::write(path, chart::svg(&bars)).unwrap());
 }
 
 fn compare(args: &Args, work: &Work) -> Vec<Bar> {
     let peers = if args.alone { &[] } else { work.peers };
-    let sides = [work.ours].into_iter().chain(peers.iter().map(|(peer, _)| *peer));
-    let mut sides: Vec<_> = sides.map(|side| (side.filled(args.backlog), Vec::new())).collect();
+    let sides = [work.ours]
+        .into_iter()
+        .chain(peers.iter().map(|(peer, _)| *peer));
+    let mut sides: Vec<_> = sides
+        .map(|side| (side.filled(args.backlog), Vec::new()))
+        .collect();
     // The order turns, so that what one side still writes after its run does not always fall on the same other.
     for round in 0..args.rounds {
         let (last, first) = {
@@ -108,8 +120,16 @@ fn compare(args: &Args, work: &Work) -> Vec<Bar> {
     }
     let rates = |runs: &[Run]| runs.iter().map(|run| run.rate).collect::<Vec<_>>();
     let figures = |runs: &[Run]| {
-        let latency: Sample = runs.iter().flat_map(|run| run.milliseconds.clone()).collect();
-        format!("{:.0} | {:.1}, {:.1}", median(&rates(runs)), latency.median(), latency.percentile(99))
+        let latency: Sample = runs
+            .iter()
+            .flat_map(|run| run.milliseconds.clone())
+            .collect();
+        format!(
+            "{:.0} | {:.1}, {:.1}",
+            median(&rates(runs)),
+            latency.median(),
+            latency.percentile(99)
+        )
     };
     let ours = &sides[0].1;
     println!("| {} | **Relevo** | {} | | |", work.name, figures(ours));
@@ -121,7 +141,10 @@ fn compare(args: &Args, work: &Work) -> Vec<Bar> {
             ratio.as_ratio(),
             verdict(ratio.median() >= target)
         );
-        Bar { label: format!("{}: {peer:?}", work.name), ratio }
+        Bar {
+            label: format!("{}: {peer:?}", work.name),
+            ratio,
+        }
     };
     peers.iter().zip(&sides[1..]).map(row).collect()
 }
@@ -129,6 +152,13 @@ fn compare(args: &Args, work: &Work) -> Vec<Bar> {
 /// The least that a commit can cost on this disk: one block, written in place and synced.
 fn sync_floor() -> f64 {
     let file = tempfile::tempfile().unwrap();
-    let write = || file.write_all_at(&[1; 4096], 0).and_then(|()| file.sync_data()).unwrap();
-    (0..500).map(|_| 1e3 * seconds(write)).collect::<Sample>().median()
+    let write = || {
+        file.write_all_at(&[1; 4096], 0)
+            .and_then(|()| file.sync_data())
+            .unwrap()
+    };
+    (0..500)
+        .map(|_| 1e3 * seconds(write))
+        .collect::<Sample>()
+        .median()
 }

@@ -12,9 +12,15 @@ pub struct Server(Child);
 impl Server {
     pub fn start(command: &mut Command, port: u16) -> Self {
         let spawned = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-        let (server, start) = (Self(spawned.unwrap_or_else(|error| panic!("{command:?}: {error}"))), Instant::now());
+        let (server, start) = (
+            Self(spawned.unwrap_or_else(|error| panic!("{command:?}: {error}"))),
+            Instant::now(),
+        );
         while TcpStream::connect(("127.0.0.1", port)).is_err() {
-            assert!(start.elapsed().as_secs() < 60, "{command:?} does not listen");
+            assert!(
+                start.elapsed().as_secs() < 60,
+                "{command:?} does not listen"
+            );
             std::thread::sleep(Duration::from_millis(1));
         }
         server
@@ -50,26 +56,42 @@ pub fn relevo(workspace: &Path) -> Command {
 
 /// Returns what it printed.
 pub fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
 /// A line of Linux's `/proc/PROCESS/status`, in megabytes.
 pub fn memory(process: impl std::fmt::Display, line: &str) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let kilobytes =
-        status.lines().find_map(|text| text.strip_prefix(line)?.strip_suffix(" kB")?[1..].trim().parse().ok());
+    let kilobytes = status.lines().find_map(|text| {
+        text.strip_prefix(line)?.strip_suffix(" kB")?[1..]
+            .trim()
+            .parse()
+            .ok()
+    });
     kilobytes.map(|kilobytes: f64| kilobytes * 1024.0 / 1e6)
 }
 
 /// The seconds that it takes, and its peak memory as last seen before it ended.
 pub fn measure(command: &mut Command) -> (f64, f64) {
     let (start, mut peak) = (Instant::now(), 0.0);
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     while child.try_wait().unwrap().is_none() {
         // At first the child is still a copy of this process.
-        peak = memory(child.id(), "VmHWM").filter(|_| start.elapsed().as_millis() > 2).unwrap_or(peak);
+        peak = memory(child.id(), "VmHWM")
+            .filter(|_| start.elapsed().as_millis() > 2)
+            .unwrap_or(peak);
         std::thread::sleep(Duration::from_micros(200).max(start.elapsed() / 1000));
     }
     assert!(child.wait().unwrap().success(), "{command:?} failed");

@@ -23,11 +23,25 @@ impl Reclaimer {
         let folder = Folder::lock(directory.path(), true).unwrap();
         folder.create_log(Default::default()).unwrap();
         let now = Now::read();
-        let writer = Writer::open(folder.open_log().unwrap(), Some(folder.cache_path()), now).unwrap();
-        let mut board = Self { writer, now, _store: (folder, directory) };
+        let writer =
+            Writer::open(folder.open_log().unwrap(), Some(folder.cache_path()), now).unwrap();
+        let mut board = Self {
+            writer,
+            now,
+            _store: (folder, directory),
+        };
         for first in (0..cards).step_by(BATCH) {
-            let card = |number| CardSpec { max_attempts: Some(u16::MAX), ..CardSpec::titled(title(number)) };
-            board.send(Command::add((first..cards.min(first + BATCH as u64)).map(card).collect(), None).unwrap());
+            let card = |number| CardSpec {
+                max_attempts: Some(u16::MAX),
+                ..CardSpec::titled(title(number))
+            };
+            board.send(
+                Command::add(
+                    (first..cards.min(first + BATCH as u64)).map(card).collect(),
+                    None,
+                )
+                .unwrap(),
+            );
             board.claim(BATCH / 2, Span::from_secs(u32::MAX.into()));
         }
         board
@@ -46,15 +60,26 @@ impl Reclaimer {
     }
 
     fn running(&mut self) -> u64 {
-        self.writer.read(self.now, |state| state.in_state(CardState::Running).len()).unwrap()
+        self.writer
+            .read(self.now, |state| state.in_state(CardState::Running).len())
+            .unwrap()
     }
 
     fn claim(&mut self, count: usize, lease: Span) {
-        self.send(Command::Claim { queue: DEFAULT_QUEUE.into(), tags: Vec::new(), count, lease });
+        self.send(Command::Claim {
+            queue: DEFAULT_QUEUE.into(),
+            tags: Vec::new(),
+            count,
+            lease,
+        });
     }
 
     fn send(&mut self, command: Command) {
         let request = Request::new(&Actor::worker("bench"), command);
-        self.writer.process([request].iter(), self.now).unwrap().remove(0).unwrap();
+        self.writer
+            .process([request].iter(), self.now)
+            .unwrap()
+            .remove(0)
+            .unwrap();
     }
 }

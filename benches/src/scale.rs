@@ -29,10 +29,19 @@ pub struct Args {
     exports: bool,
 }
 
-pub fn run(&Args { cards, shape, exports }: &Args) {
+pub fn run(
+    &Args {
+        cards,
+        shape,
+        exports,
+    }: &Args,
+) {
     let start = Instant::now();
     let large = Board::filled(Embedded::new(shape), cards);
-    let (peak, most) = (memory("self", "VmHWM").unwrap_or(f64::NAN), 150.0 + 64.0 * cards as f64 / 1e6);
+    let (peak, most) = (
+        memory("self", "VmHWM").unwrap_or(f64::NAN),
+        150.0 + 64.0 * cards as f64 / 1e6,
+    );
     println!(
         "{cards} {shape:?} cards added in {:.1?}; peak memory {peak:.0} MB; {most:.0} MB, {}",
         start.elapsed(),
@@ -49,14 +58,29 @@ pub fn run(&Args { cards, shape, exports }: &Args) {
 }
 
 fn dispatch(boards: [&Board<Embedded>; 2]) {
-    let rounds: Vec<_> = (0..9).map(|_| boards.map(|board| board.run(1, BATCH, Duration::from_millis(700)))).collect();
-    let rates = [0, 1].map(|side| rounds.iter().map(|runs| runs[side].rate).collect::<Vec<_>>());
+    let rounds: Vec<_> = (0..9)
+        .map(|_| boards.map(|board| board.run(1, BATCH, Duration::from_millis(700))))
+        .collect();
+    let rates = [0, 1].map(|side| {
+        rounds
+            .iter()
+            .map(|runs| runs[side].rate)
+            .collect::<Vec<_>>()
+    });
     let slowdown = Sample::ratios(&rates[0], &rates[1]);
     let [small, large] = rates.each_ref().map(|rates| median(rates));
     let met = verdict(slowdown.median() <= MOST_SLOWDOWN);
-    println!("Lifecycles /s: {large:.0}, and {small:.0} with {SMALL}: slower by {}, {met}", slowdown.as_ratio());
-    let slowest =
-        |side: usize| rounds.iter().flat_map(|runs| runs[side].milliseconds.clone()).collect::<Sample>().percentile(99);
+    println!(
+        "Lifecycles /s: {large:.0}, and {small:.0} with {SMALL}: slower by {}, {met}",
+        slowdown.as_ratio()
+    );
+    let slowest = |side: usize| {
+        rounds
+            .iter()
+            .flat_map(|runs| runs[side].milliseconds.clone())
+            .collect::<Sample>()
+            .percentile(99)
+    };
     let [small, large] = [0, 1].map(slowest);
     println!(
         "p99 of completing and claiming a batch: {large:.1} ms, and {small:.1}: {:.2}x, {}",
@@ -76,9 +100,15 @@ fn rescue(engine: &Engine, count: u64, is_chained: bool) {
     while let more @ 1.. = claim((count - leased).min(16_384) as usize, end - awake_ms()).len() {
         leased += more as u64;
     }
-    let due = engine.look(|state| state.next_lease_deadline()).unwrap().unwrap();
+    let due = engine
+        .look(|state| state.next_lease_deadline())
+        .unwrap()
+        .unwrap();
     std::thread::sleep(Duration::from_millis(due - awake_ms()));
-    assert_eq!(leased, count.min(if is_chained { CHAIN_WIDTH } else { count }));
+    assert_eq!(
+        leased,
+        count.min(if is_chained { CHAIN_WIDTH } else { count })
+    );
     let before = engine.log().head().unwrap().seq();
     let (mut waits, mut served) = (Vec::new(), Vec::new());
     let ours = seconds(|| {
@@ -91,8 +121,12 @@ fn rescue(engine: &Engine, count: u64, is_chained: bool) {
         leased + served.len() as u64,
         "an event for each rescue and claim"
     );
-    engine.complete_all(served.iter().map(|claim| &claim.token)).unwrap();
-    let theirs = Board::filled(Sqlite::new(), leased).queue.rescue_all(leased);
+    engine
+        .complete_all(served.iter().map(|claim| &claim.token))
+        .unwrap();
+    let theirs = Board::filled(Sqlite::new(), leased)
+        .queue
+        .rescue_all(leased);
     let longest = waits.iter().copied().fold(0.0, f64::max);
     println!(
         "{leased} leases rescued in {ours:.2} s, by SQLite in {theirs:.2}: {:.1}x; 5x, {}",
@@ -110,10 +144,19 @@ fn rescue(engine: &Engine, count: u64, is_chained: bool) {
 fn drain(board: Board<Embedded>) -> (TempDir, Time) {
     let (queue, pause) = (board.queue, || std::thread::sleep(Duration::from_millis(2)));
     pause();
-    let card = queue.engine.add(&Actor::user("ana"), CardSpec::titled("alone")).unwrap();
+    let card = queue
+        .engine
+        .add(&Actor::user("ana"), CardSpec::titled("alone"))
+        .unwrap();
     let time = queue.engine.card(card).unwrap().created;
     pause();
-    queue.engine.add_all(&Actor::user("bo"), vec![CardSpec::titled("one of many"); 10_000]).unwrap();
+    queue
+        .engine
+        .add_all(
+            &Actor::user("bo"),
+            vec![CardSpec::titled("one of many"); 10_000],
+        )
+        .unwrap();
     let mut caller = queue.connect();
     while caller.exchange(8 * BATCH) + caller.exchange(0) > 0 {}
     drop(caller);
@@ -138,18 +181,32 @@ fn ask(boards: [&(TempDir, Time); 2], exports: bool) {
         "export --format parquet",
         "export --format xes",
     ];
-    println!("| With no server | Small board | Large board | Ratio | Peak |\n|---|---|---|---|---|");
-    for (words, times) in
-        brief.map(|words| (words, 21)).into_iter().chain(long.map(|words| (words, 1)).into_iter().filter(|_| exports))
+    println!(
+        "| With no server | Small board | Large board | Ratio | Peak |\n|---|---|---|---|---|"
+    );
+    for (words, times) in brief
+        .map(|words| (words, 21))
+        .into_iter()
+        .chain(long.map(|words| (words, 1)).into_iter().filter(|_| exports))
     {
         let once = |(folder, time): &(TempDir, Time)| {
-            let words =
-                words.replace("FROM", &time.to_string()).replace("TO", &(*time + Span::from_millis(1)).to_string());
+            let words = words
+                .replace("FROM", &time.to_string())
+                .replace("TO", &(*time + Span::from_millis(1)).to_string());
             measure(relevo(folder.path()).args(words.split(' ')))
         };
         let runs: Vec<_> = (0..times).map(|_| boards.map(once)).collect();
-        let [small, large] = [0, 1].map(|side| runs.iter().map(|run| 1e3 * run[side].0).collect::<Sample>().median());
-        let target = if times > 1 { format!("; 2x, {}", verdict(large / small <= 2.0)) } else { String::new() };
+        let [small, large] = [0, 1].map(|side| {
+            runs.iter()
+                .map(|run| 1e3 * run[side].0)
+                .collect::<Sample>()
+                .median()
+        });
+        let target = if times > 1 {
+            format!("; 2x, {}", verdict(large / small <= 2.0))
+        } else {
+            String::new()
+        };
         println!(
             "| `{words}` | {small:.1} ms | {large:.1} ms | {:.2}x{target} | {:.0} MB |",
             large / small,
@@ -162,15 +219,29 @@ fn ask(boards: [&(TempDir, Time); 2], exports: bool) {
 fn start_up(workspaces: [&Path; 2]) {
     let once = |workspace| {
         let (port, start) = (free_port(), Instant::now());
-        let server = Server::start(relevo(workspace).args(["serve", &format!("--listen=127.0.0.1:{port}")]), port);
+        let server = Server::start(
+            relevo(workspace).args(["serve", &format!("--listen=127.0.0.1:{port}")]),
+            port,
+        );
         Http::greet(port);
         (1e3 * start.elapsed().as_secs_f64(), server.stop_cleanly())
     };
     let runs: Vec<_> = (0..9).map(|_| workspaces.map(once)).collect();
-    let [small, large] = [0, 1].map(|side| runs.iter().map(|run| run[side].0).collect::<Sample>().median());
-    println!("A server answers after {large:.0} ms, and {small:.0}; 2x, {}", verdict(large / small <= 2.0));
+    let [small, large] = [0, 1].map(|side| {
+        runs.iter()
+            .map(|run| run[side].0)
+            .collect::<Sample>()
+            .median()
+    });
+    println!(
+        "A server answers after {large:.0} ms, and {small:.0}; 2x, {}",
+        verdict(large / small <= 2.0)
+    );
     let [(_, small), (_, large)] = runs[0];
-    println!("  in {large:.0} MB, and {small:.0}; 2x, {}", verdict(large / small <= 2.0));
+    println!(
+        "  in {large:.0} MB, and {small:.0}; 2x, {}",
+        verdict(large / small <= 2.0)
+    );
 }
 
 fn rebuild(workspace: &Path) {
@@ -183,6 +254,12 @@ fn rebuild(workspace: &Path) {
         verdict(events / time >= 3e6)
     );
     // redb extends its file by leaving a hole.
-    let bytes = 512.0 * std::os::unix::fs::MetadataExt::blocks(&store.join("events.redb").metadata().unwrap()) as f64;
-    println!("The log takes {:.1} bytes an event on the disk; 64, {}", bytes / events, verdict(bytes / events <= 64.0));
+    let bytes = 512.0
+        * std::os::unix::fs::MetadataExt::blocks(&store.join("events.redb").metadata().unwrap())
+            as f64;
+    println!(
+        "The log takes {:.1} bytes an event on the disk; 64, {}",
+        bytes / events,
+        verdict(bytes / events <= 64.0)
+    );
 }

@@ -24,13 +24,20 @@ impl Shape {
     }
 
     pub fn dependency(self, number: u64) -> Option<String> {
-        number.checked_sub(CHAIN_WIDTH).filter(|_| self == Self::Chained).and_then(|earlier| self.key(earlier))
+        number
+            .checked_sub(CHAIN_WIDTH)
+            .filter(|_| self == Self::Chained)
+            .and_then(|earlier| self.key(earlier))
     }
 }
 
 /// Forty characters.
 pub fn title(number: u64) -> String {
-    ["resize the uploaded image no. ", itoa::Buffer::new().format(1_000_000_000 + number)].concat()
+    [
+        "resize the uploaded image no. ",
+        itoa::Buffer::new().format(1_000_000_000 + number),
+    ]
+    .concat()
 }
 
 pub trait Queue: Sync {
@@ -62,16 +69,25 @@ pub struct Run {
 impl<Q: Queue> Board<Q> {
     pub fn filled(queue: Q, cards: u64) -> Self {
         let mut caller = queue.connect();
-        (0..cards).step_by(BATCH).for_each(|first| caller.create(first..cards.min(first + BATCH as u64)));
+        (0..cards)
+            .step_by(BATCH)
+            .for_each(|first| caller.create(first..cards.min(first + BATCH as u64)));
         drop(caller);
-        Self { queue, created: cards.into() }
+        Self {
+            queue,
+            created: cards.into(),
+        }
     }
 }
 
 impl<Q: Queue + ?Sized> Board<Q> {
     pub fn run(&self, callers: usize, batch: usize, length: Duration) -> Run {
         let callers: Vec<_> = (0..callers).map(|_| self.queue.connect()).collect();
-        let (created, done, start) = (self.created.load(Ordering::Relaxed), self.queue.done(), Instant::now());
+        let (created, done, start) = (
+            self.created.load(Ordering::Relaxed),
+            self.queue.done(),
+            Instant::now(),
+        );
         let work = |mut caller: Box<dyn Caller + '_>| {
             let mut milliseconds = Vec::new();
             while start.elapsed() < length {
@@ -81,12 +97,28 @@ impl<Q: Queue + ?Sized> Board<Q> {
             milliseconds
         };
         let milliseconds = std::thread::scope(|scope| {
-            let threads: Vec<_> = callers.into_iter().map(|caller| scope.spawn(|| work(caller))).collect();
-            threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+            let threads: Vec<_> = callers
+                .into_iter()
+                .map(|caller| scope.spawn(|| work(caller)))
+                .collect();
+            threads
+                .into_iter()
+                .flat_map(|thread| thread.join().unwrap())
+                .collect()
         });
-        let (elapsed, lifecycles) = (start.elapsed(), self.created.load(Ordering::Relaxed) - created);
-        assert_eq!(self.queue.done() - done, lifecycles, "the queue's own count of done cards must agree");
-        Run { rate: lifecycles as f64 / elapsed.as_secs_f64(), milliseconds }
+        let (elapsed, lifecycles) = (
+            start.elapsed(),
+            self.created.load(Ordering::Relaxed) - created,
+        );
+        assert_eq!(
+            self.queue.done() - done,
+            lifecycles,
+            "the queue's own count of done cards must agree"
+        );
+        Run {
+            rate: lifecycles as f64 / elapsed.as_secs_f64(),
+            milliseconds,
+        }
     }
 
     /// Adds a batch and exchanges one. Returns the seconds that the exchange took.

@@ -28,12 +28,19 @@ pub struct Manifest {
 
 impl Manifest {
     fn of(head: Head) -> Self {
-        Self { format: FORMAT, events: head.seq(), head: head.hash() }
+        Self {
+            format: FORMAT,
+            events: head.seq(),
+            head: head.hash(),
+        }
     }
 }
 
 fn cannot(doing: &str, path: &Path, error: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Failed, format!("cannot {doing} {}: {error}", path.display()))
+    Error::new(
+        ErrorKind::Failed,
+        format!("cannot {doing} {}: {error}", path.display()),
+    )
 }
 
 /// `copy_log` writes the log into the folder that it is given. The files that its events name were stored before them.
@@ -44,15 +51,20 @@ pub fn write(
     copy_log: impl FnOnce(&Path) -> Result<Head>,
 ) -> Result<Manifest> {
     if file.symlink_metadata().is_ok()
-        && File::open(file).and_then(|file| manifest(&mut tar::Archive::new(file).entries()?)).is_err()
+        && File::open(file)
+            .and_then(|file| manifest(&mut tar::Archive::new(file).entries()?))
+            .is_err()
     {
         return Err(
-            Error::invalid(format!("{} exists, and is not a backup", file.display())).with_hint("name another file")
+            Error::invalid(format!("{} exists, and is not a backup", file.display()))
+                .with_hint("name another file"),
         );
     }
     let folder = file.parent().unwrap_or(file);
-    let scratch =
-        tempfile::Builder::new().prefix(".relevo-").tempdir_in(folder).map_err(|error| cannot("write", file, error))?;
+    let scratch = tempfile::Builder::new()
+        .prefix(".relevo-")
+        .tempdir_in(folder)
+        .map_err(|error| cannot("write", file, error))?;
     let manifest = Manifest::of(copy_log(scratch.path())?);
     let pack = || -> io::Result<()> {
         fs::write(scratch.path().join(MANIFEST), json!(manifest).to_string())?;
@@ -63,13 +75,21 @@ pub fn write(
             .into_iter()
             .try_for_each(|name| append(&mut tar, scratch.path(), &scratch.path().join(name)))?;
         for hash in blobs.hashes()? {
-            let (Some(content), mut header) = (blobs.get(&hash.to_string())?, tar::Header::new_gnu()) else { continue };
+            let (Some(content), mut header) =
+                (blobs.get(&hash.to_string())?, tar::Header::new_gnu())
+            else {
+                continue;
+            };
             header.set_size(content.len() as u64);
             header.set_mode(0o600);
-            tar.append_data(&mut header, Blobs::in_store(Path::new("")).path(&hash), &content[..])?;
+            tar.append_data(
+                &mut header,
+                Blobs::in_store(Path::new("")).path(&hash),
+                &content[..],
+            )?;
         }
-        let mut logs =
-            AttemptFolder::all_in(store).flat_map(|attempt| AttemptFolder::new(store, attempt).lasting_files());
+        let mut logs = AttemptFolder::all_in(store)
+            .flat_map(|attempt| AttemptFolder::new(store, attempt).lasting_files());
         logs.try_for_each(|path| append(&mut tar, store, &path))?;
         append(&mut tar, scratch.path(), &scratch.path().join(END))?;
         tar.into_inner()?.flush()?;
@@ -77,7 +97,9 @@ pub fn write(
         draft.persist(file)?;
         File::open(folder)?.sync_all()
     };
-    pack().map(|()| manifest).map_err(|error| cannot("write", file, error))
+    pack()
+        .map(|()| manifest)
+        .map_err(|error| cannot("write", file, error))
 }
 
 /// A running attempt's log may grow meanwhile, and `gc` may remove a file.
@@ -88,19 +110,34 @@ fn append(tar: &mut tar::Builder<impl Write>, top: &Path, path: &Path) -> io::Re
     };
     let (mut header, metadata) = (tar::Header::new_gnu(), file.metadata()?);
     header.set_metadata(&metadata);
-    tar.append_data(&mut header, path.strip_prefix(top).unwrap_or(path), file.chain(io::repeat(0)).take(metadata.len()))
+    tar.append_data(
+        &mut header,
+        path.strip_prefix(top).unwrap_or(path),
+        file.chain(io::repeat(0)).take(metadata.len()),
+    )
 }
 
 fn manifest(entries: &mut tar::Entries<File>) -> io::Result<Manifest> {
-    let first =
-        entries.next().and_then(Result::ok).filter(|entry| entry.path().is_ok_and(|path| path == Path::new(MANIFEST)));
-    let manifest: Manifest =
-        serde_json::from_reader(first.ok_or_else(|| io::Error::other("it is not a backup of Relevo's"))?)?;
-    if manifest.format == FORMAT { Ok(manifest) } else { Err(io::Error::other("a newer Relevo wrote it")) }
+    let first = entries
+        .next()
+        .and_then(Result::ok)
+        .filter(|entry| entry.path().is_ok_and(|path| path == Path::new(MANIFEST)));
+    let manifest: Manifest = serde_json::from_reader(
+        first.ok_or_else(|| io::Error::other("it is not a backup of Relevo's"))?,
+    )?;
+    if manifest.format == FORMAT {
+        Ok(manifest)
+    } else {
+        Err(io::Error::other("a newer Relevo wrote it"))
+    }
 }
 
 /// Returns its manifest, and where the board that it replaced was put.
-pub fn restore(workspace: &Workspace, file: &Path, force: bool) -> Result<(Manifest, Option<PathBuf>)> {
+pub fn restore(
+    workspace: &Workspace,
+    file: &Path,
+    force: bool,
+) -> Result<(Manifest, Option<PathBuf>)> {
     let store = &workspace.store;
     if workspace.settings.current().store.url.is_some() {
         return Err(Error::refused("a backup is restored to a folder, and this board is in a database")
@@ -108,12 +145,17 @@ pub fn restore(workspace: &Workspace, file: &Path, force: bool) -> Result<(Manif
     }
     workspace.make_own_folders()?;
     let in_use = |error: Error| match error.kind() {
-        ErrorKind::Busy => Error::refused("another process holds the store").with_hint("stop the server first"),
+        ErrorKind::Busy => {
+            Error::refused("another process holds the store").with_hint("stop the server first")
+        }
         _ => error,
     };
     let folder = Folder::lock(store, true).map_err(in_use)?;
-    let has_board =
-        Folder::holds_store(store) && !folder.open_log().and_then(|log| log.head()).is_ok_and(|head| head.seq() == 0);
+    let has_board = Folder::holds_store(store)
+        && !folder
+            .open_log()
+            .and_then(|log| log.head())
+            .is_ok_and(|head| head.seq() == 0);
     if has_board && !force {
         return Err(Error::refused("this workspace has a board already")
             .with_hint("--force replaces it, and keeps the old one in a folder beside it"));
@@ -123,21 +165,28 @@ pub fn restore(workspace: &Workspace, file: &Path, force: bool) -> Result<(Manif
         .tempdir_in(store)
         .map_err(|error| Error::io("write in", store, error))?;
     let unusable = |cause: &dyn std::fmt::Display| {
-        Error::invalid(format!("{} cannot be restored: {cause}", file.display())).with_hint("nothing was changed")
+        Error::invalid(format!("{} cannot be restored: {cause}", file.display()))
+            .with_hint("nothing was changed")
     };
     let manifest = unpack(file, scratch.path()).map_err(|error| unusable(&error))?;
     let head = Folder::lock(scratch.path(), false)
         .and_then(|copy| copy.open_log()?.verify())
         .map_err(|error| unusable(&error.message()))?;
     if Manifest::of(head) != manifest {
-        return Err(unusable(&"its log is not the one that its manifest describes"));
+        return Err(unusable(
+            &"its log is not the one that its manifest describes",
+        ));
     }
     let aside = if has_board {
-        store.join(format!("replaced-{}", chrono::Utc::now().format("%Y%m%dT%H%M%S%.3f")))
+        store.join(format!(
+            "replaced-{}",
+            chrono::Utc::now().format("%Y%m%dT%H%M%S%.3f")
+        ))
     } else {
         scratch.path().join("empty")
     };
-    swap_in(&folder, store, scratch.path(), &aside).map_err(|error| Error::io("restore into", store, error))?;
+    swap_in(&folder, store, scratch.path(), &aside)
+        .map_err(|error| Error::io("restore into", store, error))?;
     Ok((manifest, has_board.then_some(aside)))
 }
 
@@ -152,20 +201,29 @@ fn unpack(file: &Path, into: &Path) -> io::Result<Manifest> {
         }
     }
     let blobs = Blobs::in_store(into);
-    if let Some(hash) = blobs
-        .hashes()?
-        .into_iter()
-        .find(|hash| !blobs.get(hash.to_hex().as_str()).is_ok_and(|content| content.is_some()))
-    {
-        return Err(io::Error::other(format!("its recorded file {hash} is damaged")));
+    if let Some(hash) = blobs.hashes()?.into_iter().find(|hash| {
+        !blobs
+            .get(hash.to_hex().as_str())
+            .is_ok_and(|content| content.is_some())
+    }) {
+        return Err(io::Error::other(format!(
+            "its recorded file {hash} is damaged"
+        )));
     }
-    if into.join(END).exists() { Ok(manifest) } else { Err(io::Error::other("it is cut short")) }
+    if into.join(END).exists() {
+        Ok(manifest)
+    } else {
+        Err(io::Error::other("it is cut short"))
+    }
 }
 
 /// The log goes in last. Moving the old attempts away also takes their permits, which ends any that still run.
 fn swap_in(folder: &Folder, store: &Path, unpacked: &Path, aside: &Path) -> io::Result<()> {
     let (theirs, ours) = (Blobs::in_store(unpacked), Blobs::in_store(store));
-    theirs.hashes()?.into_iter().try_for_each(|hash| ours.put(&fs::read(theirs.path(&hash))?).map(drop))?;
+    theirs
+        .hashes()?
+        .into_iter()
+        .try_for_each(|hash| ours.put(&fs::read(theirs.path(&hash))?).map(drop))?;
     for (from, to) in [(store, aside), (unpacked, store)] {
         if from.join("attempts").exists() {
             move_file(&from.join("attempts"), &to.join("attempts"))?;

@@ -18,10 +18,16 @@ use tracing::level_filters::LevelFilter;
 
 fn main() -> ExitCode {
     // A keeper starts for every slot, and needs none of what follows.
-    if std::env::args_os().nth(1).is_some_and(|word| word == "keeper") {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|word| word == "keeper")
+    {
         return relevo_runner::keeper_main().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    if std::env::args_os().nth(1).is_some_and(|word| word == "ask-model") {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|word| word == "ask-model")
+    {
         let asked = relevo_runner::ask_model_main(&std::env::args().skip(2).collect::<Vec<_>>());
         return asked
             .inspect_err(|error| output::say(error.to_string()))
@@ -48,12 +54,20 @@ fn main() -> ExitCode {
 
 fn start_logging(default: LevelFilter) {
     use tracing_subscriber::prelude::*;
-    let level = std::env::var("RELEVO_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(default);
+    let level = std::env::var("RELEVO_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok())
+        .unwrap_or(default);
     // Only Relevo's own lines: an HTTP library's would show the secret URLs of channels.
     let ours = tracing_subscriber::filter::Targets::new().with_target("relevo", level);
-    let lines =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    tracing_subscriber::registry().with(lines.with_ansi(std::io::stderr().is_terminal())).with(ours).init();
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    tracing_subscriber::registry()
+        .with(lines.with_ansi(std::io::stderr().is_terminal()))
+        .with(ours)
+        .init();
 }
 
 fn report_only_unexpected_panics(json: bool) {

@@ -1,7 +1,9 @@
 //! A card's history, as one row for each attempt.
 
 use relevo_core::internal::{Dossier, Executor, Intent};
-use relevo_core::{Actor, Brief, CardId, Change, Event, FileRecord, Outcome, Reason, Seq, Time, Usage};
+use relevo_core::{
+    Actor, Brief, CardId, Change, Event, FileRecord, Outcome, Reason, Seq, Time, Usage,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -74,7 +76,10 @@ impl Ending {
 
     fn of(change: &Change) -> Option<Self> {
         Some(match change {
-            Change::Completed { outcome: Outcome::Skipped, .. } => Self::Skipped,
+            Change::Completed {
+                outcome: Outcome::Skipped,
+                ..
+            } => Self::Skipped,
             Change::Completed { .. } => Self::Done,
             Change::Submitted { .. } => Self::Submitted,
             Change::Failed { .. } => Self::Failed,
@@ -91,18 +96,25 @@ impl Ending {
 
 /// `openings` are the times at which other cards stopped holding this one up.
 pub fn attempts_of(card: &Dossier, openings: &[Time]) -> Vec<AttemptRow> {
-    let (mut rows, mut ready, mut fields) = (Vec::<AttemptRow>::new(), Time::default(), &card.fields);
+    let (mut rows, mut ready, mut fields) =
+        (Vec::<AttemptRow>::new(), Time::default(), &card.fields);
     for event in &card.history {
         match &event.change {
             Change::Created { fields: new, .. } | Change::Edited { fields: new } => {
                 (fields, ready) = (new, new.at.unwrap_or(event.time).max(event.time));
             }
             Change::Claimed { lease, .. } => {
-                let ready = openings.iter().copied().filter(|&time| time <= event.time).fold(ready, Time::max);
+                let ready = openings
+                    .iter()
+                    .copied()
+                    .filter(|&time| time <= event.time)
+                    .fold(ready, Time::max);
                 let executor = match event.actor.agent_name() {
                     Some(_) => event.actor.to_string(),
                     // The engine verifying a parent.
-                    None if lease.is_none() && event.actor != Actor::engine() => Executor::Command.to_string(),
+                    None if lease.is_none() && event.actor != Actor::engine() => {
+                        Executor::Command.to_string()
+                    }
                     None => fields.executor().to_string(),
                 };
                 rows.push(AttemptRow {
@@ -128,7 +140,10 @@ pub fn attempts_of(card: &Dossier, openings: &[Time]) -> Vec<AttemptRow> {
             }
             _ => {}
         }
-        if let Some(row) = rows.last_mut().filter(|row| event.attempt == Some(row.attempt)) {
+        if let Some(row) = rows
+            .last_mut()
+            .filter(|row| event.attempt == Some(row.attempt))
+        {
             row.take(event);
         }
     }
@@ -139,20 +154,35 @@ impl AttemptRow {
     fn take(&mut self, event: &Event) {
         self.last_seq = event.seq;
         match &event.change {
-            Change::Started { inputs, existing } => (self.inputs, self.overwrote) = (inputs.clone(), existing.clone()),
+            Change::Started { inputs, existing } => {
+                (self.inputs, self.overwrote) = (inputs.clone(), existing.clone())
+            }
             Change::Briefed { brief } => self.brief = Some(Brief::clone(brief)),
             Change::Measured { usage, .. } => self.usage = usage.as_deref().cloned(),
-            Change::Reported { intent: Some(Intent::Review { approved, .. }) } => self.approved = Some(*approved),
-            Change::Completed { summary, outputs, .. } | Change::Submitted { summary, outputs } => {
+            Change::Reported {
+                intent: Some(Intent::Review { approved, .. }),
+            } => self.approved = Some(*approved),
+            Change::Completed {
+                summary, outputs, ..
+            }
+            | Change::Submitted { summary, outputs } => {
                 (self.summary, self.outputs) = (summary.clone(), outputs.clone());
             }
             _ => {}
         }
         // A review, or its children, can still decide an attempt whose process has ended.
-        let is_open = matches!(self.outcome, Ending::Running | Ending::Submitted | Ending::Waiting);
+        let is_open = matches!(
+            self.outcome,
+            Ending::Running | Ending::Submitted | Ending::Waiting
+        );
         if let Some(ending) = Ending::of(&event.change).filter(|_| is_open) {
             (self.outcome, self.reason) = (ending, event.change.reason().cloned());
-            self.run_ms = Some(self.ended.get_or_insert(event.time).since(self.started).millis());
+            self.run_ms = Some(
+                self.ended
+                    .get_or_insert(event.time)
+                    .since(self.started)
+                    .millis(),
+            );
         }
     }
 

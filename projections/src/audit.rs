@@ -44,13 +44,27 @@ pub struct AuditPage {
 impl Audit {
     /// Whether this event belongs in the trail.
     pub fn matches(&self, event: &Event) -> bool {
-        self.cards.as_ref().is_none_or(|cards| event.card.is_some_and(|card| cards.contains(&card)))
-            && self.actor.as_deref().is_none_or(|wanted| is_actor(event.actor.as_str(), wanted))
-            && self.kind.as_deref().is_none_or(|kind| event.change.kind() == kind)
+        self.cards
+            .as_ref()
+            .is_none_or(|cards| event.card.is_some_and(|card| cards.contains(&card)))
+            && self
+                .actor
+                .as_deref()
+                .is_none_or(|wanted| is_actor(event.actor.as_str(), wanted))
+            && self
+                .kind
+                .as_deref()
+                .is_none_or(|kind| event.change.kind() == kind)
             && self.since.is_none_or(|since| event.time >= since)
             && self.until.is_none_or(|until| event.time < until)
-            && self.file.as_deref().is_none_or(|file| names_file(&event.change, file))
-            && self.text.as_deref().is_none_or(|text| holds_text(&json!(event.change), &composed(text).to_lowercase()))
+            && self
+                .file
+                .as_deref()
+                .is_none_or(|file| names_file(&event.change, file))
+            && self
+                .text
+                .as_deref()
+                .is_none_or(|text| holds_text(&json!(event.change), &composed(text).to_lowercase()))
     }
 
     /// Up to `count` matching events after event `after`.
@@ -58,8 +72,21 @@ impl Audit {
         self.page_of(log, &[1..=Seq::MAX], after, count)
     }
 
-    fn page_of(&self, log: &Log, stretches: &[RangeInclusive<Seq>], after: Seq, count: usize) -> Result<AuditPage> {
-        let (mut page, mut examined) = (AuditPage { events: Vec::new(), next: after, more: false }, 0);
+    fn page_of(
+        &self,
+        log: &Log,
+        stretches: &[RangeInclusive<Seq>],
+        after: Seq,
+        count: usize,
+    ) -> Result<AuditPage> {
+        let (mut page, mut examined) = (
+            AuditPage {
+                events: Vec::new(),
+                next: after,
+                more: false,
+            },
+            0,
+        );
         for stretch in stretches.iter().filter(|stretch| *stretch.end() > after) {
             log.scan(after.max(stretch.start() - 1), |event| {
                 page.more = page.events.len() >= count || examined >= MOST_EXAMINED;
@@ -67,8 +94,13 @@ impl Audit {
                     return ControlFlow::Break(());
                 }
                 (page.next, examined) = (event.seq, examined + 1);
-                page.events.extend(Some(event).filter(|event| self.matches(event)));
-                if page.next < *stretch.end() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                page.events
+                    .extend(Some(event).filter(|event| self.matches(event)));
+                if page.next < *stretch.end() {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                }
             })?;
             if page.more {
                 break;
@@ -84,7 +116,9 @@ impl Audit {
             (
                 state.seq(),
                 state.stretches(
-                    actor.as_deref().map(|wanted| move |actor: &str| is_actor(actor, wanted)),
+                    actor
+                        .as_deref()
+                        .map(|wanted| move |actor: &str| is_actor(actor, wanted)),
                     since,
                     until,
                 ),
@@ -118,14 +152,26 @@ impl Audit {
             source.events().scan(start - 1, |event| {
                 let is_last = event.seq + 1 >= end;
                 found.extend(Some(event).filter(|event| self.matches(event)));
-                if is_last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                if is_last {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
             })?;
             events.extend(found.into_iter().rev());
             (examined, end, step) = (examined + end - start, start, (step * 2).min(10_000));
         }
-        let next = if events.len() > count { events[count].seq + 1 } else { end };
+        let next = if events.len() > count {
+            events[count].seq + 1
+        } else {
+            end
+        };
         events.truncate(count);
-        Ok(AuditPage { events, next, more: next > 1 })
+        Ok(AuditPage {
+            events,
+            next,
+            more: next > 1,
+        })
     }
 
     /// The same as `page` on a board. It reads only the histories of `cards`, or the stretches with the actor and times.
@@ -134,17 +180,43 @@ impl Audit {
         let Some(cards) = self.cards.clone() else {
             let (head, stretches) = self.stretches(source)?;
             let page = self.page_of(source.events(), &stretches, after, count)?;
-            return Ok(AuditPage { next: if page.more { page.next } else { page.next.max(head) }, ..page });
+            return Ok(AuditPage {
+                next: if page.more {
+                    page.next
+                } else {
+                    page.next.max(head)
+                },
+                ..page
+            });
         };
         let (head, changed) = source.look(move |state| {
-            (state.seq(), cards.iter().map(|&id| state.status(id)).filter(|card| card.last > after).collect())
+            (
+                state.seq(),
+                cards
+                    .iter()
+                    .map(|&id| state.status(id))
+                    .filter(|card| card.last > after)
+                    .collect(),
+            )
         })?;
-        let histories = source.dossiers(changed)?.into_iter().flat_map(|card| card.history);
-        let mut events: Vec<_> = histories.filter(|event| event.seq > after && self.matches(event)).collect();
+        let histories = source
+            .dossiers(changed)?
+            .into_iter()
+            .flat_map(|card| card.history);
+        let mut events: Vec<_> = histories
+            .filter(|event| event.seq > after && self.matches(event))
+            .collect();
         events.sort_unstable_by_key(|event| event.seq);
         let more = events.len() > count;
         events.truncate(count);
-        Ok(AuditPage { next: events.last().filter(|_| more).map_or(head.max(after), |last| last.seq), events, more })
+        Ok(AuditPage {
+            next: events
+                .last()
+                .filter(|_| more)
+                .map_or(head.max(after), |last| last.seq),
+            events,
+            more,
+        })
     }
 }
 
@@ -155,7 +227,11 @@ fn is_actor(actor: &str, wanted: &str) -> bool {
 fn names_file(change: &Change, wanted: &str) -> bool {
     match change {
         Change::Created { fields, .. } | Change::Edited { fields, .. } => {
-            let mut declared = fields.inputs.iter().chain(&fields.outputs).chain(&fields.body_file);
+            let mut declared = fields
+                .inputs
+                .iter()
+                .chain(&fields.outputs)
+                .chain(&fields.body_file);
             declared.any(|path| feeds(&join_path(fields.dir.as_deref(), path), wanted))
         }
         Change::Measured { touched, .. } => touched.iter().any(|path| covers(wanted, path)),
@@ -171,9 +247,9 @@ fn holds_text(value: &Value, lowered: &str) -> bool {
     match value {
         Value::String(text) => composed(text).to_lowercase().contains(lowered),
         Value::Array(items) => items.iter().any(|item| holds_text(item, lowered)),
-        Value::Object(fields) => {
-            fields.iter().any(|(name, value)| name != "kind" && name != "hash" && holds_text(value, lowered))
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(name, value)| name != "kind" && name != "hash" && holds_text(value, lowered)),
         _ => false,
     }
 }

@@ -30,24 +30,36 @@ impl Batch {
         let from = after.saturating_add(1);
         let ids: Vec<_> = match only {
             Some(only) => only.range(from..).copied().take(CARDS).collect(),
-            None => (from..=source.look(|state| state.card_count())?).take(CARDS).collect(),
+            None => (from..=source.look(|state| state.card_count())?)
+                .take(CARDS)
+                .collect(),
         };
         let next = ids.last().copied().filter(|_| ids.len() == CARDS);
         let changed = source.look(move |state| {
-            ids.iter().map(|&id| state.status(id)).filter(|card| card.last > changed_after).collect()
+            ids.iter()
+                .map(|&id| state.status(id))
+                .filter(|card| card.last > changed_after)
+                .collect()
         })?;
-        Ok(Self { cards: source.dossiers(changed)?, next, related: HashMap::new() })
+        Ok(Self {
+            cards: source.dossiers(changed)?,
+            next,
+            related: HashMap::new(),
+        })
     }
 
     /// Reads their ancestors and dependencies too, which `attempts` and `ancestors` need.
     pub fn with_related(mut self, source: &impl Source) -> Result<Self> {
         let started = || self.cards.iter().filter(|card| card.status.attempts > 0);
         let before = started().flat_map(dependencies).take(DEPENDENCIES_READ);
-        let mut wanted: BTreeSet<_> = before.chain(started().filter_map(|card| card.parent)).collect();
+        let mut wanted: BTreeSet<_> = before
+            .chain(started().filter_map(|card| card.parent))
+            .collect();
         while !wanted.is_empty() {
             let read = source.dossiers_of(wanted.into_iter().collect())?;
             wanted = read.iter().filter_map(|card| card.parent).collect();
-            self.related.extend(read.into_iter().map(|card| (card.status.id, card)));
+            self.related
+                .extend(read.into_iter().map(|card| (card.status.id, card)));
             wanted.retain(|id| !self.related.contains_key(id));
         }
         Ok(self)
@@ -59,28 +71,50 @@ impl Batch {
     }
 
     pub fn attempts(&self, card: &Dossier) -> Vec<AttemptRow> {
-        let events = |id| self.related.get(&id).into_iter().flat_map(|other| &other.history);
+        let events = |id| {
+            self.related
+                .get(&id)
+                .into_iter()
+                .flat_map(|other| &other.history)
+        };
         let ended = dependencies(card).flat_map(events).filter(|event| {
-            matches!(event.change, Change::Completed { .. } | Change::Failed { .. } | Change::Cancelled { .. })
+            matches!(
+                event.change,
+                Change::Completed { .. } | Change::Failed { .. } | Change::Cancelled { .. }
+            )
         });
-        let handed_on = card
-            .parent
-            .into_iter()
-            .flat_map(events)
-            .find(|event| event.seq > card.history[0].seq && matches!(event.change, Change::Waiting { .. }));
-        attempts_of(card, &ended.chain(handed_on).map(|event| event.time).collect::<Vec<_>>())
+        let handed_on = card.parent.into_iter().flat_map(events).find(|event| {
+            event.seq > card.history[0].seq && matches!(event.change, Change::Waiting { .. })
+        });
+        attempts_of(
+            card,
+            &ended
+                .chain(handed_on)
+                .map(|event| event.time)
+                .collect::<Vec<_>>(),
+        )
     }
 }
 
 fn dependencies(card: &Dossier) -> impl Iterator<Item = CardId> + '_ {
-    card.fields.after.iter().filter_map(|other| if let CardRef::Id(id) = other { Some(*id) } else { None })
+    card.fields.after.iter().filter_map(|other| {
+        if let CardRef::Id(id) = other {
+            Some(*id)
+        } else {
+            None
+        }
+    })
 }
 
 /// A card and all that were ever added under it, also those that a failed attempt or a retry has since cut loose.
 pub fn run_of(source: &impl Source, card: CardRef) -> Result<BTreeSet<CardId>> {
     let (top, first, last) = source.look(move |state| {
         let top = state.resolve(&card)?;
-        let last = state.family(top).into_iter().map(|id| state.status(id).last).max();
+        let last = state
+            .family(top)
+            .into_iter()
+            .map(|id| state.status(id).last)
+            .max();
         Ok((top, state.created(top), last.unwrap_or_default()))
     })??;
     let mut cards = BTreeSet::from([top]);

@@ -47,7 +47,11 @@ impl WorkerView {
             .filter(|(_, name, _)| *name == worker.name)
             .map(|(attempt, ..)| attempt.card)
             .collect();
-        let is_down = |harness: &&String| state.outages().contains_key(&format!("{harness}@{}", worker.name));
+        let is_down = |harness: &&String| {
+            state
+                .outages()
+                .contains_key(&format!("{harness}@{}", worker.name))
+        };
         Self {
             worker: worker.clone(),
             cards,
@@ -59,7 +63,10 @@ impl WorkerView {
 impl Board {
     /// From the log alone, as it is now or was at some moment.
     pub fn replay(log: &Log, at: Option<Moment>) -> Result<Self> {
-        Self::of(&at.map_or_else(|| Past::replay(log, Some(Time::now()), |_| true), |moment| moment.replay(log))?)
+        Self::of(&at.map_or_else(
+            || Past::replay(log, Some(Time::now()), |_| true),
+            |moment| moment.replay(log),
+        )?)
     }
 
     #[doc(hidden)]
@@ -69,16 +76,33 @@ impl Board {
                 seq: state.seq(),
                 counts: Counts::of(state),
                 paused: state.pauses().any(|(flow, _)| flow.is_none()),
-                conditions: state.conditions().map(|condition| condition.reason.clone()).collect(),
-                workers: state.workers().map(|worker| WorkerView::of(state, worker)).collect(),
+                conditions: state
+                    .conditions()
+                    .map(|condition| condition.reason.clone())
+                    .collect(),
+                workers: state
+                    .workers()
+                    .map(|worker| WorkerView::of(state, worker))
+                    .collect(),
                 cards: Vec::new(),
             };
             (
                 board,
-                CardState::ALL.into_iter().flat_map(|column| shown(state, column)).map(|id| state.status(id)).collect(),
+                CardState::ALL
+                    .into_iter()
+                    .flat_map(|column| shown(state, column))
+                    .map(|id| state.status(id))
+                    .collect(),
             )
         })?;
-        Ok(Self { cards: source.dossiers(statuses)?.into_iter().map(Dossier::card).collect(), ..board })
+        Ok(Self {
+            cards: source
+                .dossiers(statuses)?
+                .into_iter()
+                .map(Dossier::card)
+                .collect(),
+            ..board
+        })
     }
 }
 

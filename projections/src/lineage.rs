@@ -71,9 +71,15 @@ struct Mention {
 
 impl Lineage {
     /// As far as the log went `at` that moment. `now` is the file on disk, where that matters.
-    pub fn of(source: &impl Source, path: &str, at: Option<Moment>, now: Option<(FileRecord, Time)>) -> Result<Self> {
-        let mut mentions =
-            mentions_of(source.events(), &BTreeSet::from([path.to_owned()]), at)?.remove(path).unwrap_or_default();
+    pub fn of(
+        source: &impl Source,
+        path: &str,
+        at: Option<Moment>,
+        now: Option<(FileRecord, Time)>,
+    ) -> Result<Self> {
+        let mut mentions = mentions_of(source.events(), &BTreeSet::from([path.to_owned()]), at)?
+            .remove(path)
+            .unwrap_or_default();
         let gone = at.is_none() && now.is_none();
         mentions.extend(now.map(|(file, time)| Mention {
             event: (0, time),
@@ -85,7 +91,10 @@ impl Lineage {
         let mut ancestry: Vec<_> = versions.last().cloned().into_iter().collect();
         let (mut known, mut traced) = (HashMap::from([(path.to_owned(), versions.clone())]), 0);
         while traced < ancestry.len() && ancestry.len() < MOST_SOURCES {
-            let authors: Vec<_> = ancestry[traced..].iter().filter_map(|version| version.author.clone()).collect();
+            let authors: Vec<_> = ancestry[traced..]
+                .iter()
+                .filter_map(|version| version.author.clone())
+                .collect();
             let unread = authors
                 .iter()
                 .flat_map(|author| &author.inputs)
@@ -95,14 +104,22 @@ impl Lineage {
                 known.insert(path.clone(), versions_of(source, &path, mentions)?);
             }
             traced = ancestry.len();
-            for (author, input) in
-                authors.iter().flat_map(|author| author.inputs.iter().map(move |input| (author, input)))
+            for (author, input) in authors
+                .iter()
+                .flat_map(|author| author.inputs.iter().map(move |input| (author, input)))
             {
-                let read = author.version_read(input, known.get(&input.path).map_or(&[], Vec::as_slice));
+                let read =
+                    author.version_read(input, known.get(&input.path).map_or(&[], Vec::as_slice));
                 ancestry.extend(read.filter(|read| !ancestry.contains(read)).cloned());
             }
         }
-        Ok(Self { path: path.to_owned(), versions, gone, cut_short: traced < ancestry.len(), ancestry })
+        Ok(Self {
+            path: path.to_owned(),
+            versions,
+            gone,
+            cut_short: traced < ancestry.len(),
+            ancestry,
+        })
     }
 
     /// `content` gives a kept version by its hash.
@@ -110,7 +127,9 @@ impl Lineage {
         let mut before = Some(Vec::new());
         for version in &mut self.versions {
             let after = content(&version.hash);
-            version.diff = before.zip(after.as_ref()).map(|(before, after)| diff(&before, after));
+            version.diff = before
+                .zip(after.as_ref())
+                .map(|(before, after)| diff(&before, after));
             before = after;
         }
     }
@@ -118,24 +137,41 @@ impl Lineage {
 
 impl Author {
     /// Which of these versions it had for this input.
-    pub fn version_read<'a>(&self, input: &FileRecord, versions: &'a [Version]) -> Option<&'a Version> {
-        let same = versions.iter().filter(|version| version.path == input.path && version.hash == input.hash);
-        same.filter(|version| version.seq.is_some_and(|seq| seq <= self.began)).max_by_key(|version| version.seq)
+    pub fn version_read<'a>(
+        &self,
+        input: &FileRecord,
+        versions: &'a [Version],
+    ) -> Option<&'a Version> {
+        let same = versions
+            .iter()
+            .filter(|version| version.path == input.path && version.hash == input.hash);
+        same.filter(|version| version.seq.is_some_and(|seq| seq <= self.began))
+            .max_by_key(|version| version.seq)
     }
 }
 
 /// In the unified format.
 pub fn diff(before: &[u8], after: &[u8]) -> String {
-    match [before, after].map(|bytes| std::str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))) {
+    match [before, after].map(|bytes| {
+        std::str::from_utf8(bytes)
+            .ok()
+            .filter(|text| !text.contains('\0'))
+    }) {
         [Some(before), Some(after)] => {
-            let changes = similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
+            let changes = similar::TextDiff::configure()
+                .timeout(Duration::from_secs(2))
+                .diff_lines(before, after);
             changes.unified_diff().to_string()
         }
         _ => "(not text)\n".to_owned(),
     }
 }
 
-fn mentions_of(log: &Log, paths: &BTreeSet<String>, at: Option<Moment>) -> Result<HashMap<String, Vec<Mention>>> {
+fn mentions_of(
+    log: &Log,
+    paths: &BTreeSet<String>,
+    at: Option<Moment>,
+) -> Result<HashMap<String, Vec<Mention>>> {
     let (mut mentions, mut writers) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
     if paths.is_empty() {
         return Ok(mentions);
@@ -146,8 +182,10 @@ fn mentions_of(log: &Log, paths: &BTreeSet<String>, at: Option<Moment>) -> Resul
         }
         let mut note = |path: &String, content: Option<(&String, Option<u64>)>, wrote| {
             if paths.contains(path) {
-                let (attempt, content) =
-                    (event.card.zip(event.attempt), content.map(|(hash, bytes)| (hash.clone(), bytes)));
+                let (attempt, content) = (
+                    event.card.zip(event.attempt),
+                    content.map(|(hash, bytes)| (hash.clone(), bytes)),
+                );
                 mentions.entry(path.clone()).or_default().push(Mention {
                     event: (event.seq, event.time),
                     attempt,
@@ -157,26 +195,50 @@ fn mentions_of(log: &Log, paths: &BTreeSet<String>, at: Option<Moment>) -> Resul
             }
         };
         match &event.change {
-            Change::Created { fields, .. } | Change::Edited { fields } if !fields.outputs.is_empty() => {
-                let outputs: Vec<_> =
-                    fields.outputs.iter().map(|output| join_path(fields.dir.as_deref(), output)).collect();
-                let declared: Vec<_> =
-                    paths.iter().filter(|path| outputs.iter().any(|output| covers(output, path))).collect();
+            Change::Created { fields, .. } | Change::Edited { fields }
+                if !fields.outputs.is_empty() =>
+            {
+                let outputs: Vec<_> = fields
+                    .outputs
+                    .iter()
+                    .map(|output| join_path(fields.dir.as_deref(), output))
+                    .collect();
+                let declared: Vec<_> = paths
+                    .iter()
+                    .filter(|path| outputs.iter().any(|output| covers(output, path)))
+                    .collect();
                 writers.extend((!declared.is_empty()).then_some((event.card, declared)));
             }
-            Change::Failed { .. } | Change::Rescued { .. } | Change::Cancelled { .. } | Change::Blocked { .. }
+            Change::Failed { .. }
+            | Change::Rescued { .. }
+            | Change::Cancelled { .. }
+            | Change::Blocked { .. }
                 if event.attempt.is_some() =>
             {
-                writers.get(&event.card).into_iter().flatten().for_each(|path| note(path, None, false));
+                writers
+                    .get(&event.card)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|path| note(path, None, false));
             }
-            Change::Measured { touched, .. } => touched.iter().for_each(|path| note(path, None, false)),
-            Change::FileSeen { path, hash: Some(hash), .. } => note(path, Some((hash, None)), false),
+            Change::Measured { touched, .. } => {
+                touched.iter().for_each(|path| note(path, None, false))
+            }
+            Change::FileSeen {
+                path,
+                hash: Some(hash),
+                ..
+            } => note(path, Some((hash, None)), false),
             change => {
                 let wrote = !matches!(
                     change,
-                    Change::Started { .. } | Change::FlowNoticed { .. } | Change::MemoryEdited { .. }
+                    Change::Started { .. }
+                        | Change::FlowNoticed { .. }
+                        | Change::MemoryEdited { .. }
                 );
-                change.files().for_each(|file| note(&file.path, Some((&file.hash, Some(file.bytes))), wrote));
+                change
+                    .files()
+                    .for_each(|file| note(&file.path, Some((&file.hash, Some(file.bytes))), wrote));
             }
         }
         ControlFlow::Continue(())
@@ -186,7 +248,13 @@ fn mentions_of(log: &Log, paths: &BTreeSet<String>, at: Option<Moment>) -> Resul
 
 fn versions_of(source: &impl Source, path: &str, mentions: Vec<Mention>) -> Result<Vec<Version>> {
     let (mut versions, mut suspect) = (Vec::<Version>::new(), None);
-    for Mention { event: (seq, time), attempt, content, writer } in mentions {
+    for Mention {
+        event: (seq, time),
+        attempt,
+        content,
+        writer,
+    } in mentions
+    {
         let Some((hash, bytes)) = content else {
             suspect = attempt.map(|(card, number)| format!("attempt {number} of card {card}"));
             continue;
@@ -196,10 +264,14 @@ fn versions_of(source: &impl Source, path: &str, mentions: Vec<Mention>) -> Resu
             Some((card, number)) => {
                 let card = source.dossier(card.into())?;
                 // An approval repeats what was submitted, and a parent what its child wrote.
-                let is_repeat = same.and_then(|last| last.author.as_ref()).is_some_and(|last| {
-                    (last.card, last.attempt) == (card.status.id, number)
-                        || card.changes().any(|change| matches!(change, Change::Waiting { .. }))
-                });
+                let is_repeat = same
+                    .and_then(|last| last.author.as_ref())
+                    .is_some_and(|last| {
+                        (last.card, last.attempt) == (card.status.id, number)
+                            || card
+                                .changes()
+                                .any(|change| matches!(change, Change::Waiting { .. }))
+                    });
                 attempts_of(&card, &[])
                     .into_iter()
                     .find(|row| row.attempt == number && !is_repeat)
@@ -227,10 +299,26 @@ fn versions_of(source: &impl Source, path: &str, mentions: Vec<Mention>) -> Resu
 }
 
 fn author_of(card: &Dossier, row: AttemptRow) -> Author {
-    let read = card
-        .history
-        .iter()
-        .find(|event| event.attempt == Some(row.attempt) && matches!(event.change, Change::Started { .. }));
-    let AttemptRow { card, attempt, title, actor, brief, inputs, first_seq, .. } = row;
-    Author { card, attempt, title, actor, brief, inputs, began: read.map_or(first_seq, |event| event.seq) }
+    let read = card.history.iter().find(|event| {
+        event.attempt == Some(row.attempt) && matches!(event.change, Change::Started { .. })
+    });
+    let AttemptRow {
+        card,
+        attempt,
+        title,
+        actor,
+        brief,
+        inputs,
+        first_seq,
+        ..
+    } = row;
+    Author {
+        card,
+        attempt,
+        title,
+        actor,
+        brief,
+        inputs,
+        began: read.map_or(first_seq, |event| event.seq),
+    }
 }

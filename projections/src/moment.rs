@@ -15,7 +15,15 @@ pub enum Moment {
 impl Moment {
     #[doc(hidden)]
     pub fn replay(self, log: &Log) -> Result<Past> {
-        Past::replay(log, if let Self::Time(time) = self { Some(time) } else { None }, |event| self.includes(event))
+        Past::replay(
+            log,
+            if let Self::Time(time) = self {
+                Some(time)
+            } else {
+                None
+            },
+            |event| self.includes(event),
+        )
     }
 
     pub(crate) fn includes(self, event: &Event) -> bool {

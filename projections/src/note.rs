@@ -34,25 +34,57 @@ impl Note {
             false => card.state.to_string(),
         };
         let top = "../".repeat(folder.split('/').count() + 1);
-        let mut parts = vec![front_matter(&card), format!("# {}", inert(&card.fields.title.replace('\n', " ")))];
-        parts.extend(card.reason.as_ref().map(|Reason { code, message, hint, .. }| {
-            let look = if card.stuck || matches!(card.state, CardState::Failed | CardState::Blocked) {
-                "warning"
-            } else {
-                "info"
-            };
-            format!("> [!{look}] {code}\n{}", quoted(&format!("{message}\n{}", hint.as_deref().unwrap_or_default())))
-        }));
-        parts.extend(card.summary.as_ref().map(|summary| format!("> [!success] summary\n{}", quoted(summary))));
+        let mut parts = vec![
+            front_matter(&card),
+            format!("# {}", inert(&card.fields.title.replace('\n', " "))),
+        ];
+        parts.extend(card.reason.as_ref().map(
+            |Reason {
+                 code,
+                 message,
+                 hint,
+                 ..
+             }| {
+                let look =
+                    if card.stuck || matches!(card.state, CardState::Failed | CardState::Blocked) {
+                        "warning"
+                    } else {
+                        "info"
+                    };
+                format!(
+                    "> [!{look}] {code}\n{}",
+                    quoted(&format!(
+                        "{message}\n{}",
+                        hint.as_deref().unwrap_or_default()
+                    ))
+                )
+            },
+        ));
+        parts.extend(
+            card.summary
+                .as_ref()
+                .map(|summary| format!("> [!success] summary\n{}", quoted(summary))),
+        );
         parts.extend(card.fields.body.as_deref().map(quoted));
-        parts.extend(card.fields.run.as_ref().map(|run| format!("    {}", run.trim_end().replace('\n', "\n    "))));
+        parts.extend(
+            card.fields
+                .run
+                .as_ref()
+                .map(|run| format!("    {}", run.trim_end().replace('\n', "\n    "))),
+        );
         parts.extend(section("Files", files(dossier, &card, &top)));
-        let steps = dossier
-            .history
-            .iter()
-            .filter(|event| !matches!(event.change, Change::Started { .. } | Change::Reported { .. }));
+        let steps = dossier.history.iter().filter(|event| {
+            !matches!(
+                event.change,
+                Change::Started { .. } | Change::Reported { .. }
+            )
+        });
         let step = |event: &Event| {
-            let what: String = describe(&event.change).replace('\n', " ").chars().take(300).collect();
+            let what: String = describe(&event.change)
+                .replace('\n', " ")
+                .chars()
+                .take(300)
+                .collect();
             format!(
                 "{} **{}** {} ({})",
                 local(event.time, "%F %R"),
@@ -62,55 +94,100 @@ impl Note {
             )
         };
         parts.extend(section("Story", steps.map(step).collect()));
-        let path = format!("{folder}/{} {}", card.id, file_name(&card.fields.title)).trim_end().to_owned() + ".md";
-        Self { path, uuid: card.uuid.to_string(), text: parts.join("\n\n").replace('\r', "") }
+        let path = format!("{folder}/{} {}", card.id, file_name(&card.fields.title))
+            .trim_end()
+            .to_owned()
+            + ".md";
+        Self {
+            path,
+            uuid: card.uuid.to_string(),
+            text: parts.join("\n\n").replace('\r', ""),
+        }
     }
 
     /// The note, keeping all that a person has typed into `existing` and into stray `copies` of it.
     pub fn over(&self, existing: &str, copies: &[String]) -> String {
-        let prints: Vec<_> = self.text.lines().filter(|line| !line.trim().is_empty()).map(fingerprint).collect();
+        let prints: Vec<_> = self
+            .text
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(fingerprint)
+            .collect();
         let (mut own, mut additions) = self.typed_in(existing, &prints);
-        own = if own.trim().is_empty() { format!("\n{OWN_HEADING}\n\n") } else { own };
+        own = if own.trim().is_empty() {
+            format!("\n{OWN_HEADING}\n\n")
+        } else {
+            own
+        };
         for (below, above) in copies.iter().map(|copy| self.typed_in(copy, &prints)) {
             additions.extend(
-                [below.trim().trim_start_matches(OWN_HEADING).trim().to_owned()]
-                    .into_iter()
-                    .chain(above)
-                    .filter(|text| !own.contains(text)),
+                [below
+                    .trim()
+                    .trim_start_matches(OWN_HEADING)
+                    .trim()
+                    .to_owned()]
+                .into_iter()
+                .chain(above)
+                .filter(|text| !own.contains(text)),
             );
         }
         for text in additions {
             own = format!("{}\n\n{text}\n", own.trim_end());
         }
-        format!("{}\n\n{SEAL}{} {} -->\n{own}", self.text, self.uuid, prints.join(" "))
+        format!(
+            "{}\n\n{SEAL}{} {} -->\n{own}",
+            self.text,
+            self.uuid,
+            prints.join(" ")
+        )
     }
 
     /// What stands below the seal, and each stretch above it that the engine did not write.
     fn typed_in(&self, note: &str, prints: &[String]) -> (String, Vec<String>) {
-        let seal = note.match_indices(SEAL).map(|(at, _)| at).find(|&at| at == 0 || note[..at].ends_with('\n'));
+        let seal = note
+            .match_indices(SEAL)
+            .map(|(at, _)| at)
+            .find(|&at| at == 0 || note[..at].ends_with('\n'));
         let (above, sealed) = note.split_at(seal.unwrap_or(note.len()));
-        let (seal, below) = sealed.strip_prefix(SEAL).and_then(|rest| rest.split_once("-->")).unwrap_or(("", sealed));
-        let is_print =
-            |word: &&str| *word == self.uuid || (word.len() == 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let (seal, below) = sealed
+            .strip_prefix(SEAL)
+            .and_then(|rest| rest.split_once("-->"))
+            .unwrap_or(("", sealed));
+        let is_print = |word: &&str| {
+            *word == self.uuid
+                || (word.len() == 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        };
         let (sealed, in_seal): (Vec<_>, Vec<_>) = seal.split_whitespace().partition(is_print);
-        let ours: HashSet<_> = sealed.into_iter().chain(prints.iter().map(String::as_str)).collect();
+        let ours: HashSet<_> = sealed
+            .into_iter()
+            .chain(prints.iter().map(String::as_str))
+            .collect();
         let lines: Vec<_> = above.lines().collect();
         let stretches = lines
             .split(|line| ours.contains(fingerprint(line).as_str()))
             .map(|lines| lines.join("\n"))
             .chain([in_seal.join(" ")]);
-        let typed = stretches.filter(|text| !text.trim().is_empty()).map(|text| text.trim_matches('\n').to_owned());
-        (below.strip_prefix('\n').unwrap_or(below).to_owned(), typed.collect())
+        let typed = stretches
+            .filter(|text| !text.trim().is_empty())
+            .map(|text| text.trim_matches('\n').to_owned());
+        (
+            below.strip_prefix('\n').unwrap_or(below).to_owned(),
+            typed.collect(),
+        )
     }
 
     /// The id and the uuid of the card whose note this is, if it is one.
     pub fn owner(text: &str) -> Option<(Option<CardId>, &str)> {
         let value = |key: &str| {
-            text.lines().find_map(|line| line.strip_prefix(key)).and_then(|rest| rest.split_whitespace().next())
+            text.lines()
+                .find_map(|line| line.strip_prefix(key))
+                .and_then(|rest| rest.split_whitespace().next())
         };
         Some((
             value("card: ").and_then(|id| id.parse().ok()),
-            value(SEAL).or_else(|| value("card_uuid: ")).filter(|uuid| uuid.len() == UUID_LENGTH)?,
+            value(SEAL)
+                .or_else(|| value("card_uuid: "))
+                .filter(|uuid| uuid.len() == UUID_LENGTH)?,
         ))
     }
 }
@@ -120,7 +197,10 @@ fn fingerprint(line: &str) -> String {
 }
 
 fn local(time: Time, format: &str) -> String {
-    DateTime::<Utc>::from(time).with_timezone(&Local).format(format).to_string()
+    DateTime::<Utc>::from(time)
+        .with_timezone(&Local)
+        .format(format)
+        .to_string()
 }
 
 /// Written as Obsidian would write it again, so that its edits of other properties change no line here.
@@ -149,20 +229,33 @@ fn front_matter(card: &Card) -> String {
         "created",
         "updated",
     ];
-    for (name, value) in
-        json!(card).as_object().into_iter().flatten().filter(|(name, _)| !hidden.contains(&name.as_str()))
+    for (name, value) in json!(card)
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| !hidden.contains(&name.as_str()))
     {
         match value {
             Value::Null | Value::Bool(false) => {}
             Value::Array(items) if items.is_empty() => {}
             Value::Array(items) => {
                 lines.push(format!("{name}:"));
-                lines.extend(items.iter().take(MOST_LISTED).map(|item| format!("  - {}", scalar(item))));
+                lines.extend(
+                    items
+                        .iter()
+                        .take(MOST_LISTED)
+                        .map(|item| format!("  - {}", scalar(item))),
+                );
             }
             _ => lines.push(format!("{name}: {}", scalar(value))),
         }
     }
-    lines.extend(card.usage.as_ref().and_then(|usage| usage.usd).map(|usd| format!("usd: {usd}")));
+    lines.extend(
+        card.usage
+            .as_ref()
+            .and_then(|usage| usage.usd)
+            .map(|usd| format!("usd: {usd}")),
+    );
     format!(
         "---\n{}\ncreated: {}\nupdated: {}\n---",
         lines.join("\n"),
@@ -173,7 +266,9 @@ fn front_matter(card: &Card) -> String {
 
 fn is_plain(text: &str) -> bool {
     text.starts_with(char::is_alphabetic)
-        && text.chars().all(|c| c.is_alphanumeric() || " -_./".contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_alphanumeric() || " -_./".contains(c))
         && !text.ends_with(' ')
         && !["true", "false", "null"].contains(&text.to_lowercase().as_str())
 }
@@ -184,7 +279,11 @@ fn files(dossier: &Dossier, card: &Card, top: &str) -> Vec<String> {
         Output::Declared(path) => ("writes", from_workspace(path)),
         Output::Recorded(file) => ("wrote", file.path.clone()),
     });
-    let inputs = card.inputs.iter().chain(&dossier.fields.body_file).map(|path| ("reads", from_workspace(path)));
+    let inputs = card
+        .inputs
+        .iter()
+        .chain(&dossier.fields.body_file)
+        .map(|path| ("reads", from_workspace(path)));
     let link = |(verb, path): (&str, String)| {
         let escape = |c: char| {
             if c.is_ascii() && !c.is_alphanumeric() && !"/._-".contains(c) {
@@ -193,8 +292,14 @@ fn files(dossier: &Dossier, card: &Card, top: &str) -> Vec<String> {
                 c.to_string()
             }
         };
-        let (start, target) =
-            (if path.starts_with('/') { "file://" } else { top }, path.chars().map(escape).collect::<String>());
+        let (start, target) = (
+            if path.starts_with('/') {
+                "file://"
+            } else {
+                top
+            },
+            path.chars().map(escape).collect::<String>(),
+        );
         if is_glob(&path) {
             format!("{verb} {}", inert(&path))
         } else {
@@ -208,12 +313,20 @@ fn files(dossier: &Dossier, card: &Card, top: &str) -> Vec<String> {
 fn section(title: &str, items: Vec<String>) -> Option<String> {
     let hidden = items.len().saturating_sub(MOST_LISTED);
     let more = (hidden > 0).then(|| format!("({hidden} more)"));
-    let lines: Vec<_> = more.iter().chain(&items[hidden..]).map(|item| format!("- {item}")).collect();
+    let lines: Vec<_> = more
+        .iter()
+        .chain(&items[hidden..])
+        .map(|item| format!("- {item}"))
+        .collect();
     (!lines.is_empty()).then(|| format!("## {title}\n\n{}", lines.join("\n")))
 }
 
 fn quoted(text: &str) -> String {
-    text.trim().lines().map(|line| format!("> {}", inert(line)).trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+    text.trim()
+        .lines()
+        .map(|line| format!("> {}", inert(line)).trim_end().to_owned())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// No link, image, tag, HTML or code block, any of which a plugin might act on.
@@ -228,7 +341,11 @@ fn inert(text: &str) -> String {
 
 /// Without what Windows, a sync service or a wiki link cannot take.
 fn file_name(title: &str) -> String {
-    let words = title.split(|c: char| !c.is_alphanumeric() && !"-_.,'()".contains(c)).filter(|word| !word.is_empty());
+    let words = title
+        .split(|c: char| !c.is_alphanumeric() && !"-_.,'()".contains(c))
+        .filter(|word| !word.is_empty());
     let name = composed(&words.collect::<Vec<_>>().join(" "));
-    name[..name.floor_char_boundary(LONGEST_NAME_BYTES)].trim_end_matches(['.', ' ']).to_owned()
+    name[..name.floor_char_boundary(LONGEST_NAME_BYTES)]
+        .trim_end_matches(['.', ' '])
+        .to_owned()
 }

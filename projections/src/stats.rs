@@ -113,7 +113,10 @@ impl StatsQuery {
             }
             after = batch.next;
         }
-        let mut all: Vec<_> = groups.into_iter().map(|(group, tally)| tally.finish(group)).collect();
+        let mut all: Vec<_> = groups
+            .into_iter()
+            .map(|(group, tally)| tally.finish(group))
+            .collect();
         all.sort_by_cached_key(|stats| natural_order(&stats.group));
         Ok(all)
     }
@@ -126,8 +129,18 @@ impl StatsQuery {
             && self.until.is_none_or(|until| row.started < until)
             && (self.agent.is_none() || self.agent.as_deref() == agent)
             && (self.flow.is_none() || self.flow == row.flow)
-            && self.label.as_ref().is_none_or(|label| labels.contains(label));
-        let dated = |format| Some(DateTime::<Utc>::from(row.started).with_timezone(&Local).format(format).to_string());
+            && self
+                .label
+                .as_ref()
+                .is_none_or(|label| labels.contains(label));
+        let dated = |format| {
+            Some(
+                DateTime::<Utc>::from(row.started)
+                    .with_timezone(&Local)
+                    .format(format)
+                    .to_string(),
+            )
+        };
         let group = match self.by {
             _ if !is_wanted => None,
             None => Some("all".to_owned()),
@@ -137,7 +150,9 @@ impl StatsQuery {
                 None => format!("{} #{:.8}", brief.agent, brief.profile),
             }),
             Some(Grouping::Flow) => row.flow.clone(),
-            Some(Grouping::Run) => line.last().map(|top| format!("{} {}", top.status.id, top.fields.title)),
+            Some(Grouping::Run) => line
+                .last()
+                .map(|top| format!("{} {}", top.status.id, top.fields.title)),
             Some(Grouping::Harness) => brief.map(|brief| brief.harness.clone()),
             Some(Grouping::Model) => brief.map(|_| row.model().unwrap_or("(not named)").to_owned()),
             Some(Grouping::Label) => return labels.into_iter().cloned().collect(),
@@ -151,7 +166,8 @@ impl StatsQuery {
 impl Tally {
     fn count(&mut self, row: &AttemptRow, card: &Dossier, is_first: bool) {
         let stats = &mut self.stats;
-        stats.runs += u64::from(row.attempt == 1 && card.parent.is_none() && card.fields.flow.is_some());
+        stats.runs +=
+            u64::from(row.attempt == 1 && card.parent.is_none() && card.fields.flow.is_some());
         // Adding its steps is the engine's bookkeeping.
         if row.executor == "flow" && row.outcome.passed() != Some(false) {
             return;
@@ -161,22 +177,33 @@ impl Tally {
         stats.done += u64::from(matches!(row.outcome, Ending::Done | Ending::Skipped));
         stats.failed += u64::from(row.outcome == Ending::Failed);
         stats.rescues += u64::from(matches!(row.outcome, Ending::Rescued | Ending::Interrupted));
-        self.first_tries.count(row.outcome.passed().filter(|_| is_first));
-        self.fallbacks.count(row.brief.as_ref().map(|brief| brief.fallback));
+        self.first_tries
+            .count(row.outcome.passed().filter(|_| is_first));
+        self.fallbacks
+            .count(row.brief.as_ref().map(|brief| brief.fallback));
         self.waits.push(row.wait_ms);
         self.durations.extend(row.run_ms);
         let usage = row.usage.clone().unwrap_or_default();
         stats.input_tokens += usage.input_tokens.unwrap_or_default();
         stats.output_tokens += usage.output_tokens.unwrap_or_default();
         stats.usd += usage.usd.unwrap_or_default();
-        stats.unknown_cost += u64::from(row.brief.is_some() && row.ended.is_some() && usage.usd.is_none());
-        if let Some(reason) = row.reason.as_ref().filter(|_| row.outcome.passed() == Some(false)) {
+        stats.unknown_cost +=
+            u64::from(row.brief.is_some() && row.ended.is_some() && usage.usd.is_none());
+        if let Some(reason) = row
+            .reason
+            .as_ref()
+            .filter(|_| row.outcome.passed() == Some(false))
+        {
             *self.failures.entry(reason.code).or_default() += 1;
         }
     }
 
     fn finish(self, group: String) -> Stats {
-        let mut failures: Vec<_> = self.failures.into_iter().map(|(code, count)| Failures { code, count }).collect();
+        let mut failures: Vec<_> = self
+            .failures
+            .into_iter()
+            .map(|(code, count)| Failures { code, count })
+            .collect();
         failures.sort_by_key(|failures| Reverse(failures.count));
         failures.truncate(TOP_REASONS);
         Stats {
@@ -206,12 +233,28 @@ impl Share {
 /// By nearest rank.
 fn percentiles(mut values: Vec<u64>) -> Option<Percentiles> {
     values.sort_unstable();
-    let at = |percent: usize| values.get((values.len() * percent).div_ceil(100).saturating_sub(1)).copied();
-    Some(Percentiles { p50: at(50)?, p90: at(90)?, p99: at(99)? })
+    let at = |percent: usize| {
+        values
+            .get((values.len() * percent).div_ceil(100).saturating_sub(1))
+            .copied()
+    };
+    Some(Percentiles {
+        p50: at(50)?,
+        p90: at(90)?,
+        p99: at(99)?,
+    })
 }
 
 /// Version 10 comes after version 9.
 fn natural_order(name: &str) -> Vec<(u64, Vec<u8>)> {
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| (String::from_utf8_lossy(run).parse().unwrap_or(u64::MAX), run.to_vec())).collect()
+    let runs = name
+        .as_bytes()
+        .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    runs.map(|run| {
+        (
+            String::from_utf8_lossy(run).parse().unwrap_or(u64::MAX),
+            run.to_vec(),
+        )
+    })
+    .collect()
 }

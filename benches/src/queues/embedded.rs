@@ -23,13 +23,21 @@ struct Client<'a> {
 impl Embedded {
     pub fn new(shape: Shape) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self { engine: Engine::create(folder.path().join(".relevo")).unwrap(), shape, folder }
+        Self {
+            engine: Engine::create(folder.path().join(".relevo")).unwrap(),
+            shape,
+            folder,
+        }
     }
 }
 
 impl Queue for Embedded {
     fn connect(&self) -> Box<dyn Caller + '_> {
-        Box::new(Client { queue: self, actor: Actor::worker("bench"), held: Vec::new() })
+        Box::new(Client {
+            queue: self,
+            actor: Actor::worker("bench"),
+            held: Vec::new(),
+        })
     }
 
     fn done(&self) -> u64 {
@@ -42,16 +50,24 @@ impl Caller for Client<'_> {
         let card = |number| {
             let mut card = CardSpec::titled(title(number));
             card.key = self.queue.shape.key(number);
-            card.after.extend(self.queue.shape.dependency(number).map(CardRef::Key));
+            card.after
+                .extend(self.queue.shape.dependency(number).map(CardRef::Key));
             card
         };
-        self.queue.engine.add_all(&self.actor, numbers.map(card).collect()).unwrap();
+        self.queue
+            .engine
+            .add_all(&self.actor, numbers.map(card).collect())
+            .unwrap();
     }
 
     fn exchange(&mut self, count: usize) -> usize {
         let mut request = ClaimRequest::default();
         request.count = count;
-        let (results, claims) = self.queue.engine.complete_and_claim(&self.held, &self.actor, request).unwrap();
+        let (results, claims) = self
+            .queue
+            .engine
+            .complete_and_claim(&self.held, &self.actor, request)
+            .unwrap();
         results.into_iter().for_each(Result::unwrap);
         self.held = claims.into_iter().map(|claim| claim.token).collect();
         self.held.len()

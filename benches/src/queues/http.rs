@@ -51,34 +51,66 @@ impl Http {
         succeed(relevo(folder.path()).arg("init"));
         let mut serve = relevo(folder.path());
         // As docs/performance.md advises for a busy server.
-        serve.env("MALLOC_ARENA_MAX", std::env::var("MALLOC_ARENA_MAX").as_deref().unwrap_or("4"));
-        let server = Server::start(serve.args(["serve", &format!("--listen=127.0.0.1:{port}")]), port);
+        serve.env(
+            "MALLOC_ARENA_MAX",
+            std::env::var("MALLOC_ARENA_MAX").as_deref().unwrap_or("4"),
+        );
+        let server = Server::start(
+            serve.args(["serve", &format!("--listen=127.0.0.1:{port}")]),
+            port,
+        );
         Self::greet(port);
         let token = std::fs::read_to_string(folder.path().join(".relevo/token")).unwrap();
-        Self { port, token, _server: (server, folder) }
+        Self {
+            port,
+            token,
+            _server: (server, folder),
+        }
     }
 
     /// Returns once the server there answers.
     pub fn greet(port: u16) {
-        Client { wire: Wire::to(port), token: "", held: String::new() }.call("GET /v1/openapi.json", "");
+        Client {
+            wire: Wire::to(port),
+            token: "",
+            held: String::new(),
+        }
+        .call("GET /v1/openapi.json", "");
     }
 
     fn client(&self) -> Client<'_> {
-        Client { wire: Wire::to(self.port), token: &self.token, held: String::new() }
+        Client {
+            wire: Wire::to(self.port),
+            token: &self.token,
+            held: String::new(),
+        }
     }
 }
 
 impl Client<'_> {
     fn call(&mut self, route: &str, body: &str) -> &str {
         let (wire, mut length) = (&mut self.wire, 0);
-        wire.push(&[route, " HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ", self.token]);
-        wire.push(&["\r\nContent-Length: ", itoa::Buffer::new().format(body.len()), "\r\n\r\n", body]);
+        wire.push(&[
+            route,
+            " HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ",
+            self.token,
+        ]);
+        wire.push(&[
+            "\r\nContent-Length: ",
+            itoa::Buffer::new().format(body.len()),
+            "\r\n\r\n",
+            body,
+        ]);
         wire.send();
         assert_eq!(wire.line(), "HTTP/1.1 200 OK");
         loop {
             match wire.line() {
                 "" => return wire.text(length),
-                header => length = header.strip_prefix("content-length: ").map_or(length, |text| text.parse().unwrap()),
+                header => {
+                    length = header
+                        .strip_prefix("content-length: ")
+                        .map_or(length, |text| text.parse().unwrap())
+                }
             }
         }
     }
@@ -97,16 +129,25 @@ impl Queue for Http {
 
 impl Caller for Client<'_> {
     fn create(&mut self, numbers: Range<u64>) {
-        let cards = numbers.fold(String::new(), |cards, number| cards + r#",{"title":""# + &title(number) + r#""}"#);
-        self.call("POST /v1/batches", &format!(r#"{{"cards":[{}]}}"#, &cards[1..]));
+        let cards = numbers.fold(String::new(), |cards, number| {
+            cards + r#",{"title":""# + &title(number) + r#""}"#
+        });
+        self.call(
+            "POST /v1/batches",
+            &format!(r#"{{"cards":[{}]}}"#, &cards[1..]),
+        );
     }
 
     fn exchange(&mut self, count: usize) -> usize {
         let results = self.held.trim_start_matches(',');
-        let body = format!(r#"{{"results":[{results}],"claim":{{"count":{count},"compact":true}}}}"#);
-        let Exchanged { results, claims } = serde_json::from_str(self.call("POST /v1/completions", &body)).unwrap();
+        let body =
+            format!(r#"{{"results":[{results}],"claim":{{"count":{count},"compact":true}}}}"#);
+        let Exchanged { results, claims } =
+            serde_json::from_str(self.call("POST /v1/completions", &body)).unwrap();
         assert!(results.iter().all(|result| result.state == "done"));
-        let held = claims.iter().fold(String::new(), |held, claim| held + r#",{"token":""# + claim.token + r#""}"#);
+        let held = claims.iter().fold(String::new(), |held, claim| {
+            held + r#",{"token":""# + claim.token + r#""}"#
+        });
         let count = claims.len();
         self.held = held;
         count

@@ -19,8 +19,7 @@ const EXCHANGE: &str = "
     WHERE id = ANY(ARRAY(SELECT id FROM cards WHERE state = 0 ORDER BY id LIMIT $2 FOR UPDATE SKIP LOCKED))
     RETURNING id, attempt, title";
 /// Statistics of a table that changes this fast mislead the planner.
-const PLANS: &str =
-    "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan";
+const PLANS: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan";
 
 pub struct SkipLocked(Postgres);
 
@@ -53,26 +52,41 @@ impl Queue for SkipLocked {
     fn connect(&self) -> Box<dyn Caller + '_> {
         let mut client = self.0.client();
         client.batch_execute(PLANS).unwrap();
-        let insert = client.prepare("INSERT INTO cards (title) SELECT unnest($1::text[])").unwrap();
+        let insert = client
+            .prepare("INSERT INTO cards (title) SELECT unnest($1::text[])")
+            .unwrap();
         let exchange = client.prepare(EXCHANGE).unwrap();
-        Box::new(Client { client, insert, exchange, held: Vec::new() })
+        Box::new(Client {
+            client,
+            insert,
+            exchange,
+            held: Vec::new(),
+        })
     }
 
     /// It also vacuums, so that no run pays for the dead rows of the one before.
     fn done(&self) -> u64 {
         let mut client = self.0.client();
         client.batch_execute("VACUUM cards").unwrap();
-        client.query_one("SELECT count(*) FROM cards WHERE state = 2", &[]).unwrap().get::<_, i64>(0) as u64
+        client
+            .query_one("SELECT count(*) FROM cards WHERE state = 2", &[])
+            .unwrap()
+            .get::<_, i64>(0) as u64
     }
 }
 
 impl Caller for Client {
     fn create(&mut self, numbers: Range<u64>) {
-        self.client.execute(&self.insert, &[&numbers.map(title).collect::<Vec<_>>()]).unwrap();
+        self.client
+            .execute(&self.insert, &[&numbers.map(title).collect::<Vec<_>>()])
+            .unwrap();
     }
 
     fn exchange(&mut self, count: usize) -> usize {
-        let rows = self.client.query(&self.exchange, &[&self.held, &(count as i64)]).unwrap();
+        let rows = self
+            .client
+            .query(&self.exchange, &[&self.held, &(count as i64)])
+            .unwrap();
         self.held = rows.iter().map(|row| row.get(0)).collect();
         self.held.len()
     }

@@ -14,11 +14,17 @@ impl Wire {
     pub fn to(port: u16) -> Self {
         let stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
         stream.set_nodelay(true).unwrap();
-        Self { stream: BufReader::with_capacity(1 << 16, stream), out: Vec::new(), read: Vec::new() }
+        Self {
+            stream: BufReader::with_capacity(1 << 16, stream),
+            out: Vec::new(),
+            read: Vec::new(),
+        }
     }
 
     pub fn push(&mut self, parts: &[&str]) {
-        parts.iter().for_each(|part| self.out.extend_from_slice(part.as_bytes()));
+        parts
+            .iter()
+            .for_each(|part| self.out.extend_from_slice(part.as_bytes()));
     }
 
     pub fn send(&mut self) {
@@ -28,7 +34,11 @@ impl Wire {
 
     pub fn line(&mut self) -> &str {
         self.read.clear();
-        assert_ne!(self.stream.read_until(b'\n', &mut self.read).unwrap(), 0, "the server hung up");
+        assert_ne!(
+            self.stream.read_until(b'\n', &mut self.read).unwrap(),
+            0,
+            "the server hung up"
+        );
         str::from_utf8(&self.read).unwrap().trim_end()
     }
 

@@ -31,7 +31,11 @@ pub fn list(call: &Call, _: Nothing) -> Result<Vec<Condition>> {
 
 /// Over the network a GET changes nothing. A server looks every second anyway; a command may have none to rely on.
 fn look_again(call: &Call) -> Result<()> {
-    if call.is_remote() { Ok(()) } else { alerts::pass(&call.host.engine, &call.host.workspace) }
+    if call.is_remote() {
+        Ok(())
+    } else {
+        alerts::pass(&call.host.engine, &call.host.workspace)
+    }
 }
 
 fn open_now(call: &Call) -> Result<Vec<Condition>> {
@@ -51,11 +55,20 @@ pub fn acknowledge(call: &Call, body: Acknowledgement) -> Result<Vec<String>> {
     let open: Vec<_> = open_now(call)?.into_iter().map(|open| open.key).collect();
     let keys = match body.key {
         Some(key) if open.contains(&key) => vec![key],
-        Some(key) => return Err(unknown("alert", &key, &open.iter().map(String::as_str).collect::<Vec<_>>())),
+        Some(key) => {
+            return Err(unknown(
+                "alert",
+                &key,
+                &open.iter().map(String::as_str).collect::<Vec<_>>(),
+            ));
+        }
         None => open,
     };
     for key in keys.iter().cloned() {
-        call.host.engine.command(&call.actor, Command::Announce(Change::AlertAcknowledged { key }))?;
+        call.host.engine.command(
+            &call.actor,
+            Command::Announce(Change::AlertAcknowledged { key }),
+        )?;
     }
     open_now(call).map(|_| keys)
 }

@@ -52,14 +52,22 @@ impl Call {
         // The same key on another request is another request, and so never gets an answer that is not its own.
         let request_id = parts.headers.get(REQUEST_ID).map(|key| {
             let mut hasher = blake3::Hasher::new();
-            let attempt = caller.attempt.as_ref().map(Token::to_string).unwrap_or_default();
+            let attempt = caller
+                .attempt
+                .as_ref()
+                .map(Token::to_string)
+                .unwrap_or_default();
             hasher
                 .update(key.as_bytes())
                 .update(format!("\n{} {}\n{attempt}\n", parts.method, parts.uri).as_bytes())
                 .update(&body);
             hasher.finalize().to_hex()[..32].to_owned()
         });
-        let Caller { actor, role, attempt: token } = caller;
+        let Caller {
+            actor,
+            role,
+            attempt: token,
+        } = caller;
         Self {
             host,
             peer,
@@ -84,11 +92,16 @@ impl Call {
             return serde_urlencoded::from_str(query)
                 .map_err(|error| Error::invalid(format!("the query is wrong: {error}")));
         }
-        let body = if self.body.is_empty() { &b"{}"[..] } else { &self.body };
+        let body = if self.body.is_empty() {
+            &b"{}"[..]
+        } else {
+            &self.body
+        };
         if !body.trim_ascii_start().starts_with(b"{") {
             return Err(Error::invalid("the request must be a JSON object"));
         }
-        serde_json::from_slice(body).map_err(|error| Error::invalid(format!("the request is wrong: {error}")))
+        serde_json::from_slice(body)
+            .map_err(|error| Error::invalid(format!("the request is wrong: {error}")))
     }
 
     pub fn param(&self, name: &str) -> &str {
@@ -104,7 +117,9 @@ impl Call {
     pub fn worker_name(&self, wanted: Option<&str>) -> String {
         let own = self.actor.as_str().split_once(':').unwrap_or_default().1;
         match wanted {
-            Some(name) if self.is_remote() && self.role != Some(TokenRole::Owner) && name != own => {
+            Some(name)
+                if self.is_remote() && self.role != Some(TokenRole::Owner) && name != own =>
+            {
                 format!("{own}/{name}")
             }
             name => name.unwrap_or(own).to_owned(),
@@ -117,22 +132,34 @@ impl Call {
 
     /// Says that this answer is not worth sending yet: the operation is called again after each commit, for this long.
     pub fn wait_for_better(&self, wait: Option<Span>) {
-        *self.waits.lock().unwrap_or_else(PoisonError::into_inner) = wait.filter(|_| self.host.role != Role::Command);
+        *self.waits.lock().unwrap_or_else(PoisonError::into_inner) =
+            wait.filter(|_| self.host.role != Role::Command);
     }
 
     pub fn time_left_to_wait(&self) -> Option<Duration> {
-        let wait = self.waits.lock().unwrap_or_else(PoisonError::into_inner).take()?;
+        let wait = self
+            .waits
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()?;
         Duration::from(wait.min(LONGEST_WAIT)).checked_sub(self.arrived.elapsed())
     }
 
     /// Hold the result while reading much of the log.
     pub fn long_read(&self) -> Result<impl Send + use<>> {
-        if let Peer::Network(gate) = &self.peer { gate.load.long_read().map(Some) } else { Ok(None) }
+        if let Peer::Network(gate) = &self.peer {
+            gate.load.long_read().map(Some)
+        } else {
+            Ok(None)
+        }
     }
 
     /// Under a token, a key is first looked for among that card's children, then among its siblings.
     pub fn card(&self) -> Result<CardRef> {
-        let (named, Some(own)) = (CardRef::from(self.param("card")), self.token.as_ref().map(Token::card)) else {
+        let (named, Some(own)) = (
+            CardRef::from(self.param("card")),
+            self.token.as_ref().map(Token::card),
+        ) else {
             return Ok(self.param("card").into());
         };
         self.host.engine.look(move |state| {
@@ -146,7 +173,11 @@ impl Call {
 
     /// The same call, made with the token of one attempt.
     pub fn as_attempt(&self, token: Token) -> Self {
-        let caller = Caller { actor: token.actor().clone(), role: None, attempt: Some(token) };
+        let caller = Caller {
+            actor: token.actor().clone(),
+            role: None,
+            attempt: Some(token),
+        };
         Self::new(
             self.host.clone(),
             self.operation,
@@ -168,12 +199,19 @@ impl Call {
     /// Text on its way into the log.
     pub fn redact(&self, text: &str) -> String {
         let text = self.host.redactor().text(text);
-        self.token.as_ref().map_or_else(|| text.clone(), |token| text.replace(&token.to_string(), "[redacted]"))
+        self.token.as_ref().map_or_else(
+            || text.clone(),
+            |token| text.replace(&token.to_string(), "[redacted]"),
+        )
     }
 
     /// A stale token can change nothing: it never falls back to its user's rights.
     pub fn require_live_token(&self) -> Result<()> {
-        let beat = |token: &Token| self.host.engine.command(&self.actor, Command::Heartbeat(token.attempt()));
+        let beat = |token: &Token| {
+            self.host
+                .engine
+                .command(&self.actor, Command::Heartbeat(token.attempt()))
+        };
         self.token.as_ref().map(beat).transpose().map(drop)
     }
 
@@ -193,7 +231,11 @@ impl Call {
         if self.has_thread.load(Ordering::Relaxed) {
             return work(self);
         }
-        let permit = if let Peer::Network(gate) = &self.peer { Some(gate.load.thread().await?) } else { None };
+        let permit = if let Peer::Network(gate) = &self.peer {
+            Some(gate.load.thread().await?)
+        } else {
+            None
+        };
         let call = self.clone();
         let done = tokio::task::spawn_blocking(move || {
             let _permit = permit;
@@ -210,14 +252,22 @@ impl Call {
             return self.host.engine.submit_all(requests);
         }
         let (reply, answers) = tokio::sync::oneshot::channel();
-        if !self.host.engine.submit_later(requests, |answers| drop(reply.send(answers))) {
+        if !self
+            .host
+            .engine
+            .submit_later(requests, |answers| drop(reply.send(answers)))
+        {
             return Err(overloaded("requests"));
         }
         answers.await.unwrap_or_else(|_| Err(stopping()))
     }
 
     pub fn submit(&self, command: Command) -> Result<Answer> {
-        self.host.engine.submit(Request { actor: self.actor.clone(), id: self.request_id.clone(), command })
+        self.host.engine.submit(Request {
+            actor: self.actor.clone(),
+            id: self.request_id.clone(),
+            command,
+        })
     }
 }
 

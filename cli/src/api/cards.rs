@@ -19,7 +19,13 @@ use crate::host::Imported;
 
 pub fn add(call: &Call, Written(fields): Written) -> Result<Card> {
     call.require_harmless(&fields)?;
-    card_now(call, call.host.add_cards(&call.asker(), vec![parse_card(fields)?])?.ids[0].into())
+    card_now(
+        call,
+        call.host
+            .add_cards(&call.asker(), vec![parse_card(fields)?])?
+            .ids[0]
+            .into(),
+    )
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -30,10 +36,12 @@ pub struct ImportQuery {
 pub fn import(call: &Call, query: ImportQuery) -> Result<Imported> {
     let name = query.name.unwrap_or_else(|| "import".to_owned());
     let (cards, lines) = parse_import(&call.body, &name)?;
-    call.host.add_cards(&call.asker(), cards).map_err(|error| match error.index() {
-        Some(index) => error.at(format!("{name}:{}", lines[index])),
-        None => error,
-    })
+    call.host
+        .add_cards(&call.asker(), cards)
+        .map_err(|error| match error.index() {
+            Some(index) => error.at(format!("{name}:{}", lines[index])),
+            None => error,
+        })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -46,13 +54,28 @@ pub struct NewCards {
 
 pub async fn add_batch(call: Arc<Call>, NewCards { cards }: NewCards) -> Result<Imported> {
     let placed = |(index, Parsed(card)): (usize, _)| card.map_err(|error| error.at_index(index));
-    let cards = cards.into_iter().enumerate().map(placed).collect::<Result<Vec<_>>>()?;
-    let reads_files =
-        |card: &CardSpec| [&card.agent, &card.flow, &card.review, &card.escalate].iter().any(|name| name.is_some());
-    let is_slow = cards.iter().any(reads_files) || call.host.workspace.settings.current().has_slow_secrets();
+    let cards = cards
+        .into_iter()
+        .enumerate()
+        .map(placed)
+        .collect::<Result<Vec<_>>>()?;
+    let reads_files = |card: &CardSpec| {
+        [&card.agent, &card.flow, &card.review, &card.escalate]
+            .iter()
+            .any(|name| name.is_some())
+    };
+    let is_slow =
+        cards.iter().any(reads_files) || call.host.workspace.settings.current().has_slow_secrets();
     let admit = move |call: &Arc<Call>| call.host.admit_cards(&call.asker(), cards);
-    let request = if is_slow { call.blocking(admit).await } else { admit(&call) }?;
-    call.commit(vec![request]).await?.remove(0).map(Imported::from)
+    let request = if is_slow {
+        call.blocking(admit).await
+    } else {
+        admit(&call)
+    }?;
+    call.commit(vec![request])
+        .await?
+        .remove(0)
+        .map(Imported::from)
 }
 
 pub fn edit(call: &Call, Written(changes): Written) -> Result<Card> {
@@ -60,9 +83,13 @@ pub fn edit(call: &Call, Written(changes): Written) -> Result<Card> {
 
     let changes = spelled_right(changes, &[])?;
     if changes.is_empty() {
-        return Err(Error::invalid("there is nothing to change").with_hint("give a field, like --priority 5"));
+        return Err(Error::invalid("there is nothing to change")
+            .with_hint("give a field, like --priority 5"));
     }
-    if ["key", "hold", "flow"].iter().any(|name| changes.contains_key(*name)) {
+    if ["key", "hold", "flow"]
+        .iter()
+        .any(|name| changes.contains_key(*name))
+    {
         return Err(Error::invalid("`key`, `flow` and `hold` cannot be edited")
             .with_hint("a key and a flow are for life; `hold` and `release` are commands"));
     }
@@ -72,19 +99,36 @@ pub fn edit(call: &Call, Written(changes): Written) -> Result<Card> {
         let card = call.host.engine.dossier(call.card()?)?;
         let mut fields = edit_card(&card.fields, changes.clone())?;
         // An agent may have given the card what a person could not.
-        let admit = if ["agent", "review", "escalate", "skills"].iter().any(|name| changes.contains_key(*name)) {
+        let admit = if ["agent", "review", "escalate", "skills"]
+            .iter()
+            .any(|name| changes.contains_key(*name))
+        {
             admit
         } else {
             admit_anyones
         };
-        admit(&mut fields, &call.host.workspace, &call.host.workspace.settings.current())?;
+        admit(
+            &mut fields,
+            &call.host.workspace,
+            &call.host.workspace.settings.current(),
+        )?;
         call.host.refuse_secrets(std::slice::from_ref(&fields))?;
         if let Some(token) = &call.token {
-            admit_from_attempt(&fields, call.host.engine.dossier(token.card().into())?.claimed_fields())?;
+            admit_from_attempt(
+                &fields,
+                call.host
+                    .engine
+                    .dossier(token.card().into())?
+                    .claimed_fields(),
+            )?;
         }
-        match call
-            .submit(Command::Steer(card.status.id, Steer::Edit { fields: Box::new(fields), seen: card.status.last }))
-        {
+        match call.submit(Command::Steer(
+            card.status.id,
+            Steer::Edit {
+                fields: Box::new(fields),
+                seen: card.status.last,
+            },
+        )) {
             Err(error) if error.kind() == ErrorKind::Refused && tries < TRIES => tries += 1,
             result => return result.and_then(|_| show(call, Nothing {})),
         }
@@ -119,7 +163,10 @@ pub fn steer(call: &Call, body: Steering) -> Result<Card> {
         "approve" => {
             let submitted = card.result().map(|(_, files)| files).unwrap_or_default();
             Steer::Approve(
-                submitted.iter().filter_map(|file| describe_file(&call.host.workspace.root, &file.path)).collect(),
+                submitted
+                    .iter()
+                    .filter_map(|file| describe_file(&call.host.workspace.root, &file.path))
+                    .collect(),
             )
         }
         other => unreachable!("no route ends in {other}"),
@@ -127,9 +174,18 @@ pub fn steer(call: &Call, body: Steering) -> Result<Card> {
     call.submit(Command::Steer(card.status.id, steer))?;
     // A repeated request finds its first answer, and the card may be running again by then.
     if call.verb() == "cancel"
-        && call.host.engine.look(move |state| state.state_of(card.status.id))? == CardState::Cancelled
+        && call
+            .host
+            .engine
+            .look(move |state| state.state_of(card.status.id))?
+            == CardState::Cancelled
     {
-        call.host.folder(Attempt { card: card.status.id, number: card.status.attempts }).stop();
+        call.host
+            .folder(Attempt {
+                card: card.status.id,
+                number: card.status.attempts,
+            })
+            .stop();
         call.host.stop_cancelled()?;
     }
     show(call, Nothing {})

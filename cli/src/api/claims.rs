@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use relevo_core::internal::{Answer, Command, Request, Source};
-use relevo_core::{Actor, Card, CardId, CardSpec, CardState, Claim, Error, ErrorKind, Result, Span, Token};
+use relevo_core::{
+    Actor, Card, CardId, CardSpec, CardState, Claim, Error, ErrorKind, Result, Span, Token,
+};
 use relevo_service::planner::card_file;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -51,8 +53,21 @@ pub enum Claimed {
 }
 
 impl From<Claim> for Claimed {
-    fn from(Claim { id, attempt, token, fields, .. }: Claim) -> Self {
-        Self::Compact { id, attempt, token, fields }
+    fn from(
+        Claim {
+            id,
+            attempt,
+            token,
+            fields,
+            ..
+        }: Claim,
+    ) -> Self {
+        Self::Compact {
+            id,
+            attempt,
+            token,
+            fields,
+        }
     }
 }
 
@@ -62,8 +77,19 @@ impl JsonSchema for Claimed {
     }
 
     fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        let lists = ["earlier_failures", "answers", "notes", "ended_children", "other_children"]
-            .map(|name| (name, json!({ "type": "array", "items": { "type": "object" } })));
+        let lists = [
+            "earlier_failures",
+            "answers",
+            "notes",
+            "ended_children",
+            "other_children",
+        ]
+        .map(|name| {
+            (
+                name,
+                json!({ "type": "array", "items": { "type": "object" } }),
+            )
+        });
         let own: Value = [
             ("id", json!({ "type": "integer" })),
             ("attempt", json!({ "type": "integer" })),
@@ -78,7 +104,10 @@ impl JsonSchema for Claimed {
 }
 
 pub async fn claim(call: Arc<Call>, claim: ClaimBody) -> Result<Vec<Claimed>> {
-    let granted = call.commit(vec![claim.request(&call, 0, 0)?]).await?.remove(0)?;
+    let granted = call
+        .commit(vec![claim.request(&call, 0, 0)?])
+        .await?
+        .remove(0)?;
     claim.hand_out(&call, granted, false).await
 }
 
@@ -108,36 +137,65 @@ impl ClaimBody {
         Ok(Request {
             actor: self.worker(call),
             id,
-            command: Command::Claim { queue, tags: self.tags.clone(), count, lease },
+            command: Command::Claim {
+                queue,
+                tags: self.tags.clone(),
+                count,
+                lease,
+            },
         })
     }
 
     /// It claims again if cards may have become ready since (`is_stale`), or if one ends before it is handed out, as when `when` skips it.
-    pub async fn hand_out(self, call: &Arc<Call>, mut granted: Answer, mut is_stale: bool) -> Result<Vec<Claimed>> {
+    pub async fn hand_out(
+        self,
+        call: &Arc<Call>,
+        mut granted: Answer,
+        mut is_stale: bool,
+    ) -> Result<Vec<Claimed>> {
         let (body, mut claims) = (Arc::new(self), Vec::new());
         for round in 1.. {
-            let described = call.host.engine.describe(&body.worker(call), granted.into_grants())?;
-            let (settings, count, wanted) = (call.host.workspace.settings.current(), described.len(), body.clone());
-            let takes_time = described.iter().any(|claim| has_preparing(&claim.fields, &settings));
+            let described = call
+                .host
+                .engine
+                .describe(&body.worker(call), granted.into_grants())?;
+            let (settings, count, wanted) = (
+                call.host.workspace.settings.current(),
+                described.len(),
+                body.clone(),
+            );
+            let takes_time = described
+                .iter()
+                .any(|claim| has_preparing(&claim.fields, &settings));
             // The answer to a repeated request may name attempts that are over.
-            let (ready, any_ended) = if count == 0 || (body.compact && !takes_time && call.request_id.is_none()) {
-                (described.into_iter().map(Claimed::from).collect(), false)
-            } else {
-                call.blocking(move |call| wanted.prepare(call, described, takes_time)).await?
-            };
+            let (ready, any_ended) =
+                if count == 0 || (body.compact && !takes_time && call.request_id.is_none()) {
+                    (described.into_iter().map(Claimed::from).collect(), false)
+                } else {
+                    call.blocking(move |call| wanted.prepare(call, described, takes_time))
+                        .await?
+                };
             is_stale |= any_ended;
             claims.extend(ready);
             if !std::mem::take(&mut is_stale) {
                 break;
             }
-            granted = call.commit(vec![body.request(call, round, claims.len())?]).await?.remove(0)?;
+            granted = call
+                .commit(vec![body.request(call, round, claims.len())?])
+                .await?
+                .remove(0)?;
         }
         call.wait_for_better(body.wait.filter(|_| claims.is_empty()));
         Ok(claims)
     }
 
     /// Leaves out those that are over, and says whether any ended here: only these are replaced, or a repeated request would claim more.
-    fn prepare(&self, call: &Call, granted: Vec<Claim>, takes_time: bool) -> Result<(Vec<Claimed>, bool)> {
+    fn prepare(
+        &self,
+        call: &Call,
+        granted: Vec<Claim>,
+        takes_time: bool,
+    ) -> Result<(Vec<Claimed>, bool)> {
         let (host, engine, worker) = (&call.host, &call.host.engine, self.worker(call));
         let attempts: Vec<_> = granted.iter().map(|claim| claim.token.attempt()).collect();
         let cards = engine.dossiers_of(attempts.iter().map(|attempt| attempt.card).collect())?;
@@ -146,8 +204,16 @@ impl ClaimBody {
             for (card, claim) in cards.iter().zip(granted).filter(|(card, claim)| {
                 (card.status.state, card.status.attempts) == (CardState::Running, claim.attempt)
             }) {
-                let end = |verdict| engine.command(&Actor::engine(), Command::End(claim.token.attempt(), verdict));
-                match host.prepare_outside(card, &worker).and_then(|verdict| verdict.map(end).transpose()) {
+                let end = |verdict| {
+                    engine.command(
+                        &Actor::engine(),
+                        Command::End(claim.token.attempt(), verdict),
+                    )
+                };
+                match host
+                    .prepare_outside(card, &worker)
+                    .and_then(|verdict| verdict.map(end).transpose())
+                {
                     Ok(None) if self.compact => claims.push(claim.into()),
                     Ok(None) => {
                         let mut whole = card_file(engine, card)?;
@@ -160,6 +226,10 @@ impl ClaimBody {
             }
             Ok((claims, any_ended))
         };
-        if takes_time { host.while_holding(&attempts, prepare_all) } else { prepare_all() }
+        if takes_time {
+            host.while_holding(&attempts, prepare_all)
+        } else {
+            prepare_all()
+        }
     }
 }

@@ -51,17 +51,32 @@ pub fn card_route(card: &str, rest: &str) -> String {
 }
 
 pub fn route(collection: &str, name: &str, rest: &str) -> String {
-    let escape =
-        |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+    let escape = |byte: u8| {
+        if byte.is_ascii_alphanumeric() {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
+    };
     format!(
         "/v1/{collection}/{}{rest}",
-        if name.is_empty() { " " } else { name }.bytes().map(escape).collect::<String>()
+        if name.is_empty() { " " } else { name }
+            .bytes()
+            .map(escape)
+            .collect::<String>()
     )
 }
 
 impl Client {
     pub fn new(workspace: Arc<Workspace>, token: Option<Token>) -> Result<Self> {
-        Ok(Self { workspace, patience: PATIENCE, token, servers: None, api_token: None, runtime: runtime()?.into() })
+        Ok(Self {
+            workspace,
+            patience: PATIENCE,
+            token,
+            servers: None,
+            api_token: None,
+            runtime: runtime()?.into(),
+        })
     }
 
     /// For a command that works on the store's own machine.
@@ -70,7 +85,10 @@ impl Client {
             Error::invalid("this command works on the board's own machine")
                 .with_hint("leave out --server and RELEVO_SERVER")
         };
-        self.servers.is_none().then(|| self.workspace.clone()).ok_or_else(remote)
+        self.servers
+            .is_none()
+            .then(|| self.workspace.clone())
+            .ok_or_else(remote)
     }
 
     pub fn get<T: DeserializeOwned>(&self, route: &str, query: impl Serialize) -> Result<T> {
@@ -83,7 +101,11 @@ impl Client {
             .filter(|_| route.starts_with("/v1/attempt/") || route.starts_with("/v1/memory/"))
             .collect::<Vec<_>>();
         let redactor = Redactor::new(&own);
-        for value in body.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+        for value in body
+            .as_object_mut()
+            .into_iter()
+            .flat_map(|fields| fields.values_mut())
+        {
             if let Some(text) = value.as_str() {
                 *value = redactor.text(text).into();
             }
@@ -103,8 +125,17 @@ impl Client {
 
     /// Every event of one card.
     pub fn history(&self, card: CardId) -> Result<Vec<Event>> {
-        let (filter, mut events) = (EventFilter { card: Some(card.to_string()), ..EventFilter::default() }, Vec::new());
-        let mut query = EventQuery { filter, ..EventQuery::default() };
+        let (filter, mut events) = (
+            EventFilter {
+                card: Some(card.to_string()),
+                ..EventFilter::default()
+            },
+            Vec::new(),
+        );
+        let mut query = EventQuery {
+            filter,
+            ..EventQuery::default()
+        };
         loop {
             let page: AuditPage = self.get("/v1/events", &query)?;
             events.extend(page.events);
@@ -117,12 +148,18 @@ impl Client {
 
     /// On a remote worker, its files are fetched too.
     pub fn load_skill(&self, request: serde_json::Value) -> Result<SkillText> {
-        let (skill, root): (SkillText, _) = (self.post("/v1/attempt/skills", request)?, &self.workspace.root);
+        let (skill, root): (SkillText, _) = (
+            self.post("/v1/attempt/skills", request)?,
+            &self.workspace.root,
+        );
         for file in &skill.files {
-            file.unpack(root, &self.content(&file.hash)?).map_err(|error| Error::io("write in", root, error))?;
+            file.unpack(root, &self.content(&file.hash)?)
+                .map_err(|error| Error::io("write in", root, error))?;
         }
         Ok(SkillText {
-            text: skill.text.replace(WORKSPACE_PLACEHOLDER, &root.to_string_lossy()),
+            text: skill
+                .text
+                .replace(WORKSPACE_PLACEHOLDER, &root.to_string_lossy()),
             files: Vec::new(),
             ..skill
         })
@@ -131,18 +168,43 @@ impl Client {
     /// A recorded version of a file, by its hash.
     pub fn content(&self, hash: &str) -> Result<Vec<u8>> {
         let response = self.fetch(Method::GET, &route("contents", hash, ""), (), Bytes::new())?;
-        if response.status().is_success() { Ok(response.into_body().into()) } else { parse(&response) }
+        if response.status().is_success() {
+            Ok(response.into_body().into())
+        } else {
+            parse(&response)
+        }
     }
 
-    fn fetch(&self, method: Method, route: &str, query: impl Serialize, body: Bytes) -> Result<Response<Bytes>> {
-        let unfit = |error: &dyn std::fmt::Display| Error::invalid(format!("this cannot be sent: {error}"));
-        let uri = format!("{route}?{}", serde_urlencoded::to_string(query).map_err(|error| unfit(&error))?);
+    fn fetch(
+        &self,
+        method: Method,
+        route: &str,
+        query: impl Serialize,
+        body: Bytes,
+    ) -> Result<Response<Bytes>> {
+        let unfit =
+            |error: &dyn std::fmt::Display| Error::invalid(format!("this cannot be sent: {error}"));
+        let uri = format!(
+            "{route}?{}",
+            serde_urlencoded::to_string(query).map_err(|error| unfit(&error))?
+        );
         // With one id for every try, a request whose answer was lost is not carried out twice.
-        let request =
-            Request::builder().method(method).uri(uri).header(REQUEST_ID, uuid::Uuid::new_v4().simple().to_string());
-        let mut request = request.header(header::HOST, "relevo").body(body).map_err(|error| unfit(&error))?;
-        if let Some(token) = self.token.as_ref().map(Token::to_string).or_else(|| self.api_token.clone()) {
-            let bearer = HeaderValue::try_from(format!("Bearer {token}")).map_err(|error| unfit(&error))?;
+        let request = Request::builder()
+            .method(method)
+            .uri(uri)
+            .header(REQUEST_ID, uuid::Uuid::new_v4().simple().to_string());
+        let mut request = request
+            .header(header::HOST, "relevo")
+            .body(body)
+            .map_err(|error| unfit(&error))?;
+        if let Some(token) = self
+            .token
+            .as_ref()
+            .map(Token::to_string)
+            .or_else(|| self.api_token.clone())
+        {
+            let bearer =
+                HeaderValue::try_from(format!("Bearer {token}")).map_err(|error| unfit(&error))?;
             request.headers_mut().insert(header::AUTHORIZATION, bearer);
         }
         let (mut deadline, mut last) = (Instant::now() + self.patience, None);
@@ -156,20 +218,26 @@ impl Client {
                 None => self
                     .runtime
                     .block_on(self.ask_holder(&request))?
-                    .map_or_else(|| self.hold_and_answer(&request), |response| Ok(Some(response)))?,
+                    .map_or_else(
+                        || self.hold_and_answer(&request),
+                        |response| Ok(Some(response)),
+                    )?,
             };
             match response {
-                Some(response) if !response.headers().contains_key(header::RETRY_AFTER) => return Ok(response),
+                Some(response) if !response.headers().contains_key(header::RETRY_AFTER) => {
+                    return Ok(response);
+                }
                 Some(refusal) => last = parse::<()>(&refusal).err(),
-                None if self
-                    .servers
-                    .as_ref()
-                    .is_some_and(|servers| servers.addresses.urls.len() == 1 && self.token.is_none()) =>
+                None if self.servers.as_ref().is_some_and(|servers| {
+                    servers.addresses.urls.len() == 1 && self.token.is_none()
+                }) =>
                 {
                     break;
                 }
                 // Time during which a holder was at work on the request does not count.
-                None if sent.elapsed() > BRIEF && self.servers.is_none() => deadline += sent.elapsed(),
+                None if sent.elapsed() > BRIEF && self.servers.is_none() => {
+                    deadline += sent.elapsed()
+                }
                 None => {}
             }
             if Instant::now() > deadline {
@@ -188,9 +256,13 @@ impl Client {
     }
 
     async fn ping(&self) -> Result<Option<Holder>> {
-        let request =
-            Request::get("/v1/holder").header(header::HOST, "relevo").body(Bytes::new()).expect("a fixed request");
-        let response = timeout(self.patience / 2, self.exchange(&request)).await.map_err(|_| self.unanswered())?;
+        let request = Request::get("/v1/holder")
+            .header(header::HOST, "relevo")
+            .body(Bytes::new())
+            .expect("a fixed request");
+        let response = timeout(self.patience / 2, self.exchange(&request))
+            .await
+            .map_err(|_| self.unanswered())?;
         Ok(response.and_then(|response| parse(&response).ok()))
     }
 
@@ -208,9 +280,18 @@ impl Client {
     /// `None` if nobody listens, or the holder went away.
     async fn exchange(&self, request: &Request<Bytes>) -> Option<Response<Bytes>> {
         let stream = socket::connect(&self.workspace.store).await.ok()?;
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.ok()?;
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream))
+            .await
+            .ok()?;
         tokio::spawn(connection);
-        collect(sender.send_request(request.clone().map(Body::from)).await.ok()?.map(Body::new)).await
+        collect(
+            sender
+                .send_request(request.clone().map(Body::from))
+                .await
+                .ok()?
+                .map(Body::new),
+        )
+        .await
     }
 
     /// `None` if another process holds the store.
@@ -219,8 +300,13 @@ impl Client {
             Err(error) if error.kind() == ErrorKind::Busy => return Ok(None),
             opened => opened?,
         };
-        let (changes, mut request) = (request.method() != Method::GET, request.clone().map(Body::from));
-        request.extensions_mut().insert(ConnectInfo(Peer::Local(user(uzers::get_current_uid()))));
+        let (changes, mut request) = (
+            request.method() != Method::GET,
+            request.clone().map(Body::from),
+        );
+        request
+            .extensions_mut()
+            .insert(ConnectInfo(Peer::Local(user(uzers::get_current_uid()))));
         let response = self.runtime.block_on(async {
             let mut answer = std::pin::pin!(router(host.clone()).oneshot(request));
             if let Ok(response) = timeout(BRIEF, &mut answer).await {
@@ -252,7 +338,10 @@ impl Client {
 
 async fn collect(response: Response<Body>) -> Option<Response<Bytes>> {
     let (parts, body) = response.into_parts();
-    Some(Response::from_parts(parts, axum::body::to_bytes(body, usize::MAX).await.ok()?))
+    Some(Response::from_parts(
+        parts,
+        axum::body::to_bytes(body, usize::MAX).await.ok()?,
+    ))
 }
 
 fn parse<T: DeserializeOwned>(response: &Response<Bytes>) -> Result<T> {
@@ -261,7 +350,10 @@ fn parse<T: DeserializeOwned>(response: &Response<Bytes>) -> Result<T> {
         false => serde_json::from_slice(response.body()).map(|Failure { error }| Err(error)),
     };
     parsed.unwrap_or_else(|error| {
-        Err(Error::unavailable(format!("the engine's answer ({}) cannot be read: {error}", response.status()))
-            .with_hint("if it is of another version than this command, restart it"))
+        Err(Error::unavailable(format!(
+            "the engine's answer ({}) cannot be read: {error}",
+            response.status()
+        ))
+        .with_hint("if it is of another version than this command, restart it"))
     })
 }

@@ -53,46 +53,92 @@ pub struct NewRun {
 
 pub fn plan(call: &Call, NewRun { mut params, date }: NewRun) -> Result<CardSpec> {
     let flow = call.host.workspace.flows.get(call.param("flow"));
-    let flow =
-        flow.map_err(|error| if error.place().is_none() { error.of_kind(ErrorKind::NotFound) } else { error })?;
+    let flow = flow.map_err(|error| {
+        if error.place().is_none() {
+            error.of_kind(ErrorKind::NotFound)
+        } else {
+            error
+        }
+    })?;
     let parse = |date: String| {
         date.parse()
             .ok()
             .filter(|_| date.len() <= "2027-01-03".len() && date.starts_with(char::is_numeric))
-            .ok_or_else(|| Error::invalid(format!("`{date}` is not a date")).with_hint("write it like 2027-01-03"))
+            .ok_or_else(|| {
+                Error::invalid(format!("`{date}` is not a date"))
+                    .with_hint("write it like 2027-01-03")
+            })
     };
     let values = Values {
-        date: date.map(parse).transpose()?.unwrap_or_else(|| flow.date_at(Time::now())),
+        date: date
+            .map(parse)
+            .transpose()?
+            .unwrap_or_else(|| flow.date_at(Time::now())),
         item: params.remove("item"),
         params,
         ..Values::default()
     };
-    run_card(&call.host.workspace, &flow, values, Fields::new(), &|path| call.host.exists(path))
+    run_card(
+        &call.host.workspace,
+        &flow,
+        values,
+        Fields::new(),
+        &|path| call.host.exists(path),
+    )
 }
 
 pub fn start(call: &Call, run: NewRun) -> Result<Card> {
     call.require_not_agent()?;
-    card_now(call, call.host.add_admitted(&call.asker(), vec![plan(call, run)?])?.ids[0].into())
+    card_now(
+        call,
+        call.host
+            .add_admitted(&call.asker(), vec![plan(call, run)?])?
+            .ids[0]
+            .into(),
+    )
 }
 
 pub fn list(call: &Call, _: Nothing) -> Result<Vec<FlowView>> {
     let workspace = &call.host.workspace;
     let describe = |entry: &Arc<relevo_definitions::library::Entry<Flow>>| {
-        let error =
-            entry.parsed.clone().and_then(|flow| sample(workspace, &flow, &|path| call.host.exists(path))).err();
+        let error = entry
+            .parsed
+            .clone()
+            .and_then(|flow| sample(workspace, &flow, &|path| call.host.exists(path)))
+            .err();
         let (name, view) = (
             entry.name.clone(),
-            FlowView { name: entry.name.clone(), file: entry.file.clone(), error, ..FlowView::default() },
+            FlowView {
+                name: entry.name.clone(),
+                file: entry.file.clone(),
+                error,
+                ..FlowView::default()
+            },
         );
         let (last, last_success, paused) = call.host.engine.look(move |state| {
             let mark = state.flow_marks().get(&name);
-            let last = mark.and_then(|mark| mark.last_run).map(|(card, time)| (time, (card, state.state_of(card))));
-            (last, mark.and_then(|mark| mark.last_success), state.pauses().any(|(flow, _)| flow == Some(&name)))
+            let last = mark
+                .and_then(|mark| mark.last_run)
+                .map(|(card, time)| (time, (card, state.state_of(card))));
+            (
+                last,
+                mark.and_then(|mark| mark.last_success),
+                state.pauses().any(|(flow, _)| flow == Some(&name)),
+            )
         })?;
         let (last_run, last) = last.unzip();
         let (last_card, last_state) = last.unzip();
-        let view = FlowView { last_run, last_card, last_state, last_success, paused, ..view };
-        let Ok(flow) = &entry.parsed else { return Ok(view) };
+        let view = FlowView {
+            last_run,
+            last_card,
+            last_state,
+            last_success,
+            paused,
+            ..view
+        };
+        let Ok(flow) = &entry.parsed else {
+            return Ok(view);
+        };
         Ok(FlowView {
             description: flow.description.clone(),
             steps: flow.steps.iter().map(|step| step.name.clone()).collect(),

@@ -19,26 +19,49 @@ const LOCAL_USER: &str = "relevo-local-user";
 const PASSED_ON: &str = "relevo-passed-on";
 
 pub fn vouched_for(host: &Host, headers: &HeaderMap) -> Option<Actor> {
-    let token: Token = text_of(headers, LOCAL_USER).filter(|_| host.shared.is_some())?.parse().ok()?;
+    let token: Token = text_of(headers, LOCAL_USER)
+        .filter(|_| host.shared.is_some())?
+        .parse()
+        .ok()?;
     (host.engine.check(&token) == Ok(Attempt::default())).then(|| token.actor().clone())
 }
 
 pub async fn pass_on(call: &Call) -> Result<Response> {
     let host = &call.host;
-    let leader = host.shared.as_ref().and_then(|shared| lock(&shared.leader).clone());
-    let leader = leader.filter(|_| !call.parts.headers.contains_key(PASSED_ON)).ok_or_else(|| {
-        Error::unavailable("no server leads the board at the moment")
-            .with_hint("try again; one takes over within 15 seconds")
-    })?;
+    let leader = host
+        .shared
+        .as_ref()
+        .and_then(|shared| lock(&shared.leader).clone());
+    let leader = leader
+        .filter(|_| !call.parts.headers.contains_key(PASSED_ON))
+        .ok_or_else(|| {
+            Error::unavailable("no server leads the board at the moment")
+                .with_hint("try again; one takes over within 15 seconds")
+        })?;
     let mut request = Request::from_parts(call.parts.clone(), call.body.clone());
-    request.headers_mut().insert(PASSED_ON, HeaderValue::from_static("1"));
+    request
+        .headers_mut()
+        .insert(PASSED_ON, HeaderValue::from_static("1"));
     if let Peer::Local(user) = &call.peer {
         let word = HeaderValue::try_from(host.engine.issue(Attempt::default(), user).to_string());
-        request.headers_mut().extend(word.ok().map(|word| (header::HeaderName::from_static(LOCAL_USER), word)));
+        request.headers_mut().extend(
+            word.ok()
+                .map(|word| (header::HeaderName::from_static(LOCAL_USER), word)),
+        );
     }
     let servers = host.other_servers.get_or_init(|| {
-        let ca = host.workspace.settings.current().server.tls_ca.as_deref().map(expand_home);
-        Servers::at(Addresses { urls: Vec::new(), ca: ca.map(|file| host.workspace.root.join(file)) })
+        let ca = host
+            .workspace
+            .settings
+            .current()
+            .server
+            .tls_ca
+            .as_deref()
+            .map(expand_home);
+        Servers::at(Addresses {
+            urls: Vec::new(),
+            ca: ca.map(|file| host.workspace.root.join(file)),
+        })
     });
     let mut bell = host.commits.subscribe();
     // It may be about to take over from the one that it waits for.
@@ -46,6 +69,8 @@ pub async fn pass_on(call: &Call) -> Result<Response> {
      response = servers.as_ref().map_err(Error::clone)?.ask_at(&leader, &request) => response.map_err(|error| error.of_kind(ErrorKind::Unavailable))?,
      _ = bell.wait_for(|()| host.closing.load(Ordering::Relaxed)) => return Err(Error::unavailable("the lead is changing")),
     };
-    [header::CONNECTION, header::TRANSFER_ENCODING].iter().for_each(|name| drop(response.headers_mut().remove(name)));
+    [header::CONNECTION, header::TRANSFER_ENCODING]
+        .iter()
+        .for_each(|name| drop(response.headers_mut().remove(name)));
     Ok(response.map(Body::from))
 }

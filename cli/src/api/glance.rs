@@ -36,7 +36,10 @@ pub struct LogEnd {
 pub fn head(call: &Call, HeadQuery { after, wait }: HeadQuery) -> Result<LogEnd> {
     let seq = call.host.engine.look(State::seq)?;
     call.wait_for_better(wait.filter(|_| after == Some(seq)));
-    Ok(LogEnd { seq, now: Time::now() })
+    Ok(LogEnd {
+        seq,
+        now: Time::now(),
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -75,7 +78,9 @@ struct Column {
 pub fn columns(call: &Call, query: ColumnQuery) -> Result<Columns> {
     let Some(at) = &query.at else {
         let mut now = columns_of(&call.host.engine, &query)?;
-        now.columns.iter_mut().for_each(|column| refine(call, &mut column.cards));
+        now.columns
+            .iter_mut()
+            .for_each(|column| refine(call, &mut column.cards));
         return Ok(now);
     };
     let _turn = call.long_read()?;
@@ -85,8 +90,12 @@ pub fn columns(call: &Call, query: ColumnQuery) -> Result<Columns> {
 fn columns_of(source: &impl Source, query: &ColumnQuery) -> Result<Columns> {
     let limit = usize::from(query.limit.unwrap_or(20).min(500));
     let column = |state: CardState| {
-        let (flow, agent, label, text) =
-            (query.flow.clone(), query.agent.clone(), query.label.clone(), query.text.clone());
+        let (flow, agent, label, text) = (
+            query.flow.clone(),
+            query.agent.clone(),
+            query.label.clone(),
+            query.text.clone(),
+        );
         let filter = Filter {
             state: Some(state),
             newest_first: state.has_ended(),
@@ -97,31 +106,65 @@ fn columns_of(source: &impl Source, query: &ColumnQuery) -> Result<Columns> {
             ..Filter::default()
         };
         let (cards, next) = source.search(&filter, 0, limit, MOST_SEARCHED)?;
-        Ok(Column { state, cards, more: next.is_some() })
+        Ok(Column {
+            state,
+            cards,
+            more: next.is_some(),
+        })
     };
-    let (seq, counts, paused) =
-        source.look(|state| (state.seq(), Counts::of(state), state.pauses().any(|(flow, _)| flow.is_none())))?;
+    let (seq, counts, paused) = source.look(|state| {
+        (
+            state.seq(),
+            Counts::of(state),
+            state.pauses().any(|(flow, _)| flow.is_none()),
+        )
+    })?;
     let time = Audit::default()
         .page(source.events(), seq.saturating_sub(1), 1)?
         .events
         .first()
         .filter(|_| seq > 0)
         .map(|event| event.time);
-    Ok(Columns { seq, time, counts, paused, columns: CardState::ALL.into_iter().map(column).collect::<Result<_>>()? })
+    Ok(Columns {
+        seq,
+        time,
+        counts,
+        paused,
+        columns: CardState::ALL
+            .into_iter()
+            .map(column)
+            .collect::<Result<_>>()?,
+    })
 }
 
 /// Blocked cards, and failures that nobody has acknowledged; up to fifty of each.
 pub fn attention(call: &Call, _: Nothing) -> Result<Vec<Card>> {
     let cards = call.host.engine.look(|state| {
-        let blocked = state.in_state(CardState::Blocked).iter().take(MOST_SEARCHED).map(|id| state.status(id));
+        let blocked = state
+            .in_state(CardState::Blocked)
+            .iter()
+            .take(MOST_SEARCHED)
+            .map(|id| state.status(id));
         let asking = blocked
-            .filter(|card| card.reason.as_ref().is_some_and(|reason| reason.code != Code::Held))
+            .filter(|card| {
+                card.reason
+                    .as_ref()
+                    .is_some_and(|reason| reason.code != Code::Held)
+            })
             .take(MOST_SHOWN);
-        let failed =
-            state.unseen_failures().flat_map(|(_, ids)| ids.iter().rev().take(MOST_SHOWN / 5)).take(MOST_SHOWN);
+        let failed = state
+            .unseen_failures()
+            .flat_map(|(_, ids)| ids.iter().rev().take(MOST_SHOWN / 5))
+            .take(MOST_SHOWN);
         asking.chain(failed.map(|id| state.status(id))).collect()
     })?;
-    Ok(call.host.engine.dossiers(cards)?.into_iter().map(Dossier::card).collect())
+    Ok(call
+        .host
+        .engine
+        .dossiers(cards)?
+        .into_iter()
+        .map(Dossier::card)
+        .collect())
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -136,8 +179,21 @@ pub struct Run {
 pub fn run(call: &Call, _: Nothing) -> Result<Run> {
     let (engine, top) = (&call.host.engine, call.card()?);
     let family = engine.look(move |state| state.resolve(&top).map(|top| state.family(top)))??;
-    let batch =
-        Batch::read(engine, 0, 0, Some(&family.iter().copied().take(LARGEST_RUN).collect()))?.with_related(engine)?;
-    let attempts = batch.cards.iter().flat_map(|card| batch.attempts(card)).collect();
-    Ok(Run { cards: batch.cards.into_iter().map(Dossier::card).collect(), attempts, size: family.len() })
+    let batch = Batch::read(
+        engine,
+        0,
+        0,
+        Some(&family.iter().copied().take(LARGEST_RUN).collect()),
+    )?
+    .with_related(engine)?;
+    let attempts = batch
+        .cards
+        .iter()
+        .flat_map(|card| batch.attempts(card))
+        .collect();
+    Ok(Run {
+        cards: batch.cards.into_iter().map(Dossier::card).collect(),
+        attempts,
+        size: family.len(),
+    })
 }

@@ -26,18 +26,28 @@ impl Default for Load {
     fn default() -> Self {
         let [body_bytes, threads, long_reads] =
             [BODY_BYTES, THREADS, LONG_READS].map(|permits| Arc::new(Semaphore::new(permits)));
-        Self { body_bytes, threads, long_reads }
+        Self {
+            body_bytes,
+            threads,
+            long_reads,
+        }
     }
 }
 
 pub fn overloaded(with: &str) -> Error {
-    Error::new(ErrorKind::Busy, format!("the server has too many {with} at the moment"))
-        .with_hint("nothing was done; try again shortly")
+    Error::new(
+        ErrorKind::Busy,
+        format!("the server has too many {with} at the moment"),
+    )
+    .with_hint("nothing was done; try again shortly")
 }
 
 async fn wait_for(permits: &Arc<Semaphore>, what: &str) -> Result<OwnedSemaphorePermit> {
     let permit = tokio::time::timeout(PATIENCE, permits.clone().acquire_owned()).await;
-    permit.ok().and_then(Result::ok).ok_or_else(|| overloaded(what))
+    permit
+        .ok()
+        .and_then(Result::ok)
+        .ok_or_else(|| overloaded(what))
 }
 
 impl Load {

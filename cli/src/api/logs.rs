@@ -46,21 +46,38 @@ pub struct LogPiece {
 
 impl LogPiece {
     pub fn bytes(&self) -> Vec<u8> {
-        self.hex.as_ref().and_then(|hex| const_hex::decode(hex).ok()).unwrap_or_else(|| self.text.clone().into_bytes())
+        self.hex
+            .as_ref()
+            .and_then(|hex| const_hex::decode(hex).ok())
+            .unwrap_or_else(|| self.text.clone().into_bytes())
     }
 }
 
-pub fn read(call: &Call, LogQuery { attempt, offset, raw }: LogQuery) -> Result<LogPiece> {
+pub fn read(
+    call: &Call,
+    LogQuery {
+        attempt,
+        offset,
+        raw,
+    }: LogQuery,
+) -> Result<LogPiece> {
     let card = call.host.engine.dossier(call.card()?)?.status;
     let number = attempt.unwrap_or(card.attempts);
     if attempt.is_some() && !(1..=card.attempts).contains(&number) {
         return Err(Error::new(
             ErrorKind::NotFound,
-            format!("card {} has had {}", card.id, count(card.attempts, "attempt")),
+            format!(
+                "card {} has had {}",
+                card.id,
+                count(card.attempts, "attempt")
+            ),
         ));
     }
     let (folder, is_running) = (
-        call.host.folder(Attempt { card: card.id, number }),
+        call.host.folder(Attempt {
+            card: card.id,
+            number,
+        }),
         card.state == CardState::Running && number == card.attempts,
     );
     let mut piece = LogPiece {
@@ -72,24 +89,49 @@ pub fn read(call: &Call, LogQuery { attempt, offset, raw }: LogQuery) -> Result<
         more: is_running,
         found: folder.log().exists(),
     };
-    let Ok(file) = File::open(folder.log()) else { return Ok(piece) };
-    let transcript = folder.harness_kind().filter(|&kind| kind != HarnessKind::Command && !raw).map(Transcript::new);
-    fill(&mut piece, file, offset, transcript).map(|()| piece).map_err(|error| Error::io("read", &folder.log(), error))
+    let Ok(file) = File::open(folder.log()) else {
+        return Ok(piece);
+    };
+    let transcript = folder
+        .harness_kind()
+        .filter(|&kind| kind != HarnessKind::Command && !raw)
+        .map(Transcript::new);
+    fill(&mut piece, file, offset, transcript)
+        .map(|()| piece)
+        .map_err(|error| Error::io("read", &folder.log(), error))
 }
 
-fn fill(piece: &mut LogPiece, file: File, offset: i64, mut transcript: Option<Transcript>) -> io::Result<()> {
+fn fill(
+    piece: &mut LogPiece,
+    file: File,
+    offset: i64,
+    mut transcript: Option<Transcript>,
+) -> io::Result<()> {
     let (length, mut log, mut line) = (file.metadata()?.len(), BufReader::new(file), Vec::new());
-    piece.offset = if offset < 0 { length.saturating_sub(offset.unsigned_abs()) } else { length.min(offset as u64) };
+    piece.offset = if offset < 0 {
+        length.saturating_sub(offset.unsigned_abs())
+    } else {
+        length.min(offset as u64)
+    };
     log.seek(io::SeekFrom::Start(piece.offset))?;
     piece.next = piece.offset;
     let mut bytes = Vec::new();
-    let longest = if transcript.is_some() { LONGEST_LINE } else { PIECE };
-    while piece.next - piece.offset < PIECE && (&mut log).take(longest).read_until(b'\n', &mut line)? > 0 {
+    let longest = if transcript.is_some() {
+        LONGEST_LINE
+    } else {
+        PIECE
+    };
+    while piece.next - piece.offset < PIECE
+        && (&mut log).take(longest).read_until(b'\n', &mut line)? > 0
+    {
         match &mut transcript {
             // Counting from the end most likely began within a line.
             Some(_) if offset < 0 && piece.offset > 0 && piece.next == piece.offset => {}
             Some(transcript) => bytes.extend(
-                transcript.read(&String::from_utf8_lossy(&line)).iter().flat_map(|said| said.to_string().into_bytes()),
+                transcript
+                    .read(&String::from_utf8_lossy(&line))
+                    .iter()
+                    .flat_map(|said| said.to_string().into_bytes()),
             ),
             None => bytes.extend(&line),
         }

@@ -47,7 +47,11 @@ pub struct MemoryFile {
 }
 
 fn require_shared(call: &Call) -> Result<()> {
-    let own = call.token.as_ref().map(|token| call.host.engine.dossier(token.card().into())).transpose()?;
+    let own = call
+        .token
+        .as_ref()
+        .map(|token| call.host.engine.dossier(token.card().into()))
+        .transpose()?;
     if own.is_some_and(|card| card.claimed_fields().shared_memory == Some(false)) {
         return Err(Error::refused("this card has `shared_memory: false`"));
     }
@@ -58,42 +62,86 @@ pub fn load(call: &Call, RecallQuery { task, budget }: RecallQuery) -> Result<Re
     let workspace = &call.host.workspace;
     require_shared(call)?;
     if !workspace.root.join(MEMORY).is_dir() {
-        return Err(Error::new(ErrorKind::NotFound, "this workspace has no memory").with_hint("relevo memory init"));
+        return Err(
+            Error::new(ErrorKind::NotFound, "this workspace has no memory")
+                .with_hint("relevo memory init"),
+        );
     }
-    let recall =
-        Recall::of(&workspace.root, task.as_deref(), budget.unwrap_or(workspace.settings.current().memory.budget));
-    Ok(Recall { text: call.redact(&recall.text), ..recall })
+    let recall = Recall::of(
+        &workspace.root,
+        task.as_deref(),
+        budget.unwrap_or(workspace.settings.current().memory.budget),
+    );
+    Ok(Recall {
+        text: call.redact(&recall.text),
+        ..recall
+    })
 }
 
 pub fn save(call: &Call, NewNote { kind, text, topic }: NewNote) -> Result<MemoryFile> {
     call.require_live_token()?;
     require_shared(call)?;
-    let topic = topic.filter(|topic| !topic.trim().is_empty()).map(|topic| call.redact(&topic));
+    let topic = topic
+        .filter(|topic| !topic.trim().is_empty())
+        .map(|topic| call.redact(&topic));
     call.host
-        .save_note(&call.asker(), kind, &call.redact(&text), topic.as_deref(), Time::now())
+        .save_note(
+            &call.asker(),
+            kind,
+            &call.redact(&text),
+            topic.as_deref(),
+            Time::now(),
+        )
         .map(|file| MemoryFile { file })
 }
 
 pub fn init(call: &Call, _: Nothing) -> Result<Vec<MemoryFile>> {
     call.require_not_agent()?;
-    Ok(call.host.start_memory(&call.asker())?.into_iter().map(|file| MemoryFile { file }).collect())
+    Ok(call
+        .host
+        .start_memory(&call.asker())?
+        .into_iter()
+        .map(|file| MemoryFile { file })
+        .collect())
 }
 
 /// Returns the loop that is under way, or else starts one.
 pub fn start_loop(call: &Call, Written(given): Written) -> Result<Card> {
     call.require_not_agent()?;
     let (host, flow) = (&call.host, Flow::over_tasks(LOOP, TASKS, given.clone())?);
-    let values = Values { date: flow.date_at(Time::now()), ..Values::default() };
-    let run = run_card(&host.workspace, &flow, values, Fields::new(), &|_| true).map_err(Error::without_place)?;
-    let Some(open) = host.engine.look(|state| state.flow_marks().get(LOOP).and_then(|mark| mark.open_runs.min()))?
+    let values = Values {
+        date: flow.date_at(Time::now()),
+        ..Values::default()
+    };
+    let run = run_card(&host.workspace, &flow, values, Fields::new(), &|_| true)
+        .map_err(Error::without_place)?;
+    let Some(open) = host.engine.look(|state| {
+        state
+            .flow_marks()
+            .get(LOOP)
+            .and_then(|mark| mark.open_runs.min())
+    })?
     else {
-        return card_now(call, host.add_admitted(&call.asker(), vec![run])?.ids[0].into());
+        return card_now(
+            call,
+            host.add_admitted(&call.asker(), vec![run])?.ids[0].into(),
+        );
     };
     let open = card_now(call, open.into())?;
-    let [before, now] = [&open.fields, &run].map(|run| run.steps.first().map(fields_of).unwrap_or_default());
-    match given.keys().find(|name| !["env", "at"].contains(&name.as_str()) && before.get(*name) != now.get(*name)) {
-        Some(name) => Err(Error::refused(format!("a loop with another `{name}` is under way, as card {}", open.id))
-            .with_hint(format!("go on with the same options, or `relevo cancel {}` first", open.id))),
+    let [before, now] =
+        [&open.fields, &run].map(|run| run.steps.first().map(fields_of).unwrap_or_default());
+    match given
+        .keys()
+        .find(|name| !["env", "at"].contains(&name.as_str()) && before.get(*name) != now.get(*name))
+    {
+        Some(name) => Err(Error::refused(format!(
+            "a loop with another `{name}` is under way, as card {}",
+            open.id
+        ))
+        .with_hint(format!(
+            "go on with the same options, or `relevo cancel {}` first",
+            open.id
+        ))),
         None => Ok(open),
     }
 }

@@ -18,15 +18,35 @@ pub const MEDIA_TYPE: &str = "text/plain; version=0.0.4";
 struct Page(String);
 
 impl Page {
-    fn labelled(&mut self, name: &str, help: &str, label: &str, values: impl IntoIterator<Item = (String, f64)>) {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        let _ = writeln!(self.0, "# HELP relevo_{name} {help}\n# TYPE relevo_{name} {kind}");
+    fn labelled(
+        &mut self,
+        name: &str,
+        help: &str,
+        label: &str,
+        values: impl IntoIterator<Item = (String, f64)>,
+    ) {
+        let kind = if name.ends_with("_total") {
+            "counter"
+        } else {
+            "gauge"
+        };
+        let _ = writeln!(
+            self.0,
+            "# HELP relevo_{name} {help}\n# TYPE relevo_{name} {kind}"
+        );
         for (which, value) in values {
-            let which = which.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+            let which = which
+                .replace('\\', "\\\\")
+                .replace('"', "\\\"")
+                .replace('\n', "\\n");
             let _ = writeln!(
                 self.0,
                 "relevo_{name}{} {value}",
-                if label.is_empty() { String::new() } else { format!("{{{label}=\"{which}\"}}") }
+                if label.is_empty() {
+                    String::new()
+                } else {
+                    format!("{{{label}=\"{which}\"}}")
+                }
             );
         }
     }
@@ -39,11 +59,28 @@ impl Page {
 pub fn text(call: &Arc<Call>, _: Nothing) -> Result<Content> {
     let host = &call.host;
     let mut page = host.engine.look(of_board)?;
-    let canary = Stamp::of(&canary_file(&host.workspace)).map_or(0.0, |stamp| stamp.changed().millis() as f64 / 1000.0);
-    page.single("canary_timestamp_seconds", "When the last good round ended.", canary);
-    let responses = host.vitals.responses().into_iter().map(|(status, count)| (status.to_string(), count as f64));
-    page.labelled("http_responses_total", "Responses over the network since the server started.", "status", responses);
-    Ok(Content { media_type: MEDIA_TYPE, body: page.0.into() })
+    let canary = Stamp::of(&canary_file(&host.workspace))
+        .map_or(0.0, |stamp| stamp.changed().millis() as f64 / 1000.0);
+    page.single(
+        "canary_timestamp_seconds",
+        "When the last good round ended.",
+        canary,
+    );
+    let responses = host
+        .vitals
+        .responses()
+        .into_iter()
+        .map(|(status, count)| (status.to_string(), count as f64));
+    page.labelled(
+        "http_responses_total",
+        "Responses over the network since the server started.",
+        "status",
+        responses,
+    );
+    Ok(Content {
+        media_type: MEDIA_TYPE,
+        body: page.0.into(),
+    })
 }
 
 fn of_board(state: &State) -> Page {
@@ -55,11 +92,20 @@ fn of_board(state: &State) -> Page {
         "state",
         CardState::ALL.map(|each| (each.to_string(), state.in_state(each).len() as f64)),
     );
-    page.single("cards_stuck", "Pending cards behind one that failed or was cancelled.", state.stuck().len() as f64);
+    page.single(
+        "cards_stuck",
+        "Pending cards behind one that failed or was cancelled.",
+        state.stuck().len() as f64,
+    );
     let mut ready = BTreeMap::<_, (f64, f64)>::new();
     for (card, count, since) in state.ready_lanes() {
-        let (cards, waited) = ready.entry(state.status(card).executor.to_string()).or_default();
-        (*cards, *waited) = (*cards + count as f64, waited.max(Time::now().since(since).millis() as f64 / 1000.0));
+        let (cards, waited) = ready
+            .entry(state.status(card).executor.to_string())
+            .or_default();
+        (*cards, *waited) = (
+            *cards + count as f64,
+            waited.max(Time::now().since(since).millis() as f64 / 1000.0),
+        );
     }
     page.labelled(
         "cards_ready",
@@ -76,14 +122,19 @@ fn of_board(state: &State) -> Page {
     let open = |severity| {
         state
             .conditions()
-            .filter(|open| open.severity == severity && (severity == Severity::Broken || !open.acknowledged))
+            .filter(|open| {
+                open.severity == severity && (severity == Severity::Broken || !open.acknowledged)
+            })
             .count() as f64
     };
     page.labelled(
         "alerts",
         "Open alerts that count against health.",
         "severity",
-        [("attention".to_owned(), open(Severity::Attention)), ("broken".to_owned(), open(Severity::Broken))],
+        [
+            ("attention".to_owned(), open(Severity::Attention)),
+            ("broken".to_owned(), open(Severity::Broken)),
+        ],
     );
     page.labelled(
         "harness_down",
@@ -99,12 +150,18 @@ fn of_board(state: &State) -> Page {
     page.single(
         "usd_last_day",
         "Dollars that agents are known to have spent in 24 hours.",
-        state.spent_since(Time::now() - Span::from_secs(86_400), None).usd,
+        state
+            .spent_since(Time::now() - Span::from_secs(86_400), None)
+            .usd,
     );
-    let successes = state
-        .flow_marks()
-        .iter()
-        .filter_map(|(flow, mark)| Some((flow.clone(), mark.last_success?.millis() as f64 / 1000.0)));
-    page.labelled("flow_success_timestamp_seconds", "When each flow last succeeded.", "flow", successes);
+    let successes = state.flow_marks().iter().filter_map(|(flow, mark)| {
+        Some((flow.clone(), mark.last_success?.millis() as f64 / 1000.0))
+    });
+    page.labelled(
+        "flow_success_timestamp_seconds",
+        "When each flow last succeeded.",
+        "flow",
+        successes,
+    );
     page
 }

@@ -40,7 +40,10 @@ pub struct Network {
 
 pub fn tls_from(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
     let unusable = |path: &Path, cause: &dyn std::fmt::Display| {
-        Error::invalid(format!("{} cannot be used for TLS: {cause}", path.display()))
+        Error::invalid(format!(
+            "{} cannot be used for TLS: {cause}",
+            path.display()
+        ))
     };
     let chain = CertificateDer::pem_file_iter(certificate)
         .and_then(Iterator::collect)
@@ -49,27 +52,38 @@ pub fn tls_from(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
     // Deprecated for lacking post-quantum key exchange; the other provider adds a minute to the build.
     #[allow(deprecated)]
     let provider = rustls::crypto::ring::default_provider();
-    let versions = rustls::ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
-    let config = versions.and_then(|config| config.with_no_client_auth().with_single_cert(chain, secret));
+    let versions = rustls::ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions();
+    let config =
+        versions.and_then(|config| config.with_no_client_auth().with_single_cert(chain, secret));
     Ok(Arc::new(config.map_err(|error| unusable(certificate, &error))?).into())
 }
 
 impl Network {
     /// Ends once `stopping` is set and its connections have finished their requests.
-    pub fn serve(self, host: Arc<Host>, mut stopping: watch::Receiver<bool>) -> io::Result<impl Future<Output = ()>> {
+    pub fn serve(
+        self,
+        host: Arc<Host>,
+        mut stopping: watch::Receiver<bool>,
+    ) -> io::Result<impl Future<Output = ()>> {
         self.listener.set_nonblocking(true)?;
         let listener = tokio::net::TcpListener::from_std(self.listener.try_clone()?)?;
-        let (gate, routes) =
-            (Arc::new(Gate { names: self.names, load: Load::default() }), router(host.clone()).merge(web::router()));
+        let (gate, routes) = (
+            Arc::new(Gate {
+                names: self.names,
+                load: Load::default(),
+            }),
+            router(host.clone()).merge(web::router()),
+        );
         // Attempts need descriptors too.
         let most = rustix::process::getrlimit(rustix::process::Resource::Nofile)
             .current
             .map_or(MOST_CONNECTIONS, |files| MOST_CONNECTIONS.min(files / 2));
-        let [seats, standing] = [most as usize, MOST_TURNED_AWAY].map(|permits| Arc::new(Semaphore::new(permits)));
+        let [seats, standing] =
+            [most as usize, MOST_TURNED_AWAY].map(|permits| Arc::new(Semaphore::new(permits)));
         Ok(async move {
             loop {
-                let accepted =
-                    tokio::select! { accepted = listener.accept() => accepted, _ = stopping.changed() => break };
+                let accepted = tokio::select! { accepted = listener.accept() => accepted, _ = stopping.changed() => break };
                 let Ok((stream, _)) = accepted else {
                     tokio::time::sleep(Duration::from_millis(50)).await;
                     continue;
@@ -81,14 +95,19 @@ impl Network {
                     routes: routes.clone(),
                     is_seated: seat.is_ok(),
                 };
-                let Ok(place) = seat.or_else(|_| standing.clone().try_acquire_owned()) else { continue };
-                let (tls, stopping, _) = (self.tls.clone(), stopping.clone(), stream.set_nodelay(true));
+                let Ok(place) = seat.or_else(|_| standing.clone().try_acquire_owned()) else {
+                    continue;
+                };
+                let (tls, stopping, _) =
+                    (self.tls.clone(), stopping.clone(), stream.set_nodelay(true));
                 tokio::spawn(async move {
                     let _place = place;
                     match tls {
                         None => connection.serve(stream, stopping).await,
                         Some(tls) => {
-                            if let Ok(Ok(stream)) = tokio::time::timeout(PATIENCE, tls.accept(stream)).await {
+                            if let Ok(Ok(stream)) =
+                                tokio::time::timeout(PATIENCE, tls.accept(stream)).await
+                            {
                                 connection.serve(stream, stopping).await;
                             }
                         }
@@ -110,10 +129,21 @@ struct Connection {
 }
 
 impl Connection {
-    async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin, mut stopping: watch::Receiver<bool>) {
+    async fn serve(
+        self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        mut stopping: watch::Receiver<bool>,
+    ) {
         let mut http = hyper::server::conn::http1::Builder::new();
-        let patience = if self.is_seated { PATIENCE } else { Duration::from_secs(1) };
-        http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(64 << 10).keep_alive(self.is_seated);
+        let patience = if self.is_seated {
+            PATIENCE
+        } else {
+            Duration::from_secs(1)
+        };
+        http.timer(TokioTimer::new())
+            .header_read_timeout(patience)
+            .max_buf_size(64 << 10)
+            .keep_alive(self.is_seated);
         let service = hyper::service::service_fn(|request: extract::Request<_>| {
             self.clone().respond(request.map(axum::body::Body::new))
         });
@@ -122,8 +152,13 @@ impl Connection {
         let _ = serving.await;
     }
 
-    async fn respond(self, mut request: extract::Request) -> Result<Response, std::convert::Infallible> {
-        request.extensions_mut().insert(ConnectInfo(Peer::Network(self.gate.clone())));
+    async fn respond(
+        self,
+        mut request: extract::Request,
+    ) -> Result<Response, std::convert::Infallible> {
+        request
+            .extensions_mut()
+            .insert(ConnectInfo(Peer::Network(self.gate.clone())));
         let mut response = match self.gate.check(request.headers()) {
             Ok(()) if self.is_seated => self.routes.oneshot(request).await?,
             Ok(()) => refuse((StatusCode::TOO_MANY_REQUESTS, overloaded("connections"))),
@@ -135,7 +170,9 @@ impl Connection {
             (header::REFERRER_POLICY, "no-referrer"),
             (header::CACHE_CONTROL, "no-store"),
         ];
-        response.headers_mut().extend(guards.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+            .headers_mut()
+            .extend(guards.map(|(name, value)| (name, HeaderValue::from_static(value))));
         self.host.vitals.count_response(response.status().as_u16());
         Ok(response)
     }

@@ -22,7 +22,9 @@ pub fn document() -> Map<String, Value> {
     settings.definitions_path = "/components/schemas".into();
     let mut answers = settings.clone().for_serialize().into_generator();
     // Inlined, so that a type which is both taken and given needs no two names.
-    let mut inputs = settings.with(|settings| settings.inline_subschemas = true).into_generator();
+    let mut inputs = settings
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator();
     let mut paths = json!({});
     for operation in OPERATIONS.iter().filter(|operation| operation.is_listed) {
         paths[&operation.path][operation.method.as_str().to_lowercase()] =
@@ -39,26 +41,44 @@ pub fn document() -> Map<String, Value> {
         ("paths", paths),
         ("components", components),
     ];
-    parts.into_iter().map(|(name, part)| (name.to_owned(), part)).collect()
+    parts
+        .into_iter()
+        .map(|(name, part)| (name.to_owned(), part))
+        .collect()
 }
 
-fn describe(operation: &Operation, inputs: &mut SchemaGenerator, answers: &mut SchemaGenerator) -> Value {
-    let in_path = operation.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
+fn describe(
+    operation: &Operation,
+    inputs: &mut SchemaGenerator,
+    answers: &mut SchemaGenerator,
+) -> Value {
+    let in_path = operation
+        .path
+        .split('/')
+        .filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
     let mut parameters: Vec<_> = in_path
         .map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } }))
         .collect();
     let gives = match operation.gives {
         Gives::Json(describe) => json!({ "application/json": { "schema": describe(answers) } }),
-        Gives::Content(types) => types.iter().map(|&media_type| (media_type, json!({}))).collect(),
+        Gives::Content(types) => types
+            .iter()
+            .map(|&media_type| (media_type, json!({})))
+            .collect(),
     };
     let who = match operation.access {
         Access::Role(role) | Access::RoleOrAgent(role) => format!("Needs the role `{role}`."),
-        Access::RoleOrAttempt(role) => format!("Needs the role `{role}`, or the token of an attempt."),
+        Access::RoleOrAttempt(role) => {
+            format!("Needs the role `{role}`, or the token of an attempt.")
+        }
         Access::Attempt => "Needs the token of an attempt.".to_owned(),
         Access::Anyone | Access::Local => "Needs no token.".to_owned(),
     };
-    let words =
-        operation.path.trim_start_matches("/v1").split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words = operation
+        .path
+        .trim_start_matches("/v1")
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
     let mut described = json!({
         "operationId": words.fold(operation.method.as_str().to_lowercase(), |id, word| format!("{id}_{word}")),
         "summary": operation.summary,
@@ -81,8 +101,7 @@ fn describe(operation: &Operation, inputs: &mut SchemaGenerator, answers: &mut S
         described["requestBody"] = json!({ "required": takes.get("required").is_some(), "content": { "application/json": { "schema": takes } } });
     }
     if let Some(media_type) = operation.upload {
-        described["requestBody"] =
-            json!({ "required": true, "content": { media_type: { "schema": { "type": "string" } } } });
+        described["requestBody"] = json!({ "required": true, "content": { media_type: { "schema": { "type": "string" } } } });
     }
     if operation.method != axum::http::Method::GET {
         let about = "Sending the same request with the same key again does nothing more";
@@ -100,14 +119,23 @@ fn describe(operation: &Operation, inputs: &mut SchemaGenerator, answers: &mut S
 /// In a query, an optional value is left out, and is never null.
 fn query_parameter(name: &str, schema: &Value, query: &Value) -> Value {
     let mut schema = schema.clone();
-    for (key, null) in [("type", json!("null")), ("enum", Value::Null), ("anyOf", json!({ "type": "null" }))] {
+    for (key, null) in [
+        ("type", json!("null")),
+        ("enum", Value::Null),
+        ("anyOf", json!({ "type": "null" })),
+    ] {
         schema
             .get_mut(key)
             .and_then(Value::as_array_mut)
             .into_iter()
             .for_each(|choices| choices.retain(|choice| *choice != null));
     }
-    schema.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
-    let required = query["required"].as_array().is_some_and(|names| names.contains(&name.into()));
+    schema
+        .as_object_mut()
+        .into_iter()
+        .for_each(|keys| keys.retain(|_, value| !value.is_null()));
+    let required = query["required"]
+        .as_array()
+        .is_some_and(|names| names.contains(&name.into()));
     json!({ "name": name, "in": "query", "required": required, "description": schema["description"].as_str().unwrap_or_default(), "schema": schema })
 }

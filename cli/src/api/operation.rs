@@ -69,13 +69,26 @@ pub struct Operation {
 
 impl Operation {
     /// `route` is like `GET /v1/cards`.
-    pub fn new<I, T>(route: &str, access: Access, summary: &'static str, act: fn(&Call, I) -> Result<T>) -> Self
+    pub fn new<I, T>(
+        route: &str,
+        access: Access,
+        summary: &'static str,
+        act: fn(&Call, I) -> Result<T>,
+    ) -> Self
     where
         I: DeserializeOwned + JsonSchema + 'static,
         T: Serialize + JsonSchema + 'static,
     {
-        let act = move |call: &Arc<Call>| act(call, call.input()?).map(|value| axum::Json(value).into_response());
-        Self::assemble::<I>(route, access, summary, Gives::Json(SchemaGenerator::subschema_for::<T>), act)
+        let act = move |call: &Arc<Call>| {
+            act(call, call.input()?).map(|value| axum::Json(value).into_response())
+        };
+        Self::assemble::<I>(
+            route,
+            access,
+            summary,
+            Gives::Json(SchemaGenerator::subschema_for::<T>),
+            act,
+        )
     }
 
     /// It may keep the call, to go on sending after it has returned.
@@ -90,8 +103,9 @@ impl Operation {
         I: DeserializeOwned + JsonSchema + 'static,
     {
         let act = move |call: &Arc<Call>| {
-            act(call, call.input()?)
-                .map(|content| ([(header::CONTENT_TYPE, content.media_type)], content.body).into_response())
+            act(call, call.input()?).map(|content| {
+                ([(header::CONTENT_TYPE, content.media_type)], content.body).into_response()
+            })
         };
         Self::assemble::<I>(route, access, summary, Gives::Content(types), act)
     }
@@ -100,12 +114,19 @@ impl Operation {
         route: &str,
         act: fn(&Call, I) -> Result<T>,
     ) -> Self {
-        let act = move |call: &Arc<Call>| act(call, call.input()?).map(|value| axum::Json(value).into_response());
+        let act = move |call: &Arc<Call>| {
+            act(call, call.input()?).map(|value| axum::Json(value).into_response())
+        };
         Self::assemble::<Nothing>(route, Access::Local, "", Gives::Content(&[]), act)
     }
 
     /// For what workers call all the time.
-    pub fn prompt<I, T, F>(route: &str, access: Access, summary: &'static str, act: fn(Arc<Call>, I) -> F) -> Self
+    pub fn prompt<I, T, F>(
+        route: &str,
+        access: Access,
+        summary: &'static str,
+        act: fn(Arc<Call>, I) -> F,
+    ) -> Self
     where
         I: DeserializeOwned + JsonSchema + Send + 'static,
         T: Serialize + JsonSchema + 'static,
@@ -114,16 +135,22 @@ impl Operation {
         let act = move |call: Arc<Call>| {
             async move {
                 let input = call.input()?;
-                act(call, input).await.map(|value| axum::Json(value).into_response())
+                act(call, input)
+                    .await
+                    .map(|value| axum::Json(value).into_response())
             }
             .boxed()
         };
         Self {
             act: Box::new(act),
             is_prompt: true,
-            ..Self::assemble::<I>(route, access, summary, Gives::Json(SchemaGenerator::subschema_for::<T>), |_| {
-                unreachable!("it is replaced")
-            })
+            ..Self::assemble::<I>(
+                route,
+                access,
+                summary,
+                Gives::Json(SchemaGenerator::subschema_for::<T>),
+                |_| unreachable!("it is replaced"),
+            )
         }
     }
 
@@ -133,11 +160,17 @@ impl Operation {
     }
 
     pub fn on_leader(self, needs_leader: bool) -> Self {
-        Self { needs_leader, ..self }
+        Self {
+            needs_leader,
+            ..self
+        }
     }
 
     pub fn uploading(self, media_type: &'static str) -> Self {
-        Self { upload: Some(media_type), ..self }
+        Self {
+            upload: Some(media_type),
+            ..self
+        }
     }
 
     pub fn takes_query(&self) -> bool {

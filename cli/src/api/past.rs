@@ -61,14 +61,29 @@ pub struct EventFilter {
 impl EventFilter {
     pub fn cards(&self, call: &Call) -> Result<Option<BTreeSet<CardId>>> {
         let engine = &call.host.engine;
-        let run = self.run.as_deref().map(|run| run_of(engine, run.into())).transpose()?;
-        let Some(card) = self.card.as_deref().map(CardRef::from) else { return Ok(run) };
+        let run = self
+            .run
+            .as_deref()
+            .map(|run| run_of(engine, run.into()))
+            .transpose()?;
+        let Some(card) = self.card.as_deref().map(CardRef::from) else {
+            return Ok(run);
+        };
         let card = engine.look(move |state| state.resolve(&card))??;
-        Ok(Some([card].into_iter().filter(|card| run.as_ref().is_none_or(|run| run.contains(card))).collect()))
+        Ok(Some(
+            [card]
+                .into_iter()
+                .filter(|card| run.as_ref().is_none_or(|run| run.contains(card)))
+                .collect(),
+        ))
     }
 
     pub fn audit(self, call: &Call) -> Result<Audit> {
-        if let Some(kind) = self.kind.as_deref().filter(|kind| !Change::KINDS.contains(kind)) {
+        if let Some(kind) = self
+            .kind
+            .as_deref()
+            .filter(|kind| !Change::KINDS.contains(kind))
+        {
             return Err(unknown("kind of event", kind, Change::KINDS));
         }
         let mut audit = Audit::default();
@@ -85,11 +100,15 @@ pub fn past_time(text: Option<String>) -> Result<Option<Time>> {
 }
 
 pub fn moment(call: &Call, text: &str) -> Result<Moment> {
-    let Ok(seq) = text.parse() else { return parse_time(text, Toward::Past).map(Moment::Time) };
+    let Ok(seq) = text.parse() else {
+        return parse_time(text, Toward::Past).map(Moment::Time);
+    };
     let last = call.host.engine.look(|state| state.seq())?;
     if seq > last || (seq > 0 && text.starts_with('0')) {
-        return Err(Error::invalid(format!("`{text}` is no event of this log, which ends at {last}"))
-            .with_hint("a time of day is written like 03:00"));
+        return Err(Error::invalid(format!(
+            "`{text}` is no event of this log, which ends at {last}"
+        ))
+        .with_hint("a time of day is written like 03:00"));
     }
     Ok(Moment::Event(seq))
 }
@@ -126,16 +145,38 @@ struct Told {
     says: String,
 }
 
-pub fn events(call: &Call, EventQuery { filter, after, newest_first, limit }: EventQuery) -> Result<EventPage> {
-    let (audit, engine, limit) =
-        (filter.audit(call)?, &call.host.engine, limit.map_or(EVENTS_A_PAGE, |limit| limit.get().min(EVENTS_A_PAGE)));
+pub fn events(
+    call: &Call,
+    EventQuery {
+        filter,
+        after,
+        newest_first,
+        limit,
+    }: EventQuery,
+) -> Result<EventPage> {
+    let (audit, engine, limit) = (
+        filter.audit(call)?,
+        &call.host.engine,
+        limit.map_or(EVENTS_A_PAGE, |limit| limit.get().min(EVENTS_A_PAGE)),
+    );
     let page = if newest_first {
         audit.page_back(engine, if after == 0 { Seq::MAX } else { after }, limit)
     } else {
         audit.page_in(engine, after, limit)
     }?;
-    let events = page.events.into_iter().map(|event| Told { says: describe(&event.change), event }).collect();
-    Ok(EventPage { events, next: page.next, more: page.more })
+    let events = page
+        .events
+        .into_iter()
+        .map(|event| Told {
+            says: describe(&event.change),
+            event,
+        })
+        .collect();
+    Ok(EventPage {
+        events,
+        next: page.next,
+        more: page.more,
+    })
 }
 
 #[derive(Serialize, Deserialize)]
@@ -155,8 +196,10 @@ pub struct RowQuery {
 }
 
 pub fn rows(call: &Call, query: RowQuery) -> Result<RowPage> {
-    let selection =
-        Selection { audit: query.filter.audit(call)?, between: (query.after, query.upto.unwrap_or(Seq::MAX)) };
+    let selection = Selection {
+        audit: query.filter.audit(call)?,
+        between: (query.after, query.upto.unwrap_or(Seq::MAX)),
+    };
     selection.page(&call.host.engine, query.table, query.cursor)
 }
 
@@ -188,12 +231,30 @@ pub struct StatsRequest {
 
 pub fn stats(
     call: &Call,
-    StatsRequest { by, since, until, agent, flow, label, run }: StatsRequest,
+    StatsRequest {
+        by,
+        since,
+        until,
+        agent,
+        flow,
+        label,
+        run,
+    }: StatsRequest,
 ) -> Result<Vec<Stats>> {
     let _turn = call.long_read()?;
-    let cards = run.map(|run| run_of(&call.host.engine, run.as_str().into())).transpose()?;
-    StatsQuery { by, since: past_time(since)?, until: past_time(until)?, agent, flow, label, cards }
-        .answer(&call.host.engine)
+    let cards = run
+        .map(|run| run_of(&call.host.engine, run.as_str().into()))
+        .transpose()?;
+    StatsQuery {
+        by,
+        since: past_time(since)?,
+        until: past_time(until)?,
+        agent,
+        flow,
+        label,
+        cards,
+    }
+    .answer(&call.host.engine)
 }
 
 #[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
@@ -212,25 +273,54 @@ pub struct LineageQuery {
 
 pub fn lineage(call: &Call, query: LineageQuery) -> Result<Lineage> {
     let _turn = call.long_read()?;
-    let (host, at) = (&call.host, query.at.as_deref().map(|at| moment(call, at)).transpose()?);
+    let (host, at) = (
+        &call.host,
+        query.at.as_deref().map(|at| moment(call, at)).transpose()?,
+    );
     let path = host.workspace.as_recorded(&query.path);
     let on_disk = host.workspace.root.join(&path);
-    let changed = Stamp::of(&on_disk).filter(|_| at.is_none()).map_or_else(Time::now, |stamp| stamp.changed());
-    let now = at.is_none().then(|| describe_file(&host.workspace.root, &path)).flatten();
-    let mut lineage = Lineage::of(&host.engine, &path, at, now.clone().map(|file| (file, changed)))?;
+    let changed = Stamp::of(&on_disk)
+        .filter(|_| at.is_none())
+        .map_or_else(Time::now, |stamp| stamp.changed());
+    let now = at
+        .is_none()
+        .then(|| describe_file(&host.workspace.root, &path))
+        .flatten();
+    let mut lineage = Lineage::of(
+        &host.engine,
+        &path,
+        at,
+        now.clone().map(|file| (file, changed)),
+    )?;
     // So that this tells nobody about a file that no card has had to do with.
-    if lineage.versions.iter().all(|version| version.seq.is_none() && version.suspect.is_none()) {
+    if lineage
+        .versions
+        .iter()
+        .all(|version| version.seq.is_none() && version.suspect.is_none())
+    {
         let when = if at.is_some() { " by then" } else { "" };
-        return Err(Error::new(ErrorKind::NotFound, format!("no version of {path} was recorded{when}"))
-            .with_hint("a file is recorded when a card names it in `inputs` or `outputs`"));
+        return Err(Error::new(
+            ErrorKind::NotFound,
+            format!("no version of {path} was recorded{when}"),
+        )
+        .with_hint("a file is recorded when a card names it in `inputs` or `outputs`"));
     }
     if query.diff {
         let limit = u64::from(host.workspace.settings.current().limits.file_mib) << 20;
         let unrecorded = |hash: &str| {
-            now.as_ref().filter(|file| file.hash == hash && file.bytes <= limit)?;
-            std::fs::read(&on_disk).ok().filter(|content| !host.redactor().finds_secret(content))
+            now.as_ref()
+                .filter(|file| file.hash == hash && file.bytes <= limit)?;
+            std::fs::read(&on_disk)
+                .ok()
+                .filter(|content| !host.redactor().finds_secret(content))
         };
-        lineage.add_diffs(|hash| host.blobs.get(hash).ok().flatten().or_else(|| unrecorded(hash)));
+        lineage.add_diffs(|hash| {
+            host.blobs
+                .get(hash)
+                .ok()
+                .flatten()
+                .or_else(|| unrecorded(hash))
+        });
     }
     Ok(lineage)
 }
@@ -241,7 +331,11 @@ pub fn content(call: &Arc<Call>, _: Nothing) -> Result<Content> {
         .blobs
         .get(call.param("hash"))
         .map_err(|error| Error::io("read from", &call.host.workspace.store, error))?;
-    kept.map(|bytes| Content { media_type: BYTES, body: bytes.into() }).ok_or_else(|| {
+    kept.map(|bytes| Content {
+        media_type: BYTES,
+        body: bytes.into(),
+    })
+    .ok_or_else(|| {
         Error::new(ErrorKind::NotFound, "only the hash of that version is kept")
             .with_hint("it was past its retention, was over `limits.file_mib`, or held a secret")
     })
@@ -250,8 +344,13 @@ pub fn content(call: &Arc<Call>, _: Nothing) -> Result<Content> {
 pub fn attempts(call: &Call, _: Nothing) -> Result<Vec<AttemptRow>> {
     let id = call.host.engine.dossier(call.card()?)?.status.id;
     call.require_in_own_run(id)?;
-    let batch = Batch::read(&call.host.engine, 0, 0, Some(&[id].into()))?.with_related(&call.host.engine)?;
-    Ok(batch.cards.iter().flat_map(|card| batch.attempts(card)).collect())
+    let batch = Batch::read(&call.host.engine, 0, 0, Some(&[id].into()))?
+        .with_related(&call.host.engine)?;
+    Ok(batch
+        .cards
+        .iter()
+        .flat_map(|card| batch.attempts(card))
+        .collect())
 }
 
 #[derive(Deserialize)]
@@ -262,9 +361,17 @@ pub struct PlanQuery {
 /// The plan of a past attempt, from the board as it was when that was claimed.
 pub fn recorded_plan(call: &Call, PlanQuery { claimed }: PlanQuery) -> Result<Plan> {
     call.require_not_agent()?;
-    let (host, id) = (&call.host, call.host.engine.dossier(call.card()?)?.status.id);
+    let (host, id) = (
+        &call.host,
+        call.host.engine.dossier(call.card()?)?.status.id,
+    );
     let then = Moment::Event(claimed).replay(host.engine.log())?;
-    planner::plan(&then, &host.workspace, &host.workspace.settings.current(), &then.dossier(id.into())?)
+    planner::plan(
+        &then,
+        &host.workspace,
+        &host.workspace.settings.current(),
+        &then.dossier(id.into())?,
+    )
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -280,10 +387,26 @@ pub struct NewReplay {
 }
 
 /// In a process of its own, since a replay is a board of its own.
-pub fn replay(call: &Call, NewReplay { attempt, current, harness, model }: NewReplay) -> Result<ReplayReport> {
-    let (host, id, _turn) = (&call.host, call.host.engine.dossier(call.card()?)?.status.id, call.long_read()?);
+pub fn replay(
+    call: &Call,
+    NewReplay {
+        attempt,
+        current,
+        harness,
+        model,
+    }: NewReplay,
+) -> Result<ReplayReport> {
+    let (host, id, _turn) = (
+        &call.host,
+        call.host.engine.dossier(call.card()?)?.status.id,
+        call.long_read()?,
+    );
     call.require_not_agent()?;
-    let options = [("attempt", attempt.map(|number| number.to_string())), ("harness", harness), ("model", model)];
+    let options = [
+        ("attempt", attempt.map(|number| number.to_string())),
+        ("harness", harness),
+        ("model", model),
+    ];
     let options = options
         .into_iter()
         .filter_map(|(name, value)| Some(format!("--{name}={}", value?)))
@@ -295,10 +418,14 @@ pub fn replay(call: &Call, NewReplay { attempt, current, harness, model }: NewRe
         .args(["--json", "replay", &id.to_string()])
         .args(options)
         .env_remove("RELEVO_TOKEN");
-    let output = command.output().map_err(|error| Error::invalid(format!("the replay cannot be started: {error}")))?;
+    let output = command
+        .output()
+        .map_err(|error| Error::invalid(format!("the replay cannot be started: {error}")))?;
     serde_json::from_slice(&output.stdout).map_err(|_| {
         let said = String::from_utf8_lossy(&output.stderr);
-        serde_json::from_str(said.lines().last().unwrap_or_default())
-            .map_or_else(|_| Error::new(ErrorKind::Failed, said.trim()), |Failure { error }| error)
+        serde_json::from_str(said.lines().last().unwrap_or_default()).map_or_else(
+            |_| Error::new(ErrorKind::Failed, said.trim()),
+            |Failure { error }| error,
+        )
     })
 }

@@ -57,7 +57,12 @@ pub struct Retried {
 
 pub fn retry_all(call: &Call, filter: RetryFilter) -> Result<Vec<Retried>> {
     call.require_not_agent()?;
-    if filter == (RetryFilter { dry_run: filter.dry_run, ..RetryFilter::default() }) {
+    if filter
+        == (RetryFilter {
+            dry_run: filter.dry_run,
+            ..RetryFilter::default()
+        })
+    {
         return Err(Error::invalid("there is no card and no filter")
             .with_hint("name a card, a filter like --since 2h, or --all"));
     }
@@ -67,7 +72,10 @@ pub fn retry_all(call: &Call, filter: RetryFilter) -> Result<Vec<Retried>> {
         let is_due = !filter.dry_run && engine.look(move |state| state.state_of(id).has_ended())?;
         let request = Request {
             actor: call.actor.clone(),
-            id: call.request_id.as_ref().map(|request| format!("{request} {id}")),
+            id: call
+                .request_id
+                .as_ref()
+                .map(|request| format!("{request} {id}")),
             command: Command::Steer(id, Steer::Retry),
         };
         let refused = match is_due.then(|| engine.submit(request)) {
@@ -80,37 +88,67 @@ pub fn retry_all(call: &Call, filter: RetryFilter) -> Result<Vec<Retried>> {
 }
 
 fn select(call: &Call, filter: &RetryFilter) -> Result<Vec<(CardId, String)>> {
-    let (since, until) = (past_time(filter.since.clone())?, past_time(filter.until.clone())?);
-    let state = if filter.cancelled { CardState::Cancelled } else { CardState::Failed };
-    let ended =
-        Filter { state: Some(state), flow: filter.flow.clone(), label: filter.label.clone(), ..Filter::default() };
+    let (since, until) = (
+        past_time(filter.since.clone())?,
+        past_time(filter.until.clone())?,
+    );
+    let state = if filter.cancelled {
+        CardState::Cancelled
+    } else {
+        CardState::Failed
+    };
+    let ended = Filter {
+        state: Some(state),
+        flow: filter.flow.clone(),
+        label: filter.label.clone(),
+        ..Filter::default()
+    };
     let matches = |card: &Card| {
         let reason = card.reason.clone().unwrap_or_default();
         // Retrying a parent would take along children that no filter chose; retrying a child reopens its parent.
         (reason.code != Code::ChildFailed || filter.code.is_some())
             && filter.code.is_none_or(|code| reason.code == code)
-            && filter.text.as_ref().is_none_or(|text| reason.message.to_lowercase().contains(&text.to_lowercase()))
-            && (filter.agent.is_none() || filter.agent == card.fields.agent)
             && filter
-                .harness
+                .text
                 .as_ref()
-                .is_none_or(|name| card.brief.as_ref().is_some_and(|brief| brief.harness == *name))
+                .is_none_or(|text| reason.message.to_lowercase().contains(&text.to_lowercase()))
+            && (filter.agent.is_none() || filter.agent == card.fields.agent)
+            && filter.harness.as_ref().is_none_or(|name| {
+                card.brief
+                    .as_ref()
+                    .is_some_and(|brief| brief.harness == *name)
+            })
     };
     let (mut selected, mut after) = (Vec::new(), Some(0));
     while let Some(from) = after {
         let (cards, next) = call.host.engine.page(&ended, from, 1000)?;
-        for card in cards.into_iter().filter(|card| !card.fields.reviews && matches(card)) {
+        for card in cards
+            .into_iter()
+            .filter(|card| !card.fields.reviews && matches(card))
+        {
             let dossier = call.host.engine.dossier(card.id.into())?;
-            let ending = dossier
-                .history
-                .iter()
-                .rfind(|event| matches!(event.change, Change::Failed { .. } | Change::Cancelled { .. }));
+            let ending = dossier.history.iter().rfind(|event| {
+                matches!(
+                    event.change,
+                    Change::Failed { .. } | Change::Cancelled { .. }
+                )
+            });
             let is_wanted = |ending: &&Event| {
                 since.is_none_or(|since| ending.time >= since)
                     && until.is_none_or(|until| ending.time < until)
-                    && !matches!(ending.change, Change::Cancelled { key_freed: true, .. })
+                    && !matches!(
+                        ending.change,
+                        Change::Cancelled {
+                            key_freed: true,
+                            ..
+                        }
+                    )
             };
-            selected.extend(ending.filter(is_wanted).map(|_| (card.id, card.fields.title)));
+            selected.extend(
+                ending
+                    .filter(is_wanted)
+                    .map(|_| (card.id, card.fields.title)),
+            );
         }
         after = next;
     }

@@ -10,7 +10,9 @@ impl Call {
     /// For what concerns the whole board.
     pub fn require_not_agent(&self) -> Result<()> {
         match self.actor.agent_name() {
-            Some(_) => Err(Error::refused("an agent can act only on the cards of its own run")),
+            Some(_) => Err(Error::refused(
+                "an agent can act only on the cards of its own run",
+            )),
             None => self.require_live_token(),
         }
     }
@@ -22,14 +24,15 @@ impl Call {
             .as_ref()
             .filter(|_| self.actor.agent_name().is_some() || self.is_remote())
             .map(|token| token.card());
-        own.map(|own| self.host.engine.look(move |state| state.top(own))).transpose()
+        own.map(|own| self.host.engine.look(move |state| state.top(own)))
+            .transpose()
     }
 
     pub fn require_in_own_run(&self, card: CardId) -> Result<()> {
         match self.own_run()? {
-            Some(run) if self.host.engine.look(move |state| state.top(card))? != run => {
-                Err(Error::refused(format!("card {card} is outside this attempt's run")))
-            }
+            Some(run) if self.host.engine.look(move |state| state.top(card))? != run => Err(
+                Error::refused(format!("card {card} is outside this attempt's run")),
+            ),
             _ => Ok(()),
         }
     }
@@ -57,7 +60,9 @@ impl Call {
                 && self.actor.agent_name().is_none()
                 && !HARMLESS.contains(&name.as_str())
         }) {
-            Some(name) => Err(Error::refused(format!("over the network, an attempt cannot give a child `{name}`"))),
+            Some(name) => Err(Error::refused(format!(
+                "over the network, an attempt cannot give a child `{name}`"
+            ))),
             None => Ok(()),
         }
     }
@@ -80,10 +85,22 @@ impl Call {
 
     /// An agent steers only what is under its own card.
     pub fn require_under_own_card(&self, card: CardId) -> Result<()> {
-        match self.token.as_ref().filter(|_| self.actor.agent_name().is_some()).map(|token| token.card()) {
-            Some(own) if !self.host.engine.look(move |state| state.ancestors(card).any(|above| above == own))? => Err(
-                Error::refused(format!("an agent can steer only the cards under its own, and card {card} is not one")),
-            ),
+        match self
+            .token
+            .as_ref()
+            .filter(|_| self.actor.agent_name().is_some())
+            .map(|token| token.card())
+        {
+            Some(own)
+                if !self
+                    .host
+                    .engine
+                    .look(move |state| state.ancestors(card).any(|above| above == own))? =>
+            {
+                Err(Error::refused(format!(
+                    "an agent can steer only the cards under its own, and card {card} is not one"
+                )))
+            }
             _ => Ok(()),
         }
     }

@@ -5,13 +5,23 @@ use std::sync::LazyLock;
 use super::operation::Access::{Anyone, Attempt, Role, RoleOrAgent, RoleOrAttempt};
 use super::operation::Operation as Op;
 use super::{
-    alerts, batches, cards, claims, flows, glance, logs, memory, metrics, openapi, past, retries, skills, store,
-    streams, tokens, views, work, workers,
+    alerts, batches, cards, claims, flows, glance, logs, memory, metrics, openapi, past, retries,
+    skills, store, streams, tokens, views, work, workers,
 };
 use crate::host::TokenRole::{Owner, Read, Work};
 
 pub static OPERATIONS: LazyLock<Vec<Op>> = LazyLock::new(|| {
-    [of_cards(), of_work(), of_flows(), of_the_past(), of_the_board(), local()].into_iter().flatten().collect()
+    [
+        of_cards(),
+        of_work(),
+        of_flows(),
+        of_the_past(),
+        of_the_board(),
+        local(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 });
 
 #[rustfmt::skip]

@@ -29,7 +29,12 @@ pub struct Server {
 
 impl Connected<IncomingStream<'_, UnixListener>> for Peer {
     fn connect_info(stream: IncomingStream<'_, UnixListener>) -> Self {
-        Self::Local(user(stream.io().peer_cred().map_or_else(|_| uzers::get_current_uid(), |peer| peer.uid())))
+        Self::Local(user(
+            stream
+                .io()
+                .peer_cred()
+                .map_or_else(|_| uzers::get_current_uid(), |peer| peer.uid()),
+        ))
     }
 }
 
@@ -43,7 +48,11 @@ pub fn runtime() -> Result<tokio::runtime::Runtime> {
 impl Server {
     pub fn start(host: &Arc<Host>, network: Option<Network>) -> Result<Self> {
         let (runtime, (stop, stopping)) = (runtime()?, watch::channel(false));
-        let (commits, bell, for_network) = (host.engine.subscribe(), host.commits.clone(), stopping.clone());
+        let (commits, bell, for_network) = (
+            host.engine.subscribe(),
+            host.commits.clone(),
+            stopping.clone(),
+        );
         std::thread::spawn(move || commits.iter().for_each(|()| bell.send_replace(())));
         let stopped = move || {
             let mut stopping = stopping.clone();
@@ -79,7 +88,11 @@ impl Server {
             });
             runtime.shutdown_background();
         });
-        Ok(Self { host: host.clone(), stop, thread })
+        Ok(Self {
+            host: host.clone(),
+            stop,
+            thread,
+        })
     }
 
     pub fn stop(self) {

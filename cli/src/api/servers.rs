@@ -35,33 +35,50 @@ impl Servers {
     pub fn at(mut addresses: Addresses) -> Result<Self> {
         for url in &mut addresses.urls {
             *url = url.trim().trim_end_matches('/').to_owned();
-            if !reqwest::Url::parse(url).is_ok_and(|url| ["http", "https"].contains(&url.scheme())) {
+            if !reqwest::Url::parse(url).is_ok_and(|url| ["http", "https"].contains(&url.scheme()))
+            {
                 return Err(Error::invalid(format!("`{url}` is not a server's address"))
                     .with_hint("write it like https://HOST:PORT"));
             }
         }
         #[allow(deprecated)]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        let mut builder = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none());
         if let Some(file) = &mut addresses.ca {
             let unusable = |cause: &dyn std::fmt::Display| {
                 Error::invalid(format!("{} holds no certificate: {cause}", file.display()))
             };
             let pem = std::fs::read(&file).map_err(|error| unusable(&error))?;
-            let certificates = reqwest::Certificate::from_pem_bundle(&pem).ok().filter(|all| !all.is_empty());
-            builder = builder.tls_certs_only(certificates.ok_or_else(|| unusable(&"it is not PEM"))?);
+            let certificates = reqwest::Certificate::from_pem_bundle(&pem)
+                .ok()
+                .filter(|all| !all.is_empty());
+            builder =
+                builder.tls_certs_only(certificates.ok_or_else(|| unusable(&"it is not PEM"))?);
             *file = std::path::absolute(&file).unwrap_or_default();
         }
-        let http = builder.build().map_err(|error| Error::invalid(format!("cannot set up TLS: {}", causes(&error))))?;
-        Ok(Self { addresses, http, turn: Arc::default() })
+        let http = builder
+            .build()
+            .map_err(|error| Error::invalid(format!("cannot set up TLS: {}", causes(&error))))?;
+        Ok(Self {
+            addresses,
+            http,
+            turn: Arc::default(),
+        })
     }
 
     /// Asks the server that last answered. After a failure, the next call asks the next.
     pub async fn ask(&self, request: &Request<Bytes>) -> Result<Response<Bytes>> {
         let (turn, urls) = (self.turn.load(Ordering::Relaxed), &self.addresses.urls);
         let answer = self.ask_at(&urls[turn % urls.len()], request).await;
-        if !answer.as_ref().is_ok_and(|response| !response.status().is_server_error()) {
-            let _ = self.turn.compare_exchange(turn, turn + 1, Ordering::Relaxed, Ordering::Relaxed);
+        if !answer
+            .as_ref()
+            .is_ok_and(|response| !response.status().is_server_error())
+        {
+            let _ =
+                self.turn
+                    .compare_exchange(turn, turn + 1, Ordering::Relaxed, Ordering::Relaxed);
         }
         answer
     }
@@ -79,8 +96,14 @@ impl Servers {
         ]
         .iter()
         .for_each(|name| drop(headers.remove(name)));
-        let route = request.uri().path_and_query().map_or("/", |route| route.as_str());
-        let sent = self.http.request(request.method().clone(), format!("{url}{route}")).headers(headers);
+        let route = request
+            .uri()
+            .path_and_query()
+            .map_or("/", |route| route.as_str());
+        let sent = self
+            .http
+            .request(request.method().clone(), format!("{url}{route}"))
+            .headers(headers);
         let exchange = async {
             let received = sent.body(request.body().clone()).send().await?;
             let (status, headers) = (received.status(), received.headers().clone());
@@ -91,15 +114,25 @@ impl Servers {
         let silence = async {
             loop {
                 tokio::time::sleep(PING / 2).await;
-                if let Err(error) = self.http.get(format!("{url}/ping")).timeout(PING).send().await {
+                if let Err(error) = self
+                    .http
+                    .get(format!("{url}/ping"))
+                    .timeout(PING)
+                    .send()
+                    .await
+                {
                     return error;
                 }
             }
         };
         let answer = tokio::select! { answer = exchange => answer, error = silence => Err(error) };
         answer.map_err(|error| match causes(&error.without_url()) {
-            cause if cause.contains("certificate") => Error::invalid(format!("{url} is not trusted: {cause}"))
-                .with_hint("`--ca FILE` trusts a certificate of your own; a follower takes `server.tls_ca`"),
+            cause if cause.contains("certificate") => Error::invalid(format!(
+                "{url} is not trusted: {cause}"
+            ))
+            .with_hint(
+                "`--ca FILE` trusts a certificate of your own; a follower takes `server.tls_ca`",
+            ),
             cause => Error::unavailable(format!("{url} does not answer: {cause}"))
                 .with_hint("check the address, and that the server runs"),
         })
@@ -107,8 +140,10 @@ impl Servers {
 }
 
 fn causes(error: &reqwest::Error) -> String {
-    std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default()
+    std::iter::successors(Some(error as &dyn std::error::Error), |error| {
+        error.source()
+    })
+    .last()
+    .map(ToString::to_string)
+    .unwrap_or_default()
 }

@@ -52,15 +52,28 @@ pub fn abilities(call: &Call, _: Nothing) -> Result<Abilities> {
     };
     let workspace = &call.host.workspace;
     // A skill that it loads later may bring agents of its own.
-    let with_agents = skills.offered.iter().filter(|skill| workspace.root.join(skill.folder()).join("agents").is_dir());
+    let with_agents = skills
+        .offered
+        .iter()
+        .filter(|skill| workspace.root.join(skill.folder()).join("agents").is_dir());
     let spawns = !skills.agent.spawns.is_empty()
-        || !skills.spawning(workspace, with_agents.map(|skill| &skill.name)).allowed().is_empty();
-    Ok(Abilities { loads_skills: !skills.offered.is_empty(), searches_skills: skills.is_routed(), spawns })
+        || !skills
+            .spawning(workspace, with_agents.map(|skill| &skill.name))
+            .allowed()
+            .is_empty();
+    Ok(Abilities {
+        loads_skills: !skills.offered.is_empty(),
+        searches_skills: skills.is_routed(),
+        spawns,
+    })
 }
 
 fn own_skills(call: &Call) -> Result<(SkillSet, Dossier)> {
     let card = call.host.engine.dossier(call.attempt()?.card.into())?;
-    let agent = call.actor.agent_name().ok_or_else(|| Error::refused("only an agent's attempt has skills"))?;
+    let agent = call
+        .actor
+        .agent_name()
+        .ok_or_else(|| Error::refused("only an agent's attempt has skills"))?;
     Ok((call.host.skills_of(agent, &card)?, card))
 }
 
@@ -69,25 +82,53 @@ pub fn search(call: &Call, SkillSearch { query }: SkillSearch) -> Result<Vec<Ski
     let found = skills.search(&query);
     Ok(found
         .iter()
-        .map(|skill| SkillText { name: skill.name.clone(), text: skills.entry(skill), files: Vec::new() })
+        .map(|skill| SkillText {
+            name: skill.name.clone(),
+            text: skills.entry(skill),
+            files: Vec::new(),
+        })
         .collect())
 }
 
 pub fn load(call: &Call, SkillName { name }: SkillName) -> Result<SkillText> {
     let ((skills, card), workspace) = (own_skills(call)?, &call.host.workspace);
     let skill = skills.get(&name)?;
-    let [before, after] =
-        [None, Some(&skill.name)].map(|more| skills.spawning(workspace, card.loaded_skills().chain(more)).allowed());
+    let [before, after] = [None, Some(&skill.name)].map(|more| {
+        skills
+            .spawning(workspace, card.loaded_skills().chain(more))
+            .allowed()
+    });
     let spawning = if before == after {
         String::new()
     } else {
-        format!("\n\nYou may now `add` children only for: {}", after.join(", "))
+        format!(
+            "\n\nYou may now `add` children only for: {}",
+            after.join(", ")
+        )
     };
     let mut text = call.redact(&skill.in_full(&workspace.root)) + &spawning;
-    let files = if call.is_remote() { call.host.pack_skill(&skill, &mut text)? } else { Vec::new() };
-    let hash = call.host.blobs.put(text.as_bytes()).map_err(|error| Error::io("write in", &workspace.store, error))?;
-    call.submit(Command::Record(call.attempt()?, Change::SkillLoaded { name: skill.name.clone(), hash }))?;
-    Ok(SkillText { name: skill.name.clone(), text, files })
+    let files = if call.is_remote() {
+        call.host.pack_skill(&skill, &mut text)?
+    } else {
+        Vec::new()
+    };
+    let hash = call
+        .host
+        .blobs
+        .put(text.as_bytes())
+        .map_err(|error| Error::io("write in", &workspace.store, error))?;
+    call.submit(Command::Record(
+        call.attempt()?,
+        Change::SkillLoaded {
+            name: skill.name.clone(),
+            hash,
+        },
+    ))?;
+    Ok(SkillText {
+        name: skill.name.clone(),
+        text,
+        files,
+    })
 }
 
 /// The skills that agents have had; none if no agent has run.

@@ -35,7 +35,10 @@ fn short_path(store: &Path) -> io::Result<(std::path::PathBuf, Box<dyn Send>)> {
         Ok((direct, Box::new(())))
     } else if cfg!(target_os = "linux") {
         let folder = std::fs::File::open(store)?;
-        Ok((format!("/proc/self/fd/{}/{NAME}", folder.as_raw_fd()).into(), Box::new(folder)))
+        Ok((
+            format!("/proc/self/fd/{}/{NAME}", folder.as_raw_fd()).into(),
+            Box::new(folder),
+        ))
     } else {
         let alias = tempfile::tempdir_in("/tmp")?;
         std::os::unix::fs::symlink(store, alias.path().join("store"))?;

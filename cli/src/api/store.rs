@@ -50,14 +50,26 @@ fn set_paused(call: &Call, Scope { flow }: Scope, paused: bool) -> Result<Pause>
             .flow_marks()
             .keys()
             .cloned()
-            .chain(state.pauses().filter_map(|(flow, _)| flow.map(str::to_owned)))
+            .chain(
+                state
+                    .pauses()
+                    .filter_map(|(flow, _)| flow.map(str::to_owned)),
+            )
             .collect()
     })?;
     known.extend(entries.iter().map(|entry| entry.name.clone()));
     if let Some(name) = flow.as_ref().filter(|name| !known.contains(name)) {
-        return Err(unknown("flow", name, &known.iter().map(String::as_str).collect::<Vec<_>>()));
+        return Err(unknown(
+            "flow",
+            name,
+            &known.iter().map(String::as_str).collect::<Vec<_>>(),
+        ));
     }
-    call.submit(Command::Pause { flow: flow.clone(), paused }).map(|_| Pause { paused, flow })
+    call.submit(Command::Pause {
+        flow: flow.clone(),
+        paused,
+    })
+    .map(|_| Pause { paused, flow })
 }
 
 #[derive(Deserialize)]
@@ -67,7 +79,11 @@ pub struct Horizon {
 }
 
 pub fn activity(call: &Call, Horizon { until, within }: Horizon) -> Result<Activity> {
-    let look = || call.host.engine.look(move |state| Activity::of(state, until, within));
+    let look = || {
+        call.host
+            .engine
+            .look(move |state| Activity::of(state, until, within))
+    };
     let activity = look()?;
     // The card that ended last may have written what a blocked one lacks, and a harness may be back.
     if activity.busy {
@@ -88,7 +104,10 @@ pub fn holder(call: &Call, _: Nothing) -> Result<Holder> {
 }
 
 pub fn verify(call: &Call, _: Nothing) -> Result<Verified> {
-    call.host.engine.log().verify().map(|head| Verified { events: head.seq(), head: head.hash() })
+    call.host.engine.log().verify().map(|head| Verified {
+        events: head.seq(),
+        head: head.hash(),
+    })
 }
 
 pub fn rebuild(call: &Call, _: Nothing) -> Result<Verified> {
@@ -96,7 +115,10 @@ pub fn rebuild(call: &Call, _: Nothing) -> Result<Verified> {
     // First, so that a damaged log does not cost a running engine the state that it has.
     call.host.engine.log().check_chain()?;
     call.host.engine.rebuild()?;
-    call.host.engine.log().head().map(|head| Verified { events: head.seq(), head: head.hash() })
+    call.host.engine.log().head().map(|head| Verified {
+        events: head.seq(),
+        head: head.hash(),
+    })
 }
 
 #[derive(Deserialize)]
@@ -106,9 +128,19 @@ pub struct Destination {
 }
 
 pub fn back_up(call: &Call, Destination { file }: Destination) -> Result<Manifest> {
-    let Host { engine, workspace, blobs, .. } = &*call.host;
+    let Host {
+        engine,
+        workspace,
+        blobs,
+        ..
+    } = &*call.host;
     call.require_not_agent()?;
-    crate::backup::write(&workspace.store, &**blobs, &workspace.root.join(file), |folder| engine.log().copy_to(folder))
+    crate::backup::write(
+        &workspace.store,
+        &**blobs,
+        &workspace.root.join(file),
+        |folder| engine.log().copy_to(folder),
+    )
 }
 
 #[derive(Deserialize)]

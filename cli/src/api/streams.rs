@@ -21,8 +21,12 @@ use super::past::EventFilter;
 use crate::host::TokenRole;
 
 pub const EVENT_STREAM: &str = "text/event-stream";
-pub const EXPORT_TYPES: [&str; 4] =
-    ["application/jsonl", "text/csv", "application/vnd.apache.parquet", "application/xml"];
+pub const EXPORT_TYPES: [&str; 4] = [
+    "application/jsonl",
+    "text/csv",
+    "application/vnd.apache.parquet",
+    "application/xml",
+];
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// Lets a busy board's events gather, instead of reading the log for each commit.
 const PAUSE: Duration = Duration::from_millis(10);
@@ -36,7 +40,9 @@ fn channel(media_type: &'static str) -> (Chunks, Content) {
         chunks,
         Content {
             media_type,
-            body: Body::from_stream(futures_util::stream::poll_fn(move |context| receiver.poll_recv(context))),
+            body: Body::from_stream(futures_util::stream::poll_fn(move |context| {
+                receiver.poll_recv(context)
+            })),
         },
     )
 }
@@ -51,21 +57,33 @@ pub struct StreamQuery {
 }
 
 pub fn events(call: &Arc<Call>, query: StreamQuery) -> Result<Content> {
-    let resumed = text_of(&call.parts.headers, "last-event-id")
-        .map(|id| id.parse().map_err(|_| Error::invalid("Last-Event-ID must be a sequence number")));
+    let resumed = text_of(&call.parts.headers, "last-event-id").map(|id| {
+        id.parse()
+            .map_err(|_| Error::invalid("Last-Event-ID must be a sequence number"))
+    });
     let head = call.host.engine.look(State::seq)?;
     let mut after = resumed.transpose()?.or(query.after).unwrap_or(head);
     if after > head {
         return Err(Error::invalid(format!("the log ends at event {head}"))
             .with_hint("if it was restored from a backup, start again from 0"));
     }
-    let (audit, call, (chunks, content)) = (query.filter.clone().audit(call)?, call.clone(), channel(EVENT_STREAM));
+    let (audit, call, (chunks, content)) = (
+        query.filter.clone().audit(call)?,
+        call.clone(),
+        channel(EVENT_STREAM),
+    );
     let mut commits = call.host.commits.subscribe();
     tokio::spawn(async move {
         let mut last_sent = None::<Instant>;
         // A token that is revoked ends its stream.
         while !call.host.closing.load(Ordering::Relaxed)
-            && identify(&call.host, &call.peer, Access::Role(TokenRole::Read), bearer(&call.parts.headers)).is_ok()
+            && identify(
+                &call.host,
+                &call.peer,
+                Access::Role(TokenRole::Read),
+                bearer(&call.parts.headers),
+            )
+            .is_ok()
         {
             let (shared, mut audit, filter) = (call.clone(), audit.clone(), query.filter.clone());
             let read = move || {
@@ -73,15 +91,23 @@ pub fn events(call: &Arc<Call>, query: StreamQuery) -> Result<Content> {
                 audit.cards = filter.cards(&shared)?;
                 audit.page_in(&shared.host.engine, after, 200)
             };
-            let Ok(Ok(page)) = tokio::task::spawn_blocking(read).await else { return };
-            let mut text: String =
-                page.events.iter().map(|event| format!("id: {}\ndata: {}\n\n", event.seq, json!(event))).collect();
+            let Ok(Ok(page)) = tokio::task::spawn_blocking(read).await else {
+                return;
+            };
+            let mut text: String = page
+                .events
+                .iter()
+                .map(|event| format!("id: {}\ndata: {}\n\n", event.seq, json!(event)))
+                .collect();
             text.extend(
-                (text.is_empty() && last_sent.is_none_or(|last| last.elapsed() >= KEEP_ALIVE)).then_some(": alive\n\n"),
+                (text.is_empty() && last_sent.is_none_or(|last| last.elapsed() >= KEEP_ALIVE))
+                    .then_some(": alive\n\n"),
             );
             if !text.is_empty() {
                 last_sent = Some(Instant::now());
-                let Ok(()) = chunks.send_timeout(Ok(text.into()), READER_PATIENCE).await else { return };
+                let Ok(()) = chunks.send_timeout(Ok(text.into()), READER_PATIENCE).await else {
+                    return;
+                };
             }
             after = page.next;
             if !page.more {
@@ -107,19 +133,36 @@ pub struct ExportQuery {
     upto: Option<Seq>,
 }
 
-pub fn export(call: &Arc<Call>, ExportQuery { format, table, filter, after, upto }: ExportQuery) -> Result<Content> {
+pub fn export(
+    call: &Arc<Call>,
+    ExportQuery {
+        format,
+        table,
+        filter,
+        after,
+        upto,
+    }: ExportQuery,
+) -> Result<Content> {
     let table = table.unwrap_or(Table::Events);
     format.check(table)?;
     let selection = Selection {
         audit: filter.audit(call)?,
-        between: (after, upto.map_or_else(|| call.host.engine.look(State::seq), Ok)?),
+        between: (
+            after,
+            upto.map_or_else(|| call.host.engine.look(State::seq), Ok)?,
+        ),
     };
-    let (turn, host, (chunks, content)) =
-        (call.long_read()?, call.host.clone(), channel(EXPORT_TYPES[format as usize]));
+    let (turn, host, (chunks, content)) = (
+        call.long_read()?,
+        call.host.clone(),
+        channel(EXPORT_TYPES[format as usize]),
+    );
     let mut out = Pipe(chunks, tokio::runtime::Handle::current());
     tokio::task::spawn_blocking(move || {
         let _turn = turn;
-        if let Err(error) = format.write(table, &mut out, |table, cursor| selection.page(&host.engine, table, cursor)) {
+        if let Err(error) = format.write(table, &mut out, |table, cursor| {
+            selection.page(&host.engine, table, cursor)
+        }) {
             // It breaks the connection, so that no reader takes a part for the whole.
             let _ = out.send(Err(io::Error::other(error)));
         }
@@ -145,7 +188,8 @@ impl Pipe {
 
 impl io::Write for Pipe {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.send(Ok(Bytes::copy_from_slice(bytes))).map(|()| bytes.len())
+        self.send(Ok(Bytes::copy_from_slice(bytes)))
+            .map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -38,11 +38,19 @@ pub struct Identity {
 }
 
 pub fn whoami(call: &Call, _: Nothing) -> Result<Identity> {
-    Ok(Identity { actor: call.actor.clone(), role: call.role, workspace: call.host.workspace.name() })
+    Ok(Identity {
+        actor: call.actor.clone(),
+        role: call.role,
+        workspace: call.host.workspace.name(),
+    })
 }
 
 fn require_person(call: &Call) -> Result<()> {
-    if call.token.is_some() { Err(Error::refused("an attempt cannot deal in tokens")) } else { Ok(()) }
+    if call.token.is_some() {
+        Err(Error::refused("an attempt cannot deal in tokens"))
+    } else {
+        Ok(())
+    }
 }
 
 pub fn list(call: &Call, _: Nothing) -> Result<Vec<NamedToken>> {
@@ -51,19 +59,48 @@ pub fn list(call: &Call, _: Nothing) -> Result<Vec<NamedToken>> {
 
 pub fn create(call: &Call, NewToken { name, role }: NewToken) -> Result<Issued> {
     require_person(call)?;
-    if name.is_empty() || name.len() > 64 || !name.chars().all(|c| c.is_alphanumeric() || "-_.@".contains(c)) {
-        return Err(Error::invalid("a token's name has up to 64 letters, digits, and `-_.@`"));
+    if name.is_empty()
+        || name.len() > 64
+        || !name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_.@".contains(c))
+    {
+        return Err(Error::invalid(
+            "a token's name has up to 64 letters, digits, and `-_.@`",
+        ));
     }
-    let actor = if role == TokenRole::Work { Actor::worker(&name) } else { Actor::user(&name) };
-    issue(call, &call.actor, NamedToken { name, role, actor, created: Time::now(), expires: None })
+    let actor = if role == TokenRole::Work {
+        Actor::worker(&name)
+    } else {
+        Actor::user(&name)
+    };
+    issue(
+        call,
+        &call.actor,
+        NamedToken {
+            name,
+            role,
+            actor,
+            created: Time::now(),
+            expires: None,
+        },
+    )
 }
 
 /// The event comes first, so that no token works without one.
 fn issue(call: &Call, by: &Actor, token: NamedToken) -> Result<Issued> {
-    let issued = Change::TokenIssued { name: token.name.clone(), role: token.role.to_string() };
+    let issued = Change::TokenIssued {
+        name: token.name.clone(),
+        role: token.role.to_string(),
+    };
     call.host
         .keys
-        .issue(token, || call.host.engine.command(by, Command::Announce(issued)).map(drop))
+        .issue(token, || {
+            call.host
+                .engine
+                .command(by, Command::Announce(issued))
+                .map(drop)
+        })
         .map(|token| Issued { token })
 }
 
@@ -76,7 +113,12 @@ fn revoke_named(call: &Call, name: &str) -> Result<NamedToken> {
     let token = call.host.keys.revoke(name)?;
     call.host
         .engine
-        .command(&call.actor, Command::Announce(Change::TokenRevoked { name: name.to_owned() }))
+        .command(
+            &call.actor,
+            Command::Announce(Change::TokenRevoked {
+                name: name.to_owned(),
+            }),
+        )
         .map(|_| token)
 }
 
@@ -86,11 +128,16 @@ pub struct TicketFor {
 }
 
 pub fn ticket(call: &Call, TicketFor { role }: TicketFor) -> Result<Ticket> {
-    require_person(call).map(|()| Ticket { ticket: call.host.keys.ticket(call.actor.clone(), role) })
+    require_person(call).map(|()| Ticket {
+        ticket: call.host.keys.ticket(call.actor.clone(), role),
+    })
 }
 
 pub fn sign_in(call: &Call, Ticket { ticket }: Ticket) -> Result<Issued> {
-    let used = || Error::refused("this link has been used, or is too old").with_hint("`relevo open` makes another");
+    let used = || {
+        Error::refused("this link has been used, or is too old")
+            .with_hint("`relevo open` makes another")
+    };
     let token = call.host.keys.redeem(&ticket).ok_or_else(used)?;
     issue(call, &token.actor.clone(), token)
 }
@@ -99,6 +146,8 @@ pub fn sign_out(call: &Call, _: Nothing) -> Result<Identity> {
     let session = bearer(&call.parts.headers)
         .and_then(|token| call.host.keys.named(token))
         .filter(|token| token.expires.is_some());
-    session.map(|token| revoke_named(call, &token.name)).transpose()?;
+    session
+        .map(|token| revoke_named(call, &token.name))
+        .transpose()?;
     whoami(call, Nothing {})
 }

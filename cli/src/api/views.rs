@@ -30,7 +30,10 @@ pub fn card_now(call: &Call, card: CardRef) -> Result<Card> {
 }
 
 pub fn refine(call: &Call, cards: &mut [Card]) {
-    cards.iter_mut().filter_map(|card| card.reason.as_mut()).for_each(|reason| call.host.refine(reason));
+    cards
+        .iter_mut()
+        .filter_map(|card| card.reason.as_mut())
+        .for_each(|reason| call.host.refine(reason));
 }
 
 pub fn show(call: &Call, _: Nothing) -> Result<Card> {
@@ -45,7 +48,9 @@ pub fn show(call: &Call, _: Nothing) -> Result<Card> {
         let family: Vec<_> = engine.look(move |state| {
             let agents = state.family(id).into_iter().map(|card| state.status(card));
             agents
-                .filter(|card| card.id == id || !matches!(card.executor, Executor::Queue(_) | Executor::Flow))
+                .filter(|card| {
+                    card.id == id || !matches!(card.executor, Executor::Queue(_) | Executor::Flow)
+                })
                 .collect()
         })?;
         card.total_usage = Dossier::total_usage(&engine.dossiers(family)?);
@@ -54,7 +59,9 @@ pub fn show(call: &Call, _: Nothing) -> Result<Card> {
 }
 
 pub fn why(call: &Call, _: Nothing) -> Result<Why> {
-    Why::refined(&call.host.engine, call.card()?, |reason| call.host.refine(reason))
+    Why::refined(&call.host.engine, call.card()?, |reason| {
+        call.host.refine(reason)
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -81,27 +88,64 @@ pub struct CardQuery {
 }
 
 pub fn list(call: &Call, query: CardQuery) -> Result<CardPage> {
-    let CardQuery { state, parent, flow, agent, label, text, at, newest_first, after, limit } = query;
+    let CardQuery {
+        state,
+        parent,
+        flow,
+        agent,
+        label,
+        text,
+        at,
+        newest_first,
+        after,
+        limit,
+    } = query;
     let stuck = state.as_deref() == Some("stuck");
-    let state = state.filter(|_| !stuck).as_deref().map(parse_state).transpose()?;
-    let filter =
-        Filter { state, stuck, parent: parent.as_deref().map(CardRef::from), flow, agent, label, text, newest_first };
+    let state = state
+        .filter(|_| !stuck)
+        .as_deref()
+        .map(parse_state)
+        .transpose()?;
+    let filter = Filter {
+        state,
+        stuck,
+        parent: parent.as_deref().map(CardRef::from),
+        flow,
+        agent,
+        label,
+        text,
+        newest_first,
+    };
     let limit = limit.map_or(PAGE, |limit| limit.get().min(PAGE));
     let Some(at) = at else {
-        let (mut cards, next) = call.host.engine.search(&filter, after, limit, MOST_EXAMINED)?;
+        let (mut cards, next) = call
+            .host
+            .engine
+            .search(&filter, after, limit, MOST_EXAMINED)?;
         refine(call, &mut cards);
         return Ok(CardPage { cards, next });
     };
     // Replaying is the cost, so a command gets the past in one page.
-    let (_turn, limit) = (call.long_read()?, if call.is_remote() { limit } else { usize::MAX });
-    let (cards, next) = moment(call, &at)?.replay(call.host.engine.log())?.search(&filter, after, limit, usize::MAX)?;
+    let (_turn, limit) = (
+        call.long_read()?,
+        if call.is_remote() { limit } else { usize::MAX },
+    );
+    let (cards, next) = moment(call, &at)?.replay(call.host.engine.log())?.search(
+        &filter,
+        after,
+        limit,
+        usize::MAX,
+    )?;
     Ok(CardPage { cards, next })
 }
 
 fn parse_state(name: &str) -> Result<CardState> {
     let names = CardState::ALL.map(|state| state.to_string());
     let known: Vec<_> = names.iter().map(String::as_str).chain(["stuck"]).collect();
-    CardState::ALL.into_iter().find(|state| state.to_string() == name).ok_or_else(|| unknown("state", name, &known))
+    CardState::ALL
+        .into_iter()
+        .find(|state| state.to_string() == name)
+        .ok_or_else(|| unknown("state", name, &known))
 }
 
 #[derive(Deserialize, JsonSchema)]

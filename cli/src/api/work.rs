@@ -22,7 +22,10 @@ pub struct MilestoneBody {
 }
 
 pub fn milestone(call: &Call, MilestoneBody { text, tool }: MilestoneBody) -> Result<Card> {
-    let milestone = Change::Milestone { text: required(call, Some(text))?, tool: tool.map(|tool| call.redact(&tool)) };
+    let milestone = Change::Milestone {
+        text: required(call, Some(text))?,
+        tool: tool.map(|tool| call.redact(&tool)),
+    };
     sign_of_life(call, Command::Record(call.attempt()?, milestone))
 }
 
@@ -38,13 +41,31 @@ fn sign_of_life(call: &Call, command: Command) -> Result<Card> {
 /// No keeper watches an outside worker, so its `timeout` is enforced when it next reports.
 fn end_if_overdue(call: &Call, card: &Dossier) -> Result<()> {
     let attempt = call.attempt()?;
-    if let (Some(claim @ Event { change: Change::Claimed { lease: Some(_), worker: None, .. }, .. }), Some(limit)) =
-        (card.claim(), card.claimed_fields().timeout)
+    if let (
+        Some(
+            claim @ Event {
+                change:
+                    Change::Claimed {
+                        lease: Some(_),
+                        worker: None,
+                        ..
+                    },
+                ..
+            },
+        ),
+        Some(limit),
+    ) = (card.claim(), card.claimed_fields().timeout)
         && (card.status.state, card.status.attempts) == (CardState::Running, attempt.number)
         && Time::now().since(claim.time) > limit
     {
-        let reason = Reason::new(Code::Timeout, format!("its worker was still at it after its timeout of {limit}"));
-        call.host.engine.command(&Actor::engine(), Command::End(attempt, Verdict::Failed(reason)))?;
+        let reason = Reason::new(
+            Code::Timeout,
+            format!("its worker was still at it after its timeout of {limit}"),
+        );
+        call.host.engine.command(
+            &Actor::engine(),
+            Command::End(attempt, Verdict::Failed(reason)),
+        )?;
     }
     Ok(())
 }
@@ -59,7 +80,10 @@ pub struct CompleteBody {
 }
 
 pub fn complete(call: &Call, CompleteBody { summary, outputs }: CompleteBody) -> Result<Card> {
-    validate(&CardSpec { outputs: outputs.clone(), ..CardSpec::titled("the added outputs") })?;
+    validate(&CardSpec {
+        outputs: outputs.clone(),
+        ..CardSpec::titled("the added outputs")
+    })?;
     call.require_own_files(&outputs)?;
     finish(
         call,
@@ -96,11 +120,22 @@ pub struct Passing {
 }
 
 pub fn hand_off(call: &Call, Passing { agent, text }: Passing) -> Result<Card> {
-    finish(call, Intent::Handoff { agent: required(call, agent)?, text: call.redact(&text.unwrap_or_default()) })
+    finish(
+        call,
+        Intent::Handoff {
+            agent: required(call, agent)?,
+            text: call.redact(&text.unwrap_or_default()),
+        },
+    )
 }
 
 pub fn give_verdict(call: &Call, Passing { text, .. }: Passing) -> Result<Card> {
-    review(call, call.attempt()?.card, call.verb() == "approve", call.redact(&text.unwrap_or_default()))
+    review(
+        call,
+        call.attempt()?.card,
+        call.verb() == "approve",
+        call.redact(&text.unwrap_or_default()),
+    )
 }
 
 /// `approve ID` or `reject ID` under a token: only that card's reviewer may.
@@ -109,7 +144,17 @@ pub fn review(call: &Call, reviewed: CardId, approved: bool, text: String) -> Re
     if own.parent != Some(reviewed) && own.status.id != reviewed {
         return Err(not_a_reviewer());
     }
-    finish(call, Intent::Review { approved, text: if approved { text } else { required(call, Some(text))? } })
+    finish(
+        call,
+        Intent::Review {
+            approved,
+            text: if approved {
+                text
+            } else {
+                required(call, Some(text))?
+            },
+        },
+    )
 }
 
 fn not_a_reviewer() -> Error {
@@ -125,8 +170,14 @@ fn finish(call: &Call, mut intent: Intent) -> Result<Card> {
             return Err(Error::refused("a review ends with `approve` or `reject`"));
         }
         (Intent::Handoff { agent, .. }, _) => {
-            let own = call.actor.agent_name().ok_or_else(|| Error::refused("only an agent can hand its card off"))?;
-            *agent = host.skills_of(own, &card)?.spawning(&host.workspace, card.loaded_skills()).require(agent)?;
+            let own = call
+                .actor
+                .agent_name()
+                .ok_or_else(|| Error::refused("only an agent can hand its card off"))?;
+            *agent = host
+                .skills_of(own, &card)?
+                .spawning(&host.workspace, card.loaded_skills())
+                .require(agent)?;
             host.workspace.agents.get(agent)?;
         }
         _ => {}
@@ -135,13 +186,18 @@ fn finish(call: &Call, mut intent: Intent) -> Result<Card> {
     let current = host.is_current(attempt)?;
 
     let verdict = match intent {
-        intent if current && card.is_under_keeper() => return sign_of_life(call, Command::Report(attempt, intent)),
+        intent if current && card.is_under_keeper() => {
+            return sign_of_life(call, Command::Report(attempt, intent));
+        }
         intent @ (Intent::Complete { .. } | Intent::Skip { .. }) if current => {
             match host.close_outside(&card, &call.actor, intent)? {
                 Verdict::Failed(reason) | Verdict::Lost(reason) => {
-                    let error =
-                        Error::new(ErrorKind::Failed, format!("card {} is not done: {}", attempt.card, reason.message));
-                    host.engine.command(&call.actor, Command::End(attempt, Verdict::Failed(reason)))?;
+                    let error = Error::new(
+                        ErrorKind::Failed,
+                        format!("card {} is not done: {}", attempt.card, reason.message),
+                    );
+                    host.engine
+                        .command(&call.actor, Command::End(attempt, Verdict::Failed(reason)))?;
                     return Err(error.with_hint(format!(
                         "this attempt is over; `relevo why {}` says what happens next",
                         attempt.card
@@ -158,6 +214,8 @@ fn finish(call: &Call, mut intent: Intent) -> Result<Card> {
 }
 
 fn required(call: &Call, text: Option<String>) -> Result<String> {
-    let text = text.filter(|text| !text.trim().is_empty()).ok_or_else(|| Error::invalid("the text is blank"))?;
+    let text = text
+        .filter(|text| !text.trim().is_empty())
+        .ok_or_else(|| Error::invalid("the text is blank"))?;
     Ok(call.redact(&text))
 }

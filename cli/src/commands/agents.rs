@@ -51,7 +51,11 @@ fn list(context: &Context) -> Result<()> {
             }
         };
         let (harness, shadowed) = (
-            if agent.harnesses.is_empty() { &settings.harness } else { &agent.harnesses },
+            if agent.harnesses.is_empty() {
+                &settings.harness
+            } else {
+                &agent.harnesses
+            },
             !names.insert(entry.name.clone()),
         );
         if context.json {
@@ -86,19 +90,29 @@ fn note(context: &Context, name: &str, text: &str, card: Option<&str>) -> Result
     if text.trim().is_empty() {
         return Err(Error::invalid("the lesson is blank"));
     }
-    if client.token.as_ref().is_some_and(|token| token.actor().agent_name().is_some()) {
-        return Err(Error::refused("an agent cannot change an agent's file through Relevo"));
+    if client
+        .token
+        .as_ref()
+        .is_some_and(|token| token.actor().agent_name().is_some())
+    {
+        return Err(Error::refused(
+            "an agent cannot change an agent's file through Relevo",
+        ));
     }
-    let card = card.map(|card| client.get::<Card>(&card_route(card, ""), ())).transpose()?;
+    let card = card
+        .map(|card| client.get::<Card>(&card_route(card, ""), ()))
+        .transpose()?;
     let lesson = format!(
         "{}: {}{}",
         chrono::Local::now().date_naive(),
         text.trim(),
-        card.map(|card| format!(" (card {})", card.id)).unwrap_or_default()
+        card.map(|card| format!(" (card {})", card.id))
+            .unwrap_or_default()
     );
     let agent = client.workspace.agents.get(name)?;
-    let cannot =
-        |error: std::io::Error| Error::invalid(format!("the file cannot be rewritten: {error}")).at(&agent.file);
+    let cannot = |error: std::io::Error| {
+        Error::invalid(format!("the file cannot be rewritten: {error}")).at(&agent.file)
+    };
     let mut version = String::new();
     let noted = rewrite(&client.workspace.root.join(&agent.file), |text| {
         let text = std::str::from_utf8(text.unwrap_or_default()).map_err(io::Error::other)?;
@@ -106,9 +120,14 @@ fn note(context: &Context, name: &str, text: &str, card: Option<&str>) -> Result
         (rewritten, version) = add_lesson(text, &lesson).map_err(io::Error::other)?;
         Ok(rewritten.into_bytes())
     });
-    noted.map_err(|error| error.downcast::<Error>().map_or_else(cannot, |error| error.at(&agent.file)))?;
-    context.show(json!({ "name": agent.name, "file": agent.file, "version": version }), |_| {
-        say(format!("{} is now at version {version}", agent.file))
-    });
+    noted.map_err(|error| {
+        error
+            .downcast::<Error>()
+            .map_or_else(cannot, |error| error.at(&agent.file))
+    })?;
+    context.show(
+        json!({ "name": agent.name, "file": agent.file, "version": version }),
+        |_| say(format!("{} is now at version {version}", agent.file)),
+    );
     Ok(())
 }

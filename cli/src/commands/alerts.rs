@@ -19,9 +19,22 @@ pub fn list(context: &Context) -> Result<()> {
         say("no alerts");
     } else {
         let mut table = Table::new(&["SINCE", "SEEN", "KEY", "WHAT", "NEXT"], 2);
-        for Condition { since, acknowledged, key, reason, .. } in open {
+        for Condition {
+            since,
+            acknowledged,
+            key,
+            reason,
+            ..
+        } in open
+        {
             let seen = if acknowledged { "yes" } else { "no" }.to_owned();
-            table.row([local_time(since), seen, key, reason.message, reason.hint.unwrap_or_default()]);
+            table.row([
+                local_time(since),
+                seen,
+                key,
+                reason.message,
+                reason.hint.unwrap_or_default(),
+            ]);
         }
         table.print();
     }
@@ -29,7 +42,11 @@ pub fn list(context: &Context) -> Result<()> {
 }
 
 pub fn acknowledge(context: &Context, args: &Ack) -> Result<()> {
-    let keys: Vec<String> = context.client()?.post("/v1/alerts/ack", json!({ "key": args.key }))?;
-    context.show(json!({ "acknowledged": keys }), |_| say(format!("acknowledged {}", count(keys.len(), "alert"))));
+    let keys: Vec<String> = context
+        .client()?
+        .post("/v1/alerts/ack", json!({ "key": args.key }))?;
+    context.show(json!({ "acknowledged": keys }), |_| {
+        say(format!("acknowledged {}", count(keys.len(), "alert")))
+    });
     Ok(())
 }

@@ -30,7 +30,10 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
 
 impl Context {
     pub fn start_folder(&self) -> PathBuf {
-        self.folder.clone().or_else(|| variable("RELEVO_DIR").map(PathBuf::from)).unwrap_or_else(|| ".".into())
+        self.folder
+            .clone()
+            .or_else(|| variable("RELEVO_DIR").map(PathBuf::from))
+            .unwrap_or_else(|| ".".into())
     }
 
     pub fn is_probe(&self) -> bool {
@@ -42,45 +45,61 @@ impl Context {
             return self.remote_client(Workspace::at(&self.start_folder())?, self.servers.clone());
         }
         let workspace = Workspace::find(&self.start_folder())?;
-        if let Some(addresses) =
-            std::fs::read(workspace.root.join(ADDRESSES_FILE)).ok().and_then(|json| serde_json::from_slice(&json).ok())
+        if let Some(addresses) = std::fs::read(workspace.root.join(ADDRESSES_FILE))
+            .ok()
+            .and_then(|json| serde_json::from_slice(&json).ok())
         {
             return self.remote_client(workspace, addresses);
         }
         if let Some(problem) = workspace.settings.problem() {
-            say(format!("warning: {problem}; the last good settings are in force"));
+            say(format!(
+                "warning: {problem}; the last good settings are in force"
+            ));
         }
         let token = self.token(&workspace)?;
         Client::new(Arc::new(workspace), token)
     }
 
     fn remote_client(&self, workspace: Workspace, addresses: Addresses) -> Result<Client> {
-        let token =
-            self.token.clone().or_else(|| variable("RELEVO_TOKEN").map(|token| token.to_string_lossy().into_owned()));
+        let token = self
+            .token
+            .clone()
+            .or_else(|| variable("RELEVO_TOKEN").map(|token| token.to_string_lossy().into_owned()));
         let token = token.ok_or_else(|| {
-            Error::invalid("a server needs a token").with_hint("set RELEVO_TOKEN to one from `relevo tokens create`")
+            Error::invalid("a server needs a token")
+                .with_hint("set RELEVO_TOKEN to one from `relevo tokens create`")
         })?;
         let mut client = Client::new(workspace.into(), token.parse().ok())?;
-        (client.servers, client.api_token) = (Some(Servers::at(addresses)?), Some(token.trim().to_owned()));
+        (client.servers, client.api_token) =
+            (Some(Servers::at(addresses)?), Some(token.trim().to_owned()));
         Ok(client)
     }
 
     /// A card's process may use `-C` to work on another board, where its token means nothing.
     fn token(&self, workspace: &Workspace) -> Result<Option<Token>> {
-        let is_home = variable("RELEVO_DIR")
-            .is_none_or(|home| Workspace::find_root(home.as_ref()).is_ok_and(|home| home == workspace.root));
+        let is_home = variable("RELEVO_DIR").is_none_or(|home| {
+            Workspace::find_root(home.as_ref()).is_ok_and(|home| home == workspace.root)
+        });
         let inherited = variable("RELEVO_TOKEN")
             .filter(|_| is_home && !self.is_probe())
             .map(|token| token.to_string_lossy().into_owned());
-        self.token.clone().or(inherited).map(|token| token.parse()).transpose()
+        self.token
+            .clone()
+            .or(inherited)
+            .map(|token| token.parse())
+            .transpose()
     }
 
     /// A client for a command that waits for other cards, which an attempt must not do while it holds a slot.
     pub fn waiting_client(&self) -> Result<Client> {
         let client = self.client()?;
         if client.token.is_some() {
-            return Err(Error::refused("an attempt cannot wait for other cards: it would hold its slot meanwhile")
-                .with_hint("add them as children with `wake`, and exit; the card runs again when they end"));
+            return Err(Error::refused(
+                "an attempt cannot wait for other cards: it would hold its slot meanwhile",
+            )
+            .with_hint(
+                "add them as children with `wake`, and exit; the card runs again when they end",
+            ));
         }
         Ok(client)
     }
@@ -96,15 +115,22 @@ impl Context {
             .filter(|here| here.starts_with(&workspace.root));
         let path = here.unwrap_or_else(|| workspace.root.clone()).join(typed);
         // The workspace may have been named through a link.
-        let through_link =
-            path.ancestors().find(|folder| folder.canonicalize().is_ok_and(|real| real == workspace.root));
+        let through_link = path.ancestors().find(|folder| {
+            folder
+                .canonicalize()
+                .is_ok_and(|real| real == workspace.root)
+        });
         let inside = through_link.and_then(|top| path.strip_prefix(top).ok());
         workspace.as_recorded(&inside.unwrap_or(&path).to_string_lossy())
     }
 
     /// Prints the value as JSON if that was asked for, and otherwise for people.
     pub fn show<T: Serialize>(&self, value: T, for_people: impl FnOnce(T)) {
-        if self.json { print_json([value]) } else { for_people(value) }
+        if self.json {
+            print_json([value])
+        } else {
+            for_people(value)
+        }
     }
 }
 
@@ -115,9 +141,13 @@ pub fn pin_period(since: &mut Option<String>, until: &mut Option<String>) -> Res
 }
 
 pub fn pin_moment(at: &mut Option<String>) -> Result<()> {
-    at.iter_mut().filter(|text| text.parse::<Seq>().is_err()).try_for_each(|text| pin(text, "--at"))
+    at.iter_mut()
+        .filter(|text| text.parse::<Seq>().is_err())
+        .try_for_each(|text| pin(text, "--at"))
 }
 
 fn pin(text: &mut String, flag: &str) -> Result<()> {
-    parse_time(text, Toward::Past).map(|time| *text = time.to_string()).map_err(|error| error.at(flag))
+    parse_time(text, Toward::Past)
+        .map(|time| *text = time.to_string())
+        .map_err(|error| error.at(flag))
 }

@@ -24,8 +24,13 @@ pub fn unfinished_steps(client: &Client, top: Card) -> Result<Vec<Card>> {
         }
         let mut after = Some(0);
         while let Some(from) = after {
-            let CardPage { cards, next } = client.get("/v1/cards", [("parent", card.id), ("after", from)])?;
-            open.extend(cards.into_iter().filter(|step| step.state != CardState::Done && !step.fields.reviews));
+            let CardPage { cards, next } =
+                client.get("/v1/cards", [("parent", card.id), ("after", from)])?;
+            open.extend(
+                cards
+                    .into_iter()
+                    .filter(|step| step.state != CardState::Done && !step.fields.reviews),
+            );
             after = next;
         }
     }
@@ -35,11 +40,18 @@ pub fn unfinished_steps(client: &Client, top: Card) -> Result<Vec<Card>> {
 /// The edit that would give the card what its flow says today.
 pub fn flow_changes(client: &Client, card: &Card) -> Result<Fields> {
     let versions = versions(client, card)?;
-    let (now, today) = (fields_of(&versions[versions.len() - 1]), fields_of(&merged(client, card, &versions)?));
+    let (now, today) = (
+        fields_of(&versions[versions.len() - 1]),
+        fields_of(&merged(client, card, &versions)?),
+    );
     // A run's own card also has what its trigger or its starter gave it.
-    let removed = now.keys().filter(|_| card.parent.is_some()).map(|name| (name.clone(), Value::Null));
+    let removed = now
+        .keys()
+        .filter(|_| card.parent.is_some())
+        .map(|name| (name.clone(), Value::Null));
     let mut changes: Fields = removed.chain(today).collect();
-    changes.retain(|name, value| now.get(name) != Some(value) && !FOR_LIFE.contains(&name.as_str()));
+    changes
+        .retain(|name, value| now.get(name) != Some(value) && !FOR_LIFE.contains(&name.as_str()));
     Ok(changes)
 }
 
@@ -53,13 +65,23 @@ fn versions(client: &Client, card: &Card) -> Result<Vec<Arc<CardSpec>>> {
         Change::Created { fields, .. } | Change::Edited { fields } => Some(fields),
         _ => None,
     };
-    Ok(client.history(card.id)?.into_iter().filter_map(fields).collect())
+    Ok(client
+        .history(card.id)?
+        .into_iter()
+        .filter_map(fields)
+        .collect())
 }
 
 fn merged(client: &Client, card: &Card, versions: &[Arc<CardSpec>]) -> Result<CardSpec> {
     let (first, latest) = (fields_of(&versions[0]), &versions[versions.len() - 1]);
-    let Some(defined) = as_defined(client, card)? else { return Ok(CardSpec::clone(latest)) };
-    let mut edits: Fields = first.keys().map(|name| (name.clone(), Value::Null)).chain(fields_of(latest)).collect();
+    let Some(defined) = as_defined(client, card)? else {
+        return Ok(CardSpec::clone(latest));
+    };
+    let mut edits: Fields = first
+        .keys()
+        .map(|name| (name.clone(), Value::Null))
+        .chain(fields_of(latest))
+        .collect();
     let today = fields_of(&defined);
     edits.retain(|name, value| {
         first.get(name) != Some(value) && (first.get(name) == today.get(name) || name == "after")
@@ -73,18 +95,37 @@ fn as_defined(client: &Client, card: &Card) -> Result<Option<CardSpec>> {
         line.push(client.get(&card_route(&parent.to_string(), ""), ())?);
     }
     let run = line.pop().expect("it starts with the card");
-    let Some(name) = run.fields.flow.as_ref().filter(|name| *name != LOOP) else { return Ok(None) };
+    let Some(name) = run.fields.flow.as_ref().filter(|name| *name != LOOP) else {
+        return Ok(None);
+    };
     let flow = client.workspace.flows.get(name)?;
-    let mut spec = run_card(&client.workspace, &flow, flow.values_in(&run.fields), Fields::new(), &|_| true)?;
+    let mut spec = run_card(
+        &client.workspace,
+        &flow,
+        flow.values_in(&run.fields),
+        Fields::new(),
+        &|_| true,
+    )?;
     for step in line.iter().rev() {
         let found = match (&spec.each, step.fields.env.get("RELEVO_ITEM")) {
             // A card that a worker added has no definition in the flow.
             _ if spec.steps.is_empty() => return Ok(None),
             _ if spec.tasks.is_some() => step.fields.env.get("RELEVO_TASK").map(|task| {
-                for_task(&spec.steps[0], task, step.fields.env.get("RELEVO_TASK_DETAILS").map_or("", String::as_str))
+                for_task(
+                    &spec.steps[0],
+                    task,
+                    step.fields
+                        .env
+                        .get("RELEVO_TASK_DETAILS")
+                        .map_or("", String::as_str),
+                )
             }),
             (Some(_), Some(item)) => Some(for_item(&spec.steps[0], item)),
-            _ => spec.steps.iter().find(|other| other.key == step.fields.key).cloned(),
+            _ => spec
+                .steps
+                .iter()
+                .find(|other| other.key == step.fields.key)
+                .cloned(),
         };
         spec = found.ok_or_else(|| {
             Error::invalid(format!(
@@ -94,6 +135,10 @@ fn as_defined(client: &Client, card: &Card) -> Result<Option<CardSpec>> {
             .at(&flow.file)
         })?;
     }
-    serde_json::from_str(&json!(spec).to_string().replace(RUN_PLACEHOLDER, &run.id.to_string()))
-        .map_err(|error| Error::invalid(error.to_string()))
+    serde_json::from_str(
+        &json!(spec)
+            .to_string()
+            .replace(RUN_PLACEHOLDER, &run.id.to_string()),
+    )
+    .map_err(|error| Error::invalid(error.to_string()))
 }

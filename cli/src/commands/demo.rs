@@ -20,24 +20,47 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let temporary = || tempfile::Builder::new().prefix("relevo-demo-").tempdir().map(tempfile::TempDir::keep);
-    let given =
-        args.dir.map(|dir| context.folder.clone().unwrap_or_default().join(dir)).or_else(|| context.folder.clone());
+    let temporary = || {
+        tempfile::Builder::new()
+            .prefix("relevo-demo-")
+            .tempdir()
+            .map(tempfile::TempDir::keep)
+    };
+    let given = args
+        .dir
+        .map(|dir| context.folder.clone().unwrap_or_default().join(dir))
+        .or_else(|| context.folder.clone());
     let folder = given
         .map_or_else(temporary, Ok)
         .map_err(|error| Error::invalid(format!("cannot make a temporary folder: {error}")))?;
-    if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-        return Err(
-            Error::invalid(format!("{} is not empty", folder.display())).with_hint("name a new folder, or none")
-        );
+    if folder
+        .read_dir()
+        .is_ok_and(|mut entries| entries.next().is_some())
+    {
+        return Err(Error::invalid(format!("{} is not empty", folder.display()))
+            .with_hint("name a new folder, or none"));
     }
-    let root = init::make_workspace(&folder, Some("demo"))?.workspace.root.clone();
-    let quiet = &Context { folder: Some(root.clone()), json: false, ..Context::default() };
+    let root = init::make_workspace(&folder, Some("demo"))?
+        .workspace
+        .root
+        .clone();
+    let quiet = &Context {
+        folder: Some(root.clone()),
+        json: false,
+        ..Context::default()
+    };
     say(INTRODUCTION);
     let status = run::run(quiet, &run::Args::of_flow("article"))?;
     if context.json {
-        return board::run(&Context { folder: Some(root), json: true, ..Context::default() }, board::Args::default())
-            .map(|()| status);
+        return board::run(
+            &Context {
+                folder: Some(root),
+                json: true,
+                ..Context::default()
+            },
+            board::Args::default(),
+        )
+        .map(|()| status);
     }
     print("\nThe board:");
     board::run(quiet, board::Args::default())?;

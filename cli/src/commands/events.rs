@@ -22,10 +22,18 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let (client, limit, mut shown) = (context.client()?, args.limit.unwrap_or(usize::MAX), 0);
-    let mut query =
-        EventQuery { filter: pinned(context, &client, args.filter)?, after: args.after, ..EventQuery::default() };
+    let mut query = EventQuery {
+        filter: pinned(context, &client, args.filter)?,
+        after: args.after,
+        ..EventQuery::default()
+    };
     loop {
-        let AuditPage { mut events, next, more, .. } = client.get("/v1/events", &query)?;
+        let AuditPage {
+            mut events,
+            next,
+            more,
+            ..
+        } = client.get("/v1/events", &query)?;
         events.truncate(limit - shown);
         if context.json {
             print_json(&events)
@@ -49,6 +57,8 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
 /// With its times and its path as they are meant here and now, so that they do not move between pages.
 pub fn pinned(context: &Context, client: &Client, mut filter: EventFilter) -> Result<EventFilter> {
     pin_period(&mut filter.since, &mut filter.until)?;
-    filter.file = filter.file.map(|path| context.recorded_path(&client.workspace, &path));
+    filter.file = filter
+        .file
+        .map(|path| context.recorded_path(&client.workspace, &path));
     Ok(filter)
 }

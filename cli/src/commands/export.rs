@@ -36,8 +36,10 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let by_ending = || named(args.to.as_ref()?.extension()?.to_str()?).ok();
-    let (format, table) =
-        (args.format.or_else(by_ending).unwrap_or(Format::Jsonl), named(&args.table).map_err(Error::invalid)?);
+    let (format, table) = (
+        args.format.or_else(by_ending).unwrap_or(Format::Jsonl),
+        named(&args.table).map_err(Error::invalid)?,
+    );
     format.check(table).map_err(|error| error.at("--table"))?;
     if format == Format::Parquet && args.to.is_none() && io::stdout().is_terminal() {
         return Err(Error::invalid("Parquet is not for a terminal").with_hint("--to FILE"));
@@ -45,18 +47,25 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let client = context.client()?;
     if let Some(path) = args.to.as_ref().filter(|path| !is_stream(path)) {
         let within = |folder: &Path| {
-            folder
-                .canonicalize()
-                .is_ok_and(|store| folder_of(path).canonicalize().is_ok_and(|own| own.starts_with(store)))
+            folder.canonicalize().is_ok_and(|store| {
+                folder_of(path)
+                    .canonicalize()
+                    .is_ok_and(|own| own.starts_with(store))
+            })
         };
         if within(&client.workspace.store) || within(&client.workspace.root.join(OWN_FOLDER)) {
-            return Err(Error::invalid("that is inside the store").at("--to").with_hint("name a file outside it"));
+            return Err(Error::invalid("that is inside the store")
+                .at("--to")
+                .with_hint("name a file outside it"));
         }
         // A slip of the shell's completion would otherwise replace a note.
         if args.format.or_else(by_ending).is_none() {
-            return Err(Error::invalid(format!("the ending of {} names no format", path.display()))
-                .at("--to")
-                .with_hint("end it in .jsonl, .csv, .parquet or .xes, or give --format"));
+            return Err(Error::invalid(format!(
+                "the ending of {} names no format",
+                path.display()
+            ))
+            .at("--to")
+            .with_hint("end it in .jsonl, .csv, .parquet or .xes, or give --format"));
         }
     }
     let upto = client.get::<Board>("/v1/board", ())?.seq;
@@ -74,17 +83,27 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     };
     let rows = match &args.to {
         None => write(&client, format, query, Stdout)?,
-        Some(path) => with_spinner("exporting", || to_file(path, |file| write(&client, format, query, file)))?,
+        Some(path) => with_spinner("exporting", || {
+            to_file(path, |file| write(&client, format, query, file))
+        })?,
     };
     match args.to.filter(|_| context.json) {
-        Some(file) => print_json([json!({ "file": file.to_string_lossy(), "rows": rows, "seq": upto })]),
-        None => say(format!("exported {}; `--after {upto}` goes on from here", count(rows, "row"))),
+        Some(file) => {
+            print_json([json!({ "file": file.to_string_lossy(), "rows": rows, "seq": upto })])
+        }
+        None => say(format!(
+            "exported {}; `--after {upto}` goes on from here",
+            count(rows, "row")
+        )),
     }
     Ok(())
 }
 
 fn cannot_write(error: io::Error) -> Error {
-    Error::new(ErrorKind::Failed, format!("cannot write the export: {error}"))
+    Error::new(
+        ErrorKind::Failed,
+        format!("cannot write the export: {error}"),
+    )
 }
 
 /// A pipe or a device is written to, not replaced.
@@ -93,7 +112,9 @@ fn is_stream(path: &Path) -> bool {
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 fn to_file(path: &Path, write: impl FnOnce(&File) -> Result<u64>) -> Result<u64> {
@@ -102,16 +123,32 @@ fn to_file(path: &Path, write: impl FnOnce(&File) -> Result<u64>) -> Result<u64>
     }
     let folder = folder_of(path);
     let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let draft = tempfile::Builder::new().permissions(mode).tempfile_in(folder);
+    let draft = tempfile::Builder::new()
+        .permissions(mode)
+        .tempfile_in(folder);
     let draft = draft.map_err(|error| {
-        Error::invalid(format!("cannot write in {}: {}", folder.display(), error.kind())).at("--to")
+        Error::invalid(format!(
+            "cannot write in {}: {}",
+            folder.display(),
+            error.kind()
+        ))
+        .at("--to")
     })?;
     let rows = write(draft.as_file())?;
-    draft.as_file().sync_all().and_then(|()| Ok(draft.persist(path)?)).map_err(cannot_write)?;
+    draft
+        .as_file()
+        .sync_all()
+        .and_then(|()| Ok(draft.persist(path)?))
+        .map_err(cannot_write)?;
     Ok(rows)
 }
 
-fn write(client: &Client, format: Format, mut query: RowQuery, out: impl Write + Send) -> Result<u64> {
+fn write(
+    client: &Client,
+    format: Format,
+    mut query: RowQuery,
+    out: impl Write + Send,
+) -> Result<u64> {
     format.write(query.table, out, |table, cursor| {
         (query.table, query.cursor) = (table, cursor);
         client.get("/v1/rows", &query)

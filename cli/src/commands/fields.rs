@@ -11,28 +11,46 @@ impl FieldOptions {
     /// Times are read here, in the caller's zone. An empty value becomes `null`, which in an edit clears the field.
     pub fn parse(self) -> Result<Fields> {
         let parse = |(name, value): (String, Value)| {
-            let flag = FIELDS.iter().find(|field| field.name == name).map_or("", |field| field.flag);
-            Ok((name.clone(), normalise(&name, value).map_err(|error| error.at(format!("--{flag}")))?))
+            let flag = FIELDS
+                .iter()
+                .find(|field| field.name == name)
+                .map_or("", |field| field.flag);
+            Ok((
+                name.clone(),
+                normalise(&name, value).map_err(|error| error.at(format!("--{flag}")))?,
+            ))
         };
         self.0.into_iter().map(parse).collect()
     }
 
     pub fn has_empty_value(&self) -> Option<&str> {
-        let empty = self.0.iter().find(|(name, value)| value.is_null() && *name != "body")?;
-        FIELDS.iter().find(|field| field.name == empty.0).map(|field| field.flag)
+        let empty = self
+            .0
+            .iter()
+            .find(|(name, value)| value.is_null() && *name != "body")?;
+        FIELDS
+            .iter()
+            .find(|field| field.name == empty.0)
+            .map(|field| field.flag)
     }
 }
 
 impl clap::Args for FieldOptions {
     fn augment_args(command: Command) -> Command {
         command.args(FIELDS.iter().map(|field| {
-            let option =
-                Arg::new(field.name).long(field.flag).value_name(field.value).help(field.help).help_heading("Fields");
+            let option = Arg::new(field.name)
+                .long(field.flag)
+                .value_name(field.value)
+                .help(field.help)
+                .help_heading("Fields");
             match field.kind {
-                Kind::Switch => option.num_args(0..=1).require_equals(true).default_missing_value("true"),
-                Kind::List | Kind::Cards | Kind::Variables => {
-                    option.action(ArgAction::Append).help(format!("{} (repeatable)", field.help))
-                }
+                Kind::Switch => option
+                    .num_args(0..=1)
+                    .require_equals(true)
+                    .default_missing_value("true"),
+                Kind::List | Kind::Cards | Kind::Variables => option
+                    .action(ArgAction::Append)
+                    .help(format!("{} (repeatable)", field.help)),
                 Kind::Whole(..) | Kind::Dollars => option.allow_negative_numbers(true),
                 _ => option.allow_hyphen_values(field.name == "body"),
             }
@@ -47,7 +65,11 @@ impl clap::Args for FieldOptions {
 impl clap::FromArgMatches for FieldOptions {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = FIELDS.iter().filter_map(|field| {
-            let value = match &matches.get_many::<String>(field.name)?.cloned().collect::<Vec<_>>()[..] {
+            let value = match &matches
+                .get_many::<String>(field.name)?
+                .cloned()
+                .collect::<Vec<_>>()[..]
+            {
                 [only] if only.is_empty() => Value::Null,
                 [only] => only.clone().into(),
                 several => several.into(),

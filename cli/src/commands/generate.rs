@@ -18,8 +18,11 @@ pub fn run(folder: &Path) -> Result<()> {
 }
 
 fn write_all(folder: &Path) -> io::Result<()> {
-    let [completions, man, schemas] = ["completions", "man/man1", "schemas"].map(|name| folder.join(name));
-    [&completions, &man, &schemas].into_iter().try_for_each(fs::create_dir_all)?;
+    let [completions, man, schemas] =
+        ["completions", "man/man1", "schemas"].map(|name| folder.join(name));
+    [&completions, &man, &schemas]
+        .into_iter()
+        .try_for_each(fs::create_dir_all)?;
     for shell in [Shell::Bash, Shell::Fish, Shell::Zsh] {
         clap_complete::generate_to(shell, &mut command_line(), "relevo", &completions)?;
     }
@@ -29,17 +32,36 @@ fn write_all(folder: &Path) -> io::Result<()> {
         ("settings.json", json!(schemars::schema_for!(Settings))),
         ("openapi.json", openapi_document().into()),
     ];
-    documents.into_iter().try_for_each(|(name, document)| fs::write(schemas.join(name), format!("{document:#}\n")))?;
+    documents.into_iter().try_for_each(|(name, document)| {
+        fs::write(schemas.join(name), format!("{document:#}\n"))
+    })?;
     let intro = "# Commands\n\nGenerated from `relevo help`. The global options are listed once, under `relevo`.\n";
-    fs::write(folder.join("commands.md"), intro.to_owned() + &reference(&command_line(), "relevo"))
+    fs::write(
+        folder.join("commands.md"),
+        intro.to_owned() + &reference(&command_line(), "relevo"),
+    )
 }
 
 fn reference(command: &Command, name: &str) -> String {
-    let text = command.clone().bin_name(name).term_width(116).disable_help_subcommand(true).render_help().to_string();
+    let text = command
+        .clone()
+        .bin_name(name)
+        .term_width(116)
+        .disable_help_subcommand(true)
+        .render_help()
+        .to_string();
     let own = format!(
         "\n## {name}\n\n```text\n{}\n```\n",
-        text.lines().map(str::trim_end).collect::<Vec<_>>().join("\n").trim()
+        text.lines()
+            .map(str::trim_end)
+            .collect::<Vec<_>>()
+            .join("\n")
+            .trim()
     );
-    let under = command.get_subcommands().filter(|command| !command.is_hide_set());
-    under.fold(own, |all, command| all + &reference(command, &format!("{name} {}", command.get_name())))
+    let under = command
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
+    under.fold(own, |all, command| {
+        all + &reference(command, &format!("{name} {}", command.get_name()))
+    })
 }

@@ -24,7 +24,10 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     client.token = None;
     let (health, workspace) = (ask(&client), client.workspace);
     if args.notify {
-        health.notify(&workspace).iter().for_each(|failure| say(format!("warning: {failure}")));
+        health
+            .notify(&workspace)
+            .iter()
+            .for_each(|failure| say(format!("warning: {failure}")));
     }
     let status = health.status;
     context.show(health, |health| print_health(&health));
@@ -39,7 +42,10 @@ pub fn print_health(health: &Health) {
     print(format!("{:?}", health.status).to_lowercase());
     for problem in &health.problems {
         print(one_line(&format!("  {problem}")));
-        problem.hint.iter().for_each(|hint| print(format!("    hint: {hint}")));
+        problem
+            .hint
+            .iter()
+            .for_each(|hint| print(format!("    hint: {hint}")));
     }
 }
 
@@ -53,7 +59,10 @@ pub fn ask(client: &Client) -> Health {
         _ => {
             let holder = Holder::noted(&client.workspace.store)
                 .map_or_else(|| "a process".to_owned(), |holder| holder.to_string());
-            let message = format!("{holder} holds the store, and has not answered for {} seconds", PATIENCE.as_secs());
+            let message = format!(
+                "{holder} holds the store, and has not answered for {} seconds",
+                PATIENCE.as_secs()
+            );
             Health::down(
                 Reason::new(Code::ServerFrozen, message)
                     .with_hint("resume it, or end it and start it again; running attempts survive"),

@@ -82,11 +82,20 @@ pub fn command_line() -> Command {
 
 fn with_examples(command: Command, above: &str) -> Command {
     let name = format!("{above}{} ", command.get_name());
-    let own = EXAMPLES.lines().filter(|line| format!("{line} ").starts_with(&name));
+    let own = EXAMPLES
+        .lines()
+        .filter(|line| format!("{line} ").starts_with(&name));
     let lines: String = own.map(|line| format!("\n  relevo {line}")).collect();
-    let note = command.get_after_help().map(|note| format!("{note}\n\n")).unwrap_or_default();
+    let note = command
+        .get_after_help()
+        .map(|note| format!("{note}\n\n"))
+        .unwrap_or_default();
     let command = command.mut_subcommands(|under| with_examples(under, &name));
-    if lines.is_empty() { command } else { command.after_help(format!("{note}Examples:{lines}")) }
+    if lines.is_empty() {
+        command
+    } else {
+        command.after_help(format!("{note}Examples:{lines}"))
+    }
 }
 
 #[cfg(test)]
@@ -95,7 +104,9 @@ mod tests {
     fn every_example_is_a_valid_command() {
         for example in super::EXAMPLES.trim().lines() {
             let words = shlex::split(&format!("relevo {example}")).unwrap();
-            super::command_line().try_get_matches_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
+            super::command_line()
+                .try_get_matches_from(words)
+                .unwrap_or_else(|error| panic!("{example}: {error}"));
         }
     }
 }

@@ -38,9 +38,15 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
 
 /// It changes nothing that is there already.
 pub fn make_workspace(folder: &Path, example: Option<&str>) -> Result<Client> {
-    let cannot =
-        |error: std::io::Error| Error::invalid(format!("cannot make a workspace in {}: {error}", folder.display()));
-    example.map(|name| examples::write(name, folder)).transpose()?;
+    let cannot = |error: std::io::Error| {
+        Error::invalid(format!(
+            "cannot make a workspace in {}: {error}",
+            folder.display()
+        ))
+    };
+    example
+        .map(|name| examples::write(name, folder))
+        .transpose()?;
     std::fs::create_dir_all(folder).map_err(cannot)?;
     if folder.join(SETTINGS_FILE).symlink_metadata().is_err() {
         std::fs::write(folder.join(SETTINGS_FILE), STARTER_SETTINGS).map_err(cannot)?;

@@ -11,7 +11,9 @@ use crate::api::{Client, LineageQuery};
 use crate::output::{local_time, one_line, print, write_content};
 
 #[derive(clap::Args)]
-#[command(after_help = "To undo an edit: relevo cat notes/a.md --at 41 > a.tmp && mv a.tmp notes/a.md")]
+#[command(
+    after_help = "To undo an edit: relevo cat notes/a.md --at 41 > a.tmp && mv a.tmp notes/a.md"
+)]
 pub struct Cat {
     /// The file
     path: String,
@@ -29,12 +31,26 @@ fn ask(context: &Context, client: &Client, mut query: LineageQuery) -> Result<Li
 pub fn cat(context: &Context, Cat { path, at }: Cat) -> Result<()> {
     let client = context.client()?;
     let at = at.map_or_else(
-        || client.get::<relevo_projections::Board>("/v1/board", ()).map(|board| board.seq.to_string()),
+        || {
+            client
+                .get::<relevo_projections::Board>("/v1/board", ())
+                .map(|board| board.seq.to_string())
+        },
         Ok,
     )?;
-    let lineage = ask(context, &client, LineageQuery { path, at: Some(at), diff: false })?;
-    let version =
-        lineage.versions.last().ok_or_else(|| Error::new(ErrorKind::NotFound, "no version of it was recorded"))?;
+    let lineage = ask(
+        context,
+        &client,
+        LineageQuery {
+            path,
+            at: Some(at),
+            diff: false,
+        },
+    )?;
+    let version = lineage
+        .versions
+        .last()
+        .ok_or_else(|| Error::new(ErrorKind::NotFound, "no version of it was recorded"))?;
     let content = client.content(&version.hash)?;
     let mut described = json!(version);
     described["text"] = String::from_utf8_lossy(&content).into();
@@ -48,7 +64,9 @@ pub fn run(context: &Context, query: LineageQuery) -> Result<()> {
         print_sources(&lineage);
         print("\nChanges, oldest first:");
         for version in &lineage.versions {
-            let event = version.seq.map_or("on disk".to_owned(), |seq| format!("event {seq}"));
+            let event = version
+                .seq
+                .map_or("on disk".to_owned(), |seq| format!("event {seq}"));
             print(one_line(&format!(
                 "  {}  {event}  {:.12}  {}",
                 local_time(version.time),
@@ -57,7 +75,9 @@ pub fn run(context: &Context, query: LineageQuery) -> Result<()> {
             )));
             match &version.diff {
                 Some(diff) => diff.lines().for_each(|line| print(format!("      {line}"))),
-                None if with_diffs => print("      (only the hash of this version, or of the one before, is kept)"),
+                None if with_diffs => {
+                    print("      (only the hash of this version, or of the one before, is kept)")
+                }
                 None => {}
             }
         }
@@ -70,20 +90,30 @@ pub fn run(context: &Context, query: LineageQuery) -> Result<()> {
 
 fn print_sources(lineage: &Lineage) {
     const DEEPEST_INDENT: usize = 20;
-    let (mut open, mut shown) = (Vec::from_iter(lineage.ancestry.first().map(|version| (version, 0))), HashSet::new());
+    let (mut open, mut shown) = (
+        Vec::from_iter(lineage.ancestry.first().map(|version| (version, 0))),
+        HashSet::new(),
+    );
     while let Some((version, depth)) = open.pop() {
         let is_new = shown.insert((&version.path, version.seq));
-        let origin = if is_new { origin(version) } else { "as above".to_owned() };
-        let lead = if depth == 0 { String::new() } else { format!("{}from ", "  ".repeat(depth.min(DEEPEST_INDENT))) };
-        print(one_line(&format!("{lead}{} ({:.12}), {origin}", version.path, version.hash)));
+        let origin = if is_new {
+            origin(version)
+        } else {
+            "as above".to_owned()
+        };
+        let lead = if depth == 0 {
+            String::new()
+        } else {
+            format!("{}from ", "  ".repeat(depth.min(DEEPEST_INDENT)))
+        };
+        print(one_line(&format!(
+            "{lead}{} ({:.12}), {origin}",
+            version.path, version.hash
+        )));
         if let Some(author) = version.author.as_ref().filter(|_| is_new) {
-            open.extend(
-                author
-                    .inputs
-                    .iter()
-                    .rev()
-                    .filter_map(|input| Some((author.version_read(input, &lineage.ancestry)?, depth + 1))),
-            );
+            open.extend(author.inputs.iter().rev().filter_map(|input| {
+                Some((author.version_read(input, &lineage.ancestry)?, depth + 1))
+            }));
         }
     }
     if lineage.cut_short {
@@ -98,12 +128,23 @@ fn origin(version: &Version) -> String {
     let Some(author) = &version.author else {
         return format!(
             "made outside{}",
-            version.suspect.as_ref().map(|attempt| format!(", or left by {attempt}")).unwrap_or_default()
+            version
+                .suspect
+                .as_ref()
+                .map(|attempt| format!(", or left by {attempt}"))
+                .unwrap_or_default()
         );
     };
     let profile = author.brief.as_ref().map(|brief| {
-        let version = brief.version.as_ref().map(|version| format!(" version {version}")).unwrap_or_default();
-        format!("{version} (profile {:.8}) on {}", brief.profile, brief.harness)
+        let version = brief
+            .version
+            .as_ref()
+            .map(|version| format!(" version {version}"))
+            .unwrap_or_default();
+        format!(
+            "{version} (profile {:.8}) on {}",
+            brief.profile, brief.harness
+        )
     });
     format!(
         "by card {} ({}), attempt {}, {}{}",

@@ -31,11 +31,17 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         std::thread::sleep(POLL);
         card = look()?;
     }
-    let attempt = Attempt { card: card.id, number: args.attempt.unwrap_or(card.attempts) };
+    let attempt = Attempt {
+        card: card.id,
+        number: args.attempt.unwrap_or(card.attempts),
+    };
     if args.attempt.is_some() && !(1..=card.attempts).contains(&attempt.number) {
-        return Err(
-            Error::invalid(format!("card {} has had {}", card.id, count(card.attempts, "attempt"))).at("--attempt")
-        );
+        return Err(Error::invalid(format!(
+            "card {} has had {}",
+            card.id,
+            count(card.attempts, "attempt")
+        ))
+        .at("--attempt"));
     }
     let (route, mut offset) = (card_route(&card.id.to_string(), "/log"), 0);
     if card.attempts == 0 {
@@ -43,15 +49,16 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         return Ok(());
     }
     loop {
-        let piece: LogPiece =
-            client.get(&route, json!({ "attempt": attempt.number, "offset": offset, "raw": args.raw }))?;
+        let piece: LogPiece = client.get(
+            &route,
+            json!({ "attempt": attempt.number, "offset": offset, "raw": args.raw }),
+        )?;
         match context.json {
-            true => print_json(
-                piece
-                    .text
-                    .split_inclusive('\n')
-                    .map(|text| json!({ "card": card.id, "attempt": attempt.number, "text": text })),
-            ),
+            true => {
+                print_json(piece.text.split_inclusive('\n').map(
+                    |text| json!({ "card": card.id, "attempt": attempt.number, "text": text }),
+                ))
+            }
             false => write_content(&piece.bytes()),
         }
         let is_at_end = std::mem::replace(&mut offset, piece.next) == piece.next;

@@ -51,9 +51,10 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
             });
         }
         Verb::Load(query) => context.show(client.get("/v1/memory", query)?, print_recall),
-        Verb::Save(note) => {
-            context.show(client.post("/v1/memory/notes", json!(note))?, |MemoryFile { file }| print(file))
-        }
+        Verb::Save(note) => context.show(
+            client.post("/v1/memory/notes", json!(note))?,
+            |MemoryFile { file }| print(file),
+        ),
         Verb::Loop(fields) => return work_plan(context, fields),
     }
     Ok(ExitCode::SUCCESS)
@@ -66,10 +67,20 @@ fn print_recall(recall: Recall) {
     } else {
         print(&recall.text)
     }
-    let unnamed: Vec<_> = recall.left_out.iter().filter(|left| !recall.text.contains(&left.file)).collect();
-    unnamed.iter().take(NAMED).for_each(|left| say(format!("left out: {} ({})", left.file, left.why)));
+    let unnamed: Vec<_> = recall
+        .left_out
+        .iter()
+        .filter(|left| !recall.text.contains(&left.file))
+        .collect();
+    unnamed
+        .iter()
+        .take(NAMED)
+        .for_each(|left| say(format!("left out: {} ({})", left.file, left.why)));
     if unnamed.len() > NAMED {
-        say(format!("and {} more; --json lists them all", unnamed.len() - NAMED));
+        say(format!(
+            "and {} more; --json lists them all",
+            unnamed.len() - NAMED
+        ));
     }
 }
 
@@ -79,19 +90,34 @@ fn work_plan(context: &Context, fields: FieldOptions) -> Result<ExitCode> {
     let card: Card = client.post("/v1/memory/loop", fields.parse()?.into())?;
     let stops = stop_requests()?;
     loop {
-        let status = run::work_on(context, &client, &run::Args::default(), Some(card.id), &stops)?;
+        let status = run::work_on(
+            context,
+            &client,
+            &run::Args::default(),
+            Some(card.id),
+            &stops,
+        )?;
         let why: Why = client.get(&card_route(&card.id.to_string(), "/why"), ())?;
         let cause = why.chain.last().unwrap_or(&why);
-        let question =
-            cause.reason.as_ref().filter(|reason| reason.code == Code::Question && io::stdin().is_terminal());
-        let Some(answer) = question.and_then(|question| ask(&question.message, &stops)) else { return Ok(status) };
-        client.post::<Card>(&card_route(&cause.id.to_string(), "/answer"), json!({ "text": answer }))?;
+        let question = cause
+            .reason
+            .as_ref()
+            .filter(|reason| reason.code == Code::Question && io::stdin().is_terminal());
+        let Some(answer) = question.and_then(|question| ask(&question.message, &stops)) else {
+            return Ok(status);
+        };
+        client.post::<Card>(
+            &card_route(&cause.id.to_string(), "/answer"),
+            json!({ "text": answer }),
+        )?;
     }
 }
 
 /// `None` for an empty line or Ctrl-C.
 fn ask(question: &str, stops: &Receiver<i32>) -> Option<String> {
-    say(format!("\n{question}\nYour answer, or an empty line to stop here:"));
+    say(format!(
+        "\n{question}\nYour answer, or an empty line to stop here:"
+    ));
     let (typed, answer) = crossbeam_channel::bounded(1);
     std::thread::spawn(move || typed.send(io::stdin().lines().next().and_then(Result::ok)));
     crossbeam_channel::select! {

@@ -63,7 +63,12 @@ const EXIT_STATUS: &str = "New here? `relevo demo` runs an example, and `relevo 
 #[command(name = "relevo", version, after_help = EXIT_STATUS)]
 pub struct Cli {
     /// Start from this folder instead of RELEVO_DIR or the current one
-    #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
+    #[arg(
+        short = 'C',
+        global = true,
+        value_name = "DIR",
+        help_heading = "Global options"
+    )]
     workspace: Option<PathBuf>,
     /// Print one thing as a JSON object, and a list as JSON Lines
     #[arg(long, global = true, help_heading = "Global options")]
@@ -194,12 +199,21 @@ struct CardArg {
 impl Cli {
     /// Exits after help or a mistake.
     pub fn from_arguments() -> Self {
-        let parsed = help::command_line().try_get_matches().and_then(|matches| Self::from_arg_matches(&matches));
+        let parsed = help::command_line()
+            .try_get_matches()
+            .and_then(|matches| Self::from_arg_matches(&matches));
         parsed.unwrap_or_else(|error| {
             if error.use_stderr() && std::env::args_os().any(|word| word == "--json") {
                 let text = error.to_string();
-                let first = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-                crate::output::report(&relevo_core::Error::invalid(first).with_hint("--help shows the usage"), true);
+                let first = text
+                    .trim_start_matches("error: ")
+                    .split("\n\n")
+                    .next()
+                    .unwrap_or_default();
+                crate::output::report(
+                    &relevo_core::Error::invalid(first).with_hint("--help shows the usage"),
+                    true,
+                );
                 std::process::exit(error.exit_code());
             }
             error.exit()
@@ -219,7 +233,10 @@ impl Cli {
             folder: self.workspace,
             json: self.json,
             token: self.token,
-            servers: Addresses { urls: self.server, ca: self.ca },
+            servers: Addresses {
+                urls: self.server,
+                ca: self.ca,
+            },
         };
         let done = match self.command {
             Command::Demo(args) => return demo::run(context, args),
@@ -273,10 +290,17 @@ fn serve_mcp(context: &Context) -> Result<()> {
 
 /// Reads an option's value as one of an enum's names.
 pub fn named<T: DeserializeOwned>(name: &str) -> Result<T, String> {
-    serde_json::from_value(name.to_lowercase().into())
-        .map_err(|error| error.to_string().replace("unknown variant", "unknown value"))
+    serde_json::from_value(name.to_lowercase().into()).map_err(|error| {
+        error
+            .to_string()
+            .replace("unknown variant", "unknown value")
+    })
 }
 
 pub fn exit_status(fine: bool) -> ExitCode {
-    if fine { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if fine {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

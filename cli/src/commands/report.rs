@@ -53,8 +53,14 @@ pub struct Text {
 pub fn run(context: &Context, verb: Verb) -> Result<()> {
     let (verb, body) = match verb {
         Verb::Heartbeat => ("heartbeat", json!({})),
-        Verb::Milestone { text: Text { text }, tool } => ("milestone", json!({ "text": text, "tool": tool })),
-        Verb::Complete { summary, outputs } => ("complete", json!({ "summary": summary, "outputs": outputs })),
+        Verb::Milestone {
+            text: Text { text },
+            tool,
+        } => ("milestone", json!({ "text": text, "tool": tool })),
+        Verb::Complete { summary, outputs } => (
+            "complete",
+            json!({ "summary": summary, "outputs": outputs }),
+        ),
         Verb::Skip(Text { text }) => ("skip", json!({ "text": text })),
         Verb::Fail(Text { text }) => ("fail", json!({ "text": text })),
         Verb::Ask(Text { text }) => ("ask", json!({ "text": text })),
@@ -63,11 +69,16 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
     if context.is_probe() {
         return Ok(());
     }
-    context.show(context.client()?.post(&format!("/v1/attempt/{verb}"), body)?, |card: Card| {
-        // A card still running is under a keeper, and whatever is said here would only clutter its log.
-        if card.state != CardState::Running {
-            say(standing(&card));
-        }
-    });
+    context.show(
+        context
+            .client()?
+            .post(&format!("/v1/attempt/{verb}"), body)?,
+        |card: Card| {
+            // A card still running is under a keeper, and whatever is said here would only clutter its log.
+            if card.state != CardState::Running {
+                say(standing(&card));
+            }
+        },
+    );
     Ok(())
 }

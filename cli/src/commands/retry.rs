@@ -22,12 +22,18 @@ pub struct Args {
     filter: RetryFilter,
 }
 
-pub fn run(context: &Context, Args { card, current, mut filter }: Args) -> Result<ExitCode> {
+pub fn run(
+    context: &Context,
+    Args {
+        card,
+        current,
+        mut filter,
+    }: Args,
+) -> Result<ExitCode> {
     if let Some(card) = card {
         if filter != RetryFilter::default() {
-            return Err(
-                Error::invalid("`retry` takes an ID or filters, not both").with_hint("--dry-run is for filters")
-            );
+            return Err(Error::invalid("`retry` takes an ID or filters, not both")
+                .with_hint("--dry-run is for filters"));
         }
         return retry_one(context, &card, current).map(|()| ExitCode::SUCCESS);
     }
@@ -40,12 +46,19 @@ pub fn run(context: &Context, Args { card, current, mut filter }: Args) -> Resul
         for Retried { id, title, refused } in &cards {
             print(one_line(&format!(
                 "card {id} ({title}){}",
-                refused.as_ref().map(|why| format!(" is not retried: {why}")).unwrap_or_default()
+                refused
+                    .as_ref()
+                    .map(|why| format!(" is not retried: {why}"))
+                    .unwrap_or_default()
             )));
         }
         say(format!(
             "{} {}",
-            if filter.dry_run { "would retry" } else { "retried" },
+            if filter.dry_run {
+                "would retry"
+            } else {
+                "retried"
+            },
             count(cards.len() - refusals, "card")
         ));
     }
@@ -57,13 +70,25 @@ fn retry_one(context: &Context, card: &str, current: bool) -> Result<()> {
 
     let client = &context.client()?;
     let changed = |most: usize| -> Result<Vec<_>> {
-        let steps = unfinished_steps(client, client.get(&card_route(card, ""), ())?)?.into_iter().take(most);
+        let steps = unfinished_steps(client, client.get(&card_route(card, ""), ())?)?
+            .into_iter()
+            .take(most);
         let changes = steps.map(|step| Ok((flow_changes(client, &step)?, step)));
-        changes.filter(|found| !found.as_ref().is_ok_and(|(changes, _)| changes.is_empty())).collect()
+        changes
+            .filter(|found| !found.as_ref().is_ok_and(|(changes, _)| changes.is_empty()))
+            .collect()
     };
     // Without --current the flow's file is not needed, and may be broken or gone.
-    for (changes, step) in if current { changed(usize::MAX)? } else { changed(MOST_COMPARED).unwrap_or_default() } {
-        let names = changes.keys().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    for (changes, step) in if current {
+        changed(usize::MAX)?
+    } else {
+        changed(MOST_COMPARED).unwrap_or_default()
+    } {
+        let names = changes
+            .keys()
+            .map(|name| format!("`{name}`"))
+            .collect::<Vec<_>>()
+            .join(", ");
         let which = one_line(&format!("card {} ({})", step.id, step.fields.title));
         if current {
             client.send::<Card>(

@@ -21,24 +21,38 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let mut all_load = true;
-    let from = args
-        .from
-        .as_deref()
-        .map_or(Ok(Time::now()), |text| parse_time(text, Toward::Future).map_err(|error| error.at("--from")))?;
+    let from = args.from.as_deref().map_or(Ok(Time::now()), |text| {
+        parse_time(text, Toward::Future).map_err(|error| error.at("--from"))
+    })?;
     let client = context.client()?;
-    let mut records: BTreeMap<_, _> =
-        client.get::<Vec<FlowView>>("/v1/flows", ())?.into_iter().map(|view| (view.name.clone(), view)).collect();
+    let mut records: BTreeMap<_, _> = client
+        .get::<Vec<FlowView>>("/v1/flows", ())?
+        .into_iter()
+        .map(|view| (view.name.clone(), view))
+        .collect();
     let mut table = Table::new(&["FLOW", "SCHEDULE", "NEXT", "LAST RUN", "LAST SUCCESS"], 2);
     for entry in client.workspace.flows.entries() {
-        let Ok(flow) = entry.parsed.as_ref().inspect_err(|error| report(error, context.json)) else {
+        let Ok(flow) = entry
+            .parsed
+            .as_ref()
+            .inspect_err(|error| report(error, context.json))
+        else {
             all_load = false;
             continue;
         };
         let Some(cron) = &flow.schedule else { continue };
-        let next: Vec<_> =
-            cron.after(from, flow.zone()).take(if flow.disabled { 0 } else { args.next.into() }).collect();
-        let FlowView { last_run, last_card, last_state, last_success, paused, .. } =
-            records.remove(&flow.name).unwrap_or_default();
+        let next: Vec<_> = cron
+            .after(from, flow.zone())
+            .take(if flow.disabled { 0 } else { args.next.into() })
+            .collect();
+        let FlowView {
+            last_run,
+            last_card,
+            last_state,
+            last_success,
+            paused,
+            ..
+        } = records.remove(&flow.name).unwrap_or_default();
         if context.json {
             print_json([
                 json!({ "flow": flow.name, "name": flow.name, "file": flow.file, "schedule": cron.text, "timezone": flow.zone().name(), "next": next,

@@ -46,17 +46,34 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     let mut host = take_store(&client)?;
     let stops = stop_requests()?;
     let (network, url) = listen(&workspace, args).inspect_err(|_| host.engine.close())?;
-    let (notice, draft) =
-        (workspace.root.join(OWN_FOLDER).join("server.json"), workspace.root.join(OWN_FOLDER).join("server.draft"));
+    let (notice, draft) = (
+        workspace.root.join(OWN_FOLDER).join("server.json"),
+        workspace.root.join(OWN_FOLDER).join("server.draft"),
+    );
     loop {
-        let share = Share { slots: args.slots.map(NonZeroUsize::get), within: None, only_tagged: args.only_tagged };
+        let share = Share {
+            slots: args.slots.map(NonZeroUsize::get),
+            within: None,
+            only_tagged: args.only_tagged,
+        };
         let resident = Resident::start(host, share, Some(network.clone()))?;
-        let is_ready = if resident.host.follows() { Ok(()) } else { lead(&resident, &url) };
-        let announced = fs::write(&draft, json!({ "url": url, "pid": std::process::id() }).to_string() + "\n");
+        let is_ready = if resident.host.follows() {
+            Ok(())
+        } else {
+            lead(&resident, &url)
+        };
+        let announced = fs::write(
+            &draft,
+            json!({ "url": url, "pid": std::process::id() }).to_string() + "\n",
+        );
         if let Err(error) = announced.and_then(|()| fs::rename(&draft, &notice)) {
             tracing::warn!(%error, "cannot write server.json");
         }
-        let doing = if resident.host.follows() { "following the leader" } else { "serving" };
+        let doing = if resident.host.follows() {
+            "following the leader"
+        } else {
+            "serving"
+        };
         tracing::info!(url, workspace = %workspace.root.display(), "{doing}; `relevo open` shows the board in a browser");
         let goes_on = match is_ready {
             Err(error) if resident.host.shared.is_none() => Err(error),
@@ -67,7 +84,13 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         }
         let _ = fs::remove_file(&notice);
         resident.leave();
-        let Some(next) = goes_on?.then(|| rejoin(&client, &stops)).transpose()?.flatten() else { return Ok(()) };
+        let Some(next) = goes_on?
+            .then(|| rejoin(&client, &stops))
+            .transpose()?
+            .flatten()
+        else {
+            return Ok(());
+        };
         host = next;
     }
 }
@@ -82,8 +105,13 @@ fn outlasts(host: &Host, stops: &Receiver<i32>) -> bool {
             tracing::warn!("this server no longer leads the board");
             return true;
         }
-        let follow = || host.catch_up().and_then(|standing| host.copy_recorded_files().map(|()| standing));
-        if host.follows() && !follow().is_ok_and(|standing| standing.is_some_and(|standing| standing.is_led)) {
+        let follow = || {
+            host.catch_up()
+                .and_then(|standing| host.copy_recorded_files().map(|()| standing))
+        };
+        if host.follows()
+            && !follow().is_ok_and(|standing| standing.is_some_and(|standing| standing.is_led))
+        {
             return true;
         }
     }
@@ -96,7 +124,11 @@ fn rejoin(client: &Client, stops: &Receiver<i32>) -> Result<Option<Arc<Host>>> {
     loop {
         let error = match take_store(client) {
             Ok(host) => {
-                Health { status: Status::Ok, problems: Vec::new() }.notify(&client.workspace);
+                Health {
+                    status: Status::Ok,
+                    problems: Vec::new(),
+                }
+                .notify(&client.workspace);
                 return Ok(Some(host));
             }
             Err(error) => error,
@@ -121,7 +153,9 @@ fn rejoin(client: &Client, stops: &Receiver<i32>) -> Result<Option<Arc<Host>>> {
 fn lead(resident: &Resident, url: &str) -> Result<()> {
     let host = &resident.host;
     host.keys.make_owners()?;
-    host.shared.iter().try_for_each(|shared| shared.database.renew(Some(url)).map(drop))?;
+    host.shared
+        .iter()
+        .try_for_each(|shared| shared.database.renew(Some(url)).map(drop))?;
     let mut logged = host.engine.log().head()?.seq();
     resident.repeat(move |host| log_events(host, &mut logged));
     let mut triggers = Triggers::default();
@@ -136,7 +170,12 @@ fn lead(resident: &Resident, url: &str) -> Result<()> {
     resident.repeat(Host::collect_daily);
     let mut rounds = Rounds::default();
     resident.repeat(move |host| {
-        let next = rounds.tick(&host.engine, &host.workspace, &host.notifier, host.vitals.dispatch_problem());
+        let next = rounds.tick(
+            &host.engine,
+            &host.workspace,
+            &host.notifier,
+            host.vitals.dispatch_problem(),
+        );
         host.vitals.round_ended();
         trim_log(&host.workspace.root.join(OWN_FOLDER).join(SERVER_LOG));
         // At least every second, so that a shorter `round` takes effect.
@@ -153,11 +192,17 @@ fn take_store(client: &Client) -> Result<Arc<Host>> {
             Err(error) if error.kind() == ErrorKind::Busy => error,
             opened => return opened,
         };
-        let engine = client.holder()?.filter(|holder| holder.role != Role::Command);
-        match engine.or_else(|| Holder::noted(&client.workspace.store).filter(|_| Instant::now() > deadline)) {
+        let engine = client
+            .holder()?
+            .filter(|holder| holder.role != Role::Command);
+        match engine.or_else(|| {
+            Holder::noted(&client.workspace.store).filter(|_| Instant::now() > deadline)
+        }) {
             Some(holder) => {
-                return Err(Error::refused(format!("{holder} is already working this board"))
-                    .with_hint("stop it first, or use it as it is"));
+                return Err(
+                    Error::refused(format!("{holder} is already working this board"))
+                        .with_hint("stop it first, or use it as it is"),
+                );
             }
             None if Instant::now() > deadline => return Err(busy),
             None => std::thread::sleep(Duration::from_millis(fastrand::u64(1..10))),
@@ -169,18 +214,27 @@ fn take_store(client: &Client) -> Result<Arc<Host>> {
 fn trim_log(path: &Path) {
     const LARGEST: u64 = 8 << 20;
     if path.metadata().is_ok_and(|file| file.len() > LARGEST) {
-        let _ = std::fs::copy(path, path.with_extension("old")).and_then(|_| std::fs::File::create(path));
+        let _ = std::fs::copy(path, path.with_extension("old"))
+            .and_then(|_| std::fs::File::create(path));
     }
 }
 
 /// Returns its URL too.
 fn listen(workspace: &Workspace, args: &Args) -> Result<(Network, String)> {
-    let (settings, noted) = (workspace.settings.current().server.clone(), workspace.store.join("port"));
+    let (settings, noted) = (
+        workspace.settings.current().server.clone(),
+        workspace.store.join("port"),
+    );
     let file = |path: &String| workspace.root.join(expand_home(path));
     let tls = match (&settings.tls_cert, &settings.tls_key) {
         (Some(certificate), Some(key)) => Some(tls_from(&file(certificate), &file(key))?),
         (None, None) => None,
-        _ => return Err(Error::invalid("TLS needs both `server.tls_cert` and `server.tls_key`").at(SETTINGS_FILE)),
+        _ => {
+            return Err(
+                Error::invalid("TLS needs both `server.tls_cert` and `server.tls_key`")
+                    .at(SETTINGS_FILE),
+            );
+        }
     };
     let on_loopback = |port: u16| TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, port));
     let listener = match args.listen.or(settings.listen) {
@@ -192,29 +246,51 @@ fn listen(workspace: &Workspace, args: &Args) -> Result<(Network, String)> {
             .map_err(|error| Error::invalid(format!("cannot listen on {address}: {error}")))?,
         // The same port as last time, so that links keep working and an open page finds it again.
         None => {
-            let last = fs::read_to_string(&noted).ok().and_then(|port| port.trim().parse().ok()).unwrap_or(0);
+            let last = fs::read_to_string(&noted)
+                .ok()
+                .and_then(|port| port.trim().parse().ok())
+                .unwrap_or(0);
             let listener = on_loopback(last)
                 .or_else(|_| on_loopback(0))
                 .map_err(|error| Error::unavailable(format!("cannot listen: {error}")))?;
-            let _ = listener.local_addr().and_then(|address| fs::write(&noted, address.port().to_string()));
+            let _ = listener
+                .local_addr()
+                .and_then(|address| fs::write(&noted, address.port().to_string()));
             listener
         }
     };
-    let address = listener.local_addr().map_err(|error| Error::unavailable(format!("cannot listen: {error}")))?;
-    let place = match settings.names.first().filter(|_| tls.is_some() || !address.ip().is_loopback()) {
+    let address = listener
+        .local_addr()
+        .map_err(|error| Error::unavailable(format!("cannot listen: {error}")))?;
+    let place = match settings
+        .names
+        .first()
+        .filter(|_| tls.is_some() || !address.ip().is_loopback())
+    {
         Some(name) => format!("{name}:{}", address.port()),
         None if address.ip().is_unspecified() => format!("localhost:{}", address.port()),
         None => address.to_string(),
     };
     let url = format!("{}://{place}", if tls.is_some() { "https" } else { "http" });
-    Ok((Network { listener: listener.into(), tls, names: settings.names }, url))
+    Ok((
+        Network {
+            listener: listener.into(),
+            tls,
+            names: settings.names,
+        },
+        url,
+    ))
 }
 
 /// The server's log is the audit trail as it happens, without the everyday events unless `-v` asks for them.
 fn log_events(host: &Host, logged: &mut relevo_core::Seq) -> Duration {
     const MOST_EVENTS_A_SECOND: u64 = 5000;
-    if let Some(head) =
-        host.engine.log().head().ok().filter(|head| head.seq().saturating_sub(*logged) > MOST_EVENTS_A_SECOND)
+    if let Some(head) = host
+        .engine
+        .log()
+        .head()
+        .ok()
+        .filter(|head| head.seq().saturating_sub(*logged) > MOST_EVENTS_A_SECOND)
     {
         tracing::info!(
             "events {} to {} came too fast to be shown here; `relevo events` has them",
@@ -231,7 +307,10 @@ fn log_events(host: &Host, logged: &mut relevo_core::Seq) -> Duration {
             Change::Completed { .. } | Change::Cancelled { .. } | Change::AlertCleared { .. } => {
                 tracing::info!(card, attempt, "{kind} {}", what())
             }
-            Change::Failed { .. } | Change::Rescued { .. } | Change::Blocked { .. } | Change::AlertRaised { .. } => {
+            Change::Failed { .. }
+            | Change::Rescued { .. }
+            | Change::Blocked { .. }
+            | Change::AlertRaised { .. } => {
                 tracing::warn!(card, attempt, "{kind} {}", what());
             }
             _ => tracing::debug!(card, attempt, "{kind} {}", what()),

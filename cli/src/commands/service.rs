@@ -36,25 +36,38 @@ enum Verb {
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let client = context.client()?;
-    let manager = args
-        .manager
-        .as_ref()
-        .map_or(Manager::NATIVE, |name| if name == "launchd" { Manager::Launchd } else { Manager::Systemd });
+    let manager = args.manager.as_ref().map_or(Manager::NATIVE, |name| {
+        if name == "launchd" {
+            Manager::Launchd
+        } else {
+            Manager::Systemd
+        }
+    });
     let service = Service::new(manager, &client.workspace.root)?;
     match args.verb {
         Verb::Install { print } => install(context, &client, &service, print)?,
         Verb::Uninstall => uninstall(context, &service)?,
         Verb::Status => {
-            let (installed, health) = (service.paths().iter().all(|path| path.exists()), health::ask(&client));
+            let (installed, health) = (
+                service.paths().iter().all(|path| path.exists()),
+                health::ask(&client),
+            );
             let running = health.status != Status::Down;
-            context.show(json!({ "installed": installed, "running": running, "files": service.paths() }), |_| {
-                print(format!(
-                    "{}: {}",
-                    if installed { "installed" } else { "not installed" },
-                    service.paths()[0].display()
-                ));
-                health::print_health(&health);
-            });
+            context.show(
+                json!({ "installed": installed, "running": running, "files": service.paths() }),
+                |_| {
+                    print(format!(
+                        "{}: {}",
+                        if installed {
+                            "installed"
+                        } else {
+                            "not installed"
+                        },
+                        service.paths()[0].display()
+                    ));
+                    health::print_health(&health);
+                },
+            );
             return Ok(exit_status(installed && running));
         }
     }
@@ -64,28 +77,47 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 fn install(context: &Context, client: &Client, service: &Service, only_print: bool) -> Result<()> {
     client.workspace.settings.problem().map_or(Ok(()), Err)?;
     let own = std::env::var("PATH").unwrap_or_default();
-    let search_path = own.split(':').filter(|folder| folder.starts_with('/')).collect::<Vec<_>>().join(":");
+    let search_path = own
+        .split(':')
+        .filter(|folder| folder.starts_with('/'))
+        .collect::<Vec<_>>()
+        .join(":");
     let files = service.files(&program()?, &search_path);
     if only_print && context.json {
-        print_json(files.iter().map(|(path, content)| json!({ "path": path, "content": content })));
+        print_json(
+            files
+                .iter()
+                .map(|(path, content)| json!({ "path": path, "content": content })),
+        );
     } else if only_print {
-        files.iter().for_each(|(path, content)| print(format!("==> {} <==\n{content}", path.display())));
+        files
+            .iter()
+            .for_each(|(path, content)| print(format!("==> {} <==\n{content}", path.display())));
     } else {
         // The store is made now, so that its folder is there for the service's log.
         client.get::<serde_json::Value>("/v1/board", ())?;
         for (path, content) in &files {
-            let written =
-                path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, content));
-            written
-                .map_err(|error| Error::new(ErrorKind::Failed, format!("cannot write {}: {error}", path.display())))?;
+            let written = path
+                .parent()
+                .map_or(Ok(()), std::fs::create_dir_all)
+                .and_then(|()| std::fs::write(path, content));
+            written.map_err(|error| {
+                Error::new(
+                    ErrorKind::Failed,
+                    format!("cannot write {}: {error}", path.display()),
+                )
+            })?;
         }
         service.start().iter().try_for_each(perform)?;
-        context.show(json!({ "installed": true, "files": service.paths() }), |_| {
-            say(format!("installed and started {}", files[0].0.display()))
-        });
+        context.show(
+            json!({ "installed": true, "files": service.paths() }),
+            |_| say(format!("installed and started {}", files[0].0.display())),
+        );
         say(match service.manager {
             Manager::Systemd => "to have it run while you are logged out: loginctl enable-linger",
-            Manager::Launchd => "it runs while you are logged in; turn on automatic login for it to survive a reboot",
+            Manager::Launchd => {
+                "it runs while you are logged in; turn on automatic login for it to survive a reboot"
+            }
         });
     }
     for (name, source) in client.workspace.settings.current().all_secrets() {
@@ -99,24 +131,36 @@ fn install(context: &Context, client: &Client, service: &Service, only_print: bo
 }
 
 fn uninstall(context: &Context, service: &Service) -> Result<()> {
-    let files: Vec<_> = service.paths().into_iter().filter(|path| path.exists()).collect();
+    let files: Vec<_> = service
+        .paths()
+        .into_iter()
+        .filter(|path| path.exists())
+        .collect();
     if !files.is_empty() {
         service.stop().iter().try_for_each(perform)?;
     }
     for path in &files {
-        std::fs::remove_file(path)
-            .map_err(|error| Error::new(ErrorKind::Failed, format!("cannot remove {}: {error}", path.display())))?;
+        std::fs::remove_file(path).map_err(|error| {
+            Error::new(
+                ErrorKind::Failed,
+                format!("cannot remove {}: {error}", path.display()),
+            )
+        })?;
     }
     context.show(json!({ "installed": false, "files": files }), |_| {
-        say(if files.is_empty() { "it was not installed" } else { "uninstalled" })
+        say(if files.is_empty() {
+            "it was not installed"
+        } else {
+            "uninstalled"
+        })
     });
     Ok(())
 }
 
 /// A package manager's link stays valid across upgrades; the file that it points to does not.
 fn program() -> Result<PathBuf> {
-    let real =
-        std::env::current_exe().map_err(|error| Error::unavailable(format!("cannot find this program: {error}")))?;
+    let real = std::env::current_exe()
+        .map_err(|error| Error::unavailable(format!("cannot find this program: {error}")))?;
     let linked = which::which("relevo")
         .ok()
         .filter(|link| link.is_absolute() && link.canonicalize().ok() == real.canonicalize().ok());
@@ -129,9 +173,13 @@ fn perform(Action { argv, required }: &Action) -> Result<()> {
         Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
         Err(error) => error.to_string(),
     };
-    let error = Error::new(ErrorKind::Failed, format!("`{}` failed: {cause}", argv.join(" ")));
+    let error = Error::new(
+        ErrorKind::Failed,
+        format!("`{}` failed: {cause}", argv.join(" ")),
+    );
     if *required {
-        Err(error.with_hint("the files are written; run this again from a login session of your own"))
+        Err(error
+            .with_hint("the files are written; run this again from a login session of your own"))
     } else {
         Ok(())
     }

@@ -35,16 +35,26 @@ enum Verb {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let client = context.client()?;
-    let own = client.token.as_ref().and_then(|token| token.actor().agent_name()).map(str::to_owned);
+    let own = client
+        .token
+        .as_ref()
+        .and_then(|token| token.actor().agent_name())
+        .map(str::to_owned);
     match (args.verb, own.or(args.agent)) {
         (Some(Verb::Find { words }), _) => {
-            let found: Vec<SkillText> = client.get("/v1/attempt/skills", [("query", words.join(" "))])?;
-            found.iter().for_each(|skill| context.show(skill, |skill| print(&skill.text)));
-            found.is_empty().then(|| say("no skill matches; try other words"));
+            let found: Vec<SkillText> =
+                client.get("/v1/attempt/skills", [("query", words.join(" "))])?;
+            found
+                .iter()
+                .for_each(|skill| context.show(skill, |skill| print(&skill.text)));
+            found
+                .is_empty()
+                .then(|| say("no skill matches; try other words"));
         }
-        (Some(Verb::Load { name }), _) => {
-            context.show(client.load_skill(json!({ "name": name }))?, |skill: SkillText| print(skill.text))
-        }
+        (Some(Verb::Load { name }), _) => context.show(
+            client.load_skill(json!({ "name": name }))?,
+            |skill: SkillText| print(skill.text),
+        ),
         (None, Some(agent)) => show_for(context, &client.workspace, &agent)?,
         (None, None) => list(context, &client.workspace),
     }
@@ -52,11 +62,18 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
 }
 
 fn list(context: &Context, workspace: &Workspace) {
-    let (entries, mut names, mut table) =
-        (workspace.skills.entries(), HashSet::new(), Table::new(&["NAME", "FOR", "FILE", "DESCRIPTION"], 2));
-    for skill in
-        entries.iter().filter_map(|entry| entry.parsed.as_ref().inspect_err(|error| report(error, context.json)).ok())
-    {
+    let (entries, mut names, mut table) = (
+        workspace.skills.entries(),
+        HashSet::new(),
+        Table::new(&["NAME", "FOR", "FILE", "DESCRIPTION"], 2),
+    );
+    for skill in entries.iter().filter_map(|entry| {
+        entry
+            .parsed
+            .as_ref()
+            .inspect_err(|error| report(error, context.json))
+            .ok()
+    }) {
         let shadowed = !names.insert(&skill.name);
         let (for_agents, for_people) = (!skill.for_people_only, !skill.for_agents_only);
         let whom = match (for_agents && !shadowed, for_people && !shadowed) {
@@ -83,19 +100,44 @@ fn list(context: &Context, workspace: &Workspace) {
 
 fn show_for(context: &Context, workspace: &Workspace, name: &str) -> Result<()> {
     let skills = SkillSet::of(workspace, workspace.agents.get(name)?, &[])?;
-    let first =
-        usable(&skills.agent, &workspace.settings.current(), None).ok().and_then(|choices| choices.into_iter().next());
-    let kind = first.map(|choice| choice.harness.kind()).unwrap_or_default();
-    let (text, how) = (skills.text(&workspace.root, kind), if skills.is_routed() { "routed" } else { "listed" });
-    let offered = if kind == HarnessKind::Openai { &[] } else { &skills.offered[..] };
+    let first = usable(&skills.agent, &workspace.settings.current(), None)
+        .ok()
+        .and_then(|choices| choices.into_iter().next());
+    let kind = first
+        .map(|choice| choice.harness.kind())
+        .unwrap_or_default();
+    let (text, how) = (
+        skills.text(&workspace.root, kind),
+        if skills.is_routed() {
+            "routed"
+        } else {
+            "listed"
+        },
+    );
+    let offered = if kind == HarnessKind::Openai {
+        &[]
+    } else {
+        &skills.offered[..]
+    };
     if context.json {
-        let preloaded = skills.preloaded.iter().map(|skill| (skill, "preloaded", skill.in_full(&workspace.root)));
-        let all = preloaded.chain(offered.iter().map(|skill| (skill, how, skills.entry(skill))));
+        let preloaded = skills
+            .preloaded
+            .iter()
+            .map(|skill| (skill, "preloaded", skill.in_full(&workspace.root)));
+        let all = preloaded.chain(
+            offered
+                .iter()
+                .map(|skill| (skill, how, skills.entry(skill))),
+        );
         print_json(all.map(|(skill, how, text)| json!({ "name": skill.name, "file": skill.file, "how": how, "chars": text.chars().count(), "text": text })));
     } else if !text.is_empty() {
         print(&text);
     }
-    let (size, listing, budget) = (text.chars().count(), skills.full_listing().chars().count(), skills.limits.budget);
+    let (size, listing, budget) = (
+        text.chars().count(),
+        skills.full_listing().chars().count(),
+        skills.limits.budget,
+    );
     say(format!(
         "{size} characters: {} preloaded, and {} {how}, whose entries take {listing} of a budget of {budget}",
         skills.preloaded.len(),

@@ -41,11 +41,26 @@ pub fn run(context: &Context, mut request: StatsRequest) -> Result<()> {
 }
 
 fn row(stats: &Stats) -> Vec<String> {
-    let share = |share: Option<f64>| share.map(|share| format!("{:.0}%", share * 100.0)).unwrap_or_default();
-    let spread = |spread: &Option<Percentiles>| {
-        spread.iter().flat_map(|p| [p.p50, p.p90, p.p99]).map(brief_span).collect::<Vec<_>>().join(" ")
+    let share = |share: Option<f64>| {
+        share
+            .map(|share| format!("{:.0}%", share * 100.0))
+            .unwrap_or_default()
     };
-    let of_agents = |text: String| if stats.fallback_share.is_some() { text } else { String::new() };
+    let spread = |spread: &Option<Percentiles>| {
+        spread
+            .iter()
+            .flat_map(|p| [p.p50, p.p90, p.p99])
+            .map(brief_span)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    let of_agents = |text: String| {
+        if stats.fallback_share.is_some() {
+            text
+        } else {
+            String::new()
+        }
+    };
     vec![
         stats.group.clone(),
         stats.runs.to_string(),
@@ -74,7 +89,15 @@ fn row(stats: &Stats) -> Vec<String> {
 }
 
 fn brief_span(millis: u64) -> String {
-    let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
+    let units = [
+        (86_400_000, "d"),
+        (3_600_000, "h"),
+        (60_000, "m"),
+        (1000, "s"),
+    ];
     let unit = units.into_iter().find(|(size, _)| millis >= *size);
-    unit.map_or_else(|| format!("{millis}ms"), |(size, unit)| format!("{:.1}{unit}", millis as f64 / size as f64))
+    unit.map_or_else(
+        || format!("{millis}ms"),
+        |(size, unit)| format!("{:.1}{unit}", millis as f64 / size as f64),
+    )
 }

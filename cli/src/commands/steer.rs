@@ -59,23 +59,41 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
 }
 
 pub fn send(context: &Context, card: &str, verb: &str, text: Option<String>) -> Result<()> {
-    context.show(context.client()?.post(&card_route(card, verb), json!({ "text": text }))?, |card: Card| {
-        if verb == "/cancel" && card.state != CardState::Cancelled {
-            say(format!("the open cards under card {} are cancelled", card.id));
-        }
-        say(standing(&card))
-    });
+    context.show(
+        context
+            .client()?
+            .post(&card_route(card, verb), json!({ "text": text }))?,
+        |card: Card| {
+            if verb == "/cancel" && card.state != CardState::Cancelled {
+                say(format!(
+                    "the open cards under card {} are cancelled",
+                    card.id
+                ));
+            }
+            say(standing(&card))
+        },
+    );
     Ok(())
 }
 
 pub fn standing(card: &Card) -> String {
-    let reason = card.reason.as_ref().map(|reason| format!(": {}", reason.message)).unwrap_or_default();
+    let reason = card
+        .reason
+        .as_ref()
+        .map(|reason| format!(": {}", reason.message))
+        .unwrap_or_default();
     one_line(&format!("card {} is {}{reason}", card.id, state_word(card)))
 }
 
 fn switch(context: &Context, route: &str, Scope { flow }: Scope, words: &str) -> Result<()> {
-    context.show(context.client()?.post(route, json!({ "flow": flow }))?, |_: Value| {
-        say(format!("{} is {words}", flow.as_deref().unwrap_or("the board")))
-    });
+    context.show(
+        context.client()?.post(route, json!({ "flow": flow }))?,
+        |_: Value| {
+            say(format!(
+                "{} is {words}",
+                flow.as_deref().unwrap_or("the board")
+            ))
+        },
+    );
     Ok(())
 }

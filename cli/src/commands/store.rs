@@ -43,7 +43,12 @@ pub enum Verb {
 
 pub fn run(context: &Context, verb: Verb) -> Result<()> {
     match verb {
-        Verb::Verify => check(context, "/v1/verify", "checking the chain", "the chain is whole:"),
+        Verb::Verify => check(
+            context,
+            "/v1/verify",
+            "checking the chain",
+            "the chain is whole:",
+        ),
         Verb::Rebuild => check(context, "/v1/rebuild", "replaying the log", "rebuilt from"),
         Verb::Backup { file, salvage } => back_up(context, &file, salvage),
         Verb::Restore { file, force } => restore(context, &file, force),
@@ -54,10 +59,13 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
 fn check(context: &Context, route: &str, doing: &'static str, done: &str) -> Result<()> {
     let client = context.client()?;
     let checked = with_spinner(doing, || {
-        client.post(route, json!({})).map_err(|error| with_extent(error, &client.workspace.store))
+        client
+            .post(route, json!({}))
+            .map_err(|error| with_extent(error, &client.workspace.store))
     });
-    context
-        .show(checked?, |Verified { events, head }| print(format!("{done} {}, head {head}", count(events, "event"))));
+    context.show(checked?, |Verified { events, head }| {
+        print(format!("{done} {}, head {head}", count(events, "event")))
+    });
     Ok(())
 }
 
@@ -66,14 +74,20 @@ fn with_extent(error: Error, store: &Path) -> Error {
     let is_damage = relevo_core::internal::Folder::holds_log(store)
         && error.kind() == ErrorKind::Damaged
         && !error.message().contains("newer Relevo");
-    let Some(sound) = is_damage.then(|| Salvage::search(store).ok()).flatten().map(|salvage| salvage.head().seq())
+    let Some(sound) = is_damage
+        .then(|| Salvage::search(store).ok())
+        .flatten()
+        .map(|salvage| salvage.head().seq())
     else {
         return error;
     };
     let extent = match sound {
         0 => {
-            return Error::new(ErrorKind::Damaged, format!("{error}; no event can be saved"))
-                .with_hint("`relevo restore FILE --force` puts a backup in its place");
+            return Error::new(
+                ErrorKind::Damaged,
+                format!("{error}; no event can be saved"),
+            )
+            .with_hint("`relevo restore FILE --force` puts a backup in its place");
         }
         _ => format!(
             "events 1 to {sound} are sound, and the first damaged or missing frame is in the commit that begins at event {}",
@@ -90,38 +104,64 @@ fn back_up(context: &Context, file: &Path, salvage: bool) -> Result<()> {
         .map_err(|error| Error::invalid(format!("`{}` is no path: {error}", file.display())))?;
     let store = &client.workspace.store;
     let manifest: Manifest = with_spinner("backing up", || match salvage {
-        true if file.symlink_metadata().is_ok() => {
-            Err(Error::invalid(format!("{} exists, and may hold more than can be salvaged", file.display()))
-                .with_hint("name a new file"))
-        }
+        true if file.symlink_metadata().is_ok() => Err(Error::invalid(format!(
+            "{} exists, and may hold more than can be salvaged",
+            file.display()
+        ))
+        .with_hint("name a new file")),
         true => backup::write(store, &Blobs::in_store(store), &file, |folder| {
             let head = Salvage::search(store)?.copy_to(folder)?;
-            if head.seq() > 0 { Ok(head) } else { Err(Error::new(ErrorKind::Damaged, "no event can be saved")) }
+            if head.seq() > 0 {
+                Ok(head)
+            } else {
+                Err(Error::new(ErrorKind::Damaged, "no event can be saved"))
+            }
         }),
         false => client
             .post("/v1/backups", json!({ "file": file.to_string_lossy() }))
             .map_err(|error| with_extent(error, store)),
     })?;
-    context.show(json!({ "file": file.to_string_lossy(), "events": manifest.events, "head": manifest.head }), |_| {
-        say(format!("{} holds {}, head {}", file.display(), count(manifest.events, "event"), manifest.head));
-    });
+    context.show(
+        json!({ "file": file.to_string_lossy(), "events": manifest.events, "head": manifest.head }),
+        |_| {
+            say(format!(
+                "{} holds {}, head {}",
+                file.display(),
+                count(manifest.events, "event"),
+                manifest.head
+            ));
+        },
+    );
     Ok(())
 }
 
 fn restore(context: &Context, file: &Path, force: bool) -> Result<()> {
     let client = context.waiting_client()?;
-    let (manifest, aside) = with_spinner("restoring", || backup::restore(&*client.own_workspace()?, file, force))?;
-    context.show(json!({ "events": manifest.events, "head": manifest.head, "replaced": aside }), |_| {
-        say(format!("restored {}, head {}", count(manifest.events, "event"), manifest.head));
-        aside.iter().for_each(|aside| say(format!("the board that was here is in {}", aside.display())));
-    });
+    let (manifest, aside) = with_spinner("restoring", || {
+        backup::restore(&*client.own_workspace()?, file, force)
+    })?;
+    context.show(
+        json!({ "events": manifest.events, "head": manifest.head, "replaced": aside }),
+        |_| {
+            say(format!(
+                "restored {}, head {}",
+                count(manifest.events, "event"),
+                manifest.head
+            ));
+            aside.iter().for_each(|aside| {
+                say(format!("the board that was here is in {}", aside.display()))
+            });
+        },
+    );
     Ok(())
 }
 
 fn collect(context: &Context, dry_run: bool) -> Result<()> {
     let client = context.client()?;
     context.show(
-        with_spinner("cleaning up", || client.post("/v1/gc", json!({ "dry_run": dry_run })))?,
+        with_spinner("cleaning up", || {
+            client.post("/v1/gc", json!({ "dry_run": dry_run }))
+        })?,
         |Collected { logs, files, bytes }| {
             let verb = if dry_run { "would remove" } else { "removed" };
             print(format!(

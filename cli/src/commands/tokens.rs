@@ -41,12 +41,18 @@ pub struct Open {
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let client = context.client()?;
     match args.verb {
-        Some(Verb::Create(token)) => {
-            context.show(client.post("/v1/tokens", json!(token))?, |Issued { token }| print(token))
-        }
+        Some(Verb::Create(token)) => context.show(
+            client.post("/v1/tokens", json!(token))?,
+            |Issued { token }| print(token),
+        ),
         Some(Verb::Revoke { name }) => {
             context.show(
-                client.send(Method::DELETE, &route("tokens", &name, ""), (), Default::default())?,
+                client.send(
+                    Method::DELETE,
+                    &route("tokens", &name, ""),
+                    (),
+                    Default::default(),
+                )?,
                 |_: NamedToken| say(format!("`{name}` is revoked")),
             );
         }
@@ -55,7 +61,9 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
                 client.get::<Vec<NamedToken>>("/v1/tokens", ())?,
                 Table::new(&["NAME", "ROLE", "ACTOR", "CREATED", "EXPIRES"], 5),
             );
-            tokens.is_empty().then(|| say("no named tokens; `relevo tokens create NAME --role work` makes one"));
+            tokens
+                .is_empty()
+                .then(|| say("no named tokens; `relevo tokens create NAME --role work` makes one"));
             for token in tokens {
                 let row = [
                     token.name.clone(),
@@ -78,18 +86,36 @@ pub fn open(context: &Context, args: &Open) -> Result<()> {
         .ok()
         .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
     let server = client.holder()?.filter(|holder| holder.role == Role::Serve);
-    let Some(url) = server.and(notice.as_ref()).and_then(|notice| notice["url"].as_str()) else {
-        return Err(Error::refused("no server is running").with_hint("`relevo serve`, or `relevo service install`"));
+    let Some(url) = server
+        .and(notice.as_ref())
+        .and_then(|notice| notice["url"].as_str())
+    else {
+        return Err(Error::refused("no server is running")
+            .with_hint("`relevo serve`, or `relevo service install`"));
     };
     let Ticket { ticket } = client.post("/v1/tickets", json!({ "role": args.role }))?;
     // After the `#`, so that it is never sent to a server as part of an address.
     let link = format!("{url}/#ticket={ticket}");
-    let opener = std::env::var("BROWSER")
-        .unwrap_or_else(|_| if cfg!(target_os = "macos") { "open" } else { "xdg-open" }.to_owned());
-    let open_browser =
-        || Command::new(opener).arg(&link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    let opener = std::env::var("BROWSER").unwrap_or_else(|_| {
+        if cfg!(target_os = "macos") {
+            "open"
+        } else {
+            "xdg-open"
+        }
+        .to_owned()
+    });
+    let open_browser = || {
+        Command::new(opener)
+            .arg(&link)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+    };
     if !args.print && !context.json && open_browser().is_ok() {
-        say(format!("opening {url}; if no browser appears, `relevo open --print` gives a link"));
+        say(format!(
+            "opening {url}; if no browser appears, `relevo open --print` gives a link"
+        ));
     } else {
         context.show(json!({ "url": link }), |_| print(&link));
     }

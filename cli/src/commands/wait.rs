@@ -22,18 +22,26 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let (client, start, mut warned) = (context.waiting_client()?, Time::now(), false);
     loop {
         let why: Why = client.get(&card_route(&args.card, "/why"), ())?;
-        let stuck = why.reason.as_ref().is_some_and(|reason| reason.code == Code::DependencyFailed);
+        let stuck = why
+            .reason
+            .as_ref()
+            .is_some_and(|reason| reason.code == Code::DependencyFailed);
         if why.state.has_ended()
             || why.state == CardState::Blocked
             || stuck
-            || args.timeout.is_some_and(|limit| Time::now() >= start + limit)
+            || args
+                .timeout
+                .is_some_and(|limit| Time::now() >= start + limit)
         {
             let done = why.state == CardState::Done;
             context.show(why, |why| say(in_words(&why)));
             return Ok(exit_status(done));
         }
         let root = why.chain.last().unwrap_or(&why);
-        if root.reason.as_ref().is_some_and(|reason| reason.code == Code::NoServer)
+        if root
+            .reason
+            .as_ref()
+            .is_some_and(|reason| reason.code == Code::NoServer)
             && !std::mem::replace(&mut warned, true)
         {
             say("waiting, but no engine is running; start `relevo run` or `relevo serve`");

@@ -5,7 +5,10 @@ use crate::api::card_route;
 use crate::output::print;
 
 pub fn run(context: &Context, card: &str) -> Result<()> {
-    context.show(context.client()?.get(&card_route(card, "/why"), ())?, |why: Why| print(in_words(&why)));
+    context.show(
+        context.client()?.get(&card_route(card, "/why"), ())?,
+        |why: Why| print(in_words(&why)),
+    );
     Ok(())
 }
 
@@ -16,7 +19,11 @@ pub fn in_words(why: &Why) -> String {
         if why.chain.len() > 1 {
             lines.push(format!(
                 "  through cards {}",
-                why.chain.iter().map(|link| link.id.to_string()).collect::<Vec<_>>().join(" -> ")
+                why.chain
+                    .iter()
+                    .map(|link| link.id.to_string())
+                    .collect::<Vec<_>>()
+                    .join(" -> ")
             ));
         }
         lines.extend(reason.hint.iter().map(|hint| format!("hint: {hint}")));

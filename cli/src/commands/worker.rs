@@ -35,10 +35,13 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
     if context.servers.urls.is_empty() {
-        return Err(Error::invalid("a worker needs a server").with_hint("relevo worker --server https://HOST:PORT"));
+        return Err(Error::invalid("a worker needs a server")
+            .with_hint("relevo worker --server https://HOST:PORT"));
     }
     if args.lease < SHORTEST_LEASE {
-        return Err(Error::invalid(format!("a worker's lease is at least {SHORTEST_LEASE}")).at("--lease"));
+        return Err(
+            Error::invalid(format!("a worker's lease is at least {SHORTEST_LEASE}")).at("--lease"),
+        );
     }
     if args.tags.iter().any(|tag| tag == SERVER_TAG) {
         return Err(Error::invalid("only the server has the tag `server`").at("--tag"));
@@ -47,15 +50,37 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let (root, settings) = (&client.workspace.root, client.workspace.settings.current());
     let is_installed = |name: &&String| {
         settings.harness_named(name).is_ok_and(|harness| {
-            harness.kind() == HarnessKind::Openai || which::which(&anchored(root, &harness.command)[0]).is_ok()
+            harness.kind() == HarnessKind::Openai
+                || which::which(&anchored(root, &harness.command)[0]).is_ok()
         })
     };
-    let installed = settings.harness.iter().filter(is_installed).filter(|_| args.harnesses.is_empty());
-    let harnesses: Vec<_> = installed.chain(&args.harnesses).map(|name| settings.harness_spelled_right(name)).collect();
-    harnesses
+    let installed = settings
+        .harness
         .iter()
-        .try_for_each(|name| settings.harness_named(name).map(drop).map_err(|error| error.at("--harness")))?;
-    let slots = args.slots.unwrap_or(settings.concurrency).get().try_into().unwrap_or(u32::MAX);
-    let offer = Worker { tags: args.tags, only_tagged: args.only_tagged, harnesses, slots, ..Worker::default() };
+        .filter(is_installed)
+        .filter(|_| args.harnesses.is_empty());
+    let harnesses: Vec<_> = installed
+        .chain(&args.harnesses)
+        .map(|name| settings.harness_spelled_right(name))
+        .collect();
+    harnesses.iter().try_for_each(|name| {
+        settings
+            .harness_named(name)
+            .map(drop)
+            .map_err(|error| error.at("--harness"))
+    })?;
+    let slots = args
+        .slots
+        .unwrap_or(settings.concurrency)
+        .get()
+        .try_into()
+        .unwrap_or(u32::MAX);
+    let offer = Worker {
+        tags: args.tags,
+        only_tagged: args.only_tagged,
+        harnesses,
+        slots,
+        ..Worker::default()
+    };
     Machine::open(client, args.name)?.work(&offer, args.lease, &stop_requests()?)
 }

@@ -28,32 +28,56 @@ pub struct Imported {
 
 impl From<Answer> for Imported {
     fn from(answer: Answer) -> Self {
-        Self { added: if let Answer::Added(_, added) = answer { added as usize } else { 0 }, ids: answer.into_cards() }
+        Self {
+            added: if let Answer::Added(_, added) = answer {
+                added as usize
+            } else {
+                0
+            },
+            ids: answer.into_cards(),
+        }
     }
 }
 
 impl Host {
     pub fn add_cards(&self, asker: &Asker, cards: Vec<CardSpec>) -> Result<Imported> {
-        self.engine.submit(self.admit_cards(asker, cards)?).map(Imported::from)
+        self.engine
+            .submit(self.admit_cards(asker, cards)?)
+            .map(Imported::from)
     }
 
     pub fn admit_cards(&self, asker: &Asker, mut cards: Vec<CardSpec>) -> Result<Request> {
         let (workspace, settings) = (&self.workspace, self.workspace.settings.current());
-        let own = asker.attempt.map(|attempt| self.engine.dossier(attempt.card.into())).transpose()?;
-        let agent = asker.actor.agent_name().zip(own.as_ref()).map(|(name, own)| {
-            self.skills_of(name, own).map(|skills| (skills.spawning(workspace, own.loaded_skills()), skills))
-        });
+        let own = asker
+            .attempt
+            .map(|attempt| self.engine.dossier(attempt.card.into()))
+            .transpose()?;
+        let agent = asker
+            .actor
+            .agent_name()
+            .zip(own.as_ref())
+            .map(|(name, own)| {
+                self.skills_of(name, own)
+                    .map(|skills| (skills.spawning(workspace, own.loaded_skills()), skills))
+            });
         let agent = agent.transpose()?;
         let prepare = |card: &mut CardSpec| {
             if let Some(own) = own.as_ref().map(Dossier::claimed_fields) {
                 admit_from_attempt(card, own)?;
-                card.shared_memory = own.shared_memory.filter(|shares| !shares).or(card.shared_memory);
+                card.shared_memory = own
+                    .shared_memory
+                    .filter(|shares| !shares)
+                    .or(card.shared_memory);
                 if let Some((spawning, skills)) = &agent {
                     admit_from_agent(card, skills, spawning)?;
                     card.dir = own.dir.clone();
                 }
                 // A child belongs to the same run, with the same date and params.
-                let of_run = own.env.clone().into_iter().filter(|(name, _)| name.starts_with("RELEVO_"));
+                let of_run = own
+                    .env
+                    .clone()
+                    .into_iter()
+                    .filter(|(name, _)| name.starts_with("RELEVO_"));
                 card.env = of_run.chain(card.env.clone()).collect();
             }
             match card.flow.clone() {
@@ -70,13 +94,19 @@ impl Host {
     }
 
     pub fn add_admitted(&self, asker: &Asker, cards: Vec<CardSpec>) -> Result<Imported> {
-        self.engine.submit(self.request_to_add(asker, cards)?).map(Imported::from)
+        self.engine
+            .submit(self.request_to_add(asker, cards)?)
+            .map(Imported::from)
     }
 
     fn request_to_add(&self, asker: &Asker, cards: Vec<CardSpec>) -> Result<Request> {
         self.refuse_secrets(&cards)?;
         let (actor, id) = (asker.actor.clone(), asker.request_id.map(str::to_owned));
-        Ok(Request { actor, id, command: Command::add(cards, asker.attempt)? })
+        Ok(Request {
+            actor,
+            id,
+            command: Command::add(cards, asker.attempt)?,
+        })
     }
 
     /// Masking a value would change what the card does, so it is refused instead.
@@ -91,20 +121,30 @@ impl Host {
             redactor.finds_secret(&text)
         };
         cards.iter().position(holds_one).map_or(Ok(()), |index| {
-            Err(Error::invalid("the card holds the value of a secret, and the log keeps what it is given for ever")
-                .with_hint("name it in `secrets`, and read it from the variable of that name")
-                .at_index(index))
+            Err(Error::invalid(
+                "the card holds the value of a secret, and the log keeps what it is given for ever",
+            )
+            .with_hint("name it in `secrets`, and read it from the variable of that name")
+            .at_index(index))
         })
     }
 
     /// A card that names a flow becomes a run of it.
     fn as_run(&self, card: &CardSpec, name: &str) -> Result<CardSpec> {
-        if card.run.is_some() || card.agent.is_some() || card.notify.is_some() || card.queue.is_some() {
-            return Err(Error::invalid("a card takes `flow` or another executor, not both"));
+        if card.run.is_some()
+            || card.agent.is_some()
+            || card.notify.is_some()
+            || card.queue.is_some()
+        {
+            return Err(Error::invalid(
+                "a card takes `flow` or another executor, not both",
+            ));
         }
         let (flow, mut own) = (self.workspace.flows.get(name)?, fields_of(card));
         own.remove("flow");
         // What it comes after may still write its inputs.
-        run_card(&self.workspace, &flow, flow.values_in(card), own, &|path| !card.after.is_empty() || self.exists(path))
+        run_card(&self.workspace, &flow, flow.values_in(card), own, &|path| {
+            !card.after.is_empty() || self.exists(path)
+        })
     }
 }

@@ -28,9 +28,17 @@ struct HostBoard<'a> {
 impl Board for HostBoard<'_> {
     fn record(&self, change: Change) -> io::Result<()> {
         let is_brief = matches!(change, Change::Briefed { .. });
-        self.host.engine.command(self.actor, Command::Record(self.plan.attempt, change)).map_err(io::Error::other)?;
+        self.host
+            .engine
+            .command(self.actor, Command::Record(self.plan.attempt, change))
+            .map_err(io::Error::other)?;
         // A bare model calls no tool from which its opening milestone could be taken.
-        match self.plan.agent.as_ref().filter(|agent| is_brief && agent.kind == HarnessKind::Openai) {
+        match self
+            .plan
+            .agent
+            .as_ref()
+            .filter(|agent| is_brief && agent.kind == HarnessKind::Openai)
+        {
             Some(agent) => self.open(agent, "asks the model for the card's output"),
             None => Ok(()),
         }
@@ -38,7 +46,10 @@ impl Board for HostBoard<'_> {
 
     fn progress(&self) -> io::Result<(Option<Intent>, bool)> {
         let card = self.plan.attempt.card;
-        self.host.engine.look(move |state| state.progress(card)).map_err(io::Error::other)
+        self.host
+            .engine
+            .look(move |state| state.progress(card))
+            .map_err(io::Error::other)
     }
 
     fn keep(&self, content: &[u8]) -> io::Result<()> {
@@ -46,15 +57,28 @@ impl Board for HostBoard<'_> {
     }
 
     fn work_ended(&self, end: &StepEnd, measured: Option<Change>) -> io::Result<()> {
-        let Some(measured) = measured else { return Ok(()) };
-        let card = self.host.engine.dossier(self.plan.attempt.card.into()).map_err(io::Error::other)?;
+        let Some(measured) = measured else {
+            return Ok(());
+        };
+        let card = self
+            .host
+            .engine
+            .dossier(self.plan.attempt.card.into())
+            .map_err(io::Error::other)?;
         if let Some(agent) = &self.plan.agent {
-            self.outage.set(self.host.judge_harness(&agent.brief, end, &card).map_err(io::Error::other)?);
+            self.outage.set(
+                self.host
+                    .judge_harness(&agent.brief, end, &card)
+                    .map_err(io::Error::other)?,
+            );
             if end.report.as_ref().is_some_and(|report| report.worked) || end.went_well() {
                 self.open(agent, "worked without saying what it would do")?;
             }
         }
-        let mut this_attempt = card.history.iter().filter(|event| event.attempt == Some(self.plan.attempt.number));
+        let mut this_attempt = card
+            .history
+            .iter()
+            .filter(|event| event.attempt == Some(self.plan.attempt.number));
         if this_attempt.any(|event| matches!(event.change, Change::Measured { .. })) {
             Ok(())
         } else {
@@ -70,7 +94,10 @@ impl Board for HostBoard<'_> {
 impl HostBoard<'_> {
     fn open(&self, agent: &AgentPlan, text: &str) -> io::Result<()> {
         self.host
-            .open_with_milestone(self.plan.attempt, Some((text.to_owned(), agent.brief.harness.clone())))
+            .open_with_milestone(
+                self.plan.attempt,
+                Some((text.to_owned(), agent.brief.harness.clone())),
+            )
             .map_err(io::Error::other)
     }
 }
@@ -83,7 +110,9 @@ impl Host {
             match self.drive(attempt, &mut begun) {
                 Ok(ending) => break ending,
                 Err(_) if self.closing.load(Ordering::Relaxed) => return,
-                Err(_) if self.is_current(attempt) == Ok(false) => break interrupted("it was cancelled".to_owned()),
+                Err(_) if self.is_current(attempt) == Ok(false) => {
+                    break interrupted("it was cancelled".to_owned());
+                }
                 Err(error) if tries == MOST_TRIES => {
                     self.folder(attempt).stop();
                     break interrupted(format!("the engine could not run it: {error}"));
@@ -107,7 +136,12 @@ impl Host {
     }
 
     /// The ending is refused if the card was cancelled meanwhile, and only then does `Stopped` change anything.
-    pub(super) fn record_ending(&self, actor: &Actor, attempt: Attempt, verdict: Verdict) -> Result<()> {
+    pub(super) fn record_ending(
+        &self,
+        actor: &Actor,
+        attempt: Attempt,
+        verdict: Verdict,
+    ) -> Result<()> {
         self.engine
             .submit_all(
                 [Command::End(attempt, verdict), Command::Stopped(attempt)]
@@ -122,17 +156,33 @@ impl Host {
     }
 
     fn drive(&self, attempt: Attempt, begun: &mut bool) -> io::Result<(Actor, Verdict)> {
-        let card = self.engine.dossier(attempt.card.into()).map_err(io::Error::other)?;
+        let card = self
+            .engine
+            .dossier(attempt.card.into())
+            .map_err(io::Error::other)?;
         let (folder, actor) = (self.folder(attempt), card.claimant());
-        let plan = if *begun { folder.live_plan() } else { Some(self.plan(&card).map_err(io::Error::other)?) };
+        let plan = if *begun {
+            folder.live_plan()
+        } else {
+            Some(self.plan(&card).map_err(io::Error::other)?)
+        };
         let Some(mut plan) = plan else {
-            return Ok(interrupted("the machine restarted, or the engine was stopped as the attempt began".to_owned()));
+            return Ok(interrupted(
+                "the machine restarted, or the engine was stopped as the attempt began".to_owned(),
+            ));
         };
         if !*begun {
-            if let Err(missing) = secrets_of(&plan.fields, &self.workspace, &self.workspace.settings.current()) {
+            if let Err(missing) = secrets_of(
+                &plan.fields,
+                &self.workspace,
+                &self.workspace.settings.current(),
+            ) {
                 return Ok((Actor::engine(), Verdict::Blocked(missing)));
             }
-            match self.agent_plan(&card, Some(&plan)).map_err(io::Error::other)? {
+            match self
+                .agent_plan(&card, Some(&plan))
+                .map_err(io::Error::other)?
+            {
                 Ok(agent) => plan.agent = agent,
                 Err(reason) if reason.code == Code::HarnessDown => {
                     return Ok((Actor::engine(), Verdict::Interrupted(reason)));
@@ -145,14 +195,15 @@ impl Host {
         if card.status.state != CardState::Running {
             folder.stop();
         }
-        let (verdict, outage) = self.with_board(&plan, &actor, |driver| match &card.status.executor {
-            Executor::Notify(channel) => self.send_card(driver, &plan, &card, channel),
-            Executor::Flow => self.expand_card(driver, &plan),
-            Executor::Agent(_) => {
-                self.while_agent_works(attempt, || driver.run()).map(|evidence| judge(attempt.card, evidence))
-            }
-            _ => driver.run().map(|evidence| judge(attempt.card, evidence)),
-        });
+        let (verdict, outage) =
+            self.with_board(&plan, &actor, |driver| match &card.status.executor {
+                Executor::Notify(channel) => self.send_card(driver, &plan, &card, channel),
+                Executor::Flow => self.expand_card(driver, &plan),
+                Executor::Agent(_) => self
+                    .while_agent_works(attempt, || driver.run())
+                    .map(|evidence| judge(attempt.card, evidence)),
+                _ => driver.run().map(|evidence| judge(attempt.card, evidence)),
+            });
         let verdict = match outage.unwrap_or(verdict?) {
             Verdict::Failed(reason) if plan.closing && reason.hint.is_none() => {
                 let id = attempt.card;
@@ -161,22 +212,42 @@ impl Host {
             verdict => verdict,
         };
         if let Verdict::Done { outputs, .. } = &verdict
-            && card.changes().any(|change| matches!(change, Change::Waiting { .. }))
+            && card
+                .changes()
+                .any(|change| matches!(change, Change::Waiting { .. }))
         {
-            let milestone = Change::Milestone { text: what_was_verified(&plan.fields, outputs), tool: None };
-            self.engine.command(&Actor::engine(), Command::Record(attempt, milestone)).map_err(io::Error::other)?;
+            let milestone = Change::Milestone {
+                text: what_was_verified(&plan.fields, outputs),
+                tool: None,
+            };
+            self.engine
+                .command(&Actor::engine(), Command::Record(attempt, milestone))
+                .map_err(io::Error::other)?;
         }
         Ok((actor, verdict))
     }
 
     pub(super) fn plan(&self, card: &Dossier) -> Result<Plan> {
-        let plan = planner::plan(&self.engine, &self.workspace, &self.workspace.settings.current(), card)?;
-        let lease_file =
-            self.shared.as_ref().filter(|_| self.role != super::Role::Command).map(|shared| shared.lease_file.clone());
+        let plan = planner::plan(
+            &self.engine,
+            &self.workspace,
+            &self.workspace.settings.current(),
+            card,
+        )?;
+        let lease_file = self
+            .shared
+            .as_ref()
+            .filter(|_| self.role != super::Role::Command)
+            .map(|shared| shared.lease_file.clone());
         Ok(Plan { lease_file, ..plan })
     }
 
-    pub(super) fn with_driver<T>(&self, plan: &Plan, actor: &Actor, drive: impl FnOnce(&Driver) -> T) -> T {
+    pub(super) fn with_driver<T>(
+        &self,
+        plan: &Plan,
+        actor: &Actor,
+        drive: impl FnOnce(&Driver) -> T,
+    ) -> T {
         self.with_board(plan, actor, drive).0
     }
 
@@ -186,16 +257,45 @@ impl Host {
         actor: &Actor,
         drive: impl FnOnce(&Driver) -> T,
     ) -> (T, Option<Verdict>) {
-        let (settings, token) = (self.workspace.settings.current(), self.engine.issue(plan.attempt, actor));
-        let credentials = credentials(plan, Some(&token), self.search_path(), &self.workspace, &settings);
-        let board = HostBoard { host: self, plan, actor, outage: Cell::new(None) };
-        (drive(&Driver::new(plan, &credentials, &board, &self.keepers, &self.workspace.store)), board.outage.take())
+        let (settings, token) = (
+            self.workspace.settings.current(),
+            self.engine.issue(plan.attempt, actor),
+        );
+        let credentials = credentials(
+            plan,
+            Some(&token),
+            self.search_path(),
+            &self.workspace,
+            &settings,
+        );
+        let board = HostBoard {
+            host: self,
+            plan,
+            actor,
+            outage: Cell::new(None),
+        };
+        (
+            drive(&Driver::new(
+                plan,
+                &credentials,
+                &board,
+                &self.keepers,
+                &self.workspace.store,
+            )),
+            board.outage.take(),
+        )
     }
 }
 
 fn what_was_verified(fields: &CardSpec, outputs: &[FileRecord]) -> String {
-    let files = outputs.iter().take(20).map(|file| format!("{} is fresh and not blank ({:.12})", file.path, file.hash));
-    let sources = fields.derives_from.iter().map(|source| format!("it traces back to {source} of this run"));
+    let files = outputs
+        .iter()
+        .take(20)
+        .map(|file| format!("{} is fresh and not blank ({:.12})", file.path, file.hash));
+    let sources = fields
+        .derives_from
+        .iter()
+        .map(|source| format!("it traces back to {source} of this run"));
     let facts: Vec<_> = ["every child has ended".to_owned()]
         .into_iter()
         .chain(files)
@@ -206,14 +306,18 @@ fn what_was_verified(fields: &CardSpec, outputs: &[FileRecord]) -> String {
 }
 
 fn interrupted(message: String) -> (Actor, Verdict) {
-    (Actor::engine(), Verdict::Interrupted(Reason::new(Code::Interrupted, message)))
+    (
+        Actor::engine(),
+        Verdict::Interrupted(Reason::new(Code::Interrupted, message)),
+    )
 }
 
 pub(super) fn engine_trouble(error: io::Error) -> relevo_core::Error {
     match error.downcast::<relevo_core::Error>() {
         Ok(error) => error,
-        Err(error) => {
-            relevo_core::Error::new(ErrorKind::Unavailable, format!("the engine cannot examine the attempt: {error}"))
-        }
+        Err(error) => relevo_core::Error::new(
+            ErrorKind::Unavailable,
+            format!("the engine cannot examine the attempt: {error}"),
+        ),
     }
 }

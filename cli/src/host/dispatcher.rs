@@ -45,7 +45,13 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     pub fn new(host: Arc<Host>, share: Share) -> Self {
-        Self { host, share, active: BTreeMap::new(), ended: unbounded(), interrupting: false }
+        Self {
+            host,
+            share,
+            active: BTreeMap::new(),
+            ended: unbounded(),
+            interrupting: false,
+        }
     }
 
     pub fn run(mut self, orders: &Receiver<Order>) {
@@ -57,7 +63,9 @@ impl Dispatcher {
             if let Some(error) = error.as_ref().filter(|_| error != last_error) {
                 tracing::error!(%error, "cannot dispatch; trying again");
             }
-            error.iter().for_each(|error| self.host.vitals.note_trouble(error));
+            error
+                .iter()
+                .for_each(|error| self.host.vitals.note_trouble(error));
             self.host.vitals.dispatched();
             last_error = error;
             if !self.active.is_empty() {
@@ -81,8 +89,16 @@ impl Dispatcher {
         let mut wait = IDLE_TICK;
         for (attempt, executor, wanted) in self.host.kept()? {
             if !self.active.contains_key(&attempt) {
-                tracing::info!(card = attempt.card, attempt = attempt.number, "adopting an attempt");
-                self.start(attempt, pools(&self.host, &executor, self.share.slots)?, true);
+                tracing::info!(
+                    card = attempt.card,
+                    attempt = attempt.number,
+                    "adopting an attempt"
+                );
+                self.start(
+                    attempt,
+                    pools(&self.host, &executor, self.share.slots)?,
+                    true,
+                );
             }
             if !wanted || self.interrupting {
                 self.host.folder(attempt).stop();
@@ -108,7 +124,9 @@ impl Dispatcher {
             let pools = pools(&self.host, &executor, self.share.slots)?;
             open.extend((slots.room_in(&pools) > 0).then_some((executor, pools)));
         }
-        let Some(count) = open.values().map(|pools| slots.room_in(pools)).max() else { return Ok(false) };
+        let Some(count) = open.values().map(|pools| slots.room_in(pools)).max() else {
+            return Ok(false);
+        };
         let offer = Command::Offer {
             executors: open.keys().cloned().collect(),
             taker: self.taker(),
@@ -117,18 +135,37 @@ impl Dispatcher {
         };
         let mut requests = Vec::new();
         for dossier in engine.dossiers_of(engine.command(&Actor::engine(), offer)?.into_cards())? {
-            let Status { id: card, last: seen, ref executor, .. } = dossier.status;
-            let Some(pools) = open.get(executor).filter(|pools| slots.room_in(pools) > 0) else { continue };
+            let Status {
+                id: card,
+                last: seen,
+                ref executor,
+                ..
+            } = dossier.status;
+            let Some(pools) = open.get(executor).filter(|pools| slots.room_in(pools) > 0) else {
+                continue;
+            };
             match self.host.preflight(&dossier, true)? {
                 // Its harness went down since the gates were looked at; they will hold it without blocking it.
-                Some(reason) if reason.code == Code::HarnessDown && self.is_newly_gated(executor)? => return Ok(false),
-                Some(reason) => {
-                    requests.push((Request::new(&Actor::engine(), Command::Block { card, seen, reason }), pools))
+                Some(reason)
+                    if reason.code == Code::HarnessDown && self.is_newly_gated(executor)? =>
+                {
+                    return Ok(false);
                 }
+                Some(reason) => requests.push((
+                    Request::new(&Actor::engine(), Command::Block { card, seen, reason }),
+                    pools,
+                )),
                 None => {
                     slots.take(pools);
                     requests.push((
-                        Request::new(&actor_for(executor), Command::Take { card, seen, assignee: None }),
+                        Request::new(
+                            &actor_for(executor),
+                            Command::Take {
+                                card,
+                                seen,
+                                assignee: None,
+                            },
+                        ),
                         pools,
                     ));
                     // Budgets are looked at again before the next agent starts.
@@ -150,12 +187,17 @@ impl Dispatcher {
     }
 
     fn taker(&self) -> Taker {
-        Taker { only_tagged: self.share.only_tagged, ..Taker::server() }
+        Taker {
+            only_tagged: self.share.only_tagged,
+            ..Taker::server()
+        }
     }
 
     fn ready_executors(&self) -> Result<Vec<Executor>> {
         let taker = self.taker();
-        self.host.engine.look(move |state| state.ready_executors(&taker))
+        self.host
+            .engine
+            .look(move |state| state.ready_executors(&taker))
     }
 
     fn is_newly_gated(&self, executor: &Executor) -> Result<bool> {
@@ -165,10 +207,12 @@ impl Dispatcher {
 
     fn start(&mut self, attempt: Attempt, pools: Vec<(Pool, usize)>, adopted: bool) {
         let (host, ended) = (self.host.clone(), self.ended.0.clone());
-        let thread = std::thread::Builder::new().name(format!("card {}", attempt.card)).spawn(move || {
-            host.see_through(attempt, adopted);
-            let _ = ended.send(attempt);
-        });
+        let thread = std::thread::Builder::new()
+            .name(format!("card {}", attempt.card))
+            .spawn(move || {
+                host.see_through(attempt, adopted);
+                let _ = ended.send(attempt);
+            });
         match thread {
             Ok(_) => _ = self.active.insert(attempt, pools),
             Err(error) => {

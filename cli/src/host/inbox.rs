@@ -26,34 +26,71 @@ impl Host {
     /// Takes those that have not changed for `quiet`: an editor saves while someone is still typing.
     pub fn take_in_notes(&self, quiet: Span) -> Result<()> {
         static TAKING: Mutex<()> = Mutex::new(());
-        let (_alone, board, mut findings) = (TAKING.lock(), self.workspace.root.join(BOARD_FOLDER), Vec::new());
-        let entries = self.workspace.settings.current().mirror.then(|| board.join(INBOX).read_dir().ok()).flatten();
-        let mut names: Vec<_> =
-            entries.into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let (_alone, board, mut findings) = (
+            TAKING.lock(),
+            self.workspace.root.join(BOARD_FOLDER),
+            Vec::new(),
+        );
+        let entries = self
+            .workspace
+            .settings
+            .current()
+            .mirror
+            .then(|| board.join(INBOX).read_dir().ok())
+            .flatten();
+        let mut names: Vec<_> = entries
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect();
         names.sort();
         let is_note = |name: &&String| {
-            [".md", ".markdown", ".txt"].iter().any(|ending| name.to_lowercase().ends_with(ending))
+            [".md", ".markdown", ".txt"]
+                .iter()
+                .any(|ending| name.to_lowercase().ends_with(ending))
                 && !name.starts_with('.')
                 && !name.ends_with(REASON_ENDING)
         };
-        let reason_file = |name: &str| format!("{}{REASON_ENDING}", name.strip_suffix(".md").unwrap_or(name));
-        let mut stale: BTreeSet<_> = names.iter().filter(|name| name.ends_with(REASON_ENDING)).cloned().collect();
+        let reason_file = |name: &str| {
+            format!(
+                "{}{REASON_ENDING}",
+                name.strip_suffix(".md").unwrap_or(name)
+            )
+        };
+        let mut stale: BTreeSet<_> = names
+            .iter()
+            .filter(|name| name.ends_with(REASON_ENDING))
+            .cloned()
+            .collect();
         for name in names.iter().filter(is_note) {
-            let (path, beside) = (board.join(INBOX).join(name), board.join(INBOX).join(reason_file(name)));
-            let is_settled = Stamp::of(&path).is_some_and(|stamp| Time::now().since(stamp.changed()) >= quiet);
+            let (path, beside) = (
+                board.join(INBOX).join(name),
+                board.join(INBOX).join(reason_file(name)),
+            );
+            let is_settled =
+                Stamp::of(&path).is_some_and(|stamp| Time::now().since(stamp.changed()) >= quiet);
             match is_settled.then(|| self.take_in(&board, name)) {
                 Some(Ok(())) => continue,
                 Some(Err(error))
-                    if !matches!(error.kind(), ErrorKind::Invalid | ErrorKind::NotFound | ErrorKind::Refused) =>
+                    if !matches!(
+                        error.kind(),
+                        ErrorKind::Invalid | ErrorKind::NotFound | ErrorKind::Refused
+                    ) =>
                 {
                     return Err(error);
                 }
                 Some(Err(error)) => {
                     let (cause, hint) = (
                         self.redactor().text(&error.to_string()),
-                        error.hint().unwrap_or("correct the note; it is read again by itself"),
+                        error
+                            .hint()
+                            .unwrap_or("correct the note; it is read again by itself"),
                     );
-                    let text = format!("{REASON_OPENING}\n\n    {}\n\n    {hint}\n", cause.replace('\n', "\n    "));
+                    let text = format!(
+                        "{REASON_OPENING}\n\n    {}\n\n    {hint}\n",
+                        cause.replace('\n', "\n    ")
+                    );
                     rewrite(&beside, |old| {
                         Ok(old
                             .filter(|old| !old.starts_with(REASON_OPENING.as_bytes()))
@@ -73,7 +110,9 @@ impl Host {
             }
             stale.remove(&reason_file(name));
         }
-        let is_ours = |path: &PathBuf| fs::read(path).is_ok_and(|text| text.starts_with(REASON_OPENING.as_bytes()));
+        let is_ours = |path: &PathBuf| {
+            fs::read(path).is_ok_and(|text| text.starts_with(REASON_OPENING.as_bytes()))
+        };
         stale
             .iter()
             .map(|name| board.join(INBOX).join(name))
@@ -83,13 +122,22 @@ impl Host {
             &self.engine,
             &self.workspace,
             &[INBOX],
-            findings.into_iter().take(1).map(|reason| Finding::attention(INBOX, reason)).collect(),
+            findings
+                .into_iter()
+                .take(1)
+                .map(|reason| Finding::attention(INBOX, reason))
+                .collect(),
         )
     }
 
     fn take_in(&self, board: &Path, name: &str) -> Result<()> {
-        let (path, file) = (board.join(INBOX).join(name), format!("{BOARD_FOLDER}/{INBOX}/{name}"));
-        let Some(saved) = path.metadata().ok().filter(|file| file.is_file()) else { return Ok(()) };
+        let (path, file) = (
+            board.join(INBOX).join(name),
+            format!("{BOARD_FOLDER}/{INBOX}/{name}"),
+        );
+        let Some(saved) = path.metadata().ok().filter(|file| file.is_file()) else {
+            return Ok(());
+        };
         let text = read_definition(&path, &file)?;
         // An editor makes an empty note first.
         if text.trim().is_empty() {
@@ -107,26 +155,48 @@ impl Host {
             saved.mtime(),
             saved.mtime_nsec()
         );
-        let asker = Asker { actor: &user(saved.uid()), attempt: None, request_id: Some(&request) };
+        let asker = Asker {
+            actor: &user(saved.uid()),
+            attempt: None,
+            request_id: Some(&request),
+        };
         let card = parse_note(&file, &text)?;
         let added = self.add_cards(&asker, vec![card.clone()]);
-        let id = added.map_err(|error| if error.place().is_some() { error } else { error.at(&file) })?.ids[0];
+        let id = added
+            .map_err(|error| {
+                if error.place().is_some() {
+                    error
+                } else {
+                    error.at(&file)
+                }
+            })?
+            .ids[0];
         let made = self.engine.card(id)?.fields;
         if let Some(key) = card.key.filter(|_| {
-            (&made.title, &made.run) != (&card.title, &card.run) || (card.body.is_some() && made.body != card.body)
+            (&made.title, &made.run) != (&card.title, &card.run)
+                || (card.body.is_some() && made.body != card.body)
         }) {
-            return Err(Error::invalid(format!("card {id} has the key `{key}` already"))
-                .at(&file)
-                .with_hint("give it another key, or none"));
+            return Err(
+                Error::invalid(format!("card {id} has the key `{key}` already"))
+                    .at(&file)
+                    .with_hint("give it another key, or none"),
+            );
         }
         let names = (1..).map(|copy| {
             board.join(TAKEN).join(format!(
                 "{id}{} {}",
-                if copy > 1 { format!("-{copy}") } else { String::new() },
+                if copy > 1 {
+                    format!("-{copy}")
+                } else {
+                    String::new()
+                },
                 &name[name.ceil_char_boundary(name.len().saturating_sub(200))..]
             ))
         });
-        let taken = names.take(1000).find(|path| !path.exists()).unwrap_or_default();
+        let taken = names
+            .take(1000)
+            .find(|path| !path.exists())
+            .unwrap_or_default();
         move_file(&path, &taken).map_err(|error| Error::io("move", &path, error))
     }
 }

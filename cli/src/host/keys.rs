@@ -63,7 +63,9 @@ impl std::fmt::Display for TokenRole {
 }
 
 fn new_secret() -> String {
-    [(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string()).concat()
+    [(); 2]
+        .map(|()| uuid::Uuid::new_v4().simple().to_string())
+        .concat()
 }
 
 fn hash(secret: &str) -> String {
@@ -79,7 +81,9 @@ fn write_private(path: &Path, content: &str) -> Result<()> {
         let mut draft = tempfile::Builder::new()
             .permissions(fs::Permissions::from_mode(0o600))
             .tempfile_in(path.parent().unwrap_or(path))?;
-        draft.write_all(content.as_bytes()).and_then(|()| draft.as_file().sync_all())?;
+        draft
+            .write_all(content.as_bytes())
+            .and_then(|()| draft.as_file().sync_all())?;
         draft.persist(path)?;
         File::open(path.parent().unwrap_or(path))?.sync_all()
     };
@@ -101,12 +105,18 @@ impl Keys {
     }
 
     fn owners(&self) -> Option<String> {
-        fs::read_to_string(&self.owner_file).ok().map(|token| token.trim().to_owned()).filter(|token| token.len() >= 32)
+        fs::read_to_string(&self.owner_file)
+            .ok()
+            .map(|token| token.trim().to_owned())
+            .filter(|token| token.len() >= 32)
     }
 
     pub fn make_owners(&self) -> Result<()> {
         self.owners()
-            .map_or_else(|| write_private(&self.owner_file, &new_secret()), |_| Ok(()))
+            .map_or_else(
+                || write_private(&self.owner_file, &new_secret()),
+                |_| Ok(()),
+            )
             .and_then(|()| self.share())
     }
 
@@ -115,7 +125,9 @@ impl Keys {
     }
 
     pub fn share(&self) -> Result<()> {
-        let Some(database) = &self.database else { return Ok(()) };
+        let Some(database) = &self.database else {
+            return Ok(());
+        };
         self.files().into_iter().try_for_each(|(name, file)| {
             fs::read_to_string(file).map_or(Ok(()), |content| database.share_keys(name, &content))
         })
@@ -124,7 +136,9 @@ impl Keys {
     pub fn take_shared(&self, shared: &BTreeMap<String, String>) -> Result<()> {
         let _turn = lock(&self.named);
         self.files().into_iter().try_for_each(|(name, file)| {
-            let changed = shared.get(name).filter(|content| fs::read_to_string(file).ok().as_ref() != Some(content));
+            let changed = shared
+                .get(name)
+                .filter(|content| fs::read_to_string(file).ok().as_ref() != Some(content));
             changed.map_or(Ok(()), |content| write_private(file, content))
         })
     }
@@ -132,21 +146,36 @@ impl Keys {
     pub fn holder_of(&self, token: &str) -> Option<(Actor, TokenRole)> {
         let (mut known, stamp) = (lock(&self.owners_hash), Stamp::of(&self.owner_file));
         if known.0 != stamp {
-            *known = (stamp, self.owners().map(|token| blake3::hash(token.as_bytes())));
+            *known = (
+                stamp,
+                self.owners().map(|token| blake3::hash(token.as_bytes())),
+            );
         }
         if known.1 == Some(blake3::hash(token.as_bytes())) {
-            return Some((self.owner.get_or_init(|| user(uzers::get_current_uid())).clone(), TokenRole::Owner));
+            return Some((
+                self.owner
+                    .get_or_init(|| user(uzers::get_current_uid()))
+                    .clone(),
+                TokenRole::Owner,
+            ));
         }
         self.named(token).map(|named| (named.actor, named.role))
     }
 
     pub fn named(&self, token: &str) -> Option<NamedToken> {
-        self.with_named(|tokens| Ok(tokens.get(&hash(token)).cloned())).ok()?.filter(is_live)
+        self.with_named(|tokens| Ok(tokens.get(&hash(token)).cloned()))
+            .ok()?
+            .filter(is_live)
     }
 
     pub fn list(&self) -> Result<Vec<NamedToken>> {
-        let mut all: Vec<_> =
-            self.with_named(|tokens| Ok(tokens.values().filter(|token| is_live(token)).cloned().collect()))?;
+        let mut all: Vec<_> = self.with_named(|tokens| {
+            Ok(tokens
+                .values()
+                .filter(|token| is_live(token))
+                .cloned()
+                .collect())
+        })?;
         all.sort_by_key(|token| token.created);
         Ok(all)
     }
@@ -154,11 +183,20 @@ impl Keys {
     /// Returns its secret, which is kept nowhere.
     pub fn issue(&self, token: NamedToken, record: impl FnOnce() -> Result<()>) -> Result<String> {
         self.with_named(|tokens| {
-            let (mut live, secret): (ByHash<_>, _) =
-                (tokens.clone().into_iter().filter(|(_, token)| is_live(token)).collect(), new_secret());
+            let (mut live, secret): (ByHash<_>, _) = (
+                tokens
+                    .clone()
+                    .into_iter()
+                    .filter(|(_, token)| is_live(token))
+                    .collect(),
+                new_secret(),
+            );
             if live.values().any(|other| other.name == token.name) {
-                return Err(Error::invalid(format!("there is a token called `{}` already", token.name))
-                    .with_hint("revoke it first, or take another name"));
+                return Err(Error::invalid(format!(
+                    "there is a token called `{}` already",
+                    token.name
+                ))
+                .with_hint("revoke it first, or take another name"));
             }
             record()?;
             live.insert(hash(&secret), token);
@@ -174,8 +212,15 @@ impl Keys {
                 .find(|token| token.name == name)
                 .cloned()
                 .ok_or_else(|| unknown("token", name, &names))?;
-            self.save(tokens, tokens.clone().into_iter().filter(|(_, other)| other.name != name).collect())
-                .map(|()| token)
+            self.save(
+                tokens,
+                tokens
+                    .clone()
+                    .into_iter()
+                    .filter(|(_, other)| other.name != name)
+                    .collect(),
+            )
+            .map(|()| token)
         })
     }
 
@@ -197,24 +242,30 @@ impl Keys {
     }
 
     pub fn redeem(&self, ticket: &str) -> Option<NamedToken> {
-        lock(&self.tickets).remove(&hash(ticket)).filter(|token| Time::now().since(token.created) < TICKET_LASTS)
+        lock(&self.tickets)
+            .remove(&hash(ticket))
+            .filter(|token| Time::now().since(token.created) < TICKET_LASTS)
     }
 
     fn save(&self, known: &mut ByHash<NamedToken>, new: ByHash<NamedToken>) -> Result<()> {
         let content = json!(new).to_string();
-        self.database.iter().try_for_each(|database| database.share_keys("named", &content))?;
+        self.database
+            .iter()
+            .try_for_each(|database| database.share_keys("named", &content))?;
         write_private(&self.file, &content).map(|()| *known = new)
     }
 
     fn with_named<T>(&self, act: impl FnOnce(&mut ByHash<NamedToken>) -> Result<T>) -> Result<T> {
         let (mut named, stamp) = (lock(&self.named), Stamp::of(&self.file));
         if named.0 != stamp {
-            let read =
-                stamp.map(|_| fs::read(&self.file).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))).transpose();
+            let read = stamp
+                .map(|_| fs::read(&self.file).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)))
+                .transpose();
             *named = (
                 stamp,
                 read.map_err(|error| {
-                    Error::io("read", &self.file, error).with_hint("deleting it revokes every named token")
+                    Error::io("read", &self.file, error)
+                        .with_hint("deleting it revokes every named token")
                 })?
                 .unwrap_or_default(),
             );

@@ -104,29 +104,38 @@ fn open_own_store(workspace: &Workspace, role: Role) -> Result<Engine> {
     {
         return Err(error);
     }
-    Engine::open_with(&workspace.store, Options { create, serves_workers: role == Role::Serve, follows: false })
+    Engine::open_with(
+        &workspace.store,
+        Options {
+            create,
+            serves_workers: role == Role::Serve,
+            follows: false,
+        },
+    )
 }
 
 impl Host {
     /// Fails as `Busy` at once if another process holds the store.
     pub fn open(workspace: &Arc<Workspace>, role: Role) -> Result<Arc<Self>> {
         let (engine, shared) = match database_address(workspace)? {
-            Some(address) => {
-                shared::Shared::open(workspace, &address, role).map(|(engine, shared)| (engine, Some(shared)))?
-            }
+            Some(address) => shared::Shared::open(workspace, &address, role)
+                .map(|(engine, shared)| (engine, Some(shared)))?,
             None => (open_own_store(workspace, role)?, None),
         };
         workspace.save_settings();
         engine.set_policy(workspace.settings.current().policy());
         let program = std::env::current_exe()
             .map_err(|error| Error::unavailable(format!("cannot find this program: {error}")))?;
-        let (keepers, database) =
-            (Keepers::new(program.clone()), shared.as_ref().map(|shared| shared.database.clone()));
+        let (keepers, database) = (
+            Keepers::new(program.clone()),
+            shared.as_ref().map(|shared| shared.database.clone()),
+        );
         let blobs: Arc<dyn BlobStore> = match &database {
             Some(database) => database.clone(),
             None => Arc::new(Blobs::in_store(&workspace.store)),
         };
-        let (closing, search_path, vitals, harnesses, probes, pen, remotes, leaves_work) = Default::default();
+        let (closing, search_path, vitals, harnesses, probes, pen, remotes, leaves_work) =
+            Default::default();
         let notifier = Notifier::new(engine.clone(), workspace.clone());
         let host = Arc::new(Self {
             engine,
@@ -161,7 +170,12 @@ impl Host {
     }
 
     pub fn redactor(&self) -> Redactor {
-        Redactor::new(&self.workspace.secrets.known(&self.workspace.settings.current()))
+        Redactor::new(
+            &self
+                .workspace
+                .secrets
+                .known(&self.workspace.settings.current()),
+        )
     }
 
     /// The log cannot know whether an engine is running; the holder does.
@@ -171,7 +185,9 @@ impl Host {
             *reason = Reason::new(Code::NoServer, "it is ready, but no engine is running")
                 .with_hint("`relevo run` or `relevo serve`");
         }
-        if reason.code == Code::NoSlot && self.leaves_work.load(std::sync::atomic::Ordering::Relaxed) {
+        if reason.code == Code::NoSlot
+            && self.leaves_work.load(std::sync::atomic::Ordering::Relaxed)
+        {
             reason.hint = Some(
                 "with --only-tagged the server leaves commands and agents to workers; `relevo board` lists them"
                     .to_owned(),
@@ -189,7 +205,14 @@ impl Host {
             let statuses = state.kept().iter().map(|id| state.status(id));
             statuses
                 .map(|kept| {
-                    (Attempt { card: kept.id, number: kept.attempts }, kept.executor, kept.state == CardState::Running)
+                    (
+                        Attempt {
+                            card: kept.id,
+                            number: kept.attempts,
+                        },
+                        kept.executor,
+                        kept.state == CardState::Running,
+                    )
                 })
                 .collect()
         })
@@ -197,15 +220,25 @@ impl Host {
 
     /// Stops the processes of cancelled attempts. With no engine running, it also waits for them and frees their locks.
     pub fn stop_cancelled(&self) -> Result<()> {
-        let cancelled: Vec<_> =
-            self.kept()?.into_iter().filter(|(.., wanted)| !wanted).map(|(attempt, ..)| attempt).collect();
-        cancelled.iter().for_each(|&attempt| self.folder(attempt).stop());
-        cancelled.iter().filter(|_| self.role == Role::Command).for_each(|&attempt| self.see_through(attempt, true));
+        let cancelled: Vec<_> = self
+            .kept()?
+            .into_iter()
+            .filter(|(.., wanted)| !wanted)
+            .map(|(attempt, ..)| attempt)
+            .collect();
+        cancelled
+            .iter()
+            .for_each(|&attempt| self.folder(attempt).stop());
+        cancelled
+            .iter()
+            .filter(|_| self.role == Role::Command)
+            .for_each(|&attempt| self.see_through(attempt, true));
         Ok(())
     }
 
     fn search_path(&self) -> &str {
-        self.search_path.get_or_init(|| search_path(&self.workspace.store, &self.program))
+        self.search_path
+            .get_or_init(|| search_path(&self.workspace.store, &self.program))
     }
 }
 
@@ -215,9 +248,18 @@ pub fn search_path(store: &Path, program: &Path) -> String {
     let (link, draft) = (own.join("relevo"), own.join("draft"));
     if link.read_link().ok().as_deref() != Some(program) {
         let _ = (std::fs::create_dir_all(&own), std::fs::remove_file(&draft));
-        let _ = std::os::unix::fs::symlink(program, &draft).and_then(|()| std::fs::rename(&draft, &link));
+        let _ = std::os::unix::fs::symlink(program, &draft)
+            .and_then(|()| std::fs::rename(&draft, &link));
     }
     let usable = link.exists() && !own.to_string_lossy().contains(':');
-    let first = if usable { &own } else { program.parent().unwrap_or(&own) };
-    format!("{}:{}", first.display(), std::env::var("PATH").unwrap_or_else(|_| "/usr/bin:/bin".to_owned()))
+    let first = if usable {
+        &own
+    } else {
+        program.parent().unwrap_or(&own)
+    };
+    format!(
+        "{}:{}",
+        first.display(),
+        std::env::var("PATH").unwrap_or_else(|_| "/usr/bin:/bin".to_owned())
+    )
 }

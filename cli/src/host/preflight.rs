@@ -11,19 +11,31 @@ use super::Host;
 impl Host {
     /// With `ask_when`, a card that has a `when` may lack its inputs: that command may find that there is nothing to do.
     pub(super) fn preflight(&self, card: &Dossier, ask_when: bool) -> Result<Option<Reason>> {
-        if let Some(name) =
-            card.fields.notify.as_ref().filter(|name| !self.workspace.settings.current().channels.contains_key(*name))
-        {
-            let reason = Reason::new(Code::ChannelMissing, format!("the settings have no channel `{name}`"));
-            return Ok(Some(
-                reason.with_hint("define it under [channels] in relevo.toml; the card then goes on by itself"),
-            ));
+        if let Some(name) = card.fields.notify.as_ref().filter(|name| {
+            !self
+                .workspace
+                .settings
+                .current()
+                .channels
+                .contains_key(*name)
+        }) {
+            let reason = Reason::new(
+                Code::ChannelMissing,
+                format!("the settings have no channel `{name}`"),
+            );
+            return Ok(Some(reason.with_hint(
+                "define it under [channels] in relevo.toml; the card then goes on by itself",
+            )));
         }
         if let Err(reason) = self.agent_plan(card, None)? {
             return Ok(Some(reason));
         }
         let folder_only = card.status.closing || (ask_when && card.fields.when.is_some());
-        match missing_input(&self.workspace.root, &as_placed(&self.workspace, card), folder_only) {
+        match missing_input(
+            &self.workspace.root,
+            &as_placed(&self.workspace, card),
+            folder_only,
+        ) {
             Some(missing) if inherited_skip(&self.engine, card)?.is_none() => Ok(Some(missing)),
             _ => Ok(None),
         }
@@ -31,7 +43,9 @@ impl Host {
 
     pub fn unblock_supplied(&self) -> Result<()> {
         self.release_settled_questions()?;
-        let blocked: Vec<_> = self.engine.look(|state| state.missing().iter().map(|id| state.status(id)).collect())?;
+        let blocked: Vec<_> = self
+            .engine
+            .look(|state| state.missing().iter().map(|id| state.status(id)).collect())?;
         let (settings, mut requests) = (self.workspace.settings.current(), Vec::new());
         for card in self.engine.dossiers(blocked)? {
             if self.preflight(&card, false)?.is_none()
@@ -40,7 +54,10 @@ impl Host {
             {
                 requests.push(Request::new(
                     &Actor::engine(),
-                    Command::Unblock { card: card.status.id, seen: card.status.last },
+                    Command::Unblock {
+                        card: card.status.id,
+                        seen: card.status.last,
+                    },
                 ));
             }
         }

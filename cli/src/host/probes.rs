@@ -57,16 +57,26 @@ impl Host {
         let mut probes = lock(&self.probes.0);
         let first_delay = FIRST_DELAY.min(self.workspace.settings.current().round);
         // One on a remote worker is tried by its cards.
-        for (name, outage) in
-            self.engine.look(|state| state.outages().clone())?.into_iter().filter(|(name, _)| !name.contains('@'))
+        for (name, outage) in self
+            .engine
+            .look(|state| state.outages().clone())?
+            .into_iter()
+            .filter(|(name, _)| !name.contains('@'))
         {
             // A relapse keeps the delay that had been reached, so that a harness that flaps does so ever more slowly.
-            let earlier = probes.get(&name).copied().filter(|(_, last)| outage.since.since(*last) < LONGEST_DELAY);
-            let (count, last) = earlier.map_or((0, outage.since), |(count, last)| (count, last.max(outage.since)));
+            let earlier = probes
+                .get(&name)
+                .copied()
+                .filter(|(_, last)| outage.since.since(*last) < LONGEST_DELAY);
+            let (count, last) = earlier.map_or((0, outage.since), |(count, last)| {
+                (count, last.max(outage.since))
+            });
             let delay = Span::from_millis(first_delay.millis() << count.min(20)).min(LONGEST_DELAY);
             // An outage from before this engine started is tried at once: whoever restarted it may have cured it.
             let just_reset = outage.until.is_some_and(|reset| reset > last);
-            let waits = !just_reset && (count > 0 || outage.since >= self.started) && Time::now() < last + delay;
+            let waits = !just_reset
+                && (count > 0 || outage.since >= self.started)
+                && Time::now() < last + delay;
             if waits || outage.until.is_some_and(|reset| Time::now() < reset) {
                 continue;
             }
@@ -79,26 +89,37 @@ impl Host {
     fn probe(&self, name: &str, known: &Outage) -> Result<()> {
         // One that has left the settings can hold nothing up.
         if let Ok(harness) = self.workspace.settings.current().harness_named(name) {
-            let (brief, end) =
-                match self.run_probe(Choice { name: name.to_owned(), harness, is_fallback: false }, known) {
-                    Ok(ended) => ended,
-                    Err(error) => return Err(super::attempt::engine_trouble(error)),
-                };
+            let (brief, end) = match self.run_probe(
+                Choice {
+                    name: name.to_owned(),
+                    harness,
+                    is_fallback: false,
+                },
+                known,
+            ) {
+                Ok(ended) => ended,
+                Err(error) => return Err(super::attempt::engine_trouble(error)),
+            };
             if let Some(reason) = outage(&end) {
                 return self.mark_down(&brief, reason, &end);
             }
-            let answered = end
-                .report
-                .as_ref()
-                .is_some_and(|report| report.worked || report.ending == Some(ClientEnding::BadRequest));
+            let answered = end.report.as_ref().is_some_and(|report| {
+                report.worked || report.ending == Some(ClientEnding::BadRequest)
+            });
             // A script may well fail on a prompt that is not a card; what matters is that its outage is over.
-            let script_ran =
-                matches!(end.exit, Exit::Status(_)) && known.reason.code != Code::Crash && self.is_script(name);
+            let script_ran = matches!(end.exit, Exit::Status(_))
+                && known.reason.code != Code::Crash
+                && self.is_script(name);
             if !(end.went_well() || answered || script_ran) {
                 return Ok(());
             }
         }
-        self.engine.command(&Actor::engine(), Command::Announce(Change::HarnessUp { harness: name.to_owned() }))?;
+        self.engine.command(
+            &Actor::engine(),
+            Command::Announce(Change::HarnessUp {
+                harness: name.to_owned(),
+            }),
+        )?;
         alerts::update_gates(&self.engine, &self.workspace)
     }
 
@@ -115,17 +136,27 @@ impl Host {
         let folder = AttemptFolder::for_probe(&workspace.store, &choice.name);
         let asker = Agent {
             tools: Some(Vec::new()),
-            model_by_harness: known.model.iter().map(|model| (choice.name.clone(), model.clone())).collect(),
+            model_by_harness: known
+                .model
+                .iter()
+                .map(|model| (choice.name.clone(), model.clone()))
+                .collect(),
             ..Agent::default()
         };
         let agent = AgentPlan {
             prompt: PROBE_PROMPT.to_owned(),
             ..agent_plan(&asker, &choice, &settings, &self.program.to_string_lossy())
         };
-        let (brief, scratch) = (agent.brief.clone(), folder.path().to_string_lossy().into_owned());
+        let (brief, scratch) = (
+            agent.brief.clone(),
+            folder.path().to_string_lossy().into_owned(),
+        );
         let plan = Plan {
             workspace: workspace.root.clone(),
-            fields: CardSpec { outputs: vec![format!("{scratch}/reply")], ..CardSpec::titled("probe") },
+            fields: CardSpec {
+                outputs: vec![format!("{scratch}/reply")],
+                ..CardSpec::titled("probe")
+            },
             card_file: serde_json::json!({ "title": "probe" }),
             env: [(PROBE_VARIABLE.to_owned(), "1".to_owned())].into(),
             agent: Some(agent),
@@ -133,9 +164,20 @@ impl Host {
             log_limit: 1 << 20,
             ..Plan::default()
         };
-        let credentials = credentials::credentials(&plan, None, self.search_path(), workspace, &settings);
+        let credentials =
+            credentials::credentials(&plan, None, self.search_path(), workspace, &settings);
         folder.begin(&plan)?;
-        let driver = Driver::new(&plan, &credentials, &NoBoard, &self.keepers, &workspace.store).in_folder(folder);
-        driver.prepare().and_then(|_| driver.work()).map(|end| (brief, end))
+        let driver = Driver::new(
+            &plan,
+            &credentials,
+            &NoBoard,
+            &self.keepers,
+            &workspace.store,
+        )
+        .in_folder(folder);
+        driver
+            .prepare()
+            .and_then(|_| driver.work())
+            .map(|end| (brief, end))
     }
 }

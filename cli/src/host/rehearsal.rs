@@ -34,9 +34,16 @@ pub struct Rehearsal {
 }
 
 impl Host {
-    pub fn rehearse(root: &Path, rehearsal: Rehearsal, stops: &Receiver<i32>) -> Result<AttemptRow> {
+    pub fn rehearse(
+        root: &Path,
+        rehearsal: Rehearsal,
+        stops: &Receiver<i32>,
+    ) -> Result<AttemptRow> {
         let workspace = Arc::new(Workspace::at(root)?);
-        assert!(workspace.store.starts_with(root), "a scratch copy has a store of its own");
+        assert!(
+            workspace.store.starts_with(root),
+            "a scratch copy has a store of its own"
+        );
         let host = Self::open(&workspace, Role::Command)?;
         let server = Server::start(&host, None)?;
         let row = host.run_alone(rehearsal, stops);
@@ -48,10 +55,26 @@ impl Host {
 
     fn run_alone(&self, rehearsal: Rehearsal, stops: &Receiver<i32>) -> Result<AttemptRow> {
         let card = self.engine.add(&Actor::engine(), rehearsal.card.clone())?;
-        let Status { last: seen, executor, .. } = self.engine.dossier(card.into())?.status;
-        self.engine.command(&actor_for(&executor), Command::Take { card, seen, assignee: None })?;
+        let Status {
+            last: seen,
+            executor,
+            ..
+        } = self.engine.dossier(card.into())?.status;
+        self.engine.command(
+            &actor_for(&executor),
+            Command::Take {
+                card,
+                seen,
+                assignee: None,
+            },
+        )?;
         let mut plan = self.plan(&self.engine.dossier(card.into())?)?;
-        secrets_of(&plan.fields, &self.workspace, &self.workspace.settings.current()).map_err(refusal)?;
+        secrets_of(
+            &plan.fields,
+            &self.workspace,
+            &self.workspace.settings.current(),
+        )
+        .map_err(refusal)?;
         let own = std::mem::replace(&mut plan.card_file, rehearsal.card_file.clone());
         for name in ["title", "body", "inputs", "outputs", "dir", "run", "check"] {
             plan.card_file[name] = own[name].clone();
@@ -59,7 +82,12 @@ impl Host {
         plan.env = rehearsal.env.clone();
         plan.shown_attempt = Some(rehearsal.attempt);
         plan.under_review = plan.fields.reviews.then(Vec::new);
-        plan.agent = plan.fields.agent.as_ref().map(|name| self.rehearsed_agent(name, &plan, rehearsal)).transpose()?;
+        plan.agent = plan
+            .fields
+            .agent
+            .as_ref()
+            .map(|name| self.rehearsed_agent(name, &plan, rehearsal))
+            .transpose()?;
         let folder = self.folder(plan.attempt);
         folder.begin(&plan).map_err(engine_trouble)?;
         let (working, finished) = crossbeam_channel::bounded::<()>(0);
@@ -72,11 +100,23 @@ impl Host {
     }
 
     fn rehearsed_agent(&self, name: &str, plan: &Plan, rehearsal: Rehearsal) -> Result<AgentPlan> {
-        let (agent, settings) = (self.workspace.agents.get(name)?, self.workspace.settings.current());
+        let (agent, settings) = (
+            self.workspace.agents.get(name)?,
+            self.workspace.settings.current(),
+        );
         let (brief, prompt) = rehearsal.recorded.unzip();
-        let choice = match rehearsal.harness.or(brief.as_ref().map(|brief| brief.harness.clone())) {
-            Some(name) => Choice { harness: settings.harness_named(&name)?, name, is_fallback: false },
-            None => choose(&agent, &settings, Some(&plan.fields), &BTreeMap::new()).map_err(refusal)?,
+        let choice = match rehearsal
+            .harness
+            .or(brief.as_ref().map(|brief| brief.harness.clone()))
+        {
+            Some(name) => Choice {
+                harness: settings.harness_named(&name)?,
+                name,
+                is_fallback: false,
+            },
+            None => {
+                choose(&agent, &settings, Some(&plan.fields), &BTreeMap::new()).map_err(refusal)?
+            }
         };
         // A recorded prompt holds its skills, whatever has become of them.
         let bare = |reason| {
@@ -85,21 +125,39 @@ impl Host {
                 .map(|_| agent_plan(&agent, &choice, &settings, &self.program.to_string_lossy()))
                 .ok_or(reason)
         };
-        let mut planned = self.brief(&agent, &choice, plan).or_else(bare).map_err(refusal)?;
+        let mut planned = self
+            .brief(&agent, &choice, plan)
+            .or_else(bare)
+            .map_err(refusal)?;
         // A prompt says how to report, which differs between scripts, bare models and clients.
-        let manner = |kind| Some(kind).filter(|kind| matches!(kind, HarnessKind::Command | HarnessKind::Openai));
-        let then = brief.as_ref().and_then(|brief| settings.harness_named(&brief.harness).ok());
-        if let Some(prompt) =
-            prompt.filter(|_| then.is_some_and(|then| manner(then.kind()) == manner(choice.harness.kind())))
-        {
+        let manner = |kind| {
+            Some(kind).filter(|kind| matches!(kind, HarnessKind::Command | HarnessKind::Openai))
+        };
+        let then = brief
+            .as_ref()
+            .and_then(|brief| settings.harness_named(&brief.harness).ok());
+        if let Some(prompt) = prompt.filter(|_| {
+            then.is_some_and(|then| manner(then.kind()) == manner(choice.harness.kind()))
+        }) {
             (planned.prompt, planned.prompt_is_final) = (prompt, true);
         }
-        let model_then = brief.filter(|brief| brief.harness == choice.name).map(|brief| brief.model);
-        planned.brief.model = rehearsal.model.or(model_then.unwrap_or(planned.brief.model));
-        Ok(AgentPlan { prompt: rehearsal.redirects.apply(&planned.prompt), max_usd: plan.fields.budget, ..planned })
+        let model_then = brief
+            .filter(|brief| brief.harness == choice.name)
+            .map(|brief| brief.model);
+        planned.brief.model = rehearsal
+            .model
+            .or(model_then.unwrap_or(planned.brief.model));
+        Ok(AgentPlan {
+            prompt: rehearsal.redirects.apply(&planned.prompt),
+            max_usd: plan.fields.budget,
+            ..planned
+        })
     }
 }
 
 fn refusal(reason: Reason) -> Error {
-    Error::refused(format!("the attempt cannot be replayed: {}", reason.message))
+    Error::refused(format!(
+        "the attempt cannot be replayed: {}",
+        reason.message
+    ))
 }

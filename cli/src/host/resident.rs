@@ -26,7 +26,11 @@ pub struct Holder {
 
 impl Holder {
     pub fn of(host: &Host) -> Self {
-        Self { pid: std::process::id(), role: host.role, search_path: std::env::var("PATH").unwrap_or_default() }
+        Self {
+            pid: std::process::id(),
+            role: host.role,
+            search_path: std::env::var("PATH").unwrap_or_default(),
+        }
     }
 
     /// The last resident that did not leave cleanly, whether or not it lives.
@@ -59,17 +63,28 @@ pub struct Resident {
 
 impl Resident {
     pub fn start(host: Arc<Host>, share: Share, network: Option<Network>) -> Result<Self> {
-        host.leaves_work.store(share.only_tagged, std::sync::atomic::Ordering::Relaxed);
+        host.leaves_work
+            .store(share.only_tagged, std::sync::atomic::Ordering::Relaxed);
         let server = Server::start(&host, network)?;
         if Holder::noted(&host.workspace.store).is_some_and(|dead| dead.role == Role::Serve) {
             alerts::note_crash(&host.workspace);
         }
-        let _ =
-            std::fs::write(host.workspace.store.join(HOLDER_FILE), serde_json::json!(Holder::of(&host)).to_string());
+        let _ = std::fs::write(
+            host.workspace.store.join(HOLDER_FILE),
+            serde_json::json!(Holder::of(&host)).to_string(),
+        );
         let ((orders, inbox), (staying, leaving)) = (unbounded(), bounded(0));
         let dispatcher = (!host.follows()).then(|| Dispatcher::new(host.clone(), share));
-        let dispatcher = dispatcher.map(|dispatcher| std::thread::spawn(move || dispatcher.run(&inbox)));
-        let resident = Self { host, server, orders, dispatcher, staying, leaving };
+        let dispatcher =
+            dispatcher.map(|dispatcher| std::thread::spawn(move || dispatcher.run(&inbox)));
+        let resident = Self {
+            host,
+            server,
+            orders,
+            dispatcher,
+            staying,
+            leaving,
+        };
         if resident.host.follows() {
             return Ok(resident);
         }
@@ -89,13 +104,20 @@ impl Resident {
     /// Runs a pass on a thread of its own until the resident leaves. Each says how long to wait for the next.
     pub fn repeat(&self, mut pass: impl FnMut(&Host) -> Duration + Send + 'static) {
         let (host, leaving) = (self.host.clone(), self.leaving.clone());
-        std::thread::spawn(move || while leaving.recv_timeout(pass(&host)) == Err(RecvTimeoutError::Timeout) {});
+        std::thread::spawn(move || {
+            while leaving.recv_timeout(pass(&host)) == Err(RecvTimeoutError::Timeout) {}
+        });
     }
 
     /// Ends the running attempts at no cost to their cards. It gives up waiting for them once `impatient` says so.
     pub fn interrupt(&self, impatient: impl Fn() -> bool) {
         let _ = self.orders.send(Order::Interrupt);
-        while self.dispatcher.as_ref().is_some_and(|dispatcher| !dispatcher.is_finished()) && !impatient() {
+        while self
+            .dispatcher
+            .as_ref()
+            .is_some_and(|dispatcher| !dispatcher.is_finished())
+            && !impatient()
+        {
             std::thread::sleep(Duration::from_millis(10));
         }
     }
@@ -111,7 +133,9 @@ impl Resident {
         let _ = self.dispatcher.map(JoinHandle::join);
         drop(self.staying);
         // Nobody may come after a `run`, so it sends the alerts for what it saw.
-        if self.host.role == Role::Run && alerts::pass(&self.host.engine, &self.host.workspace).is_ok() {
+        if self.host.role == Role::Run
+            && alerts::pass(&self.host.engine, &self.host.workspace).is_ok()
+        {
             send_alerts(&self.host);
         }
         if !self.host.follows() {
@@ -130,7 +154,8 @@ impl Resident {
 
 fn keep_house(host: &Host) -> Duration {
     let start = Instant::now();
-    host.engine.set_policy(host.workspace.settings.current().policy());
+    host.engine
+        .set_policy(host.workspace.settings.current().policy());
     host.workspace.save_settings();
     if let Err(error) = host
         .unblock_supplied()

@@ -25,17 +25,25 @@ pub struct Shared {
 }
 
 pub fn database_address(workspace: &Workspace) -> Result<Option<Address>> {
-    let Some(source) = workspace.settings.current().store.url.clone() else { return Ok(None) };
+    let Some(source) = workspace.settings.current().store.url.clone() else {
+        return Ok(None);
+    };
     let unreadable = |cause| Error::invalid(format!("`store.url` cannot be read: {cause}"));
     let url = workspace.secrets.value(&source).map_err(unreadable);
-    url.and_then(|url| Address::parse(&url, &workspace.root)).map(Some).map_err(|error| error.at(SETTINGS_FILE))
+    url.and_then(|url| Address::parse(&url, &workspace.root))
+        .map(Some)
+        .map_err(|error| error.at(SETTINGS_FILE))
 }
 
 impl Shared {
     pub fn open(workspace: &Workspace, address: &Address, role: Role) -> Result<(Engine, Self)> {
         if Folder::holds_log(&workspace.store) {
-            return Err(Error::unavailable("the settings have a `store.url`, and the board is in this folder")
-                .with_hint("remove `store.url`; or `relevo store move postgres` takes the board there"));
+            return Err(Error::unavailable(
+                "the settings have a `store.url`, and the board is in this folder",
+            )
+            .with_hint(
+                "remove `store.url`; or `relevo store move postgres` takes the board there",
+            ));
         }
         workspace.make_own_folders()?;
         // First, so that a command does not disturb the lead while a server holds this folder.
@@ -46,13 +54,28 @@ impl Shared {
         }
         let (follows, lease_file) = (!database.take_lead()?, workspace.store.join("lease"));
         if follows && role == Role::Run {
-            return Err(Error::new(ErrorKind::Busy, "another machine leads the board"));
+            return Err(Error::new(
+                ErrorKind::Busy,
+                "another machine leads the board",
+            ));
         }
         if !follows {
-            keep_leading(&database, (role != Role::Command).then(|| LeaseFile(lease_file.clone())))?;
+            keep_leading(
+                &database,
+                (role != Role::Command).then(|| LeaseFile(lease_file.clone())),
+            )?;
         }
-        let options = Options { follows, serves_workers: true, ..Options::default() };
-        let engine = Engine::open_on(&workspace.store, database.clone(), database.identity.secret, options);
+        let options = Options {
+            follows,
+            serves_workers: true,
+            ..Options::default()
+        };
+        let engine = Engine::open_on(
+            &workspace.store,
+            database.clone(),
+            database.identity.secret,
+            options,
+        );
         let engine = engine.map_err(|error| match error.kind() {
             ErrorKind::Damaged if !error.message().contains("newer Relevo") => error.with_hint(format!(
                 "the database may have gone back in time: fail over to a standby that has it all; to accept the loss, delete {}/head on every server",
@@ -60,21 +83,34 @@ impl Shared {
             )),
             _ => error,
         })?;
-        Ok((engine, Self { database, follows, lease_file, leader: Mutex::default() }))
+        Ok((
+            engine,
+            Self {
+                database,
+                follows,
+                lease_file,
+                leader: Mutex::default(),
+            },
+        ))
     }
 }
 
 pub fn keep_leading(database: &Arc<Database>, keepers: Option<LeaseFile>) -> Result<()> {
     let renew = move |database: &Database| {
         let until = database.renew(None)?;
-        keepers.iter().try_for_each(|file| file.extend(until).map_err(|error| Error::io("write", &file.0, error)))
+        keepers.iter().try_for_each(|file| {
+            file.extend(until)
+                .map_err(|error| Error::io("write", &file.0, error))
+        })
     };
     renew(database)?;
     let database = Arc::downgrade(database);
     std::thread::spawn(move || {
         loop {
             std::thread::sleep(RENEW_EVERY);
-            let Some(database) = database.upgrade().filter(|database| database.leads()) else { return };
+            let Some(database) = database.upgrade().filter(|database| database.leads()) else {
+                return;
+            };
             if let Err(error) = renew(&database) {
                 tracing::debug!(%error, "cannot renew the lead");
             }
@@ -90,20 +126,27 @@ impl Host {
 
     /// Whether it led, and another may by now.
     pub fn is_deposed(&self) -> bool {
-        self.shared.as_ref().is_some_and(|shared| !shared.follows && !shared.database.leads())
+        self.shared
+            .as_ref()
+            .is_some_and(|shared| !shared.follows && !shared.database.leads())
     }
 
     /// Whether the database has less than this host has seen in it.
     pub fn has_gone_back(&self) -> bool {
         match (self.engine.look(State::seq), &self.shared) {
-            (Ok(seen), Some(shared)) => shared.database.standing().is_ok_and(|standing| standing.seq < seen),
+            (Ok(seen), Some(shared)) => shared
+                .database
+                .standing()
+                .is_ok_and(|standing| standing.seq < seen),
             (seen, _) => seen.is_err_and(|error| error.kind() == ErrorKind::Damaged),
         }
     }
 
     /// Takes in what the leader has written, so that whatever was acknowledged before this call can be read after it.
     pub fn catch_up(&self) -> Result<Option<Standing>> {
-        let Some(shared) = &self.shared else { return Ok(None) };
+        let Some(shared) = &self.shared else {
+            return Ok(None);
+        };
         let standing = shared.database.standing()?;
         self.keys.take_shared(&standing.keys)?;
         if shared.follows && standing.seq != self.engine.look(State::seq)? {

@@ -18,10 +18,19 @@ pub enum Pool {
 }
 
 /// The pools that an attempt of this executor would count against, each with its size.
-pub fn pools(host: &Host, executor: &Executor, processes: Option<usize>) -> Result<Vec<(Pool, usize)>> {
+pub fn pools(
+    host: &Host,
+    executor: &Executor,
+    processes: Option<usize>,
+) -> Result<Vec<(Pool, usize)>> {
     let settings = host.workspace.settings.current();
-    let (processes, own) =
-        ((Pool::Processes, processes.unwrap_or(settings.concurrency.get())), Pool::Own(executor.clone()));
+    let (processes, own) = (
+        (
+            Pool::Processes,
+            processes.unwrap_or(settings.concurrency.get()),
+        ),
+        Pool::Own(executor.clone()),
+    );
     Ok(match executor {
         Executor::Queue(_) => vec![(own, 0)],
         // These start no process. Messages go one at a time so that they arrive in order.
@@ -29,15 +38,38 @@ pub fn pools(host: &Host, executor: &Executor, processes: Option<usize>) -> Resu
         Executor::Flow => vec![(own, processes.1)],
         Executor::Command => vec![processes],
         Executor::Agent(name) => {
-            let (agent, outages) =
-                (agent_named(&host.workspace, name).ok(), host.engine.look(|state| state.outages().clone())?);
-            let harness = agent.as_ref().and_then(|agent| choose(agent, &settings, None, &outages).ok());
-            let harness = harness
-                .map(|choice| (Pool::Harness(choice.name), choice.harness.concurrency.map_or(usize::MAX, usize::from)));
+            let (agent, outages) = (
+                agent_named(&host.workspace, name).ok(),
+                host.engine.look(|state| state.outages().clone())?,
+            );
+            let harness = agent
+                .as_ref()
+                .and_then(|agent| choose(agent, &settings, None, &outages).ok());
+            let harness = harness.map(|choice| {
+                (
+                    Pool::Harness(choice.name),
+                    choice.harness.concurrency.map_or(usize::MAX, usize::from),
+                )
+            });
             let executor = executor.clone();
-            let (_, on_workers) = host.engine.look(move |state| state.attempts_of(&executor))?;
-            let own = (own, agent.and_then(|agent| agent.concurrency).unwrap_or(usize::MAX).saturating_sub(on_workers));
-            [processes, (Pool::Agents, settings.agent_concurrency.get()), own].into_iter().chain(harness).collect()
+            let (_, on_workers) = host
+                .engine
+                .look(move |state| state.attempts_of(&executor))?;
+            let own = (
+                own,
+                agent
+                    .and_then(|agent| agent.concurrency)
+                    .unwrap_or(usize::MAX)
+                    .saturating_sub(on_workers),
+            );
+            [
+                processes,
+                (Pool::Agents, settings.agent_concurrency.get()),
+                own,
+            ]
+            .into_iter()
+            .chain(harness)
+            .collect()
         }
     })
 }
@@ -52,10 +84,16 @@ impl Slots {
     }
 
     pub fn room_in(&self, pools: &[(Pool, usize)]) -> usize {
-        pools.iter().map(|(pool, size)| size.saturating_sub(self.0.get(pool).copied().unwrap_or(0))).min().unwrap_or(0)
+        pools
+            .iter()
+            .map(|(pool, size)| size.saturating_sub(self.0.get(pool).copied().unwrap_or(0)))
+            .min()
+            .unwrap_or(0)
     }
 
     pub fn take(&mut self, pools: &[(Pool, usize)]) {
-        pools.iter().for_each(|(pool, _)| *self.0.entry(pool.clone()).or_default() += 1);
+        pools
+            .iter()
+            .for_each(|(pool, _)| *self.0.entry(pool.clone()).or_default() += 1);
     }
 }

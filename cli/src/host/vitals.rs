@@ -29,11 +29,16 @@ impl Vitals {
     }
 
     pub fn note_trouble(&self, error: &dyn std::fmt::Display) {
-        *self.trouble.lock().unwrap_or_else(PoisonError::into_inner) = Some((awake_ms(), error.to_string()));
+        *self.trouble.lock().unwrap_or_else(PoisonError::into_inner) =
+            Some((awake_ms(), error.to_string()));
     }
 
     pub fn dispatch_problem(&self) -> Option<Reason> {
-        let trouble = self.trouble.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let trouble = self
+            .trouble
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
         let message = match trouble.filter(|(when, _)| awake_ms() < when + TROUBLE_LASTS_MS) {
             Some((_, error)) => format!("the engine cannot run cards: {error}"),
             None if self.looks_since_pass.fetch_add(1, Relaxed) > MOST_LOOKS_WITHOUT_A_PASS => {
@@ -42,8 +47,9 @@ impl Vitals {
             None => return None,
         };
         Some(
-            Reason::new(Code::DispatchFailing, message)
-                .with_hint("check the disks of the workspace and the store; a restart loses no work"),
+            Reason::new(Code::DispatchFailing, message).with_hint(
+                "check the disks of the workspace and the store; a restart loses no work",
+            ),
         )
     }
 

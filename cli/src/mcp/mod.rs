@@ -22,7 +22,10 @@ pub fn serve(client: &Client, is_probe: bool) -> Result<()> {
         None if is_probe => Vec::new(),
         None => assistant::offered(),
     };
-    let board = Board { client: client.clone(), tools };
+    let board = Board {
+        client: client.clone(),
+        tools,
+    };
     runtime()?.block_on(async {
         let running = board
             .serve(rmcp::transport::stdio())
@@ -56,8 +59,18 @@ impl ServerHandler for Board {
     ) -> Result<CallToolResponse, ErrorData> {
         let client = self.client.clone();
         let is_assistant = client.token.is_none() && !self.tools.is_empty();
-        let call = if is_assistant { assistant::call } else { tools::call };
-        let call = move || call(&client, &request.name, request.arguments.unwrap_or_default());
+        let call = if is_assistant {
+            assistant::call
+        } else {
+            tools::call
+        };
+        let call = move || {
+            call(
+                &client,
+                &request.name,
+                request.arguments.unwrap_or_default(),
+            )
+        };
         let result = match tokio::task::spawn_blocking(call)
             .await
             .map_err(|error| ErrorData::internal_error(error.to_string(), None))?

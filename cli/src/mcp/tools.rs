@@ -10,14 +10,37 @@ const TEXT: (&str, &str) = ("text", "string");
 pub const CARD: (&str, &str) = ("card", "string");
 
 /// The first `required` arguments must be given.
-pub fn tool(name: &'static str, description: &'static str, arguments: &[(&str, &str)], required: usize) -> Tool {
+pub fn tool(
+    name: &'static str,
+    description: &'static str,
+    arguments: &[(&str, &str)],
+    required: usize,
+) -> Tool {
     let schema = |kind: &str| {
-        if kind == "list" { json!({ "type": "array", "items": { "type": "string" } }) } else { json!({ "type": kind }) }
+        if kind == "list" {
+            json!({ "type": "array", "items": { "type": "string" } })
+        } else {
+            json!({ "type": kind })
+        }
     };
-    let properties: Fields = arguments.iter().map(|(name, kind)| ((*name).to_owned(), schema(kind))).collect();
+    let properties: Fields = arguments
+        .iter()
+        .map(|(name, kind)| ((*name).to_owned(), schema(kind)))
+        .collect();
     let required: Vec<_> = arguments[..required].iter().map(|(name, _)| name).collect();
-    let schema = [("type", json!("object")), ("properties", properties.into()), ("required", json!(required))];
-    Tool::new(name, description, schema.into_iter().map(|(key, value)| (key.to_owned(), value)).collect::<Fields>())
+    let schema = [
+        ("type", json!("object")),
+        ("properties", properties.into()),
+        ("required", json!(required)),
+    ];
+    Tool::new(
+        name,
+        description,
+        schema
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect::<Fields>(),
+    )
 }
 
 /// Only what this attempt may use.
@@ -79,16 +102,30 @@ pub fn offered(client: &Client, token: &Token) -> Result<Vec<Tool>> {
             2,
         ));
     }
-    let Abilities { loads_skills, searches_skills, spawns } = client.get("/v1/attempt/abilities", ())?;
-    tools.extend(
-        loads_skills.then(|| tool("skill", "Load one of your skills in full, by name.", &[("name", "string")], 1)),
-    );
-    tools.extend(
-        searches_skills
-            .then(|| tool("find_skills", "Search all your skills by what you need to do.", &[("query", "string")], 1)),
-    );
+    let Abilities {
+        loads_skills,
+        searches_skills,
+        spawns,
+    } = client.get("/v1/attempt/abilities", ())?;
+    tools.extend(loads_skills.then(|| {
+        tool(
+            "skill",
+            "Load one of your skills in full, by name.",
+            &[("name", "string")],
+            1,
+        )
+    }));
+    tools.extend(searches_skills.then(|| {
+        tool(
+            "find_skills",
+            "Search all your skills by what you need to do.",
+            &[("query", "string")],
+            1,
+        )
+    }));
     if spawns {
-        let texts = ["title", "agent", "flow", "notify", "key", "body", "review"].map(|name| (name, "string"));
+        let texts = ["title", "agent", "flow", "notify", "key", "body", "review"]
+            .map(|name| (name, "string"));
         let fields = [
             &texts[..],
             &["inputs", "outputs", "after", "skills"].map(|name| (name, "list")),
@@ -107,36 +144,54 @@ pub fn offered(client: &Client, token: &Token) -> Result<Vec<Tool>> {
 }
 
 pub fn call(client: &Client, name: &str, mut arguments: Fields) -> Result<String> {
-    let own = client.token.as_ref().ok_or_else(|| Error::invalid("there is no card"))?.card().to_string();
+    let own = client
+        .token
+        .as_ref()
+        .ok_or_else(|| Error::invalid("there is no card"))?
+        .card()
+        .to_string();
     let mut card = || {
         arguments
             .remove("card")
             .filter(|card| !card.is_null())
-            .map_or(own.clone(), |card| card.as_str().map_or_else(|| card.to_string(), str::to_owned))
+            .map_or(own.clone(), |card| {
+                card.as_str()
+                    .map_or_else(|| card.to_string(), str::to_owned)
+            })
     };
     match name {
-        "show" => client.get::<Value>(&card_route(&card(), ""), ()).map(|card| card.to_string()),
+        "show" => client
+            .get::<Value>(&card_route(&card(), ""), ())
+            .map(|card| card.to_string()),
         "note" => client
             .post::<Card>(&card_route(&card(), "/note"), arguments.into())
             .map(|card| format!("Noted on card {}.", card.id)),
         "add" => client
             .post::<Card>("/v1/cards", arguments.into())
             .map(|card| format!("It is card {}, which is {}.", card.id, card.state)),
-        "memory_load" => client
-            .get::<Recall>("/v1/memory", arguments)
-            .map(|recall| if recall.text.is_empty() { "The memory is empty.".to_owned() } else { recall.text }),
-        "memory_save" => {
-            client.post("/v1/memory/notes", arguments.into()).map(|MemoryFile { file }| format!("Saved in {file}."))
-        }
-        "skill" => client.load_skill(arguments.into()).map(|skill| skill.text),
-        "find_skills" => client.get::<Vec<SkillText>>("/v1/attempt/skills", arguments).map(|found| {
-            found
-                .into_iter()
-                .map(|skill| skill.text)
-                .reduce(|all, next| all + "\n" + &next)
-                .unwrap_or_else(|| "No skill matches. Try other words.".to_owned())
+        "memory_load" => client.get::<Recall>("/v1/memory", arguments).map(|recall| {
+            if recall.text.is_empty() {
+                "The memory is empty.".to_owned()
+            } else {
+                recall.text
+            }
         }),
-        "milestone" => client.post::<Card>("/v1/attempt/milestone", arguments.into()).map(|_| "Recorded.".to_owned()),
+        "memory_save" => client
+            .post("/v1/memory/notes", arguments.into())
+            .map(|MemoryFile { file }| format!("Saved in {file}.")),
+        "skill" => client.load_skill(arguments.into()).map(|skill| skill.text),
+        "find_skills" => client
+            .get::<Vec<SkillText>>("/v1/attempt/skills", arguments)
+            .map(|found| {
+                found
+                    .into_iter()
+                    .map(|skill| skill.text)
+                    .reduce(|all, next| all + "\n" + &next)
+                    .unwrap_or_else(|| "No skill matches. Try other words.".to_owned())
+            }),
+        "milestone" => client
+            .post::<Card>("/v1/attempt/milestone", arguments.into())
+            .map(|_| "Recorded.".to_owned()),
         "complete" | "skip" | "fail" | "ask" | "handoff" | "approve" | "reject" => client
             .post::<Card>(&format!("/v1/attempt/{name}"), arguments.into())
             .map(|_| "Recorded. Stop now.".to_owned()),

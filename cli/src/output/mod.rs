@@ -19,11 +19,20 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_unsafe(c) {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 fn is_unsafe(c: char) -> bool {
-    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    (c.is_control() && c != '\n' && c != '\t')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 pub fn one_line(text: &str) -> String {
@@ -45,7 +54,9 @@ fn write_bytes(bytes: &[u8]) {
 /// A pipe or a file gets the bytes as they are; a terminal gets them as text.
 pub fn write_content(bytes: &[u8]) {
     match io::IsTerminal::is_terminal(&io::stdout()) {
-        true => write_bytes(plain(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")).as_bytes()),
+        true => {
+            write_bytes(plain(&String::from_utf8_lossy(bytes).replace("\r\n", "\n")).as_bytes())
+        }
         false => write_bytes(bytes),
     }
 }
@@ -56,11 +67,26 @@ pub fn print(text: impl AsRef<str>) {
 
 /// One line of JSON for each.
 pub fn print_json<T: Serialize>(values: impl IntoIterator<Item = T>) {
-    let lines: String =
-        values.into_iter().map(|value| serde_json::to_string(&value).expect("views are JSON") + "\n").collect();
+    let lines: String = values
+        .into_iter()
+        .map(|value| serde_json::to_string(&value).expect("views are JSON") + "\n")
+        .collect();
     // JSON escapes only some of what a terminal acts on.
-    let escape = |c: char| if is_unsafe(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
-    write_bytes(if lines.contains(is_unsafe) { lines.chars().map(escape).collect() } else { lines }.as_bytes());
+    let escape = |c: char| {
+        if is_unsafe(c) {
+            format!("\\u{:04x}", c as u32)
+        } else {
+            c.to_string()
+        }
+    };
+    write_bytes(
+        if lines.contains(is_unsafe) {
+            lines.chars().map(escape).collect()
+        } else {
+            lines
+        }
+        .as_bytes(),
+    );
 }
 
 pub fn say(text: impl AsRef<str>) {
@@ -72,19 +98,30 @@ pub fn report(error: &Error, json: bool) {
         return say(serde_json::json!({ "error": error }).to_string());
     }
     say_labelled("error:", AnsiColor::Red, error.message());
-    error.place().inspect(|place| say_labelled(" -->", AnsiColor::Blue, place));
-    error.hint().inspect(|hint| say_labelled("hint:", AnsiColor::Cyan, hint));
+    error
+        .place()
+        .inspect(|place| say_labelled(" -->", AnsiColor::Blue, place));
+    error
+        .hint()
+        .inspect(|hint| say_labelled("hint:", AnsiColor::Cyan, hint));
 }
 
 fn say_labelled(label: &str, colour: AnsiColor, text: &str) {
-    let has_colour =
-        io::IsTerminal::is_terminal(&io::stderr()) && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let style = if has_colour { colour.on_default().bold() } else { Style::new() };
+    let has_colour = io::IsTerminal::is_terminal(&io::stderr())
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let style = if has_colour {
+        colour.on_default().bold()
+    } else {
+        Style::new()
+    };
     let _ = writeln!(io::stderr(), "{style}{label}{style:#} {}", plain(text));
 }
 
 pub fn local_time(time: Time) -> String {
-    DateTime::<Utc>::from(time).with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string()
+    DateTime::<Utc>::from(time)
+        .with_timezone(&Local)
+        .format("%Y-%m-%d %H:%M:%S")
+        .to_string()
 }
 
 /// Like `1 card` or `3 cards`.

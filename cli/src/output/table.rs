@@ -17,9 +17,16 @@ impl Table {
     pub fn new(header: &[&str], unbroken: usize) -> Self {
         let mut table = comfy_table::Table::new();
         table.load_style(presets::NOTHING);
-        let terminal = || terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0);
-        if let Some(width) = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).or_else(terminal) {
-            table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
+        let terminal =
+            || terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0);
+        if let Some(width) = std::env::var("COLUMNS")
+            .ok()
+            .and_then(|columns| columns.parse().ok())
+            .or_else(terminal)
+        {
+            table
+                .set_content_arrangement(ContentArrangement::Dynamic)
+                .set_width(width);
         }
         if !header.is_empty() {
             table.set_header(header);
@@ -53,17 +60,33 @@ impl Table {
 pub fn state_word(card: &Card) -> String {
     match card {
         Card { stuck: true, .. } => "stuck".to_owned(),
-        Card { outcome: Some(Outcome::Skipped), .. } => "skipped".to_owned(),
+        Card {
+            outcome: Some(Outcome::Skipped),
+            ..
+        } => "skipped".to_owned(),
         _ => card.state.to_string(),
     }
 }
 
 pub fn card_table(cards: &[Card], with_header: bool) -> Table {
-    let mut table = Table::new(if with_header { &["ID", "STATE", "TRIES", "TITLE", "WHY"] } else { &[] }, 3);
+    let mut table = Table::new(
+        if with_header {
+            &["ID", "STATE", "TRIES", "TITLE", "WHY"]
+        } else {
+            &[]
+        },
+        3,
+    );
     for card in cards {
-        let outdated = card.outdated.then(|| "outdated: a card that it was built on has run again".to_owned());
-        let why =
-            card.reason.as_ref().map(|reason| reason.message.clone()).or(outdated).or_else(|| card.summary.clone());
+        let outdated = card
+            .outdated
+            .then(|| "outdated: a card that it was built on has run again".to_owned());
+        let why = card
+            .reason
+            .as_ref()
+            .map(|reason| reason.message.clone())
+            .or(outdated)
+            .or_else(|| card.summary.clone());
         table.row([
             card.id.to_string(),
             state_word(card),
@@ -76,14 +99,28 @@ pub fn card_table(cards: &[Card], with_header: bool) -> Table {
 }
 
 pub fn event_table(events: &[Event], with_header: bool) -> Table {
-    let mut table = Table::new(if with_header { &["SEQ", "TIME", "CARD", "EVENT", "ACTOR", "WHAT"] } else { &[] }, 4);
+    let mut table = Table::new(
+        if with_header {
+            &["SEQ", "TIME", "CARD", "EVENT", "ACTOR", "WHAT"]
+        } else {
+            &[]
+        },
+        4,
+    );
     for event in events {
         let card = match (event.card, event.attempt) {
             (Some(card), Some(attempt)) => format!("{card}.{attempt}"),
             (card, _) => card.map(|card| card.to_string()).unwrap_or_default(),
         };
         let (seq, kind) = (event.seq.to_string(), event.change.kind().to_owned());
-        table.row([seq, local_time(event.time), card, kind, event.actor.to_string(), describe(&event.change)]);
+        table.row([
+            seq,
+            local_time(event.time),
+            card,
+            kind,
+            event.actor.to_string(),
+            describe(&event.change),
+        ]);
     }
     table
 }

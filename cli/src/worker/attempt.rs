@@ -40,8 +40,12 @@ struct FarBoard<'a> {
 
 impl Board for FarBoard<'_> {
     fn record(&self, change: Change) -> io::Result<()> {
-        let Change::Briefed { brief } = change else { return Ok(()) };
-        self.run.insist(|| self.run.tell("briefs", &brief)).map_err(io::Error::other)
+        let Change::Briefed { brief } = change else {
+            return Ok(());
+        };
+        self.run
+            .insist(|| self.run.tell("briefs", &brief))
+            .map_err(io::Error::other)
     }
 
     fn progress(&self) -> io::Result<(Option<Intent>, bool)> {
@@ -49,7 +53,12 @@ impl Board for FarBoard<'_> {
     }
 
     fn keep(&self, content: &[u8]) -> io::Result<()> {
-        self.is_working.get().then(|| self.run.upload(content)).transpose().map(drop).map_err(io::Error::other)
+        self.is_working
+            .get()
+            .then(|| self.run.upload(content))
+            .transpose()
+            .map(drop)
+            .map_err(io::Error::other)
     }
 
     fn work_ended(&self, _: &StepEnd, measured: Option<Change>) -> io::Result<()> {
@@ -65,8 +74,12 @@ impl Board for FarBoard<'_> {
 impl Machine {
     pub(super) fn see_through(&self, assignment: Assignment) {
         let attempt = assignment.plan.attempt;
-        let run =
-            Run { machine: self, attempt, folder: AttemptFolder::new(&self.store, attempt), lease: assignment.lease };
+        let run = Run {
+            machine: self,
+            attempt,
+            folder: AttemptFolder::new(&self.store, attempt),
+            lease: assignment.lease,
+        };
         let (working, finished) = crossbeam_channel::bounded::<()>(0);
         tracing::info!(card = attempt.card, attempt = attempt.number, "starting");
         let told = std::thread::scope(|scope| {
@@ -82,11 +95,21 @@ impl Machine {
             });
             let (_working, mut measured) = (working, None);
             let ending = match run.work(assignment, &mut measured) {
-                Ok((end, files)) => Ending { end, measured, files, trouble: None },
+                Ok((end, files)) => Ending {
+                    end,
+                    measured,
+                    files,
+                    trouble: None,
+                },
                 Err(error) => {
-                    let trouble =
-                        (error.kind() != ErrorKind::Refused && !is_passing(&error)).then(|| error.to_string());
-                    Ending { end: StepEnd::silent(Exit::Stopped), measured, files: Vec::new(), trouble }
+                    let trouble = (error.kind() != ErrorKind::Refused && !is_passing(&error))
+                        .then(|| error.to_string());
+                    Ending {
+                        end: StepEnd::silent(Exit::Stopped),
+                        measured,
+                        files: Vec::new(),
+                        trouble,
+                    }
                 }
             };
             run.insist(|| run.tell::<()>("endings", &ending))
@@ -108,15 +131,23 @@ fn trouble(error: io::Error) -> Error {
 
 impl Run<'_> {
     fn tell<T: DeserializeOwned>(&self, what: &str, news: impl Serialize) -> Result<T> {
-        let about = About { from: self.machine.from.clone(), attempt: self.attempt, news };
-        self.machine.client.post(&format!("/v1/worker/{what}"), json!(about))
+        let about = About {
+            from: self.machine.from.clone(),
+            attempt: self.attempt,
+            news,
+        };
+        self.machine
+            .client
+            .post(&format!("/v1/worker/{what}"), json!(about))
     }
 
     /// Waits out a change of leader, or any outage: a result is worth handing in for as long as a server may take it.
     fn insist<T>(&self, mut call: impl FnMut() -> Result<T>) -> Result<T> {
         loop {
             match call() {
-                Err(error) if is_passing(&error) && !self.machine.is_leaving.load(Ordering::Relaxed) => {
+                Err(error)
+                    if is_passing(&error) && !self.machine.is_leaving.load(Ordering::Relaxed) =>
+                {
                     std::thread::sleep(PAUSE)
                 }
                 answer => return answer,
@@ -125,7 +156,14 @@ impl Run<'_> {
     }
 
     fn upload(&self, content: &[u8]) -> Result<String> {
-        self.insist(|| self.machine.client.send(Method::POST, "/v1/worker/contents", (), content.to_vec().into()))
+        self.insist(|| {
+            self.machine.client.send(
+                Method::POST,
+                "/v1/worker/contents",
+                (),
+                content.to_vec().into(),
+            )
+        })
     }
 
     fn lease_file(&self) -> LeaseFile {
@@ -136,9 +174,13 @@ impl Run<'_> {
     fn renew(&self, last: &mut Renewed) -> Result<()> {
         loop {
             let (asked, mut stretch) = (awake_ms(), vec![0; LOG_STRETCH]);
-            let length =
-                File::open(self.folder.log()).and_then(|log| log.read_at(&mut stretch, last.logged)).unwrap_or(0);
-            let sent = LogStretch { offset: last.logged, hex: const_hex::encode(&stretch[..length]) };
+            let length = File::open(self.folder.log())
+                .and_then(|log| log.read_at(&mut stretch, last.logged))
+                .unwrap_or(0);
+            let sent = LogStretch {
+                offset: last.logged,
+                hex: const_hex::encode(&stretch[..length]),
+            };
             let now: Renewed = self.tell("renewals", sent)?;
             let _ = self.lease_file().extend(asked + self.lease.millis());
             if now.last_sign != last.last_sign {
@@ -152,7 +194,11 @@ impl Run<'_> {
         }
     }
 
-    fn work(&self, assignment: Assignment, measured: &mut Option<Change>) -> Result<(StepEnd, Vec<Parcel>)> {
+    fn work(
+        &self,
+        assignment: Assignment,
+        measured: &mut Option<Change>,
+    ) -> Result<(StepEnd, Vec<Parcel>)> {
         let (machine, workspace) = (self.machine, &self.machine.client.workspace);
         let plan = match self.folder.live_plan() {
             Some(begun) => begun,
@@ -161,9 +207,25 @@ impl Run<'_> {
         let mut last = Renewed::default();
         self.insist(|| self.renew(&mut last))?;
         let settings = workspace.settings.current();
-        let credentials = credentials(&plan, Some(&assignment.token), &machine.search_path, workspace, &settings);
-        let board = FarBoard { run: self, is_working: Cell::new(false), measured: RefCell::default() };
-        let driver = Driver::new(&plan, &credentials, &board, &machine.keepers, &machine.store);
+        let credentials = credentials(
+            &plan,
+            Some(&assignment.token),
+            &machine.search_path,
+            workspace,
+            &settings,
+        );
+        let board = FarBoard {
+            run: self,
+            is_working: Cell::new(false),
+            measured: RefCell::default(),
+        };
+        let driver = Driver::new(
+            &plan,
+            &credentials,
+            &board,
+            &machine.keepers,
+            &machine.store,
+        );
         match driver.prepare().map_err(trouble)? {
             Some(Evidence::Step(_, end)) => return Ok((end, Vec::new())),
             Some(Evidence::Missing(reason)) => return Err(failed(reason.message)),
@@ -174,19 +236,28 @@ impl Run<'_> {
         self.insist(|| self.renew(&mut last))?;
         let (redactor, mut files) = (Redactor::new(&credentials.redact), Vec::new());
         // What an agent reported before its harness failed still stands.
-        for path in driver.written(&last.more_outputs).into_iter().filter(|_| end.went_well() || outage(&end).is_some())
+        for path in driver
+            .written(&last.more_outputs)
+            .into_iter()
+            .filter(|_| end.went_well() || outage(&end).is_some())
         {
-            let cannot =
-                |cause: &dyn std::fmt::Display| failed(format!("its output {path} cannot be sent back: {cause}"));
+            let cannot = |cause: &dyn std::fmt::Display| {
+                failed(format!("its output {path} cannot be sent back: {cause}"))
+            };
             let file = plan.workspace.join(&path);
-            if file.metadata().is_ok_and(|file| file.len() > plan.file_limit) {
+            if file
+                .metadata()
+                .is_ok_and(|file| file.len() > plan.file_limit)
+            {
                 return Err(cannot(&"it is larger than `limits.file_mib`"));
             }
             let content = fs::read(&file).map_err(|error| cannot(&error))?;
             if redactor.finds_secret(&content) {
                 return Err(cannot(&"it holds a secret"));
             }
-            let hash = self.upload(&content).map_err(|error| cannot(&error).of_kind(error.kind()))?;
+            let hash = self
+                .upload(&content)
+                .map_err(|error| cannot(&error).of_kind(error.kind()))?;
             files.push(Parcel::of(&plan.workspace, path, hash));
         }
         Ok((end, files))
@@ -195,8 +266,15 @@ impl Run<'_> {
     /// The server's plan, with this machine's folder, programs and keys in it.
     fn begin(&self, Assignment { plan, files, .. }: &Assignment) -> Result<Plan> {
         let (machine, workspace) = (self.machine, &self.machine.client.workspace);
-        let (root, settings) = (machine.workspace_of(self.attempt), workspace.settings.current());
-        let mut plan = Plan { workspace: root.clone(), lease_file: Some(self.lease_file().0), ..plan.clone() };
+        let (root, settings) = (
+            machine.workspace_of(self.attempt),
+            workspace.settings.current(),
+        );
+        let mut plan = Plan {
+            workspace: root.clone(),
+            lease_file: Some(self.lease_file().0),
+            ..plan.clone()
+        };
         secrets_of(&plan.fields, workspace, &settings).map_err(|reason| failed(reason.message))?;
         if let Some(agent) = &mut plan.agent {
             let harness = settings.harness_named(&agent.brief.harness)?;
@@ -208,10 +286,15 @@ impl Run<'_> {
                 )));
             }
             agent.command = relevo_runner::anchored(&workspace.root, &harness.command);
-            (agent.arguments, agent.url, agent.relevo) =
-                (harness.args, harness.url, machine.program.to_string_lossy().into());
+            (agent.arguments, agent.url, agent.relevo) = (
+                harness.args,
+                harness.url,
+                machine.program.to_string_lossy().into(),
+            );
             agent.brief.model = agent.brief.model.take().or(harness.model);
-            agent.prompt = agent.prompt.replace(WORKSPACE_PLACEHOLDER, &root.to_string_lossy());
+            agent.prompt = agent
+                .prompt
+                .replace(WORKSPACE_PLACEHOLDER, &root.to_string_lossy());
         }
         machine.clear_away(self.attempt);
         let folders = plan
@@ -220,10 +303,17 @@ impl Run<'_> {
             .iter()
             .filter(|input| input.ends_with('/'))
             .map(|input| join_path(plan.fields.dir.as_deref(), input));
-        for folder in folders.chain([".relevo".to_owned()]).chain(plan.fields.dir.clone()) {
+        for folder in folders
+            .chain([".relevo".to_owned()])
+            .chain(plan.fields.dir.clone())
+        {
             fs::create_dir_all(root.join(folder)).map_err(trouble)?;
         }
-        let addresses = machine.client.servers.as_ref().map(|servers| &servers.addresses);
+        let addresses = machine
+            .client
+            .servers
+            .as_ref()
+            .map(|servers| &servers.addresses);
         fs::write(root.join(ADDRESSES_FILE), json!(addresses).to_string()).map_err(trouble)?;
         for file in files {
             file.unpack(&root, &self.fetch(file)?).map_err(trouble)?;
@@ -243,6 +333,10 @@ impl Run<'_> {
             _ => error,
         })?;
         let is_whole = self.machine.fetched.put(&content).map_err(trouble)? == file.hash;
-        if is_whole { Ok(content) } else { Err(failed(format!("{} arrived damaged", file.path))) }
+        if is_whole {
+            Ok(content)
+        } else {
+            Err(failed(format!("{} arrived damaged", file.path)))
+        }
     }
 }

@@ -44,19 +44,39 @@ impl Machine {
         client.patience = Duration::from_secs(3);
         let store = client.workspace.store.join("worker");
         let lock = Folder::lock(&store, true).map_err(|error| match error.kind() {
-            ErrorKind::Busy => {
-                Error::refused("another worker uses this folder").with_hint("give each a folder of its own")
-            }
+            ErrorKind::Busy => Error::refused("another worker uses this folder")
+                .with_hint("give each a folder of its own"),
             _ => error,
         })?;
-        let (file, new) = (store.join("instance"), uuid::Uuid::new_v4().simple().to_string()[..12].to_owned());
+        let (file, new) = (
+            store.join("instance"),
+            uuid::Uuid::new_v4().simple().to_string()[..12].to_owned(),
+        );
         let instance = fs::read_to_string(&file).or_else(|_| fs::write(&file, &new).map(|()| new));
-        let from = Sender { name, instance: instance.map_err(|error| Error::io("write", &file, error))? };
-        let program = std::env::current_exe().map_err(|error| Error::io("find", "this program".as_ref(), error))?;
-        let (fetched, keepers, search_path) =
-            (Blobs::in_store(&store), Keepers::new(program.clone()), search_path(&store, &program));
+        let from = Sender {
+            name,
+            instance: instance.map_err(|error| Error::io("write", &file, error))?,
+        };
+        let program = std::env::current_exe()
+            .map_err(|error| Error::io("find", "this program".as_ref(), error))?;
+        let (fetched, keepers, search_path) = (
+            Blobs::in_store(&store),
+            Keepers::new(program.clone()),
+            search_path(&store, &program),
+        );
         let (holding, is_leaving) = Default::default();
-        Ok(Self { client, from, store, fetched, keepers, program, search_path, holding, is_leaving, _lock: lock })
+        Ok(Self {
+            client,
+            from,
+            store,
+            fetched,
+            keepers,
+            program,
+            search_path,
+            holding,
+            is_leaving,
+            _lock: lock,
+        })
     }
 
     /// Returns once it is told to stop, or a server refuses it. Its attempts then end at no cost to their cards.
@@ -75,19 +95,37 @@ impl Machine {
             self.is_leaving.store(true, Ordering::Relaxed);
             worked
         });
-        let _ = self.client.post::<()>("/v1/worker/farewells", json!(self.from));
+        let _ = self
+            .client
+            .post::<()>("/v1/worker/farewells", json!(self.from));
         worked
     }
 
-    fn poll(&self, offer: &Worker, lease: Span, stops: &Receiver<i32>, start: impl Fn(Assignment)) -> Result<()> {
+    fn poll(
+        &self,
+        offer: &Worker,
+        lease: Span,
+        stops: &Receiver<i32>,
+        start: impl Fn(Assignment),
+    ) -> Result<()> {
         let (mut trouble, mut tidied) = (Some(String::new()), None::<Instant>);
         while stops.try_recv().is_err() {
             let holding = lock(&self.holding).iter().copied().collect();
-            let poll =
-                Poll { version: VERSION.to_owned(), from: self.from.clone(), offer: offer.clone(), lease, holding };
-            match self.client.post::<Vec<Assignment>>("/v1/worker/polls", json!(poll)) {
+            let poll = Poll {
+                version: VERSION.to_owned(),
+                from: self.from.clone(),
+                offer: offer.clone(),
+                lease,
+                holding,
+            };
+            match self
+                .client
+                .post::<Vec<Assignment>>("/v1/worker/polls", json!(poll))
+            {
                 Ok(assignments) => {
-                    trouble.take().inspect(|_| tracing::info!(slots = offer.slots, "connected; waiting for cards"));
+                    trouble.take().inspect(|_| {
+                        tracing::info!(slots = offer.slots, "connected; waiting for cards")
+                    });
                     assignments.into_iter().for_each(&start);
                 }
                 Err(error) if is_passing(&error) => {
@@ -117,7 +155,9 @@ impl Machine {
     }
 
     fn workspace_of(&self, attempt: Attempt) -> PathBuf {
-        self.store.join("work").join(format!("{}.{}", attempt.card, attempt.number))
+        self.store
+            .join("work")
+            .join(format!("{}.{}", attempt.card, attempt.number))
     }
 
     /// That takes its permit too, which ends any process that is left.
@@ -129,5 +169,8 @@ impl Machine {
 
 /// A server whose store is damaged may be mended or replaced.
 fn is_passing(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Busy | ErrorKind::Damaged)
+    matches!(
+        error.kind(),
+        ErrorKind::Unavailable | ErrorKind::Busy | ErrorKind::Damaged
+    )
 }

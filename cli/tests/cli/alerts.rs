@@ -11,10 +11,18 @@ fn watched(more: &str) -> (Space, Inbox, Process) {
 #[test]
 fn many_cards_failing_alike_are_one_alert_with_a_message_when_it_clears() {
     let (space, inbox, _server) = watched("");
-    let ids: Vec<_> = (0..5).map(|_| space.add("test -e fixed", &["--max-attempts", "1"])).collect();
+    let ids: Vec<_> = (0..5)
+        .map(|_| space.add("test -e fixed", &["--max-attempts", "1"]))
+        .collect();
     space.add("true", &["--after", "5", "--hold"]);
-    ids.iter().for_each(|id| drop(space.exits(1, &["wait", id])));
-    assert!(space.json(&["alerts"])["reason"]["message"].as_str().unwrap().ends_with("(4 more like it)"));
+    ids.iter()
+        .for_each(|id| drop(space.exits(1, &["wait", id])));
+    assert!(
+        space.json(&["alerts"])["reason"]["message"]
+            .as_str()
+            .unwrap()
+            .ends_with("(4 more like it)")
+    );
     assert_eq!(space.health(), "degraded card_failed");
     space.rounds(2);
     space.write("fixed", "");
@@ -31,7 +39,10 @@ fn acknowledging_a_failure_ends_its_alert_and_the_next_failure_raises_a_new_one(
         inbox.expect(&vec!["alert_raised card_failed"; raised]);
         space.exits(2, &["ack", "failed:nothing"]);
         space.ok(&["ack"]);
-        assert_eq!((space.lines(&["alerts"]).len(), space.health().as_str()), (0, "ok"));
+        assert_eq!(
+            (space.lines(&["alerts"]).len(), space.health().as_str()),
+            (0, "ok")
+        );
     }
 }
 
@@ -40,14 +51,27 @@ fn a_question_is_repeated_until_it_is_acknowledged() {
     let (space, inbox, _server) = watched("alerts.remind = '1s'");
     space.add("[ $RELEVO_ATTEMPT = 2 ] || relevo ask 'which colour?'", &[]);
     until("a reminder has come", || inbox.alerts().len() >= 2);
-    assert_eq!(inbox.alerts()[..2], ["alert_raised question", "alert_reminded question"]);
-    assert!(inbox.accepted()[0].json()["text"].as_str().unwrap().contains("which colour?\nNext: relevo answer 1"));
+    assert_eq!(
+        inbox.alerts()[..2],
+        ["alert_raised question", "alert_reminded question"]
+    );
+    assert!(
+        inbox.accepted()[0].json()["text"]
+            .as_str()
+            .unwrap()
+            .contains("which colour?\nNext: relevo answer 1")
+    );
     space.ok(&["ack", space.json(&["alerts"])["key"].as_str().unwrap()]);
     let reminders = space.lines(&["events", "--kind", "alert_reminded"]).len();
     space.rounds(25);
-    assert_eq!(space.lines(&["events", "--kind", "alert_reminded"]).len(), reminders);
+    assert_eq!(
+        space.lines(&["events", "--kind", "alert_reminded"]).len(),
+        reminders
+    );
     space.ok(&["answer", "1", "red"]);
-    until("it has cleared", || inbox.alerts().last().unwrap() == "alert_cleared question");
+    until("it has cleared", || {
+        inbox.alerts().last().unwrap() == "alert_cleared question"
+    });
 }
 
 #[test]
@@ -57,13 +81,21 @@ fn stuck_cards_and_unclaimed_cards_each_raise_one() {
     (0..3).for_each(|_| drop(space.add("true", &["--after", "1"])));
     inbox.expect(&["alert_raised unclaimed"]);
     space.ok(&["cancel", "1"]);
-    inbox.expect(&["alert_raised unclaimed", "alert_cleared unclaimed", "alert_raised dependency_failed"]);
+    inbox.expect(&[
+        "alert_raised unclaimed",
+        "alert_cleared unclaimed",
+        "alert_raised dependency_failed",
+    ]);
 }
 
 #[test]
 fn work_that_keeps_needing_a_retry_raises_one_although_every_card_is_done() {
     let (space, inbox, _server) = watched("");
-    for run in ["[ $RELEVO_ATTEMPT = 2 ]", "[ $RELEVO_ATTEMPT = 2 ] || kill -KILL $$", "[ $RELEVO_ATTEMPT = 2 ]"] {
+    for run in [
+        "[ $RELEVO_ATTEMPT = 2 ]",
+        "[ $RELEVO_ATTEMPT = 2 ] || kill -KILL $$",
+        "[ $RELEVO_ATTEMPT = 2 ]",
+    ] {
         assert_eq!(space.health(), "ok");
         space.ok(&["wait", &space.add(run, &[])]);
     }
@@ -92,17 +124,26 @@ fn broken_settings_leave_the_last_good_ones_in_force_even_across_a_restart() {
     space.write("relevo.toml", format!("{good}concurrency = lots\n"));
     inbox.expect(&["alert_raised settings_broken"]);
     assert!(inbox.accepted()[0].body.contains("relevo.toml:3"));
-    until("it is recorded", || space.lines(&["events", "--kind", "delivered"]).len() == 1);
+    until("it is recorded", || {
+        space.lines(&["events", "--kind", "delivered"]).len() == 1
+    });
     drop(server);
     let _server = space.serve();
     space.ok(&["wait", &space.add("true", &[])]);
-    assert_eq!((space.read("hooked").as_str(), space.health().as_str()), ("\n", "degraded settings_broken"));
+    assert_eq!(
+        (space.read("hooked").as_str(), space.health().as_str()),
+        ("\n", "degraded settings_broken")
+    );
     space.exits(1, &["wait", &space.add("false", &[])]);
     inbox.expect(&["alert_raised settings_broken", "alert_raised card_failed"]);
     std::fs::remove_file(space.root.join("relevo.toml")).unwrap();
     assert_eq!(space.health(), "degraded card_failed settings_broken");
     space.write("relevo.toml", good);
-    inbox.expect(&["alert_raised settings_broken", "alert_raised card_failed", "alert_cleared settings_broken"]);
+    inbox.expect(&[
+        "alert_raised settings_broken",
+        "alert_raised card_failed",
+        "alert_cleared settings_broken",
+    ]);
 }
 
 #[test]
@@ -129,7 +170,9 @@ fn a_forgotten_pause_and_a_server_that_keeps_dying_each_raise_one() {
     let (space, inbox, mut server) = watched("alerts.unclaimed_after = '300ms'");
     space.ok(&["pause"]);
     space.add("true", &[]);
-    until("it is recorded", || space.lines(&["events", "--kind", "delivered"]).len() == 1);
+    until("it is recorded", || {
+        space.lines(&["events", "--kind", "delivered"]).len() == 1
+    });
     for _ in 0..3 {
         drop(server);
         server = space.serve();

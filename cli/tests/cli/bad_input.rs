@@ -4,9 +4,15 @@ use crate::support::*;
 fn a_bad_import_is_refused_with_its_place_and_cause_and_adds_nothing() {
     let space = Space::new();
     let cases = [
-        (r#"{"title": "t", "prioriy": 1}"#, "did you mean `priority`?"),
+        (
+            r#"{"title": "t", "prioriy": 1}"#,
+            "did you mean `priority`?",
+        ),
         (r#"{"title": "t", "after": "nope"}"#, "`nope`, and no card"),
-        (r#"{"title": "t", "timeout": "5 parsecs"}"#, "`5 parsecs` is not a duration"),
+        (
+            r#"{"title": "t", "timeout": "5 parsecs"}"#,
+            "`5 parsecs` is not a duration",
+        ),
         (r#"{"title": "t", "run": "x""#, "EOF while parsing"),
         (r#"{"title": "t", "run": "a", "run": "b"}"#, "given twice"),
         (r#"{"run": "x"}"#, "needs a `title`"),
@@ -18,9 +24,15 @@ fn a_bad_import_is_refused_with_its_place_and_cause_and_adds_nothing() {
         ),
     ];
     for (line, cause) in cases {
-        space.write("cards.jsonl", format!("{{\"title\": \"fine\", \"key\": \"good\"}}\n\n{line}\n"));
+        space.write(
+            "cards.jsonl",
+            format!("{{\"title\": \"fine\", \"key\": \"good\"}}\n\n{line}\n"),
+        );
         let said = space.exits(2, &["import", "cards.jsonl"]).err;
-        assert!(said.contains("--> cards.jsonl:3") && said.contains(cause), "{said}");
+        assert!(
+            said.contains("--> cards.jsonl:3") && said.contains(cause),
+            "{said}"
+        );
     }
     assert_eq!(space.json(&["verify"])["events"], 0);
 }
@@ -29,9 +41,17 @@ fn a_bad_import_is_refused_with_its_place_and_cause_and_adds_nothing() {
 fn an_import_saved_as_utf16_with_windows_line_ends_is_read() {
     let space = Space::new();
     let text = "\u{feff}{\"title\": \"año\"}\r\n{\"title\": \"two\"}\r\n";
-    space.write("cards.jsonl", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    space.write(
+        "cards.jsonl",
+        text.encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
+    );
     space.ok(&["import", "cards.jsonl"]);
-    assert_eq!([&space.card("1")["title"], &space.card("2")["title"]], ["año", "two"]);
+    assert_eq!(
+        [&space.card("1")["title"], &space.card("2")["title"]],
+        ["año", "two"]
+    );
 }
 
 #[test]
@@ -58,7 +78,10 @@ fn broken_settings_are_located() {
     let space = Space::new();
     space.write("relevo.toml", "# mine\nconcurency = 2\n");
     let said = space.exits(2, &["run"]).err;
-    assert!(said.contains("--> relevo.toml:2:1") && said.contains("did you mean `concurrency`?"), "{said}");
+    assert!(
+        said.contains("--> relevo.toml:2:1") && said.contains("did you mean `concurrency`?"),
+        "{said}"
+    );
 }
 
 #[test]
@@ -74,13 +97,21 @@ fn slips_that_would_destroy_a_file_or_answer_another_question_are_refused() {
     space.add("true", &[]);
     space.write("note.md", "mine");
     space.exits(2, &["export", "--to", "note.md"]);
-    space.exits(2, &["export", "--format", "csv", "--to", ".relevo/events.redb"]);
+    space.exits(
+        2,
+        &["export", "--format", "csv", "--to", ".relevo/events.redb"],
+    );
     space.exits(2, &["board", "--at", "999"]);
     space.exits(2, &["list", "--at", "0001"]);
     space.ok(&["verify"]);
     assert_eq!(space.read("note.md"), "mine");
     let usage = space.command(&["show", "--json"]).output().unwrap();
-    assert_eq!(serde_json::from_slice::<serde_json::Value>(&usage.stderr).unwrap()["error"]["kind"], "invalid");
+    assert_eq!(
+        serde_json::from_slice::<serde_json::Value>(&usage.stderr).unwrap()["error"]["kind"],
+        "invalid"
+    );
     space.write("flows/f.md", "---\nrnu: x\n---\n");
-    ["flows", "schedules"].into_iter().for_each(|command| drop(space.exits(1, &[command])));
+    ["flows", "schedules"]
+        .into_iter()
+        .for_each(|command| drop(space.exits(1, &[command])));
 }

@@ -18,8 +18,15 @@ struct Server {
 impl Server {
     fn start(&mut self) {
         let listen = self.url.trim_start_matches("https://");
-        self.process = Some(self.space.spawn(&["serve", "--only-tagged", "--listen", listen]));
-        until("it has started", || self.space.read(".relevo/server.json").contains(&format!(":{}}}", self.pid())));
+        self.process = Some(
+            self.space
+                .spawn(&["serve", "--only-tagged", "--listen", listen]),
+        );
+        until("it has started", || {
+            self.space
+                .read(".relevo/server.json")
+                .contains(&format!(":{}}}", self.pid()))
+        });
     }
 
     fn pid(&self) -> u32 {
@@ -31,21 +38,43 @@ impl Server {
 fn two_servers(primary: &Postgres, standby: impl FnOnce() -> Option<u16>) -> [Server; 2] {
     let spaces = [Space::bare("a"), Space::bare("b")];
     make_certificate(&spaces[0]);
-    ["cert.pem", "key.pem"].into_iter().for_each(|name| spaces[1].write(name, spaces[0].read(name)));
-    primary.use_tls(&spaces[0].root.join("cert.pem"), &spaces[0].root.join("key.pem"));
-    let hosts: Vec<_> = [primary.port].into_iter().chain(standby()).map(|port| format!("127.0.0.1:{port}")).collect();
+    ["cert.pem", "key.pem"]
+        .into_iter()
+        .for_each(|name| spaces[1].write(name, spaces[0].read(name)));
+    primary.use_tls(
+        &spaces[0].root.join("cert.pem"),
+        &spaces[0].root.join("key.pem"),
+    );
+    let hosts: Vec<_> = [primary.port]
+        .into_iter()
+        .chain(standby())
+        .map(|port| format!("127.0.0.1:{port}"))
+        .collect();
     spaces.map(|space| {
-        let store = format!("store.url = 'postgres://relevo@{}/postgres?sslrootcert=cert.pem'", hosts.join(","));
+        let store = format!(
+            "store.url = 'postgres://relevo@{}/postgres?sslrootcert=cert.pem'",
+            hosts.join(",")
+        );
         space.write("relevo.toml", format!("{TLS}\n{store}"));
-        space.write("flows/tick.md", "---\nschedule: '* * * * *'\ncatch_up: all\nrun: 'true'\nneeds: server\n---\n");
-        let mut server = Server { space, url: format!("https://127.0.0.1:{}", free_port()), process: None };
+        space.write(
+            "flows/tick.md",
+            "---\nschedule: '* * * * *'\ncatch_up: all\nrun: 'true'\nneeds: server\n---\n",
+        );
+        let mut server = Server {
+            space,
+            url: format!("https://127.0.0.1:{}", free_port()),
+            process: None,
+        };
         server.start();
         server
     })
 }
 
 fn leader(database: &Postgres) -> Option<String> {
-    let row = database.client().query_opt("SELECT leader FROM relevo_head WHERE lease > now()", &[]).unwrap();
+    let row = database
+        .client()
+        .query_opt("SELECT leader FROM relevo_head WHERE lease > now()", &[])
+        .unwrap();
     row.and_then(|row| row.get(0))
 }
 
@@ -56,27 +85,55 @@ fn workflow(client: &Space) -> (String, usize, u64) {
         return ("cards.jsonl".to_owned(), 300, 250);
     };
     let expected = std::fs::read_to_string(folder.join("expected.tsv")).unwrap();
-    let row: Vec<_> = expected.lines().find(|row| row.starts_with("montage")).unwrap().split('\t').collect();
-    (folder.join(row[0]).display().to_string(), row[1].parse().unwrap(), row[3].parse().unwrap())
+    let row: Vec<_> = expected
+        .lines()
+        .find(|row| row.starts_with("montage"))
+        .unwrap()
+        .split('\t')
+        .collect();
+    (
+        folder.join(row[0]).display().to_string(),
+        row[1].parse().unwrap(),
+        row[3].parse().unwrap(),
+    )
 }
 
 #[test]
 fn a_workflow_reaches_its_value_through_a_killed_leader_a_frozen_one_a_cut_worker_and_a_failover() {
-    let (Some(primary), mut standby) = (Postgres::if_installed(), None) else { return };
-    let [mut a, b] = two_servers(&primary, || Some(standby.insert(primary.synchronous_standby()).port));
+    let (Some(primary), mut standby) = (Postgres::if_installed(), None) else {
+        return;
+    };
+    let [mut a, b] = two_servers(&primary, || {
+        Some(standby.insert(primary.synchronous_standby()).port)
+    });
     let (standby, urls) = (standby.unwrap(), [a.url.clone(), b.url.clone()]);
     let cables = urls.each_ref().map(|url| Cable::to(url));
     let client = elsewhere(&b.space, "ana", "owner", &urls);
-    let machines =
-        [("w1", urls.clone()), ("w2", urls.clone()), ("w3", cables.each_ref().map(|cable| cable.url.clone()))]
-            .map(|(name, urls)| elsewhere(&a.space, name, "work", &urls));
-    let start = |at: usize, flags: &[&str]| machines[at].spawn(&[&["worker", "-j", "3"], flags].concat());
-    let _workers = [start(0, &["--tag", "long"]), start(1, &[]), start(2, &["--tag", "cut", "--lease", "30s"])];
+    let machines = [
+        ("w1", urls.clone()),
+        ("w2", urls.clone()),
+        ("w3", cables.each_ref().map(|cable| cable.url.clone())),
+    ]
+    .map(|(name, urls)| elsewhere(&a.space, name, "work", &urls));
+    let start =
+        |at: usize, flags: &[&str]| machines[at].spawn(&[&["worker", "-j", "3"], flags].concat());
+    let _workers = [
+        start(0, &["--tag", "long"]),
+        start(1, &[]),
+        start(2, &["--tag", "cut", "--lease", "30s"]),
+    ];
 
     // One attempt stays in flight through every fault, and one is on the worker that will be cut off.
-    let wait_at =
-        |at: usize| format!("(cd {}; echo ran >> ran; {GATE}); echo 0 > $RELEVO_OUTPUT", machines[at].root.display());
-    client.add(&wait_at(0), &["--key", "long", "--need", "long", "--output", "out/long"]);
+    let wait_at = |at: usize| {
+        format!(
+            "(cd {}; echo ran >> ran; {GATE}); echo 0 > $RELEVO_OUTPUT",
+            machines[at].root.display()
+        )
+    };
+    client.add(
+        &wait_at(0),
+        &["--key", "long", "--need", "long", "--output", "out/long"],
+    );
     machines[0].awaited("ran");
     let (file, cards, largest) = workflow(&client);
     client.ok(&["import", &file]);
@@ -87,44 +144,81 @@ fn a_workflow_reaches_its_value_through_a_killed_leader_a_frozen_one_a_cut_worke
         });
         client.ok(&["note", "long", &format!("at {fifths}")]);
         let events = client.lines(&["events"]);
-        assert!(events.starts_with(&acknowledged), "an acknowledged event is lost");
+        assert!(
+            events.starts_with(&acknowledged),
+            "an acknowledged event is lost"
+        );
         acknowledged = events;
     };
     reach(1);
     assert_eq!(leader(&primary), Some(a.url.clone()));
     a.process.take().unwrap().end_by(Signal::KILL);
-    until("the other leads", || leader(&primary) == Some(b.url.clone()));
+    until("the other leads", || {
+        leader(&primary) == Some(b.url.clone())
+    });
     a.start();
     reach(2);
     signal(b.pid(), Signal::STOP);
-    until("the first leads again", || leader(&primary) == Some(a.url.clone()));
+    until("the first leads again", || {
+        leader(&primary) == Some(a.url.clone())
+    });
     signal(b.pid(), Signal::CONT);
     reach(3);
     primary.kill();
     standby.set("synchronous_standby_names", "");
     standby.promote();
     reach(4);
-    client.add(&wait_at(2), &["--key", "cut", "--need", "cut", "--output", "out/cut"]);
+    client.add(
+        &wait_at(2),
+        &["--key", "cut", "--need", "cut", "--output", "out/cut"],
+    );
     machines[2].awaited("ran");
     cables.iter().for_each(|cable| cable.set_cut(true));
     client.wait_until("cut", "pending no_worker");
     cables.iter().for_each(|cable| cable.set_cut(false));
-    [0, 2].into_iter().for_each(|at| machines[at].write("go", ""));
-    ["long", "cut"].into_iter().for_each(|key| drop(client.ok(&["wait", key])));
-    until("all are done", || client.lines(&["list"]).iter().all(|card| card["state"] == "done"));
+    [0, 2]
+        .into_iter()
+        .for_each(|at| machines[at].write("go", ""));
+    ["long", "cut"]
+        .into_iter()
+        .for_each(|key| drop(client.ok(&["wait", key])));
+    until("all are done", || {
+        client
+            .lines(&["list"])
+            .iter()
+            .all(|card| card["state"] == "done")
+    });
     reach(5);
 
     let of_kind = |kind: &str, field: &str| -> Vec<Value> {
-        acknowledged.iter().filter(|event| event["kind"] == kind).map(|event| event[field].clone()).collect()
+        acknowledged
+            .iter()
+            .filter(|event| event["kind"] == kind)
+            .map(|event| event[field].clone())
+            .collect()
     };
-    for values in [of_kind("completed", "card"), of_kind("schedule_fired", "planned")] {
+    for values in [
+        of_kind("completed", "card"),
+        of_kind("schedule_fired", "planned"),
+    ] {
         assert!(
-            !values.is_empty() && values.iter().map(Value::to_string).collect::<BTreeSet<_>>().len() == values.len()
+            !values.is_empty()
+                && values
+                    .iter()
+                    .map(Value::to_string)
+                    .collect::<BTreeSet<_>>()
+                    .len()
+                    == values.len()
         );
     }
-    assert_eq!([0, 2].map(|at| machines[at].read("ran")), ["ran\n", "ran\nran\n"]);
+    assert_eq!(
+        [0, 2].map(|at| machines[at].read("ran")),
+        ["ran\n", "ran\nran\n"]
+    );
     for space in [&a.space, &b.space] {
-        until("each server has every output", || space.root.join("out").read_dir().unwrap().count() == cards + 2);
+        until("each server has every output", || {
+            space.root.join("out").read_dir().unwrap().count() == cards + 2
+        });
         assert_eq!(crate::graphs::largest_in(space), largest);
         space.ok(&["verify"]);
     }
@@ -132,27 +226,59 @@ fn a_workflow_reaches_its_value_through_a_killed_leader_a_frozen_one_a_cut_worke
 
 #[test]
 fn a_follower_serves_reads_passes_writes_on_and_ends_no_attempt_twice() {
-    let Some(database) = Postgres::if_installed() else { return };
+    let Some(database) = Postgres::if_installed() else {
+        return;
+    };
     let [mut a, b] = two_servers(&database, || None);
-    let (lock, marks) =
-        (a.space.root.join("lock").display().to_string(), a.space.root.join("marks").display().to_string());
+    let (lock, marks) = (
+        a.space.root.join("lock").display().to_string(),
+        a.space.root.join("marks").display().to_string(),
+    );
     let run = format!(
         "exec 9> {lock}; flock -n 9 || echo twin >> {marks}; echo $RELEVO_ATTEMPT | tee -a {marks}; [ $RELEVO_ATTEMPT != 1 ] || sleep 600"
     );
     let id = b.space.add(&run, &["--need", "server"]);
-    until("the follower shows the leader's log", || b.space.ok(&["logs", &id]) == "1");
-    assert!(b.space.json(&["events", "--card", &id])["actor"].as_str().unwrap().starts_with("user:"));
+    until("the follower shows the leader's log", || {
+        b.space.ok(&["logs", &id]) == "1"
+    });
+    assert!(
+        b.space.json(&["events", "--card", &id])["actor"]
+            .as_str()
+            .unwrap()
+            .starts_with("user:")
+    );
     let reader = elsewhere(&a.space, "reader", "read", std::slice::from_ref(&b.url));
-    assert_has(&reader.exits(3, &["cancel", &id]).err, &["the role `owner`"]);
+    assert_has(
+        &reader.exits(3, &["cancel", &id]).err,
+        &["the role `owner`"],
+    );
 
     b.space.write("clash/inside", "");
     b.space.write("doc", "typed here");
-    let outputs = "--need server --output clash --output doc --output tool".split(' ').collect::<Vec<_>>();
-    b.space.ok(&["wait", &a.space.add("for file in clash doc tool; do echo '#!/bin/sh' > $file; done", &outputs)]);
-    until("the follower has the outputs", || b.space.root.join("tool").exists());
-    assert!(std::process::Command::new(b.space.root.join("tool")).status().unwrap().success());
+    let outputs = "--need server --output clash --output doc --output tool"
+        .split(' ')
+        .collect::<Vec<_>>();
+    b.space.ok(&[
+        "wait",
+        &a.space.add(
+            "for file in clash doc tool; do echo '#!/bin/sh' > $file; done",
+            &outputs,
+        ),
+    ]);
+    until("the follower has the outputs", || {
+        b.space.root.join("tool").exists()
+    });
+    assert!(
+        std::process::Command::new(b.space.root.join("tool"))
+            .status()
+            .unwrap()
+            .success()
+    );
     assert_eq!(
-        b.space.read(&format!(".relevo/displaced/{:.12}/doc", blake3::hash(b"typed here").to_hex())),
+        b.space.read(&format!(
+            ".relevo/displaced/{:.12}/doc",
+            blake3::hash(b"typed here").to_hex()
+        )),
         "typed here"
     );
 
@@ -168,11 +294,22 @@ fn a_follower_serves_reads_passes_writes_on_and_ends_no_attempt_twice() {
 
 #[test]
 fn a_server_stops_when_its_database_goes_back_in_time() {
-    let Some(primary) = Postgres::if_installed() else { return };
+    let Some(primary) = Postgres::if_installed() else {
+        return;
+    };
     let (space, earlier) = (Space::bare("a"), primary.copy());
     let settings = |ports: &[u16]| {
-        let hosts: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
-        space.write("relevo.toml", format!("store.url = 'postgres://relevo@{}/postgres'", hosts.join(",")));
+        let hosts: Vec<_> = ports
+            .iter()
+            .map(|port| format!("127.0.0.1:{port}"))
+            .collect();
+        space.write(
+            "relevo.toml",
+            format!(
+                "store.url = 'postgres://relevo@{}/postgres'",
+                hosts.join(",")
+            ),
+        );
     };
     settings(&[primary.port]);
     space.ok(&["add", "first"]);
@@ -185,30 +322,59 @@ fn a_server_stops_when_its_database_goes_back_in_time() {
     primary.kill();
     until("it gives up", || server.0.try_wait().unwrap().is_some());
     assert_eq!(server.0.wait().unwrap().code(), Some(5));
-    assert_has(&space.exits(5, &["add", "third"]).err, &["ends at event 1, but once reached 2", "gone back in time"]);
+    assert_has(
+        &space.exits(5, &["add", "third"]).err,
+        &["ends at event 1, but once reached 2", "gone back in time"],
+    );
 
     std::fs::remove_file(space.root.join(".relevo/head")).unwrap();
     let mut server = space.serve();
     space.ok(&["add", "third"]);
-    behind.client().batch_execute("DELETE FROM relevo_frames WHERE first > 1; UPDATE relevo_head SET seq = 1").unwrap();
-    until("it notices while it leads", || server.0.try_wait().unwrap().is_some());
+    behind
+        .client()
+        .batch_execute("DELETE FROM relevo_frames WHERE first > 1; UPDATE relevo_head SET seq = 1")
+        .unwrap();
+    until("it notices while it leads", || {
+        server.0.try_wait().unwrap().is_some()
+    });
     assert_eq!(server.0.wait().unwrap().code(), Some(5));
 }
 
 #[test]
 fn a_board_moves_to_postgres_and_back_with_its_head_its_files_and_its_tokens() {
-    let Some(database) = Postgres::if_installed() else { return };
-    let (space, other, store) = (Space::new(), Space::new(), format!("store.url = '{}'", database.url()));
+    let Some(database) = Postgres::if_installed() else {
+        return;
+    };
+    let (space, other, store) = (
+        Space::new(),
+        Space::new(),
+        format!("store.url = '{}'", database.url()),
+    );
     space.add("echo one > out", &["--output", "out"]);
     space.ok(&["run"]);
     space.ok(&["add", "outside"]);
     space.ok(&["tokens", "create", "kept", "--role", "read"]);
-    let (claim, head) = (space.json(&["claim", "--lease", "1h"]), space.json(&["verify"]));
+    let (claim, head) = (
+        space.json(&["claim", "--lease", "1h"]),
+        space.json(&["verify"]),
+    );
     space.write("relevo.toml", &store);
-    assert_has(&space.exits(5, &["board"]).err, &["relevo store move postgres"]);
-    assert_eq!([space.json(&["store", "move", "postgres"]), space.json(&["verify"])], [head.clone(), head]);
+    assert_has(
+        &space.exits(5, &["board"]).err,
+        &["relevo store move postgres"],
+    );
+    assert_eq!(
+        [
+            space.json(&["store", "move", "postgres"]),
+            space.json(&["verify"])
+        ],
+        [head.clone(), head]
+    );
     other.write("relevo.toml", &store);
-    assert_has(&other.exits(3, &["store", "move", "postgres"]).err, &["holds a board already"]);
+    assert_has(
+        &other.exits(3, &["store", "move", "postgres"]).err,
+        &["holds a board already"],
+    );
 
     space.ok(&["complete", "--token", claim["token"].as_str().unwrap()]);
     space.add("echo two > out", &["--output", "out"]);
@@ -216,13 +382,22 @@ fn a_board_moves_to_postgres_and_back_with_its_head_its_files_and_its_tokens() {
     space.ok(&["backup", "../backup.tar"]);
     let (third, server) = (Space::bare("third"), space.serve());
     third.write("relevo.toml", &store);
-    assert_has(&third.exits(3, &["store", "move", "redb"]).err, &["stop every server"]);
+    assert_has(
+        &third.exits(3, &["store", "move", "redb"]).err,
+        &["stop every server"],
+    );
     server.end_by(Signal::TERM);
     let head = space.json(&["verify"]);
     assert_eq!(third.json(&["store", "move", "redb"]), head);
     assert_has(&space.exits(5, &["add", "late"]).err, &["moved out"]);
     third.write("relevo.toml", "# none");
     assert_eq!(third.json(&["verify"]), head);
-    assert_eq!([third.ok(&["cat", "out"]), third.ok(&["cat", "out", "--at", "4"])], ["two", "one"]);
+    assert_eq!(
+        [
+            third.ok(&["cat", "out"]),
+            third.ok(&["cat", "out", "--at", "4"])
+        ],
+        ["two", "one"]
+    );
     assert_has(&third.ok(&["tokens"]), &["kept"]);
 }

@@ -18,18 +18,38 @@ fn recorded_files_outputs_and_memory_are_synced_before_the_log_is() {
     space.add("relevo memory save decision 'Keep it'; relevo memory save question 'One?'; relevo memory save question 'Two?'; cp in.md out.md; echo more >> out.md", &["--input", "in.md", "--output", "out.md"]);
     let mut traced = Command::new("strace");
     traced
-        .args(["-fqy", "-o", "../calls", "-e", "trace=fsync,fdatasync,rename,renameat,renameat2,mkdir,mkdirat"])
+        .args([
+            "-fqy",
+            "-o",
+            "../calls",
+            "-e",
+            "trace=fsync,fdatasync,rename,renameat,renameat2,mkdir,mkdirat",
+        ])
         .arg(&space.program)
         .arg("run");
-    assert!(traced.current_dir(&space.root).env_clear().envs(space.env.clone()).output().unwrap().status.success());
+    assert!(
+        traced
+            .current_dir(&space.root)
+            .env_clear()
+            .envs(space.env.clone())
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
 
     let is_lasting = |path: &str| path.contains("/.memory") || path.contains("/blobs");
     let (mut synced, mut unsynced_folders, mut placed, mut output_synced) =
         (BTreeSet::new(), BTreeSet::new(), 0, false);
     let calls = space.read("../calls");
-    for call in calls.lines().filter(|call| !call.contains("= -1") && !call.contains("resumed")) {
-        let (named, open) =
-            (call.split('"').skip(1).step_by(2).collect::<Vec<_>>(), call.split(['<', '>']).nth(1).unwrap_or_default());
+    for call in calls
+        .lines()
+        .filter(|call| !call.contains("= -1") && !call.contains("resumed"))
+    {
+        let (named, open) = (
+            call.split('"').skip(1).step_by(2).collect::<Vec<_>>(),
+            call.split(['<', '>']).nth(1).unwrap_or_default(),
+        );
         if let Some(target) = named.last().filter(|path| is_lasting(path)) {
             assert!(
                 named.len() == 1 || synced.contains(named[0]),
@@ -57,13 +77,18 @@ fn a_lost_or_torn_exit_record_means_a_rerun_and_never_a_wrong_result() {
     ];
     for damage in damages {
         let space = Space::new();
-        space.add(&format!("echo $RELEVO_ATTEMPT >> ran; {GATE}; [ $(wc -l < ran) = 2 ] || exit 7"), &[]);
+        space.add(
+            &format!("echo $RELEVO_ATTEMPT >> ran; {GATE}; [ $(wc -l < ran) = 2 ] || exit 7"),
+            &[],
+        );
         let server = space.serve();
         space.awaited("ran");
         server.end_by(Signal::KILL);
         space.write("go", "");
         let record = ".relevo/attempts/1.1/work.record";
-        until("the keeper has recorded the exit", || space.read(record).contains(r#""status":7"#));
+        until("the keeper has recorded the exit", || {
+            space.read(record).contains(r#""status":7"#)
+        });
         space.write(record, damage(space.read(record)));
         space.ok(&["run"]);
         assert_eq!(

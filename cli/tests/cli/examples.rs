@@ -12,7 +12,10 @@ use crate::support::*;
 fn example(name: &str, cases: &str) -> Space {
     let space = Space::bare("vault");
     space.ok(&["init", "--example", name]);
-    space.write("relevo.toml", "harness = 'script'\nharnesses.script.command = ['sh', '-e', 'play.sh']");
+    space.write(
+        "relevo.toml",
+        "harness = 'script'\nharnesses.script.command = ['sh', '-e', 'play.sh']",
+    );
     let agent = r#"$(sed 's/.*"agent":"\([^"]*\)".*/\1/' "$RELEVO_CARD_FILE")"#;
     space.write("play.sh", format!("cat > prompt$RELEVO_CARD\ncase {agent}.$RELEVO_ATTEMPT in\n{cases}\n*) echo text > \"$RELEVO_OUTPUT\";;\nesac"));
     space
@@ -26,67 +29,116 @@ fn orchestrator() {
     );
     space.ok(&["run", "research"]);
     assert_eq!(
-        (&space.card("1")["outputs"][0]["path"], &space.card("1")["attempts"]),
+        (
+            &space.card("1")["outputs"][0]["path"],
+            &space.card("1")["attempts"]
+        ),
         (&json!("reports/1.md"), &json!(2))
     );
 }
 
 #[test]
 fn triage() {
-    let space = example("triage", "triage.*) relevo handoff billing 'wants a refund';;");
+    let space = example(
+        "triage",
+        "triage.*) relevo handoff billing 'wants a refund';;",
+    );
     space.ok(&["run", "answer", "-p", "item=requests/invoice.md"]);
-    assert!(space.read("prompt1").contains("wants a refund") && space.read("replies/invoice.md") == "text\n");
-    assert_eq!((&space.card("1")["agent"], &space.card("1")["failures"]), (&json!("billing"), &json!(0)));
+    assert!(
+        space.read("prompt1").contains("wants a refund")
+            && space.read("replies/invoice.md") == "text\n"
+    );
+    assert_eq!(
+        (&space.card("1")["agent"], &space.card("1")["failures"]),
+        (&json!("billing"), &json!(0))
+    );
 }
 
 #[test]
 fn hierarchy() {
     let add = |agent: &str| {
-        format!("for n in a b; do relevo add x --agent {agent} --output guides/1/$RELEVO_CARD$n.md; done;;")
+        format!(
+            "for n in a b; do relevo add x --agent {agent} --output guides/1/$RELEVO_CARD$n.md; done;;"
+        )
     };
-    let space =
-        example("hierarchy", &format!("editor.1) {} part-director.1) {}", add("part-director"), add("page-writer")));
+    let space = example(
+        "hierarchy",
+        &format!(
+            "editor.1) {} part-director.1) {}",
+            add("part-director"),
+            add("page-writer")
+        ),
+    );
     space.ok(&["run", "guide"]);
     assert_eq!(space.json(&["board"])["counts"]["done"], 7);
 }
 
 #[test]
 fn peers() {
-    let space = example("peers", "translator.*) relevo note 2 \"term of $RELEVO_CARD\"; echo texto > $RELEVO_OUTPUT;;");
+    let space = example(
+        "peers",
+        "translator.*) relevo note 2 \"term of $RELEVO_CARD\"; echo texto > $RELEVO_OUTPUT;;",
+    );
     space.ok(&["run", "translate"]);
-    assert!(space.read("prompt5").contains("agent:translator: term of") && space.read("Spanish/watch.md") == "texto\n");
+    assert!(
+        space.read("prompt5").contains("agent:translator: term of")
+            && space.read("Spanish/watch.md") == "texto\n"
+    );
 }
 
 #[test]
 fn vault_chores() {
     let filer = "filer.*) mkdir -p notes/garden; mv -n $RELEVO_INPUT notes/garden/beans.md; relevo complete --output notes/garden/beans.md;;";
-    let mut space = example("vault", &format!("{filer} journal-closer.*) echo '## In short' >> $RELEVO_OUTPUT;;"));
+    let mut space = example(
+        "vault",
+        &format!("{filer} journal-closer.*) echo '## In short' >> $RELEVO_OUTPUT;;"),
+    );
     space.write("journal/2027-01-02.md", "A day.\n");
     space.write("notes/old one.md", "old");
-    space.write("bin/whisper", "#!/bin/sh\nname=${1##*/}; cp \"$1\" \"$5/${name%.*}.txt\"\n");
+    space.write(
+        "bin/whisper",
+        "#!/bin/sh\nname=${1##*/}; cp \"$1\" \"$5/${name%.*}.txt\"\n",
+    );
     let prepare = "chmod +x bin/whisper; touch -t 200101010000 'notes/old one.md'";
     assert!(
-        std::process::Command::new("sh").args(["-c", prepare]).current_dir(&space.root).status().unwrap().success()
+        std::process::Command::new("sh")
+            .args(["-c", prepare])
+            .current_dir(&space.root)
+            .status()
+            .unwrap()
+            .success()
     );
     space.env[0].1 += &format!(":{}/bin", space.root.display());
-    for words in
-        [&["close-journal", "--for", "2027-01-03"][..], &["close-journal", "--for", "2027-01-04"], &["archive"]]
-    {
+    for words in [
+        &["close-journal", "--for", "2027-01-03"][..],
+        &["close-journal", "--for", "2027-01-04"],
+        &["archive"],
+    ] {
         space.ok(&[&["run"], words].concat());
     }
     assert_eq!(
-        (space.read("journal/2027-01-02.md").as_str(), &space.card("2")["outcome"]),
+        (
+            space.read("journal/2027-01-02.md").as_str(),
+            &space.card("2")["outcome"]
+        ),
         ("A day.\n## In short\n", &json!("skipped"))
     );
     assert_eq!(space.read("archive/notes/old one.md"), "old");
     space.write("captures/idea.md", "sow beans");
     let _server = space.serve();
-    until("the flows are noticed", || space.lines(&["events", "--kind", "flow_noticed"]).len() == 4);
+    until("the flows are noticed", || {
+        space.lines(&["events", "--kind", "flow_noticed"]).len() == 4
+    });
     (1..=5).for_each(|n| space.write(&format!("voice/memo {n}.m4a"), format!("words {n}")));
     let done = |flow| space.lines(&["list", "--flow", flow, "--state", "done"]);
-    until("all have run", || done("transcribe").len() == 5 && done("file-captures").len() == 1);
+    until("all have run", || {
+        done("transcribe").len() == 5 && done("file-captures").len() == 1
+    });
     assert_eq!(
-        (space.read("transcripts/memo 5.txt").as_str(), &done("file-captures")[0]["outputs"][0]["path"]),
+        (
+            space.read("transcripts/memo 5.txt").as_str(),
+            &done("file-captures")[0]["outputs"][0]["path"]
+        ),
         ("words 5", &json!("notes/garden/beans.md"))
     );
 }
@@ -94,12 +146,22 @@ fn vault_chores() {
 /// Makes the flow's schedule due: as if a server had noticed it, and then been off until a firing had just passed.
 fn make_due(space: &Space, flow: &str) {
     let file = format!("flows/{flow}.md");
-    let planned =
-        chrono::DateTime::<chrono::Utc>::from(Time::now() - Span::from_secs(120)).format("%M %H * * *").to_string();
-    space.write(&file, space.read(&file).replace("0 8 * * SUN", &planned).replace("enabled: false\n", ""));
+    let planned = chrono::DateTime::<chrono::Utc>::from(Time::now() - Span::from_secs(120))
+        .format("%M %H * * *")
+        .to_string();
+    space.write(
+        &file,
+        space
+            .read(&file)
+            .replace("0 8 * * SUN", &planned)
+            .replace("enabled: false\n", ""),
+    );
     let (store, then) = (
         space.root.join(".relevo"),
-        relevo_core::internal::Now { wall: Time::now() - Span::from_secs(3600), awake: 0 },
+        relevo_core::internal::Now {
+            wall: Time::now() - Span::from_secs(3600),
+            awake: 0,
+        },
     );
     let engine = Engine::open_with(&store, Options::default()).unwrap();
     let noticed = Change::FlowNoticed {
@@ -108,7 +170,10 @@ fn make_due(space: &Space, flow: &str) {
         watch: None,
         files: Vec::new(),
     };
-    let request = relevo_core::internal::Request::new(&Actor::schedule(flow), Command::trigger(noticed, None).unwrap());
+    let request = relevo_core::internal::Request::new(
+        &Actor::schedule(flow),
+        Command::trigger(noticed, None).unwrap(),
+    );
     relevo_core::internal::Writer::open(engine.log().clone(), None, then)
         .unwrap()
         .process([request].iter(), then)
@@ -150,30 +215,66 @@ fn weekly_article(flow: &str, pick: &'static str) -> Option<(Space, Process, Inb
         play(received, &root, &turns)
     });
     let server = space.serve();
-    until("the schedule has fired", || !space.lines(&["list"]).is_empty());
-    assert_eq!(space.json(&["events", "--card", "1"])["actor"], format!("schedule:{flow}"));
+    until("the schedule has fired", || {
+        !space.lines(&["list"]).is_empty()
+    });
+    assert_eq!(
+        space.json(&["events", "--card", "1"])["actor"],
+        format!("schedule:{flow}")
+    );
     Some((space, server, model))
 }
 
 #[test]
 fn the_weekly_article_as_steps() {
-    let Some((space, _server, _model)) = weekly_article("weekly-article", "") else { return };
+    let Some((space, _server, _model)) = weekly_article("weekly-article", "") else {
+        return;
+    };
     space.ok(&["wait", "1"]);
-    assert!(space.story("1/draft").ends_with("submitted approved completed"));
+    assert!(
+        space
+            .story("1/draft")
+            .ends_with("submitted approved completed")
+    );
 }
 
 #[test]
 fn the_weekly_article_under_a_director_that_is_woken_once_for_each_child() {
-    let Some((space, _server, _model)) = weekly_article("directed-article", "WORK/pick.md") else { return };
+    let Some((space, _server, _model)) = weekly_article("directed-article", "WORK/pick.md") else {
+        return;
+    };
     space.ok(&["wait", "1"]);
-    assert_eq!((&space.card("1")["attempts"], space.lines(&["events", "--kind", "woken"]).len()), (&json!(4), 3));
-    let last = space.lines(&["events", "--card", "1", "--kind", "milestone"]).pop().unwrap();
-    assert!(last["actor"] == "engine" && last["text"].as_str().unwrap().contains("traces back to work/"));
+    assert_eq!(
+        (
+            &space.card("1")["attempts"],
+            space.lines(&["events", "--kind", "woken"]).len()
+        ),
+        (&json!(4), 3)
+    );
+    let last = space
+        .lines(&["events", "--card", "1", "--kind", "milestone"])
+        .pop()
+        .unwrap();
+    assert!(
+        last["actor"] == "engine"
+            && last["text"]
+                .as_str()
+                .unwrap()
+                .contains("traces back to work/")
+    );
 }
 
 #[test]
 fn a_draft_made_from_last_weeks_selection_is_refused() {
-    let Some((space, _server, _model)) = weekly_article("directed-article", "last-week/pick.md") else { return };
-    until("it is judged", || !space.lines(&["events", "--kind", "failed"]).is_empty());
-    assert_eq!(space.json(&["events", "--kind", "failed", "--card", "1"])["reason"]["code"], "not_derived");
+    let Some((space, _server, _model)) = weekly_article("directed-article", "last-week/pick.md")
+    else {
+        return;
+    };
+    until("it is judged", || {
+        !space.lines(&["events", "--kind", "failed"]).is_empty()
+    });
+    assert_eq!(
+        space.json(&["events", "--kind", "failed", "--card", "1"])["reason"]["code"],
+        "not_derived"
+    );
 }

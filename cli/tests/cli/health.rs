@@ -7,7 +7,10 @@ use crate::support::*;
 #[test]
 fn the_canary_is_refreshed_and_pinged_only_while_the_machinery_works() {
     let (space, inbox, watcher) = (Space::new(), Inbox::new(), Inbox::new());
-    let good = inbox.settings(&format!("canary_url = '{}/ping'\nalerts.remind = '1s'", watcher.url));
+    let good = inbox.settings(&format!(
+        "canary_url = '{}/ping'\nalerts.remind = '1s'",
+        watcher.url
+    ));
     space.write("relevo.toml", &good);
     let _server = space.serve();
     until("it is pinged", || watcher.all().len() >= 2);
@@ -20,7 +23,9 @@ fn the_canary_is_refreshed_and_pinged_only_while_the_machinery_works() {
     space.write("relevo.toml", &good);
     space.rounds(1);
     watcher.answer(|_| reply(404, "no such check"));
-    until("that is noticed", || space.health() == "degraded canary_cold");
+    until("that is noticed", || {
+        space.health() == "degraded canary_cold"
+    });
 }
 
 #[test]
@@ -33,7 +38,10 @@ fn a_live_server_that_cannot_start_attempts_lets_the_canary_go_cold() {
     inbox.expect(&["alert_raised dispatch_failing"]);
     let cold = space.read(".relevo/canary");
     until("a reminder has come", || inbox.alerts().len() >= 2);
-    assert_eq!((space.read(".relevo/canary"), space.health().as_str()), (cold, "degraded dispatch_failing"));
+    assert_eq!(
+        (space.read(".relevo/canary"), space.health().as_str()),
+        (cold, "degraded dispatch_failing")
+    );
     std::fs::remove_file(space.root.join(".relevo/attempts")).unwrap();
     space.ok(&["wait", "1"]);
     space.rounds(1);
@@ -47,7 +55,15 @@ fn a_store_that_takes_no_writes_is_reported_although_the_log_cannot_say_so() {
     space.write("relevo.toml", inbox.settings(""));
     let server = space.serve();
     let limit = |current| {
-        prlimit(Pid::from_raw(server.0.id() as i32), Resource::Fsize, Rlimit { current, maximum: None }).unwrap()
+        prlimit(
+            Pid::from_raw(server.0.id() as i32),
+            Resource::Fsize,
+            Rlimit {
+                current,
+                maximum: None,
+            },
+        )
+        .unwrap()
     };
     limit(Some(0));
     inbox.expect(&["alert_raised store_failing"]);
@@ -71,10 +87,24 @@ fn health_answers_when_the_server_is_dead_or_frozen_and_notifies_once() {
         space
             .exits(2, &["health", "--notify"])
             .out
-            .contains(&format!("server_frozen: `relevo serve` (pid {})", server.0.id()))
+            .contains(&format!(
+                "server_frozen: `relevo serve` (pid {})",
+                server.0.id()
+            ))
     );
-    let titles: Vec<_> = inbox.all().iter().map(|received| received.json()["title"].clone()).collect();
-    assert_eq!(titles, ["Relevo is down in vault", "Relevo is back in vault", "Relevo is down in vault"]);
+    let titles: Vec<_> = inbox
+        .all()
+        .iter()
+        .map(|received| received.json()["title"].clone())
+        .collect();
+    assert_eq!(
+        titles,
+        [
+            "Relevo is down in vault",
+            "Relevo is back in vault",
+            "Relevo is down in vault"
+        ]
+    );
 }
 
 /// Cost is counted in bytes read from the store, which does not depend on the machine's speed.
@@ -86,20 +116,48 @@ fn an_idle_board_with_a_million_old_events_writes_none_and_reads_none_of_them() 
     let mut request = ClaimRequest::default();
     request.count = 10_000;
     while engine.log().head().unwrap().seq() < 1_000_000 {
-        engine.add_all(&actor, vec![CardSpec::titled("old"); request.count]).unwrap();
-        engine.complete_all(engine.claim(&actor, request.clone()).unwrap().iter().map(|claim| &claim.token)).unwrap();
+        engine
+            .add_all(&actor, vec![CardSpec::titled("old"); request.count])
+            .unwrap();
+        engine
+            .complete_all(
+                engine
+                    .claim(&actor, request.clone())
+                    .unwrap()
+                    .iter()
+                    .map(|claim| &claim.token),
+            )
+            .unwrap();
     }
     drop(engine);
     space.write("relevo.toml", "round = '100ms'");
     let (server, seq) = (space.serve(), space.json(&["board"])["seq"].clone());
     space.rounds(30);
     assert_eq!(
-        (space.lines(&["list", "--state", "pending"]).len(), &space.json(&["board"])["seq"], space.health().as_str()),
+        (
+            space.lines(&["list", "--state", "pending"]).len(),
+            &space.json(&["board"])["seq"],
+            space.health().as_str()
+        ),
         (0, &seq, "ok")
     );
     let counters = std::fs::read_to_string(format!("/proc/{}/io", server.0.id())).unwrap();
-    let read: u64 = counters.lines().find_map(|line| line.strip_prefix("rchar: ")).unwrap().parse().unwrap();
-    assert!(read < space.root.join(".relevo/events.redb").metadata().unwrap().len() / 20, "it read {read} bytes");
+    let read: u64 = counters
+        .lines()
+        .find_map(|line| line.strip_prefix("rchar: "))
+        .unwrap()
+        .parse()
+        .unwrap();
+    assert!(
+        read < space
+            .root
+            .join(".relevo/events.redb")
+            .metadata()
+            .unwrap()
+            .len()
+            / 20,
+        "it read {read} bytes"
+    );
 }
 
 #[test]

@@ -24,7 +24,11 @@ pub struct Reply {
 }
 
 pub fn reply(status: u16, body: &str) -> Reply {
-    Reply { status, retry_after: None, body: body.to_owned() }
+    Reply {
+        status,
+        retry_after: None,
+        body: body.to_owned(),
+    }
 }
 
 type Script = Box<dyn FnMut(&Received) -> Reply + Send>;
@@ -61,9 +65,18 @@ impl Inbox {
                     .find(|header| header.field.equiv("authorization"))
                     .map(|header| header.value.to_string());
                 let body = std::io::read_to_string(request.as_reader()).unwrap_or_default();
-                let received =
-                    Received { path: request.url().to_owned(), authorization, body, status: 0, time: Instant::now() };
-                let Reply { status, retry_after, body } = script.lock().unwrap()(&received);
+                let received = Received {
+                    path: request.url().to_owned(),
+                    authorization,
+                    body,
+                    status: 0,
+                    time: Instant::now(),
+                };
+                let Reply {
+                    status,
+                    retry_after,
+                    body,
+                } = script.lock().unwrap()(&received);
                 all.lock().unwrap().push(Received { status, ..received });
                 let kind = if body.starts_with("event:") || body.starts_with("data:") {
                     "text/event-stream"
@@ -71,9 +84,17 @@ impl Inbox {
                     "application/json"
                 };
                 let mut response = tiny_http::Response::from_data(body).with_status_code(status);
-                response.add_header(format!("Content-Type: {kind}").parse::<tiny_http::Header>().unwrap());
+                response.add_header(
+                    format!("Content-Type: {kind}")
+                        .parse::<tiny_http::Header>()
+                        .unwrap(),
+                );
                 retry_after.iter().for_each(|seconds| {
-                    response.add_header(format!("Retry-After: {seconds}").parse::<tiny_http::Header>().unwrap())
+                    response.add_header(
+                        format!("Retry-After: {seconds}")
+                            .parse::<tiny_http::Header>()
+                            .unwrap(),
+                    )
                 });
                 let _ = request.respond(response);
             }
@@ -83,7 +104,10 @@ impl Inbox {
 
     /// Settings that send alerts here as webhooks, with quick rounds. `more` may go on with the `[alerts]` table.
     pub fn settings(&self, more: &str) -> String {
-        format!("round = '100ms'\nchannels.hook = {{ kind = 'webhook', url = '{}/hook' }}\n{more}\n", self.url)
+        format!(
+            "round = '100ms'\nchannels.hook = {{ kind = 'webhook', url = '{}/hook' }}\n{more}\n",
+            self.url
+        )
     }
 
     pub fn answer(&self, script: impl FnMut(&Received) -> Reply + Send + 'static) {
@@ -95,24 +119,36 @@ impl Inbox {
     }
 
     pub fn accepted(&self) -> Vec<Received> {
-        self.all().into_iter().filter(|received| received.status == 200).collect()
+        self.all()
+            .into_iter()
+            .filter(|received| received.status == 200)
+            .collect()
     }
 
     /// Each accepted webhook, like `alert_raised card_failed`.
     pub fn alerts(&self) -> Vec<String> {
         let words = |json: Value| {
             Some(
-                format!("{} {}", json["kind"].as_str()?, json["reason"]["code"].as_str().unwrap_or_default())
-                    .trim()
-                    .to_owned(),
+                format!(
+                    "{} {}",
+                    json["kind"].as_str()?,
+                    json["reason"]["code"].as_str().unwrap_or_default()
+                )
+                .trim()
+                .to_owned(),
             )
         };
-        self.accepted().iter().filter_map(|received| words(received.json())).collect()
+        self.accepted()
+            .iter()
+            .filter_map(|received| words(received.json()))
+            .collect()
     }
 
     #[track_caller]
     pub fn expect(&self, alerts: &[&str]) {
-        until(&format!("{alerts:?} have arrived"), || self.alerts().len() >= alerts.len());
+        until(&format!("{alerts:?} have arrived"), || {
+            self.alerts().len() >= alerts.len()
+        });
         assert_eq!(self.alerts(), alerts);
     }
 }

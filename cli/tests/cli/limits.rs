@@ -30,9 +30,15 @@ fn what_is_too_large_is_refused_by_name_and_nothing_is_added() {
     let space = Space::new();
     let lines = [
         (json!({"title": "x".repeat(4097)}), "4 KiB"),
-        (json!({"title": "t", "body": "x".repeat((1 << 20) + 1)}), "1 MiB"),
+        (
+            json!({"title": "t", "body": "x".repeat((1 << 20) + 1)}),
+            "1 MiB",
+        ),
         (json!({"title": "x".repeat(16 << 20)}), "16 MiB"),
-        (json!({"title": "t", "after": vec![1; 100_001]}), "100000 dependencies"),
+        (
+            json!({"title": "t", "after": vec![1; 100_001]}),
+            "100000 dependencies",
+        ),
     ];
     for (line, limit) in lines {
         space.write("cards.jsonl", line.to_string());
@@ -44,9 +50,10 @@ fn what_is_too_large_is_refused_by_name_and_nothing_is_added() {
     let token = space.json(&["claim"])["token"].as_str().unwrap().to_owned();
     let _server = space.serve();
     assert_eq!(
-        crate::http::Api::of(&space)
-            .with(&token)
-            .status("POST /v1/attempt/milestone", json!({"text": "x".repeat((1 << 20) + 1)})),
+        crate::http::Api::of(&space).with(&token).status(
+            "POST /v1/attempt/milestone",
+            json!({"text": "x".repeat((1 << 20) + 1)})
+        ),
         400
     );
 }
@@ -55,18 +62,27 @@ fn what_is_too_large_is_refused_by_name_and_nothing_is_added() {
 fn yaml_that_is_too_large_too_deep_or_expands_without_end_is_refused() {
     let space = Space::new();
     let doubling = |leaf: &str| {
-        (1..40).fold(format!("a0: &a0 {leaf}\n"), |yaml, n| format!("{yaml}a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1))
+        (1..40).fold(format!("a0: &a0 {leaf}\n"), |yaml, n| {
+            format!("{yaml}a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)
+        })
     };
     let fronts = [
         (format!("body: {}", "x".repeat(1 << 20)), "1 MiB"),
-        (format!("env: {}{}", "[".repeat(65), "]".repeat(65)), "64 deep"),
+        (
+            format!("env: {}{}", "[".repeat(65), "]".repeat(65)),
+            "64 deep",
+        ),
         (format!("env: {}", "[".repeat(500_000)), "64 deep"),
         (doubling("[x, x]"), "aliases"),
         (doubling(&"x".repeat(500_000)), "aliases"),
     ];
     for (front, limit) in fronts {
-        ["flows/f.md", "agents/a.md"].iter().for_each(|file| space.write(file, format!("---\n{front}\n---\n")));
-        ["run f", "add t --agent a"].iter().for_each(|words| refused(&space, words, limit));
+        ["flows/f.md", "agents/a.md"]
+            .iter()
+            .for_each(|file| space.write(file, format!("---\n{front}\n---\n")));
+        ["run f", "add t --agent a"]
+            .iter()
+            .for_each(|words| refused(&space, words, limit));
     }
 }
 
@@ -105,14 +121,20 @@ fn control_characters_reach_no_terminal_through_any_view() {
     ] {
         let mut on_a_terminal = Command::new("script");
         on_a_terminal
-            .args(["-qc", &format!("{} {words}", space.program.display()), "/dev/null"])
+            .args([
+                "-qc",
+                &format!("{} {words}", space.program.display()),
+                "/dev/null",
+            ])
             .current_dir(&space.root)
             .env_clear()
             .envs(space.env.clone());
         let shown = String::from_utf8_lossy(&on_a_terminal.output().unwrap().stdout).into_owned();
         assert!(
             shown.contains("0;title")
-                && !["\u{1b}]", "\u{7}", "\u{9b}", "\u{202e}"].iter().any(|part| shown.contains(part)),
+                && !["\u{1b}]", "\u{7}", "\u{9b}", "\u{202e}"]
+                    .iter()
+                    .any(|part| shown.contains(part)),
             "{words}: {shown:?}"
         );
     }
@@ -123,10 +145,19 @@ fn a_small_flow_that_would_make_a_huge_run_is_refused() {
     let space = Space::new();
     space.write(
         "flows/t.md",
-        format!("---\nrun: x\nparams: {{ a: {} }}\n---\n{}", "x".repeat(100_000), "{{a}}".repeat(30_000)),
+        format!(
+            "---\nrun: x\nparams: {{ a: {} }}\n---\n{}",
+            "x".repeat(100_000),
+            "{{a}}".repeat(30_000)
+        ),
     );
     refused(&space, "run t --dry-run", "1 MiB");
-    let steps: String = (0..5000).map(|step| format!("  s{step}: {{run: x}}\n")).collect();
-    space.write("flows/t.md", format!("---\nsteps:\n{steps}---\n{}", "x".repeat(900_000)));
+    let steps: String = (0..5000)
+        .map(|step| format!("  s{step}: {{run: x}}\n"))
+        .collect();
+    space.write(
+        "flows/t.md",
+        format!("---\nsteps:\n{steps}---\n{}", "x".repeat(900_000)),
+    );
     refused(&space, "run t --detach", "256 MiB");
 }

@@ -19,7 +19,11 @@ fn notes(space: &Space) -> BTreeMap<String, String> {
     files
         .map(|file| {
             (
-                file.path().strip_prefix(&space.root).unwrap().display().to_string(),
+                file.path()
+                    .strip_prefix(&space.root)
+                    .unwrap()
+                    .display()
+                    .to_string(),
                 fs::read_to_string(file.path()).unwrap_or_default(),
             )
         })
@@ -37,12 +41,20 @@ fn notes_follow_their_cards_are_rebuilt_the_same_and_old_ones_are_archived() {
         "--output",
         "a b.md",
     ]);
-    assert_eq!(notes(&space).keys().collect::<Vec<_>>(), ["board/pending/1 .. Año x (y).md"]);
+    assert_eq!(
+        notes(&space).keys().collect::<Vec<_>>(),
+        ["board/pending/1 .. Año x (y).md"]
+    );
     space.ok(&["run"]);
     let before = notes(&space);
     assert_has(
         &before["board/done/1 .. Año x (y).md"],
-        &["state: done", "half way", "wrote [a b.md](../../a%20b.md)", r"# ../Año: !\[x\](y)"],
+        &[
+            "state: done",
+            "half way",
+            "wrote [a b.md](../../a%20b.md)",
+            r"# ../Año: !\[x\](y)",
+        ],
     );
     fs::remove_dir_all(space.root.join("board")).unwrap();
     space.ok(&["run"]);
@@ -50,51 +62,103 @@ fn notes_follow_their_cards_are_rebuilt_the_same_and_old_ones_are_archived() {
 
     space.write("relevo.toml", "mirror = true\nretention.notes = '0s'");
     let _server = space.serve();
-    let archived = format!("board/archive/{}/1 .. Año x (y).md", &space.card("1")["updated"].as_str().unwrap()[..7]);
-    until("it is archived", || space.read(&archived).contains("(../../../a%20b.md)") && notes(&space).len() == 1);
+    let archived = format!(
+        "board/archive/{}/1 .. Año x (y).md",
+        &space.card("1")["updated"].as_str().unwrap()[..7]
+    );
+    until("it is archived", || {
+        space.read(&archived).contains("(../../../a%20b.md)") && notes(&space).len() == 1
+    });
 }
 
 #[test]
 fn a_note_moved_by_hand_is_put_back_and_nothing_typed_in_it_is_lost() {
     let space = mirrored();
     space.ok(&["add", "Call Ana"]);
-    let text = space.read("board/pending/1 Call Ana.md").replace("# Call Ana\n", "# Call Ana\nher number is 555\n")
+    let text = space
+        .read("board/pending/1 Call Ana.md")
+        .replace("# Call Ana\n", "# Call Ana\nher number is 555\n")
         + "after lunch";
     space.write("board/done/renamed.md", text.replace('\n', "\r\n"));
     space.write("board/done/1 mine.md", "not a note");
     fs::remove_file(space.root.join("board/pending/1 Call Ana.md")).unwrap();
     let _server = space.serve();
     until("it is put back", || {
-        space.read("board/pending/1 Call Ana.md").ends_with("after lunch\n\nher number is 555\n")
+        space
+            .read("board/pending/1 Call Ana.md")
+            .ends_with("after lunch\n\nher number is 555\n")
     });
     assert_eq!(space.stands("1"), "pending unclaimed");
     space.ok(&["cancel", "1"]);
-    until("it follows its card", || space.read("board/cancelled/1 Call Ana.md").contains("state: cancelled"));
+    until("it follows its card", || {
+        space
+            .read("board/cancelled/1 Call Ana.md")
+            .contains("state: cancelled")
+    });
     assert!(
-        space.read("board/cancelled/1 Call Ana.md").ends_with("## Your notes\n\nafter lunch\n\nher number is 555\n")
+        space
+            .read("board/cancelled/1 Call Ana.md")
+            .ends_with("## Your notes\n\nafter lunch\n\nher number is 555\n")
     );
     // An editor saves what it still had open.
-    space.write("board/pending/1 Call Ana.md", text.replace("after lunch", "or\n\n---\ntomorrow"));
-    until("the copy is folded in", || space.read("board/pending/1 Call Ana.md").is_empty());
-    assert!(space.read("board/cancelled/1 Call Ana.md").ends_with("her number is 555\n\nor\n\n---\ntomorrow\n"));
-    assert_eq!((notes(&space).len(), space.read("board/done/1 mine.md").as_str()), (2, "not a note"));
+    space.write(
+        "board/pending/1 Call Ana.md",
+        text.replace("after lunch", "or\n\n---\ntomorrow"),
+    );
+    until("the copy is folded in", || {
+        space.read("board/pending/1 Call Ana.md").is_empty()
+    });
+    assert!(
+        space
+            .read("board/cancelled/1 Call Ana.md")
+            .ends_with("her number is 555\n\nor\n\n---\ntomorrow\n")
+    );
+    assert_eq!(
+        (
+            notes(&space).len(),
+            space.read("board/done/1 mine.md").as_str()
+        ),
+        (2, "not a note")
+    );
 }
 
 #[test]
 fn an_inbox_note_becomes_a_card_once_and_a_bad_one_stays_with_its_reason() {
     let space = mirrored();
-    space.write("board/inbox/good.md", "---\nrun: echo >> ran\ntags: [home]\n---\n# Water\nthe plants");
+    space.write(
+        "board/inbox/good.md",
+        "---\nrun: echo >> ran\ntags: [home]\n---\n# Water\nthe plants",
+    );
     space.write("board/inbox/bad.md", "---\nrun: 'true'\ntimeuot: 5m\n---\n");
     space.ok(&["run"]);
-    assert_has(&space.card("1").to_string(), &[r#""title":"Water""#, r#""body":"the plants""#, r#"["home"]"#]);
-    assert_has(&space.read("board/inbox/bad.error.md"), &["board/inbox/bad.md:3:1", "did you mean `timeout`?"]);
+    assert_has(
+        &space.card("1").to_string(),
+        &[
+            r#""title":"Water""#,
+            r#""body":"the plants""#,
+            r#"["home"]"#,
+        ],
+    );
+    assert_has(
+        &space.read("board/inbox/bad.error.md"),
+        &["board/inbox/bad.md:3:1", "did you mean `timeout`?"],
+    );
     assert_has(&space.ok(&["alerts"]), &["bad.md"]);
 
     // As if the engine had died between adding the card and moving the note.
-    fs::rename(space.root.join("board/inbox/taken/1 good.md"), space.root.join("board/inbox/good.md")).unwrap();
+    fs::rename(
+        space.root.join("board/inbox/taken/1 good.md"),
+        space.root.join("board/inbox/good.md"),
+    )
+    .unwrap();
     space.write("board/inbox/bad.md", "---\nrun: 'true'\n---\n");
     let _server = space.serve();
-    until("the inbox is empty", || space.root.join("board/inbox").read_dir().unwrap().count() == 1);
+    until("the inbox is empty", || {
+        space.root.join("board/inbox").read_dir().unwrap().count() == 1
+    });
     space.ok(&["wait", "2"]);
-    assert_eq!((space.lines(&["list"]).len(), space.read("ran").as_str()), (2, "\n"));
+    assert_eq!(
+        (space.lines(&["list"]).len(), space.read("ran").as_str()),
+        (2, "\n")
+    );
 }

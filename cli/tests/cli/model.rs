@@ -27,8 +27,16 @@ pub fn with_real_clients(model: &Inbox, init: &[&str]) -> Option<Space> {
     let (home, url) = (PathBuf::from(&space.env[2].1), &model.url);
     let platform = format!(
         "{}-{}",
-        if cfg!(target_os = "macos") { "darwin" } else { "linux" },
-        if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" }
+        if cfg!(target_os = "macos") {
+            "darwin"
+        } else {
+            "linux"
+        },
+        if cfg!(target_arch = "aarch64") {
+            "arm64"
+        } else {
+            "x64"
+        }
     );
     let programs = [
         format!("@anthropic-ai/claude-code-{platform}/claude"),
@@ -37,9 +45,17 @@ pub fn with_real_clients(model: &Inbox, init: &[&str]) -> Option<Space> {
         ".bin/gemini".into(),
     ];
     std::fs::create_dir(home.join("bin")).unwrap();
-    for program in programs.map(|program| modules.join(program)).into_iter().chain([which::which("node").unwrap()]) {
+    for program in programs
+        .map(|program| modules.join(program))
+        .into_iter()
+        .chain([which::which("node").unwrap()])
+    {
         assert!(program.exists(), "{} is missing", program.display());
-        std::os::unix::fs::symlink(&program, home.join("bin").join(program.file_name().unwrap())).unwrap();
+        std::os::unix::fs::symlink(
+            &program,
+            home.join("bin").join(program.file_name().unwrap()),
+        )
+        .unwrap();
     }
     space.env[0].1 = format!("{}/bin:/usr/bin:/bin", home.display());
     let provider = format!(
@@ -52,9 +68,11 @@ pub fn with_real_clients(model: &Inbox, init: &[&str]) -> Option<Space> {
     );
     space.write(
         "../home/.config/opencode/opencode.json",
-        json!({"provider": {"anthropic": {"options": {"baseURL": format!("{url}/v1")}}}}).to_string(),
+        json!({"provider": {"anthropic": {"options": {"baseURL": format!("{url}/v1")}}}})
+            .to_string(),
     );
-    let keys = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"].map(|name| (name, "not-a-real-key"));
+    let keys = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"]
+        .map(|name| (name, "not-a-real-key"));
     let quiet = [
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
         "OPENCODE_DISABLE_MODELS_FETCH",
@@ -64,8 +82,13 @@ pub fn with_real_clients(model: &Inbox, init: &[&str]) -> Option<Space> {
     let variables = keys
         .into_iter()
         .chain(quiet.map(|name| (name, "1")))
-        .chain([("ANTHROPIC_BASE_URL", &**url), ("GOOGLE_GEMINI_BASE_URL", url)]);
-    space.env.extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        .chain([
+            ("ANTHROPIC_BASE_URL", &**url),
+            ("GOOGLE_GEMINI_BASE_URL", url),
+        ]);
+    space
+        .env
+        .extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
     Some(space)
 }
 
@@ -82,18 +105,29 @@ pub fn play(received: &Received, root: &Path, turns: &[Turn]) -> Reply {
     let next = |marker: &str| {
         turns
             .get(received.body.matches(marker).count())
-            .filter(|_| request["tools"].as_array().is_some_and(|tools| !tools.is_empty()))
+            .filter(|_| {
+                request["tools"]
+                    .as_array()
+                    .is_some_and(|tools| !tools.is_empty())
+            })
     };
     let events = match () {
         () if path.starts_with("/v1/messages") && !path.contains("count_tokens") => {
             anthropic(&received.body, root, next(r#""type":"tool_result""#))
         }
-        () if path.starts_with("/v1/responses") => responses(next(r#""type":"function_call_output""#)),
-        () if path.contains(":streamGenerateContent") => gemini(root, next(r#""functionResponse":"#)),
+        () if path.starts_with("/v1/responses") => {
+            responses(next(r#""type":"function_call_output""#))
+        }
+        () if path.contains(":streamGenerateContent") => {
+            gemini(root, next(r#""functionResponse":"#))
+        }
         () => return reply(404, "{}"),
     };
     let line = |event: &Value| {
-        event["type"].as_str().map(|kind| format!("event: {kind}\n")).unwrap_or_default()
+        event["type"]
+            .as_str()
+            .map(|kind| format!("event: {kind}\n"))
+            .unwrap_or_default()
             + &format!("data: {event}\n\n")
     };
     reply(200, &events.iter().map(line).collect::<String>())
@@ -106,13 +140,22 @@ fn call_id() -> String {
 fn anthropic(request: &str, root: &Path, turn: Option<&Turn>) -> Vec<Value> {
     let is_opencode = request.contains(r#""name":"relevo_milestone""#);
     let call = turn.map(|turn| match turn {
-        Turn::Write(path, content) if is_opencode => {
-            ("write".to_owned(), json!({"filePath": root.join(path), "content": content}))
-        }
-        Turn::Write(path, content) => ("Write".to_owned(), json!({"file_path": root.join(path), "content": content})),
-        Turn::Board(tool, input) => {
-            (if is_opencode { format!("relevo_{tool}") } else { format!("mcp__relevo__{tool}") }, input.clone())
-        }
+        Turn::Write(path, content) if is_opencode => (
+            "write".to_owned(),
+            json!({"filePath": root.join(path), "content": content}),
+        ),
+        Turn::Write(path, content) => (
+            "Write".to_owned(),
+            json!({"file_path": root.join(path), "content": content}),
+        ),
+        Turn::Board(tool, input) => (
+            if is_opencode {
+                format!("relevo_{tool}")
+            } else {
+                format!("mcp__relevo__{tool}")
+            },
+            input.clone(),
+        ),
     });
     let (block, delta, stop) = match call {
         Some((name, input)) => (
@@ -120,7 +163,11 @@ fn anthropic(request: &str, root: &Path, turn: Option<&Turn>) -> Vec<Value> {
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),
             "tool_use",
         ),
-        None => (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": "Done."}), "end_turn"),
+        None => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": "Done."}),
+            "end_turn",
+        ),
     };
     let usage = json!({"input_tokens": 100, "output_tokens": 1});
     vec![
@@ -136,9 +183,10 @@ fn anthropic(request: &str, root: &Path, turn: Option<&Turn>) -> Vec<Value> {
 fn responses(turn: Option<&Turn>) -> Vec<Value> {
     let call = |name: &str, arguments: &Value| json!({"type": "function_call", "call_id": call_id(), "name": name, "arguments": arguments.to_string()});
     let item = match turn {
-        Some(Turn::Write(path, content)) => {
-            call("exec_command", &json!({"cmd": format!("printf %s '{content}' > {path}")}))
-        }
+        Some(Turn::Write(path, content)) => call(
+            "exec_command",
+            &json!({"cmd": format!("printf %s '{content}' > {path}")}),
+        ),
         Some(Turn::Board(tool, input)) => {
             let mut item = call(tool, input);
             item["namespace"] = "mcp__relevo".into();
@@ -166,7 +214,8 @@ fn gemini(root: &Path, turn: Option<&Turn>) -> Vec<Value> {
         }
         None => json!({"text": "Done."}),
     };
-    let usage = json!({"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120});
+    let usage =
+        json!({"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120});
     vec![
         json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": usage}),
     ]

@@ -5,7 +5,10 @@ use serde_json::json;
 use crate::support::*;
 
 fn claim(space: &Space, more: &[&str]) -> String {
-    space.json(&[&["claim"], more].concat())["token"].as_str().unwrap().to_owned()
+    space.json(&[&["claim"], more].concat())["token"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
@@ -22,7 +25,12 @@ fn every_verb_works_with_and_without_a_server() {
             &["fail", "no"],
             &["ask", "how?"],
         ]) {
-            for words in [&["heartbeat"][..], &["milestone", "half", "--tool", "saw"], verb, verb] {
+            for words in [
+                &["heartbeat"][..],
+                &["milestone", "half", "--tool", "saw"],
+                verb,
+                verb,
+            ] {
                 space.ok(&[words, &["--token", claim["token"].as_str().unwrap()]].concat());
             }
         }
@@ -31,7 +39,10 @@ fn every_verb_works_with_and_without_a_server() {
             ["done", "done", "failed worker_failed", "blocked question"]
         );
         assert_eq!(space.story("1"), "created claimed milestone completed");
-        assert_eq!(space.lines(&["events", "--actor", "worker:año 1"]).len(), 12);
+        assert_eq!(
+            space.lines(&["events", "--actor", "worker:año 1"]).len(),
+            12
+        );
     }
 }
 
@@ -46,7 +57,10 @@ fn an_expired_lease_is_rescued_by_whoever_holds_the_store_and_counts_toward_the_
         space.exits(1, &["wait", "1"]);
         assert_eq!(
             (space.stands("1").as_str(), space.story("1").as_str()),
-            ("failed lease_expired", "created claimed rescued claimed rescued failed")
+            (
+                "failed lease_expired",
+                "created claimed rescued claimed rescued failed"
+            )
         );
     }
 }
@@ -68,7 +82,12 @@ fn attempt_one_reporting_after_attempt_two_has_finished_is_refused_and_changes_n
         &["cancel", "2"],
         &["pause"],
     ] {
-        assert!(space.exits(3, &[words, &["--token", &stale]].concat()).err.contains("attempt 1 of card 1 is over"));
+        assert!(
+            space
+                .exits(3, &[words, &["--token", &stale]].concat())
+                .err
+                .contains("attempt 1 of card 1 is over")
+        );
     }
     space.exits(3, &["cancel", "2", "--token", "garbage"]);
     assert_eq!(space.ok(&["verify"]), before);
@@ -91,13 +110,21 @@ fn an_outside_worker_is_verified_like_any_other() {
         "--backoff",
         "0s",
     ]);
-    assert!(space.exits(1, &["complete", "--token", &claim(&space, &[])]).err.contains("out.md is left from before"));
+    assert!(
+        space
+            .exits(1, &["complete", "--token", &claim(&space, &[])])
+            .err
+            .contains("out.md is left from before")
+    );
     for (content, status) in [("bad\n", 1), ("good\n", 0)] {
         let token = claim(&space, &[]);
         space.write("out.md", content);
         space.exits(status, &["complete", "--token", &token]);
     }
-    assert_eq!((&space.card("1")["outcome"], space.stands("2").as_str()), (&json!("skipped"), "blocked input_missing"));
+    assert_eq!(
+        (&space.card("1")["outcome"], space.stands("2").as_str()),
+        (&json!("skipped"), "blocked input_missing")
+    );
     assert_eq!(space.card("3")["outputs"][0]["bytes"], 5);
 }
 
@@ -106,7 +133,16 @@ fn an_output_named_afterwards_must_be_newer_than_the_claim() {
     let space = Space::new();
     space.write("old.md", "old\n");
     space.ok(&["add", "job", "--backoff", "0s", "--at", "200ms"]);
-    space.exits(1, &["complete", "--output", "old.md", "--token", &claim(&space, &["--wait", "100s"])]);
+    space.exits(
+        1,
+        &[
+            "complete",
+            "--output",
+            "old.md",
+            "--token",
+            &claim(&space, &["--wait", "100s"]),
+        ],
+    );
     let token = claim(&space, &[]);
     space.write("new.md", "new\n");
     space.ok(&["complete", "--output", "new.md", "--token", &token]);
@@ -117,6 +153,8 @@ fn heartbeats_do_not_outlast_a_timeout() {
     let space = Space::new();
     space.ok(&["add", "job", "--timeout", "200ms", "--max-attempts", "1"]);
     let token = claim(&space, &[]);
-    until("a heartbeat is refused", || space.relevo(&["heartbeat", "--token", &token]).status == 3);
+    until("a heartbeat is refused", || {
+        space.relevo(&["heartbeat", "--token", &token]).status == 3
+    });
     assert_eq!(space.stands("1"), "failed timeout");
 }

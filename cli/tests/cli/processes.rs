@@ -25,7 +25,13 @@ fn stubborn(space: &Space) -> &'static str {
 
 fn assert_retried_alone(space: &Space) {
     space.wait_until("1", "done");
-    assert_eq!((space.read("pids").lines().count(), space.read("survivors").as_str()), (3, ""));
+    assert_eq!(
+        (
+            space.read("pids").lines().count(),
+            space.read("survivors").as_str()
+        ),
+        (3, "")
+    );
 }
 
 #[test]
@@ -33,7 +39,10 @@ fn a_timeout_ends_the_whole_tree_before_the_retry() {
     let space = Space::new();
     space.add(stubborn(&space), &["--timeout", "3s"]);
     space.ok(&["run"]);
-    assert_eq!(space.json(&["events", "--kind", "failed"])["reason"]["code"], "timeout");
+    assert_eq!(
+        space.json(&["events", "--kind", "failed"])["reason"]["code"],
+        "timeout"
+    );
     assert_retried_alone(&space);
 }
 
@@ -56,7 +65,10 @@ fn a_killed_keepers_tree_is_ended_before_the_rescue() {
     space.awaited("ready");
     signal(space.awaited("keeper").parse().unwrap(), Signal::KILL);
     assert_retried_alone(&space);
-    assert_eq!(space.json(&["events", "--kind", "rescued"])["reason"]["code"], "process_lost");
+    assert_eq!(
+        space.json(&["events", "--kind", "rescued"])["reason"]["code"],
+        "process_lost"
+    );
 }
 
 #[test]
@@ -73,7 +85,12 @@ fn a_worker_killed_with_sigkill_is_returned_at_once_with_the_signal_named() {
     ]);
     signal(space.awaited("pid").parse().unwrap(), Signal::KILL);
     space.ok(&["wait", "1"]);
-    assert!(space.json(&["events", "--kind", "rescued"])["reason"]["message"].as_str().unwrap().contains("SIGKILL"));
+    assert!(
+        space.json(&["events", "--kind", "rescued"])["reason"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("SIGKILL")
+    );
 }
 
 #[test]
@@ -84,7 +101,11 @@ fn ctrl_c_stops_the_workers_and_spends_no_attempt() {
     let worker = space.awaited("pid").parse().unwrap();
     assert_eq!(run.end_by(Signal::INT), Some(130));
     assert_eq!(
-        (is_alive(worker), space.stands("1").as_str(), &space.card("1")["failures"]),
+        (
+            is_alive(worker),
+            space.stands("1").as_str(),
+            &space.card("1")["failures"]
+        ),
         (false, "pending no_server", &0.into())
     );
     space.write("go", "");
@@ -96,16 +117,20 @@ fn as_many_run_at_once_as_there_are_slots() {
     let space = Space::new();
     (0..5).for_each(|_| drop(space.add(GATE, &[])));
     let mut run = space.spawn(&["run", "-j", "3"]);
-    until("three run", || space.json(&["board"])["counts"]["running"] == 3);
+    until("three run", || {
+        space.json(&["board"])["counts"]["running"] == 3
+    });
     assert_eq!(space.stands("4"), "pending no_slot");
     space.write("go", "");
     assert!(run.0.wait().unwrap().success());
-    let changes = space
-        .lines(&["events"])
-        .into_iter()
-        .map(|event| i32::from(event["kind"] == "claimed") - i32::from(event["kind"] == "completed"));
+    let changes = space.lines(&["events"]).into_iter().map(|event| {
+        i32::from(event["kind"] == "claimed") - i32::from(event["kind"] == "completed")
+    });
     assert_eq!(
-        changes.scan(0, |running, change| Some(*running + change).inspect(|now| *running = *now)).max(),
+        changes
+            .scan(0, |running, change| Some(*running + change)
+                .inspect(|now| *running = *now))
+            .max(),
         Some(3)
     );
 }
@@ -114,7 +139,10 @@ fn as_many_run_at_once_as_there_are_slots() {
 fn silence_gets_a_card_rescued_but_heartbeats_do_not() {
     let space = Space::new();
     let _server = space.serve();
-    let beating = space.add("until [ -e go ]; do relevo heartbeat; sleep 0.1; done", &["--silence", "3s"]);
+    let beating = space.add(
+        "until [ -e go ]; do relevo heartbeat; sleep 0.1; done",
+        &["--silence", "3s"],
+    );
     let silent = space.add("sleep 300", &["--silence", "4s", "--max-attempts", "1"]);
     space.wait_until(&silent, "failed silence");
     assert_eq!(space.story(&beating), "created claimed");
@@ -124,17 +152,26 @@ fn silence_gets_a_card_rescued_but_heartbeats_do_not() {
 fn a_log_over_the_limit_keeps_its_head_and_tail() {
     let space = Space::new();
     space.write("relevo.toml", "limits.log_mib = 1");
-    space.add("echo first; yes filler | head -c 3000000; echo; echo last >&2", &[]);
+    space.add(
+        "echo first; yes filler | head -c 3000000; echo; echo last >&2",
+        &[],
+    );
     space.ok(&["run"]);
     let log = space.ok(&["logs", "1"]);
-    assert!(log.starts_with("first") && log.ends_with("last") && log.contains("left out") && log.len() < 1_050_000);
+    assert!(
+        log.starts_with("first")
+            && log.ends_with("last")
+            && log.contains("left out")
+            && log.len() < 1_050_000
+    );
 }
 
 #[test]
 fn accents_in_either_form_a_long_path_and_invalid_bytes_all_work() {
-    for (folder, on_disk, declared) in
-        [("Bóveda/año 1", "an\u{303}o", "año"), ("Bo\u{301}veda/an\u{303}o 1", "año", "an\u{303}o")]
-    {
+    for (folder, on_disk, declared) in [
+        ("Bóveda/año 1", "an\u{303}o", "año"),
+        ("Bo\u{301}veda/an\u{303}o 1", "año", "an\u{303}o"),
+    ] {
         let space = Space::bare(&format!("{}/{folder}", "long".repeat(30)));
         space.ok(&["init"]);
         space.write(&format!("{on_disk}/in.md"), "text\n");
@@ -143,10 +180,20 @@ fn accents_in_either_form_a_long_path_and_invalid_bytes_all_work() {
         space.add(run, &["--input", &input, "--output", &output]);
         space.ok(&["run"]);
         assert_eq!(
-            (space.read(&format!("{on_disk}/out.md")).as_str(), &space.card("1")["outputs"][0]["path"]),
+            (
+                space.read(&format!("{on_disk}/out.md")).as_str(),
+                &space.card("1")["outputs"][0]["path"]
+            ),
             ("text\n", &"año/out.md".into())
         );
-        assert_eq!(space.command(&["logs", "1", "--attempt", "1"]).output().unwrap().stdout, b"\xff\xfebad\n");
+        assert_eq!(
+            space
+                .command(&["logs", "1", "--attempt", "1"])
+                .output()
+                .unwrap()
+                .stdout,
+            b"\xff\xfebad\n"
+        );
     }
 }
 
@@ -170,7 +217,10 @@ fn a_process_whose_main_thread_has_exited_is_ended_too() {
         space.ok(&["add", "linger", "--run", &work, "--backoff", "0s"]);
         space.ok(&["run"]);
         assert_eq!(
-            (space.lines(&["events", "--kind", "claimed"]).len(), space.read("twins").as_str()),
+            (
+                space.lines(&["events", "--kind", "claimed"]).len(),
+                space.read("twins").as_str()
+            ),
             (2, ""),
             "{ending}"
         );

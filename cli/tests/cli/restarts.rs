@@ -25,10 +25,16 @@ fn replacing_the_binary_and_restarting_loses_no_running_attempt() {
     install();
     space.program = installed.clone();
     let server = space.serve();
-    let long = space.add(&format!("echo >> starts; {GATE}; relevo milestone upgraded"), &[]);
+    let long = space.add(
+        &format!("echo >> starts; {GATE}; relevo milestone upgraded"),
+        &[],
+    );
     space.awaited("starts");
     install();
-    space.ok(&["wait", &space.add("relevo heartbeat", &["--max-attempts", "1"])]);
+    space.ok(&[
+        "wait",
+        &space.add("relevo heartbeat", &["--max-attempts", "1"]),
+    ]);
     server.end_by(Signal::TERM);
     let _server = space.serve();
     space.write("go", "");
@@ -43,12 +49,21 @@ fn replacing_the_binary_and_restarting_loses_no_running_attempt() {
 fn after_a_reboot_attempts_are_rescued_at_once_and_for_free() {
     let space = Space::new();
     let server = space.serve();
-    space.add("[ $RELEVO_ATTEMPT = 2 ] || { echo $PPID $$ > pids; exec sleep 300; }", &["--max-attempts", "1"]);
+    space.add(
+        "[ $RELEVO_ATTEMPT = 2 ] || { echo $PPID $$ > pids; exec sleep 300; }",
+        &["--max-attempts", "1"],
+    );
     let pids = space.awaited("pids");
     server.end_by(Signal::KILL);
-    pids.split(' ').for_each(|pid| signal(pid.parse().unwrap(), Signal::KILL));
+    pids.split(' ')
+        .for_each(|pid| signal(pid.parse().unwrap(), Signal::KILL));
     let plan = ".relevo/attempts/1.1/plan.json";
-    space.write(plan, space.read(plan).replace(r#""boot":""#, r#""boot":"an earlier "#));
+    space.write(
+        plan,
+        space
+            .read(plan)
+            .replace(r#""boot":""#, r#""boot":"an earlier "#),
+    );
     space.ok(&["run"]);
     assert_eq!(
         (space.story("1").as_str(), &space.card("1")["failures"]),
@@ -61,19 +76,40 @@ fn server_and_workers_frozen_past_every_limit_resume_with_no_twin_and_no_attempt
     const LIMIT: Duration = Duration::from_secs(6);
     let space = Space::new();
     let server = space.serve();
-    space.add(&format!("echo $PPID $$ >> pids; {GATE}"), &["--timeout", "6s", "--silence", "6s"]);
+    space.add(
+        &format!("echo $PPID $$ >> pids; {GATE}"),
+        &["--timeout", "6s", "--silence", "6s"],
+    );
     space.ok(&["add", "outside"]);
-    let mut frozen: Vec<u32> = space.awaited("pids").split(' ').map(|pid| pid.parse().unwrap()).collect();
-    let token = space.json(&["claim", "--lease", "6s"])["token"].as_str().unwrap().to_owned();
+    let mut frozen: Vec<u32> = space
+        .awaited("pids")
+        .split(' ')
+        .map(|pid| pid.parse().unwrap())
+        .collect();
+    let token = space.json(&["claim", "--lease", "6s"])["token"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     frozen.push(server.0.id());
     frozen.iter().for_each(|&pid| signal(pid, Signal::STOP));
     let since = Instant::now();
-    until("the limits have passed", || since.elapsed() > LIMIT + Duration::from_secs(1));
+    until("the limits have passed", || {
+        since.elapsed() > LIMIT + Duration::from_secs(1)
+    });
     frozen.iter().for_each(|&pid| signal(pid, Signal::CONT));
-    assert_eq!([space.stands("1"), space.stands("2")], ["running running"; 2]);
+    assert_eq!(
+        [space.stands("1"), space.stands("2")],
+        ["running running"; 2]
+    );
     space.write("go", "");
     space.ok(&["complete", "--token", &token]);
     space.ok(&["wait", "1"]);
-    assert_eq!([space.story("1"), space.story("2")], ["created claimed completed"; 2]);
-    assert_eq!((space.read("pids").lines().count(), space.health().as_str()), (1, "ok"));
+    assert_eq!(
+        [space.story("1"), space.story("2")],
+        ["created claimed completed"; 2]
+    );
+    assert_eq!(
+        (space.read("pids").lines().count(), space.health().as_str()),
+        (1, "ok")
+    );
 }

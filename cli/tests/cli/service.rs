@@ -15,7 +15,11 @@ fn with_programs(name: &str, programs: &[&str]) -> (Space, PathBuf) {
     let tools = PathBuf::from(&space.env[2].1).join("my tools 100%");
     std::fs::create_dir(&tools).unwrap();
     for program in programs {
-        std::fs::write(tools.join(program), "#!/bin/sh\necho \"$*\" >> \"$HOME/asked\"\n").unwrap();
+        std::fs::write(
+            tools.join(program),
+            "#!/bin/sh\necho \"$*\" >> \"$HOME/asked\"\n",
+        )
+        .unwrap();
         std::fs::set_permissions(tools.join(program), PermissionsExt::from_mode(0o755)).unwrap();
     }
     space.env[0].1 = format!("{}:/usr/bin:/bin", tools.display());
@@ -24,7 +28,10 @@ fn with_programs(name: &str, programs: &[&str]) -> (Space, PathBuf) {
 }
 
 fn errors(space: &Space) -> Vec<Value> {
-    json_lines(&space.relevo(&["doctor", "--json"]).out).into_iter().filter(|found| found["level"] == "error").collect()
+    json_lines(&space.relevo(&["doctor", "--json"]).out)
+        .into_iter()
+        .filter(|found| found["level"] == "error")
+        .collect()
 }
 
 #[cfg(target_os = "linux")]
@@ -32,24 +39,41 @@ fn errors(space: &Space) -> Vec<Value> {
 fn the_systemd_units_verify_and_are_started_and_removed() {
     let (space, tools) = with_programs(AWKWARD, &["systemctl"]);
     let printed = space.lines(&["service", "install", "--print"]);
-    let paths: Vec<_> = printed.iter().map(|file| PathBuf::from(file["path"].as_str().unwrap())).collect();
+    let paths: Vec<_> = printed
+        .iter()
+        .map(|file| PathBuf::from(file["path"].as_str().unwrap()))
+        .collect();
     assert!(paths.len() == 3 && !paths[0].exists());
     space.ok(&["service", "install"]);
     if lacks(&["systemd-analyze"]) {
         return;
     }
     let mut verify = std::process::Command::new("systemd-analyze");
-    let verified = verify.args(["verify", "--man=no"]).args(&paths).output().unwrap();
+    let verified = verify
+        .args(["verify", "--man=no"])
+        .args(&paths)
+        .output()
+        .unwrap();
     assert!(
         verified.status.success() && !String::from_utf8_lossy(&verified.stderr).contains("relevo-"),
         "{verified:?}"
     );
-    assert!(std::fs::read_to_string(&paths[0]).unwrap().contains("KillMode=process"));
-    assert_eq!(json_lines(&space.exits(1, &["service", "status", "--json"]).out)[0]["installed"], true);
+    assert!(
+        std::fs::read_to_string(&paths[0])
+            .unwrap()
+            .contains("KillMode=process")
+    );
+    assert_eq!(
+        json_lines(&space.exits(1, &["service", "status", "--json"]).out)[0]["installed"],
+        true
+    );
     space.ok(&["service", "uninstall"]);
     let asked = std::fs::read_to_string(tools.join("../asked")).unwrap();
     assert_eq!(
-        asked.lines().map(|line| line.split(' ').nth(1).unwrap()).collect::<Vec<_>>(),
+        asked
+            .lines()
+            .map(|line| line.split(' ').nth(1).unwrap())
+            .collect::<Vec<_>>(),
         ["daemon-reload", "enable", "restart", "disable"]
     );
     assert!(paths.iter().all(|path| !path.exists()));
@@ -59,14 +83,25 @@ fn the_systemd_units_verify_and_are_started_and_removed() {
 fn the_launchd_jobs_parse_and_carry_the_path() {
     let (space, _) = with_programs(AWKWARD, &[]);
     let printed = space.lines(&["service", "install", "--print", "--manager", "launchd"]);
-    let jobs: Vec<Value> =
-        printed.iter().map(|file| plist::from_bytes(file["content"].as_str().unwrap().as_bytes()).unwrap()).collect();
-    assert_eq!(jobs[0]["ProgramArguments"], json!([space.program, "-C", space.root, "serve"]));
+    let jobs: Vec<Value> = printed
+        .iter()
+        .map(|file| plist::from_bytes(file["content"].as_str().unwrap().as_bytes()).unwrap())
+        .collect();
     assert_eq!(
-        (&jobs[0]["EnvironmentVariables"]["PATH"], &jobs[0]["AbandonProcessGroup"]),
+        jobs[0]["ProgramArguments"],
+        json!([space.program, "-C", space.root, "serve"])
+    );
+    assert_eq!(
+        (
+            &jobs[0]["EnvironmentVariables"]["PATH"],
+            &jobs[0]["AbandonProcessGroup"]
+        ),
         (&json!(space.env[0].1), &json!(true))
     );
-    assert_eq!((&jobs[1]["ProgramArguments"][4], &jobs[1]["StartInterval"]), (&json!("--notify"), &json!(300)));
+    assert_eq!(
+        (&jobs[1]["ProgramArguments"][4], &jobs[1]["StartInterval"]),
+        (&json!("--notify"), &json!(300))
+    );
 }
 
 #[test]
@@ -84,7 +119,10 @@ fn doctor_names_a_program_that_this_shell_finds_but_the_server_does_not() {
         (&json!("program_missing"), &json!("relevo.toml"), &json!(2))
     );
     assert!(
-        found[1]["message"].as_str().unwrap().starts_with("`transcribe`, used by card 1, is not on the server's PATH")
+        found[1]["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("`transcribe`, used by card 1, is not on the server's PATH")
     );
 }
 
@@ -94,7 +132,13 @@ fn doctor_reads_the_path_of_the_installed_service() {
     space.add("transcribe", &[]);
     space.ok(&["service", "install"]);
     space.env[0].1 = "/usr/bin:/bin".into();
-    assert_eq!(errors(&space).iter().map(|found| &found["code"]).collect::<Vec<_>>(), ["no_server"]);
+    assert_eq!(
+        errors(&space)
+            .iter()
+            .map(|found| &found["code"])
+            .collect::<Vec<_>>(),
+        ["no_server"]
+    );
 }
 
 #[test]
@@ -108,7 +152,10 @@ fn doctor_finds_a_synced_store_a_missing_secret_a_full_disk_and_broken_settings(
     );
     space.exits(1, &["doctor"]);
     assert_eq!(
-        errors(&space).iter().map(|found| &found["code"]).collect::<Vec<_>>(),
+        errors(&space)
+            .iter()
+            .map(|found| &found["code"])
+            .collect::<Vec<_>>(),
         ["secret_missing", "low_disk", "store_synced"]
     );
 }

@@ -41,20 +41,33 @@ pub fn signal(pid: u32, signal: Signal) {
 
 pub fn is_alive(pid: u32) -> bool {
     if cfg!(target_os = "linux") {
-        return fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "));
+        return fs::read_to_string(format!("/proc/{pid}/stat"))
+            .is_ok_and(|stat| !stat.contains(") Z "));
     }
-    let state = Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap().stdout;
+    let state = Command::new("ps")
+        .args(["-o", "stat=", "-p", &pid.to_string()])
+        .output()
+        .unwrap()
+        .stdout;
     !state.is_empty() && !state.trim_ascii().starts_with(b"Z")
 }
 
 /// Tests that need one of the system's programs pass without it, and say so.
 pub fn lacks(programs: &[&str]) -> bool {
-    let missing = programs.iter().find(|program| which::which_in(program, Some("/usr/bin:/bin"), "/").is_err());
-    missing.inspect(|program| relevo_test_postgres::not_checked(&format!("{program} is not installed"))).is_some()
+    let missing = programs
+        .iter()
+        .find(|program| which::which_in(program, Some("/usr/bin:/bin"), "/").is_err());
+    missing
+        .inspect(|program| {
+            relevo_test_postgres::not_checked(&format!("{program} is not installed"))
+        })
+        .is_some()
 }
 
 pub fn json_lines(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// The folder of real data, if there is one. Tests that need it pass without it.
@@ -79,29 +92,56 @@ impl Space {
         fs::create_dir_all(&root).unwrap();
         let home = folder.path().join("home");
         fs::create_dir(&home).unwrap();
-        let env = [("PATH", "/usr/bin:/bin"), ("TZ", "UTC"), ("HOME", home.to_str().unwrap())];
-        let env = env.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        let env = [
+            ("PATH", "/usr/bin:/bin"),
+            ("TZ", "UTC"),
+            ("HOME", home.to_str().unwrap()),
+        ];
+        let env = env
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .into();
         // So that the suite can be run on a release's own binary.
-        let program = std::env::var_os("RELEVO_TEST_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_relevo").into()).into();
-        Self { root, program, env, _folder: folder }
+        let program = std::env::var_os("RELEVO_TEST_PROGRAM")
+            .unwrap_or(env!("CARGO_BIN_EXE_relevo").into())
+            .into();
+        Self {
+            root,
+            program,
+            env,
+            _folder: folder,
+        }
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(args).current_dir(&self.root).env_clear().envs(self.env.clone()).stdin(Stdio::null());
+        command
+            .args(args)
+            .current_dir(&self.root)
+            .env_clear()
+            .envs(self.env.clone())
+            .stdin(Stdio::null());
         command
     }
 
     pub fn relevo(&self, args: &[&str]) -> Ran {
         let output = self.command(args).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Ran { status: output.status.code().unwrap_or(-1), out, err }
+        let [out, err] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ran {
+            status: output.status.code().unwrap_or(-1),
+            out,
+            err,
+        }
     }
 
     #[track_caller]
     pub fn exits(&self, status: i32, args: &[&str]) -> Ran {
         let ran = self.relevo(args);
-        assert_eq!(ran.status, status, "relevo {args:?}\n{}{}", ran.out, ran.err);
+        assert_eq!(
+            ran.status, status,
+            "relevo {args:?}\n{}{}",
+            ran.out, ran.err
+        );
         ran
     }
 
@@ -133,16 +173,25 @@ impl Space {
     /// Like `failed output_missing`.
     pub fn stands(&self, id: &str) -> String {
         let card = self.card(id);
-        [&card["state"], &card["reason"]["code"]].iter().filter_map(|part| part.as_str()).collect::<Vec<_>>().join(" ")
+        [&card["state"], &card["reason"]["code"]]
+            .iter()
+            .filter_map(|part| part.as_str())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub fn message(&self, id: &str) -> String {
-        self.card(id)["reason"]["message"].as_str().unwrap().to_owned()
+        self.card(id)["reason"]["message"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     #[track_caller]
     pub fn wait_until(&self, id: &str, stands: &str) {
-        until(&format!("card {id} is {stands}"), || self.stands(id) == stands);
+        until(&format!("card {id} is {stands}"), || {
+            self.stands(id) == stands
+        });
     }
 
     pub fn story(&self, id: &str) -> String {
@@ -167,7 +216,9 @@ impl Space {
     /// Waits for a worker to write a line to this file.
     #[track_caller]
     pub fn awaited(&self, path: &str) -> String {
-        until(&format!("{path} is written"), || self.read(path).ends_with('\n'));
+        until(&format!("{path} is written"), || {
+            self.read(path).ends_with('\n')
+        });
         self.read(path).trim().to_owned()
     }
 
@@ -175,9 +226,21 @@ impl Space {
     pub fn health(&self) -> String {
         let ran = self.relevo(&["health", "--json"]);
         let health = json_lines(&ran.out).remove(0);
-        assert_eq!(health["status"], ["ok", "degraded", "down"][ran.status as usize]);
-        let codes = health["problems"].as_array().unwrap().iter().map(|problem| &problem["code"]);
-        [&health["status"]].into_iter().chain(codes).map(|word| word.as_str().unwrap()).collect::<Vec<_>>().join(" ")
+        assert_eq!(
+            health["status"],
+            ["ok", "degraded", "down"][ran.status as usize]
+        );
+        let codes = health["problems"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|problem| &problem["code"]);
+        [&health["status"]]
+            .into_iter()
+            .chain(codes)
+            .map(|word| word.as_str().unwrap())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// Waits for this many good rounds.
@@ -185,12 +248,20 @@ impl Space {
     pub fn rounds(&self, count: usize) {
         for _ in 0..count {
             let before = self.read(".relevo/canary");
-            until("the canary is refreshed", || self.read(".relevo/canary") != before);
+            until("the canary is refreshed", || {
+                self.read(".relevo/canary") != before
+            });
         }
     }
 
     pub fn spawn(&self, args: &[&str]) -> Process {
-        Process(self.command(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+        Process(
+            self.command(args)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
     }
 
     pub fn serve(&self) -> Process {
@@ -233,5 +304,7 @@ pub fn checker(program: &str) -> Option<Command> {
 
 #[track_caller]
 pub fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+    parts
+        .iter()
+        .for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
 }

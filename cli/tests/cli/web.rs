@@ -18,16 +18,26 @@ steps:
 #[test]
 fn a_person_runs_watches_answers_retries_and_travels_back_in_time() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/browser");
-    let (Ok(chromium), Ok(node), true) =
-        (which::which("chromium"), which::which("node"), folder.join("node_modules").exists())
-    else {
+    let (Ok(chromium), Ok(node), true) = (
+        which::which("chromium"),
+        which::which("node"),
+        folder.join("node_modules").exists(),
+    ) else {
         return relevo_test_postgres::not_checked("the browser is not installed");
     };
     let space = Space::new();
     space.write("flows/article.md", FLOW.replace("GATE", GATE));
     let mut tests = Command::new(node);
-    tests.arg(folder.join("board.test.js")).current_dir(&space.root).env_clear().envs(space.env.clone());
-    let output = tests.env("RELEVO", &space.program).env("CHROMIUM", chromium).output().unwrap();
+    tests
+        .arg(folder.join("board.test.js"))
+        .current_dir(&space.root)
+        .env_clear()
+        .envs(space.env.clone());
+    let output = tests
+        .env("RELEVO", &space.program)
+        .env("CHROMIUM", chromium)
+        .output()
+        .unwrap();
     assert!(
         output.status.success(),
         "{}{}",

@@ -14,7 +14,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut digest = CardSpec::titled("write the digest");
     digest.after = vec!["fetch".into()];
     let ids = engine.add_all(&Actor::user("example"), vec![fetch, digest])?;
-    println!("card {} waits: {}", ids[1], engine.why(ids[1])?.reason.unwrap_or_default());
+    println!(
+        "card {} waits: {}",
+        ids[1],
+        engine.why(ids[1])?.reason.unwrap_or_default()
+    );
 
     let worker = Actor::worker("example");
     while let Some(claim) = engine.claim(&worker, ClaimRequest::default())?.pop() {
@@ -27,9 +31,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
 
     engine.log().scan(0, |event| {
-        println!("{:>2}  card {}  {:<9}  {}", event.seq, event.card.unwrap_or(0), event.change.kind(), event.actor);
+        println!(
+            "{:>2}  card {}  {:<9}  {}",
+            event.seq,
+            event.card.unwrap_or(0),
+            event.change.kind(),
+            event.actor
+        );
         ControlFlow::Continue(())
     })?;
-    println!("{} done; the log ends at {}", engine.counts()?.done, engine.log().verify()?);
+    println!(
+        "{} done; the log ends at {}",
+        engine.counts()?.done,
+        engine.log().verify()?
+    );
     Ok(())
 }

@@ -50,7 +50,13 @@ struct Details {
 impl Error {
     /// An error with a cause alone.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), place: None, hint: None, index: None }))
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            place: None,
+            hint: None,
+            index: None,
+        }))
     }
 
     /// What can be done about it.

@@ -35,8 +35,8 @@ mod writer;
 pub use engine::{Claim, ClaimRequest, Engine};
 pub use error::{Error, ErrorKind, Result};
 pub use model::{
-    Actor, Brief, CardId, CardRef, CardSpec, CardState, Change, Code, Event, Executor, FileRecord, Intent, Outcome,
-    Reason, Seq, Severity, Span, Time, Token, Usage, Wake, Worker,
+    Actor, Brief, CardId, CardRef, CardSpec, CardState, Change, Code, Event, Executor, FileRecord,
+    Intent, Outcome, Reason, Seq, Severity, Span, Time, Token, Usage, Wake, Worker,
 };
 pub use store::{Head, Log};
 pub use views::{Card, Counts, Output, Why};

@@ -18,7 +18,10 @@ thread_local!(pub(crate) static SIMULATED: Cell<Option<Now>> = const { Cell::new
 
 impl Now {
     pub fn read() -> Self {
-        SIMULATED.get().unwrap_or_else(|| Self { wall: Time::now(), awake: awake_ms() })
+        SIMULATED.get().unwrap_or_else(|| Self {
+            wall: Time::now(),
+            awake: awake_ms(),
+        })
     }
 
     /// From now on, this is the time for this thread.
@@ -37,7 +40,10 @@ pub fn awake_ms() -> u64 {
 #[cfg(target_os = "macos")]
 #[allow(unsafe_code)]
 pub fn awake_ms() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: `time` is a valid place for the call to write.
     unsafe { libc::clock_gettime(libc::CLOCK_UPTIME_RAW, &mut time) };
     time.tv_sec as u64 * 1000 + time.tv_nsec as u64 / 1_000_000
@@ -55,6 +61,8 @@ pub fn boot_id() -> &'static str {
         } else {
             std::fs::read("/proc/sys/kernel/random/boot_id")
         };
-        String::from_utf8_lossy(&bytes.unwrap_or_default()).trim().to_owned()
+        String::from_utf8_lossy(&bytes.unwrap_or_default())
+            .trim()
+            .to_owned()
     })
 }

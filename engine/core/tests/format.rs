@@ -10,11 +10,17 @@ use relevo_core::{Actor, CardSpec, Change, Engine};
 use serde_json::{Value, json};
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/format-1").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../../fixtures/format-1")
+        .join(name)
 }
 
 fn lines(name: &str) -> Vec<Value> {
-    fs::read_to_string(fixture(name)).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    fs::read_to_string(fixture(name))
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// Later versions may add fields.
@@ -22,7 +28,10 @@ fn lines(name: &str) -> Vec<Value> {
 fn assert_keeps(old: &[Value], new: &[Value]) {
     assert_eq!(old.len(), new.len());
     for (old, new) in old.iter().zip(new) {
-        old.as_object().unwrap().iter().for_each(|(name, value)| assert_eq!(&new[name], value, "`{name}` of {old}"));
+        old.as_object()
+            .unwrap()
+            .iter()
+            .for_each(|(name, value)| assert_eq!(&new[name], value, "`{name}` of {old}"));
     }
 }
 
@@ -30,11 +39,20 @@ fn assert_keeps(old: &[Value], new: &[Value]) {
 fn every_kind_of_event_has_its_golden_bytes() {
     let mut kinds = BTreeSet::new();
     for golden in lines("golden.jsonl") {
-        let (bytes, config) =
-            (const_hex::decode(golden["hex"].as_str().unwrap()).unwrap(), bincode::config::standard());
+        let (bytes, config) = (
+            const_hex::decode(golden["hex"].as_str().unwrap()).unwrap(),
+            bincode::config::standard(),
+        );
         let (change, length): (Change, _) = bincode::decode_from_slice(&bytes, config).unwrap();
-        assert_eq!((json!(change), length), (golden["change"].clone(), bytes.len()));
-        assert_eq!(bincode::encode_to_vec(&change, config).unwrap(), bytes, "{golden}");
+        assert_eq!(
+            (json!(change), length),
+            (golden["change"].clone(), bytes.len())
+        );
+        assert_eq!(
+            bincode::encode_to_vec(&change, config).unwrap(),
+            bytes,
+            "{golden}"
+        );
         kinds.insert(change.kind());
     }
     assert_eq!(kinds, Change::KINDS.iter().copied().collect());
@@ -47,7 +65,11 @@ fn the_frozen_store_opens_whole_and_can_be_worked_on() {
     for file in fs::read_dir(fixture("store")).unwrap().flatten() {
         fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
     }
-    let (engine, mut events, about) = (Engine::open(folder.path()).unwrap(), Vec::new(), lines("about.json").remove(0));
+    let (engine, mut events, about) = (
+        Engine::open(folder.path()).unwrap(),
+        Vec::new(),
+        lines("about.json").remove(0),
+    );
     let collect = |event| {
         events.push(json!(event));
         ControlFlow::Continue(())
@@ -56,9 +78,25 @@ fn the_frozen_store_opens_whole_and_can_be_worked_on() {
     assert_keeps(&lines("events.jsonl"), &events);
     assert_eq!(engine.log().verify().unwrap().hash(), about["head"]);
     let cards = lines("cards.jsonl");
-    assert_keeps(&cards, &(1..=cards.len() as u32).map(|id| json!(engine.card(id).unwrap())).collect::<Vec<_>>());
+    assert_keeps(
+        &cards,
+        &(1..=cards.len() as u32)
+            .map(|id| json!(engine.card(id).unwrap()))
+            .collect::<Vec<_>>(),
+    );
 
-    let again = Request::new(&Actor::user("ana"), Command::add(vec![CardSpec::titled("again")], None).unwrap());
-    assert_eq!(engine.submit(Request { id: Some("1".into()), ..again }), Ok(Answer::Added(vec![1], 1)));
-    engine.complete(&about["token"].as_str().unwrap().parse().unwrap(), None).unwrap();
+    let again = Request::new(
+        &Actor::user("ana"),
+        Command::add(vec![CardSpec::titled("again")], None).unwrap(),
+    );
+    assert_eq!(
+        engine.submit(Request {
+            id: Some("1".into()),
+            ..again
+        }),
+        Ok(Answer::Added(vec![1], 1))
+    );
+    engine
+        .complete(&about["token"].as_str().unwrap().parse().unwrap(), None)
+        .unwrap();
 }

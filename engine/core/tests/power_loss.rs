@@ -56,12 +56,25 @@ impl Platter {
 
     /// Choosing for each sector by itself drops, reorders and tears writes. The odds vary, or few would arrive whole.
     fn settle(&mut self, all: bool) {
-        let odds = if all { 1.0 } else { self.random.choice([0.0, 0.1, 0.5, 0.9, 0.99, 1.0]).unwrap() };
-        let length = if all { self.length() } else { *self.random.choice(&self.lengths).unwrap() };
+        let odds = if all {
+            1.0
+        } else {
+            self.random.choice([0.0, 0.1, 0.5, 0.9, 0.99, 1.0]).unwrap()
+        };
+        let length = if all {
+            self.length()
+        } else {
+            *self.random.choice(&self.lengths).unwrap()
+        };
         for (number, mut versions) in std::mem::take(&mut self.unsynced) {
-            let kept = if self.random.f64() < odds { versions.len() } else { self.random.usize(..versions.len()) };
+            let kept = if self.random.f64() < odds {
+                versions.len()
+            } else {
+                self.random.usize(..versions.len())
+            };
             versions.truncate(kept);
-            self.synced.extend(versions.pop().map(|sector| (number, sector)));
+            self.synced
+                .extend(versions.pop().map(|sector| (number, sector)));
         }
         self.synced.retain(|number, _| number * SECTOR < length);
         self.lengths = vec![length];
@@ -80,7 +93,9 @@ impl StorageBackend for Disk {
         }
         let sectors = (offset / SECTOR..(offset + out.len() as u64).div_ceil(SECTOR))
             .map(|number| platter.sector(number).to_vec());
-        out.copy_from_slice(&sectors.collect::<Vec<_>>().concat()[(offset % SECTOR) as usize..][..out.len()]);
+        out.copy_from_slice(
+            &sectors.collect::<Vec<_>>().concat()[(offset % SECTOR) as usize..][..out.len()],
+        );
         Ok(())
     }
 
@@ -103,11 +118,16 @@ impl StorageBackend for Disk {
         let (mut platter, end) = (self.0.lock().unwrap(), offset + data.len() as u64);
         platter.operate()?;
         for number in offset / SECTOR..end.div_ceil(SECTOR) {
-            if platter.synced.len() + platter.unsynced.len() > platter.room && !platter.synced.contains_key(&number) {
+            if platter.synced.len() + platter.unsynced.len() > platter.room
+                && !platter.synced.contains_key(&number)
+            {
                 return Err(io::Error::from(io::ErrorKind::StorageFull).into());
             }
-            let (mut sector, from, to) =
-                (platter.sector(number), offset.max(number * SECTOR), end.min((number + 1) * SECTOR));
+            let (mut sector, from, to) = (
+                platter.sector(number),
+                offset.max(number * SECTOR),
+                end.min((number + 1) * SECTOR),
+            );
             sector[(from % SECTOR) as usize..][..(to - from) as usize]
                 .copy_from_slice(&data[(from - offset) as usize..(to - offset) as usize]);
             platter.unsynced.entry(number).or_default().push(sector);
@@ -129,7 +149,16 @@ impl Machine {
             let (synced, unsynced) = Default::default();
             let (random, lengths, power) = (random.fork(), vec![0], power.clone());
             Disk(Arc::new(
-                Platter { random, synced, unsynced, lengths, power, failure_odds: u64::MAX, room: usize::MAX }.into(),
+                Platter {
+                    random,
+                    synced,
+                    unsynced,
+                    lengths,
+                    power,
+                    failure_odds: u64::MAX,
+                    room: usize::MAX,
+                }
+                .into(),
             ))
         });
         RedbLog::create_on(files[0].clone(), Default::default()).unwrap();
@@ -141,7 +170,10 @@ impl Machine {
         self.power.store(power, Relaxed);
         for mut platter in self.files.iter().map(|file| file.0.lock().unwrap()) {
             platter.settle(false);
-            (platter.failure_odds, platter.room) = (failure_odds, platter.synced.len().saturating_add(spare_sectors));
+            (platter.failure_odds, platter.room) = (
+                failure_odds,
+                platter.synced.len().saturating_add(spare_sectors),
+            );
         }
     }
 
@@ -152,27 +184,51 @@ impl Machine {
     /// The journal is small, so that it is often emptied.
     fn open(&self) -> relevo_core::Result<(Log, Writer)> {
         let [log, journal] = self.files.clone();
-        let log = Log::over(Arc::new(Journaled::open(RedbLog::on_backend(log)?, journal, 64 << 10)?));
+        let log = Log::over(Arc::new(Journaled::open(
+            RedbLog::on_backend(log)?,
+            journal,
+            64 << 10,
+        )?));
         Ok((log.clone(), Writer::open(log, None, Now::default())?))
     }
 }
 
 /// Cards are added in batches whose size is in their titles, so that a part of a commit shows.
 fn request(random: &mut fastrand::Rng) -> Request {
-    let size = if random.u8(0..8) == 0 { random.usize(100..400) } else { random.usize(1..4) };
-    let claim =
-        Command::Claim { queue: DEFAULT_QUEUE.into(), tags: Vec::new(), count: size, lease: Span::from_secs(60) };
+    let size = if random.u8(0..8) == 0 {
+        random.usize(100..400)
+    } else {
+        random.usize(1..4)
+    };
+    let claim = Command::Claim {
+        queue: DEFAULT_QUEUE.into(),
+        tags: Vec::new(),
+        count: size,
+        lease: Span::from_secs(60),
+    };
     let add = Command::add(vec![CardSpec::titled(format!("{size:>100}")); size], None).unwrap();
-    Request::new(&Actor::user("test"), if random.u8(0..3) == 0 { claim } else { add })
+    Request::new(
+        &Actor::user("test"),
+        if random.u8(0..3) == 0 { claim } else { add },
+    )
 }
 
 fn check(disk: &Machine, acknowledged: Head, seed: u64) {
-    let (log, _writer) = disk.open().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-    assert!(log.passed_through(acknowledged).unwrap(), "seed {seed}: acknowledged events are lost");
+    let (log, _writer) = disk
+        .open()
+        .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    assert!(
+        log.passed_through(acknowledged).unwrap(),
+        "seed {seed}: acknowledged events are lost"
+    );
     let mut left_of_batch = 0;
     let count = |event: Event| {
         if let Change::Created { fields, .. } = event.change {
-            left_of_batch = if left_of_batch == 0 { fields.title.trim().parse().unwrap() } else { left_of_batch } - 1;
+            left_of_batch = if left_of_batch == 0 {
+                fields.title.trim().parse().unwrap()
+            } else {
+                left_of_batch
+            } - 1;
         }
         ControlFlow::Continue(())
     };
@@ -191,7 +247,11 @@ fn the_acknowledged_prefix_survives_every_crash() {
         let (mut random, mut acknowledged) = (fastrand::Rng::with_seed(seed), Head::default());
         let disk = Machine::new(&mut random);
         for _ in 0..CRASHES_A_DISK {
-            let power = if random.u8(0..4) == 0 { random.u64(1..10) } else { random.u64(10..300) };
+            let power = if random.u8(0..4) == 0 {
+                random.u64(1..10)
+            } else {
+                random.u64(10..300)
+            };
             disk.restart(
                 power,
                 random.choice([30, u64::MAX]).unwrap(),

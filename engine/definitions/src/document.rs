@@ -67,18 +67,30 @@ impl<'a> Document<'a> {
     pub fn parse(&self, yaml: &str, skipped: usize) -> Result<Fields> {
         let mut options = serde_saphyr::Options::default();
         // `no` and `007` are names more often than they are a truth and a number.
-        (options.strict_booleans, options.leading_zero_numbers_as_strings) = (true, true);
+        (
+            options.strict_booleans,
+            options.leading_zero_numbers_as_strings,
+        ) = (true, true);
         let mut budget = serde_saphyr::Budget::default();
         (budget.max_depth, budget.max_total_scalar_bytes) = (64, 8 << 20);
         options.budget = Some(budget);
-        let place =
-            |line: u64, column: u64| format!("{}:{}:{column}", self.name, (self.offset + skipped) as u64 + line);
+        let place = |line: u64, column: u64| {
+            format!(
+                "{}:{}:{column}",
+                self.name,
+                (self.offset + skipped) as u64 + line
+            )
+        };
         match read_yaml(yaml, options) {
             Ok(Value::Object(fields)) => Ok(fields),
             Ok(Value::Null) => Ok(Fields::new()),
-            Ok(_) => Err(Error::invalid("the front matter must be lines of `name: value`").at(place(1, 1))),
+            Ok(_) => Err(
+                Error::invalid("the front matter must be lines of `name: value`").at(place(1, 1)),
+            ),
             Err(error) => {
-                let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
+                let (line, column) = error
+                    .location()
+                    .map_or((1, 1), |at| (at.line(), at.column()));
                 let cause = error.without_snippet().to_string();
                 let limit = match cause.to_lowercase() {
                     cause if cause.contains("depth") || cause.contains("recursion") => {
@@ -90,14 +102,18 @@ impl<'a> Document<'a> {
                     _ => None,
                 };
                 if let Some(limit) = limit {
-                    return Err(Error::invalid(format!("the front matter {limit}")).at(place(line, column)));
+                    return Err(
+                        Error::invalid(format!("the front matter {limit}")).at(place(line, column))
+                    );
                 }
                 Err(Error::invalid(format!(
                     "this is not valid YAML: {}",
                     cause.split(" at line ").next().unwrap_or_default()
                 ))
                 .at(place(line, column))
-                .with_hint("put quotes around a value that starts with `{{` or `*`, or that holds `: `"))
+                .with_hint(
+                    "put quotes around a value that starts with `{{` or `*`, or that holds `: `",
+                ))
             }
         }
     }
@@ -124,11 +140,22 @@ impl<'a> Document<'a> {
                     || line.trim_start().starts_with(['-', '#'])
             };
             at = (number, indent(lines[number]));
-            span = number..number + 1 + lines[number + 1..span.end].iter().copied().take_while(is_inside).count();
+            span = number
+                ..number
+                    + 1
+                    + lines[number + 1..span.end]
+                        .iter()
+                        .copied()
+                        .take_while(is_inside)
+                        .count();
         }
-        let from_here = |text: &str| (at.0..span.end).find_map(|number| Some((number, lines[number].find(text)?)));
+        let from_here = |text: &str| {
+            (at.0..span.end).find_map(|number| Some((number, lines[number].find(text)?)))
+        };
         let (number, column) = text.and_then(from_here).unwrap_or(at);
-        let column = lines.get(number).map_or(0, |line| line[..column].chars().count());
+        let column = lines
+            .get(number)
+            .map_or(0, |line| line[..column].chars().count());
         format!("{}:{}:{}", self.name, self.offset + number + 1, column + 1)
     }
 }

@@ -37,8 +37,20 @@ pub struct Field {
     pub help: &'static str,
 }
 
-const fn field(name: &'static str, flag: &'static str, kind: Kind, value: &'static str, help: &'static str) -> Field {
-    Field { name, flag, kind, value, help }
+const fn field(
+    name: &'static str,
+    flag: &'static str,
+    kind: Kind,
+    value: &'static str,
+    help: &'static str,
+) -> Field {
+    Field {
+        name,
+        flag,
+        kind,
+        value,
+        help,
+    }
 }
 
 #[rustfmt::skip]
@@ -95,15 +107,23 @@ impl JsonSchema for Written {
         let describe = |field: &Field| {
             let mut schema = match field.kind {
                 Kind::Text => json!({ "type": ["string", "null"] }),
-                Kind::Duration | Kind::Moment => json!({ "type": ["string", "null"], "examples": ["90s"] }),
-                Kind::List => json!({ "type": ["array", "string", "null"], "items": { "type": "string" } }),
+                Kind::Duration | Kind::Moment => {
+                    json!({ "type": ["string", "null"], "examples": ["90s"] })
+                }
+                Kind::List => {
+                    json!({ "type": ["array", "string", "null"], "items": { "type": "string" } })
+                }
                 Kind::Cards => {
                     json!({ "type": ["array", "string", "integer", "null"], "items": { "type": ["string", "integer"] } })
                 }
                 Kind::Switch => json!({ "type": ["boolean", "null"] }),
-                Kind::Whole(least, most) => json!({ "type": ["integer", "null"], "minimum": least, "maximum": most }),
+                Kind::Whole(least, most) => {
+                    json!({ "type": ["integer", "null"], "minimum": least, "maximum": most })
+                }
                 Kind::Dollars => json!({ "type": ["number", "null"], "exclusiveMinimum": 0 }),
-                Kind::Variables => json!({ "type": ["object", "null"], "additionalProperties": { "type": "string" } }),
+                Kind::Variables => {
+                    json!({ "type": ["object", "null"], "additionalProperties": { "type": "string" } })
+                }
                 Kind::Choice(choices) => json!({ "enum": choices }),
             };
             schema["description"] = field.help.into();
@@ -115,7 +135,9 @@ impl JsonSchema for Written {
 
 pub fn parse_card(fields: Fields) -> Result<CardSpec> {
     let mut reader = CardReader::default();
-    fields.into_iter().try_for_each(|(name, value)| reader.take(&name, value))?;
+    fields
+        .into_iter()
+        .try_for_each(|(name, value)| reader.take(&name, value))?;
     reader.card()
 }
 
@@ -128,13 +150,22 @@ impl CardReader {
         if self.0.iter().any(|(seen, _)| *seen == field.name) {
             return Err(given_twice(field.name));
         }
-        self.0.push((field.name, if value.is_null() { value } else { convert(field.name, field.kind, value)? }));
+        self.0.push((
+            field.name,
+            if value.is_null() {
+                value
+            } else {
+                convert(field.name, field.kind, value)?
+            },
+        ));
         Ok(())
     }
 
     fn card(&mut self) -> Result<CardSpec> {
-        CardSpec::deserialize(MapDeserializer::new(self.0.drain(..).filter(|(_, value)| !value.is_null())))
-            .map_err(|error: serde_json::Error| Error::invalid(error.to_string()))
+        CardSpec::deserialize(MapDeserializer::new(
+            self.0.drain(..).filter(|(_, value)| !value.is_null()),
+        ))
+        .map_err(|error: serde_json::Error| Error::invalid(error.to_string()))
     }
 }
 
@@ -169,7 +200,13 @@ fn field_named(name: &str) -> Result<&'static Field> {
     FIELDS
         .iter()
         .find(|field| field.name == name)
-        .ok_or_else(|| unknown("field", name, &FIELDS.iter().map(|field| field.name).collect::<Vec<_>>()))
+        .ok_or_else(|| {
+            unknown(
+                "field",
+                name,
+                &FIELDS.iter().map(|field| field.name).collect::<Vec<_>>(),
+            )
+        })
 }
 
 fn given_twice(name: &str) -> Error {
@@ -180,8 +217,14 @@ fn given_twice(name: &str) -> Error {
 pub fn spelled_right(fields: Fields, others: &[&str]) -> Result<Fields> {
     let mut right = Fields::new();
     for (name, value) in fields {
-        let name =
-            as_known(&name, FIELDS.iter().map(|field| field.name as &str).chain(others.iter().copied())).to_owned();
+        let name = as_known(
+            &name,
+            FIELDS
+                .iter()
+                .map(|field| field.name as &str)
+                .chain(others.iter().copied()),
+        )
+        .to_owned();
         if right.insert(name.clone(), value).is_some() {
             return Err(given_twice(&name));
         }
@@ -193,9 +236,11 @@ pub fn spelled_right(fields: Fields, others: &[&str]) -> Result<Fields> {
 pub fn edit_card(card: &CardSpec, changes: Fields) -> Result<CardSpec> {
     const RIVALS: [&[&str]; 2] = [&["run", "agent", "notify", "queue"], &["body", "body_file"]];
     let mut fields = fields_of(card);
-    for group in
-        RIVALS.iter().filter(|group| group.iter().any(|name| changes.get(*name).is_some_and(|value| !value.is_null())))
-    {
+    for group in RIVALS.iter().filter(|group| {
+        group
+            .iter()
+            .any(|name| changes.get(*name).is_some_and(|value| !value.is_null()))
+    }) {
         fields.retain(|name, _| !group.contains(&name.as_str()));
     }
     fields.extend(changes);
@@ -224,7 +269,9 @@ pub fn with_defaults(card: &CardSpec, defaults: &Fields) -> Result<CardSpec> {
 
 /// Those that people write, without what the engine adds.
 pub fn fields_of(card: &CardSpec) -> Fields {
-    let Value::Object(mut fields) = json!(card) else { unreachable!("a card is a JSON object") };
+    let Value::Object(mut fields) = json!(card) else {
+        unreachable!("a card is a JSON object")
+    };
     fields.retain(|name, _| FIELDS.iter().any(|field| field.name == name));
     fields
 }
@@ -241,40 +288,73 @@ pub fn normalise(name: &str, value: Value) -> Result<Value> {
 pub fn convert(name: &str, kind: Kind, value: Value) -> Result<Value> {
     as_kind(kind, value).map_err(|cause| {
         let error = Error::invalid(format!("`{name}`: {}", cause.message()));
-        cause.hint().map_or(error.clone(), |hint| error.with_hint(hint))
+        cause
+            .hint()
+            .map_or(error.clone(), |hint| error.with_hint(hint))
     })
 }
 
 fn as_kind(kind: Kind, value: Value) -> Result<Value> {
-    let items = |value| if let Value::Array(items) = value { items } else { vec![value] }.into_iter().map(text);
+    let items = |value| {
+        if let Value::Array(items) = value {
+            items
+        } else {
+            vec![value]
+        }
+        .into_iter()
+        .map(text)
+    };
     Ok(match kind {
         Kind::Text => text(value)?.into(),
         Kind::List => items(value).collect::<Result<_>>()?,
-        Kind::Cards => items(value).map(|card| Ok(json!(CardRef::from(card?.as_str())))).collect::<Result<_>>()?,
+        Kind::Cards => items(value)
+            .map(|card| Ok(json!(CardRef::from(card?.as_str()))))
+            .collect::<Result<_>>()?,
         Kind::Switch => match text(value)?.to_lowercase().as_str() {
             "true" | "yes" | "on" => true.into(),
             "false" | "no" | "off" => false.into(),
-            other => return Err(Error::invalid(format!("`{other}` is neither true nor false"))),
+            other => {
+                return Err(Error::invalid(format!(
+                    "`{other}` is neither true nor false"
+                )));
+            }
         },
         Kind::Whole(least, most) => {
             let text = text(value)?;
-            let number = text.trim().parse().ok().filter(|number| (least..=most).contains(number));
+            let number = text
+                .trim()
+                .parse()
+                .ok()
+                .filter(|number| (least..=most).contains(number));
             number
-                .ok_or_else(|| Error::invalid(format!("`{text}` is not a whole number from {least} to {most}")))?
+                .ok_or_else(|| {
+                    Error::invalid(format!(
+                        "`{text}` is not a whole number from {least} to {most}"
+                    ))
+                })?
                 .into()
         }
         Kind::Dollars => {
             let text = text(value)?;
-            let dollars = text.trim_start_matches('$').parse::<f64>().ok().filter(|dollars| dollars.is_finite());
-            dollars.ok_or_else(|| Error::invalid(format!("`{text}` is not a number of dollars")))?.into()
+            let dollars = text
+                .trim_start_matches('$')
+                .parse::<f64>()
+                .ok()
+                .filter(|dollars| dollars.is_finite());
+            dollars
+                .ok_or_else(|| Error::invalid(format!("`{text}` is not a number of dollars")))?
+                .into()
         }
         Kind::Duration => json!(text(value)?.parse::<Span>()?),
         Kind::Moment => json!(parse_time(&text(value)?, Toward::Future)?),
         Kind::Variables => match value {
-            Value::Object(map) => {
-                map.into_iter().map(|(name, value)| Ok((name, text(value)?))).collect::<Result<_>>()?
-            }
-            other => items(other).map(|pair| assignment(&pair?)).collect::<Result<_>>()?,
+            Value::Object(map) => map
+                .into_iter()
+                .map(|(name, value)| Ok((name, text(value)?)))
+                .collect::<Result<_>>()?,
+            other => items(other)
+                .map(|pair| assignment(&pair?))
+                .collect::<Result<_>>()?,
         },
         Kind::Choice(choices) => match as_known(&text(value)?, choices.iter().copied()) {
             choice if choices.contains(&choice) => choice.into(),
@@ -284,7 +364,9 @@ fn as_kind(kind: Kind, value: Value) -> Result<Value> {
 }
 
 pub fn assignment(pair: &str) -> Result<(String, String)> {
-    let (name, value) = pair.split_once('=').ok_or_else(|| Error::invalid(format!("`{pair}` is not NAME=VALUE")))?;
+    let (name, value) = pair
+        .split_once('=')
+        .ok_or_else(|| Error::invalid(format!("`{pair}` is not NAME=VALUE")))?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
@@ -316,21 +398,43 @@ mod tests {
                 Kind::Choice(choices) => choices[0],
                 _ => "7",
             };
-            assert!(json!(parse(json!({field.name: value})).unwrap()).get(field.name).is_some(), "{}", field.name);
+            assert!(
+                json!(parse(json!({field.name: value})).unwrap())
+                    .get(field.name)
+                    .is_some(),
+                "{}",
+                field.name
+            );
         }
     }
 
     #[test]
     fn mistakes_name_the_field_and_the_way_out() {
-        assert_eq!(parse(json!({"output": "a"})).unwrap_err().hint(), Some("did you mean `outputs`?"));
-        assert_eq!(parse(json!({"timeout": 5})).unwrap_err().message(), "`timeout`: `5` is not a duration");
-        assert_eq!(parse(json!({"run": ["a"]})).unwrap_err().message(), "`run`: a list stands where one value should");
+        assert_eq!(
+            parse(json!({"output": "a"})).unwrap_err().hint(),
+            Some("did you mean `outputs`?")
+        );
+        assert_eq!(
+            parse(json!({"timeout": 5})).unwrap_err().message(),
+            "`timeout`: `5` is not a duration"
+        );
+        assert_eq!(
+            parse(json!({"run": ["a"]})).unwrap_err().message(),
+            "`run`: a list stands where one value should"
+        );
     }
 
     #[test]
     fn an_edit_replaces_the_executor_and_can_clear_a_field() {
         let card = parse(json!({"title": "t", "queue": "q", "labels": "a"})).unwrap();
-        let edited = edit_card(&card, json!({"run": "true", "labels": null}).as_object().unwrap().clone()).unwrap();
+        let edited = edit_card(
+            &card,
+            json!({"run": "true", "labels": null})
+                .as_object()
+                .unwrap()
+                .clone(),
+        )
+        .unwrap();
         assert_eq!(json!(edited), json!({"title": "t", "run": "true"}));
     }
 }

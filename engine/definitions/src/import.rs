@@ -15,23 +15,32 @@ pub fn parse_import(bytes: &[u8], name: &str) -> Result<(Vec<CardSpec>, Vec<usiz
     let lines = (1..)
         .zip(text.lines().map(|line| line.trim_start_matches('\u{feff}')))
         .filter(|(_, line)| !line.trim().is_empty());
-    lines.map(|(number, line)| Ok((parse_line(line, name, number)?, number))).collect()
+    lines
+        .map(|(number, line)| Ok((parse_line(line, name, number)?, number)))
+        .collect()
 }
 
 fn parse_line(line: &str, name: &str, number: usize) -> Result<CardSpec> {
     if line.len() > LINE_LIMIT {
-        return Err(Error::invalid("the line passes the limit of 16 MiB").at(format!("{name}:{number}")));
+        return Err(
+            Error::invalid("the line passes the limit of 16 MiB").at(format!("{name}:{number}"))
+        );
     }
     let mut json = serde_json::Deserializer::from_str(line);
-    let fields =
-        json.deserialize_map(UniqueFields).and_then(|fields| json.end().map(|()| fields)).map_err(|error| {
+    let fields = json
+        .deserialize_map(UniqueFields)
+        .and_then(|fields| json.end().map(|()| fields))
+        .map_err(|error| {
             let text = error.to_string();
             Error::invalid(format!(
                 "the line is not a card: {}",
-                text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause)
+                text.rsplit_once(" at line ")
+                    .map_or(&*text, |(cause, _)| cause)
             ))
             .at(format!("{name}:{number}:{}", error.column().max(1)))
-            .with_hint(r#"each line is one JSON object, like {"title": "Back up", "run": "./backup.sh"}"#)
+            .with_hint(
+                r#"each line is one JSON object, like {"title": "Back up", "run": "./backup.sh"}"#,
+            )
         })?;
     parse_card(fields).map_err(|error| error.at(format!("{name}:{number}")))
 }

@@ -20,16 +20,21 @@ pub fn parse_note(file: &str, text: &str) -> Result<CardSpec> {
                 name if IGNORED.contains(&name.as_str()) || value.is_null() => continue,
                 name => as_known(&name, FIELDS.iter().map(|field| field.name as &str)).to_owned(),
             };
-            let value = normalise(&name, value).map_err(|error| error.at(document.place(&[&key], None)))?;
+            let value =
+                normalise(&name, value).map_err(|error| error.at(document.place(&[&key], None)))?;
             fields.insert(name, value);
         }
         body = document.body;
     }
     if !fields.contains_key("title") {
-        let heading = body.strip_prefix("# ").map(|rest| rest.split_once('\n').unwrap_or((rest, "")));
+        let heading = body
+            .strip_prefix("# ")
+            .map(|rest| rest.split_once('\n').unwrap_or((rest, "")));
         fields.insert(
             "title".to_owned(),
-            heading.map_or_else(|| stem(file), |(title, _)| title.trim().to_owned()).into(),
+            heading
+                .map_or_else(|| stem(file), |(title, _)| title.trim().to_owned())
+                .into(),
         );
         body = heading.map_or(body, |(_, rest)| rest.trim());
     }

@@ -11,7 +11,10 @@ const MOST_TRIES: usize = 100;
 
 /// Replaces the file, atomically and durably, with what `change` makes of its content (`None` if it is not there).
 /// If someone saves it meanwhile, `change` is asked again about their version. Returns whether anything was written.
-pub fn rewrite(path: &Path, mut change: impl FnMut(Option<&[u8]>) -> io::Result<Vec<u8>>) -> io::Result<bool> {
+pub fn rewrite(
+    path: &Path,
+    mut change: impl FnMut(Option<&[u8]>) -> io::Result<Vec<u8>>,
+) -> io::Result<bool> {
     // Through a link to where it really is.
     let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().unwrap_or(path);
@@ -25,7 +28,10 @@ pub fn rewrite(path: &Path, mut change: impl FnMut(Option<&[u8]>) -> io::Result<
         if expected.as_ref() == Some(&new) {
             return Ok(theirs.is_some());
         }
-        let mut draft = tempfile::Builder::new().prefix(".relevo-").permissions(mode_of(path)).tempfile_in(folder)?;
+        let mut draft = tempfile::Builder::new()
+            .prefix(".relevo-")
+            .permissions(mode_of(path))
+            .tempfile_in(folder)?;
         draft.write_all(&new)?;
         draft.as_file().sync_data()?;
         let now = read(path)?;
@@ -41,8 +47,10 @@ pub fn rewrite(path: &Path, mut change: impl FnMut(Option<&[u8]>) -> io::Result<
         } else if renameat_with(CWD, draft.path(), CWD, path, RenameFlags::EXCHANGE).is_err() {
             // Not every file system can swap two names.
             draft.persist(path)?;
-        } else if let Some(saved) =
-            turn.sync_all().and_then(|()| read(draft.path()))?.filter(|saved| Some(saved) != expected.as_ref())
+        } else if let Some(saved) = turn
+            .sync_all()
+            .and_then(|()| read(draft.path()))?
+            .filter(|saved| Some(saved) != expected.as_ref())
         {
             (expected, theirs) = (Some(new), Some(saved));
             continue;
@@ -62,7 +70,10 @@ pub fn move_file(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 fn mode_of(path: &Path) -> fs::Permissions {
-    path.metadata().map_or_else(|_| std::os::unix::fs::PermissionsExt::from_mode(0o666), |file| file.permissions())
+    path.metadata().map_or_else(
+        |_| std::os::unix::fs::PermissionsExt::from_mode(0o666),
+        |file| file.permissions(),
+    )
 }
 
 fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
@@ -80,11 +91,17 @@ mod tests {
         let path = folder.path().join("note.md");
         let mut saves = vec!["theirs, again\n", "theirs\n"];
         let append = |old: Option<&[u8]>| {
-            saves.pop().into_iter().for_each(|text| std::fs::write(&path, text).unwrap());
+            saves
+                .pop()
+                .into_iter()
+                .for_each(|text| std::fs::write(&path, text).unwrap());
             Ok([old.unwrap_or_default(), b"ours\n"].concat())
         };
         assert!(super::rewrite(&path, append).unwrap());
-        assert_eq!(std::fs::read_to_string(&path).unwrap(), "theirs, again\nours\n");
+        assert_eq!(
+            std::fs::read_to_string(&path).unwrap(),
+            "theirs, again\nours\n"
+        );
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     }
 }

@@ -59,7 +59,11 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), answers: Mutex::default(), seen: Mutex::default() }
+        Self {
+            root: root.to_owned(),
+            answers: Mutex::default(),
+            seen: Mutex::default(),
+        }
     }
 
     /// The error says why not, and never holds any of the value.
@@ -83,23 +87,41 @@ impl Secrets {
 
     /// Every value that this process has seen: an attempt may still hold one that has since been replaced.
     pub fn known(&self, settings: &Settings) -> Vec<String> {
-        let configured = settings.all_secrets().filter_map(|(_, source)| self.last_value(source));
-        let of_harnesses =
-            settings.harnesses.values().flat_map(|harness| &harness.env).filter_map(|(name, source)| {
-                self.variable(name, source).ok().filter(|value| looks_secret(name, value))
+        let configured = settings
+            .all_secrets()
+            .filter_map(|(_, source)| self.last_value(source));
+        let of_harnesses = settings
+            .harnesses
+            .values()
+            .flat_map(|harness| &harness.env)
+            .filter_map(|(name, source)| {
+                self.variable(name, source)
+                    .ok()
+                    .filter(|value| looks_secret(name, value))
             });
         let configured: Vec<_> = configured.chain(of_harnesses).collect();
-        let earlier = self.seen.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        configured.into_iter().chain(earlier).chain(in_environment(settings)).collect()
+        let earlier = self
+            .seen
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
+        configured
+            .into_iter()
+            .chain(earlier)
+            .chain(in_environment(settings))
+            .collect()
     }
 
     fn read(&self, source: &SecretSource, fresh: bool) -> Answer {
         let value = match source {
             SecretSource::Text(text) if text.starts_with(UNSAVED) => self.recover(text),
             SecretSource::Text(text) => Ok(text.clone()),
-            SecretSource::Env { env } => std::env::var(env).map_err(|_| format!("the variable {env} is not set")),
+            SecretSource::Env { env } => {
+                std::env::var(env).map_err(|_| format!("the variable {env} is not set"))
+            }
             SecretSource::File { file } => {
-                std::fs::read_to_string(self.root.join(expand_home(file))).map_err(|error| format!("{file}: {error}"))
+                std::fs::read_to_string(self.root.join(expand_home(file)))
+                    .map_err(|error| format!("{file}: {error}"))
             }
             SecretSource::Command { command } => self.answer(command, fresh),
         }?;
@@ -118,8 +140,12 @@ impl Secrets {
     /// A broken file most likely still holds the value between quotes, where its hash finds it.
     fn recover(&self, stand_in: &str) -> Answer {
         let text = std::fs::read_to_string(self.root.join(SETTINGS_FILE)).unwrap_or_default();
-        let found = text.split(['"', '\'']).find(|quoted| unsaved(quoted) == stand_in);
-        found.map(str::to_owned).ok_or_else(|| "it was written in relevo.toml, which is broken".to_owned())
+        let found = text
+            .split(['"', '\''])
+            .find(|quoted| unsaved(quoted) == stand_in);
+        found
+            .map(str::to_owned)
+            .ok_or_else(|| "it was written in relevo.toml, which is broken".to_owned())
     }
 
     fn answer(&self, command: &str, fresh: bool) -> Answer {
@@ -129,7 +155,10 @@ impl Secrets {
             return answer;
         }
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", command]).current_dir(&self.root).stdin(Stdio::null());
+        shell
+            .args(["-c", command])
+            .current_dir(&self.root)
+            .stdin(Stdio::null());
         let answer = run_briefly(&mut shell, if fresh { COMMAND_LIMIT } else { QUICK_LIMIT })
             .map_err(|cause| format!("its command {cause}"));
         let lasts = if answer.is_ok() {
@@ -152,19 +181,31 @@ pub(crate) fn unsaved(value: &str) -> String {
 /// The secrets among this process's own variables: a worker has those that it was given under their names.
 pub fn in_environment(settings: &Settings) -> impl Iterator<Item = String> {
     let of_clients = own_variables().filter(|(name, _)| {
-        name.ends_with("_API_KEY") || ["ANTHROPIC_", "CLAUDE_"].iter().any(|prefix| name.starts_with(prefix))
+        name.ends_with("_API_KEY")
+            || ["ANTHROPIC_", "CLAUDE_"]
+                .iter()
+                .any(|prefix| name.starts_with(prefix))
     });
     let passed = settings
         .passed_variables()
         .into_iter()
         .chain(of_clients.cloned())
         .filter(|(name, value)| looks_secret(name, value));
-    settings.secrets.keys().filter_map(|name| std::env::var(name).ok()).chain(passed.map(|(_, value)| value))
+    settings
+        .secrets
+        .keys()
+        .filter_map(|name| std::env::var(name).ok())
+        .chain(passed.map(|(_, value)| value))
 }
 
 /// Keys often reach cards through `pass_env`, where nobody has said that they are secret.
 fn looks_secret(name: &str, value: &str) -> bool {
-    let is_secret_word =
-        |word: &str| ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"].iter().any(|ending| word.ends_with(ending));
-    value.len() >= 8 && !value.starts_with('/') && name.to_uppercase().split('_').any(is_secret_word)
+    let is_secret_word = |word: &str| {
+        ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD"]
+            .iter()
+            .any(|ending| word.ends_with(ending))
+    };
+    value.len() >= 8
+        && !value.starts_with('/')
+        && name.to_uppercase().split('_').any(is_secret_word)
 }

@@ -39,12 +39,17 @@ impl Definition for Skill {
         for (folder, prefix) in folders("skills", toolboxes) {
             let mut walk = walk(&root.join(folder));
             while let Some(entry) = walk.next() {
-                let Some(path) =
-                    entry.ok().filter(|entry| entry.file_type().is_dir()).and_then(|entry| file_in(entry.path()))
+                let Some(path) = entry
+                    .ok()
+                    .filter(|entry| entry.file_type().is_dir())
+                    .and_then(|entry| file_in(entry.path()))
                 else {
                     continue;
                 };
-                found.push(Found { path, prefix: prefix.clone() });
+                found.push(Found {
+                    path,
+                    prefix: prefix.clone(),
+                });
                 walk.skip_current_dir();
             }
         }
@@ -52,7 +57,11 @@ impl Definition for Skill {
     }
 
     fn parse(file: &str, text: &str, prefix: &str) -> Result<Option<Self>> {
-        let folder = Path::new(file).parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+        let folder = Path::new(file)
+            .parent()
+            .and_then(Path::file_name)
+            .unwrap_or_default()
+            .to_string_lossy();
         let mut skill = Self {
             name: composed(&folder),
             file: file.to_owned(),
@@ -60,17 +69,29 @@ impl Definition for Skill {
             ..Self::default()
         };
         // A licence in a comment may stand before the front matter.
-        let comment = text.trim_start().strip_prefix("<!--").and_then(|rest| rest.split_once("-->"));
-        let text = comment
-            .map_or_else(|| text.to_owned(), |(comment, rest)| "\n".repeat(comment.matches('\n').count()) + rest);
+        let comment = text
+            .trim_start()
+            .strip_prefix("<!--")
+            .and_then(|rest| rest.split_once("-->"));
+        let text = comment.map_or_else(
+            || text.to_owned(),
+            |(comment, rest)| "\n".repeat(comment.matches('\n').count()) + rest,
+        );
         if let Some(document) = Document::split(file, &text)? {
             skill.instructions = document.body.to_owned();
-            let fields = document.fields().or_else(|_| lenient::fields(&document, classify))?;
+            let fields = document
+                .fields()
+                .or_else(|_| lenient::fields(&document, classify))?;
             for (key, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
-                skill.take(meant(&key), value).map_err(|error| error.at(document.place(&[&key], None)))?;
+                skill
+                    .take(meant(&key), value)
+                    .map_err(|error| error.at(document.place(&[&key], None)))?;
             }
         }
-        Ok(Some(Self { name: format!("{prefix}{}", skill.name), ..skill }))
+        Ok(Some(Self {
+            name: format!("{prefix}{}", skill.name),
+            ..skill
+        }))
     }
 
     fn name(&self) -> &str {
@@ -105,7 +126,12 @@ fn classify(key: &str) -> lenient::Key {
     match meant(key) {
         "description" | "when-to-use" => lenient::Key::FreeText,
         key if KEYS.contains(&key) => lenient::Key::Yaml,
-        _ if key.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte)) => lenient::Key::FreeText,
+        _ if key
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte)) =>
+        {
+            lenient::Key::FreeText
+        }
         _ => lenient::Key::None,
     }
 }
@@ -120,17 +146,31 @@ pub fn file_in(folder: &Path) -> Option<PathBuf> {
             .find(|entry| entry.file_name().eq_ignore_ascii_case(SKILL_FILE))
             .map(|entry| entry.path())
     };
-    Some(folder.join(SKILL_FILE)).filter(|path| path.is_file()).or_else(listed)
+    Some(folder.join(SKILL_FILE))
+        .filter(|path| path.is_file())
+        .or_else(listed)
 }
 
 impl Skill {
     fn take(&mut self, key: &str, value: Value) -> Result<()> {
         match key {
-            "name" if value != "" => self.name = composed(read::<String>(key, Kind::Text, value)?.trim()),
+            "name" if value != "" => {
+                self.name = composed(read::<String>(key, Kind::Text, value)?.trim())
+            }
             "description" | "when-to-use" => {
-                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-                let parts = if key == "description" { [&text, &self.description] } else { [&self.description, &text] };
-                self.description = parts.iter().flat_map(|part| part.split_whitespace()).collect::<Vec<_>>().join(" ");
+                let text = value
+                    .as_str()
+                    .map_or_else(|| value.to_string(), str::to_owned);
+                let parts = if key == "description" {
+                    [&text, &self.description]
+                } else {
+                    [&self.description, &text]
+                };
+                self.description = parts
+                    .iter()
+                    .flat_map(|part| part.split_whitespace())
+                    .collect::<Vec<_>>()
+                    .join(" ");
             }
             "disable-model-invocation" => self.for_people_only = read(key, Kind::Switch, value)?,
             "user-invocable" => self.for_agents_only = !read::<bool>(key, Kind::Switch, value)?,
@@ -142,9 +182,11 @@ impl Skill {
                     .flat_map(|opening| tools.split(opening).skip(1))
                     .filter_map(|rest| rest.split(')').next());
                 for list in lists {
-                    self.spawns
-                        .get_or_insert_default()
-                        .extend(list.split(',').map(|name| composed(name.trim())).filter(|name| !name.is_empty()));
+                    self.spawns.get_or_insert_default().extend(
+                        list.split(',')
+                            .map(|name| composed(name.trim()))
+                            .filter(|name| !name.is_empty()),
+                    );
                 }
             }
             _ => {}
@@ -160,11 +202,18 @@ impl Skill {
     /// What an agent is given of it.
     pub fn in_full(&self, root: &Path) -> String {
         let folder = root.join(self.folder());
-        let toolbox = self.name.split_once(':').map_or(root.to_owned(), |(name, _)| root.join(TOOLBOXES).join(name));
+        let toolbox = self
+            .name
+            .split_once(':')
+            .map_or(root.to_owned(), |(name, _)| root.join(TOOLBOXES).join(name));
         let text = self
             .instructions
             .replace("${CLAUDE_SKILL_DIR}", &folder.to_string_lossy())
             .replace("${CLAUDE_PLUGIN_ROOT}", &toolbox.to_string_lossy());
-        format!("## Skill: {}\n\nIts other files are in {}\n\n{text}", self.name, folder.display())
+        format!(
+            "## Skill: {}\n\nIts other files are in {}\n\n{text}",
+            self.name,
+            folder.display()
+        )
     }
 }

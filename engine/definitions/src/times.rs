@@ -1,6 +1,8 @@
 //! Times as people type them.
 
-use chrono::{DateTime, Datelike, Days, FixedOffset, Local, Months, NaiveDate, NaiveTime, Utc, Weekday};
+use chrono::{
+    DateTime, Datelike, Days, FixedOffset, Local, Months, NaiveDate, NaiveTime, Utc, Weekday,
+};
 use relevo_core::{Error, Result, Span, Time};
 
 const HINT: &str = "write it like 2027-01-03T08:00:00Z, 2027-01-03 08:00, 08:00, yesterday, or 90m";
@@ -19,13 +21,21 @@ pub fn parse_time(text: &str, toward: Toward) -> Result<Time> {
     if let Ok(time) = text.parse() {
         return Ok(time);
     }
-    let span = |text: &str| Some(text).filter(|text| !text.contains(':')).and_then(|text| text.parse::<Span>().ok());
+    let span = |text: &str| {
+        Some(text)
+            .filter(|text| !text.contains(':'))
+            .and_then(|text| text.parse::<Span>().ok())
+    };
     let relative = match (
         lowered.strip_suffix(" ago").and_then(span),
         span(text.trim_start_matches('+').trim_start_matches("in ")),
     ) {
         (Some(span), _) => Some(now - span),
-        (_, Some(span)) => Some(if toward == Toward::Future { now + span } else { now - span }),
+        (_, Some(span)) => Some(if toward == Toward::Future {
+            now + span
+        } else {
+            now - span
+        }),
         _ => (lowered == "now").then_some(now),
     };
     if let Some(time) = relative {
@@ -33,12 +43,17 @@ pub fn parse_time(text: &str, toward: Toward) -> Result<Time> {
     }
     let (rest, zone) = split_zone(&lowered);
     let (day, time) = split_time_of_day(rest);
-    let here = DateTime::<Utc>::from(now).with_timezone(&zone.unwrap_or(*Local::now().offset())).naive_local();
+    let here = DateTime::<Utc>::from(now)
+        .with_timezone(&zone.unwrap_or(*Local::now().offset()))
+        .naive_local();
     let date = match (day, time) {
-        ("", Some(time)) if toward == Toward::Future && time < here.time() => here.date().succ_opt(),
+        ("", Some(time)) if toward == Toward::Future && time < here.time() => {
+            here.date().succ_opt()
+        }
         ("", Some(time)) if toward == Toward::Past && time > here.time() => here.date().pred_opt(),
         ("", Some(_)) => Some(here.date()),
-        _ => named_day(day, here.date(), toward).map_or_else(|| written_date(day), |date| Ok(Some(date)))?,
+        _ => named_day(day, here.date(), toward)
+            .map_or_else(|| written_date(day), |date| Ok(Some(date)))?,
     };
     let naive = date
         .ok_or_else(|| Error::invalid(format!("`{text}` is not a time")).with_hint(HINT))?
@@ -51,13 +66,17 @@ pub fn parse_time(text: &str, toward: Toward) -> Result<Time> {
 }
 
 fn split_zone(text: &str) -> (&str, Option<FixedOffset>) {
-    let named = ["utc", "gmt", "z"].iter().find_map(|name| Some((text.strip_suffix(name)?, FixedOffset::east_opt(0)?)));
+    let named = ["utc", "gmt", "z"]
+        .iter()
+        .find_map(|name| Some((text.strip_suffix(name)?, FixedOffset::east_opt(0)?)));
     let numbered = || {
         text.rfind(['+', '-'])
             .filter(|&at| text[..at].contains(':'))
             .and_then(|at| Some((&text[..at], text[at..].parse().ok()?)))
     };
-    named.or_else(numbered).map_or((text, None), |(rest, zone)| (rest.trim(), Some(zone)))
+    named
+        .or_else(numbered)
+        .map_or((text, None), |(rest, zone)| (rest.trim(), Some(zone)))
 }
 
 fn split_time_of_day(text: &str) -> (&str, Option<NaiveTime>) {
@@ -73,11 +92,15 @@ fn split_time_of_day(text: &str) -> (&str, Option<NaiveTime>) {
             .find_map(|format| NaiveTime::parse_from_str(&time, format).ok())
     };
     let starts = text.match_indices([' ', 't']).map(|(at, _)| (at, at + 1));
-    let found = starts
-        .rev()
-        .chain([(0, 0)])
-        .find_map(|(end, start)| Some((text[..end].trim_end_matches([' ', ',']), parse(&text[start..])?)));
-    found.map_or((text, None), |(day, time)| (day.trim_end_matches(" at"), Some(time)))
+    let found = starts.rev().chain([(0, 0)]).find_map(|(end, start)| {
+        Some((
+            text[..end].trim_end_matches([' ', ',']),
+            parse(&text[start..])?,
+        ))
+    });
+    found.map_or((text, None), |(day, time)| {
+        (day.trim_end_matches(" at"), Some(time))
+    })
 }
 
 /// A week or a month stands for its first day.
@@ -91,26 +114,39 @@ fn named_day(day: &str, today: NaiveDate, toward: Toward) -> Option<NaiveDate> {
         ("last week", _) => monday - Days::new(7),
         ("this month", _) => first,
         ("last month", _) => first - Months::new(1),
-        (_, Ok(weekday)) if toward == Toward::Past => today - Days::new(today.weekday().days_since(weekday).into()),
-        (_, Ok(weekday)) => today + Days::new(u64::from(weekday.days_since(today.succ_opt()?.weekday())) + 1),
+        (_, Ok(weekday)) if toward == Toward::Past => {
+            today - Days::new(today.weekday().days_since(weekday).into())
+        }
+        (_, Ok(weekday)) => {
+            today + Days::new(u64::from(weekday.days_since(today.succ_opt()?.weekday())) + 1)
+        }
         _ => return None,
     })
 }
 
 fn written_date(day: &str) -> Result<Option<NaiveDate>> {
-    let dashed = day.split([' ', ',', '/', '.', '-']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
+    let dashed = day
+        .split([' ', ',', '/', '.', '-'])
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("-");
     let read = |text: &str, format| {
-        NaiveDate::parse_from_str(text, format).ok().filter(|date| (1000..=9999).contains(&date.year()))
+        NaiveDate::parse_from_str(text, format)
+            .ok()
+            .filter(|date| (1000..=9999).contains(&date.year()))
     };
     let formats = ["%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%B-%Y", "%B-%d-%Y"]
         .into_iter()
         .chain((dashed.len() == 8).then_some("%Y%m%d"));
-    let mut dates = formats.filter_map(|format| read(&dashed, format)).chain(read(&format!("{dashed}-01"), "%Y-%m-%d"));
+    let mut dates = formats
+        .filter_map(|format| read(&dashed, format))
+        .chain(read(&format!("{dashed}-01"), "%Y-%m-%d"));
     let date = dates.next();
     if dates.any(|other| Some(other) != date) {
-        return Err(
-            Error::invalid(format!("in `{day}`, the day and the month could be either way round")).with_hint(HINT)
-        );
+        return Err(Error::invalid(format!(
+            "in `{day}`, the day and the month could be either way round"
+        ))
+        .with_hint(HINT));
     }
     Ok(date)
 }

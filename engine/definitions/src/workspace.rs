@@ -40,8 +40,9 @@ impl Workspace {
 
     pub fn find_root(start: &Path) -> Result<PathBuf> {
         let start = existing_folder(start)?;
-        let root =
-            start.ancestors().find(|folder| folder.join(OWN_FOLDER).is_dir() || folder.join(SETTINGS_FILE).is_file());
+        let root = start.ancestors().find(|folder| {
+            folder.join(OWN_FOLDER).is_dir() || folder.join(SETTINGS_FILE).is_file()
+        });
         root.map(Path::to_owned).ok_or_else(|| {
             Error::invalid(format!("{} is not in a workspace", start.display()))
                 .with_hint("`relevo init` makes this folder one; `-C DIR` names another")
@@ -66,44 +67,67 @@ impl Workspace {
     pub fn as_recorded(&self, path: &str) -> String {
         let root = composed(&self.root.to_string_lossy());
         let whole = join_path(Some(&root), path);
-        let inside =
-            whole.strip_prefix(root.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'));
-        inside.map_or(whole.as_str(), |rest| rest.trim_start_matches('/')).to_owned()
+        let inside = whole
+            .strip_prefix(root.trim_end_matches('/'))
+            .filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        inside
+            .map_or(whole.as_str(), |rest| rest.trim_start_matches('/'))
+            .to_owned()
     }
 
     pub fn name(&self) -> String {
-        self.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.root
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     /// Makes the folders that a new store needs. Refuses if the board's store should exist already, as when a disk is
     /// not mounted or `store.dir` has changed: an empty board in its place would hide that.
     pub fn prepare_store(&self) -> Result<()> {
-        if let Some(before) = self.settings.last_saved().map(|settings| store_folder(&self.root, &settings)) {
+        if let Some(before) = self
+            .settings
+            .last_saved()
+            .map(|settings| store_folder(&self.root, &settings))
+        {
             let (old, new) = (before.display(), self.store.display());
             if before != self.store && Engine::exists(&before) {
-                return Err(Error::unavailable(format!("the settings put the store in {new}, but it is in {old}"))
-                    .with_hint("stop the server and move that folder's contents, or change `store.dir` back"));
+                return Err(Error::unavailable(format!(
+                    "the settings put the store in {new}, but it is in {old}"
+                ))
+                .with_hint(
+                    "stop the server and move that folder's contents, or change `store.dir` back",
+                ));
             }
-            return Err(Error::unavailable(format!("this workspace's store is gone from {new}")).with_hint(format!(
-                "mount its disk or put it back; to start an empty board instead, delete {}",
-                self.root.join(OWN_FOLDER).display()
-            )));
+            return Err(
+                Error::unavailable(format!("this workspace's store is gone from {new}")).with_hint(
+                    format!(
+                        "mount its disk or put it back; to start an empty board instead, delete {}",
+                        self.root.join(OWN_FOLDER).display()
+                    ),
+                ),
+            );
         }
         self.make_own_folders()
     }
 
     pub fn make_own_folders(&self) -> Result<()> {
-        [&self.root.join(OWN_FOLDER), &self.store].into_iter().try_for_each(|folder| {
-            let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-            made.and_then(|()| std::fs::write(folder.join(".gitignore"), "*\n"))
-                .map_err(|error| Error::io("create", folder, error))
-        })
+        [&self.root.join(OWN_FOLDER), &self.store]
+            .into_iter()
+            .try_for_each(|folder| {
+                let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+                made.and_then(|()| std::fs::write(folder.join(".gitignore"), "*\n"))
+                    .map_err(|error| Error::io("create", folder, error))
+            })
     }
 
     /// Call while the store is open: the saved settings also say that it exists, and where.
     pub fn save_settings(&self) {
         if store_folder(&self.root, &self.settings.current()) == self.store {
-            let _ = DirBuilder::new().mode(0o700).create(self.root.join(OWN_FOLDER));
+            let _ = DirBuilder::new()
+                .mode(0o700)
+                .create(self.root.join(OWN_FOLDER));
             self.settings.save_if_good();
         }
     }
@@ -111,16 +135,26 @@ impl Workspace {
 
 fn existing_folder(path: &Path) -> Result<PathBuf> {
     match path.canonicalize() {
-        Ok(folder) if folder.to_str().is_none() => {
-            Err(Error::invalid(format!("the path {} is not valid Unicode", folder.display())))
-        }
+        Ok(folder) if folder.to_str().is_none() => Err(Error::invalid(format!(
+            "the path {} is not valid Unicode",
+            folder.display()
+        ))),
         Ok(folder) if folder.is_dir() => Ok(folder),
-        _ => Err(Error::invalid(format!("there is no folder {}", path.display()))),
+        _ => Err(Error::invalid(format!(
+            "there is no folder {}",
+            path.display()
+        ))),
     }
 }
 
 fn store_folder(root: &Path, settings: &Settings) -> PathBuf {
-    root.join(settings.store.dir.as_deref().map_or_else(|| OWN_FOLDER.into(), expand_home))
+    root.join(
+        settings
+            .store
+            .dir
+            .as_deref()
+            .map_or_else(|| OWN_FOLDER.into(), expand_home),
+    )
 }
 
 pub fn expand_home(path: &str) -> PathBuf {

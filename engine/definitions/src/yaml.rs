@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
 use serde_json::Value;
 use serde_saphyr::{Error, Options};
 
@@ -60,7 +62,9 @@ impl<'de> Visitor<'de> for AsWritten<'_> {
 
     fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<(), M::Error> {
         while let Some(key) = map.next_key::<String>()? {
-            map.next_value_seed(AsWritten(self.0.as_mut().and_then(|read| read.get_mut(key))))?;
+            map.next_value_seed(AsWritten(
+                self.0.as_mut().and_then(|read| read.get_mut(key)),
+            ))?;
         }
         Ok(())
     }
@@ -70,7 +74,14 @@ impl<'de> Visitor<'de> for AsWritten<'_> {
 mod tests {
     #[test]
     fn decimals_keep_their_digits() {
-        let read = super::read_yaml("a: &v 1.10\nb: {c: [x, 2.5, 3.0, 1e3, *v], d: 7}", Default::default()).unwrap();
-        assert_eq!(read, serde_json::json!({"a": "1.10", "b": {"c": ["x", 2.5, 3.0, "1e3", "1.10"], "d": 7}}));
+        let read = super::read_yaml(
+            "a: &v 1.10\nb: {c: [x, 2.5, 3.0, 1e3, *v], d: 7}",
+            Default::default(),
+        )
+        .unwrap();
+        assert_eq!(
+            read,
+            serde_json::json!({"a": "1.10", "b": {"c": ["x", 2.5, 3.0, "1e3", "1.10"], "d": 7}})
+        );
     }
 }

@@ -38,39 +38,66 @@ const SAMPLES: [(&str, Parse); 7] = [
         "---\n<schedule>: 0 8 * * <sun>\n<timezone>: <Europe/Madrid>\n<overlap>: <queue>\n<steps>:\n  one:\n    <run>: echo ñ\n    <max_attempts>: 2\n---\n",
         |bytes| {
             let flow = Flow::parse("f.md", &decode(bytes, "")?, "")?.unwrap();
-            let next = flow.schedule.as_ref().unwrap().after(Default::default(), flow.zone()).next();
+            let next = flow
+                .schedule
+                .as_ref()
+                .unwrap()
+                .after(Default::default(), flow.zone())
+                .next();
             Ok(format!("{:?}", (next, flow.overlap, flow.steps)))
         },
     ),
-    ("---\n<name>: s\n<description>: Año uno\n<disable-model-invocation>: <true>\n---\nDo it.\n", |bytes| {
-        Ok(format!("{:?}", Skill::parse("s/SKILL.md", &decode(bytes, "")?, "")?))
-    }),
-    ("---\n<run>: echo ñ\n<at>: 2027-01-03 08:00\n<tags>: [a]\n---\n# Title\nBody\n", |bytes| {
-        Ok(format!("{:?}", parse_note("n.md", &decode(bytes, "")?)?))
-    }),
+    (
+        "---\n<name>: s\n<description>: Año uno\n<disable-model-invocation>: <true>\n---\nDo it.\n",
+        |bytes| {
+            Ok(format!(
+                "{:?}",
+                Skill::parse("s/SKILL.md", &decode(bytes, "")?, "")?
+            ))
+        },
+    ),
+    (
+        "---\n<run>: echo ñ\n<at>: 2027-01-03 08:00\n<tags>: [a]\n---\n# Title\nBody\n",
+        |bytes| Ok(format!("{:?}", parse_note("n.md", &decode(bytes, "")?)?)),
+    ),
     ("# Plan\n- [<todo>] año\n  how\n- [<x>] two\n", |bytes| {
         Ok(format!(
             "{:?}",
-            items(&decode(bytes, "")?).iter().map(|item| (item.in_full(), item.mark)).collect::<Vec<_>>()
+            items(&decode(bytes, "")?)
+                .iter()
+                .map(|item| (item.in_full(), item.mark))
+                .collect::<Vec<_>>()
         ))
     }),
     (
         "<concurrency> = 3\n<harness> = '<codex>'\n[<retention>]\n<done> = '7 <days>'\n[<channels>.phone]\n<kind> = '<slack>'\n<url> = { <env> = 'U' }\n",
         |bytes| Ok(format!("{:?}", Settings::parse(&decode(bytes, "")?)?)),
     ),
-    ("{\"<title>\": \"año\", \"<wake>\": \"<all>\"}\n{\"<title>\": \"b\", \"<backoff>\": \"1.5<h>\"}\n", |bytes| {
-        Ok(format!("{:?}", parse_import(bytes, "")?.0))
-    }),
+    (
+        "{\"<title>\": \"año\", \"<wake>\": \"<all>\"}\n{\"<title>\": \"b\", \"<backoff>\": \"1.5<h>\"}\n",
+        |bytes| Ok(format!("{:?}", parse_import(bytes, "")?.0)),
+    ),
 ];
 
 fn saved(sample: &str, case: u8, line_end: &str, encoding: u8, lead: &str) -> Vec<u8> {
     let recase = |word: &str| {
-        [word.to_owned(), word.to_uppercase(), word[..1].to_uppercase() + &word[1..]][usize::from(case)].clone()
+        [
+            word.to_owned(),
+            word.to_uppercase(),
+            word[..1].to_uppercase() + &word[1..],
+        ][usize::from(case)]
+        .clone()
     };
     let text: String = sample
         .split(['<', '>'])
         .enumerate()
-        .map(|(at, part)| if at % 2 == 1 { recase(part) } else { part.to_owned() })
+        .map(|(at, part)| {
+            if at % 2 == 1 {
+                recase(part)
+            } else {
+                part.to_owned()
+            }
+        })
         .collect();
     let text = format!("{lead}{text}").replace('\n', line_end);
     let marked = format!("\u{feff}{text}");
@@ -148,7 +175,12 @@ fn ordinary_spellings_of_times_agree_and_ambiguous_ones_are_named() {
     ] {
         assert_eq!(text.parse(), Ok(Span::from_secs(5400)), "{text}");
     }
-    assert!(["5M", "1:30"].iter().all(|text| text.parse::<Span>().unwrap_err().message().contains("could be")));
+    assert!(["5M", "1:30"].iter().all(|text| {
+        text.parse::<Span>()
+            .unwrap_err()
+            .message()
+            .contains("could be")
+    }));
     let time = |text| parse_time(text, Toward::Future);
     for text in [
         "2027-01-03T20:00",
@@ -162,18 +194,35 @@ fn ordinary_spellings_of_times_agree_and_ambiguous_ones_are_named() {
         assert_eq!(time(text), Ok(time("2027-01-03 20:00").unwrap()), "{text}");
     }
     assert!(
-        ["2027-01-03 20:00 UTC", "2027-01-03T21:00+01:00", "2027-01-03 20:00z"]
-            .iter()
-            .all(|text| time(text) == "2027-01-03T20:00:00Z".parse())
+        [
+            "2027-01-03 20:00 UTC",
+            "2027-01-03T21:00+01:00",
+            "2027-01-03 20:00z"
+        ]
+        .iter()
+        .all(|text| time(text) == "2027-01-03T20:00:00Z".parse())
     );
-    assert_eq!([time("25/01/2027"), time("01/25/2027")], [(); 2].map(|()| Ok(time("2027-01-25").unwrap())));
-    assert!(time("03/01/2027").unwrap_err().message().contains("either way round"));
+    assert_eq!(
+        [time("25/01/2027"), time("01/25/2027")],
+        [(); 2].map(|()| Ok(time("2027-01-25").unwrap()))
+    );
+    assert!(
+        time("03/01/2027")
+            .unwrap_err()
+            .message()
+            .contains("either way round")
+    );
 }
 
 #[test]
 fn whole_names_of_days_and_spaces_that_do_not_break_are_understood() {
-    let first =
-        |text| Cron::parse(text).unwrap().after(Time::from_millis(0), chrono_tz::UTC).take(3).collect::<Vec<_>>();
+    let first = |text| {
+        Cron::parse(text)
+            .unwrap()
+            .after(Time::from_millis(0), chrono_tz::UTC)
+            .take(3)
+            .collect::<Vec<_>>()
+    };
     assert_eq!(first("0 8 * March Friday-Sunday"), first("0 8 * 3 5-7"));
     assert!(items("-\u{a0}[\u{a0}] A\n")[0].is_open_task());
 }

@@ -34,29 +34,48 @@ impl Address {
         let (mut authority, mut mode, mut others) = (None, None, Vec::new());
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match pair.split_once('=') {
-                Some(("sslrootcert", file)) => authority = Some(file).filter(|file| *file != "system"),
+                Some(("sslrootcert", file)) => {
+                    authority = Some(file).filter(|file| *file != "system")
+                }
                 Some(("sslmode", name)) => mode = Some(name),
                 _ => others.push(pair),
             }
         }
-        let mut config: Config =
-            format!("{base}?{}", others.join("&")).parse().map_err(|error| wrong(describe(&error)))?;
+        let mut config: Config = format!("{base}?{}", others.join("&"))
+            .parse()
+            .map_err(|error| wrong(describe(&error)))?;
         let is_near = |host: &Host| match host {
-            Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback()),
+            Host::Tcp(name) => {
+                name == "localhost"
+                    || name
+                        .parse()
+                        .is_ok_and(|address: IpAddr| address.is_loopback())
+            }
             Host::Unix(_) => true,
         };
         let is_plain = match mode {
-            None | Some("allow" | "prefer") => authority.is_none() && config.get_hosts().iter().all(is_near),
+            None | Some("allow" | "prefer") => {
+                authority.is_none() && config.get_hosts().iter().all(is_near)
+            }
             Some("disable") => true,
             Some("require" | "verify-ca" | "verify-full") => false,
             Some(other) => return Err(wrong(format_args!("there is no sslmode `{other}`"))),
         };
-        config.ssl_mode(if is_plain { SslMode::Disable } else { SslMode::Require });
-        config.target_session_attrs(TargetSessionAttrs::ReadWrite).connect_timeout(TIME_TO_CONNECT);
+        config.ssl_mode(if is_plain {
+            SslMode::Disable
+        } else {
+            SslMode::Require
+        });
+        config
+            .target_session_attrs(TargetSessionAttrs::ReadWrite)
+            .connect_timeout(TIME_TO_CONNECT);
         config.application_name("relevo");
         Ok(Self {
             config,
-            tls: MakeRustlsConnect::new(tls(authority.map(|file| folder.join(file)).as_deref(), is_plain)?),
+            tls: MakeRustlsConnect::new(tls(
+                authority.map(|file| folder.join(file)).as_deref(),
+                is_plain,
+            )?),
         })
     }
 }
@@ -64,7 +83,9 @@ impl Address {
 fn tls(authority: Option<&Path>, is_plain: bool) -> Result<ClientConfig> {
     #[allow(deprecated)]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(wrong)?;
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(wrong)?;
     let mut roots = RootCertStore::empty();
     if let Some(file) = authority {
         let unreadable = |error| wrong(format_args!("{}: {error}", file.display()));
@@ -72,13 +93,21 @@ fn tls(authority: Option<&Path>, is_plain: bool) -> Result<ClientConfig> {
             roots.add(certificate.map_err(unreadable)?).map_err(wrong)?;
         }
     } else if !is_plain {
-        return Ok(builder.with_platform_verifier().map_err(wrong)?.with_no_client_auth());
+        return Ok(builder
+            .with_platform_verifier()
+            .map_err(wrong)?
+            .with_no_client_auth());
     }
     Ok(builder.with_root_certificates(roots).with_no_client_auth())
 }
 
 /// With its causes, which say more than it does.
 pub fn describe(error: &tokio_postgres::Error) -> String {
-    let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| {
+        error.source()
+    });
+    chain
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }

@@ -23,7 +23,8 @@ pub struct Standing {
 }
 
 pub(crate) fn deposed() -> Error {
-    Error::unavailable("this server does not lead the board").with_hint("try again, here or at another server")
+    Error::unavailable("this server does not lead the board")
+        .with_hint("try again, here or at another server")
 }
 
 impl Database {
@@ -33,7 +34,9 @@ impl Database {
             "UPDATE relevo_head SET epoch = epoch + 1, lease = clock_timestamp() + $1 * interval '1 ms', leader = NULL
             WHERE lease < clock_timestamp() AND NOT closed RETURNING epoch";
         let asked = awake_ms();
-        let Some(row) = self.writes.query(take, vec![number(LEASE.millis())])?.pop() else { return Ok(false) };
+        let Some(row) = self.writes.query(take, vec![number(LEASE.millis())])?.pop() else {
+            return Ok(false);
+        };
         self.epoch.store(row.get::<_, i64>(0) as u64, Relaxed);
         self.leads_until.store(asked + LEASE.millis(), Relaxed);
         Ok(true)
@@ -46,8 +49,9 @@ impl Database {
             WHERE epoch = $1 RETURNING 1";
         let until = awake_ms() + LEASE.millis();
         self.as_leader(renew, vec![number(LEASE.millis()), text(url)])?;
-        let extended =
-            self.leads_until.fetch_update(Relaxed, Relaxed, |old| (awake_ms() < old).then_some(old.max(until)));
+        let extended = self.leads_until.fetch_update(Relaxed, Relaxed, |old| {
+            (awake_ms() < old).then_some(old.max(until))
+        });
         extended.map(|_| until).map_err(|_| deposed())
     }
 
@@ -67,19 +71,32 @@ impl Database {
     pub fn standing(&self) -> Result<Standing> {
         let look = "SELECT seq, lease >= clock_timestamp(), leader, name, content FROM relevo_head LEFT JOIN relevo_keys ON true";
         let rows = self.reads.query(look, vec![])?;
-        let row = rows.first().ok_or_else(|| Error::damaged("the database has lost its board"))?;
-        let keys = rows.iter().filter_map(|row| row.get::<_, Option<_>>(3).zip(row.get(4))).collect();
-        Ok(Standing { seq: row.get::<_, i64>(0) as Seq, is_led: row.get(1), leader: row.get(2), keys })
+        let row = rows
+            .first()
+            .ok_or_else(|| Error::damaged("the database has lost its board"))?;
+        let keys = rows
+            .iter()
+            .filter_map(|row| row.get::<_, Option<_>>(3).zip(row.get(4)))
+            .collect();
+        Ok(Standing {
+            seq: row.get::<_, i64>(0) as Seq,
+            is_led: row.get(1),
+            leader: row.get(2),
+            keys,
+        })
     }
 
     pub fn share_keys(&self, name: &str, content: &str) -> Result<()> {
-        let put = "INSERT INTO relevo_keys SELECT $2, $3 FROM relevo_head WHERE epoch = $1 FOR SHARE
+        let put =
+            "INSERT INTO relevo_keys SELECT $2, $3 FROM relevo_head WHERE epoch = $1 FOR SHARE
             ON CONFLICT (name) DO UPDATE SET content = $3 RETURNING 1";
         self.as_leader(put, vec![text(Some(name)), text(Some(content))])
     }
 
     pub(crate) fn own_epoch(&self) -> Result<Value> {
-        self.leads().then(|| number(self.epoch.load(Relaxed))).ok_or_else(deposed)
+        self.leads()
+            .then(|| number(self.epoch.load(Relaxed)))
+            .ok_or_else(deposed)
     }
 
     /// The statement gets the epoch as `$1`, and must return a row if that is still current.

@@ -40,24 +40,49 @@ pub struct Database {
 impl Identity {
     pub fn random() -> Self {
         let entropy = [(); 3].map(|()| Uuid::new_v4().into_bytes());
-        Self { board: Uuid::new_v4(), secret: blake3::hash(entropy.as_flattened()).into() }
+        Self {
+            board: Uuid::new_v4(),
+            secret: blake3::hash(entropy.as_flattened()).into(),
+        }
     }
 
     fn values(self) -> Vec<Value> {
-        vec![number(FORMAT), bytes(self.board.as_bytes()), bytes(&self.secret)]
+        vec![
+            number(FORMAT),
+            bytes(self.board.as_bytes()),
+            bytes(&self.secret),
+        ]
     }
 }
 
 fn read_identity(session: &Session) -> Result<Option<(Identity, bool)>> {
-    if session.query("SELECT WHERE to_regclass('relevo_head') IS NOT NULL", vec![])?.is_empty() {
+    if session
+        .query(
+            "SELECT WHERE to_regclass('relevo_head') IS NOT NULL",
+            vec![],
+        )?
+        .is_empty()
+    {
         return Ok(None);
     }
-    let Some(row) = session.query("SELECT format, board, secret, closed FROM relevo_head", vec![])?.pop() else {
+    let Some(row) = session
+        .query(
+            "SELECT format, board, secret, closed FROM relevo_head",
+            vec![],
+        )?
+        .pop()
+    else {
         return Ok(None);
     };
-    match (row.get::<_, i64>(0) as u64, Uuid::from_slice(row.get(1)), row.get::<_, &[u8]>(2).try_into()) {
+    match (
+        row.get::<_, i64>(0) as u64,
+        Uuid::from_slice(row.get(1)),
+        row.get::<_, &[u8]>(2).try_into(),
+    ) {
         (FORMAT, Ok(board), Ok(secret)) => Ok(Some((Identity { board, secret }, row.get(3)))),
-        (FORMAT, ..) => Err(Error::damaged("the database's row about the board makes no sense")),
+        (FORMAT, ..) => Err(Error::damaged(
+            "the database's row about the board makes no sense",
+        )),
         (format, ..) => Err(Error::new(
             ErrorKind::Damaged,
             format!("the database holds format {format}, written by a newer Relevo"),
@@ -74,7 +99,9 @@ impl Database {
         if found.is_none() && create {
             writes.script(include_str!("schema.sql"))?;
             let insert = "INSERT INTO relevo_head (format, board, secret, closed) VALUES ($1, $2, $3, false) ON CONFLICT DO NOTHING";
-            found = writes.query(insert, Identity::random().values()).and_then(|_| read_identity(&writes))?;
+            found = writes
+                .query(insert, Identity::random().values())
+                .and_then(|_| read_identity(&writes))?;
         }
         match found {
             Some((identity, false)) => Ok(Self::new(address, writes, identity)),
@@ -100,10 +127,17 @@ impl Database {
                 WHERE old.seq = 0 OR (old.closed AND old.board = $2) RETURNING epoch),
             emptied AS (DELETE FROM relevo_frames WHERE EXISTS (SELECT FROM taken))
             SELECT epoch FROM taken";
-        let taken = database.writes.transfer(take, identity.values(), 600 << 20)?.pop().ok_or_else(|| {
-            Error::refused("the database holds a board already").with_hint("name another database in `store.url`")
-        })?;
-        database.epoch.store(taken.get::<_, i64>(0) as u64, Ordering::Relaxed);
+        let taken = database
+            .writes
+            .transfer(take, identity.values(), 600 << 20)?
+            .pop()
+            .ok_or_else(|| {
+                Error::refused("the database holds a board already")
+                    .with_hint("name another database in `store.url`")
+            })?;
+        database
+            .epoch
+            .store(taken.get::<_, i64>(0) as u64, Ordering::Relaxed);
         database.leads_until.store(u64::MAX, Ordering::Relaxed);
         Ok(database)
     }
@@ -117,7 +151,14 @@ impl Database {
 
     fn new(address: &Address, writes: Session, identity: Identity) -> Self {
         let (epoch, leads_until) = Default::default();
-        Self { identity, epoch, leads_until, writes, reads: Session::to(address), files: Session::to(address) }
+        Self {
+            identity,
+            epoch,
+            leads_until,
+            writes,
+            reads: Session::to(address),
+            files: Session::to(address),
+        }
     }
 }
 
@@ -132,21 +173,32 @@ impl EventLog for Database {
 
     fn append(&self, frames: &[(Seq, Vec<u8>)], head: Head) -> Result<()> {
         let size = frames.iter().map(|(_, bytes)| bytes.len()).sum();
-        let (firsts, contents): (Vec<_>, Vec<_>) =
-            frames.iter().map(|(first, bytes)| (*first as i64, bytes.clone())).unzip();
+        let (firsts, contents): (Vec<_>, Vec<_>) = frames
+            .iter()
+            .map(|(first, bytes)| (*first as i64, bytes.clone()))
+            .unzip();
         let mut values = vec![number(head.seq()), self.own_epoch()?];
-        values.extend::<[Value; 2]>([(Box::new(firsts), Type::INT8_ARRAY), (Box::new(contents), Type::BYTEA_ARRAY)]);
+        values.extend::<[Value; 2]>([
+            (Box::new(firsts), Type::INT8_ARRAY),
+            (Box::new(contents), Type::BYTEA_ARRAY),
+        ]);
         let moved = self.writes.transfer(APPEND, values, size)?;
-        if moved.is_empty() { Err(Error::unavailable("another server has written to the log")) } else { Ok(()) }
+        if moved.is_empty() {
+            Err(Error::unavailable("another server has written to the log"))
+        } else {
+            Ok(())
+        }
     }
 
     fn frame_at(&self, seq: Seq) -> Result<Option<(Seq, Vec<u8>)>> {
-        let last = "SELECT first, bytes FROM relevo_frames WHERE first <= $1 ORDER BY first DESC LIMIT 1";
+        let last =
+            "SELECT first, bytes FROM relevo_frames WHERE first <= $1 ORDER BY first DESC LIMIT 1";
         Ok(self.reads.query(last, vec![number(seq)])?.pop().map(frame))
     }
 
     fn frames_from(&self, seq: Seq, limit: usize) -> Result<Frames> {
-        let next = "SELECT first, bytes FROM relevo_frames WHERE first >= $1 ORDER BY first LIMIT $2";
+        let next =
+            "SELECT first, bytes FROM relevo_frames WHERE first >= $1 ORDER BY first LIMIT $2";
         Ok(self
             .reads
             .transfer(next, vec![number(seq), number(limit as u64)], limit << 14)?
@@ -157,11 +209,19 @@ impl EventLog for Database {
 
     /// A leader's write waits for an append that is still under way, and for the standby to have all before it.
     fn reopen(&self) -> Result<()> {
-        if self.epoch.load(Ordering::Relaxed) == 0 { Ok(()) } else { self.renew(None).map(drop) }
+        if self.epoch.load(Ordering::Relaxed) == 0 {
+            Ok(())
+        } else {
+            self.renew(None).map(drop)
+        }
     }
 
     fn check_in_place(&self) -> Result<()> {
-        if self.epoch.load(Ordering::Relaxed) == 0 || self.leads() { Ok(()) } else { Err(crate::lead::deposed()) }
+        if self.epoch.load(Ordering::Relaxed) == 0 || self.leads() {
+            Ok(())
+        } else {
+            Err(crate::lead::deposed())
+        }
     }
 
     fn close(&self) {

@@ -19,13 +19,21 @@ const DURABLE: &str = "SELECT set_config('synchronous_commit', 'on', false)
 
 /// Of its own, so that callers may be on any thread, another runtime's included.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build().expect("a thread")
+    Builder::new_multi_thread()
+        .worker_threads(1)
+        .thread_name("postgres")
+        .enable_all()
+        .build()
+        .expect("a thread")
 });
 
 pub type Value = (Box<dyn ToSql + Send + Sync>, Type);
 
 pub fn number(value: u64) -> Value {
-    (Box::new(i64::try_from(value).unwrap_or(i64::MAX)), Type::INT8)
+    (
+        Box::new(i64::try_from(value).unwrap_or(i64::MAX)),
+        Type::INT8,
+    )
 }
 
 pub fn bytes(value: &[u8]) -> Value {
@@ -43,19 +51,32 @@ struct Connection {
 }
 
 impl Connection {
-    async fn query(&self, text: &'static str, values: Vec<Value>) -> Result<Vec<Row>, tokio_postgres::Error> {
+    async fn query(
+        &self,
+        text: &'static str,
+        values: Vec<Value>,
+    ) -> Result<Vec<Row>, tokio_postgres::Error> {
         let prepared = || self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
         let known = prepared().get(text).cloned();
         let statement = match known {
             Some(statement) => statement,
             None => {
                 self.client
-                    .prepare_typed(text, &values.iter().map(|(_, kind)| kind.clone()).collect::<Vec<_>>())
+                    .prepare_typed(
+                        text,
+                        &values
+                            .iter()
+                            .map(|(_, kind)| kind.clone())
+                            .collect::<Vec<_>>(),
+                    )
                     .await?
             }
         };
         prepared().insert(text, statement.clone());
-        let values: Vec<_> = values.iter().map(|(value, _)| &**value as &(dyn ToSql + Sync)).collect();
+        let values: Vec<_> = values
+            .iter()
+            .map(|(value, _)| &**value as &(dyn ToSql + Sync))
+            .collect();
         self.client.query(&statement, &values).await
     }
 }
@@ -73,7 +94,10 @@ pub struct Session {
 
 impl Session {
     pub fn to(address: &Address) -> Self {
-        Self { address: address.clone(), connection: Mutex::default() }
+        Self {
+            address: address.clone(),
+            connection: Mutex::default(),
+        }
     }
 
     pub fn query(&self, statement: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
@@ -81,16 +105,24 @@ impl Session {
     }
 
     /// It gets a second more for each megabyte.
-    pub fn transfer(&self, statement: &'static str, values: Vec<Value>, size: usize) -> Result<Vec<Row>> {
+    pub fn transfer(
+        &self,
+        statement: &'static str,
+        values: Vec<Value>,
+        size: usize,
+    ) -> Result<Vec<Row>> {
         let connection = self.connection()?;
         let ask = async move { connection.query(statement, values).await };
-        within(PATIENCE + Duration::from_micros(size as u64), ask).inspect_err(|_| *self.slot() = None)
+        within(PATIENCE + Duration::from_micros(size as u64), ask)
+            .inspect_err(|_| *self.slot() = None)
     }
 
     /// Several statements, as one transaction.
     pub fn script(&self, statements: &'static str) -> Result<()> {
         let connection = self.connection()?;
-        within(PATIENCE, async move { connection.client.batch_execute(statements).await })
+        within(PATIENCE, async move {
+            connection.client.batch_execute(statements).await
+        })
     }
 
     fn connection(&self) -> Result<Arc<Connection>> {
@@ -100,15 +132,24 @@ impl Session {
         let Address { config, tls } = self.address.clone();
         let connect = async move {
             let (client, traffic) = config.connect(tls).await?;
-            let connection =
-                Connection { client, traffic: tokio::spawn(traffic).abort_handle(), prepared: Mutex::default() };
-            connection.client.batch_execute(DURABLE).await.map(|()| Arc::new(connection))
+            let connection = Connection {
+                client,
+                traffic: tokio::spawn(traffic).abort_handle(),
+                prepared: Mutex::default(),
+            };
+            connection
+                .client
+                .batch_execute(DURABLE)
+                .await
+                .map(|()| Arc::new(connection))
         };
         within(2 * PATIENCE, connect).inspect(|open| *self.slot() = Some(open.clone()))
     }
 
     fn slot(&self) -> std::sync::MutexGuard<'_, Option<Arc<Connection>>> {
-        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+        self.connection
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -123,6 +164,8 @@ fn within<T: Send + 'static>(
         Ok(Err(error)) => describe(&error),
         Err(_) => format!("it has not answered for {} seconds", limit.as_secs()),
     };
-    Err(Error::unavailable(format!("the database cannot be used: {cause}"))
-        .with_hint("check `store.url` and the database; nothing that was acknowledged is lost"))
+    Err(
+        Error::unavailable(format!("the database cannot be used: {cause}"))
+            .with_hint("check `store.url` and the database; nothing that was acknowledged is lost"),
+    )
 }

@@ -17,24 +17,41 @@ pub fn environment(
     credentials: &Credentials,
 ) -> BTreeMap<String, String> {
     let spelled = |declared: &String| match place.is_pattern(declared) {
-        true => place.files(declared).iter().map(|file| place.spelled(file)).collect(),
+        true => place
+            .files(declared)
+            .iter()
+            .map(|file| place.spelled(file))
+            .collect(),
         false if declared.is_ascii() => vec![declared.clone()],
         false => vec![place.spelled(&place.locate(declared))],
     };
     let inputs: Vec<_> = plan.fields.inputs.iter().flat_map(spelled).collect();
-    let outputs = plan
-        .fields
-        .outputs
-        .iter()
-        .flat_map(|path| if place.is_pattern(path) { vec![path.clone()] } else { spelled(path) });
+    let outputs = plan.fields.outputs.iter().flat_map(|path| {
+        if place.is_pattern(path) {
+            vec![path.clone()]
+        } else {
+            spelled(path)
+        }
+    });
     let outputs: Vec<_> = outputs.collect();
     let own = [
         ("RELEVO_DIR", plan.workspace.to_string_lossy().into_owned()),
         ("RELEVO_CARD", plan.attempt.card.to_string()),
-        ("RELEVO_ATTEMPT", plan.shown_attempt.unwrap_or(plan.attempt.number).to_string()),
-        ("RELEVO_CARD_FILE", folder.card_file().to_string_lossy().into_owned()),
+        (
+            "RELEVO_ATTEMPT",
+            plan.shown_attempt
+                .unwrap_or(plan.attempt.number)
+                .to_string(),
+        ),
+        (
+            "RELEVO_CARD_FILE",
+            folder.card_file().to_string_lossy().into_owned(),
+        ),
         ("RELEVO_INPUT", inputs.first().cloned().unwrap_or_default()),
-        ("RELEVO_OUTPUT", outputs.first().cloned().unwrap_or_default()),
+        (
+            "RELEVO_OUTPUT",
+            outputs.first().cloned().unwrap_or_default(),
+        ),
         ("RELEVO_INPUTS", inputs.join("\n")),
         ("RELEVO_OUTPUTS", outputs.join("\n")),
     ];
@@ -42,7 +59,9 @@ pub fn environment(
     env.extend(plan.fields.env.clone().into_iter().chain(plan.env.clone()));
     env.insert("PWD".to_owned(), place.dir.to_string_lossy().into_owned());
     env.extend(
-        own.into_iter().filter(|(_, value)| value.len() <= LONGEST_VALUE).map(|(name, value)| (name.to_owned(), value)),
+        own.into_iter()
+            .filter(|(_, value)| value.len() <= LONGEST_VALUE)
+            .map(|(name, value)| (name.to_owned(), value)),
     );
     env
 }
@@ -52,5 +71,7 @@ pub fn unpassable_list(command: &str, env: &BTreeMap<String, String>) -> Option<
     let list = ["RELEVO_INPUTS", "RELEVO_OUTPUTS"]
         .into_iter()
         .find(|list| command.contains(list) && !env.contains_key(*list))?;
-    Some(format!("{list} would pass the system's limit of 120 KiB; read the list from the JSON in RELEVO_CARD_FILE"))
+    Some(format!(
+        "{list} would pass the system's limit of 120 KiB; read the list from the JSON in RELEVO_CARD_FILE"
+    ))
 }

@@ -24,20 +24,33 @@ struct StoredPlan<P> {
 
 impl AttemptFolder {
     pub fn new(store: &Path, attempt: Attempt) -> Self {
-        Self(store.join("attempts").join(format!("{}.{}", attempt.card, attempt.number)))
+        Self(
+            store
+                .join("attempts")
+                .join(format!("{}.{}", attempt.card, attempt.number)),
+        )
     }
 
     /// Every attempt that has a folder. A link is not one, whatever it is called.
     pub fn all_in(store: &Path) -> impl Iterator<Item = Attempt> + use<> {
-        let entries = store.join("attempts").read_dir().into_iter().flatten().flatten();
+        let entries = store
+            .join("attempts")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
         entries
             .filter(|entry| {
-                entry.file_type().is_ok_and(|kind| kind.is_dir()) && entry.path().join("plan.json").exists()
+                entry.file_type().is_ok_and(|kind| kind.is_dir())
+                    && entry.path().join("plan.json").exists()
             })
             .filter_map(|entry| {
                 let name = entry.file_name().into_string().ok()?;
                 let (card, number) = name.split_once('.')?;
-                Some(Attempt { card: card.parse().ok()?, number: number.parse().ok()? })
+                Some(Attempt {
+                    card: card.parse().ok()?,
+                    number: number.parse().ok()?,
+                })
             })
     }
 
@@ -48,7 +61,11 @@ impl AttemptFolder {
 
     /// For the probes of a harness, which belong to no card.
     pub fn for_probe(store: &Path, harness: &str) -> Self {
-        Self(store.join("probes").join(&blake3::hash(harness.as_bytes()).to_hex()[..12]))
+        Self(
+            store
+                .join("probes")
+                .join(&blake3::hash(harness.as_bytes()).to_hex()[..12]),
+        )
     }
 
     pub fn path(&self) -> &Path {
@@ -78,7 +95,12 @@ impl AttemptFolder {
 
     /// Whose output the log holds, if an agent's.
     pub fn harness_kind(&self) -> Option<HarnessKind> {
-        Some(read_json::<StoredPlan<Plan>>(&self.0.join("plan.json"))?.plan.agent?.kind)
+        Some(
+            read_json::<StoredPlan<Plan>>(&self.0.join("plan.json"))?
+                .plan
+                .agent?
+                .kind,
+        )
     }
 
     pub(crate) fn baseline(&self) -> PathBuf {
@@ -106,7 +128,14 @@ impl AttemptFolder {
     pub fn resume(&self, plan: &Plan) -> io::Result<()> {
         fs::create_dir_all(&self.0)?;
         File::create(self.permit())?;
-        write_json(&self.0.join("plan.json"), &StoredPlan { format: FORMAT, boot: boot_id().to_owned(), plan })
+        write_json(
+            &self.0.join("plan.json"),
+            &StoredPlan {
+                format: FORMAT,
+                boot: boot_id().to_owned(),
+                plan,
+            },
+        )
     }
 
     /// The plan, if the attempt began since the machine last started.
@@ -126,12 +155,17 @@ impl AttemptFolder {
 
     /// Tells its keeper that the attempt is not silent.
     pub fn sign_of_life(&self) {
-        let _ = File::options().write(true).open(self.permit()).and_then(|file| file.set_modified(SystemTime::now()));
+        let _ = File::options()
+            .write(true)
+            .open(self.permit())
+            .and_then(|file| file.set_modified(SystemTime::now()));
     }
 
     /// `None` once it must stop.
     pub fn last_sign_of_life(&self) -> Option<SystemTime> {
-        fs::metadata(self.permit()).and_then(|file| file.modified()).ok()
+        fs::metadata(self.permit())
+            .and_then(|file| file.modified())
+            .ok()
     }
 }
 

@@ -16,7 +16,8 @@ impl LeaseFile {
     /// They are to be gone by this awake time. It is noted by both clocks, since only the wall clock runs during sleep.
     pub fn extend(&self, gone_by: u64) -> io::Result<()> {
         let awake = gone_by as i64 - TIME_TO_END_MS as i64;
-        let deadlines = [awake, Time::now().millis() + awake - awake_ms() as i64].map(i64::to_le_bytes);
+        let deadlines =
+            [awake, Time::now().millis() + awake - awake_ms() as i64].map(i64::to_le_bytes);
         File::options()
             .write(true)
             .create(true)
@@ -27,7 +28,10 @@ impl LeaseFile {
 
     pub fn has_lapsed(&self) -> bool {
         let bytes = fs::read(&self.0).unwrap_or_default();
-        let [awake, wall] = bytes.as_chunks().0 else { return true };
-        awake_ms() as i64 >= i64::from_le_bytes(*awake) || Time::now().millis() >= i64::from_le_bytes(*wall)
+        let [awake, wall] = bytes.as_chunks().0 else {
+            return true;
+        };
+        awake_ms() as i64 >= i64::from_le_bytes(*awake)
+            || Time::now().millis() >= i64::from_le_bytes(*wall)
     }
 }

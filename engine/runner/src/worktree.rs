@@ -9,12 +9,29 @@ use relevo_core::internal::{Plan, Worktree};
 fn git(dir: &Path, arguments: &[&str]) -> Result<String, String> {
     let mut git = Command::new("git");
     // Nobody is there to answer a hook or to unlock a signing key.
-    git.args(["-c", "core.hooksPath=/dev/null", "-c", "commit.gpgSign=false", "-C"]).arg(dir).args(arguments);
-    match git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").stdin(Stdio::null()).output() {
-        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned()),
-        Ok(output) => {
-            Err(format!("git in {} failed: {}", dir.display(), String::from_utf8_lossy(&output.stderr).trim()))
-        }
+    git.args([
+        "-c",
+        "core.hooksPath=/dev/null",
+        "-c",
+        "commit.gpgSign=false",
+        "-C",
+    ])
+    .arg(dir)
+    .args(arguments);
+    match git
+        .env_remove("GIT_DIR")
+        .env_remove("GIT_WORK_TREE")
+        .stdin(Stdio::null())
+        .output()
+    {
+        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout)
+            .trim_end()
+            .to_owned()),
+        Ok(output) => Err(format!(
+            "git in {} failed: {}",
+            dir.display(),
+            String::from_utf8_lossy(&output.stderr).trim()
+        )),
         Err(error) => Err(format!("git cannot be run: {error}")),
     }
 }
@@ -26,43 +43,86 @@ pub fn ensure(tree: &Worktree, dir: &Path) -> Result<(), String> {
     let _adding = ADDING.lock();
     if !tree.path.join(".git").exists() {
         let (path, branch) = (&*tree.path.to_string_lossy(), tree.branch.as_str());
-        match git(&tree.source, &["rev-parse", "--verify", &format!("refs/heads/{branch}")]) {
+        match git(
+            &tree.source,
+            &["rev-parse", "--verify", &format!("refs/heads/{branch}")],
+        ) {
             Ok(_) => git(&tree.source, &["worktree", "add", "--force", path, branch])?,
             Err(_) => git(&tree.source, &["worktree", "add", "-b", branch, path])?,
         };
     }
-    std::fs::create_dir_all(dir).map_err(|error| format!("{} cannot be made: {error}", dir.display()))
+    std::fs::create_dir_all(dir)
+        .map_err(|error| format!("{} cannot be made: {error}", dir.display()))
 }
 
 /// Commits whatever is uncommitted. Returns the branch's head, and the files in which it differs from where it began.
 pub fn commit(tree: &Worktree, plan: &Plan) -> Result<(String, Vec<String>), String> {
     // Without this file, git would take the folder for a part of whatever repository lies around it.
     if !tree.path.join(".git").exists() {
-        return Err(format!("{} is no longer a git worktree", tree.path.display()));
+        return Err(format!(
+            "{} is no longer a git worktree",
+            tree.path.display()
+        ));
     }
-    let unmerged = git(&tree.path, &["diff", "--name-only", "-z", "--diff-filter=U"])?;
+    let unmerged = git(
+        &tree.path,
+        &["diff", "--name-only", "-z", "--diff-filter=U"],
+    )?;
     let has_markers = |file: &&str| {
         std::fs::read_to_string(tree.path.join(file))
             .is_ok_and(|text| text.lines().any(|line| line.starts_with("<<<<<<< ")))
     };
     if let Some(file) = unmerged.split('\0').find(has_markers) {
-        return Err(format!("{file} still has the markers of a merge conflict, so nothing was committed"));
+        return Err(format!(
+            "{file} still has the markers of a merge conflict, so nothing was committed"
+        ));
     }
     git(&tree.path, &["add", "--all"])?;
     if !git(&tree.path, &["status", "--porcelain"])?.is_empty() {
-        let message =
-            format!("{}\n\nRelevo card {}, attempt {}", plan.fields.title, plan.attempt.card, plan.attempt.number);
+        let message = format!(
+            "{}\n\nRelevo card {}, attempt {}",
+            plan.fields.title, plan.attempt.card, plan.attempt.number
+        );
         let unnamed = git(&tree.path, &["config", "user.email"]).is_err();
-        let identity: &[_] =
-            if unnamed { &["-c", "user.name=Relevo", "-c", "user.email=relevo@localhost"] } else { &[] };
-        git(&tree.path, &[identity, &["commit", "--quiet", "--message", &message]].concat())?;
+        let identity: &[_] = if unnamed {
+            &[
+                "-c",
+                "user.name=Relevo",
+                "-c",
+                "user.email=relevo@localhost",
+            ]
+        } else {
+            &[]
+        };
+        git(
+            &tree.path,
+            &[identity, &["commit", "--quiet", "--message", &message]].concat(),
+        )?;
     }
-    let (head, base) = (git(&tree.path, &["rev-parse", "HEAD"])?, git(&tree.source, &["rev-parse", "HEAD"])?);
+    let (head, base) = (
+        git(&tree.path, &["rev-parse", "HEAD"])?,
+        git(&tree.source, &["rev-parse", "HEAD"])?,
+    );
     // The work may have moved to another branch, and later cards merge this one.
     let own = format!("refs/heads/{}", tree.branch);
-    git(&tree.path, &["merge-base", "--is-ancestor", &own, &head])
-        .map_err(|_| format!("the worktree was left on {head}, which does not follow from {}", tree.branch))?;
+    git(&tree.path, &["merge-base", "--is-ancestor", &own, &head]).map_err(|_| {
+        format!(
+            "the worktree was left on {head}, which does not follow from {}",
+            tree.branch
+        )
+    })?;
     git(&tree.path, &["update-ref", &own, &head])?;
-    let changed = git(&tree.path, &["diff", "--name-only", "-z", &format!("{base}...{head}")]).unwrap_or_default();
-    Ok((head, changed.split('\0').filter(|path| !path.is_empty()).map(str::to_owned).collect()))
+    let changed = git(
+        &tree.path,
+        &["diff", "--name-only", "-z", &format!("{base}...{head}")],
+    )
+    .unwrap_or_default();
+    Ok((
+        head,
+        changed
+            .split('\0')
+            .filter(|path| !path.is_empty())
+            .map(str::to_owned)
+            .collect(),
+    ))
 }

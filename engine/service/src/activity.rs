@@ -25,16 +25,19 @@ impl Activity {
         let comes_due = |(due, id)| {
             let status = state.status(id);
             is_ours(&status.executor)
-                && status
-                    .reason
-                    .is_some_and(|why| why.code == Code::Backoff || (why.code == Code::Delayed && due <= horizon))
+                && status.reason.is_some_and(|why| {
+                    why.code == Code::Backoff || (why.code == Code::Delayed && due <= horizon)
+                })
         };
         if let Some(run) = within.filter(|run| (1..=state.card_count()).contains(run)) {
             let moves = |card| {
                 let status = state.status(card);
-                let holder_runs = status
-                    .cause
-                    .is_some_and(|holder| state.family(holder).into_iter().any(|other| state.kept().contains(other)));
+                let holder_runs = status.cause.is_some_and(|holder| {
+                    state
+                        .family(holder)
+                        .into_iter()
+                        .any(|other| state.kept().contains(other))
+                });
                 status.reason.is_some_and(|why| {
                     MOVING.contains(&why.code)
                         || (why.code == Code::Locked && holder_runs)
@@ -42,9 +45,16 @@ impl Activity {
                 })
             };
             let is_due = |(due, card)| due <= horizon && state.top(card) == run;
-            let busy = state.family(run).into_iter().any(|card| state.kept().contains(card) || moves(card))
+            let busy = state
+                .family(run)
+                .into_iter()
+                .any(|card| state.kept().contains(card) || moves(card))
                 || state.delayed().take(MOST_EXAMINED).any(is_due);
-            return Self { seq: state.seq(), counts: Counts::of(state), busy };
+            return Self {
+                seq: state.seq(),
+                counts: Counts::of(state),
+                busy,
+            };
         }
         let busy = !state.kept().is_empty()
             || state.remote_attempts().next().is_some()
@@ -55,12 +65,21 @@ impl Activity {
                 .chain([Taker::server()])
                 .any(|taker| state.ready_executors(&taker).iter().any(is_ours))
             || (!state.wanted_agents().is_empty()
-                && state
-                    .outages()
-                    .values()
-                    .any(|outage| outage.until.is_some_and(|reset| Time::now() < reset && reset <= horizon)))
+                && state.outages().values().any(|outage| {
+                    outage
+                        .until
+                        .is_some_and(|reset| Time::now() < reset && reset <= horizon)
+                }))
             || state.delayed().take(MOST_EXAMINED).any(comes_due)
-            || state.in_state(CardState::Running).iter().take(MOST_EXAMINED).any(|id| state.is_awaited(id));
-        Self { seq: state.seq(), counts: Counts::of(state), busy }
+            || state
+                .in_state(CardState::Running)
+                .iter()
+                .take(MOST_EXAMINED)
+                .any(|id| state.is_awaited(id));
+        Self {
+            seq: state.seq(),
+            counts: Counts::of(state),
+            busy,
+        }
     }
 }

@@ -43,7 +43,10 @@ impl Rounds {
                 Err(error) => self.report_store(engine, workspace, &error),
             }
         }
-        Span::from_millis(self.last.map_or(0, |last| (last + length).saturating_sub(awake_ms())))
+        Span::from_millis(
+            self.last
+                .map_or(0, |last| (last + length).saturating_sub(awake_ms())),
+        )
     }
 
     fn round(
@@ -56,17 +59,28 @@ impl Rounds {
         // Rescue is part of every commit, so a store that takes commits is also rescuing.
         engine.check_writable()?;
         engine.log().head()?;
-        let (canary, draft) = (canary_file(workspace), canary_file(workspace).with_extension("draft"));
+        let (canary, draft) = (
+            canary_file(workspace),
+            canary_file(workspace).with_extension("draft"),
+        );
         // Before anything is cleared, since it too may find the disk full.
-        std::fs::write(&draft, format!("{}\n", Time::now())).map_err(|error| Error::io("write", &draft, error))?;
+        std::fs::write(&draft, format!("{}\n", Time::now()))
+            .map_err(|error| Error::io("write", &draft, error))?;
         alerts::pass(engine, workspace)?;
         reconcile(
             engine,
             workspace,
             &[STORE, DISPATCH],
-            dispatch.map(|reason| Finding::broken(DISPATCH, reason)).into_iter().collect(),
+            dispatch
+                .map(|reason| Finding::broken(DISPATCH, reason))
+                .into_iter()
+                .collect(),
         )?;
-        if !notifier.is_sound() || open_conditions(engine)?.iter().any(|open| open.severity == Severity::Broken) {
+        if !notifier.is_sound()
+            || open_conditions(engine)?
+                .iter()
+                .any(|open| open.severity == Severity::Broken)
+        {
             return Ok(());
         }
         std::fs::rename(&draft, &canary).map_err(|error| Error::io("write", &canary, error))?;
@@ -74,8 +88,14 @@ impl Rounds {
     }
 
     fn ping(&mut self, engine: &Engine, workspace: &Workspace) -> Result<()> {
-        let url = workspace.settings.current().canary_url.as_ref().map(|source| workspace.secrets.value(source));
-        let Some(Err(cause)) = url.map(|url| notify::ping(&url?).map_err(|failure| failure.cause)) else {
+        let url = workspace
+            .settings
+            .current()
+            .canary_url
+            .as_ref()
+            .map(|source| workspace.secrets.value(source));
+        let Some(Err(cause)) = url.map(|url| notify::ping(&url?).map_err(|failure| failure.cause))
+        else {
             self.failed_pings = 0;
             return reconcile(engine, workspace, &[PING], Vec::new());
         };
@@ -83,12 +103,18 @@ impl Rounds {
         if self.failed_pings != PING_FAILURES_TO_ALERT {
             return Ok(());
         }
-        let reason = Reason::new(Code::CanaryCold, format!("`canary_url` cannot be pinged: {cause}"));
+        let reason = Reason::new(
+            Code::CanaryCold,
+            format!("`canary_url` cannot be pinged: {cause}"),
+        );
         reconcile(
             engine,
             workspace,
             &[PING],
-            vec![Finding::attention(PING, reason.with_hint("check it in relevo.toml"))],
+            vec![Finding::attention(
+                PING,
+                reason.with_hint("check it in relevo.toml"),
+            )],
         )
     }
 
@@ -96,11 +122,21 @@ impl Rounds {
     fn report_store(&mut self, engine: &Engine, workspace: &Workspace, error: &Error) {
         let reason = store_failing(error);
         let (settings, key) = (workspace.settings.current(), STORE.to_owned());
-        let delivery =
-            Delivery { kind: "alert_raised".to_owned(), key: key.clone(), reason: reason.clone(), time: Time::now() };
+        let delivery = Delivery {
+            kind: "alert_raised".to_owned(),
+            key: key.clone(),
+            reason: reason.clone(),
+            time: Time::now(),
+        };
         let message = Message::about_condition(workspace, None, delivery);
-        for (name, channel) in settings.channels.iter().filter(|(_, channel)| channel.alerts) {
-            if !self.told_of_store.contains(name) && notify::send(workspace, channel, &message).is_ok() {
+        for (name, channel) in settings
+            .channels
+            .iter()
+            .filter(|(_, channel)| channel.alerts)
+        {
+            if !self.told_of_store.contains(name)
+                && notify::send(workspace, channel, &message).is_ok()
+            {
                 self.told_of_store.push(name.clone());
             }
         }
@@ -111,13 +147,22 @@ impl Rounds {
             parks: Vec::new(),
             channels: Vec::new(),
         };
-        if engine.command(&relevo_core::Actor::engine(), relevo_core::internal::Command::Announce(raised)).is_err() {
+        if engine
+            .command(
+                &relevo_core::Actor::engine(),
+                relevo_core::internal::Command::Announce(raised),
+            )
+            .is_err()
+        {
             tracing::error!(%error, "the round failed");
         }
     }
 }
 
 pub fn store_failing(error: &Error) -> Reason {
-    Reason::new(Code::StoreFailing, error.to_string())
-        .with_hint(error.hint().unwrap_or("check the disk's free space and permissions"))
+    Reason::new(Code::StoreFailing, error.to_string()).with_hint(
+        error
+            .hint()
+            .unwrap_or("check the disk's free space and permissions"),
+    )
 }

@@ -22,50 +22,106 @@ impl Expiry {
     /// `attempts` are those that still have a log.
     pub fn find(engine: &Engine, retention: Retention, mut attempts: Vec<Attempt>) -> Result<Self> {
         let now = Time::now();
-        let running =
-            engine.look(|state| (&**state.kept() | &**state.in_state(CardState::Running)).into_iter().collect())?;
+        let running = engine.look(|state| {
+            (&**state.kept() | &**state.in_state(CardState::Running))
+                .into_iter()
+                .collect()
+        })?;
         let mut stored_before = now - retention.done.min(retention.failed);
         for_each_card(engine, running, |card| {
-            stored_before = stored_before.min(card.claim().map_or(now, |claim| claim.time) - STAMP_LAG)
+            stored_before =
+                stored_before.min(card.claim().map_or(now, |claim| claim.time) - STAMP_LAG)
         })?;
 
         let mut named = Vec::<(Option<CardId>, blake3::Hash)>::new();
         engine.log().scan(0, |event| {
-            named.extend(content_named(&event.change).filter_map(|hash| Some((event.card, hash.parse().ok()?))));
+            named.extend(
+                content_named(&event.change)
+                    .filter_map(|hash| Some((event.card, hash.parse().ok()?))),
+            );
             ControlFlow::Continue(())
         })?;
         let (count, mut expired) = (engine.look(State::card_count)?, HashSet::new());
         let mut cards: BTreeSet<_> = named.iter().filter_map(|(card, _)| *card).collect();
-        cards.extend(attempts.iter().map(|attempt| attempt.card).filter(|card| (1..=count).contains(card)));
+        cards.extend(
+            attempts
+                .iter()
+                .map(|attempt| attempt.card)
+                .filter(|card| (1..=count).contains(card)),
+        );
         // A step is of interest for as long as its run is.
         let settled = |ids: Vec<CardId>| {
             engine.look(move |state| {
-                let is_over = |id: CardId| state.state_of(id).has_ended() && !state.kept().contains(id);
-                let over = ids.iter().filter(|&&id| is_over(id) && is_over(state.top(id)));
-                over.map(|&id| (id, state.state_of(state.top(id)) == CardState::Done)).collect::<HashMap<_, _>>()
+                let is_over =
+                    |id: CardId| state.state_of(id).has_ended() && !state.kept().contains(id);
+                let over = ids
+                    .iter()
+                    .filter(|&&id| is_over(id) && is_over(state.top(id)));
+                over.map(|&id| (id, state.state_of(state.top(id)) == CardState::Done))
+                    .collect::<HashMap<_, _>>()
             })
         };
         for ids in cards.into_iter().collect::<Vec<_>>().chunks(1000) {
             let settled = settled(ids.to_vec())?;
-            for_each_card(engine, ids.iter().copied().filter(|id| settled.contains_key(id)).collect(), |card| {
-                let went_well = card.status.state == CardState::Done && settled[&card.status.id];
-                let kept_for = if went_well { retention.done } else { retention.failed };
-                expired.extend(card.history.last().filter(|last| last.time + kept_for <= now).map(|_| card.status.id));
-            })?;
+            for_each_card(
+                engine,
+                ids.iter()
+                    .copied()
+                    .filter(|id| settled.contains_key(id))
+                    .collect(),
+                |card| {
+                    let went_well =
+                        card.status.state == CardState::Done && settled[&card.status.id];
+                    let kept_for = if went_well {
+                        retention.done
+                    } else {
+                        retention.failed
+                    };
+                    expired.extend(
+                        card.history
+                            .last()
+                            .filter(|last| last.time + kept_for <= now)
+                            .map(|_| card.status.id),
+                    );
+                },
+            )?;
         }
         attempts.retain(|attempt| expired.contains(&attempt.card));
-        let needed = named.into_iter().filter(|(card, _)| card.is_none_or(|card| !expired.contains(&card)));
-        Ok(Self { attempts, needed: needed.map(|(_, hash)| hash).collect(), stored_before })
+        let needed = named
+            .into_iter()
+            .filter(|(card, _)| card.is_none_or(|card| !expired.contains(&card)));
+        Ok(Self {
+            attempts,
+            needed: needed.map(|(_, hash)| hash).collect(),
+            stored_before,
+        })
     }
 }
 
 fn for_each_card(engine: &Engine, ids: Vec<CardId>, mut visit: impl FnMut(&Dossier)) -> Result<()> {
-    ids.chunks(1000).try_for_each(|ids| engine.dossiers_of(ids.to_vec()).map(|cards| cards.iter().for_each(&mut visit)))
+    ids.chunks(1000).try_for_each(|ids| {
+        engine
+            .dossiers_of(ids.to_vec())
+            .map(|cards| cards.iter().for_each(&mut visit))
+    })
 }
 
 fn content_named(change: &Change) -> impl Iterator<Item = &String> {
-    let brief = if let Change::Briefed { brief } = change { Some([&brief.prompt, &brief.profile]) } else { None };
-    let files = change.files().filter(move |_| !matches!(change, Change::FlowNoticed { .. }));
-    let skill = if let Change::SkillLoaded { hash, .. } = change { Some(hash) } else { None };
-    files.map(|file| &file.hash).chain(skill).chain(brief.into_iter().flatten())
+    let brief = if let Change::Briefed { brief } = change {
+        Some([&brief.prompt, &brief.profile])
+    } else {
+        None
+    };
+    let files = change
+        .files()
+        .filter(move |_| !matches!(change, Change::FlowNoticed { .. }));
+    let skill = if let Change::SkillLoaded { hash, .. } = change {
+        Some(hash)
+    } else {
+        None
+    };
+    files
+        .map(|file| &file.hash)
+        .chain(skill)
+        .chain(brief.into_iter().flatten())
 }

@@ -10,14 +10,34 @@ use crate::admission::admit;
 /// Says whether a file, folder or glob is there, from the workspace.
 pub type Exists<'a> = &'a dyn Fn(&str) -> bool;
 
-fn instantiate(workspace: &Workspace, flow: &Flow, values: Values, own: Fields) -> Result<(CardSpec, Vec<Need>)> {
+fn instantiate(
+    workspace: &Workspace,
+    flow: &Flow,
+    values: Values,
+    own: Fields,
+) -> Result<(CardSpec, Vec<Need>)> {
     let settings = workspace.settings.current();
-    Instantiator::run(workspace, &|card| admit(card, workspace, &settings), flow, values, own)
+    Instantiator::run(
+        workspace,
+        &|card| admit(card, workspace, &settings),
+        flow,
+        values,
+        own,
+    )
 }
 
-pub fn run_card(workspace: &Workspace, flow: &Flow, values: Values, own: Fields, exists: Exists) -> Result<CardSpec> {
+pub fn run_card(
+    workspace: &Workspace,
+    flow: &Flow,
+    values: Values,
+    own: Fields,
+    exists: Exists,
+) -> Result<CardSpec> {
     let (card, needs) = instantiate(workspace, flow, values, own)?;
-    needs.into_iter().find(|need| !exists(&need.path)).map_or(Ok(card), |need| Err(need.error))
+    needs
+        .into_iter()
+        .find(|need| !exists(&need.path))
+        .map_or(Ok(card), |need| Err(need.error))
 }
 
 /// What a run would look like, with stand-ins for what only a run knows. The error is one that every run would meet.
@@ -32,7 +52,12 @@ pub fn sample(workspace: &Workspace, flow: &Flow, exists: Exists) -> Result<Card
     let (card, needs) = instantiate(
         workspace,
         flow,
-        Values { date: flow.date_at(Time::now()), params: required.collect(), item, ..Values::default() },
+        Values {
+            date: flow.date_at(Time::now()),
+            params: required.collect(),
+            item,
+            ..Values::default()
+        },
         Fields::new(),
     )?;
     // A flow with no trigger may be a step of another, which writes its inputs.
@@ -45,12 +70,24 @@ pub fn sample(workspace: &Workspace, flow: &Flow, exists: Exists) -> Result<Card
 /// Each flow that cannot run, by name.
 pub fn broken_flows(workspace: &Workspace, exists: Exists) -> Vec<(String, Error)> {
     let entries = workspace.flows.entries();
-    let problem = |(at, entry): (usize, &std::sync::Arc<relevo_definitions::library::Entry<Flow>>)| {
-        let error = match entries[..at].iter().find(|earlier| earlier.name == entry.name) {
-            Some(earlier) => {
-                Error::invalid(format!("{} is already called `{}`", earlier.file, entry.name)).at(&entry.file)
-            }
-            None => entry.parsed.clone().and_then(|flow| sample(workspace, &flow, exists)).err()?,
+    let problem = |(at, entry): (
+        usize,
+        &std::sync::Arc<relevo_definitions::library::Entry<Flow>>,
+    )| {
+        let error = match entries[..at]
+            .iter()
+            .find(|earlier| earlier.name == entry.name)
+        {
+            Some(earlier) => Error::invalid(format!(
+                "{} is already called `{}`",
+                earlier.file, entry.name
+            ))
+            .at(&entry.file),
+            None => entry
+                .parsed
+                .clone()
+                .and_then(|flow| sample(workspace, &flow, exists))
+                .err()?,
         };
         Some((entry.name.clone(), error))
     };

@@ -23,16 +23,33 @@ impl Board {
         .unwrap();
         let workspace = Workspace::at(folder.path()).unwrap();
         let engine = Engine::create(&workspace.store).unwrap();
-        let (flow, schedule) = ("f".to_owned(), scheduler::schedule_text(&workspace.flows.get("f").unwrap()));
+        let (flow, schedule) = (
+            "f".to_owned(),
+            scheduler::schedule_text(&workspace.flows.get("f").unwrap()),
+        );
         let caught_up = Change::ScheduleSkipped {
             flow: flow.clone(),
             planned: start.parse().unwrap(),
             reason: Reason::new(Code::Paused, ""),
         };
-        for change in [Change::FlowNoticed { flow, schedule, watch: None, files: Vec::new() }, caught_up] {
-            engine.command(&Actor::engine(), Command::trigger(change, None).unwrap()).unwrap();
+        for change in [
+            Change::FlowNoticed {
+                flow,
+                schedule,
+                watch: None,
+                files: Vec::new(),
+            },
+            caught_up,
+        ] {
+            engine
+                .command(&Actor::engine(), Command::trigger(change, None).unwrap())
+                .unwrap();
         }
-        Self { engine, workspace, _folder: folder }
+        Self {
+            engine,
+            workspace,
+            _folder: folder,
+        }
     }
 
     /// What a pass at this time does: the date of each run, or the code of each skip.
@@ -71,21 +88,43 @@ impl Board {
     fn claimable(&self) -> usize {
         let mut request = ClaimRequest::default();
         request.count = 9;
-        self.engine.claim(&Actor::worker("w"), request).unwrap().len()
+        self.engine
+            .claim(&Actor::worker("w"), request)
+            .unwrap()
+            .len()
     }
 }
 
 #[test]
 fn half_past_two_fires_once_on_each_day_when_the_clocks_change_and_never_twice_after_a_jump_back() {
-    let board = Board::new("schedule: 30 2 * * *\noverlap: allow", "2093-03-28T12:00:00Z");
+    let board = Board::new(
+        "schedule: 30 2 * * *\noverlap: allow",
+        "2093-03-28T12:00:00Z",
+    );
     assert_eq!(
-        [board.at("2093-03-29T00:59:00Z"), board.at("2093-03-29T01:00:00Z"), board.at("2093-03-29T01:31:00Z")],
+        [
+            board.at("2093-03-29T00:59:00Z"),
+            board.at("2093-03-29T01:00:00Z"),
+            board.at("2093-03-29T01:31:00Z")
+        ],
         [vec![], vec!["2093-03-29"], vec![]]
     );
-    let board = Board::new("schedule: 30 2 * * *\noverlap: allow", "2093-10-24T12:00:00Z");
+    let board = Board::new(
+        "schedule: 30 2 * * *\noverlap: allow",
+        "2093-10-24T12:00:00Z",
+    );
     let passes = ["25T00:30", "25T01:30", "24T23:00", "25T00:30", "26T01:30"]
         .map(|time| board.at(&format!("2093-10-{time}:00Z")));
-    assert_eq!(passes, [vec!["2093-10-25"], vec![], vec![], vec![], vec!["2093-10-26"]]);
+    assert_eq!(
+        passes,
+        [
+            vec!["2093-10-25"],
+            vec![],
+            vec![],
+            vec![],
+            vec!["2093-10-26"]
+        ]
+    );
 }
 
 #[test]
@@ -96,22 +135,39 @@ fn after_three_missed_periods_the_policy_decides_and_each_skip_is_an_event_and_a
         ("none", "09", ["missed"; 3]),
         ("all", "22", ["2093-01-01", "2093-01-02", "2093-01-03"]),
     ] {
-        let board = Board::new(&format!("schedule: 0 8 * * *\ncatch_up: {policy}"), "2093-01-01T00:00:00Z");
+        let board = Board::new(
+            &format!("schedule: 0 8 * * *\ncatch_up: {policy}"),
+            "2093-01-01T00:00:00Z",
+        );
         assert_eq!(board.at(&format!("2093-01-03T{now}:00:00Z")), expected);
         assert_eq!(
             (board.alerts().len(), board.claimable()),
-            (usize::from(policy != "all"), usize::from(expected[2] != "missed"))
+            (
+                usize::from(policy != "all"),
+                usize::from(expected[2] != "missed")
+            )
         );
     }
 }
 
 #[test]
 fn overlap_skips_queues_or_allows_and_only_a_blocked_run_raises_an_alert() {
-    for (policy, second, at_once) in [("skip", "overlap", 1), ("queue", "2093-01-02", 1), ("allow", "2093-01-02", 2)] {
-        let board = Board::new(&format!("schedule: 0 8 * * *\noverlap: {policy}"), "2093-01-01T00:00:00Z");
+    for (policy, second, at_once) in [
+        ("skip", "overlap", 1),
+        ("queue", "2093-01-02", 1),
+        ("allow", "2093-01-02", 2),
+    ] {
+        let board = Board::new(
+            &format!("schedule: 0 8 * * *\noverlap: {policy}"),
+            "2093-01-01T00:00:00Z",
+        );
         board.at("2093-01-01T07:00:00Z");
         assert_eq!(
-            (board.at("2093-01-02T07:00:00Z"), board.claimable(), board.alerts().len()),
+            (
+                board.at("2093-01-02T07:00:00Z"),
+                board.claimable(),
+                board.alerts().len()
+            ),
             (vec![second.to_owned()], at_once, 0)
         );
     }

@@ -25,20 +25,36 @@ pub struct Column {
 
 impl Column {
     pub fn value<'a>(&self, row: &'a Value) -> Option<&'a Value> {
-        let find =
-            |path: &str| path.split('.').filter(|key| !key.is_empty()).try_fold(row, |value, key| value.get(key));
-        self.source.split('|').filter_map(find).find(|value| !value.is_null())
+        let find = |path: &str| {
+            path.split('.')
+                .filter(|key| !key.is_empty())
+                .try_fold(row, |value, key| value.get(key))
+        };
+        self.source
+            .split('|')
+            .filter_map(find)
+            .find(|value| !value.is_null())
     }
 }
 
 pub fn text(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string().into(), Cow::from)
 }
 
 pub fn of(table: Table) -> Vec<Column> {
     use Kind::{Moment, Real, Switch, Text, Whole};
-    let own = |kind, names: &'static str| names.split(' ').map(move |name| (name, kind, name)).collect::<Vec<_>>();
-    let reason = vec![("reason_code", Text, "reason.code"), ("reason_message", Text, "reason.message")];
+    let own = |kind, names: &'static str| {
+        names
+            .split(' ')
+            .map(move |name| (name, kind, name))
+            .collect::<Vec<_>>()
+    };
+    let reason = vec![
+        ("reason_code", Text, "reason.code"),
+        ("reason_message", Text, "reason.message"),
+    ];
     let agent = vec![
         ("agent", Text, "brief.agent|agent"),
         ("version", Text, "brief.version"),
@@ -57,7 +73,10 @@ pub fn of(table: Table) -> Vec<Column> {
             own(Whole, "card attempt"),
             own(Text, "actor"),
             reason,
-            vec![("text", Text, "text|summary|fields.title"), ("json", Text, "")],
+            vec![
+                ("text", Text, "text|summary|fields.title"),
+                ("json", Text, ""),
+            ],
         ],
         Table::Cards => vec![
             own(Whole, "id"),
@@ -80,5 +99,9 @@ pub fn of(table: Table) -> Vec<Column> {
             vec![("fallback", Switch, "brief.fallback")],
         ],
     };
-    columns.concat().into_iter().map(|(name, kind, source)| Column { name, kind, source }).collect()
+    columns
+        .concat()
+        .into_iter()
+        .map(|(name, kind, source)| Column { name, kind, source })
+        .collect()
 }

@@ -13,7 +13,15 @@ pub struct Csv<W> {
 
 impl<W: Write> Csv<W> {
     pub fn new(columns: Vec<Column>, mut out: W) -> io::Result<Self> {
-        writeln!(out, "{}", columns.iter().map(|column| column.name).collect::<Vec<_>>().join(","))?;
+        writeln!(
+            out,
+            "{}",
+            columns
+                .iter()
+                .map(|column| column.name)
+                .collect::<Vec<_>>()
+                .join(",")
+        )?;
         Ok(Self { columns, out })
     }
 }
@@ -25,7 +33,11 @@ impl<W: Write> Sink for Csv<W> {
             Some(value) if column.kind == Kind::Text => inert(&text(value)),
             Some(value) => text(value).into_owned(),
         };
-        writeln!(self.out, "{}", self.columns.iter().map(cell).collect::<Vec<_>>().join(","))
+        writeln!(
+            self.out,
+            "{}",
+            self.columns.iter().map(cell).collect::<Vec<_>>().join(",")
+        )
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
@@ -41,7 +53,8 @@ fn inert(text: &str) -> String {
         if at_start && "=+-@＝＋－＠".contains(c) {
             cell.push('\'');
         }
-        at_start = matches!(c, ';' | '\t' | '\r' | '\n') || (at_start && (c.is_whitespace() || c == '"'));
+        at_start =
+            matches!(c, ';' | '\t' | '\r' | '\n') || (at_start && (c.is_whitespace() || c == '"'));
         cell.extend((c == '"').then_some('"').into_iter().chain([c]));
     }
     cell + "\""

@@ -32,7 +32,11 @@ trait Sink {
 
 impl Format {
     pub fn check(self, table: Table) -> Result<()> {
-        if self == Self::Xes && table != Table::Events { Err(Error::invalid("XES holds events only")) } else { Ok(()) }
+        if self == Self::Xes && table != Table::Events {
+            Err(Error::invalid("XES holds events only"))
+        } else {
+            Ok(())
+        }
     }
 
     /// Writes a whole export, and returns how many rows it has. `page` gives a table's rows from a cursor.
@@ -42,13 +46,24 @@ impl Format {
         out: impl Write + Send,
         mut page: impl FnMut(Table, u64) -> Result<RowPage>,
     ) -> Result<u64> {
-        let cannot = |error| Error::new(ErrorKind::Failed, format!("cannot write the export: {error}"));
+        let cannot = |error| {
+            Error::new(
+                ErrorKind::Failed,
+                format!("cannot write the export: {error}"),
+            )
+        };
         let (mut sink, mut count) = (self.sink(table, out).map_err(cannot)?, 0);
-        for table in if self == Self::Xes { vec![Table::Histories, Table::BoardEvents] } else { vec![table] } {
+        for table in if self == Self::Xes {
+            vec![Table::Histories, Table::BoardEvents]
+        } else {
+            vec![table]
+        } {
             let mut cursor = Some(0);
             while let Some(from) = cursor {
                 let RowPage { rows, next } = page(table, from)?;
-                rows.iter().try_for_each(|row| sink.row(&serde_json::from_str(row.get())?)).map_err(cannot)?;
+                rows.iter()
+                    .try_for_each(|row| sink.row(&serde_json::from_str(row.get())?))
+                    .map_err(cannot)?;
                 (count, cursor) = (count + rows.len() as u64, next);
             }
         }

@@ -42,22 +42,47 @@ impl<W: Write + Send> Parquet<W> {
             Kind::Moment => format!("optional int64 {name} (TIMESTAMP(MILLIS,true));"),
             Kind::Text => format!("optional binary {name} (STRING);"),
         };
-        let schema =
-            parse_message_type(&format!("message relevo {{ {} }}", columns.iter().map(field).collect::<String>()))?;
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        let schema = parse_message_type(&format!(
+            "message relevo {{ {} }}",
+            columns.iter().map(field).collect::<String>()
+        ))?;
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .build();
         let out = SerializedFileWriter::new(out, schema.into(), properties.into())?;
-        Ok(Self { columns: columns.into_iter().map(|column| (column, Cells::default())).collect(), held: 0, out })
+        Ok(Self {
+            columns: columns
+                .into_iter()
+                .map(|column| (column, Cells::default()))
+                .collect(),
+            held: 0,
+            out,
+        })
     }
 
     fn write_group(&mut self) -> parquet::errors::Result<()> {
         let (mut group, mut columns) = (self.out.next_row_group()?, self.columns.iter_mut());
         while let (Some(mut column), Some((_, cells))) = (group.next_column()?, columns.next()) {
-            let Cells { present, wholes, reals, switches, texts } = std::mem::take(cells);
+            let Cells {
+                present,
+                wholes,
+                reals,
+                switches,
+                texts,
+            } = std::mem::take(cells);
             match column.untyped() {
-                ColumnWriter::Int64ColumnWriter(writer) => writer.write_batch(&wholes, Some(&present), None),
-                ColumnWriter::DoubleColumnWriter(writer) => writer.write_batch(&reals, Some(&present), None),
-                ColumnWriter::BoolColumnWriter(writer) => writer.write_batch(&switches, Some(&present), None),
-                ColumnWriter::ByteArrayColumnWriter(writer) => writer.write_batch(&texts, Some(&present), None),
+                ColumnWriter::Int64ColumnWriter(writer) => {
+                    writer.write_batch(&wholes, Some(&present), None)
+                }
+                ColumnWriter::DoubleColumnWriter(writer) => {
+                    writer.write_batch(&reals, Some(&present), None)
+                }
+                ColumnWriter::BoolColumnWriter(writer) => {
+                    writer.write_batch(&switches, Some(&present), None)
+                }
+                ColumnWriter::ByteArrayColumnWriter(writer) => {
+                    writer.write_batch(&texts, Some(&present), None)
+                }
                 _ => unreachable!("the schema has no other type"),
             }?;
             column.close()?;
@@ -75,10 +100,14 @@ impl<W: Write + Send> Sink for Parquet<W> {
                     Kind::Whole => cells.wholes.push(value.as_i64()?),
                     Kind::Real => cells.reals.push(value.as_f64()?),
                     Kind::Switch => cells.switches.push(value.as_bool()?),
-                    Kind::Moment => cells.wholes.push(value.as_str()?.parse::<Time>().ok()?.millis()),
+                    Kind::Moment => cells
+                        .wholes
+                        .push(value.as_str()?.parse::<Time>().ok()?.millis()),
                     Kind::Text => cells.texts.push(text(value).as_ref().into()),
                 }
-                Some(cells.texts.last().map_or(size_of::<i64>(), |text| text.len() + 2 * size_of::<ByteArray>()))
+                Some(cells.texts.last().map_or(size_of::<i64>(), |text| {
+                    text.len() + 2 * size_of::<ByteArray>()
+                }))
             });
             cells.present.push(added.is_some().into());
             self.held += size_of::<i16>() + added.unwrap_or_default();

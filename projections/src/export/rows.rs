@@ -42,37 +42,66 @@ pub struct Selection {
 impl Selection {
     pub fn page(&self, source: &impl Source, table: Table, cursor: u64) -> Result<RowPage> {
         let (after, upto) = self.between;
-        let is_selected = |event: &Event| after < event.seq && event.seq <= upto && self.audit.matches(event);
+        let is_selected =
+            |event: &Event| after < event.seq && event.seq <= upto && self.audit.matches(event);
         if matches!(table, Table::Events | Table::BoardEvents) {
-            let page = self.audit.page_in(source, cursor.max(after), EVENTS_A_PAGE)?;
+            let page = self
+                .audit
+                .page_in(source, cursor.max(after), EVENTS_A_PAGE)?;
             let rows = page
                 .events
                 .iter()
-                .filter(|event| event.seq <= upto && (table == Table::Events || event.card.is_none()))
+                .filter(|event| {
+                    event.seq <= upto && (table == Table::Events || event.card.is_none())
+                })
                 .map(raw)
                 .collect();
-            return Ok(RowPage { rows, next: (page.more && page.next < upto).then_some(page.next) });
+            return Ok(RowPage {
+                rows,
+                next: (page.more && page.next < upto).then_some(page.next),
+            });
         }
-        let mut batch =
-            Batch::read(source, cursor.try_into().unwrap_or(CardId::MAX), after, self.audit.cards.as_ref())?;
-        batch.cards.retain(|card| card.history.iter().any(is_selected));
+        let mut batch = Batch::read(
+            source,
+            cursor.try_into().unwrap_or(CardId::MAX),
+            after,
+            self.audit.cards.as_ref(),
+        )?;
+        batch
+            .cards
+            .retain(|card| card.history.iter().any(is_selected));
         let next = batch.next.map(u64::from);
         let rows = match table {
-            Table::Cards => batch.cards.into_iter().map(|card| raw(&card.card())).collect(),
+            Table::Cards => batch
+                .cards
+                .into_iter()
+                .map(|card| raw(&card.card()))
+                .collect(),
             Table::Attempts => {
                 let batch = batch.with_related(source)?;
                 let of_card = |card: &Dossier| {
                     let mut rows = batch.attempts(card);
                     rows.retain(|row| {
-                        card.history.iter().any(|event| event.attempt == Some(row.attempt) && is_selected(event))
+                        card.history
+                            .iter()
+                            .any(|event| event.attempt == Some(row.attempt) && is_selected(event))
                     });
                     rows
                 };
-                batch.cards.iter().flat_map(of_card).map(|row| raw(&row)).collect()
+                batch
+                    .cards
+                    .iter()
+                    .flat_map(of_card)
+                    .map(|row| raw(&row))
+                    .collect()
             }
-            _ => {
-                batch.cards.iter().flat_map(|card| &card.history).filter(|event| is_selected(event)).map(raw).collect()
-            }
+            _ => batch
+                .cards
+                .iter()
+                .flat_map(|card| &card.history)
+                .filter(|event| is_selected(event))
+                .map(raw)
+                .collect(),
         };
         Ok(RowPage { rows, next })
     }

@@ -29,12 +29,18 @@ impl<W: Write> Xes<W> {
     fn attributes(&mut self, attributes: &[(&str, &str, &Value)]) -> io::Result<()> {
         let mut present = attributes.iter().filter(|(.., value)| !value.is_null());
         present.try_for_each(|(kind, key, value)| {
-            write!(self.out, r#"<{kind} key="{key}" value="{}"/>"#, escaped(&text(value)))
+            write!(
+                self.out,
+                r#"<{kind} key="{key}" value="{}"/>"#,
+                escaped(&text(value))
+            )
         })
     }
 
     fn close_trace(&mut self) -> io::Result<()> {
-        self.trace.take().map_or(Ok(()), |_| writeln!(self.out, "</trace>"))
+        self.trace
+            .take()
+            .map_or(Ok(()), |_| writeln!(self.out, "</trace>"))
     }
 }
 
@@ -44,7 +50,9 @@ impl<W: Write> Sink for Xes<W> {
         if self.trace != Some(card) {
             self.close_trace()?;
             self.trace = Some(card);
-            let name = card.map_or_else(|| "board".to_owned(), |card| format!("card-{card}")).into();
+            let name = card
+                .map_or_else(|| "board".to_owned(), |card| format!("card-{card}"))
+                .into();
             write!(self.out, "<trace>")?;
             self.attributes(&[
                 ("string", "concept:name", &name),
@@ -81,7 +89,10 @@ fn escaped(text: &str) -> String {
         '\0'..='\x1f' | '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER.to_string(),
         _ => c.to_string(),
     };
-    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte) && !b"<>&\"".contains(&byte)) {
+    if text
+        .bytes()
+        .all(|byte| (b' '..=b'~').contains(&byte) && !b"<>&\"".contains(&byte))
+    {
         text.to_owned()
     } else {
         text.chars().map(escape).collect()

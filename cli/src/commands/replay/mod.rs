@@ -57,47 +57,121 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     client.workspace.settings.problem().map_or(Ok(()), Err)?;
     let card: Card = client.get(&card_route(&args.card, ""), ())?;
     let then = choose_attempt(client, &card, args)?;
-    let plan_at = |claimed: Seq| client.get::<Plan>(&card_route(&card.id.to_string(), "/plan"), [("claimed", claimed)]);
+    let plan_at = |claimed: Seq| {
+        client.get::<Plan>(
+            &card_route(&card.id.to_string(), "/plan"),
+            [("claimed", claimed)],
+        )
+    };
     let recorded = plan_at(then.first_seq)?;
     if recorded.closing {
         return Err(not_replayable(&card, "only verified its children's work"));
     }
     let mut fields = recorded.fields.clone();
     fields.agent = then.executor.strip_prefix("agent:").map(str::to_owned);
-    let today = if fields.reviews { Ok(fields.clone()) } else { current_fields(client, &card) };
-    let today = today
-        .map(|today| if today.isolation.is_some() { CardSpec { dir: fields.dir.clone(), ..today } } else { today });
-    let mut replayed = if args.current { today.clone()? } else { fields.clone() };
+    let today = if fields.reviews {
+        Ok(fields.clone())
+    } else {
+        current_fields(client, &card)
+    };
+    let today = today.map(|today| {
+        if today.isolation.is_some() {
+            CardSpec {
+                dir: fields.dir.clone(),
+                ..today
+            }
+        } else {
+            today
+        }
+    });
+    let mut replayed = if args.current {
+        today.clone()?
+    } else {
+        fields.clone()
+    };
     replayed.run.take_if(|_| replayed.agent.is_some());
-    replayed.when.take_if(|_| recorded.commands.iter().all(|(step, _)| *step != Step::When) && fields.when.is_some());
+    replayed.when.take_if(|_| {
+        recorded
+            .commands
+            .iter()
+            .all(|(step, _)| *step != Step::When)
+            && fields.when.is_some()
+    });
 
-    let fresh: Vec<_> = args.fresh.iter().map(|path| context.recorded_path(&client.workspace, path)).collect();
-    if let Some(other) = fresh.iter().find(|path| then.inputs.iter().all(|file| file.path != **path)) {
-        return Err(Error::invalid(format!("{other} was not an input of that attempt")).at("--fresh"));
+    let fresh: Vec<_> = args
+        .fresh
+        .iter()
+        .map(|path| context.recorded_path(&client.workspace, path))
+        .collect();
+    if let Some(other) = fresh
+        .iter()
+        .find(|path| then.inputs.iter().all(|file| file.path != **path))
+    {
+        return Err(
+            Error::invalid(format!("{other} was not an input of that attempt")).at("--fresh"),
+        );
     }
     let (folder, _temporary) = scratch_folder(client, args.dir.as_deref())?;
-    let scratch = with_spinner("copying the workspace", || Scratch::copy_of(client.workspace.clone(), &folder))
-        .map_err(trouble)?;
+    let scratch = with_spinner("copying the workspace", || {
+        Scratch::copy_of(client.workspace.clone(), &folder)
+    })
+    .map_err(trouble)?;
     let as_recorded = |path: &Path| client.workspace.as_recorded(&path.to_string_lossy());
     let worktree = recorded.worktree.as_ref().map(|tree| {
-        let top = tree.source.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&tree.source);
+        let top = tree
+            .source
+            .ancestors()
+            .find(|folder| folder.join(".git").exists())
+            .unwrap_or(&tree.source);
         (as_recorded(&tree.path), top.to_string_lossy().into_owned())
     });
-    let stage = Stage { client, scratch: &scratch, then: &then, fresh, worktree };
-    let rehearsal = Rehearsal { card: stage.set(replayed)?, ..agent_as_it_was(&stage, &recorded, args)? };
+    let stage = Stage {
+        client,
+        scratch: &scratch,
+        then: &then,
+        fresh,
+        worktree,
+    };
+    let rehearsal = Rehearsal {
+        card: stage.set(replayed)?,
+        ..agent_as_it_was(&stage, &recorded, args)?
+    };
     let stops = stop_requests()?;
-    let now = with_spinner("replaying", || Host::rehearse(&scratch.root, rehearsal, &stops))?;
-    let now = AttemptRow { card: card.id, ..now };
+    let now = with_spinner("replaying", || {
+        Host::rehearse(&scratch.root, rehearsal, &stops)
+    })?;
+    let now = AttemptRow {
+        card: card.id,
+        ..now
+    };
 
-    let mut comparison = Comparison { stage: &stage, current: args.current, found: Vec::new() };
-    today.iter().for_each(|today| comparison.fields(&fields, today));
+    let mut comparison = Comparison {
+        stage: &stage,
+        current: args.current,
+        found: Vec::new(),
+    };
+    today
+        .iter()
+        .for_each(|today| comparison.fields(&fields, today));
     comparison.files_and_agent(&now);
     let (differences, passed) = (
         comparison.found,
-        matches!(outcome(&now).0, Ending::Done | Ending::Skipped | Ending::Waiting | Ending::HandedOff),
+        matches!(
+            outcome(&now).0,
+            Ending::Done | Ending::Skipped | Ending::Waiting | Ending::HandedOff
+        ),
     );
     let dir = args.dir.as_ref().map(|_| scratch.root.clone());
-    context.show(Report { same: outcome(&then) == outcome(&now), then, now, differences, dir }, |report| report.show());
+    context.show(
+        Report {
+            same: outcome(&then) == outcome(&now),
+            then,
+            now,
+            differences,
+            dir,
+        },
+        |report| report.show(),
+    );
     Ok(exit_status(passed))
 }
 
@@ -105,32 +179,50 @@ fn choose_attempt(client: &Client, card: &Card, args: &Args) -> Result<AttemptRo
     let rows: Vec<AttemptRow> = client.get(&card_route(&card.id.to_string(), "/attempts"), ())?;
     let chosen = match args.attempt {
         Some(number) => rows.iter().find(|row| row.attempt == number),
-        None => rows.iter().rfind(|row| row.outcome.passed() == Some(false)).or(rows.last()),
+        None => rows
+            .iter()
+            .rfind(|row| row.outcome.passed() == Some(false))
+            .or(rows.last()),
     };
-    let row =
-        chosen.ok_or_else(|| Error::invalid(format!("card {} has had {}", card.id, count(rows.len(), "attempt"))))?;
+    let row = chosen.ok_or_else(|| {
+        Error::invalid(format!(
+            "card {} has had {}",
+            card.id,
+            count(rows.len(), "attempt")
+        ))
+    })?;
     match row.executor.split(':').next() {
-        _ if row.outcome == Ending::Running => {
-            Err(Error::refused(format!("attempt {} of card {} is still running", row.attempt, card.id)))
-        }
+        _ if row.outcome == Ending::Running => Err(Error::refused(format!(
+            "attempt {} of card {} is still running",
+            row.attempt, card.id
+        ))),
         Some("flow") => Err(not_replayable(card, "only added its steps")),
-        Some("notify") => Err(Error::refused(format!("card {} sends a message, and a replay sends none", card.id))),
-        Some("queue") => {
-            Err(Error::refused(format!("an outside worker did card {}, so there is no command to run again", card.id)))
-        }
-        Some("command") if args.harness.is_some() || args.model.is_some() => {
-            Err(Error::invalid("--harness and --model are for an agent's card"))
-        }
+        Some("notify") => Err(Error::refused(format!(
+            "card {} sends a message, and a replay sends none",
+            card.id
+        ))),
+        Some("queue") => Err(Error::refused(format!(
+            "an outside worker did card {}, so there is no command to run again",
+            card.id
+        ))),
+        Some("command") if args.harness.is_some() || args.model.is_some() => Err(Error::invalid(
+            "--harness and --model are for an agent's card",
+        )),
         _ => Ok(row.clone()),
     }
 }
 
 fn not_replayable(card: &Card, what: &str) -> Error {
-    Error::refused(format!("that attempt of card {} {what}", card.id))
-        .with_hint(format!("replay one of the cards under it: `relevo list --parent {}`", card.id))
+    Error::refused(format!("that attempt of card {} {what}", card.id)).with_hint(format!(
+        "replay one of the cards under it: `relevo list --parent {}`",
+        card.id
+    ))
 }
 
-fn scratch_folder(client: &Client, named: Option<&Path>) -> Result<(PathBuf, Option<tempfile::TempDir>)> {
+fn scratch_folder(
+    client: &Client,
+    named: Option<&Path>,
+) -> Result<(PathBuf, Option<tempfile::TempDir>)> {
     let Some(named) = named else {
         let folder = tempfile::Builder::new()
             .prefix("relevo-replay-")
@@ -140,21 +232,33 @@ fn scratch_folder(client: &Client, named: Option<&Path>) -> Result<(PathBuf, Opt
         return Ok((folder.path().to_owned(), Some(folder)));
     };
     let folder = std::path::absolute(named).map_err(trouble)?;
-    let existing =
-        Path::new(&join_path(None, &folder.to_string_lossy())).ancestors().find_map(|above| above.canonicalize().ok());
+    let existing = Path::new(&join_path(None, &folder.to_string_lossy()))
+        .ancestors()
+        .find_map(|above| above.canonicalize().ok());
     if existing.is_some_and(|existing| existing.starts_with(&client.workspace.root)) {
         return Err(Error::invalid("the scratch copy cannot be inside the workspace").at("--dir"));
     }
-    if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+    if folder
+        .read_dir()
+        .is_ok_and(|mut entries| entries.next().is_some())
+    {
         return Err(Error::invalid(format!("{} is not empty", folder.display())).at("--dir"));
     }
-    fs::create_dir_all(&folder).map_err(trouble).map(|()| (folder, None))
+    fs::create_dir_all(&folder)
+        .map_err(trouble)
+        .map(|()| (folder, None))
 }
 
 /// Puts the recorded profile in the copy, unless today's is wanted.
 fn agent_as_it_was(stage: &Stage, recorded: &Plan, args: &Args) -> Result<Rehearsal> {
-    let Stage { client, scratch, then, .. } = stage;
-    let card_file = serde_json::from_str(&scratch.redirect(&recorded.card_file.to_string())).unwrap_or_default();
+    let Stage {
+        client,
+        scratch,
+        then,
+        ..
+    } = stage;
+    let card_file = serde_json::from_str(&scratch.redirect(&recorded.card_file.to_string()))
+        .unwrap_or_default();
     let (harness, model) = (args.harness.clone(), args.model.clone());
     let mut rehearsal = Rehearsal {
         card_file,
@@ -173,9 +277,18 @@ fn agent_as_it_was(stage: &Stage, recorded: &Plan, args: &Args) -> Result<Rehear
             .iter()
             .find(|entry| entry.name == brief.agent)
             .map(|entry| entry.file.clone());
-        let profile = client.content(&brief.profile).map_err(|error| lost("profile", error))?;
-        scratch.put(&file.unwrap_or_else(|| format!("agents/{}.md", brief.agent)), &profile).map_err(trouble)?;
-        let prompt = client.content(&brief.prompt).map_err(|error| lost("prompt", error))?;
+        let profile = client
+            .content(&brief.profile)
+            .map_err(|error| lost("profile", error))?;
+        scratch
+            .put(
+                &file.unwrap_or_else(|| format!("agents/{}.md", brief.agent)),
+                &profile,
+            )
+            .map_err(trouble)?;
+        let prompt = client
+            .content(&brief.prompt)
+            .map_err(|error| lost("prompt", error))?;
         rehearsal.recorded = Some((brief.clone(), String::from_utf8_lossy(&prompt).into_owned()));
     }
     Ok(rehearsal)

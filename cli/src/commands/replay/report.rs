@@ -54,28 +54,63 @@ impl Comparison<'_> {
         }));
     }
 
-    fn contents(&mut self, what: String, in_replay: bool, then: Option<&String>, now: Option<Vec<u8>>) {
+    fn contents(
+        &mut self,
+        what: String,
+        in_replay: bool,
+        then: Option<&String>,
+        now: Option<Vec<u8>>,
+    ) {
         let hash = now.as_ref().map(|now| blake3::hash(now).to_string());
         if then != hash.as_ref() {
             let before = then.and_then(|hash| self.stage.client.content(hash).ok());
             let diff = before.zip(now).map(|(before, now)| diff(&before, &now));
-            self.found.push(Difference { what, in_replay, then: then.cloned(), now: hash, diff });
+            self.found.push(Difference {
+                what,
+                in_replay,
+                then: then.cloned(),
+                now: hash,
+                diff,
+            });
         }
     }
 
     pub fn fields(&mut self, then: &CardSpec, today: &CardSpec) {
         let (then, today) = (fields_of(then), fields_of(today));
-        let of_the_board = ["after", "key", "at", "hold", "queue", "flow", "max_attempts", "priority", "labels"];
-        for name in FIELDS.iter().map(|field| field.name).filter(|name| !of_the_board.contains(name)) {
+        let of_the_board = [
+            "after",
+            "key",
+            "at",
+            "hold",
+            "queue",
+            "flow",
+            "max_attempts",
+            "priority",
+            "labels",
+        ];
+        for name in FIELDS
+            .iter()
+            .map(|field| field.name)
+            .filter(|name| !of_the_board.contains(name))
+        {
             let [then, today] = [&then, &today].map(|fields| {
-                fields.get(name).map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+                fields.get(name).map(|value| {
+                    value
+                        .as_str()
+                        .map_or_else(|| value.to_string(), str::to_owned)
+                })
             });
             self.values(&format!("`{name}`"), self.current, then, today);
         }
     }
 
     pub fn files_and_agent(&mut self, now: &AttemptRow) {
-        let Stage { client, scratch, then, .. } = self.stage;
+        let Stage {
+            client,
+            scratch,
+            then,
+            ..
+        } = self.stage;
         for input in &then.inputs {
             let today = fs::read(client.workspace.root.join(self.stage.real(&input.path))).ok();
             self.contents(
@@ -86,23 +121,55 @@ impl Comparison<'_> {
             );
         }
         if let (Some(before), Some(after)) = (&then.brief, &now.brief) {
-            let profile = client.workspace.agents.get(&before.agent).ok().map(|agent| agent.text.clone().into_bytes());
-            self.contents(format!("profile of {}", before.agent), self.current, Some(&before.profile), profile);
-            let prompt = Blobs::in_store(&scratch.root.join(OWN_FOLDER)).get(&after.prompt).ok().flatten();
-            let recorded = client
-                .content(&before.prompt)
+            let profile = client
+                .workspace
+                .agents
+                .get(&before.agent)
                 .ok()
-                .map(|then| scratch.redirect(&String::from_utf8_lossy(&then)).into_bytes());
+                .map(|agent| agent.text.clone().into_bytes());
+            self.contents(
+                format!("profile of {}", before.agent),
+                self.current,
+                Some(&before.profile),
+                profile,
+            );
+            let prompt = Blobs::in_store(&scratch.root.join(OWN_FOLDER))
+                .get(&after.prompt)
+                .ok()
+                .flatten();
+            let recorded = client.content(&before.prompt).ok().map(|then| {
+                scratch
+                    .redirect(&String::from_utf8_lossy(&then))
+                    .into_bytes()
+            });
             if recorded != prompt {
                 self.contents("prompt".to_owned(), true, Some(&before.prompt), prompt);
             }
-            self.values("harness", true, Some(before.harness.clone()), Some(after.harness.clone()));
+            self.values(
+                "harness",
+                true,
+                Some(before.harness.clone()),
+                Some(after.harness.clone()),
+            );
             self.values("model", true, before.model.clone(), after.model.clone());
         }
-        let mut outputs: BTreeMap<_, _> = now.outputs.iter().map(|file| (file.path.clone(), None)).collect();
-        outputs.extend(then.outputs.iter().map(|file| (self.stage.place(&file.path), Some(&file.hash))));
+        let mut outputs: BTreeMap<_, _> = now
+            .outputs
+            .iter()
+            .map(|file| (file.path.clone(), None))
+            .collect();
+        outputs.extend(
+            then.outputs
+                .iter()
+                .map(|file| (self.stage.place(&file.path), Some(&file.hash))),
+        );
         for (path, then) in outputs {
-            self.contents(format!("output {path}"), true, then, fs::read(scratch.root.join(&path)).ok());
+            self.contents(
+                format!("output {path}"),
+                true,
+                then,
+                fs::read(scratch.root.join(&path)).ok(),
+            );
         }
     }
 }
@@ -119,21 +186,43 @@ pub fn outcome(row: &AttemptRow) -> (Ending, Option<Code>, Option<bool>) {
 impl Report {
     pub fn show(&self) {
         const DIFF_LINES: usize = 40;
-        let verdict = if self.same { "the same outcome" } else { "a different outcome" };
+        let verdict = if self.same {
+            "the same outcome"
+        } else {
+            "a different outcome"
+        };
         print(one_line(&format!(
             "card {} ({}), attempt {}: {verdict}",
             self.then.card, self.then.title, self.then.attempt
         )));
         for (when, row) in [("then", &self.then), ("now ", &self.now)] {
-            let ending = row
-                .approved
-                .map_or(row.outcome.to_string(), |approved| if approved { "approved" } else { "rejected" }.to_owned());
-            let said =
-                row.reason.as_ref().map(ToString::to_string).or(row.summary.clone()).map(|said| format!(", {said}"));
-            print(one_line(&format!("  {when}  {ending}{}", said.unwrap_or_default())));
+            let ending = row.approved.map_or(row.outcome.to_string(), |approved| {
+                if approved { "approved" } else { "rejected" }.to_owned()
+            });
+            let said = row
+                .reason
+                .as_ref()
+                .map(ToString::to_string)
+                .or(row.summary.clone())
+                .map(|said| format!(", {said}"));
+            print(one_line(&format!(
+                "  {when}  {ending}{}",
+                said.unwrap_or_default()
+            )));
         }
-        print(if self.differences.is_empty() { "Nothing that was recorded differs." } else { "What differs:" });
-        for Difference { what, in_replay, then, now, diff } in &self.differences {
+        print(if self.differences.is_empty() {
+            "Nothing that was recorded differs."
+        } else {
+            "What differs:"
+        });
+        for Difference {
+            what,
+            in_replay,
+            then,
+            now,
+            diff,
+        } in &self.differences
+        {
             let change = match (then, now) {
                 (Some(_), None) => "is gone".to_owned(),
                 (None, Some(_)) if what.starts_with("output") => "is new".to_owned(),
@@ -146,19 +235,32 @@ impl Report {
             };
             print(one_line(&format!(
                 "  {what} {change}{}",
-                if *in_replay { "" } else { " (the replay had it as it was)" }
+                if *in_replay {
+                    ""
+                } else {
+                    " (the replay had it as it was)"
+                }
             )));
             let lines: Vec<_> = diff.iter().flat_map(|diff| diff.lines()).collect();
-            lines.iter().take(DIFF_LINES).for_each(|line| print(format!("      {line}")));
+            lines
+                .iter()
+                .take(DIFF_LINES)
+                .for_each(|line| print(format!("      {line}")));
             if lines.len() > DIFF_LINES {
-                print(format!("      and {} more; --json has them all", count(lines.len() - DIFF_LINES, "line")));
+                print(format!(
+                    "      and {} more; --json has them all",
+                    count(lines.len() - DIFF_LINES, "line")
+                ));
             }
         }
         match &self.dir {
-            Some(dir) => {
-                say(format!("the scratch copy is {0}; `relevo -C {0} logs 1` shows the replay's output", dir.display()))
-            }
-            None => say("the scratch copy was removed; --dir DIR keeps it, with the replay's log and outputs"),
+            Some(dir) => say(format!(
+                "the scratch copy is {0}; `relevo -C {0} logs 1` shows the replay's output",
+                dir.display()
+            )),
+            None => say(
+                "the scratch copy was removed; --dir DIR keeps it, with the replay's log and outputs",
+            ),
         }
     }
 }

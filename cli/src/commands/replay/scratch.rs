@@ -25,15 +25,27 @@ impl Scratch {
     /// `root` is empty. It gets today's files, since a command may use scripts that it never declared.
     pub fn copy_of(real: Arc<Workspace>, root: &Path) -> io::Result<Self> {
         let root = root.canonicalize()?;
-        let scratch =
-            Self { redirects: RefCell::new(Redirects { pairs: vec![(real.root.clone(), root.clone())] }), root, real };
-        scratch.copy(&scratch.real.root, &scratch.root).map(|()| scratch)
+        let scratch = Self {
+            redirects: RefCell::new(Redirects {
+                pairs: vec![(real.root.clone(), root.clone())],
+            }),
+            root,
+            real,
+        };
+        scratch
+            .copy(&scratch.real.root, &scratch.root)
+            .map(|()| scratch)
     }
 
     /// Call last: the settings may be one of the recorded inputs.
     pub fn confine_settings(&self) -> io::Result<()> {
-        let settings = read_definition(&self.root.join(SETTINGS_FILE), SETTINGS_FILE).unwrap_or_default();
-        self.put(SETTINGS_FILE, self.redirect(&Settings::text_for_scratch(&settings)).as_bytes())
+        let settings =
+            read_definition(&self.root.join(SETTINGS_FILE), SETTINGS_FILE).unwrap_or_default();
+        self.put(
+            SETTINGS_FILE,
+            self.redirect(&Settings::text_for_scratch(&settings))
+                .as_bytes(),
+        )
     }
 
     /// From the real workspace to the same place in the copy. Both are as files are recorded.
@@ -46,17 +58,24 @@ impl Scratch {
 
     /// Copies a file or folder that lies outside the workspace, if it is there.
     pub fn bring_in(&self, path: &str) -> io::Result<()> {
-        let (from, to) = (self.real.root.join(self.real.as_recorded(path)), self.root.join(self.place(path)));
-        if from.exists() && !to.exists() { self.copy(&from, &to) } else { Ok(()) }
+        let (from, to) = (
+            self.real.root.join(self.real.as_recorded(path)),
+            self.root.join(self.place(path)),
+        );
+        if from.exists() && !to.exists() {
+            self.copy(&from, &to)
+        } else {
+            Ok(())
+        }
     }
 
     /// From now on, the full path of this file or folder outside the workspace leads to its copy too.
     pub fn stand_in_for(&self, path: &str) {
         let real = self.real.as_recorded(path);
-        self.redirects
-            .borrow_mut()
-            .pairs
-            .extend((real.len() > 1 && real.starts_with('/')).then(|| (real.into(), self.root.join(self.place(path)))));
+        self.redirects.borrow_mut().pairs.extend(
+            (real.len() > 1 && real.starts_with('/'))
+                .then(|| (real.into(), self.root.join(self.place(path)))),
+        );
     }
 
     pub fn redirect(&self, text: &str) -> String {
@@ -67,15 +86,24 @@ impl Scratch {
         let path = self.own_path(place)?;
         let mode = path.metadata().ok().map(|file| file.permissions());
         self.remove(place)?;
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, content))?;
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&path, content))?;
         // A script that is gone has lost its mode, which is not recorded.
-        let as_script = content.starts_with(b"#!").then(|| std::os::unix::fs::PermissionsExt::from_mode(0o755));
-        mode.or(as_script).map_or(Ok(()), |mode| fs::set_permissions(&path, mode))
+        let as_script = content
+            .starts_with(b"#!")
+            .then(|| std::os::unix::fs::PermissionsExt::from_mode(0o755));
+        mode.or(as_script)
+            .map_or(Ok(()), |mode| fs::set_permissions(&path, mode))
     }
 
     pub fn remove(&self, place: &str) -> io::Result<()> {
         let path = self.own_path(place)?;
-        if path.symlink_metadata().is_ok_and(|file| !file.is_dir()) { fs::remove_file(path) } else { Ok(()) }
+        if path.symlink_metadata().is_ok_and(|file| !file.is_dir()) {
+            fs::remove_file(path)
+        } else {
+            Ok(())
+        }
     }
 
     /// A folder on the way that is a link out of the copy is first replaced by a copy of what it points to.
@@ -83,8 +111,10 @@ impl Scratch {
         let mut folder = self.root.clone();
         for part in Path::new(place).components() {
             folder.push(part);
-            if let Some(target) =
-                folder.canonicalize().ok().filter(|target| target.is_dir() && !target.starts_with(&self.root))
+            if let Some(target) = folder
+                .canonicalize()
+                .ok()
+                .filter(|target| target.is_dir() && !target.starts_with(&self.root))
             {
                 fs::remove_file(&folder).and_then(|()| self.copy(&target, &folder))?;
             }
@@ -94,9 +124,19 @@ impl Scratch {
 
     fn copy(&self, from: &Path, to: &Path) -> io::Result<()> {
         let real = &self.real;
-        let board = real.settings.current().mirror.then(|| real.root.join(BOARD_FOLDER));
-        let left_out: Vec<_> =
-            [real.root.join(OWN_FOLDER), real.store.clone(), self.root.clone()].into_iter().chain(board).collect();
+        let board = real
+            .settings
+            .current()
+            .mirror
+            .then(|| real.root.join(BOARD_FOLDER));
+        let left_out: Vec<_> = [
+            real.root.join(OWN_FOLDER),
+            real.store.clone(),
+            self.root.clone(),
+        ]
+        .into_iter()
+        .chain(board)
+        .collect();
         // A `.git` that is a file points at another repository's data.
         let is_wanted = |entry: &walkdir::DirEntry| {
             !left_out.iter().any(|path| path == entry.path())
@@ -118,16 +158,23 @@ impl Scratch {
                     std::os::unix::fs::symlink(&self.root, &copy)
                 }
                 _ if entry.file_type().is_dir() => fs::create_dir_all(&copy),
-                Ok(target) if entry.file_type().is_symlink() && (target.is_dir() || target.starts_with(&real.root)) => {
+                Ok(target)
+                    if entry.file_type().is_symlink()
+                        && (target.is_dir() || target.starts_with(&real.root)) =>
+                {
                     std::os::unix::fs::symlink(
-                        target.strip_prefix(&real.root).map_or(target.clone(), |rest| self.root.join(rest)),
+                        target
+                            .strip_prefix(&real.root)
+                            .map_or(target.clone(), |rest| self.root.join(rest)),
                         &copy,
                     )
                 }
                 Ok(target) if target.is_file() => fs::copy(target, &copy).map(drop),
                 _ => Ok(()),
             };
-            copied.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", entry.path().display())))?;
+            copied.map_err(|error| {
+                io::Error::new(error.kind(), format!("{}: {error}", entry.path().display()))
+            })?;
         }
         Ok(())
     }

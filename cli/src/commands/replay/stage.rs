@@ -22,8 +22,11 @@ pub struct Stage<'a> {
 }
 
 pub fn trouble(error: io::Error) -> Error {
-    Error::new(ErrorKind::Failed, format!("cannot make the scratch copy: {error}"))
-        .with_hint("--dir names another place for it")
+    Error::new(
+        ErrorKind::Failed,
+        format!("cannot make the scratch copy: {error}"),
+    )
+    .with_hint("--dir names another place for it")
 }
 
 impl Stage<'_> {
@@ -44,9 +47,15 @@ impl Stage<'_> {
     /// Puts the recorded inputs back, takes the outputs away, and returns the card that works on those.
     pub fn set(&self, mut card: CardSpec) -> Result<CardSpec> {
         let (scratch, real_dir) = (self.scratch, card.dir.take().map(|dir| self.real(&dir)));
-        real_dir.iter().try_for_each(|dir| scratch.bring_in(dir)).map_err(trouble)?;
+        real_dir
+            .iter()
+            .try_for_each(|dir| scratch.bring_in(dir))
+            .map_err(trouble)?;
         real_dir.iter().for_each(|dir| scratch.stand_in_for(dir));
-        let dir = real_dir.as_ref().map(|dir| scratch.place(dir)).filter(|dir| !dir.is_empty());
+        let dir = real_dir
+            .as_ref()
+            .map(|dir| scratch.place(dir))
+            .filter(|dir| !dir.is_empty());
         let relocate = |path: &mut String, is_read: bool| {
             let real = join_path(real_dir.as_deref(), path);
             if is_read && self.then.inputs.is_empty() {
@@ -59,23 +68,43 @@ impl Stage<'_> {
             }
             Ok(())
         };
-        let read = card.inputs.iter_mut().chain(&mut card.body_file).map(|path| (path, true));
+        let read = card
+            .inputs
+            .iter_mut()
+            .chain(&mut card.body_file)
+            .map(|path| (path, true));
         read.chain(card.outputs.iter_mut().map(|path| (path, false)))
             .try_for_each(|(path, is_read)| relocate(path, is_read))
             .map_err(trouble)?;
-        card.env.get_mut("RELEVO_ITEM").into_iter().try_for_each(|item| relocate(item, true)).map_err(trouble)?;
-        for text in [&mut card.run, &mut card.when, &mut card.check, &mut card.body]
+        card.env
+            .get_mut("RELEVO_ITEM")
             .into_iter()
-            .flatten()
-            .chain(card.env.values_mut())
+            .try_for_each(|item| relocate(item, true))
+            .map_err(trouble)?;
+        for text in [
+            &mut card.run,
+            &mut card.when,
+            &mut card.check,
+            &mut card.body,
+        ]
+        .into_iter()
+        .flatten()
+        .chain(card.env.values_mut())
         {
             *text = scratch.redirect(text);
         }
         card.dir = dir;
         self.clear(&card).map_err(trouble)?;
-        for input in self.then.inputs.iter().chain(&self.then.overwrote).filter(|file| !self.fresh.contains(&file.path))
+        for input in self
+            .then
+            .inputs
+            .iter()
+            .chain(&self.then.overwrote)
+            .filter(|file| !self.fresh.contains(&file.path))
         {
-            scratch.put(&self.place(&input.path), &self.content_of(input)?).map_err(trouble)?;
+            scratch
+                .put(&self.place(&input.path), &self.content_of(input)?)
+                .map_err(trouble)?;
         }
         scratch.confine_settings().map_err(trouble)?;
         // What concerns other cards, or people, has no part in one attempt.
@@ -98,19 +127,30 @@ impl Stage<'_> {
 
     /// A folder or glob may have gained files since, and an output must be written anew.
     fn clear(&self, card: &CardSpec) -> io::Result<()> {
-        let recorded: Vec<_> = self.then.inputs.iter().map(|file| self.place(&file.path)).collect();
+        let recorded: Vec<_> = self
+            .then
+            .inputs
+            .iter()
+            .map(|file| self.place(&file.path))
+            .collect();
         let in_copy = |path: &String| {
             let path = join_path(card.dir.as_deref(), path);
-            path.strip_prefix(&format!("{}/", self.scratch.root.display())).map_or(path.clone(), str::to_owned)
+            path.strip_prefix(&format!("{}/", self.scratch.root.display()))
+                .map_or(path.clone(), str::to_owned)
         };
         let inputs: Vec<_> = card.inputs.iter().map(in_copy).collect();
-        let was_read = inputs.iter().filter(|input| recorded.iter().any(|file| covers(input, file))).cloned();
+        let was_read = inputs
+            .iter()
+            .filter(|input| recorded.iter().any(|file| covers(input, file)))
+            .cloned();
         // What an output folder or glob held before is not recorded, so it stays as it is today.
-        let written =
-            card.outputs.iter().map(in_copy).filter(|path| {
-                self.scratch.root.join(path).is_file() && !inputs.iter().any(|input| covers(input, path))
-            });
-        let files = was_read.flat_map(|input| expand(&self.scratch.root, None, &input)).chain(written);
+        let written = card.outputs.iter().map(in_copy).filter(|path| {
+            self.scratch.root.join(path).is_file()
+                && !inputs.iter().any(|input| covers(input, path))
+        });
+        let files = was_read
+            .flat_map(|input| expand(&self.scratch.root, None, &input))
+            .chain(written);
         files
             .filter(|file| !recorded.contains(file) && file != SETTINGS_FILE)
             .try_for_each(|file| self.scratch.remove(&file))
@@ -122,9 +162,9 @@ impl Stage<'_> {
                 .ok()
                 .filter(|now| blake3::hash(now).to_string() == input.hash)
         };
-        self.client
-            .content(&input.hash)
-            .or_else(|error| unchanged().ok_or_else(|| lost(&format!("input {}", input.path), error)))
+        self.client.content(&input.hash).or_else(|error| {
+            unchanged().ok_or_else(|| lost(&format!("input {}", input.path), error))
+        })
     }
 }
 

@@ -61,9 +61,18 @@ struct Run<'a> {
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     args.until()?;
-    let client = &if args.detach || args.dry_run { context.client()? } else { context.waiting_client()? };
+    let client = &if args.detach || args.dry_run {
+        context.client()?
+    } else {
+        context.waiting_client()?
+    };
     client.workspace.settings.problem().map_or(Ok(()), Err)?;
-    let within = args.flow.as_ref().map(|flow| start_flow(context, client, flow, args)).transpose()?.flatten();
+    let within = args
+        .flow
+        .as_ref()
+        .map(|flow| start_flow(context, client, flow, args))
+        .transpose()?
+        .flatten();
     if args.detach || args.dry_run {
         return Ok(ExitCode::SUCCESS);
     }
@@ -79,10 +88,20 @@ pub fn work_on(
     stops: &Receiver<i32>,
 ) -> Result<ExitCode> {
     let until = args.until()?;
-    let mut run =
-        Run { client, slots: args.slots.map(NonZeroUsize::get), until, within, resident: None, following: false };
+    let mut run = Run {
+        client,
+        slots: args.slots.map(NonZeroUsize::get),
+        until,
+        within,
+        resident: None,
+        following: false,
+    };
     let mut progress = Progress::new(client, &run.activity()?, within);
-    client.get::<Board>("/v1/board", ())?.conditions.iter().for_each(|reason| progress.show_on_top(reason));
+    client
+        .get::<Board>("/v1/board", ())?
+        .conditions
+        .iter()
+        .for_each(|reason| progress.show_on_top(reason));
     let status = run.work(&mut progress, stops).and_then(|signal| {
         // Otherwise what still runs is not this run's, and goes on.
         let is_cut_short = signal.is_some() || until.is_some_and(|until| Time::now() >= until);
@@ -108,12 +127,20 @@ impl Args {
     }
 
     pub fn of_flow(name: &str) -> Self {
-        Self { flow: Some(name.to_owned()), ..Self::default() }
+        Self {
+            flow: Some(name.to_owned()),
+            ..Self::default()
+        }
     }
 }
 
 /// Returns the run's id, unless it was a dry run.
-fn start_flow(context: &Context, client: &Client, flow: &str, args: &Args) -> Result<Option<CardId>> {
+fn start_flow(
+    context: &Context,
+    client: &Client,
+    flow: &str,
+    args: &Args,
+) -> Result<Option<CardId>> {
     let params = args
         .params
         .iter()
@@ -121,11 +148,23 @@ fn start_flow(context: &Context, client: &Client, flow: &str, args: &Args) -> Re
         .collect::<Result<BTreeMap<_, _>>>()
         .map_err(|error| error.at("-p"))?;
     let request = json!({ "params": params, "date": args.date });
-    for doubt in client.workspace.flows.get(flow).iter().flat_map(|flow| &flow.doubts) {
-        say(format!("warning: {doubt}; {}", doubt.hint().unwrap_or_default()));
+    for doubt in client
+        .workspace
+        .flows
+        .get(flow)
+        .iter()
+        .flat_map(|flow| &flow.doubts)
+    {
+        say(format!(
+            "warning: {doubt}; {}",
+            doubt.hint().unwrap_or_default()
+        ));
     }
     if args.dry_run {
-        context.show(client.post(&route("flows", flow, "/plan"), request)?, |card| print_plan(&card));
+        context.show(
+            client.post(&route("flows", flow, "/plan"), request)?,
+            |card| print_plan(&card),
+        );
         return Ok(None);
     }
     let card: Card = client.post(&route("flows", flow, "/runs"), request)?;
@@ -140,11 +179,15 @@ impl Run<'_> {
     fn work(&mut self, progress: &mut Progress, stops: &Receiver<i32>) -> Result<Option<i32>> {
         loop {
             self.find_engine()?;
-            match self.activity().and_then(|activity| progress.update(&activity).map(|()| activity.busy)) {
+            match self
+                .activity()
+                .and_then(|activity| progress.update(&activity).map(|()| activity.busy))
+            {
                 Ok(true) => {}
                 Ok(false) => return Ok(None),
                 // The attempts are safe, and a full disk often empties again.
-                Err(error) if error.kind() == ErrorKind::Unavailable && self.resident.is_some() => {}
+                Err(error) if error.kind() == ErrorKind::Unavailable && self.resident.is_some() => {
+                }
                 Err(error) => return Err(error),
             }
             if self.until.is_some_and(|until| Time::now() >= until) {
@@ -157,13 +200,27 @@ impl Run<'_> {
     }
 
     fn find_engine(&mut self) -> Result<()> {
-        self.resident.take_if(|resident| resident.host.is_deposed()).into_iter().for_each(Resident::leave);
+        self.resident
+            .take_if(|resident| resident.host.is_deposed())
+            .into_iter()
+            .for_each(Resident::leave);
         if self.resident.is_some() || self.client.servers.is_some() {
             return Ok(());
         }
-        if let Some(holder) = self.client.holder()?.filter(|holder| holder.role != Role::Command) {
+        if let Some(holder) = self
+            .client
+            .holder()?
+            .filter(|holder| holder.role != Role::Command)
+        {
             if !std::mem::replace(&mut self.following, true) {
-                say(format!("following {holder}{}", if self.slots.is_some() { ", which has its own -j" } else { "" }));
+                say(format!(
+                    "following {holder}{}",
+                    if self.slots.is_some() {
+                        ", which has its own -j"
+                    } else {
+                        ""
+                    }
+                ));
             }
             return Ok(());
         }
@@ -172,7 +229,11 @@ impl Run<'_> {
             host => {
                 self.resident = Some(Resident::start(
                     host?,
-                    Share { slots: self.slots, within: self.within, only_tagged: false },
+                    Share {
+                        slots: self.slots,
+                        within: self.within,
+                        only_tagged: false,
+                    },
                     None,
                 )?)
             }
@@ -181,6 +242,9 @@ impl Run<'_> {
     }
 
     fn activity(&self) -> Result<Activity> {
-        self.client.post("/v1/activity", json!({ "until": self.until, "within": self.within }))
+        self.client.post(
+            "/v1/activity",
+            json!({ "until": self.until, "within": self.within }),
+        )
     }
 }

@@ -39,9 +39,12 @@ fn open(counts: &Counts) -> u64 {
 
 impl<'a> Progress<'a> {
     pub fn new(client: &'a Client, start: &Activity, within: Option<CardId>) -> Self {
-        let style =
-            ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed} {wide_msg}").expect("a fixed template");
-        let (bar, chatty) = (ProgressBar::new(0).with_style(style), open(&start.counts) <= FEW_CARDS);
+        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed} {wide_msg}")
+            .expect("a fixed template");
+        let (bar, chatty) = (
+            ProgressBar::new(0).with_style(style),
+            open(&start.counts) <= FEW_CARDS,
+        );
         Self {
             client,
             within,
@@ -62,7 +65,9 @@ impl<'a> Progress<'a> {
         while self.seen < *seq {
             let page: AuditPage = self.client.get("/v1/events", [("after", self.seen)])?;
             self.seen = page.next;
-            page.events.iter().try_for_each(|event| self.notice(event))?;
+            page.events
+                .iter()
+                .try_for_each(|event| self.notice(event))?;
         }
         let finished = ended(counts).saturating_sub(self.ended_before);
         self.bar.set_length(finished + open(counts));
@@ -75,7 +80,9 @@ impl<'a> Progress<'a> {
         if let Change::AlertRaised { reason, .. } = &event.change {
             self.show_on_top(reason);
         }
-        let Some(card) = event.card.filter(|&card| Some(card) >= self.within) else { return Ok(()) };
+        let Some(card) = event.card.filter(|&card| Some(card) >= self.within) else {
+            return Ok(());
+        };
         match event.change {
             Change::Failed { retry_at: None, .. } => _ = self.failed.insert(card),
             Change::Retried { .. } => {
@@ -87,14 +94,23 @@ impl<'a> Progress<'a> {
             _ => return Ok(()),
         }
         let (title, what) = (self.why(card)?.title, describe(&event.change));
-        self.say(&one_line(format!("{:<9} card {card} ({title}): {what}", event.change.kind()).trim_end_matches(": ")));
+        self.say(&one_line(
+            format!("{:<9} card {card} ({title}): {what}", event.change.kind())
+                .trim_end_matches(": "),
+        ));
         Ok(())
     }
 
     /// A fallback that works must not hide why it is in use.
     pub fn show_on_top(&mut self, reason: &Reason) {
-        if matches!(reason.code, Code::HarnessDown | Code::Budget) && self.shown.insert(reason.message.clone()) {
-            self.say(&one_line(&format!("! {}; {}", reason.message, reason.hint.as_deref().unwrap_or_default())));
+        if matches!(reason.code, Code::HarnessDown | Code::Budget)
+            && self.shown.insert(reason.message.clone())
+        {
+            self.say(&one_line(&format!(
+                "! {}; {}",
+                reason.message,
+                reason.hint.as_deref().unwrap_or_default()
+            )));
         }
     }
 
@@ -108,16 +124,26 @@ impl<'a> Progress<'a> {
         self.bar.finish_and_clear();
         let board: Board = self.client.get("/v1/board", ())?;
         self.shown.clear();
-        board.conditions.iter().for_each(|reason| self.show_on_top(reason));
+        board
+            .conditions
+            .iter()
+            .for_each(|reason| self.show_on_top(reason));
         if let Some(run) = self.within {
             let why = self.why(run)?;
             say(in_words(&why));
-            context.show(self.client.get::<Card>(&card_route(&run.to_string(), ""), ())?, drop);
+            context.show(
+                self.client
+                    .get::<Card>(&card_route(&run.to_string(), ""), ())?,
+                drop,
+            );
             return Ok(why.state == CardState::Done);
         }
         let is_parked = |card: &Card| {
             card.state == CardState::Pending
-                && card.reason.as_ref().is_some_and(|reason| board.conditions.contains(reason))
+                && card
+                    .reason
+                    .as_ref()
+                    .is_some_and(|reason| board.conditions.contains(reason))
         };
         let left = board
             .cards
@@ -136,10 +162,23 @@ impl<'a> Progress<'a> {
             + board.counts.blocked
             + board.counts.stuck
             + board.cards.iter().filter(|card| is_parked(card)).count() as u64;
-        for Why { id, title, state, reason, .. } in &problems {
+        for Why {
+            id,
+            title,
+            state,
+            reason,
+            ..
+        } in &problems
+        {
             let reason = reason.clone().unwrap_or_default();
-            let state = if reason.code == Code::DependencyFailed { "stuck".to_owned() } else { state.to_string() };
-            say(one_line(&format!("card {id} ({title}) is {state}: {reason}")));
+            let state = if reason.code == Code::DependencyFailed {
+                "stuck".to_owned()
+            } else {
+                state.to_string()
+            };
+            say(one_line(&format!(
+                "card {id} ({title}) is {state}: {reason}"
+            )));
             reason.hint.inspect(|hint| say(format!("  hint: {hint}")));
         }
         if total > problems.len() as u64 {
@@ -154,7 +193,10 @@ impl<'a> Progress<'a> {
             .find(|card| card.state == CardState::Pending && !card.stuck)
             .filter(|_| problems.is_empty());
         if let Some((card, reason)) = idle.and_then(|card| Some((card, card.reason.as_ref()?))) {
-            say(one_line(&format!("card {} ({}) is left pending: {}", card.id, card.fields.title, reason.message)));
+            say(one_line(&format!(
+                "card {} ({}) is left pending: {}",
+                card.id, card.fields.title, reason.message
+            )));
         }
         say(summary(&board));
         if context.json {

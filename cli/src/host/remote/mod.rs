@@ -34,17 +34,23 @@ impl Host {
             return Err(Error::invalid("only the server has the tag `server`"));
         }
         let (mut heard, now) = (lock(&self.remotes.heard), awake_ms());
-        if heard
-            .get(&worker.name)
-            .is_some_and(|(last, other)| !other.is_empty() && other != instance && now < last + NAMESAKE_WAITS_MS)
-        {
-            return Err(Error::refused(format!("another worker is connected as `{}`", worker.name))
-                .with_hint("give this one a --name"));
+        if heard.get(&worker.name).is_some_and(|(last, other)| {
+            !other.is_empty() && other != instance && now < last + NAMESAKE_WAITS_MS
+        }) {
+            return Err(Error::refused(format!(
+                "another worker is connected as `{}`",
+                worker.name
+            ))
+            .with_hint("give this one a --name"));
         }
         heard.insert(worker.name.clone(), (now, instance.to_owned()));
         drop(heard);
-        let joined = Change::WorkerJoined { worker: Box::new(worker.clone()) };
-        self.engine.command(&Actor::worker(&worker.name), Command::Announce(joined)).map(drop)
+        let joined = Change::WorkerJoined {
+            worker: Box::new(worker.clone()),
+        };
+        self.engine
+            .command(&Actor::worker(&worker.name), Command::Announce(joined))
+            .map(drop)
     }
 
     pub fn bid_farewell(&self, name: &str, instance: &str) -> Result<()> {
@@ -53,22 +59,48 @@ impl Host {
             return Ok(());
         }
         heard.remove(name);
-        let left = Change::WorkerLeft { name: name.to_owned(), reason: None };
-        self.engine.command(&Actor::worker(name), Command::Announce(left)).map(drop)
+        let left = Change::WorkerLeft {
+            name: name.to_owned(),
+            reason: None,
+        };
+        self.engine
+            .command(&Actor::worker(name), Command::Announce(left))
+            .map(drop)
     }
 
     pub(super) fn notice_lost_workers(&self) -> Result<()> {
         let present = |state: &relevo_core::internal::State| -> Vec<_> {
-            state.workers().filter(|worker| worker.lost.is_none()).map(|worker| worker.name.clone()).collect()
+            state
+                .workers()
+                .filter(|worker| worker.lost.is_none())
+                .map(|worker| worker.name.clone())
+                .collect()
         };
-        for name in self.engine.look(present)?.into_iter().filter(|_| self.role == Role::Serve) {
-            let last = lock(&self.remotes.heard).entry(name.clone()).or_insert((awake_ms(), String::new())).0;
+        for name in self
+            .engine
+            .look(present)?
+            .into_iter()
+            .filter(|_| self.role == Role::Serve)
+        {
+            let last = lock(&self.remotes.heard)
+                .entry(name.clone())
+                .or_insert((awake_ms(), String::new()))
+                .0;
             if awake_ms() > last + LOST_AFTER.millis() {
-                let reason =
-                    Reason::new(Code::WorkerLost, format!("the worker `{name}` has been silent for over {LOST_AFTER}"))
-                        .with_hint(format!("start it again; or `relevo ack worker:{name}` forgets it"));
-                self.engine
-                    .command(&Actor::engine(), Command::Announce(Change::WorkerLeft { name, reason: Some(reason) }))?;
+                let reason = Reason::new(
+                    Code::WorkerLost,
+                    format!("the worker `{name}` has been silent for over {LOST_AFTER}"),
+                )
+                .with_hint(format!(
+                    "start it again; or `relevo ack worker:{name}` forgets it"
+                ));
+                self.engine.command(
+                    &Actor::engine(),
+                    Command::Announce(Change::WorkerLeft {
+                        name,
+                        reason: Some(reason),
+                    }),
+                )?;
             }
         }
         Ok(())
@@ -77,7 +109,10 @@ impl Host {
     /// With its lease held, and never twice at once: a worker repeats a request whose answer it has not had.
     fn with_in_hand<T>(&self, attempt: Attempt, act: impl FnOnce() -> Result<T>) -> Result<T> {
         if !lock(&self.remotes.in_hand).insert(attempt) {
-            return Err(Error::new(ErrorKind::Busy, "an earlier request is still at work on this attempt"));
+            return Err(Error::new(
+                ErrorKind::Busy,
+                "an earlier request is still at work on this attempt",
+            ));
         }
         let result = self.while_holding(&[attempt], act);
         lock(&self.remotes.in_hand).remove(&attempt);

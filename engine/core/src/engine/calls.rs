@@ -25,7 +25,12 @@ pub struct ClaimRequest {
 
 impl Default for ClaimRequest {
     fn default() -> Self {
-        Self { queue: DEFAULT_QUEUE.to_owned(), tags: Vec::new(), count: 1, lease: Span::from_secs(60) }
+        Self {
+            queue: DEFAULT_QUEUE.to_owned(),
+            tags: Vec::new(),
+            count: 1,
+            lease: Span::from_secs(60),
+        }
     }
 }
 
@@ -53,7 +58,8 @@ impl Engine {
 
     /// Adds all these cards in one commit, or none. `after` may name the key of any of them.
     pub fn add_all(&self, actor: &Actor, cards: Vec<CardSpec>) -> Result<Vec<CardId>> {
-        self.command(actor, Command::add(cards, None)?).map(Answer::into_cards)
+        self.command(actor, Command::add(cards, None)?)
+            .map(Answer::into_cards)
     }
 
     /// Starts an attempt at each of the best ready cards: highest priority first, then oldest. It does not wait for any.
@@ -69,21 +75,39 @@ impl Engine {
         request: ClaimRequest,
     ) -> Result<(Vec<Result<()>>, Vec<Claim>)> {
         let completions = tokens.into_iter().map(|token| self.completion(token, None));
-        let mut answers =
-            self.submit_all(completions.chain([Ok(Request::new(worker, request.into()))]).collect::<Result<_>>()?)?;
-        let grants = answers.pop().transpose()?.map(Answer::into_grants).unwrap_or_default();
-        Ok((answers.into_iter().map(|answer| answer.map(drop)).collect(), self.describe(worker, grants)?))
+        let mut answers = self.submit_all(
+            completions
+                .chain([Ok(Request::new(worker, request.into()))])
+                .collect::<Result<_>>()?,
+        )?;
+        let grants = answers
+            .pop()
+            .transpose()?
+            .map(Answer::into_grants)
+            .unwrap_or_default();
+        Ok((
+            answers.into_iter().map(|answer| answer.map(drop)).collect(),
+            self.describe(worker, grants)?,
+        ))
     }
 
     /// Gives the attempt's lease a fresh term. It writes nothing.
     pub fn heartbeat(&self, token: &Token) -> Result<()> {
-        self.command(token.actor(), Command::Heartbeat(self.check(token)?)).map(drop)
+        self.command(token.actor(), Command::Heartbeat(self.check(token)?))
+            .map(drop)
     }
 
     /// Records what the attempt is doing, and counts as a heartbeat.
     pub fn milestone(&self, token: &Token, text: &str) -> Result<()> {
-        let milestone = Change::Milestone { text: text.to_owned(), tool: None };
-        self.command(token.actor(), Command::Record(self.check(token)?, milestone)).map(drop)
+        let milestone = Change::Milestone {
+            text: text.to_owned(),
+            tool: None,
+        };
+        self.command(
+            token.actor(),
+            Command::Record(self.check(token)?, milestone),
+        )
+        .map(drop)
     }
 
     /// Ends the attempt well. This crate looks at no files, so it refuses a card with `outputs` or a `check`.
@@ -92,25 +116,38 @@ impl Engine {
     }
 
     /// Completes many attempts in one commit, with a result for each. A token of another board fails the whole call.
-    pub fn complete_all<'a>(&self, tokens: impl IntoIterator<Item = &'a Token>) -> Result<Vec<Result<()>>> {
-        let requests = tokens.into_iter().map(|token| self.completion(token, None)).collect::<Result<_>>()?;
-        Ok(self.submit_all(requests)?.into_iter().map(|answer| answer.map(drop)).collect())
+    pub fn complete_all<'a>(
+        &self,
+        tokens: impl IntoIterator<Item = &'a Token>,
+    ) -> Result<Vec<Result<()>>> {
+        let requests = tokens
+            .into_iter()
+            .map(|token| self.completion(token, None))
+            .collect::<Result<_>>()?;
+        Ok(self
+            .submit_all(requests)?
+            .into_iter()
+            .map(|answer| answer.map(drop))
+            .collect())
     }
 
     /// Ends the attempt as failed. The card is tried again after its backoff, until `max_attempts`.
     pub fn fail(&self, token: &Token, message: &str) -> Result<()> {
         let verdict = Verdict::Failed(Reason::new(Code::WorkerFailed, message));
-        self.command(token.actor(), Command::End(self.check(token)?, verdict)).map(drop)
+        self.command(token.actor(), Command::End(self.check(token)?, verdict))
+            .map(drop)
     }
 
     /// Ends a card and everything under it.
     pub fn cancel(&self, actor: &Actor, card: CardId) -> Result<()> {
-        self.command(actor, Command::Steer(card, Steer::Cancel)).map(drop)
+        self.command(actor, Command::Steer(card, Steer::Cancel))
+            .map(drop)
     }
 
     /// Reopens an ended card, with all its attempts again.
     pub fn retry(&self, actor: &Actor, card: CardId) -> Result<()> {
-        self.command(actor, Command::Steer(card, Steer::Retry)).map(drop)
+        self.command(actor, Command::Steer(card, Steer::Retry))
+            .map(drop)
     }
 
     /// A card as it is now, by id or key.
@@ -129,14 +166,33 @@ impl Engine {
     }
 
     fn completion(&self, token: &Token, summary: Option<&str>) -> Result<Request> {
-        let verdict = Verdict::Done { summary: summary.map(str::to_owned), outputs: Vec::new(), verified: false };
-        Ok(Request::new(token.actor(), Command::End(self.check(token)?, verdict)))
+        let verdict = Verdict::Done {
+            summary: summary.map(str::to_owned),
+            outputs: Vec::new(),
+            verified: false,
+        };
+        Ok(Request::new(
+            token.actor(),
+            Command::End(self.check(token)?, verdict),
+        ))
     }
 }
 
 impl From<ClaimRequest> for Command {
-    fn from(ClaimRequest { queue, tags, count, lease }: ClaimRequest) -> Self {
-        Self::Claim { queue, tags, count, lease }
+    fn from(
+        ClaimRequest {
+            queue,
+            tags,
+            count,
+            lease,
+        }: ClaimRequest,
+    ) -> Self {
+        Self::Claim {
+            queue,
+            tags,
+            count,
+            lease,
+        }
     }
 }
 

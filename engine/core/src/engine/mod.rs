@@ -45,7 +45,13 @@ struct Shared {
 impl Engine {
     /// Opens the store in this folder, creating it if the folder never had one.
     pub fn create(folder: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(folder.as_ref(), Options { create: true, ..Options::default() })
+        Self::open_with(
+            folder.as_ref(),
+            Options {
+                create: true,
+                ..Options::default()
+            },
+        )
     }
 
     /// Opens an existing store. Only one process can hold it: for others this fails at once as `Busy`.
@@ -62,19 +68,32 @@ impl Engine {
         let mut writer = Writer::open(log.clone(), Some(folder.cache_path()), Now::read())?;
         writer.follows = options.follows;
         writer.restore_leases(&folder.take_leases());
-        if let Some(Err(error)) = (!options.follows).then(|| writer.process([].iter(), Now::read())) {
+        if let Some(Err(error)) = (!options.follows).then(|| writer.process([].iter(), Now::read()))
+        {
             tracing::warn!(%error, "cannot rescue expired leases");
         }
-        Ok(Self(Arc::new(Shared { log, secret, writer: Post::start(writer)?, options, folder: Some(folder) })))
+        Ok(Self(Arc::new(Shared {
+            log,
+            secret,
+            writer: Post::start(writer)?,
+            options,
+            folder: Some(folder),
+        })))
     }
 
     fn send<T>(&self, job: impl FnOnce(Sender<T>) -> Job) -> Result<T> {
         let (reply, answer) = bounded(1);
         self.0.writer.deliver(job(reply));
-        answer.recv().ok().ok_or_else(|| Error::unavailable("the engine's writer has stopped"))
+        answer
+            .recv()
+            .ok()
+            .ok_or_else(|| Error::unavailable("the engine's writer has stopped"))
     }
 
-    fn call<T: Send + 'static>(&self, call: impl FnOnce(&mut Writer) -> Result<T> + Send + 'static) -> Result<T> {
+    fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&mut Writer) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.send(|reply| Job::Call(Box::new(move |writer| drop(reply.send(call(writer))))))?
     }
 }

@@ -13,7 +13,11 @@ pub struct Request {
 
 impl Request {
     pub fn new(actor: &Actor, command: Command) -> Self {
-        Self { actor: actor.clone(), id: None, command }
+        Self {
+            actor: actor.clone(),
+            id: None,
+            command,
+        }
     }
 }
 
@@ -151,10 +155,18 @@ pub struct Grant {
 
 impl Answer {
     pub fn into_cards(self) -> Vec<CardId> {
-        if let Self::Cards(ids) | Self::Added(ids, _) = self { ids } else { Vec::new() }
+        if let Self::Cards(ids) | Self::Added(ids, _) = self {
+            ids
+        } else {
+            Vec::new()
+        }
     }
 
     pub fn into_grants(self) -> Vec<Grant> {
-        if let Self::Granted(grants) = self { grants } else { Vec::new() }
+        if let Self::Granted(grants) = self {
+            grants
+        } else {
+            Vec::new()
+        }
     }
 }

@@ -3,7 +3,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Actor, Brief, CardId, CardSpec, Executor, FileRecord, Outcome, Reason, Severity, Span, Time, Usage, Worker,
+    Actor, Brief, CardId, CardSpec, Executor, FileRecord, Outcome, Reason, Severity, Span, Time,
+    Usage, Worker,
 };
 
 /// An event's place in the log, counting up from 1 without gaps.
@@ -43,7 +44,13 @@ pub struct Header<'a> {
 
 impl Event {
     pub(crate) fn header(&self) -> Header<'_> {
-        Header { seq: self.seq, time: self.time, card: self.card, attempt: self.attempt, actor: &self.actor }
+        Header {
+            seq: self.seq,
+            time: self.time,
+            card: self.card,
+            attempt: self.attempt,
+            actor: &self.actor,
+        }
     }
 }
 
@@ -54,7 +61,10 @@ pub struct Creation<'a> {
 }
 
 impl bincode::Encode for Creation<'_> {
-    fn encode<E: bincode::enc::Encoder>(&self, encoder: &mut E) -> Result<(), bincode::error::EncodeError> {
+    fn encode<E: bincode::enc::Encoder>(
+        &self,
+        encoder: &mut E,
+    ) -> Result<(), bincode::error::EncodeError> {
         1u8.encode(encoder)?;
         encode_fields!(encoder, 1 self.fields => large, 2 &self.parent)
     }
@@ -66,12 +76,27 @@ impl bincode::Encode for Creation<'_> {
 #[serde(tag = "verb", rename_all = "snake_case")]
 #[cfg_attr(not(feature = "internal"), non_exhaustive)]
 pub enum Intent {
-    Complete { summary: Option<String>, outputs: Vec<String> },
-    Skip { text: String },
-    Fail { text: String },
-    Ask { text: String },
-    Handoff { agent: String, text: String },
-    Review { approved: bool, text: String },
+    Complete {
+        summary: Option<String>,
+        outputs: Vec<String>,
+    },
+    Skip {
+        text: String,
+    },
+    Fail {
+        text: String,
+    },
+    Ask {
+        text: String,
+    },
+    Handoff {
+        agent: String,
+        text: String,
+    },
+    Review {
+        approved: bool,
+        text: String,
+    },
 }
 
 stored_enum! {

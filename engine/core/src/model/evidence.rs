@@ -57,12 +57,19 @@ pub const NO_PROGRAM: &str = "is not installed, or not on the PATH";
 
 impl StepEnd {
     pub fn silent(exit: Exit) -> Self {
-        Self { exit, tail: String::new(), report: None }
+        Self {
+            exit,
+            tail: String::new(),
+            report: None,
+        }
     }
 
     pub fn went_well(&self) -> bool {
         self.exit == Exit::Status(0)
-            && self.report.as_ref().is_none_or(|report| report.ending == Some(super::ClientEnding::Finished))
+            && self
+                .report
+                .as_ref()
+                .is_none_or(|report| report.ending == Some(super::ClientEnding::Finished))
     }
 }
 
@@ -88,11 +95,21 @@ pub enum Evidence {
     /// An agent finished without reporting. With what was then found, if there was anything to verify.
     Unreported(Box<ClientReport>, Option<Box<Evidence>>),
     /// A reviewer's verdict, with the files under review as they are now.
-    Reviewed { approved: bool, text: String, files: Vec<FileRecord> },
+    Reviewed {
+        approved: bool,
+        text: String,
+        files: Vec<FileRecord>,
+    },
     /// The output does not trace back to this source.
     NotDerived { output: String, source: String },
     /// It has children to wait for.
-    Children { summary: Option<String>, outputs: Vec<String> },
+    Children {
+        summary: Option<String>,
+        outputs: Vec<String>,
+    },
     /// Each declared output, as found after the work.
-    Outputs { found: Vec<(String, Found)>, summary: Option<String> },
+    Outputs {
+        found: Vec<(String, Found)>,
+        summary: Option<String>,
+    },
 }

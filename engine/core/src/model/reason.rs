@@ -4,7 +4,21 @@ use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 /// The stable name of a cause. In JSON it is in snake case.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Encode, Decode)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Encode,
+    Decode,
+)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -160,7 +174,13 @@ impl Code {
         use Code::*;
         matches!(
             self,
-            InputMissing | AgentMissing | SkillMissing | SecretMissing | ChannelMissing | HarnessDown | Budget
+            InputMissing
+                | AgentMissing
+                | SkillMissing
+                | SecretMissing
+                | ChannelMissing
+                | HarnessDown
+                | Budget
         )
     }
 }

@@ -21,7 +21,9 @@ const LONGEST: Span = Span::from_secs(1000 * 365 * 86_400);
 impl Time {
     /// The system's wall clock.
     pub fn now() -> Self {
-        crate::system::SIMULATED.get().map_or_else(|| Utc::now().into(), |now| now.wall)
+        crate::system::SIMULATED
+            .get()
+            .map_or_else(|| Utc::now().into(), |now| now.wall)
     }
 
     /// From milliseconds since 1970.
@@ -104,9 +106,12 @@ impl fmt::Display for Span {
 impl FromStr for Time {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self, Error> {
-        DateTime::parse_from_rfc3339(text).map(Self::from).map_err(|_| {
-            Error::invalid(format!("`{text}` is not a time")).with_hint("write it like 2027-01-03T08:00:00Z")
-        })
+        DateTime::parse_from_rfc3339(text)
+            .map(Self::from)
+            .map_err(|_| {
+                Error::invalid(format!("`{text}` is not a time"))
+                    .with_hint("write it like 2027-01-03T08:00:00Z")
+            })
     }
 }
 
@@ -114,12 +119,19 @@ impl FromStr for Span {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self, Error> {
         let ambiguous = |between: &str| {
-            Error::invalid(format!("`{text}` could be {between}")).with_hint("write the units out, like 5 minutes")
+            Error::invalid(format!("`{text}` could be {between}"))
+                .with_hint("write the units out, like 5 minutes")
         };
         let (trimmed, lowered) = (text.trim(), text.trim().to_lowercase());
-        let plain = match (lowered.strip_prefix("pt"), &lowered.split(':').collect::<Vec<_>>()[..]) {
+        let plain = match (
+            lowered.strip_prefix("pt"),
+            &lowered.split(':').collect::<Vec<_>>()[..],
+        ) {
             (Some(iso), _) => iso.to_owned(),
-            _ if trimmed.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") => {
+            _ if trimmed
+                .split(|c: char| !c.is_alphabetic())
+                .any(|unit| unit == "M") =>
+            {
                 return Err(ambiguous("minutes or months"));
             }
             (_, [first, _]) if first.parse::<u32>().is_ok() => {
@@ -129,8 +141,15 @@ impl FromStr for Span {
             _ => lowered.replace(" and ", " ").replace(", ", " "),
         };
         // Before three digits, a comma may as well be for thousands.
-        let is_decimal = plain.split(',').skip(1).all(|rest| rest.bytes().take_while(u8::is_ascii_digit).count() < 3);
-        match humantime::parse_duration(&if is_decimal { plain.replace(',', ".") } else { plain }) {
+        let is_decimal = plain
+            .split(',')
+            .skip(1)
+            .all(|rest| rest.bytes().take_while(u8::is_ascii_digit).count() < 3);
+        match humantime::parse_duration(&if is_decimal {
+            plain.replace(',', ".")
+        } else {
+            plain
+        }) {
             Ok(duration) if duration <= LONGEST.into() => Ok(Self(duration.as_millis() as u64)),
             _ => Err(Error::invalid(format!("`{text}` is not a duration"))
                 .with_hint("write a number and a unit, like 500ms, 90s, 15m, 2h or 7d")),

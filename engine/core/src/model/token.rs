@@ -43,15 +43,24 @@ pub struct Secret(pub(crate) [u8; 32]);
 
 impl Secret {
     pub fn issue(&self, attempt: Attempt, actor: &Actor) -> Token {
-        Token { attempt, actor: actor.clone(), mac: self.mac(attempt, actor) }
+        Token {
+            attempt,
+            actor: actor.clone(),
+            mac: self.mac(attempt, actor),
+        }
     }
 
     pub fn check(&self, token: &Token) -> Result<Attempt> {
-        if token.mac == self.mac(token.attempt, &token.actor) { Ok(token.attempt) } else { Err(not_a_token()) }
+        if token.mac == self.mac(token.attempt, &token.actor) {
+            Ok(token.attempt)
+        } else {
+            Err(not_a_token())
+        }
     }
 
     fn mac(&self, attempt: Attempt, actor: &Actor) -> u128 {
-        let mut hasher = SipHasher24::new_with_key(self.0.first_chunk().expect("a secret has 32 bytes"));
+        let mut hasher =
+            SipHasher24::new_with_key(self.0.first_chunk().expect("a secret has 32 bytes"));
         hasher.write(&(u64::from(attempt.card) << 32 | u64::from(attempt.number)).to_le_bytes());
         hasher.write(actor.0.as_bytes());
         hasher.finish128().as_u128()
@@ -78,7 +87,8 @@ internal! {
 }
 
 fn not_a_token() -> Error {
-    Error::refused("this token was not issued by this board").with_hint("pass the `token` of a claim exactly as given")
+    Error::refused("this token was not issued by this board")
+        .with_hint("pass the `token` of a claim exactly as given")
 }
 
 impl fmt::Display for Token {
@@ -93,7 +103,11 @@ impl fmt::Display for Token {
         text.resize(start + 2 * actor.len(), 0);
         const_hex::encode_to_slice(actor, &mut text[start..]).map_err(|_| fmt::Error)?;
         text.push(b'.');
-        text.extend_from_slice(const_hex::Buffer::<16>::new().format(&self.mac.to_be_bytes()).as_bytes());
+        text.extend_from_slice(
+            const_hex::Buffer::<16>::new()
+                .format(&self.mac.to_be_bytes())
+                .as_bytes(),
+        );
         f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)
     }
 }
@@ -109,14 +123,18 @@ impl FromStr for Token {
     fn from_str(text: &str) -> Result<Self> {
         let parse = || {
             let mut parts = text.trim_ascii().as_bytes().splitn(4, |&byte| byte == b'.');
-            let (card, number, actor, mac) = (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
+            let (card, number, actor, mac) =
+                (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
             let (whole, mut name) = (
                 |digits| str::from_utf8(digits).ok()?.parse().ok(),
                 SmallVec::<[u8; 64]>::from_elem(0, actor.len() / 2),
             );
             const_hex::decode_to_slice(actor, &mut name).ok()?;
             Some(Self {
-                attempt: Attempt { card: whole(card)?, number: whole(number)? },
+                attempt: Attempt {
+                    card: whole(card)?,
+                    number: whole(number)?,
+                },
                 actor: Actor(str::from_utf8(&name).ok()?.into()),
                 mac: u128::from_be_bytes(const_hex::decode_to_array(mac).ok()?),
             })

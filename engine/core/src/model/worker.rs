@@ -41,7 +41,10 @@ pub struct Assignee {
 
 impl Taker {
     pub fn server() -> Self {
-        Self { tags: vec![SERVER_TAG.to_owned()], only_tagged: false }
+        Self {
+            tags: vec![SERVER_TAG.to_owned()],
+            only_tagged: false,
+        }
     }
 
     pub fn is_server(&self) -> bool {

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 
 use super::{Decision, validate};
 use crate::error::{Error, Result};
-use crate::model::{Attempt, CardId, CardRef, CardSpec, Change, Command, RUN_PLACEHOLDER, ValidCards, composed};
+use crate::model::{
+    Attempt, CardId, CardRef, CardSpec, Change, Command, RUN_PLACEHOLDER, ValidCards, composed,
+};
 
 /// A card of the batch that does not exist yet.
 struct NewCard {
@@ -15,58 +17,104 @@ struct NewCard {
 
 impl Command {
     pub fn add(cards: Vec<CardSpec>, parent: Option<Attempt>) -> Result<Self> {
-        Ok(Self::Add { cards: validate_all(cards)?, parent })
+        Ok(Self::Add {
+            cards: validate_all(cards)?,
+            parent,
+        })
     }
 
     pub fn trigger(change: Change, run: Option<CardSpec>) -> Result<Self> {
-        Ok(Self::Trigger(change, run.map(|card| validate_all(vec![card])).transpose()?))
+        Ok(Self::Trigger(
+            change,
+            run.map(|card| validate_all(vec![card])).transpose()?,
+        ))
     }
 }
 
 fn validate_all(cards: Vec<CardSpec>) -> Result<ValidCards> {
-    cards.iter().enumerate().try_for_each(|(index, card)| validate(card).map_err(|error| error.at_index(index)))?;
+    cards
+        .iter()
+        .enumerate()
+        .try_for_each(|(index, card)| validate(card).map_err(|error| error.at_index(index)))?;
     Ok(ValidCards(cards))
 }
 
 /// A run's id is known only now. Commands are left alone: nothing is ever pasted into them.
 fn fill_run(card: &mut CardSpec, id: &str) {
     let CardSpec {
-        title, body, body_file, dir, each, inputs, outputs, derives_from, locks, labels, env, steps, ..
+        title,
+        body,
+        body_file,
+        dir,
+        each,
+        inputs,
+        outputs,
+        derives_from,
+        locks,
+        labels,
+        env,
+        steps,
+        ..
     } = card;
-    let texts = [body, body_file, dir, each]
-        .into_iter()
-        .flatten()
-        .chain([inputs, outputs, derives_from, locks, labels].into_iter().flatten());
-    texts.chain(env.values_mut()).chain([title]).for_each(|text| *text = text.replace(RUN_PLACEHOLDER, id));
+    let texts = [body, body_file, dir, each].into_iter().flatten().chain(
+        [inputs, outputs, derives_from, locks, labels]
+            .into_iter()
+            .flatten(),
+    );
+    texts
+        .chain(env.values_mut())
+        .chain([title])
+        .for_each(|text| *text = text.replace(RUN_PLACEHOLDER, id));
     steps.iter_mut().for_each(|step| fill_run(step, id));
 }
 
 impl Decision<'_> {
-    pub(super) fn add(&mut self, cards: &[CardSpec], parent: Option<Attempt>) -> Result<Vec<CardId>> {
-        parent.map(|attempt| self.require_current(attempt)).transpose()?;
+    pub(super) fn add(
+        &mut self,
+        cards: &[CardSpec],
+        parent: Option<Attempt>,
+    ) -> Result<Vec<CardId>> {
+        parent
+            .map(|attempt| self.require_current(attempt))
+            .transpose()?;
         let parent = parent.map(|attempt| attempt.card);
         if cards.len() > (CardId::MAX - self.state.card_count()) as usize {
-            return Err(Error::refused(format!("a board holds at most {} cards", CardId::MAX)));
+            return Err(Error::refused(format!(
+                "a board holds at most {} cards",
+                CardId::MAX
+            )));
         }
         let first = self.state.card_count() + 1;
-        let (mut ids, mut new, mut new_keys) = (Vec::with_capacity(cards.len()), Vec::new(), HashMap::new());
+        let (mut ids, mut new, mut new_keys) =
+            (Vec::with_capacity(cards.len()), Vec::new(), HashMap::new());
         for (index, card) in cards.iter().enumerate() {
             let next = first + new.len() as CardId;
             let id = match &card.key {
-                Some(key) => {
-                    self.state.index.card(parent, key).unwrap_or_else(|| *new_keys.entry(composed(key)).or_insert(next))
-                }
+                Some(key) => self
+                    .state
+                    .index
+                    .card(parent, key)
+                    .unwrap_or_else(|| *new_keys.entry(composed(key)).or_insert(next)),
                 None => next,
             };
             if id == next {
-                new.push(NewCard { index, after: Vec::new() });
+                new.push(NewCard {
+                    index,
+                    after: Vec::new(),
+                });
             } else if id >= first && cards[new[(id - first) as usize].index] != *card {
                 let key = card.key.as_deref().unwrap_or_default();
-                return Err(Error::invalid(format!("the key `{key}` is given to two different cards")).at_index(index));
+                return Err(Error::invalid(format!(
+                    "the key `{key}` is given to two different cards"
+                ))
+                .at_index(index));
             }
             ids.push(id);
         }
-        for card in new.iter_mut().filter(|card| !cards[card.index].after.is_empty()) {
+        for card in new
+            .iter_mut()
+            .filter(|card| !cards[card.index].after.is_empty())
+        {
             let found = self.resolve_dependencies(&cards[card.index].after, parent, &new_keys);
             card.after = found.map_err(|error| error.at_index(card.index))?;
         }
@@ -75,7 +123,8 @@ impl Decision<'_> {
             self.require_room(parent, new.len())?;
             for card in &new {
                 let existing = card.after.iter().copied().filter(|&id| id < first);
-                self.refuse_endless_wait(parent, existing).map_err(|error| error.at_index(card.index))?;
+                self.refuse_endless_wait(parent, existing)
+                    .map_err(|error| error.at_index(card.index))?;
             }
         }
         for (id, NewCard { index, after }) in (first..).zip(new) {
@@ -98,11 +147,19 @@ impl Decision<'_> {
         new_keys: &HashMap<String, CardId>,
     ) -> Result<Vec<CardId>> {
         let find = |name: &CardRef| {
-            let new = if let CardRef::Key(key) = name { new_keys.get(&composed(key)).copied() } else { None };
-            new.or_else(|| self.state.find(parent, name)).or_else(|| self.state.find(None, name)).ok_or_else(|| {
-                Error::invalid(format!("`after` names `{name}`, and no card has that id or key"))
+            let new = if let CardRef::Key(key) = name {
+                new_keys.get(&composed(key)).copied()
+            } else {
+                None
+            };
+            new.or_else(|| self.state.find(parent, name))
+                .or_else(|| self.state.find(None, name))
+                .ok_or_else(|| {
+                    Error::invalid(format!(
+                        "`after` names `{name}`, and no card has that id or key"
+                    ))
                     .with_hint("add that card first, or in the same import with that `key`")
-            })
+                })
         };
         let mut ids = after.iter().map(find).collect::<Result<Vec<_>>>()?;
         ids.sort_unstable();
@@ -111,8 +168,15 @@ impl Decision<'_> {
     }
 
     /// `waiter` and its ancestors would wait for these cards, so none of them may be waiting for those.
-    pub(super) fn refuse_endless_wait(&self, waiter: CardId, mut awaited: impl Iterator<Item = CardId>) -> Result<()> {
-        let waiters: Vec<_> = [waiter].into_iter().chain(self.state.ancestors(waiter)).collect();
+    pub(super) fn refuse_endless_wait(
+        &self,
+        waiter: CardId,
+        mut awaited: impl Iterator<Item = CardId>,
+    ) -> Result<()> {
+        let waiters: Vec<_> = [waiter]
+            .into_iter()
+            .chain(self.state.ancestors(waiter))
+            .collect();
         match awaited.find_map(|id| self.state.waits_for(id, &waiters, false)) {
             Some(path) => {
                 let path: Vec<_> = path.iter().map(CardId::to_string).collect();
@@ -120,7 +184,9 @@ impl Decision<'_> {
                     "`after` would make a cycle: this card -> {} -> this card",
                     path.join(" -> ")
                 ))
-                .with_hint("each of those cards waits for the next, so none could end; remove one link"))
+                .with_hint(
+                    "each of those cards waits for the next, so none could end; remove one link",
+                ))
             }
             None => Ok(()),
         }
@@ -132,13 +198,31 @@ impl Decision<'_> {
         }
         let (children, depth) = (self.policy.max_children, self.policy.max_depth);
         if self.state.children(parent).len() + count > children {
-            return Err(Error::refused(format!("card {parent} would pass the limit of {children} children"))
-                .with_hint("finish with the children it has, or raise `limits.children` in relevo.toml"));
+            return Err(Error::refused(format!(
+                "card {parent} would pass the limit of {children} children"
+            ))
+            .with_hint(
+                "finish with the children it has, or raise `limits.children` in relevo.toml",
+            ));
         }
-        let is_agent = |id| matches!(self.state.lane_of(id).executor, crate::model::Executor::Agent(_));
-        if self.state.ancestors(parent).filter(|&id| is_agent(id)).count() + 2 > depth {
-            return Err(Error::refused(format!("a child of card {parent} would pass the limit of {depth} levels"))
-                .with_hint("do the work in this card, or raise `limits.depth` in relevo.toml"));
+        let is_agent = |id| {
+            matches!(
+                self.state.lane_of(id).executor,
+                crate::model::Executor::Agent(_)
+            )
+        };
+        if self
+            .state
+            .ancestors(parent)
+            .filter(|&id| is_agent(id))
+            .count()
+            + 2
+            > depth
+        {
+            return Err(Error::refused(format!(
+                "a child of card {parent} would pass the limit of {depth} levels"
+            ))
+            .with_hint("do the work in this card, or raise `limits.depth` in relevo.toml"));
         }
         Ok(())
     }
@@ -156,18 +240,27 @@ fn refuse_cycle(new: &[NewCard], first: CardId, cards: &[CardSpec]) -> Result<()
     for start in (0..new.len()).filter(|&at| !new[at].after.is_empty()) {
         let mut path = vec![(start, 0)];
         while let Some((at, edge)) = path.pop() {
-            let Some(&dependency) = new[at].after.get(edge).filter(|_| marks[at] != Mark::Clear) else {
+            let Some(&dependency) = new[at].after.get(edge).filter(|_| marks[at] != Mark::Clear)
+            else {
                 marks[at] = Mark::Clear;
                 continue;
             };
             marks[at] = Mark::OnPath;
             path.push((at, edge + 1));
-            match dependency.checked_sub(first).map(|next| (next as usize, marks[next as usize])) {
+            match dependency
+                .checked_sub(first)
+                .map(|next| (next as usize, marks[next as usize]))
+            {
                 Some((next, Mark::Unseen)) => path.push((next, 0)),
                 Some((next, Mark::OnPath)) => {
-                    let cycle = path.iter().map(|&(at, _)| at).skip_while(|&at| at != next).chain([next]);
-                    let keys: Vec<_> =
-                        cycle.map(|at| cards[new[at].index].key.as_deref().unwrap_or_default()).collect();
+                    let cycle = path
+                        .iter()
+                        .map(|&(at, _)| at)
+                        .skip_while(|&at| at != next)
+                        .chain([next]);
+                    let keys: Vec<_> = cycle
+                        .map(|at| cards[new[at].index].key.as_deref().unwrap_or_default())
+                        .collect();
                     return Err(cycle_error(&keys).at_index(new[next].index));
                 }
                 _ => {}
@@ -181,7 +274,11 @@ fn cycle_error(keys: &[&str]) -> Error {
     const SHOWN: usize = 20;
     let path = match keys.len().checked_sub(2 * SHOWN) {
         Some(hidden @ 1..) => {
-            format!("{} -> ({hidden} more) -> {}", keys[..SHOWN].join(" -> "), keys[SHOWN + hidden..].join(" -> "))
+            format!(
+                "{} -> ({hidden} more) -> {}",
+                keys[..SHOWN].join(" -> "),
+                keys[SHOWN + hidden..].join(" -> ")
+            )
         }
         _ => keys.join(" -> "),
     };

@@ -23,7 +23,8 @@ pub use validate::validate;
 
 use crate::error::{Error, Result};
 use crate::model::{
-    Actor, Answer, Attempt, CardId, CardSpec, CardState, Change, Command, Creation, Event, Header, Request, Verdict,
+    Actor, Answer, Attempt, CardId, CardSpec, CardState, Change, Command, Creation, Event, Header,
+    Request, Verdict,
 };
 use crate::state::State;
 use crate::store::FrameBuilder;
@@ -38,7 +39,11 @@ pub struct Policy {
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { max_children: 100, max_wakes: 200, max_depth: 3 }
+        Self {
+            max_children: 100,
+            max_wakes: 200,
+            max_depth: 3,
+        }
     }
 }
 
@@ -51,8 +56,14 @@ pub struct Decision<'a> {
 
 impl Decision<'_> {
     pub fn request(&mut self, request: &Request) -> Result<Answer> {
-        let receipt = request.id.as_ref().map(|id| format!("{} {id}", request.actor));
-        if let Some(answer) = receipt.as_ref().and_then(|receipt| self.state.index.receipt(receipt)) {
+        let receipt = request
+            .id
+            .as_ref()
+            .map(|id| format!("{} {id}", request.actor));
+        if let Some(answer) = receipt
+            .as_ref()
+            .and_then(|receipt| self.state.index.receipt(receipt))
+        {
             return Ok(answer);
         }
         if self.actor != request.actor {
@@ -72,27 +83,54 @@ impl Decision<'_> {
         match command {
             Command::Add { cards, parent } => {
                 let before = self.state.card_count();
-                self.add(&cards.0, *parent).map(|ids| Answer::Added(ids, self.state.card_count() - before))
+                self.add(&cards.0, *parent)
+                    .map(|ids| Answer::Added(ids, self.state.card_count() - before))
             }
-            Command::Claim { queue, tags, count, lease } => {
-                self.claim(queue, tags, *count, *lease).map(Answer::Granted)
+            Command::Claim {
+                queue,
+                tags,
+                count,
+                lease,
+            } => self.claim(queue, tags, *count, *lease).map(Answer::Granted),
+            Command::Offer {
+                executors,
+                taker,
+                within,
+                count,
+            } => Ok(Answer::Cards(self.offer(executors, taker, *within, *count))),
+            Command::Take {
+                card,
+                seen,
+                assignee,
+            } => self
+                .take(*card, *seen, assignee.as_ref())
+                .map(|grant| Answer::Granted(vec![grant])),
+            Command::Block { card, seen, reason } => {
+                self.block(*card, *seen, reason).map(|()| self.now(*card))
             }
-            Command::Offer { executors, taker, within, count } => {
-                Ok(Answer::Cards(self.offer(executors, taker, *within, *count)))
-            }
-            Command::Take { card, seen, assignee } => {
-                self.take(*card, *seen, assignee.as_ref()).map(|grant| Answer::Granted(vec![grant]))
-            }
-            Command::Block { card, seen, reason } => self.block(*card, *seen, reason).map(|()| self.now(*card)),
             Command::Unblock { card, seen } => self.unblock(*card, *seen).map(|()| self.now(*card)),
-            Command::Heartbeat(attempt) => self.sign_of_life(*attempt).map(|()| self.now(attempt.card)),
-            Command::Record(attempt, change) => self.record(*attempt, change).map(|()| self.now(attempt.card)),
-            Command::Report(attempt, intent) => self.report(*attempt, intent).map(|()| self.now(attempt.card)),
-            Command::End(attempt, verdict) => self.end(*attempt, verdict).map(|()| self.now(attempt.card)),
-            Command::CompleteIfPlain(attempt, _) if !self.state.closes_on_its_word(*attempt) => Ok(Answer::Nothing),
+            Command::Heartbeat(attempt) => {
+                self.sign_of_life(*attempt).map(|()| self.now(attempt.card))
+            }
+            Command::Record(attempt, change) => self
+                .record(*attempt, change)
+                .map(|()| self.now(attempt.card)),
+            Command::Report(attempt, intent) => self
+                .report(*attempt, intent)
+                .map(|()| self.now(attempt.card)),
+            Command::End(attempt, verdict) => {
+                self.end(*attempt, verdict).map(|()| self.now(attempt.card))
+            }
+            Command::CompleteIfPlain(attempt, _) if !self.state.closes_on_its_word(*attempt) => {
+                Ok(Answer::Nothing)
+            }
             Command::CompleteIfPlain(attempt, summary) => self.decide(&Command::End(
                 *attempt,
-                Verdict::Done { summary: summary.clone(), outputs: Vec::new(), verified: false },
+                Verdict::Done {
+                    summary: summary.clone(),
+                    outputs: Vec::new(),
+                    verified: false,
+                },
             )),
             Command::Stopped(attempt) => self.stopped(*attempt).map(|()| self.now(attempt.card)),
             Command::Steer(card, steer) => self.steer(*card, steer).map(|()| self.now(*card)),
@@ -118,9 +156,18 @@ impl Decision<'_> {
     }
 
     fn write(&mut self, card: Option<CardId>, attempt: Option<u32>, change: Change) {
-        let previous = card.filter(|&id| id <= self.state.card_count()).map_or(0, |id| self.state.cards[id].last);
+        let previous = card
+            .filter(|&id| id <= self.state.card_count())
+            .map_or(0, |id| self.state.cards[id].last);
         let (seq, time) = (self.state.seq() + 1, self.state.now.wall);
-        let event = Event { seq, time, change, card, attempt, actor: self.actor.clone() };
+        let event = Event {
+            seq,
+            time,
+            change,
+            card,
+            attempt,
+            actor: self.actor.clone(),
+        };
         self.frames.push(event.header(), previous, &event.change);
         self.state.apply(&event);
     }
@@ -156,7 +203,10 @@ impl Decision<'_> {
             CardState::Running => format!("attempt {} holds the card now", record.attempts),
             state => format!("the card is {state}"),
         };
-        Err(Error::refused(format!("attempt {number} of card {card} is over: {now}"))
-            .with_hint(format!("stop working on it; `relevo events --card {card}` shows what happened")))
+        Err(
+            Error::refused(format!("attempt {number} of card {card} is over: {now}")).with_hint(
+                format!("stop working on it; `relevo events --card {card}` shows what happened"),
+            ),
+        )
     }
 }

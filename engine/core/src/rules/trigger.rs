@@ -5,24 +5,36 @@ use crate::error::{Error, Result};
 use crate::model::{Answer, Change, ValidCards};
 
 impl Decision<'_> {
-    pub(super) fn trigger(&mut self, change: &Change, cards: Option<&ValidCards>) -> Result<Answer> {
-        let flow =
-            change.triggered_flow().ok_or_else(|| Error::invalid(format!("`{}` is no trigger", change.kind())))?;
+    pub(super) fn trigger(
+        &mut self,
+        change: &Change,
+        cards: Option<&ValidCards>,
+    ) -> Result<Answer> {
+        let flow = change
+            .triggered_flow()
+            .ok_or_else(|| Error::invalid(format!("`{}` is no trigger", change.kind())))?;
         let mark = self.state.root.flows.get(flow);
         let is_repeat = match change {
             Change::ScheduleFired { planned, .. } | Change::ScheduleSkipped { planned, .. } => {
                 mark.is_some_and(|mark| *planned <= mark.scheduled_until)
             }
             Change::FileSeen { path, hash, .. } => {
-                mark.and_then(|mark| mark.files.get(path)).map(|(known, _)| known) == hash.as_ref()
+                mark.and_then(|mark| mark.files.get(path))
+                    .map(|(known, _)| known)
+                    == hash.as_ref()
             }
             _ => false,
         };
         if is_repeat {
             return Ok(Answer::Nothing);
         }
-        let (ids, mut change) =
-            (cards.map(|cards| self.add(&cards.0, None)).transpose()?.unwrap_or_default(), change.clone());
+        let (ids, mut change) = (
+            cards
+                .map(|cards| self.add(&cards.0, None))
+                .transpose()?
+                .unwrap_or_default(),
+            change.clone(),
+        );
         if let (Change::ScheduleFired { run, .. } | Change::FileSeen { run, .. }, Some(&id)) =
             (&mut change, ids.first())
         {

@@ -16,12 +16,20 @@ pub fn validate(card: &CardSpec) -> Result<()> {
     within("`title`", &card.title, TITLE_LIMIT)?;
     within_text_limit("`body`", card.body.as_deref().unwrap_or_default())?;
     if card.body.is_some() && card.body_file.is_some() {
-        return Err(Error::invalid("a card takes `body` or `body_file`, not both"));
+        return Err(Error::invalid(
+            "a card takes `body` or `body_file`, not both",
+        ));
     }
     if card.after.len() > DEPENDENCY_LIMIT {
-        return Err(Error::invalid(format!("`after` passes the limit of {DEPENDENCY_LIMIT} dependencies")));
+        return Err(Error::invalid(format!(
+            "`after` passes the limit of {DEPENDENCY_LIMIT} dependencies"
+        )));
     }
-    if let Some(key) = card.key.as_ref().filter(|key| key.bytes().all(|byte| byte.is_ascii_digit())) {
+    if let Some(key) = card
+        .key
+        .as_ref()
+        .filter(|key| key.bytes().all(|byte| byte.is_ascii_digit()))
+    {
         return Err(Error::invalid(format!(
             "`key` cannot be `{key}`: it needs something besides digits, to differ from an id"
         )));
@@ -29,40 +37,63 @@ pub fn validate(card: &CardSpec) -> Result<()> {
     if card.max_attempts == Some(0) {
         return Err(Error::invalid("`max_attempts` must be at least 1"));
     }
-    if let Some((field, _)) =
-        [("timeout", card.timeout), ("silence", card.silence)].iter().find(|(_, span)| *span == Some(Span::default()))
+    if let Some((field, _)) = [("timeout", card.timeout), ("silence", card.silence)]
+        .iter()
+        .find(|(_, span)| *span == Some(Span::default()))
     {
-        return Err(Error::invalid(format!("`{field}` must be longer than zero")));
+        return Err(Error::invalid(format!(
+            "`{field}` must be longer than zero"
+        )));
     }
-    if card.budget.is_some_and(|dollars| !dollars.is_finite() || dollars <= 0.0) {
-        return Err(Error::invalid("`budget` must be a number of dollars above zero"));
+    if card
+        .budget
+        .is_some_and(|dollars| !dollars.is_finite() || dollars <= 0.0)
+    {
+        return Err(Error::invalid(
+            "`budget` must be a number of dollars above zero",
+        ));
     }
-    if let Some(other) = card.isolation.as_ref().filter(|isolation| *isolation != "worktree") {
-        return Err(
-            Error::invalid(format!("`isolation` cannot be `{other}`")).with_hint("its only value is `worktree`")
-        );
+    if let Some(other) = card
+        .isolation
+        .as_ref()
+        .filter(|isolation| *isolation != "worktree")
+    {
+        return Err(Error::invalid(format!("`isolation` cannot be `{other}`"))
+            .with_hint("its only value is `worktree`"));
     }
     validate_executor(card)?;
     validate_texts(card)
 }
 
 fn validate_executor(card: &CardSpec) -> Result<()> {
-    let executors = [("run", &card.run), ("agent", &card.agent), ("notify", &card.notify), ("queue", &card.queue)];
+    let executors = [
+        ("run", &card.run),
+        ("agent", &card.agent),
+        ("notify", &card.notify),
+        ("queue", &card.queue),
+    ];
     let mut given = executors.iter().filter(|(_, value)| value.is_some());
     match (given.next(), given.next()) {
-        (Some((first, _)), Some((second, _))) => {
-            Err(Error::invalid(format!("a card takes `{first}` or `{second}`, not both")))
-        }
+        (Some((first, _)), Some((second, _))) => Err(Error::invalid(format!(
+            "a card takes `{first}` or `{second}`, not both"
+        ))),
         _ => Ok(()),
     }
 }
 
 fn validate_texts(card: &CardSpec) -> Result<()> {
-    for (field, command) in [("`run`", &card.run), ("`when`", &card.when), ("`check`", &card.check)] {
+    for (field, command) in [
+        ("`run`", &card.run),
+        ("`when`", &card.when),
+        ("`check`", &card.check),
+    ] {
         if let Some(command) = command {
-            within(field, command, ARGUMENT_LIMIT).map_err(|error| error.with_hint("put the commands in a script"))?;
+            within(field, command, ARGUMENT_LIMIT)
+                .map_err(|error| error.with_hint("put the commands in a script"))?;
             if command.trim().is_empty() || command.contains('\0') {
-                return Err(Error::invalid(format!("{field} must be a command, without NUL bytes")));
+                return Err(Error::invalid(format!(
+                    "{field} must be a command, without NUL bytes"
+                )));
             }
         }
     }
@@ -87,19 +118,27 @@ fn validate_texts(card: &CardSpec) -> Result<()> {
         ("`needs`", &card.needs),
         ("`skills`", &card.skills),
     ];
-    single.iter().try_for_each(|(field, name)| name.iter().try_for_each(|name| validate_name(field, name)))?;
-    lists.iter().try_for_each(|(field, names)| names.iter().try_for_each(|name| validate_name(field, name)))?;
+    single.iter().try_for_each(|(field, name)| {
+        name.iter().try_for_each(|name| validate_name(field, name))
+    })?;
+    lists.iter().try_for_each(|(field, names)| {
+        names.iter().try_for_each(|name| validate_name(field, name))
+    })?;
     for (name, value) in &card.env {
         within("a variable in `env`", value, ARGUMENT_LIMIT)?;
         if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
-            return Err(Error::invalid(format!("`env` cannot hold the variable {name:?}")));
+            return Err(Error::invalid(format!(
+                "`env` cannot hold the variable {name:?}"
+            )));
         }
         if name.starts_with("RELEVO_")
             && !["RELEVO_PARAM_", "RELEVO_ITEM", "RELEVO_TASK", "RELEVO_DATE"]
                 .iter()
                 .any(|allowed| name.starts_with(allowed))
         {
-            return Err(Error::invalid(format!("`env` cannot set {name}: the engine sets the RELEVO_ variables")));
+            return Err(Error::invalid(format!(
+                "`env` cannot set {name}: the engine sets the RELEVO_ variables"
+            )));
         }
     }
     Ok(())
@@ -107,7 +146,9 @@ fn validate_texts(card: &CardSpec) -> Result<()> {
 
 pub fn validate_name(field: &str, name: &str) -> Result<()> {
     if name.trim().is_empty() || name.contains(['\n', '\r', '\0']) {
-        return Err(Error::invalid(format!("{field} cannot hold {name:?}: it must be one line, and not blank")));
+        return Err(Error::invalid(format!(
+            "{field} cannot hold {name:?}: it must be one line, and not blank"
+        )));
     }
     within(field, name, TITLE_LIMIT)
 }
@@ -118,8 +159,15 @@ pub fn within_text_limit(what: &str, text: &str) -> Result<()> {
 
 fn within(what: &str, text: &str, limit: usize) -> Result<()> {
     if text.len() > limit {
-        let limit = if limit >= 1 << 20 { format!("{} MiB", limit >> 20) } else { format!("{} KiB", limit >> 10) };
-        return Err(Error::invalid(format!("{what} has {} bytes, past the limit of {limit}", text.len())));
+        let limit = if limit >= 1 << 20 {
+            format!("{} MiB", limit >> 20)
+        } else {
+            format!("{} KiB", limit >> 10)
+        };
+        return Err(Error::invalid(format!(
+            "{what} has {} bytes, past the limit of {limit}",
+            text.len()
+        )));
     }
     Ok(())
 }

@@ -20,14 +20,26 @@ impl Context {
     pub fn apply(&mut self, change: &Change) {
         match change {
             Change::MemoryWritten { files, .. } | Change::MemoryEdited { files, .. } => {
-                let inside = files.iter().filter(|file| file.path.starts_with(".memory/"));
-                self.memory.extend(inside.map(|file| (file.path.clone(), file.hash.clone())));
+                let inside = files
+                    .iter()
+                    .filter(|file| file.path.starts_with(".memory/"));
+                self.memory
+                    .extend(inside.map(|file| (file.path.clone(), file.hash.clone())));
                 if let Change::MemoryEdited { removed, .. } = change {
-                    removed.iter().for_each(|path| drop(self.memory.remove(path)));
+                    removed
+                        .iter()
+                        .for_each(|path| drop(self.memory.remove(path)));
                 }
             }
-            Change::Briefed { brief } => self.skills_used.get_or_insert_default().extend(brief.skills.iter().cloned()),
-            Change::SkillLoaded { name, .. } => drop(self.skills_used.get_or_insert_default().insert(name.clone())),
+            Change::Briefed { brief } => self
+                .skills_used
+                .get_or_insert_default()
+                .extend(brief.skills.iter().cloned()),
+            Change::SkillLoaded { name, .. } => drop(
+                self.skills_used
+                    .get_or_insert_default()
+                    .insert(name.clone()),
+            ),
             _ => {}
         }
     }

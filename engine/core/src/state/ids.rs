@@ -28,7 +28,9 @@ impl Encode for IdSet {
         let mut compact = self.0.clone();
         compact.optimize();
         let mut bytes = Vec::with_capacity(compact.serialized_size());
-        compact.serialize_into(&mut bytes).map_err(|_| EncodeError::Other("id set"))?;
+        compact
+            .serialize_into(&mut bytes)
+            .map_err(|_| EncodeError::Other("id set"))?;
         bytes.encode(encoder)
     }
 }

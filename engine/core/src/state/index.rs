@@ -39,15 +39,22 @@ fn request_entry(request: &str) -> Bytes {
 
 impl Index {
     pub fn stored(cache: Arc<Cache>, sum: Option<Checksum>) -> Self {
-        Self { recent: HashMap::new(), stored: Leaves::stored(cache, sum) }
+        Self {
+            recent: HashMap::new(),
+            stored: Leaves::stored(cache, sum),
+        }
     }
 
     pub fn card(&self, parent: Option<CardId>, key: &str) -> Option<CardId> {
-        self.get(&card_entry(parent, key)).map(CardId::from_le_bytes)
+        self.get(&card_entry(parent, key))
+            .map(CardId::from_le_bytes)
     }
 
     pub fn set_card(&mut self, parent: Option<CardId>, key: &str, id: Option<CardId>) {
-        self.recent.insert(card_entry(parent, key), id.map(|id| Bytes::from_slice(&id.to_le_bytes())));
+        self.recent.insert(
+            card_entry(parent, key),
+            id.map(|id| Bytes::from_slice(&id.to_le_bytes())),
+        );
     }
 
     pub fn receipt(&self, request: &str) -> Option<Answer> {
@@ -55,12 +62,16 @@ impl Index {
     }
 
     pub fn set_receipt(&mut self, request: &str, answer: &Answer) {
-        self.recent.insert(request_entry(request), Some(codec::to_bytes(answer).into()));
+        self.recent
+            .insert(request_entry(request), Some(codec::to_bytes(answer).into()));
     }
 
     pub fn save(&mut self, snapshot: &mut Snapshot) -> Option<Checksum> {
         let recent = std::mem::take(&mut self.recent);
-        let mut changes: Vec<_> = recent.iter().map(|(key, value)| (&key[..], value.as_deref())).collect();
+        let mut changes: Vec<_> = recent
+            .iter()
+            .map(|(key, value)| (&key[..], value.as_deref()))
+            .collect();
         changes.sort_unstable();
         self.stored.merge(&changes, snapshot)
     }

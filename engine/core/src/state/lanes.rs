@@ -41,7 +41,10 @@ impl Lane {
 
     /// Highest priority first, then oldest.
     pub fn in_order(&self) -> impl Iterator<Item = (Reverse<i32>, CardId)> {
-        self.ready.iter().rev().flat_map(|(&priority, ids)| ids.iter().map(move |id| (Reverse(priority), id)))
+        self.ready
+            .iter()
+            .rev()
+            .flat_map(|(&priority, ids)| ids.iter().map(move |id| (Reverse(priority), id)))
     }
 }
 
@@ -49,7 +52,13 @@ impl Lanes {
     pub fn number(&mut self, key: LaneKey) -> u32 {
         *self.numbers.entry(key).or_insert_with_key(|key| {
             let (ready, idle_since, retried, last_retried) = Default::default();
-            self.lanes.push(Lane { key: key.clone(), ready, idle_since, retried, last_retried });
+            self.lanes.push(Lane {
+                key: key.clone(),
+                ready,
+                idle_since,
+                retried,
+                last_retried,
+            });
             self.lanes.len() as u32 - 1
         })
     }
@@ -63,8 +72,15 @@ impl Lanes {
     }
 
     fn of<'a>(&'a self, executor: &'a Executor) -> impl Iterator<Item = &'a Lane> {
-        let first = LaneKey { executor: executor.clone(), flow: None, needs: Vec::new() };
-        self.numbers.range(first..).take_while(move |(key, _)| key.executor == *executor).map(|(_, &at)| &self[at])
+        let first = LaneKey {
+            executor: executor.clone(),
+            flow: None,
+            needs: Vec::new(),
+        };
+        self.numbers
+            .range(first..)
+            .take_while(move |(key, _)| key.executor == *executor)
+            .map(|(_, &at)| &self[at])
     }
 }
 
@@ -106,8 +122,15 @@ impl State {
     }
 
     /// The best `count` ready cards of these executors' open lanes.
-    pub(crate) fn best_ready(&self, executors: &[Executor], taker: &Taker, count: usize) -> Vec<CardId> {
-        let lanes = executors.iter().flat_map(|executor| self.root.lanes.of(executor));
+    pub(crate) fn best_ready(
+        &self,
+        executors: &[Executor],
+        taker: &Taker,
+        count: usize,
+    ) -> Vec<CardId> {
+        let lanes = executors
+            .iter()
+            .flat_map(|executor| self.root.lanes.of(executor));
         let open = lanes.filter(|lane| self.is_open_to(&lane.key, taker));
         let mut best: Vec<_> = open.flat_map(|lane| lane.in_order().take(count)).collect();
         best.sort_unstable();
@@ -122,13 +145,23 @@ impl State {
     pub fn wanted_agents(&self) -> std::collections::BTreeSet<String> {
         let lanes = self.root.lanes.iter().filter(|lane| !lane.ready.is_empty());
         lanes
-            .filter_map(|lane| if let Executor::Agent(name) = &lane.key.executor { Some(name.clone()) } else { None })
+            .filter_map(|lane| {
+                if let Executor::Agent(name) = &lane.key.executor {
+                    Some(name.clone())
+                } else {
+                    None
+                }
+            })
             .collect()
     }
 
     /// Who has cards that could start now.
     pub fn ready_executors(&self, taker: &Taker) -> Vec<Executor> {
-        let lanes = self.root.lanes.iter().filter(|lane| !lane.ready.is_empty() && self.is_open_to(&lane.key, taker));
+        let lanes = self
+            .root
+            .lanes
+            .iter()
+            .filter(|lane| !lane.ready.is_empty() && self.is_open_to(&lane.key, taker));
         let mut executors: Vec<_> = lanes.map(|lane| lane.key.executor.clone()).collect();
         executors.sort();
         executors.dedup();

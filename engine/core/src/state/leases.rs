@@ -30,16 +30,26 @@ impl Encode for Leases {
 impl<C> Decode<C> for Leases {
     fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
         let by_deadline = BTreeMap::<(u64, Span), IdSet>::decode(decoder)?;
-        let terms =
-            by_deadline.iter().flat_map(|(&(deadline, term), ids)| ids.iter().map(move |id| (id, (term, deadline))));
-        Ok(Self { terms: terms.collect(), by_deadline })
+        let terms = by_deadline
+            .iter()
+            .flat_map(|(&(deadline, term), ids)| ids.iter().map(move |id| (id, (term, deadline))));
+        Ok(Self {
+            terms: terms.collect(),
+            by_deadline,
+        })
     }
 }
 bincode::impl_borrow_decode!(Leases);
 
 impl Leases {
     pub fn grant(&mut self, id: CardId, term: Span, awake: u64) {
-        self.set(id, term, awake.saturating_add(term.millis()).next_multiple_of(GRAIN_MS));
+        self.set(
+            id,
+            term,
+            awake
+                .saturating_add(term.millis())
+                .next_multiple_of(GRAIN_MS),
+        );
     }
 
     pub fn renew(&mut self, id: CardId, awake: u64) {
@@ -49,7 +59,9 @@ impl Leases {
     }
 
     pub fn renew_all(&mut self, awake: u64) {
-        self.deadlines().into_iter().for_each(|(id, _)| self.renew(id, awake));
+        self.deadlines()
+            .into_iter()
+            .for_each(|(id, _)| self.renew(id, awake));
     }
 
     pub fn restore(&mut self, id: CardId, deadline: u64) {
@@ -69,28 +81,44 @@ impl Leases {
     }
 
     pub fn next_deadline(&self) -> Option<u64> {
-        self.by_deadline.keys().next().map(|&(deadline, _)| deadline)
+        self.by_deadline
+            .keys()
+            .next()
+            .map(|&(deadline, _)| deadline)
     }
 
     /// Each with its term.
     pub fn expired(&self, awake: u64) -> impl Iterator<Item = (CardId, Span)> {
-        let due = self.by_deadline.iter().take_while(move |((deadline, _), _)| *deadline <= awake);
+        let due = self
+            .by_deadline
+            .iter()
+            .take_while(move |((deadline, _), _)| *deadline <= awake);
         due.flat_map(|(&(_, term), ids)| ids.iter().map(move |id| (id, term)))
     }
 
     pub fn deadlines(&self) -> Vec<(CardId, u64)> {
-        self.terms.iter().map(|(&id, &(_, deadline))| (id, deadline)).collect()
+        self.terms
+            .iter()
+            .map(|(&id, &(_, deadline))| (id, deadline))
+            .collect()
     }
 
     fn set(&mut self, id: CardId, term: Span, deadline: u64) {
         if let Some(old) = self.terms.insert(id, (term, deadline)) {
             self.unlist(id, old);
         }
-        self.by_deadline.entry((deadline, term)).or_default().insert(id);
+        self.by_deadline
+            .entry((deadline, term))
+            .or_default()
+            .insert(id);
     }
 
     fn unlist(&mut self, id: CardId, (term, deadline): (Span, u64)) {
-        if self.by_deadline.get_mut(&(deadline, term)).is_some_and(|ids| ids.remove(id) && ids.is_empty()) {
+        if self
+            .by_deadline
+            .get_mut(&(deadline, term))
+            .is_some_and(|ids| ids.remove(id) && ids.is_empty())
+        {
             self.by_deadline.remove(&(deadline, term));
         }
     }

@@ -107,7 +107,10 @@ impl State {
     }
 
     pub fn pauses(&self) -> impl Iterator<Item = (Option<&str>, Time)> {
-        self.root.paused.iter().map(|(flow, since)| (flow.as_deref(), *since))
+        self.root
+            .paused
+            .iter()
+            .map(|(flow, since)| (flow.as_deref(), *since))
     }
 
     pub fn children(&self, id: CardId) -> &[CardId] {
@@ -192,7 +195,8 @@ impl State {
 
     pub(crate) fn delay(&mut self, id: CardId, until: Option<Time>) {
         if self.cards[id].extra().not_before != until {
-            if let Some(old) = std::mem::replace(&mut self.cards[id].extra_mut().not_before, until) {
+            if let Some(old) = std::mem::replace(&mut self.cards[id].extra_mut().not_before, until)
+            {
                 self.root.timers.remove(&(old, id));
             }
             self.root.timers.extend(until.map(|due| (due, id)));

@@ -21,7 +21,10 @@ impl State {
     pub(crate) fn obstacle(&self, id: CardId, on_server: bool) -> Option<Obstacle<'_>> {
         self.own_obstacle(id)
             .or_else(|| self.lane_obstacle(self.lane_of(id), on_server))
-            .or_else(|| self.lock_conflict(id).map(|(lock, holder)| Obstacle::Locked { lock, holder }))
+            .or_else(|| {
+                self.lock_conflict(id)
+                    .map(|(lock, holder)| Obstacle::Locked { lock, holder })
+            })
     }
 
     /// These keep a card out of its ready set.
@@ -33,7 +36,11 @@ impl State {
             Some(Obstacle::Stopping)
         } else if record.is_stuck() {
             Some(Obstacle::Stuck)
-        } else if let Some(by) = [id].into_iter().chain(self.ancestors(id)).find(|&up| self.cards[up].has(Flag::Held)) {
+        } else if let Some(by) = [id]
+            .into_iter()
+            .chain(self.ancestors(id))
+            .find(|&up| self.cards[up].has(Flag::Held))
+        {
             Some(Obstacle::Held { by })
         } else if record.links().dependencies.open > 0 {
             Some(Obstacle::Dependencies)
@@ -44,14 +51,22 @@ impl State {
 
     /// These hold back a whole lane.
     pub(super) fn lane_obstacle(&self, lane: &LaneKey, on_server: bool) -> Option<Obstacle<'_>> {
-        if let Some(flow) = self.root.paused.keys().find(|flow| flow.is_none() || **flow == lane.flow) {
-            return Some(Obstacle::Paused { flow: flow.as_deref() });
+        if let Some(flow) = self
+            .root
+            .paused
+            .keys()
+            .find(|flow| flow.is_none() || **flow == lane.flow)
+        {
+            return Some(Obstacle::Paused {
+                flow: flow.as_deref(),
+            });
         }
         self.root
             .conditions
             .values()
             .find(|condition| {
-                condition.parks.contains(&lane.executor) && (on_server || condition.reason.code != Code::HarnessDown)
+                condition.parks.contains(&lane.executor)
+                    && (on_server || condition.reason.code != Code::HarnessDown)
             })
             .map(Obstacle::Condition)
     }

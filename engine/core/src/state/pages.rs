@@ -38,8 +38,21 @@ pub struct Pages {
 
 impl Pages {
     pub fn stored(len: CardId, sums: Vec<u8>, cache: Arc<Cache>) -> Self {
-        let pages = sums.as_chunks().0.iter().map(|&sum| Page { sum, ..Page::default() }).collect();
-        Self { pages, len, loads: Cell::new(0), cache: Some(cache) }
+        let pages = sums
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&sum| Page {
+                sum,
+                ..Page::default()
+            })
+            .collect();
+        Self {
+            pages,
+            len,
+            loads: Cell::new(0),
+            cache: Some(cache),
+        }
     }
 
     pub fn len(&self) -> CardId {
@@ -49,7 +62,10 @@ impl Pages {
     pub fn push(&mut self, record: Record) {
         let number = self.len as usize / PAGE_CARDS;
         if number == self.pages.len() {
-            self.pages.push(Page { records: Vec::with_capacity(PAGE_CARDS).into(), ..Page::default() });
+            self.pages.push(Page {
+                records: Vec::with_capacity(PAGE_CARDS).into(),
+                ..Page::default()
+            });
         }
         self.records_mut(number).push(record);
         self.len += 1;
@@ -72,7 +88,10 @@ impl Pages {
     pub fn shed(&mut self) {
         if self.loads.get() > MOST_LOADS {
             self.loads.set(0);
-            self.pages.iter_mut().filter(|page| !page.dirty).for_each(|page| drop(page.records.take()));
+            self.pages
+                .iter_mut()
+                .filter(|page| !page.dirty)
+                .for_each(|page| drop(page.records.take()));
         }
     }
 
@@ -80,7 +99,8 @@ impl Pages {
     fn records(&self, number: usize) -> &Vec<Record> {
         let page = &self.pages[number];
         page.used.set(true);
-        page.records.get_or_init(|| self.load(number).unwrap_or_else(|| cache_damaged()))
+        page.records
+            .get_or_init(|| self.load(number).unwrap_or_else(|| cache_damaged()))
     }
 
     #[inline]
@@ -93,7 +113,13 @@ impl Pages {
 
     fn load(&self, number: usize) -> Option<Vec<Record>> {
         self.loads.set(self.loads.get() + 1);
-        codec::take(&mut &self.cache.as_ref()?.row(number as u64, self.pages[number].sum)?[..]).ok()?
+        codec::take(
+            &mut &self
+                .cache
+                .as_ref()?
+                .row(number as u64, self.pages[number].sum)?[..],
+        )
+        .ok()?
     }
 }
 

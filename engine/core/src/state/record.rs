@@ -2,7 +2,9 @@ use std::sync::LazyLock;
 
 use bincode::{Decode, Encode};
 
-use crate::model::{CardId, CardSpec, CardState, FileRecord, Intent, Reason, Seq, Span, Time, Wake};
+use crate::model::{
+    CardId, CardSpec, CardState, FileRecord, Intent, Reason, Seq, Span, Time, Wake,
+};
 
 #[derive(Clone, Copy)]
 pub enum Flag {
@@ -137,8 +139,12 @@ pub struct Extra {
 }
 
 static NO_EXTRA: LazyLock<Extra> = LazyLock::new(Extra::default);
-static NO_LINKS: Links =
-    Links { after: Vec::new(), dependencies: Tally { open: 0, dead: 0 }, always: false, dependents: Vec::new() };
+static NO_LINKS: Links = Links {
+    after: Vec::new(),
+    dependencies: Tally { open: 0, dead: 0 },
+    always: false,
+    dependents: Vec::new(),
+};
 
 impl Record {
     pub fn links(&self) -> &Links {
@@ -170,7 +176,9 @@ impl Record {
     }
 
     pub fn is_stuck(&self) -> bool {
-        self.state == CardState::Pending && self.links().dependencies.dead > 0 && !self.links().always
+        self.state == CardState::Pending
+            && self.links().dependencies.dead > 0
+            && !self.links().always
     }
 
     pub fn has_processes(&self) -> bool {

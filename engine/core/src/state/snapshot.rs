@@ -15,16 +15,36 @@ impl State {
     /// After an error, the state must not be used again.
     pub(crate) fn save(&mut self, head: Head, cache: &Cache) -> Result<()> {
         let mut snapshot = Snapshot::default();
-        let (pages, index) = (self.cards.save(&mut snapshot), self.index.save(&mut snapshot));
-        snapshot.put_root(&(LAYOUT, codec::to_bytes(&(head, self.card_count(), pages, index, &self.root))));
+        let (pages, index) = (
+            self.cards.save(&mut snapshot),
+            self.index.save(&mut snapshot),
+        );
+        snapshot.put_root(&(
+            LAYOUT,
+            codec::to_bytes(&(head, self.card_count(), pages, index, &self.root)),
+        ));
         cache.save(snapshot)
     }
 
     /// The snapshot in this cache, with the head of the log that it reflects.
     pub(crate) fn from_cache(cache: &Arc<Cache>) -> Option<(Self, Head)> {
-        let (LAYOUT, body) = cache.root::<(u32, Vec<u8>)>()? else { return None };
-        let (head, count, pages, index, root): (_, _, _, _, Root) = codec::take(&mut &body[..]).ok()?;
-        let (cards, index) = (Pages::stored(count, pages, cache.clone()), Index::stored(cache.clone(), index));
-        Some((Self { root, cards, index, ..Self::default() }, head))
+        let (LAYOUT, body) = cache.root::<(u32, Vec<u8>)>()? else {
+            return None;
+        };
+        let (head, count, pages, index, root): (_, _, _, _, Root) =
+            codec::take(&mut &body[..]).ok()?;
+        let (cards, index) = (
+            Pages::stored(count, pages, cache.clone()),
+            Index::stored(cache.clone(), index),
+        );
+        Some((
+            Self {
+                root,
+                cards,
+                index,
+                ..Self::default()
+            },
+            head,
+        ))
     }
 }

@@ -31,7 +31,11 @@ impl Ledger {
 impl State {
     /// By one agent, or by all.
     pub fn spent_since(&self, since: Time, agent: Option<&str>) -> Spent {
-        let entries = self.root.ledger.0.range((since.millis().div_euclid(QUARTER_MS), String::new())..);
+        let entries = self
+            .root
+            .ledger
+            .0
+            .range((since.millis().div_euclid(QUARTER_MS), String::new())..);
         let wanted = entries.filter(|((_, name), _)| agent.is_none_or(|agent| agent == name));
         wanted.fold(Spent::default(), |sum, (_, spent)| Spent {
             usd: sum.usd + spent.usd,

@@ -27,7 +27,10 @@ impl State {
         if self.cards[id].is_stuck() && !self.cards[id].has_processes() {
             self.free_locks(id);
         }
-        self.file(id, self.cards[id].state == CardState::Pending && self.own_obstacle(id).is_none());
+        self.file(
+            id,
+            self.cards[id].state == CardState::Pending && self.own_obstacle(id).is_none(),
+        );
         let record = &self.cards[id];
         let stuck = record.is_stuck();
         let standing = match record.state {
@@ -49,10 +52,16 @@ impl State {
         affected.extend(&record.links().dependents);
         self.cards[id].standing = standing;
         for &dependent in &affected[first..] {
-            self.cards[dependent].links_mut().dependencies.shift(old, standing);
+            self.cards[dependent]
+                .links_mut()
+                .dependencies
+                .shift(old, standing);
         }
         if let Some(parent) = parent {
-            self.cards[parent].extra_mut().child_tally.shift(old, standing);
+            self.cards[parent]
+                .extra_mut()
+                .child_tally
+                .shift(old, standing);
             if standing != Standing::Open {
                 self.tell_parent(parent, id);
             }
@@ -61,7 +70,10 @@ impl State {
 
     pub(crate) fn tell_parent(&mut self, parent: CardId, child: CardId) {
         let record = &self.cards[child];
-        if !record.has(Flag::Reviews) && !record.has(Flag::IsNews) && self.cards[parent].wake() != Wake::Never {
+        if !record.has(Flag::Reviews)
+            && !record.has(Flag::IsNews)
+            && self.cards[parent].wake() != Wake::Never
+        {
             self.cards[child].set(Flag::IsNews, true);
             self.cards[parent].extra_mut().news.push(child);
         }
@@ -76,7 +88,10 @@ impl State {
         let links = self.cards[id].links_mut();
         links.dependencies = Default::default();
         for old in std::mem::take(&mut links.after) {
-            self.cards[old].links_mut().dependents.retain(|&dependent| dependent != id);
+            self.cards[old]
+                .links_mut()
+                .dependents
+                .retain(|&dependent| dependent != id);
         }
         for &dependency in &after {
             let standing = if dependency > self.card_count() {
@@ -86,7 +101,10 @@ impl State {
                 self.cards[dependency].links_mut().dependents.push(id);
                 self.cards[dependency].standing
             };
-            self.cards[id].links_mut().dependencies.shift(Standing::Done, standing);
+            self.cards[id]
+                .links_mut()
+                .dependencies
+                .shift(Standing::Done, standing);
         }
         self.cards[id].links_mut().after = after;
     }
@@ -94,7 +112,9 @@ impl State {
     /// Takes a child out of its family, as if the attempt that added it never had.
     pub(crate) fn disown(&mut self, id: CardId) {
         let record = &mut self.cards[id];
-        let Some(parent) = record.parent() else { return };
+        let Some(parent) = record.parent() else {
+            return;
+        };
         let (standing, key) = (record.standing, record.extra_mut().key.take());
         let (was_staged, was_news) = (record.has(Flag::Staged), record.has(Flag::IsNews));
         record.parent = 0;
@@ -110,7 +130,9 @@ impl State {
             .chain(was_staged.then_some(&mut family.staged))
             .chain(was_news.then_some(&mut family.news))
         {
-            list.iter().rposition(|&child| child == id).map(|at| list.remove(at));
+            list.iter()
+                .rposition(|&child| child == id)
+                .map(|at| list.remove(at));
         }
     }
 }

@@ -73,14 +73,22 @@ impl State {
 
     /// What the running attempt has reported, and whether it has children to wait for.
     pub fn progress(&self, id: CardId) -> (Option<Intent>, bool) {
-        (self.cards[id].extra().intent.as_deref().cloned(), self.cards[id].has_children_to_wait_for())
+        (
+            self.cards[id].extra().intent.as_deref().cloned(),
+            self.cards[id].has_children_to_wait_for(),
+        )
     }
 
     /// The first of these cards with this standing, preferring one that is not itself waiting for another.
     pub(crate) fn first_with(&self, ids: &[CardId], standing: Standing) -> Option<CardId> {
-        let matching =
-            || ids.iter().copied().filter(|&id| id <= self.card_count() && self.cards[id].standing == standing);
-        matching().find(|&id| self.cards[id].state != CardState::Pending).or_else(|| matching().next())
+        let matching = || {
+            ids.iter()
+                .copied()
+                .filter(|&id| id <= self.card_count() && self.cards[id].standing == standing)
+        };
+        matching()
+            .find(|&id| self.cards[id].state != CardState::Pending)
+            .or_else(|| matching().next())
     }
 
     fn explain(&self, id: CardId) -> (Option<Reason>, Option<CardId>) {
@@ -89,26 +97,48 @@ impl State {
         match record.state {
             CardState::Done => (None, None),
             CardState::Running => {
-                let place =
-                    self.root.workers.holding.get(&id).map(|(worker, _)| format!(" on `{worker}`")).unwrap_or_default();
-                (Some(Reason::new(Code::Running, format!("attempt {} is running{place}", record.attempts))), None)
+                let place = self
+                    .root
+                    .workers
+                    .holding
+                    .get(&id)
+                    .map(|(worker, _)| format!(" on `{worker}`"))
+                    .unwrap_or_default();
+                (
+                    Some(Reason::new(
+                        Code::Running,
+                        format!("attempt {} is running{place}", record.attempts),
+                    )),
+                    None,
+                )
             }
-            CardState::Waiting if extra.reviewer.is_some() => {
-                (Some(Reason::new(Code::Review, "an agent is reviewing its result")), extra.reviewer)
-            }
+            CardState::Waiting if extra.reviewer.is_some() => (
+                Some(Reason::new(
+                    Code::Review,
+                    "an agent is reviewing its result",
+                )),
+                extra.reviewer,
+            ),
             CardState::Waiting => {
-                let message =
-                    format!("{} of its {} children are still at work", extra.child_tally.open, extra.children.len());
-                (Some(Reason::new(Code::Children, message)), self.first_with(&extra.children, Standing::Open))
+                let message = format!(
+                    "{} of its {} children are still at work",
+                    extra.child_tally.open,
+                    extra.children.len()
+                );
+                (
+                    Some(Reason::new(Code::Children, message)),
+                    self.first_with(&extra.children, Standing::Open),
+                )
             }
             CardState::Blocked | CardState::Failed | CardState::Cancelled => {
                 let mut reason = *extra.reason.clone().unwrap_or_default();
                 if record.state.has_ended() && reason.hint.is_none() {
-                    reason.hint =
-                        Some(format!("`relevo logs {id}` shows its output; `relevo retry {id}` runs it again"));
+                    reason.hint = Some(format!(
+                        "`relevo logs {id}` shows its output; `relevo retry {id}` runs it again"
+                    ));
                 }
-                let child =
-                    (reason.code == Code::ChildFailed).then(|| self.first_with(&extra.children, Standing::Dead));
+                let child = (reason.code == Code::ChildFailed)
+                    .then(|| self.first_with(&extra.children, Standing::Dead));
                 (Some(reason), child.flatten())
             }
             CardState::Pending => {
@@ -123,42 +153,64 @@ impl State {
         let extra = record.extra();
         let dependency = |code, standing| match self.first_with(&record.links().after, standing) {
             Some(other) => {
-                let state =
-                    if self.cards[other].is_stuck() { "stuck".to_owned() } else { self.state_of(other).to_string() };
-                (Reason::new(code, format!("it comes after card {other}, which is {state}")), Some(other))
+                let state = if self.cards[other].is_stuck() {
+                    "stuck".to_owned()
+                } else {
+                    self.state_of(other).to_string()
+                };
+                (
+                    Reason::new(
+                        code,
+                        format!("it comes after card {other}, which is {state}"),
+                    ),
+                    Some(other),
+                )
             }
-            None => (Reason::new(code, "it comes after a card that is being added"), None),
+            None => (
+                Reason::new(code, "it comes after a card that is being added"),
+                None,
+            ),
         };
         let reason = match self.obstacle(id, Taker::server().takes(&self.lane_of(id).needs)) {
             Some(Obstacle::Stuck) => return dependency(Code::DependencyFailed, Standing::Dead),
-            Some(Obstacle::Dependencies) => return dependency(Code::DependencyPending, Standing::Open),
+            Some(Obstacle::Dependencies) => {
+                return dependency(Code::DependencyPending, Standing::Open);
+            }
             Some(Obstacle::Locked { lock, holder }) => {
                 return (
-                    Reason::new(Code::Locked, format!("card {holder} holds {}", locks::describe(lock))),
+                    Reason::new(
+                        Code::Locked,
+                        format!("card {holder} holds {}", locks::describe(lock)),
+                    ),
                     Some(holder),
                 );
             }
             Some(Obstacle::Staged) => Reason::new(
                 Code::ParentRunning,
-                format!("it starts once the attempt of card {} that added it has ended well", record.parent),
+                format!(
+                    "it starts once the attempt of card {} that added it has ended well",
+                    record.parent
+                ),
             ),
-            Some(Obstacle::Stopping) => {
-                Reason::new(Code::Stopping, "the processes of its last attempt are being ended")
-            }
-            Some(Obstacle::Held { by }) => {
-                Reason::new(Code::Held, format!("card {by} is on hold")).with_hint(format!("relevo release {by}"))
-            }
+            Some(Obstacle::Stopping) => Reason::new(
+                Code::Stopping,
+                "the processes of its last attempt are being ended",
+            ),
+            Some(Obstacle::Held { by }) => Reason::new(Code::Held, format!("card {by} is on hold"))
+                .with_hint(format!("relevo release {by}")),
             Some(Obstacle::Delayed(until)) => match &extra.reason {
-                Some(last) => {
-                    Reason::new(Code::Backoff, format!("it is tried again at {until}, after: {}", last.message))
-                }
+                Some(last) => Reason::new(
+                    Code::Backoff,
+                    format!("it is tried again at {until}, after: {}", last.message),
+                ),
                 None => Reason::new(Code::Delayed, format!("it does not start before {until}")),
             },
             Some(Obstacle::Paused { flow: None }) => {
                 Reason::new(Code::Paused, "the board is paused").with_hint("relevo resume")
             }
             Some(Obstacle::Paused { flow: Some(flow) }) => {
-                Reason::new(Code::Paused, format!("flow `{flow}` is paused")).with_hint(format!("relevo resume {flow}"))
+                Reason::new(Code::Paused, format!("flow `{flow}` is paused"))
+                    .with_hint(format!("relevo resume {flow}"))
             }
             Some(Obstacle::Condition(condition)) => condition.reason.clone(),
             None => self.explain_ready(id),
@@ -171,8 +223,15 @@ impl State {
         let Executor::Queue(queue) = &lane.executor else {
             return self.explain_wait(lane);
         };
-        let tags: String = lane.needs.iter().map(|tag| format!(" --tag {tag}")).collect();
-        Reason::new(Code::Unclaimed, format!("it is ready, and no worker has claimed it from queue `{queue}`"))
-            .with_hint(format!("relevo claim --queue {queue}{tags}"))
+        let tags: String = lane
+            .needs
+            .iter()
+            .map(|tag| format!(" --tag {tag}"))
+            .collect();
+        Reason::new(
+            Code::Unclaimed,
+            format!("it is ready, and no worker has claimed it from queue `{queue}`"),
+        )
+        .with_hint(format!("relevo claim --queue {queue}{tags}"))
     }
 }

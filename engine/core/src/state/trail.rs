@@ -32,7 +32,10 @@ impl Trail {
         let (first, length) = self.times[number];
         let (first, last) = (first.min(event.time), (first + length).max(event.time));
         self.times[number] = (first, last.since(first));
-        self.actors.entry(event.actor.to_string()).or_default().insert(number as u32);
+        self.actors
+            .entry(event.actor.to_string())
+            .or_default()
+            .insert(number as u32);
         self.latest = Some((event.time, event.actor.clone()));
     }
 }
@@ -54,7 +57,9 @@ impl State {
         for (number, &(first, length)) in (0..).zip(&trail.times) {
             if since.is_none_or(|since| first + length >= since)
                 && until.is_none_or(|until| first < until)
-                && of_actors.as_ref().is_none_or(|numbers| numbers.contains(number as u32))
+                && of_actors
+                    .as_ref()
+                    .is_none_or(|numbers| numbers.contains(number as u32))
             {
                 let joined = found.pop_if(|last| *last.end() == number * STRETCH);
                 let start = joined.map_or(number * STRETCH + 1, |last| *last.start());

@@ -24,7 +24,10 @@ pub struct LogFile {
 
 impl LogFile {
     pub fn new(file: File) -> Self {
-        Self { file, visited: Mutex::default() }
+        Self {
+            file,
+            visited: Mutex::default(),
+        }
     }
 
     fn fill_if_hole(&self, start: u64) {
@@ -34,7 +37,10 @@ impl LogFile {
         };
         if is_hole && let Ok(length) = self.len() {
             // Only speed depends on this. On a full disk the real write reports the trouble.
-            let _ = self.file.write_all_at(&vec![0; length.saturating_sub(start).min(STRETCH) as usize], start);
+            let _ = self.file.write_all_at(
+                &vec![0; length.saturating_sub(start).min(STRETCH) as usize],
+                start,
+            );
         }
     }
 }

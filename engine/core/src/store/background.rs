@@ -9,8 +9,12 @@ pub struct Background(Option<JoinHandle<Result<()>>>);
 
 impl Background {
     pub fn start(write: impl FnOnce() -> Result<()> + Send + 'static) -> Result<Self> {
-        let thread = std::thread::Builder::new().name("store".into()).spawn(write);
-        Ok(Self(Some(thread.map_err(|error| Error::unavailable(format!("cannot start a thread: {error}")))?)))
+        let thread = std::thread::Builder::new()
+            .name("store".into())
+            .spawn(write);
+        Ok(Self(Some(thread.map_err(|error| {
+            Error::unavailable(format!("cannot start a thread: {error}"))
+        })?)))
     }
 
     pub fn finish(mut self) -> Result<()> {

@@ -13,7 +13,12 @@ pub trait BlobStore: Send + Sync {
     fn get(&self, hash: &str) -> io::Result<Option<Vec<u8>>>;
     fn hashes(&self) -> io::Result<Vec<blake3::Hash>>;
     /// Erases it unless it was put after `cutoff`. Returns its size if it goes; a dry run only says so.
-    fn erase_if_older(&self, hash: &blake3::Hash, cutoff: SystemTime, dry_run: bool) -> io::Result<Option<u64>>;
+    fn erase_if_older(
+        &self,
+        hash: &blake3::Hash,
+        cutoff: SystemTime,
+        dry_run: bool,
+    ) -> io::Result<Option<u64>>;
 }
 
 /// In a folder.
@@ -26,14 +31,23 @@ pub struct Blobs {
 
 /// With every folder above it that is missing.
 pub fn create_folder_durably(folder: &Path) -> io::Result<()> {
-    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+    let missing: Vec<_> = folder
+        .ancestors()
+        .take_while(|folder| !folder.exists())
+        .collect();
     fs::create_dir_all(folder)?;
-    missing.into_iter().filter_map(Path::parent).try_for_each(|above| File::open(above)?.sync_all())
+    missing
+        .into_iter()
+        .filter_map(Path::parent)
+        .try_for_each(|above| File::open(above)?.sync_all())
 }
 
 impl Blobs {
     pub fn in_store(store: &Path) -> Self {
-        Self { folder: store.join("blobs"), erasing: Arc::default() }
+        Self {
+            folder: store.join("blobs"),
+            erasing: Arc::default(),
+        }
     }
 
     pub fn path(&self, hash: &blake3::Hash) -> PathBuf {
@@ -44,7 +58,10 @@ impl Blobs {
 
 impl BlobStore for Blobs {
     fn put(&self, content: &[u8]) -> io::Result<String> {
-        let (_keeping, hash) = (self.erasing.read().unwrap_or_else(PoisonError::into_inner), blake3::hash(content));
+        let (_keeping, hash) = (
+            self.erasing.read().unwrap_or_else(PoisonError::into_inner),
+            blake3::hash(content),
+        );
         let path = self.path(&hash);
         let folder = path.parent().unwrap_or(&self.folder);
         if self.get(hash.to_hex().as_str())?.is_some() {
@@ -61,25 +78,40 @@ impl BlobStore for Blobs {
     }
 
     fn get(&self, hash: &str) -> io::Result<Option<Vec<u8>>> {
-        let Ok(hash) = hash.parse() else { return Ok(None) };
+        let Ok(hash) = hash.parse() else {
+            return Ok(None);
+        };
         match fs::read(self.path(&hash)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            read => read.map(|content| Some(content).filter(|content| blake3::hash(&content[..]) == hash)),
+            read => read
+                .map(|content| Some(content).filter(|content| blake3::hash(&content[..]) == hash)),
         }
     }
 
     /// Only what `put` made: no link is followed, and no other name counts.
     fn hashes(&self) -> io::Result<Vec<blake3::Hash>> {
         let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
-        let folders = entries(&self.folder).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let folders =
+            entries(&self.folder).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
         let files = folders.flat_map(move |folder| entries(&folder.path()));
         Ok(files
             .filter(|file| file.file_type().is_ok_and(|kind| kind.is_file()))
-            .filter_map(|file| file.file_name().to_str()?.parse().ok().filter(|hash| self.path(hash) == file.path()))
+            .filter_map(|file| {
+                file.file_name()
+                    .to_str()?
+                    .parse()
+                    .ok()
+                    .filter(|hash| self.path(hash) == file.path())
+            })
             .collect())
     }
 
-    fn erase_if_older(&self, hash: &blake3::Hash, cutoff: SystemTime, dry_run: bool) -> io::Result<Option<u64>> {
+    fn erase_if_older(
+        &self,
+        hash: &blake3::Hash,
+        cutoff: SystemTime,
+        dry_run: bool,
+    ) -> io::Result<Option<u64>> {
         let _erasing = self.erasing.write().unwrap_or_else(PoisonError::into_inner);
         let file = self.path(hash).symlink_metadata()?;
         if file.modified()? > cutoff {

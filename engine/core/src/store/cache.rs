@@ -38,7 +38,10 @@ impl Snapshot {
 }
 
 fn checksum(bytes: &[u8]) -> Checksum {
-    *blake3::hash(bytes).as_bytes().first_chunk().expect("a hash has 32 bytes")
+    *blake3::hash(bytes)
+        .as_bytes()
+        .first_chunk()
+        .expect("a hash has 32 bytes")
 }
 
 pub struct Cache {
@@ -60,10 +63,20 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Cache {
     pub fn open(path: &Path) -> Result<Self> {
-        let database =
-            guarded_cache(Some(path.into()), || Ok(Database::builder().set_cache_size(CACHE_BYTES).create(path)?))?;
-        let file = CacheFile { path: path.into(), database: Some(database), unsaved: Mutex::default() };
-        Ok(Self { saving: Mutex::default(), file: file.into() })
+        let database = guarded_cache(Some(path.into()), || {
+            Ok(Database::builder()
+                .set_cache_size(CACHE_BYTES)
+                .create(path)?)
+        })?;
+        let file = CacheFile {
+            path: path.into(),
+            database: Some(database),
+            unsaved: Mutex::default(),
+        };
+        Ok(Self {
+            saving: Mutex::default(),
+            file: file.into(),
+        })
     }
 
     pub fn root<T: Decode<()>>(&self) -> Option<T> {
@@ -81,15 +94,21 @@ impl Cache {
         saving.take().map_or(Ok(()), Background::finish)?;
         *lock(&file.unsaved) = snapshot.into();
         *saving = Some(Background::start(move || {
-            file.write().inspect_err(|error| tracing::warn!(%error, "cannot write a snapshot"))
+            file.write()
+                .inspect_err(|error| tracing::warn!(%error, "cannot write a snapshot"))
         })?);
         Ok(())
     }
 
     fn read(&self, number: u64) -> Option<Vec<u8>> {
         let unsaved = lock(&self.file.unsaved).0.get(&number).cloned();
-        let stored =
-            |db: &Database| Ok(db.begin_read()?.open_table(ROWS)?.get(number)?.map(|row| row.value().to_vec()));
+        let stored = |db: &Database| {
+            Ok(db
+                .begin_read()?
+                .open_table(ROWS)?
+                .get(number)?
+                .map(|row| row.value().to_vec()))
+        };
         unsaved.or_else(|| self.file.with(stored).ok()?)
     }
 }
@@ -113,12 +132,16 @@ impl CacheFile {
     }
 
     fn with<T>(&self, call: impl FnOnce(&Database) -> Result<T, redb::Error>) -> Result<T> {
-        guarded_cache(Some(self.path.clone()), || call(self.database.as_ref().ok_or(redb::Error::DatabaseClosed)?))
+        guarded_cache(Some(self.path.clone()), || {
+            call(self.database.as_ref().ok_or(redb::Error::DatabaseClosed)?)
+        })
     }
 }
 
 impl Drop for CacheFile {
     fn drop(&mut self) {
-        let _ = guarded_cache(Some(self.path.clone()), || Ok(self.database.take().map(Database::close).transpose()?));
+        let _ = guarded_cache(Some(self.path.clone()), || {
+            Ok(self.database.take().map(Database::close).transpose()?)
+        });
     }
 }

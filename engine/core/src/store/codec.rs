@@ -12,7 +12,8 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// Bounds what a damaged length can make the decoder allocate.
 const DECODE_LIMIT: usize = 1 << 30;
-const CONFIG: Configuration<LittleEndian, Varint, Limit<DECODE_LIMIT>> = bincode::config::standard().with_limit();
+const CONFIG: Configuration<LittleEndian, Varint, Limit<DECODE_LIMIT>> =
+    bincode::config::standard().with_limit();
 const UNKNOWN_TAG: &str = "unknown tag";
 const CHECKSUM_BYTES: usize = 8;
 
@@ -28,7 +29,8 @@ impl bincode::enc::write::Writer for Appender<'_> {
 
 #[inline]
 pub fn put(out: &mut Vec<u8>, value: &impl Encode) {
-    bincode::encode_into_writer(value, Appender(out), CONFIG).expect("encoding to memory cannot fail");
+    bincode::encode_into_writer(value, Appender(out), CONFIG)
+        .expect("encoding to memory cannot fail");
 }
 
 pub fn to_bytes(value: &impl Encode) -> Vec<u8> {
@@ -45,14 +47,19 @@ pub fn take<T: Decode<()>>(input: &mut &[u8]) -> Result<T> {
             *input = &input[used..];
             Ok(value)
         }
-        Err(DecodeError::Other(UNKNOWN_TAG) | DecodeError::UnexpectedVariant { .. }) => Err(newer("an event")),
+        Err(DecodeError::Other(UNKNOWN_TAG) | DecodeError::UnexpectedVariant { .. }) => {
+            Err(newer("an event"))
+        }
         Err(error) => Err(Error::damaged(error)),
     }
 }
 
 pub fn newer(what: &str) -> Error {
-    Error::new(ErrorKind::Damaged, format!("the store holds {what} written by a newer Relevo"))
-        .with_hint("upgrade Relevo; the store was left as found")
+    Error::new(
+        ErrorKind::Damaged,
+        format!("the store holds {what} written by a newer Relevo"),
+    )
+    .with_hint("upgrade Relevo; the store was left as found")
 }
 
 /// For files and rows that are written without a sync, or that nothing else vouches for.
@@ -216,14 +223,32 @@ mod tests {
 
     #[test]
     fn old_bytes_keep_their_meaning_when_a_field_is_added() {
-        let bytes = to_bytes(&Older { title: "a".into(), count: 7 });
-        assert_eq!(take::<Newer>(&mut &bytes[..]), Ok(Newer { title: "a".into(), added: None, count: 7 }));
+        let bytes = to_bytes(&Older {
+            title: "a".into(),
+            count: 7,
+        });
+        assert_eq!(
+            take::<Newer>(&mut &bytes[..]),
+            Ok(Newer {
+                title: "a".into(),
+                added: None,
+                count: 7
+            })
+        );
     }
 
     #[test]
     fn a_field_from_the_future_is_refused_by_name() {
-        let bytes = to_bytes(&Newer { added: Some("x".into()), ..Newer::default() });
-        assert!(take::<Older>(&mut &bytes[..]).unwrap_err().message().contains("newer Relevo"));
+        let bytes = to_bytes(&Newer {
+            added: Some("x".into()),
+            ..Newer::default()
+        });
+        assert!(
+            take::<Older>(&mut &bytes[..])
+                .unwrap_err()
+                .message()
+                .contains("newer Relevo")
+        );
     }
 
     #[test]

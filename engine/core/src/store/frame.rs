@@ -74,7 +74,14 @@ pub struct FrameBuilder {
 
 impl FrameBuilder {
     pub fn after(head: Head) -> Self {
-        Self { sealed: Vec::new(), open: Vec::new(), first: 0, head, context: None, body: Vec::new() }
+        Self {
+            sealed: Vec::new(),
+            open: Vec::new(),
+            first: 0,
+            head,
+            context: None,
+            body: Vec::new(),
+        }
     }
 
     pub fn last_seq(&self) -> Seq {
@@ -84,9 +91,21 @@ impl FrameBuilder {
     /// `previous` is the card's event before this one, or 0.
     pub fn push(&mut self, event: Header, previous: Seq, change: &impl Encode) {
         debug_assert_eq!(event.seq, self.head.seq + 1);
-        let back = if previous == 0 { 0 } else { event.seq - previous };
+        let back = if previous == 0 {
+            0
+        } else {
+            event.seq - previous
+        };
         self.body.clear();
-        put(&mut self.body, &(event.card.unwrap_or(0), event.attempt.unwrap_or(0), back, change));
+        put(
+            &mut self.body,
+            &(
+                event.card.unwrap_or(0),
+                event.attempt.unwrap_or(0),
+                back,
+                change,
+            ),
+        );
         if self.open.len() + self.body.len() + HASH_BYTES > TARGET_BYTES && !self.open.is_empty() {
             put(&mut self.open, &(CONTINUED, 0u8));
             self.seal();
@@ -94,11 +113,22 @@ impl FrameBuilder {
         if self.open.is_empty() {
             self.first = event.seq;
             // A commit that has filled one frame will most likely fill the next.
-            self.open.reserve(if self.sealed.is_empty() { 256 } else { TARGET_BYTES + 8 });
+            self.open.reserve(if self.sealed.is_empty() {
+                256
+            } else {
+                TARGET_BYTES + 8
+            });
             put(&mut self.open, &(VERSION, event.seq, self.head.hash));
         }
-        if !self.context.as_ref().is_some_and(|(time, actor)| *time == event.time && actor == event.actor) {
-            put(&mut self.open, &(CONTEXT, codec::to_bytes(&(event.time, event.actor))));
+        if !self
+            .context
+            .as_ref()
+            .is_some_and(|(time, actor)| *time == event.time && actor == event.actor)
+        {
+            put(
+                &mut self.open,
+                &(CONTEXT, codec::to_bytes(&(event.time, event.actor))),
+            );
             self.context = Some((event.time, event.actor.clone()));
         }
         put(&mut self.open, &(EVENT, self.body.len()));
@@ -108,7 +138,10 @@ impl FrameBuilder {
 
     /// Follows the last event of its request, in the same frame.
     pub fn push_receipt(&mut self, request: &str, answer: &Answer) {
-        put(&mut self.open, &(RECEIPT, codec::to_bytes(&(request, answer))));
+        put(
+            &mut self.open,
+            &(RECEIPT, codec::to_bytes(&(request, answer))),
+        );
     }
 
     pub fn finish(mut self) -> (Vec<(Seq, Vec<u8>)>, Head) {
@@ -120,7 +153,8 @@ impl FrameBuilder {
         if !self.open.is_empty() {
             self.head.hash = *blake3::hash(&self.open).as_bytes();
             self.open.extend_from_slice(&self.head.hash);
-            self.sealed.push((self.first, std::mem::take(&mut self.open)));
+            self.sealed
+                .push((self.first, std::mem::take(&mut self.open)));
             self.context = None;
         }
     }
@@ -140,7 +174,11 @@ pub struct Frame {
 
 impl Frame {
     pub fn parse(key: Seq, bytes: Vec<u8>) -> Result<Self> {
-        let broken = || Error::damaged(format_args!("the frame at event {key} does not match its hash"));
+        let broken = || {
+            Error::damaged(format_args!(
+                "the frame at event {key} does not match its hash"
+            ))
+        };
         let (signed, hash) = bytes.split_last_chunk::<HASH_BYTES>().ok_or_else(broken)?;
         if blake3::hash(signed) != *hash {
             return Err(broken());
@@ -169,26 +207,48 @@ impl Frame {
             let (mut body, after) = rest.split_at_checked(length).ok_or_else(broken)?;
             match kind {
                 CONTEXT => contexts.push(take(&mut body)?),
-                EVENT => events.push((contexts.len().checked_sub(1).ok_or_else(broken)?, start..start + length)),
+                EVENT => events.push((
+                    contexts.len().checked_sub(1).ok_or_else(broken)?,
+                    start..start + length,
+                )),
                 RECEIPT => receipts.push(start..start + length),
                 CONTINUED => ends_commit = false,
                 _ => return Err(codec::newer("a kind of entry")),
             }
             rest = after;
         }
-        let before = Head { seq: first - 1, hash: previous };
-        let head = Head { seq: before.seq + events.len() as Seq, hash: *hash };
-        Ok(Self { bytes, before, head, ends_commit, contexts, events, receipts })
+        let before = Head {
+            seq: first - 1,
+            hash: previous,
+        };
+        let head = Head {
+            seq: before.seq + events.len() as Seq,
+            hash: *hash,
+        };
+        Ok(Self {
+            bytes,
+            before,
+            head,
+            ends_commit,
+            contexts,
+            events,
+            receipts,
+        })
     }
 
     /// The frame that these bytes begin with, if they do. It ends where the next bytes are the hash of those before.
     pub fn at_start_of(bytes: &[u8]) -> Option<Self> {
-        let mut rest = bytes.strip_prefix(&[VERSION]).filter(|rest| rest.first() != Some(&0))?;
-        let (first, _): (Seq, [u8; HASH_BYTES]) = take(&mut rest).ok().filter(|_| rest.first() == Some(&CONTEXT))?;
+        let mut rest = bytes
+            .strip_prefix(&[VERSION])
+            .filter(|rest| rest.first() != Some(&0))?;
+        let (first, _): (Seq, [u8; HASH_BYTES]) = take(&mut rest)
+            .ok()
+            .filter(|_| rest.first() == Some(&CONTEXT))?;
         let (mut hasher, mut hashed) = (blake3::Hasher::new(), 0);
         loop {
-            let (_, length): (u8, usize) =
-                take(&mut rest).ok().filter(|(kind, _)| (CONTEXT..=CONTINUED).contains(kind))?;
+            let (_, length): (u8, usize) = take(&mut rest)
+                .ok()
+                .filter(|(kind, _)| (CONTEXT..=CONTINUED).contains(kind))?;
             rest = rest.get(length..).filter(|_| length <= LARGEST_ENTRY)?;
             let end = bytes.len() - rest.len();
             hasher.update(&bytes[std::mem::replace(&mut hashed, end)..end]);
@@ -209,13 +269,33 @@ impl Frame {
     /// The event, and its card's event before it (0 for none).
     pub fn event(&self, seq: Seq) -> Result<(Event, Seq)> {
         let (context, range) = &self.events[(seq - self.before.seq - 1) as usize];
-        let (card, attempt, back, change): (CardId, u32, Seq, Change) = take(&mut &self.bytes[range.clone()])?;
+        let (card, attempt, back, change): (CardId, u32, Seq, Change) =
+            take(&mut &self.bytes[range.clone()])?;
         let (time, actor) = self.contexts[*context].clone();
-        let (card, attempt) = ((card != 0).then_some(card), (attempt != 0).then_some(attempt));
-        Ok((Event { seq, time, change, card, attempt, actor }, if back == 0 { 0 } else { seq.saturating_sub(back) }))
+        let (card, attempt) = (
+            (card != 0).then_some(card),
+            (attempt != 0).then_some(attempt),
+        );
+        Ok((
+            Event {
+                seq,
+                time,
+                change,
+                card,
+                attempt,
+                actor,
+            },
+            if back == 0 {
+                0
+            } else {
+                seq.saturating_sub(back)
+            },
+        ))
     }
 
     pub fn receipts(&self) -> impl Iterator<Item = Result<Entry>> {
-        self.receipts.iter().map(|at| take(&mut &self.bytes[at.clone()]).map(|(id, answer)| Entry::Receipt(id, answer)))
+        self.receipts.iter().map(|at| {
+            take(&mut &self.bytes[at.clone()]).map(|(id, answer)| Entry::Receipt(id, answer))
+        })
     }
 }

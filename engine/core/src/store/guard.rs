@@ -28,12 +28,23 @@ pub fn judge_panic() -> Panic {
     match GUARD.take() {
         None => Panic::Unexpected,
         Some(guard) if !guard.has_panicked => {
-            GUARD.set(Some(Guard { has_panicked: true, ..guard }));
+            GUARD.set(Some(Guard {
+                has_panicked: true,
+                ..guard
+            }));
             Panic::Caught
         }
-        Some(Guard { disposable: Some(file), .. }) if std::fs::remove_file(&file).is_ok() => Panic::Fatal(
-            Error::new(ErrorKind::Damaged, "the snapshot was damaged, and has been removed; the log is untouched")
-                .with_hint("the next command rebuilds it; `relevo events` shows whether this one took effect"),
+        Some(Guard {
+            disposable: Some(file),
+            ..
+        }) if std::fs::remove_file(&file).is_ok() => Panic::Fatal(
+            Error::new(
+                ErrorKind::Damaged,
+                "the snapshot was damaged, and has been removed; the log is untouched",
+            )
+            .with_hint(
+                "the next command rebuilds it; `relevo events` shows whether this one took effect",
+            ),
         ),
         Some(_) => Panic::Fatal(senseless()),
     }
@@ -43,8 +54,14 @@ pub fn guarded<T>(call: impl FnOnce() -> Result<T, redb::Error>) -> Result<T> {
     guarded_cache(None, call)
 }
 
-pub fn guarded_cache<T>(file: Option<Arc<Path>>, call: impl FnOnce() -> Result<T, redb::Error>) -> Result<T> {
-    let outer = GUARD.replace(Some(Guard { has_panicked: false, disposable: file }));
+pub fn guarded_cache<T>(
+    file: Option<Arc<Path>>,
+    call: impl FnOnce() -> Result<T, redb::Error>,
+) -> Result<T> {
+    let outer = GUARD.replace(Some(Guard {
+        has_panicked: false,
+        disposable: file,
+    }));
     let result = catch_unwind(AssertUnwindSafe(call));
     GUARD.set(outer);
     result.map_err(|_| senseless())?.map_err(classify)
@@ -57,12 +74,21 @@ fn senseless() -> Error {
 fn classify(error: redb::Error) -> Error {
     use std::io::ErrorKind::{InvalidData, UnexpectedEof};
     match error {
-        redb::Error::DatabaseAlreadyOpen => Error::new(ErrorKind::Busy, "another process holds the store"),
-        redb::Error::Io(cause) if matches!(cause.kind(), InvalidData | UnexpectedEof) => Error::damaged(cause),
-        redb::Error::Io(_) | redb::Error::Backend(_) | redb::Error::PreviousIo | redb::Error::DatabaseClosed => {
-            Error::unavailable(format!("the store cannot be used: {error}"))
-                .with_hint("check the disk's free space and permissions; nothing that was acknowledged is lost")
+        redb::Error::DatabaseAlreadyOpen => {
+            Error::new(ErrorKind::Busy, "another process holds the store")
         }
+        redb::Error::Io(cause) if matches!(cause.kind(), InvalidData | UnexpectedEof) => {
+            Error::damaged(cause)
+        }
+        redb::Error::Io(_)
+        | redb::Error::Backend(_)
+        | redb::Error::PreviousIo
+        | redb::Error::DatabaseClosed => Error::unavailable(format!(
+            "the store cannot be used: {error}"
+        ))
+        .with_hint(
+            "check the disk's free space and permissions; nothing that was acknowledged is lost",
+        ),
         other => Error::damaged(other),
     }
 }

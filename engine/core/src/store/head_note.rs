@@ -19,11 +19,17 @@ impl HeadNote {
                 "the note of the log's head is damaged, so a loss of the newest events would not be noticed"
             );
         }
-        noted.map(|(seq, hash)| Head { seq: Seq::from_le_bytes(seq), hash })
+        noted.map(|(seq, hash)| Head {
+            seq: Seq::from_le_bytes(seq),
+            hash,
+        })
     }
 
     pub fn write(&self, head: Head) {
-        if let Err(error) = self.0.write_all_at(&codec::seal(&(head.seq.to_le_bytes(), head.hash)), 0) {
+        if let Err(error) = self
+            .0
+            .write_all_at(&codec::seal(&(head.seq.to_le_bytes(), head.hash)), 0)
+        {
             tracing::warn!(%error, "cannot note the log's head");
         }
     }

@@ -60,7 +60,9 @@ impl<L: EventLog> Shared<L> {
     /// Moves the first `count` frames of the tail to redb, in one commit with these.
     fn drain(&self, count: usize, more: &[(Seq, Vec<u8>)]) -> Result<()> {
         let frames = [&self.tail()[..count], more].concat();
-        let Some((first, last)) = frames.last().cloned() else { return Ok(()) };
+        let Some((first, last)) = frames.last().cloned() else {
+            return Ok(());
+        };
         self.log.append(&frames, Frame::parse(first, last)?.head)?;
         self.tail_mut().drain(..count);
         Ok(())
@@ -70,7 +72,11 @@ impl<L: EventLog> Shared<L> {
 impl<L: EventLog + 'static, F: StorageBackend> Journaled<L, F> {
     pub fn open(log: L, file: F, size: u64) -> Result<Self> {
         let journaled = Self {
-            shared: Shared { log, tail: RwLock::default() }.into(),
+            shared: Shared {
+                log,
+                tail: RwLock::default(),
+            }
+            .into(),
             file,
             size,
             place: None,
@@ -80,43 +86,79 @@ impl<L: EventLog + 'static, F: StorageBackend> Journaled<L, F> {
     }
 
     pub(super) fn at(self, place: Place) -> Self {
-        Self { place: Some(place), ..self }
+        Self {
+            place: Some(place),
+            ..self
+        }
     }
 
     fn recover(&self) -> Result<()> {
-        let last = self.shared.log.frame_at(Seq::MAX)?.map(|(first, bytes)| Frame::parse(first, bytes)).transpose()?;
+        let last = self
+            .shared
+            .log
+            .frame_at(Seq::MAX)?
+            .map(|(first, bytes)| Frame::parse(first, bytes))
+            .transpose()?;
         let (mut head, mut tail) = (last.map(|frame| frame.head).unwrap_or_default(), Vec::new());
         let mut bytes = vec![0; guarded(|| Ok(self.file.len()?))?.min(self.size) as usize];
         if !bytes.is_empty() {
             // What is read here gets acted on, so it must be on the disk and not only in the system's cache.
-            guarded(|| Ok(self.file.sync_data().and_then(|()| self.file.read(0, &mut bytes))?))?;
+            guarded(|| {
+                Ok(self
+                    .file
+                    .sync_data()
+                    .and_then(|()| self.file.read(0, &mut bytes))?)
+            })?;
         }
-        let mut commits: Vec<_> = (0..bytes.len()).step_by(BLOCK).filter_map(|at| commit_at(&bytes[at..])).collect();
+        let mut commits: Vec<_> = (0..bytes.len())
+            .step_by(BLOCK)
+            .filter_map(|at| commit_at(&bytes[at..]))
+            .collect();
         commits.sort_by_key(|frames| frames[0].before.seq);
         for frames in commits {
             if frames[0].before == head {
                 head = frames[frames.len() - 1].head;
-                tail.extend(frames.iter().map(|frame| (frame.before.seq + 1, frame.bytes().to_vec())));
+                tail.extend(
+                    frames
+                        .iter()
+                        .map(|frame| (frame.before.seq + 1, frame.bytes().to_vec())),
+                );
             } else if frames[0].before.seq > head.seq {
                 // Only the last commit can be torn.
-                return Err(Error::damaged(format_args!("its journal has a gap after event {}", head.seq)));
+                return Err(Error::damaged(format_args!(
+                    "its journal has a gap after event {}",
+                    head.seq
+                )));
             }
         }
         *self.shared.tail_mut() = tail;
         // With no room, the next commit takes the whole tail to redb.
-        *self.writing() = Writing { room: (bytes.len() as u64 == self.size).then_some(0..0), ..Writing::default() };
+        *self.writing() = Writing {
+            room: (bytes.len() as u64 == self.size).then_some(0..0),
+            ..Writing::default()
+        };
         Ok(())
     }
 
     /// Where a commit of this length goes, unless it must go straight to redb.
     fn offset_for(&self, writing: &mut Writing, length: u64) -> Result<Option<u64>> {
         let half = self.size / 2;
-        let Some(room) = writing.room.as_mut().filter(|room| room.end > 0 && length <= half) else { return Ok(None) };
+        let Some(room) = writing
+            .room
+            .as_mut()
+            .filter(|room| room.end > 0 && length <= half)
+        else {
+            return Ok(None);
+        };
         if room.start + length > room.end {
             writing.mover.take().map_or(Ok(()), Background::finish)?;
             let (shared, count) = (self.shared.clone(), self.shared.tail().len());
             writing.mover = Some(Background::start(move || shared.drain(count, &[]))?);
-            *room = if room.end == half { half..self.size } else { 0..half };
+            *room = if room.end == half {
+                half..self.size
+            } else {
+                0..half
+            };
         }
         room.start += length;
         Ok(Some(room.start - length))
@@ -131,8 +173,14 @@ impl<L: EventLog + 'static, F: StorageBackend> Journaled<L, F> {
     /// With real zeros: a sync after a write into a hole costs twice as much.
     fn fill(&self) -> bool {
         let zeros = vec![0; self.size as usize];
-        let filled = self.file.set_len(self.size).and_then(|()| self.file.write(0, &zeros));
-        filled.and_then(|()| self.file.sync_data()).inspect_err(|_| drop(self.file.set_len(0))).is_ok()
+        let filled = self
+            .file
+            .set_len(self.size)
+            .and_then(|()| self.file.write(0, &zeros));
+        filled
+            .and_then(|()| self.file.sync_data())
+            .inspect_err(|_| drop(self.file.set_len(0)))
+            .is_ok()
     }
 
     fn writing(&self) -> MutexGuard<'_, Writing> {
@@ -148,7 +196,9 @@ fn commit_at(mut rest: &[u8]) -> Option<Vec<Frame>> {
         let (opening, after) = rest.split_first_chunk()?;
         let (length, after) = after.split_first_chunk()?;
         let (bytes, after) = after.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-        let first = frames.last().map_or(Seq::from_le_bytes(*opening), |last| last.head.seq + 1);
+        let first = frames
+            .last()
+            .map_or(Seq::from_le_bytes(*opening), |last| last.head.seq + 1);
         let frame = Frame::parse(Some(first).filter(|&first| first > 0)?, bytes.to_vec()).ok()?;
         if frames.last().is_some_and(|last| last.head != frame.before) {
             return None;
@@ -167,22 +217,37 @@ impl<L: EventLog + 'static, F: StorageBackend> EventLog for Journaled<L, F> {
     fn append(&self, frames: &[(Seq, Vec<u8>)], _: Head) -> Result<()> {
         self.check_in_place()?;
         let mut writing = self.writing();
-        let length = frames.iter().map(|(_, bytes)| 12 + bytes.len()).sum::<usize>().next_multiple_of(BLOCK);
+        let length = frames
+            .iter()
+            .map(|(_, bytes)| 12 + bytes.len())
+            .sum::<usize>()
+            .next_multiple_of(BLOCK);
         if let Some(offset) = self.offset_for(&mut writing, length as u64)? {
             let mut commit = Vec::with_capacity(length);
             for (first, bytes) in frames {
                 let opening = if commit.is_empty() { *first } else { 0 };
-                let parts = [&opening.to_le_bytes()[..], &(bytes.len() as u32).to_le_bytes(), bytes];
-                parts.into_iter().for_each(|part| commit.extend_from_slice(part));
+                let parts = [
+                    &opening.to_le_bytes()[..],
+                    &(bytes.len() as u32).to_le_bytes(),
+                    bytes,
+                ];
+                parts
+                    .into_iter()
+                    .for_each(|part| commit.extend_from_slice(part));
             }
             commit.resize(length, 0);
-            guarded(|| Ok(self.file.write(offset, &commit).and_then(|()| self.file.sync_data())?))?;
+            guarded(|| {
+                Ok(self
+                    .file
+                    .write(offset, &commit)
+                    .and_then(|()| self.file.sync_data())?)
+            })?;
             self.shared.tail_mut().extend_from_slice(frames);
         } else {
             self.drain_all(&mut writing, frames)?;
             writing.commits += 1;
-            let is_filled =
-                writing.room.is_some() || (writing.commits.is_multiple_of(COMMITS_BEFORE_USE) && self.fill());
+            let is_filled = writing.room.is_some()
+                || (writing.commits.is_multiple_of(COMMITS_BEFORE_USE) && self.fill());
             writing.room = is_filled.then_some(0..self.size / 2);
         }
         Ok(())
@@ -190,7 +255,9 @@ impl<L: EventLog + 'static, F: StorageBackend> EventLog for Journaled<L, F> {
 
     fn frame_at(&self, seq: Seq) -> Result<Option<(Seq, Vec<u8>)>> {
         let tail = self.shared.tail();
-        let found = tail[..tail.partition_point(|(first, _)| *first <= seq)].last().cloned();
+        let found = tail[..tail.partition_point(|(first, _)| *first <= seq)]
+            .last()
+            .cloned();
         drop(tail);
         found.map_or_else(|| self.shared.log.frame_at(seq), |frame| Ok(Some(frame)))
     }
@@ -198,7 +265,11 @@ impl<L: EventLog + 'static, F: StorageBackend> EventLog for Journaled<L, F> {
     fn frames_from(&self, seq: Seq, limit: usize) -> Result<Frames> {
         let tail = self.shared.tail();
         if tail.first().is_some_and(|(first, _)| *first <= seq) {
-            return Ok(tail[tail.partition_point(|(first, _)| *first < seq)..].iter().take(limit).cloned().collect());
+            return Ok(tail[tail.partition_point(|(first, _)| *first < seq)..]
+                .iter()
+                .take(limit)
+                .cloned()
+                .collect());
         }
         drop(tail);
         self.shared.log.frames_from(seq, limit)

@@ -54,13 +54,21 @@ pub struct Log {
 impl Log {
     /// Where the log ends.
     pub fn head(&self) -> Result<Head> {
-        Ok(self.frame_at(Seq::MAX)?.map(|frame| frame.head).unwrap_or_default())
+        Ok(self
+            .frame_at(Seq::MAX)?
+            .map(|frame| frame.head)
+            .unwrap_or_default())
     }
 
     /// Shows `visit` each event after `seq`, in order, until it breaks or the log ends.
     pub fn scan(&self, seq: Seq, mut visit: impl FnMut(Event) -> ControlFlow<()>) -> Result<()> {
-        let only_events =
-            |entry| if let Entry::Event(event) = entry { visit(event) } else { ControlFlow::Continue(()) };
+        let only_events = |entry| {
+            if let Entry::Event(event) = entry {
+                visit(event)
+            } else {
+                ControlFlow::Continue(())
+            }
+        };
         self.entries_after(seq, only_events).map(drop)
     }
 
@@ -69,7 +77,11 @@ impl Log {
         self.entries_after(0, |_| ControlFlow::Continue(()))
     }
 
-    pub(crate) fn entries_after(&self, seq: Seq, mut visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<Head> {
+    pub(crate) fn entries_after(
+        &self,
+        seq: Seq,
+        mut visit: impl FnMut(Entry) -> ControlFlow<()>,
+    ) -> Result<Head> {
         self.frames_after(seq, |frame| {
             for next in frame.before.seq.max(seq) + 1..=frame.head.seq {
                 if visit(Entry::Event(frame.event(next)?.0)).is_break() {
@@ -79,12 +91,20 @@ impl Log {
             for receipt in frame.receipts() {
                 let _ = visit(receipt?);
             }
-            Ok(if frame.ends_commit { visit(Entry::Commit(frame.head)) } else { ControlFlow::Continue(()) })
+            Ok(if frame.ends_commit {
+                visit(Entry::Commit(frame.head))
+            } else {
+                ControlFlow::Continue(())
+            })
         })
     }
 
     /// The same, but over a long stretch another thread decodes the entries, and frees them.
-    pub(crate) fn replay_after(&self, seq: Seq, mut visit: impl FnMut(&Entry) -> ControlFlow<()>) -> Result<Head> {
+    pub(crate) fn replay_after(
+        &self,
+        seq: Seq,
+        mut visit: impl FnMut(&Entry) -> ControlFlow<()>,
+    ) -> Result<Head> {
         const HANDFUL: usize = 256;
         if self.head()?.seq.saturating_sub(seq) < WORTH_A_THREAD {
             return self.entries_after(seq, |entry| visit(&entry));
@@ -110,13 +130,22 @@ impl Log {
                 head
             });
             let _ = to_visit.into_iter().try_for_each(|handful| {
-                handful.iter().try_for_each(&mut visit).map_continue(|()| drop(visited.send(handful)))
+                handful
+                    .iter()
+                    .try_for_each(&mut visit)
+                    .map_continue(|()| drop(visited.send(handful)))
             });
-            decoder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            decoder
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 
-    fn frames_after(&self, seq: Seq, mut visit: impl FnMut(&Frame) -> Result<ControlFlow<()>>) -> Result<Head> {
+    fn frames_after(
+        &self,
+        seq: Seq,
+        mut visit: impl FnMut(&Frame) -> Result<ControlFlow<()>>,
+    ) -> Result<Head> {
         // Read first, so that a scan cut short by damage cannot pass for a shorter history.
         let end = self.head()?;
         let mut head = match self.frame_at(seq)? {
@@ -144,7 +173,10 @@ impl Log {
     }
 
     fn frame_at(&self, seq: Seq) -> Result<Option<Frame>> {
-        self.storage.frame_at(seq)?.map(|(key, bytes)| Frame::parse(key, bytes)).transpose()
+        self.storage
+            .frame_at(seq)?
+            .map(|(key, bytes)| Frame::parse(key, bytes))
+            .transpose()
     }
 }
 
@@ -193,12 +225,17 @@ internal! {
 }
 
 fn broken_link(head: Head) -> Error {
-    Error::damaged(format_args!("its hash chain breaks after event {}", head.seq))
+    Error::damaged(format_args!(
+        "its hash chain breaks after event {}",
+        head.seq
+    ))
 }
 
 impl Log {
     pub(crate) fn append(&self, frames: &[(Seq, Vec<u8>)], head: Head) -> Result<()> {
-        self.storage.append(frames, head).map(|()| self.note_head(head))
+        self.storage
+            .append(frames, head)
+            .map(|()| self.note_head(head))
     }
 
     pub(crate) fn note_head(&self, head: Head) {
@@ -211,15 +248,22 @@ impl Log {
             return Ok(());
         }
         Err(match self.head()?.seq {
-            end if end < known.seq => {
-                Error::damaged(format_args!("its log ends at event {end}, but once reached {}", known.seq))
-            }
-            _ => Error::damaged(format_args!("its history up to event {} is not the one it had", known.seq)),
+            end if end < known.seq => Error::damaged(format_args!(
+                "its log ends at event {end}, but once reached {}",
+                known.seq
+            )),
+            _ => Error::damaged(format_args!(
+                "its history up to event {} is not the one it had",
+                known.seq
+            )),
         })
     }
 
     pub(crate) fn reader(&self) -> Reader<'_> {
-        Reader { log: self, frame: None }
+        Reader {
+            log: self,
+            frame: None,
+        }
     }
 
     /// With `reads_on`, `seq` begins a frame, and the next few are fetched with it: on a database, each fetch is a round trip.
@@ -260,7 +304,9 @@ impl Log {
 
     /// A card's uuid follows from the board, its id and its time of creation, so it need not be stored.
     pub(crate) fn uuid(&self, card: CardId, created: Time) -> Uuid {
-        let hash = SipHasher13::new_with_key(self.storage.board_id().as_bytes()).hash(&card.to_le_bytes()).as_bytes();
+        let hash = SipHasher13::new_with_key(self.storage.board_id().as_bytes())
+            .hash(&card.to_le_bytes())
+            .as_bytes();
         let random = hash.first_chunk().expect("a hash has 16 bytes");
         uuid::Builder::from_unix_timestamp_millis(created.millis() as u64, random).into_uuid()
     }
@@ -279,7 +325,9 @@ impl Reader<'_> {
             Some(frame) if frame.holds(seq) => frame.event(seq),
             last => {
                 let reads_on = last.as_ref().is_some_and(|frame| frame.head.seq + 1 == seq);
-                self.frame.insert(self.log.frame_holding(seq, reads_on)?).event(seq)
+                self.frame
+                    .insert(self.log.frame_holding(seq, reads_on)?)
+                    .event(seq)
             }
         }
     }

@@ -29,11 +29,20 @@ impl EventLog for MemoryLog {
     }
 
     fn frame_at(&self, seq: Seq) -> Result<Option<(Seq, Vec<u8>)>> {
-        Ok(self.frames().range(..=seq).next_back().map(|(key, bytes)| (*key, bytes.clone())))
+        Ok(self
+            .frames()
+            .range(..=seq)
+            .next_back()
+            .map(|(key, bytes)| (*key, bytes.clone())))
     }
 
     fn frames_from(&self, seq: Seq, limit: usize) -> Result<Vec<(Seq, Vec<u8>)>> {
-        Ok(self.frames().range(seq..).take(limit).map(|(key, bytes)| (*key, bytes.clone())).collect())
+        Ok(self
+            .frames()
+            .range(seq..)
+            .take(limit)
+            .map(|(key, bytes)| (*key, bytes.clone()))
+            .collect())
     }
 
     fn reopen(&self) -> Result<()> {

@@ -11,10 +11,19 @@ pub struct Place {
 
 impl Place {
     pub fn of(path: PathBuf) -> Result<Self> {
-        Ok(Self { inode: path.metadata().map_err(|error| Error::io("examine", &path, error))?.ino(), path })
+        Ok(Self {
+            inode: path
+                .metadata()
+                .map_err(|error| Error::io("examine", &path, error))?
+                .ino(),
+            path,
+        })
     }
 
     pub fn is_lost(&self) -> bool {
-        !self.path.metadata().is_ok_and(|file| file.ino() == self.inode)
+        !self
+            .path
+            .metadata()
+            .is_ok_and(|file| file.ino() == self.inode)
     }
 }

@@ -41,17 +41,33 @@ impl RedbLog {
     }
 
     pub(super) fn open(path: PathBuf) -> Result<Self> {
-        Self::opened_by(Some(Place::of(path.clone())?), Box::new(move || open_database(&path)))
+        Self::opened_by(
+            Some(Place::of(path.clone())?),
+            Box::new(move || open_database(&path)),
+        )
     }
 
     pub fn on_backend(backend: impl StorageBackend + Clone) -> Result<Self> {
         Self::opened_by(None, Box::new(move || open_on(backend.clone())))
     }
 
-    fn opened_by(place: Option<Place>, open: Box<dyn Fn() -> Result<Database> + Send + Sync>) -> Result<Self> {
-        let mut log = Self { database: RwLock::new(Some(open()?)), open, board_id: Uuid::nil(), place };
-        let identity =
-            log.with(|db| Ok(db.begin_read()?.open_table(META)?.get(IDENTITY)?.map(|v| v.value().to_vec())))?;
+    fn opened_by(
+        place: Option<Place>,
+        open: Box<dyn Fn() -> Result<Database> + Send + Sync>,
+    ) -> Result<Self> {
+        let mut log = Self {
+            database: RwLock::new(Some(open()?)),
+            open,
+            board_id: Uuid::nil(),
+            place,
+        };
+        let identity = log.with(|db| {
+            Ok(db
+                .begin_read()?
+                .open_table(META)?
+                .get(IDENTITY)?
+                .map(|v| v.value().to_vec()))
+        })?;
         match identity.and_then(|bytes| codec::unseal(&bytes)) {
             Some((FORMAT, id)) => log.board_id = Uuid::from_bytes(id),
             Some((format, _)) => return Err(codec::newer(&format!("format {format},"))),
@@ -70,11 +86,16 @@ impl RedbLog {
 pub fn find_board_id(file: &[u8]) -> Option<Uuid> {
     let sample = codec::seal(&(FORMAT, Uuid::nil().into_bytes()));
     let mut rows = file.windows(sample.len()).filter(|row| row[0] == sample[0]);
-    rows.find_map(codec::unseal::<(u32, [u8; 16])>).map(|(_, id)| Uuid::from_bytes(id))
+    rows.find_map(codec::unseal::<(u32, [u8; 16])>)
+        .map(|(_, id)| Uuid::from_bytes(id))
 }
 
 fn open_database(path: &Path) -> Result<Database> {
-    let file = File::options().read(true).write(true).open(path).map_err(|error| Error::io("open", path, error))?;
+    let file = File::options()
+        .read(true)
+        .write(true)
+        .open(path)
+        .map_err(|error| Error::io("open", path, error))?;
     // redb would turn a file cut to nothing into an empty database.
     if file.metadata().is_ok_and(|file| file.len() == 0) {
         return Err(Error::damaged("its log is an empty file"));
@@ -83,14 +104,20 @@ fn open_database(path: &Path) -> Result<Database> {
 }
 
 fn open_on(backend: impl StorageBackend) -> Result<Database> {
-    guarded(|| Ok(Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(backend)?))
+    guarded(|| {
+        Ok(Database::builder()
+            .set_cache_size(CACHE_BYTES)
+            .create_with_backend(backend)?)
+    })
 }
 
 fn fill_new(database: Database, board: Uuid) -> Result<()> {
     guarded(|| {
         let write = database.begin_write()?;
         write.open_table(FRAMES)?;
-        write.open_table(META)?.insert(IDENTITY, &codec::seal(&(FORMAT, board.into_bytes()))[..])?;
+        write
+            .open_table(META)?
+            .insert(IDENTITY, &codec::seal(&(FORMAT, board.into_bytes()))[..])?;
         write.commit()?;
         Ok(database.close()?)
     })
@@ -143,20 +170,34 @@ impl EventLog for RedbLog {
 
     fn reopen(&self) -> Result<()> {
         self.check_in_place()?;
-        let mut database = self.database.write().unwrap_or_else(PoisonError::into_inner);
+        let mut database = self
+            .database
+            .write()
+            .unwrap_or_else(PoisonError::into_inner);
         close_database(database.take());
         *database = Some((self.open)()?);
         Ok(())
     }
 
     fn check_in_place(&self) -> Result<()> {
-        self.place.as_ref().filter(|place| place.is_lost()).map_or(Ok(()), |place| {
-            Err(Error::damaged("its log was deleted or replaced while in use").at(place.path.display().to_string()))
-        })
+        self.place
+            .as_ref()
+            .filter(|place| place.is_lost())
+            .map_or(Ok(()), |place| {
+                Err(
+                    Error::damaged("its log was deleted or replaced while in use")
+                        .at(place.path.display().to_string()),
+                )
+            })
     }
 
     fn close(&self) {
-        close_database(self.database.write().unwrap_or_else(PoisonError::into_inner).take());
+        close_database(
+            self.database
+                .write()
+                .unwrap_or_else(PoisonError::into_inner)
+                .take(),
+        );
     }
 }
 

@@ -40,13 +40,24 @@ impl Salvage {
             };
             let place = at..at + frame.bytes().len();
             at = place.end;
-            found.push(Found { place, before: frame.before, head: frame.head, ends_commit: frame.ends_commit });
+            found.push(Found {
+                place,
+                before: frame.before,
+                head: frame.head,
+                ends_commit: frame.ends_commit,
+            });
         }
-        Ok(Self { frames: longest_chain(found), file })
+        Ok(Self {
+            frames: longest_chain(found),
+            file,
+        })
     }
 
     pub fn head(&self) -> Head {
-        self.frames.last().map(|frame| frame.head).unwrap_or_default()
+        self.frames
+            .last()
+            .map(|frame| frame.head)
+            .unwrap_or_default()
     }
 
     /// Writes it as a new log in this empty folder.
@@ -54,8 +65,15 @@ impl Salvage {
         let board = super::redb_log::find_board_id(&self.file).unwrap_or_else(Uuid::new_v4);
         let copy = Folder::lock(store, true)?.create_plain_log(board)?;
         for run in self.frames.chunks(super::log::FRAMES_PER_COPY) {
-            let frames: Vec<_> =
-                run.iter().map(|frame| (frame.before.seq + 1, self.file[frame.place.clone()].to_vec())).collect();
+            let frames: Vec<_> = run
+                .iter()
+                .map(|frame| {
+                    (
+                        frame.before.seq + 1,
+                        self.file[frame.place.clone()].to_vec(),
+                    )
+                })
+                .collect();
             copy.append(&frames, run[run.len() - 1].head)?;
         }
         copy.verify()
@@ -74,7 +92,9 @@ fn longest_chain(mut found: Vec<Found>) -> Vec<Found> {
             linked.insert(frame.head.hash, frame);
         }
     }
-    let backwards = std::iter::successors(linked.get(&end.hash), |frame| linked.get(&frame.before.hash));
+    let backwards = std::iter::successors(linked.get(&end.hash), |frame| {
+        linked.get(&frame.before.hash)
+    });
     let mut chain: Vec<_> = backwards.cloned().collect();
     chain.reverse();
     chain

@@ -20,12 +20,27 @@ pub struct Dossier {
 impl Dossier {
     pub(super) fn read(log: &Log, status: Status) -> Result<Self> {
         let history = log.history(status.last)?;
-        let (Some(Event { change: Change::Created { parent, .. }, time, .. }), Some(fields)) =
-            (history.first(), latest_fields(&history))
+        let (
+            Some(Event {
+                change: Change::Created { parent, .. },
+                time,
+                ..
+            }),
+            Some(fields),
+        ) = (history.first(), latest_fields(&history))
         else {
-            return Err(Error::damaged(format_args!("the history of card {} has no beginning", status.id)));
+            return Err(Error::damaged(format_args!(
+                "the history of card {} has no beginning",
+                status.id
+            )));
         };
-        Ok(Self { uuid: log.uuid(status.id, *time), parent: *parent, fields: fields.clone(), status, history })
+        Ok(Self {
+            uuid: log.uuid(status.id, *time),
+            parent: *parent,
+            fields: fields.clone(),
+            status,
+            history,
+        })
     }
 
     pub fn changes(&self) -> impl DoubleEndedIterator<Item = &Change> {
@@ -34,18 +49,28 @@ impl Dossier {
 
     /// The claim of its latest attempt.
     pub fn claim(&self) -> Option<&Event> {
-        self.history.iter().rfind(|event| matches!(event.change, Change::Claimed { .. }))
+        self.history
+            .iter()
+            .rfind(|event| matches!(event.change, Change::Claimed { .. }))
     }
 
     /// Whom its latest attempt acts as.
     pub fn claimant(&self) -> Actor {
-        self.claim().map_or_else(Actor::engine, |claim| claim.actor.clone())
+        self.claim()
+            .map_or_else(Actor::engine, |claim| claim.actor.clone())
     }
 
     /// Whether a keeper watches its latest attempt, here or on a remote worker.
     pub fn is_under_keeper(&self) -> bool {
         self.claim().is_some_and(|claim| {
-            matches!(claim.change, Change::Claimed { lease: None, .. } | Change::Claimed { worker: Some(_), .. })
+            matches!(
+                claim.change,
+                Change::Claimed { lease: None, .. }
+                    | Change::Claimed {
+                        worker: Some(_),
+                        ..
+                    }
+            )
         })
     }
 
@@ -59,7 +84,10 @@ impl Dossier {
     /// The summary and the files of the result that stands, or that awaits review.
     pub fn result(&self) -> Option<(Option<&str>, &[FileRecord])> {
         self.changes().rev().find_map(|change| match change {
-            Change::Completed { summary, outputs, .. } | Change::Submitted { summary, outputs } => {
+            Change::Completed {
+                summary, outputs, ..
+            }
+            | Change::Submitted { summary, outputs } => {
                 Some(Some((summary.as_deref(), &outputs[..])))
             }
             Change::Retried { .. } | Change::Failed { .. } | Change::Cancelled { .. } => Some(None),
@@ -79,7 +107,9 @@ impl Dossier {
                 Change::Completed { .. } => delegated = false,
                 Change::Failed { reason, .. } if reason.code == Code::Rejected => {}
                 _ if delegated => {}
-                Change::Failed { .. } | Change::Rescued { .. } | Change::Retried { .. } => baseline = latest + 1,
+                Change::Failed { .. } | Change::Rescued { .. } | Change::Retried { .. } => {
+                    baseline = latest + 1
+                }
                 _ => {}
             }
         }
@@ -88,20 +118,35 @@ impl Dossier {
 
     /// The last summary, and all the added outputs, of its attempts that went on to wait for children.
     pub fn said_while_delegating(&self) -> (Option<String>, Vec<String>) {
-        let since_done = self.changes().rev().take_while(|change| !matches!(change, Change::Completed { .. }));
+        let since_done = self
+            .changes()
+            .rev()
+            .take_while(|change| !matches!(change, Change::Completed { .. }));
         since_done.fold((None, Vec::new()), |(said, named), change| match change {
-            Change::Waiting { summary, outputs, .. } => {
-                (said.or_else(|| summary.clone()), [outputs.clone(), named].concat())
-            }
+            Change::Waiting {
+                summary, outputs, ..
+            } => (
+                said.or_else(|| summary.clone()),
+                [outputs.clone(), named].concat(),
+            ),
             _ => (said, named),
         })
     }
 
     /// The children of which it has been told since an attempt of it last ended well.
     pub fn woken_for(&self) -> Vec<CardId> {
-        let since = self.changes().rev().take_while(|change| !matches!(change, Change::Waiting { .. }));
+        let since = self
+            .changes()
+            .rev()
+            .take_while(|change| !matches!(change, Change::Waiting { .. }));
         let mut ids: Vec<_> = since
-            .flat_map(|change| if let Change::Woken { children, .. } = change { &children[..] } else { &[] })
+            .flat_map(|change| {
+                if let Change::Woken { children, .. } = change {
+                    &children[..]
+                } else {
+                    &[]
+                }
+            })
             .copied()
             .collect();
         ids.sort_unstable();
@@ -111,8 +156,17 @@ impl Dossier {
 
     /// The skills that its latest attempt has loaded.
     pub fn loaded_skills(&self) -> impl Iterator<Item = &String> {
-        let latest = self.changes().rev().take_while(|change| !matches!(change, Change::Claimed { .. }));
-        latest.filter_map(|change| if let Change::SkillLoaded { name, .. } = change { Some(name) } else { None })
+        let latest = self
+            .changes()
+            .rev()
+            .take_while(|change| !matches!(change, Change::Claimed { .. }));
+        latest.filter_map(|change| {
+            if let Change::SkillLoaded { name, .. } = change {
+                Some(name)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn usage(&self) -> Option<Usage> {
@@ -124,7 +178,11 @@ impl Dossier {
             sum.into_iter().chain(more).reduce(T::add)
         }
         let each = cards.iter().flat_map(Self::changes).filter_map(|change| {
-            if let Change::Measured { usage, .. } = change { usage.as_deref().cloned() } else { None }
+            if let Change::Measured { usage, .. } = change {
+                usage.as_deref().cloned()
+            } else {
+                None
+            }
         });
         each.reduce(|sum, more| Usage {
             input_tokens: add(sum.input_tokens, more.input_tokens),
@@ -141,33 +199,59 @@ impl Dossier {
     /// Its own branch, and the latest commit on it.
     pub fn branch(&self) -> Option<(&str, &str)> {
         self.changes().rev().find_map(|change| match change {
-            Change::Measured { branch: Some(branch), commit: Some(commit), .. } => {
-                Some((branch.as_str(), commit.as_str()))
-            }
+            Change::Measured {
+                branch: Some(branch),
+                commit: Some(commit),
+                ..
+            } => Some((branch.as_str(), commit.as_str())),
             _ => None,
         })
     }
 
     pub fn card(self) -> Card {
-        let brief = self
+        let brief = self.changes().rev().find_map(|change| {
+            if let Change::Briefed { brief } = change {
+                Some(Brief::clone(brief))
+            } else {
+                None
+            }
+        });
+        let (usage, (branch, commit)) = (
+            self.usage(),
+            self.branch()
+                .map(|(branch, commit)| (branch.to_owned(), commit.to_owned()))
+                .unzip(),
+        );
+        let started = self.claim().map(|claim| claim.time);
+        let latest_attempt = self
             .changes()
             .rev()
-            .find_map(|change| if let Change::Briefed { brief } = change { Some(Brief::clone(brief)) } else { None });
-        let (usage, (branch, commit)) =
-            (self.usage(), self.branch().map(|(branch, commit)| (branch.to_owned(), commit.to_owned())).unzip());
-        let started = self.claim().map(|claim| claim.time);
-        let latest_attempt = self.changes().rev().take_while(|change| !matches!(change, Change::Claimed { .. }));
-        let milestone = latest_attempt
-            .into_iter()
-            .find_map(|change| if let Change::Milestone { text, .. } = change { Some(text.clone()) } else { None });
+            .take_while(|change| !matches!(change, Change::Claimed { .. }));
+        let milestone = latest_attempt.into_iter().find_map(|change| {
+            if let Change::Milestone { text, .. } = change {
+                Some(text.clone())
+            } else {
+                None
+            }
+        });
         let done = self.status.state == CardState::Done;
-        let (summary, files) =
-            self.result().map(|(summary, files)| (summary.map(str::to_owned), files.to_vec())).unwrap_or_default();
+        let (summary, files) = self
+            .result()
+            .map(|(summary, files)| (summary.map(str::to_owned), files.to_vec()))
+            .unwrap_or_default();
         let hold = self.changes().fold(self.fields.hold, |held, change| {
             matches!(change, Change::Held {}) || (held && !matches!(change, Change::Released {}))
         });
-        let Self { status, uuid, parent, mut fields, history } = self;
-        let declared = std::mem::take(&mut fields.outputs).into_iter().map(Output::Declared);
+        let Self {
+            status,
+            uuid,
+            parent,
+            mut fields,
+            history,
+        } = self;
+        let declared = std::mem::take(&mut fields.outputs)
+            .into_iter()
+            .map(Output::Declared);
         fields.hold = hold;
         fields.flow = fields.flow.or(status.flow);
         match status.executor {
@@ -183,7 +267,11 @@ impl Dossier {
             max_attempts: fields.max_attempts.take().unwrap_or(DEFAULT_MAX_ATTEMPTS),
             after: std::mem::take(&mut fields.after),
             inputs: std::mem::take(&mut fields.inputs),
-            outputs: if done { files.into_iter().map(Output::Recorded).collect() } else { declared.collect() },
+            outputs: if done {
+                files.into_iter().map(Output::Recorded).collect()
+            } else {
+                declared.collect()
+            },
             labels: std::mem::take(&mut fields.labels),
             fields,
             parent,
@@ -192,7 +280,11 @@ impl Dossier {
             reason: status.reason,
             stuck: status.stuck,
             outdated: status.outdated,
-            outcome: done.then_some(if status.skipped { Outcome::Skipped } else { Outcome::Completed }),
+            outcome: done.then_some(if status.skipped {
+                Outcome::Skipped
+            } else {
+                Outcome::Completed
+            }),
             summary,
             brief,
             usage,

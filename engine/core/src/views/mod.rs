@@ -45,7 +45,10 @@ pub trait Source {
     }
 
     fn dossiers(&self, statuses: Vec<Status>) -> Result<Vec<Dossier>> {
-        statuses.into_iter().map(|status| Dossier::read(self.events(), status)).collect()
+        statuses
+            .into_iter()
+            .map(|status| Dossier::read(self.events(), status))
+            .collect()
     }
 
     fn dossiers_of(&self, ids: Vec<CardId>) -> Result<Vec<Dossier>> {
@@ -53,10 +56,19 @@ pub trait Source {
     }
 
     /// Examines up to `count` cards after id `after`. Returns those that match, and where to go on if there may be more.
-    fn page(&self, filter: &Filter, after: CardId, count: usize) -> Result<(Vec<Card>, Option<CardId>)> {
+    fn page(
+        &self,
+        filter: &Filter,
+        after: CardId,
+        count: usize,
+    ) -> Result<(Vec<Card>, Option<CardId>)> {
         let wanted = filter.clone();
         let (statuses, next) = self.look(move |state| wanted.page(state, after, count))??;
-        let mut cards: Vec<_> = self.dossiers(statuses)?.into_iter().map(Dossier::card).collect();
+        let mut cards: Vec<_> = self
+            .dossiers(statuses)?
+            .into_iter()
+            .map(Dossier::card)
+            .collect();
         cards.retain(|card| filter.accepts(card));
         Ok((cards, next))
     }
@@ -96,32 +108,50 @@ impl Filter {
         let holds = |wanted: &str| {
             let lowered = composed(wanted).to_lowercase();
             wanted.trim_start_matches('#').parse() == Ok(card.id)
-                || texts.iter().flatten().any(|text| composed(text).to_lowercase().contains(&lowered))
+                || texts
+                    .iter()
+                    .flatten()
+                    .any(|text| composed(text).to_lowercase().contains(&lowered))
         };
-        self.label.as_ref().is_none_or(|label| card.labels.contains(label))
+        self.label
+            .as_ref()
+            .is_none_or(|label| card.labels.contains(label))
             && (self.agent.is_none() || self.agent == card.fields.agent)
             && self.text.as_deref().is_none_or(holds)
     }
 
-    fn page(&self, state: &State, after: CardId, count: usize) -> Result<(Vec<Status>, Option<CardId>)> {
+    fn page(
+        &self,
+        state: &State,
+        after: CardId,
+        count: usize,
+    ) -> Result<(Vec<Status>, Option<CardId>)> {
         let last = state.card_count();
         let range = if self.newest_first {
             1..=after.checked_sub(1).map_or(last, |before| before.min(last))
         } else {
             after.saturating_add(1)..=last
         };
-        let candidates: Box<dyn DoubleEndedIterator<Item = CardId>> = match (&self.parent, self.state) {
-            (Some(parent), _) => {
-                Box::new(state.children(state.resolve(parent)?).iter().copied().filter(move |id| range.contains(id)))
-            }
-            _ if range.is_empty() => Box::new(range),
-            _ if self.stuck => Box::new(state.stuck().range(range)),
-            (None, Some(wanted)) => Box::new(state.in_state(wanted).range(range)),
-            (None, None) => Box::new(range),
-        };
+        let candidates: Box<dyn DoubleEndedIterator<Item = CardId>> =
+            match (&self.parent, self.state) {
+                (Some(parent), _) => Box::new(
+                    state
+                        .children(state.resolve(parent)?)
+                        .iter()
+                        .copied()
+                        .filter(move |id| range.contains(id)),
+                ),
+                _ if range.is_empty() => Box::new(range),
+                _ if self.stuck => Box::new(state.stuck().range(range)),
+                (None, Some(wanted)) => Box::new(state.in_state(wanted).range(range)),
+                (None, None) => Box::new(range),
+            };
         let enough = count.saturating_add(1);
-        let mut ids: Vec<_> =
-            if self.newest_first { candidates.rev().take(enough).collect() } else { candidates.take(enough).collect() };
+        let mut ids: Vec<_> = if self.newest_first {
+            candidates.rev().take(enough).collect()
+        } else {
+            candidates.take(enough).collect()
+        };
         let has_more = ids.len() > count;
         ids.truncate(count);
         let next = ids.last().copied().filter(|_| has_more);

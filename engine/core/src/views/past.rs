@@ -15,7 +15,11 @@ pub struct Past {
 
 impl Past {
     /// Replays events for as long as `include` accepts them. `clock` says which delays are over.
-    pub fn replay(log: &Log, clock: Option<Time>, mut include: impl FnMut(&Event) -> bool) -> Result<Self> {
+    pub fn replay(
+        log: &Log,
+        clock: Option<Time>,
+        mut include: impl FnMut(&Event) -> bool,
+    ) -> Result<Self> {
         let mut state = State::default();
         log.scan(0, |event| {
             if include(&event) {
@@ -28,7 +32,10 @@ impl Past {
         if let Some(wall) = clock {
             state.advance(Now { wall, awake: 0 });
         }
-        Ok(Self { state, log: log.clone() })
+        Ok(Self {
+            state,
+            log: log.clone(),
+        })
     }
 }
 

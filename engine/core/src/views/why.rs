@@ -59,7 +59,11 @@ fn chain(state: &State, id: CardId) -> Vec<Status> {
     let mut chain = vec![state.status(id)];
     // Cards that wait for each other's locks form a ring until dispatch notices it.
     let mut seen = std::collections::HashSet::from([id]);
-    while let Some(next) = chain.last().and_then(|link| link.cause).filter(|&next| seen.insert(next)) {
+    while let Some(next) = chain
+        .last()
+        .and_then(|link| link.cause)
+        .filter(|&next| seen.insert(next))
+    {
         chain.truncate(LONGEST_CHAIN);
         chain.push(state.status(next));
     }

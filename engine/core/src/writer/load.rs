@@ -30,9 +30,16 @@ impl Writer {
         let deadlines = self.lease_deadlines();
         (self.state, self.cache) = (None, None);
         self.cache = self.cache_path.as_deref().and_then(|path| {
-            empty_cache(path).inspect_err(|error| tracing::warn!(%error, "working without a snapshot")).ok()
+            empty_cache(path)
+                .inspect_err(|error| tracing::warn!(%error, "working without a snapshot"))
+                .ok()
         });
-        let state = self.cache.as_ref().and_then(State::from_cache).map(|(state, _)| state).unwrap_or_default();
+        let state = self
+            .cache
+            .as_ref()
+            .and_then(State::from_cache)
+            .map(|(state, _)| state)
+            .unwrap_or_default();
         self.snapshot_at = 0;
         catch_cache_damage(|| self.catch_up(state, now))
             .ok_or_else(|| Error::unavailable("the new cache cannot be read"))??;
@@ -43,7 +50,9 @@ impl Writer {
     pub(crate) fn follow(&mut self, now: Now) -> Result<()> {
         self.log.require_history(self.head)?;
         let state = self.state.take();
-        state.and_then(|state| catch_cache_damage(|| self.catch_up(state, now))).unwrap_or_else(|| self.load(now))?;
+        state
+            .and_then(|state| catch_cache_damage(|| self.catch_up(state, now)))
+            .unwrap_or_else(|| self.load(now))?;
         self.log.note_head(self.head);
         Ok(())
     }
@@ -56,7 +65,9 @@ impl Writer {
             .filter(|path| path.exists())
             .and_then(|path| Cache::open(path).ok())
             .map(Arc::new);
-        let Some((state, head)) = self.cache.as_ref().and_then(State::from_cache) else { return Ok(false) };
+        let Some((state, head)) = self.cache.as_ref().and_then(State::from_cache) else {
+            return Ok(false);
+        };
         if !self.log.passed_through(head)? {
             return Ok(false);
         }
@@ -73,13 +84,20 @@ impl Writer {
                 Entry::Event(event) => state.replay(event),
                 Entry::Receipt(request, answer) => state.index.set_receipt(request, answer),
                 &Entry::Commit(head) => {
-                    if let Some(cache) = self.cache.as_ref().filter(|_| head.seq - saved_at >= EVENTS_HELD_IN_A_REPLAY)
+                    if let Some(cache) = self
+                        .cache
+                        .as_ref()
+                        .filter(|_| head.seq - saved_at >= EVENTS_HELD_IN_A_REPLAY)
                     {
                         (saved_at, unsaved) = (head.seq, state.save(head, cache).err());
                     }
                 }
             }
-            if unsaved.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if unsaved.is_some() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         })?;
         if let Some(error) = unsaved {
             tracing::warn!(%error, "working without a snapshot");
@@ -89,7 +107,11 @@ impl Writer {
         self.snapshot_at = self.snapshot_at.max(saved_at);
         state.root.leases.renew_all(now.awake);
         (self.head, self.state) = (head, Some(state));
-        tracing::debug!(snapshot = after, replayed = head.seq - after, "opened the store");
+        tracing::debug!(
+            snapshot = after,
+            replayed = head.seq - after,
+            "opened the store"
+        );
         Ok(())
     }
 }

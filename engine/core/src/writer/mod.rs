@@ -67,12 +67,22 @@ impl Writer {
         now: Now,
     ) -> Result<Vec<Result<Answer>>> {
         if self.follows {
-            return Err(Error::unavailable("this server follows another, which alone writes"));
+            return Err(Error::unavailable(
+                "this server follows another, which alone writes",
+            ));
         }
         let (answers, frames) = self.with_state(now, |state, head, policy| {
             let mut frames = FrameBuilder::after(head);
-            let mut decision = Decision { state, frames: &mut frames, policy, actor: Actor::engine() };
-            let answers = requests.clone().map(|request| decision.request(request)).collect();
+            let mut decision = Decision {
+                state,
+                frames: &mut frames,
+                policy,
+                actor: Actor::engine(),
+            };
+            let answers = requests
+                .clone()
+                .map(|request| decision.request(request))
+                .collect();
             decision.rescue_expired();
             (answers, frames)
         })?;
@@ -95,7 +105,11 @@ impl Writer {
         })
     }
 
-    fn with_state<T>(&mut self, now: Now, mut act: impl FnMut(&mut State, Head, Policy) -> T) -> Result<T> {
+    fn with_state<T>(
+        &mut self,
+        now: Now,
+        mut act: impl FnMut(&mut State, Head, Policy) -> T,
+    ) -> Result<T> {
         if self.state.is_none() {
             self.log.storage.reopen()?;
             self.load(now)?;
@@ -111,7 +125,9 @@ impl Writer {
                 None => self.rebuild(now)?,
             }
         }
-        Err(Error::unavailable("the cache cannot be read even after it was rebuilt"))
+        Err(Error::unavailable(
+            "the cache cannot be read even after it was rebuilt",
+        ))
     }
 
     pub fn head(&self) -> Head {
@@ -125,21 +141,33 @@ impl Writer {
     }
 
     pub(crate) fn lease_deadlines(&self) -> Vec<(CardId, u64)> {
-        self.state.as_ref().map(|state| state.root.leases.deadlines()).unwrap_or_default()
+        self.state
+            .as_ref()
+            .map(|state| state.root.leases.deadlines())
+            .unwrap_or_default()
     }
 
     pub(crate) fn restore_leases(&mut self, deadlines: &[(CardId, u64)]) {
         if let Some(state) = &mut self.state {
-            deadlines.iter().for_each(|&(id, deadline)| state.root.leases.restore(id, deadline));
+            deadlines
+                .iter()
+                .for_each(|&(id, deadline)| state.root.leases.restore(id, deadline));
         }
     }
 
     fn next_lease_deadline(&self) -> Option<u64> {
-        self.state.as_ref().filter(|_| !self.follows)?.next_lease_deadline()
+        self.state
+            .as_ref()
+            .filter(|_| !self.follows)?
+            .next_lease_deadline()
     }
 
     fn unsaved_events(&self) -> Seq {
-        if self.cache.is_some() && self.state.is_some() { self.head.seq.saturating_sub(self.snapshot_at) } else { 0 }
+        if self.cache.is_some() && self.state.is_some() {
+            self.head.seq.saturating_sub(self.snapshot_at)
+        } else {
+            0
+        }
     }
 
     /// A failure costs only speed: the next one is tried after as many events again.

@@ -31,21 +31,44 @@ impl Post {
     pub fn start(writer: Writer) -> Result<Self> {
         let (mut post, inbox) = Self::unattended(writer);
         let desk = post.desk.clone();
-        let thread = std::thread::Builder::new().name("writer".into()).spawn(move || attend(&desk, &inbox));
+        let thread = std::thread::Builder::new()
+            .name("writer".into())
+            .spawn(move || attend(&desk, &inbox));
         post.thread =
-            Some(thread.map_err(|error| Error::unavailable(format!("cannot start the writer: {error}")))?).into();
+            Some(thread.map_err(|error| {
+                Error::unavailable(format!("cannot start the writer: {error}"))
+            })?)
+            .into();
         Ok(post)
     }
 
     /// With no thread, for a simulation: its one caller takes every turn.
     pub fn unattended(writer: Writer) -> (Self, Receiver<Job>) {
-        let (desk, (jobs, inbox)) = (Desk { turns: Turns::new(writer), wakes_at: 0 }, bounded(QUEUED_JOBS));
-        (Self { desk: Arc::new(Some(desk).into()), jobs, thread: Mutex::default() }, inbox)
+        let (desk, (jobs, inbox)) = (
+            Desk {
+                turns: Turns::new(writer),
+                wakes_at: 0,
+            },
+            bounded(QUEUED_JOBS),
+        );
+        (
+            Self {
+                desk: Arc::new(Some(desk).into()),
+                jobs,
+                thread: Mutex::default(),
+            },
+            inbox,
+        )
     }
 
     /// A job that cannot be delivered is dropped, and so is the channel on which its caller waits.
     pub fn deliver(&self, job: Job) {
-        let Some(mut idle) = self.jobs.is_empty().then(|| self.desk.try_lock().ok()).flatten() else {
+        let Some(mut idle) = self
+            .jobs
+            .is_empty()
+            .then(|| self.desk.try_lock().ok())
+            .flatten()
+        else {
             return drop(self.jobs.send(job));
         };
         let Some(desk) = &mut *idle else { return };
@@ -73,14 +96,21 @@ impl Post {
 fn attend(desk: &Mutex<Option<Desk>>, jobs: &Receiver<Job>) -> Option<Writer> {
     let mut wakes_at = 0;
     loop {
-        let first = match jobs.recv_timeout(Duration::from_millis(u64::saturating_sub(wakes_at, awake_ms()))) {
+        let first = match jobs.recv_timeout(Duration::from_millis(u64::saturating_sub(
+            wakes_at,
+            awake_ms(),
+        ))) {
             Ok(job) => job,
             Err(RecvTimeoutError::Timeout) => Job::Tick,
             Err(RecvTimeoutError::Disconnected) => Job::Close,
         };
         let mut place = desk.lock().ok()?;
         let desk = place.as_mut()?;
-        if !desk.turns.take([first].into_iter().chain(jobs.try_iter().take(MOST_JOBS_A_TURN))) {
+        if !desk.turns.take(
+            [first]
+                .into_iter()
+                .chain(jobs.try_iter().take(MOST_JOBS_A_TURN)),
+        ) {
             return place.take().map(|desk| desk.turns.writer);
         }
         wakes_at = desk.turns.next_due().unwrap_or(u64::MAX);

@@ -37,13 +37,22 @@ pub struct Turns {
 impl Turns {
     pub fn new(writer: Writer) -> Self {
         let now = Now::read().awake;
-        Self { writer, last_tick: now, last_job: now, last_snapshot: now }
+        Self {
+            writer,
+            last_tick: now,
+            last_job: now,
+            last_snapshot: now,
+        }
     }
 
     /// Returns whether to go on.
     pub fn take(&mut self, jobs: impl Iterator<Item = Job>) -> bool {
         let (writer, now) = (&mut self.writer, Now::read());
-        if now.awake.saturating_sub(std::mem::replace(&mut self.last_tick, now.awake)) > STALL_MS {
+        if now
+            .awake
+            .saturating_sub(std::mem::replace(&mut self.last_tick, now.awake))
+            > STALL_MS
+        {
             writer.renew_leases(now);
         }
         let (mut submissions, mut calls, mut closing) = (Vec::new(), Vec::new(), false);
@@ -57,25 +66,40 @@ impl Turns {
             self.last_job = now.awake;
         }
         let before = writer.head;
-        if !submissions.is_empty() || writer.next_lease_deadline().is_some_and(|deadline| deadline <= now.awake) {
-            let answers = writer.process(submissions.iter().flat_map(|(requests, _)| requests), now);
-            let mut answers =
-                answers.inspect_err(|error| tracing::debug!(%error, "a commit failed")).map(Vec::into_iter);
+        if !submissions.is_empty()
+            || writer
+                .next_lease_deadline()
+                .is_some_and(|deadline| deadline <= now.awake)
+        {
+            let answers =
+                writer.process(submissions.iter().flat_map(|(requests, _)| requests), now);
+            let mut answers = answers
+                .inspect_err(|error| tracing::debug!(%error, "a commit failed"))
+                .map(Vec::into_iter);
             for (requests, reply) in submissions {
-                let own = answers.as_mut().map(|answers| answers.take(requests.len()).collect());
+                let own = answers
+                    .as_mut()
+                    .map(|answers| answers.take(requests.len()).collect());
                 reply(own.map_err(|error| error.clone()), requests);
             }
         }
         calls.into_iter().for_each(|call| call(writer));
         if writer.head != before {
-            let is_there =
-                |subscriber: &Sender<()>| !matches!(subscriber.try_send(()), Err(TrySendError::Disconnected(())));
+            let is_there = |subscriber: &Sender<()>| {
+                !matches!(subscriber.try_send(()), Err(TrySendError::Disconnected(())))
+            };
             writer.subscribers.retain(is_there);
         }
         let is_time = closing
             || now.awake - self.last_job >= IDLE_BEFORE_SNAPSHOT_MS
             || now.awake - self.last_snapshot >= BUSY_BEFORE_SNAPSHOT_MS;
-        if writer.unsaved_events() >= if is_time { WORTH_A_SNAPSHOT } else { EVENTS_PER_SNAPSHOT } {
+        if writer.unsaved_events()
+            >= if is_time {
+                WORTH_A_SNAPSHOT
+            } else {
+                EVENTS_PER_SNAPSHOT
+            }
+        {
             writer.snapshot();
             self.last_snapshot = now.awake;
         }
@@ -84,9 +108,12 @@ impl Turns {
 
     /// When a turn is due even if no job arrives, in awake time.
     pub fn next_due(&self) -> Option<u64> {
-        let lease = self.writer.next_lease_deadline().map(|deadline| deadline.min(self.last_tick + TICK_MS));
-        let snapshot =
-            (self.writer.unsaved_events() >= WORTH_A_SNAPSHOT).then_some(self.last_job + IDLE_BEFORE_SNAPSHOT_MS);
+        let lease = self
+            .writer
+            .next_lease_deadline()
+            .map(|deadline| deadline.min(self.last_tick + TICK_MS));
+        let snapshot = (self.writer.unsaved_events() >= WORTH_A_SNAPSHOT)
+            .then_some(self.last_job + IDLE_BEFORE_SNAPSHOT_MS);
         lease.into_iter().chain(snapshot).min()
     }
 }

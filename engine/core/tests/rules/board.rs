@@ -16,12 +16,20 @@ pub struct Board {
 }
 
 pub fn spec(mut fields: Value) -> CardSpec {
-    fields.as_object_mut().unwrap().entry("title").or_insert(json!("card"));
+    fields
+        .as_object_mut()
+        .unwrap()
+        .entry("title")
+        .or_insert(json!("card"));
     serde_json::from_value(fields).unwrap()
 }
 
 pub fn done() -> Verdict {
-    Verdict::Done { summary: None, outputs: Vec::new(), verified: true }
+    Verdict::Done {
+        summary: None,
+        outputs: Vec::new(),
+        verified: true,
+    }
 }
 
 pub fn failed() -> Verdict {
@@ -34,16 +42,33 @@ impl Board {
     }
 
     pub fn over(storage: Arc<dyn EventLog>, cache: Option<PathBuf>) -> Self {
-        let (log, now) = (Log::over(storage), Now { wall: Time::from_millis(1_800_000_000_000), awake: 0 });
-        Self { writer: Writer::open(log.clone(), cache, now).unwrap(), log, now, actor: Actor::user("test") }
+        let (log, now) = (
+            Log::over(storage),
+            Now {
+                wall: Time::from_millis(1_800_000_000_000),
+                awake: 0,
+            },
+        );
+        Self {
+            writer: Writer::open(log.clone(), cache, now).unwrap(),
+            log,
+            now,
+            actor: Actor::user("test"),
+        }
     }
 
     pub fn send(&mut self, command: Command) -> Result<Answer> {
-        self.writer.process([Request::new(&self.actor, command)].iter(), self.now)?.remove(0)
+        self.writer
+            .process([Request::new(&self.actor, command)].iter(), self.now)?
+            .remove(0)
     }
 
     pub fn add_all(&mut self, cards: &[Value], parent: Option<Attempt>) -> Result<Vec<CardId>> {
-        self.send(Command::add(cards.iter().cloned().map(spec).collect(), parent)?).map(Answer::into_cards)
+        self.send(Command::add(
+            cards.iter().cloned().map(spec).collect(),
+            parent,
+        )?)
+        .map(Answer::into_cards)
     }
 
     pub fn add(&mut self, card: Value) -> CardId {
@@ -51,12 +76,25 @@ impl Board {
     }
 
     pub fn claim_all(&mut self, count: usize) -> Vec<Attempt> {
-        let claim = Command::Claim { queue: DEFAULT_QUEUE.into(), tags: Vec::new(), count, lease: LEASE };
-        self.send(claim).unwrap().into_grants().iter().map(|grant| grant.attempt).collect()
+        let claim = Command::Claim {
+            queue: DEFAULT_QUEUE.into(),
+            tags: Vec::new(),
+            count,
+            lease: LEASE,
+        };
+        self.send(claim)
+            .unwrap()
+            .into_grants()
+            .iter()
+            .map(|grant| grant.attempt)
+            .collect()
     }
 
     pub fn claimable(&mut self) -> Vec<CardId> {
-        self.claim_all(100).iter().map(|attempt| attempt.card).collect()
+        self.claim_all(100)
+            .iter()
+            .map(|attempt| attempt.card)
+            .collect()
     }
 
     pub fn claim(&mut self) -> Attempt {
@@ -66,7 +104,14 @@ impl Board {
     /// Claims for a keeper, as the engine does.
     pub fn take(&mut self, card: CardId) -> Result<Attempt> {
         let seen = self.status(card).last;
-        Ok(self.send(Command::Take { card, seen, assignee: None })?.into_grants()[0].attempt)
+        Ok(self
+            .send(Command::Take {
+                card,
+                seen,
+                assignee: None,
+            })?
+            .into_grants()[0]
+            .attempt)
     }
 
     pub fn end(&mut self, attempt: Attempt, verdict: Verdict) {
@@ -84,7 +129,10 @@ impl Board {
     }
 
     pub fn pass(&mut self, span: Span) {
-        self.now = Now { wall: self.now.wall + span, awake: self.now.awake + span.millis() };
+        self.now = Now {
+            wall: self.now.wall + span,
+            awake: self.now.awake + span.millis(),
+        };
         self.writer.process([].iter(), self.now).unwrap();
     }
 
@@ -99,7 +147,9 @@ impl Board {
     /// Like `pending backoff`.
     pub fn stands(&mut self, card: CardId) -> String {
         let Status { state, reason, .. } = self.status(card);
-        reason.map_or(state.to_string(), |reason| format!("{state} {}", reason.code))
+        reason.map_or(state.to_string(), |reason| {
+            format!("{state} {}", reason.code)
+        })
     }
 
     pub fn events(&self, after: Seq) -> Vec<Event> {

@@ -15,7 +15,10 @@ fn backoff_doubles_up_to_ten_minutes_and_the_cap_ends_it() {
         board.pass(Span::from_secs(1));
     }
     board.work(1, failed());
-    assert_eq!((board.stands(1).as_str(), board.status(1).failures), ("failed worker_failed", 4));
+    assert_eq!(
+        (board.stands(1).as_str(), board.status(1).failures),
+        ("failed worker_failed", 4)
+    );
 }
 
 #[test]
@@ -31,8 +34,14 @@ fn heartbeats_keep_a_lease_and_expiry_counts_toward_the_cap() {
     board.pass(LEASE);
     board.claim();
     board.pass(LEASE);
-    assert_eq!(board.story(1), "created claimed rescued claimed rescued failed");
-    assert_eq!((board.stands(1).as_str(), board.status(1).failures), ("failed lease_expired", 2));
+    assert_eq!(
+        board.story(1),
+        "created claimed rescued claimed rescued failed"
+    );
+    assert_eq!(
+        (board.stands(1).as_str(), board.status(1).failures),
+        ("failed lease_expired", 2)
+    );
 }
 
 #[test]
@@ -51,9 +60,21 @@ fn an_accepted_ending_can_be_repeated_but_not_changed() {
     board.add(json!({}));
     let attempt = board.claim();
     board.end(attempt, done());
-    assert_eq!(board.send(Command::End(attempt, done())), Ok(Answer::Now(CardState::Done)));
-    assert_eq!(board.send(Command::End(attempt, failed())).unwrap_err().kind(), ErrorKind::Refused);
-    assert_eq!(board.steer(1, Steer::Cancel).unwrap_err().kind(), ErrorKind::Refused);
+    assert_eq!(
+        board.send(Command::End(attempt, done())),
+        Ok(Answer::Now(CardState::Done))
+    );
+    assert_eq!(
+        board
+            .send(Command::End(attempt, failed()))
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Refused
+    );
+    assert_eq!(
+        board.steer(1, Steer::Cancel).unwrap_err().kind(),
+        ErrorKind::Refused
+    );
     assert_eq!(board.story(1), "created claimed completed");
 }
 
@@ -62,8 +83,18 @@ fn a_card_with_outputs_is_not_closed_on_its_workers_word() {
     let mut board = Board::new();
     board.add(json!({"outputs": ["a"]}));
     let attempt = board.claim();
-    let unverified = Verdict::Done { summary: None, outputs: vec![], verified: false };
-    assert_eq!(board.send(Command::End(attempt, unverified)).unwrap_err().kind(), ErrorKind::Refused);
+    let unverified = Verdict::Done {
+        summary: None,
+        outputs: vec![],
+        verified: false,
+    };
+    assert_eq!(
+        board
+            .send(Command::End(attempt, unverified))
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Refused
+    );
 }
 
 #[test]
@@ -71,9 +102,15 @@ fn interruptions_are_free_until_ten_in_a_row() {
     let mut board = Board::new();
     board.add(json!({"run": "true", "max_attempts": 1}));
     for _ in 0..10 {
-        board.work(1, Verdict::Interrupted(Reason::new(Code::Interrupted, "stopped")));
+        board.work(
+            1,
+            Verdict::Interrupted(Reason::new(Code::Interrupted, "stopped")),
+        );
     }
-    assert_eq!((board.stands(1).as_str(), board.status(1).failures), ("blocked interrupted", 0));
+    assert_eq!(
+        (board.stands(1).as_str(), board.status(1).failures),
+        ("blocked interrupted", 0)
+    );
     board.steer(1, Steer::Release).unwrap();
     board.work(1, done());
     assert_eq!(board.stands(1), "done");
@@ -85,5 +122,8 @@ fn escalation_takes_the_last_attempt_and_never_the_first() {
     board.add(json!({"agent": "small", "escalate": "big", "max_attempts": 2}));
     board.add(json!({"agent": "small", "escalate": "big", "max_attempts": 1}));
     board.work(1, failed());
-    assert_eq!([1, 2].map(|id| board.status(id).executor.to_string()), ["agent:big", "agent:small"]);
+    assert_eq!(
+        [1, 2].map(|id| board.status(id).executor.to_string()),
+        ["agent:big", "agent:small"]
+    );
 }

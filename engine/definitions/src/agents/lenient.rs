@@ -21,10 +21,14 @@ pub fn fields(document: &Document, classify: impl Fn(&str) -> Key) -> Result<Fie
     let key_of = |line: &str| {
         line.split_once(':')
             .filter(|_| !line.starts_with([' ', '\t', '-']))
-            .map_or(Key::None, |(key, _)| classify(key.trim_matches(['"', '\'', ' '])))
+            .map_or(Key::None, |(key, _)| {
+                classify(key.trim_matches(['"', '\'', ' ']))
+            })
     };
-    let starts: Vec<_> =
-        (0..lines.len()).filter(|&at| at == 0 || key_of(lines[at]) != Key::None).chain([lines.len()]).collect();
+    let starts: Vec<_> = (0..lines.len())
+        .filter(|&at| at == 0 || key_of(lines[at]) != Key::None)
+        .chain([lines.len()])
+        .collect();
     let mut fields = Fields::new();
     for span in starts.windows(2) {
         let entry = lines[span[0]..span[1]].join("\n");

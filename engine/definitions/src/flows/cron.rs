@@ -5,7 +5,8 @@ use chrono::{DateTime, Datelike, Days, LocalResult, NaiveDate, TimeDelta, TimeZo
 use chrono_tz::Tz;
 use relevo_core::{Error, Result, Time};
 
-const MONTHS: &str = "january february march april may june july august september october november december";
+const MONTHS: &str =
+    "january february march april may june july august september october november december";
 const WEEKDAYS: &str = "sunday monday tuesday wednesday thursday friday saturday";
 /// The 29th of February falls on each weekday within this many days.
 const HORIZON_DAYS: usize = 41 * 366;
@@ -39,34 +40,55 @@ impl Cron {
             .try_into()
             .map_err(|_| wrong("it needs five parts".into()))?;
         let mut sets = [0; 5];
-        for (at, (least, most, names)) in
-            [(0, 59, ""), (0, 23, ""), (1, 31, ""), (1, 12, MONTHS), (0, 7, WEEKDAYS)].into_iter().enumerate()
+        for (at, (least, most, names)) in [
+            (0, 59, ""),
+            (0, 23, ""),
+            (1, 31, ""),
+            (1, 12, MONTHS),
+            (0, 7, WEEKDAYS),
+        ]
+        .into_iter()
+        .enumerate()
         {
-            let set = parts[at].split(',').try_fold(0, |set, item| Some(set | parse_item(item, least, most, names)?));
-            sets[at] = set.ok_or_else(|| wrong(format!("`{}` does not fit {least} to {most}", parts[at])))?;
+            let set = parts[at].split(',').try_fold(0, |set, item| {
+                Some(set | parse_item(item, least, most, names)?)
+            });
+            sets[at] = set
+                .ok_or_else(|| wrong(format!("`{}` does not fit {least} to {most}", parts[at])))?;
         }
         sets[4] |= sets[4] >> 7;
-        let cron = Self { text: text.to_owned(), sets, starred: parts.map(|part| part.starts_with('*')) };
+        let cron = Self {
+            text: text.to_owned(),
+            sets,
+            starred: parts.map(|part| part.starts_with('*')),
+        };
         let first = cron.after(Time::now(), Tz::UTC).next();
         match first {
             Some(_) => Ok(cron),
-            None => {
-                Err(Error::invalid(format!("the schedule `{text}` can never fire"))
-                    .with_hint("that month has no such day"))
-            }
+            None => Err(
+                Error::invalid(format!("the schedule `{text}` can never fire"))
+                    .with_hint("that month has no such day"),
+            ),
         }
     }
 
     /// The firings after `start`, in order.
     pub fn after(&self, start: Time, zone: Tz) -> impl Iterator<Item = Time> {
-        let first = DateTime::<Utc>::from(start).with_timezone(&zone).date_naive() - Days::new(1);
+        let first = DateTime::<Utc>::from(start)
+            .with_timezone(&zone)
+            .date_naive()
+            - Days::new(1);
         let mut latest = start;
-        let days = first.iter_days().take(HORIZON_DAYS).filter(|&day| self.is_its_day(day));
-        days.flat_map(move |day| self.on(day, zone)).filter(move |&time| {
-            let is_new = time > latest;
-            latest = latest.max(time);
-            is_new
-        })
+        let days = first
+            .iter_days()
+            .take(HORIZON_DAYS)
+            .filter(|&day| self.is_its_day(day));
+        days.flat_map(move |day| self.on(day, zone))
+            .filter(move |&time| {
+                let is_new = time > latest;
+                latest = latest.max(time);
+                is_new
+            })
     }
 
     fn has(&self, part: usize, value: u32) -> bool {
@@ -74,25 +96,37 @@ impl Cron {
     }
 
     fn is_its_day(&self, day: NaiveDate) -> bool {
-        let (date, weekday) = (self.has(2, day.day()), self.has(4, day.weekday().num_days_from_sunday()));
-        self.has(3, day.month()) && if self.starred[2] || self.starred[4] { date && weekday } else { date || weekday }
+        let (date, weekday) = (
+            self.has(2, day.day()),
+            self.has(4, day.weekday().num_days_from_sunday()),
+        );
+        self.has(3, day.month())
+            && if self.starred[2] || self.starred[4] {
+                date && weekday
+            } else {
+                date || weekday
+            }
     }
 
     fn on(&self, day: NaiveDate, zone: Tz) -> Vec<Time> {
         let is_fixed = !self.starred[0] && !self.starred[1];
-        let minutes = (0..24 * 60).filter(|minute| self.has(1, minute / 60) && self.has(0, minute % 60));
-        let instants = minutes.filter_map(|minute| day.and_hms_opt(minute / 60, minute % 60, 0)).flat_map(|local| {
-            match zone.from_local_datetime(&local) {
+        let minutes =
+            (0..24 * 60).filter(|minute| self.has(1, minute / 60) && self.has(0, minute % 60));
+        let instants = minutes
+            .filter_map(|minute| day.and_hms_opt(minute / 60, minute % 60, 0))
+            .flat_map(|local| match zone.from_local_datetime(&local) {
                 LocalResult::Single(time) => [Some(time), None],
-                LocalResult::Ambiguous(first, second) => [Some(first), Some(second).filter(|_| !is_fixed)],
+                LocalResult::Ambiguous(first, second) => {
+                    [Some(first), Some(second).filter(|_| !is_fixed)]
+                }
                 LocalResult::None => [
-                    (1..=24 * 60)
-                        .filter(|_| is_fixed)
-                        .find_map(|late| zone.from_local_datetime(&(local + TimeDelta::minutes(late))).earliest()),
+                    (1..=24 * 60).filter(|_| is_fixed).find_map(|late| {
+                        zone.from_local_datetime(&(local + TimeDelta::minutes(late)))
+                            .earliest()
+                    }),
                     None,
                 ],
-            }
-        });
+            });
         let mut times: Vec<_> = instants.flatten().map(Time::from).collect();
         times.sort_unstable();
         times
@@ -101,19 +135,37 @@ impl Cron {
 
 fn parse_item(item: &str, least: u32, most: u32, names: &str) -> Option<u64> {
     let named = |word: &str| {
-        names.split_whitespace().position(|name| word.len() >= 3 && name.starts_with(word)).map(|at| at as u32 + least)
+        names
+            .split_whitespace()
+            .position(|name| word.len() >= 3 && name.starts_with(word))
+            .map(|at| at as u32 + least)
     };
-    let value = |word: &str| named(word).or_else(|| word.parse().ok()).filter(|value| (least..=most).contains(value));
+    let value = |word: &str| {
+        named(word)
+            .or_else(|| word.parse().ok())
+            .filter(|value| (least..=most).contains(value))
+    };
     let (range, step) = item
         .split_once('/')
-        .map_or(Some((item, 1)), |(range, step)| Some((range, step.parse().ok().filter(|&step| step > 0)?)))?;
+        .map_or(Some((item, 1)), |(range, step)| {
+            Some((range, step.parse().ok().filter(|&step| step > 0)?))
+        })?;
     let (first, last) = match range.split_once('-') {
-        Some((first, last)) if last.starts_with("sun") && named(last).is_some() && value(first)? > 0 => {
+        Some((first, last))
+            if last.starts_with("sun") && named(last).is_some() && value(first)? > 0 =>
+        {
             (value(first)?, most)
         }
         Some((first, last)) => (value(first)?, value(last)?),
         None if range == "*" => (least, most),
-        None => (value(range)?, if range == item { value(range)? } else { most }),
+        None => (
+            value(range)?,
+            if range == item { value(range)? } else { most },
+        ),
     };
-    (first <= last).then(|| (first..=last).step_by(step).fold(0, |set, value| set | 1 << value))
+    (first <= last).then(|| {
+        (first..=last)
+            .step_by(step)
+            .fold(0, |set, value| set | 1 << value)
+    })
 }

@@ -57,20 +57,33 @@ impl<'a> Instantiator<'a> {
         values: Values,
         own: Fields,
     ) -> Result<(CardSpec, Vec<Need>)> {
-        let mut this = Self { workspace, admit, open: Vec::new(), inputs: Vec::new(), size: 0 };
+        let mut this = Self {
+            workspace,
+            admit,
+            open: Vec::new(),
+            inputs: Vec::new(),
+            size: 0,
+        };
         let card = this.flow(flow, values, own, false)?;
-        let each_run = card.steps.first().filter(|_| card.tasks.is_some()).unwrap_or(&card);
+        let each_run = card
+            .steps
+            .first()
+            .filter(|_| card.tasks.is_some())
+            .unwrap_or(&card);
         let written: Vec<_> = each_run
             .steps
             .iter()
-            .flat_map(|step| writes(step).into_iter().map(|path| (step.key.clone().unwrap_or_default(), path)))
+            .flat_map(|step| {
+                writes(step)
+                    .into_iter()
+                    .map(|path| (step.key.clone().unwrap_or_default(), path))
+            })
             .collect();
         refuse_unprovable(flow, each_run)?;
         refuse_swallowed_watch(flow, &card)?;
-        let unwritten = this
-            .inputs
-            .into_iter()
-            .filter(|(_, path, ..)| each_run.when.is_none() && !written.iter().any(|(_, output)| feeds(output, path)));
+        let unwritten = this.inputs.into_iter().filter(|(_, path, ..)| {
+            each_run.when.is_none() && !written.iter().any(|(_, output)| feeds(output, path))
+        });
         let need = |(step, path, is_templated, place): (String, String, bool, String)| {
             let near = nearest(&path, written.iter().map(|(_, output)| output.as_str()))
                 .and_then(|near| written.iter().find(|(_, output)| output == near));
@@ -78,18 +91,29 @@ impl<'a> Instantiator<'a> {
                 || "put the file there, or name it in the `outputs` of a step".to_owned(),
                 |(writer, near)| format!("step `{writer}` writes {near}"),
             );
-            let error =
-                Error::invalid(format!("step `{step}` reads {path}, which no step writes and which does not exist"))
-                    .at(place)
-                    .with_hint(hint);
-            Need { path, is_templated, error }
+            let error = Error::invalid(format!(
+                "step `{step}` reads {path}, which no step writes and which does not exist"
+            ))
+            .at(place)
+            .with_hint(hint);
+            Need {
+                path,
+                is_templated,
+                error,
+            }
         };
         let needs = unwritten.map(need).collect();
         Ok((card, needs))
     }
 
     /// With `later`, it is under an `each` whose item is not known yet.
-    fn flow(&mut self, flow: &Flow, mut values: Values, own: Fields, later: bool) -> Result<CardSpec> {
+    fn flow(
+        &mut self,
+        flow: &Flow,
+        mut values: Values,
+        own: Fields,
+        later: bool,
+    ) -> Result<CardSpec> {
         if self.open.contains(&flow.name) {
             return Err(Error::invalid(format!(
                 "flows start each other for ever: {} -> {}",
@@ -100,30 +124,56 @@ impl<'a> Instantiator<'a> {
         values.params = params(flow, values.params)?;
         let mut fields = flow.card.clone();
         values.has_tasks |= flow.tasks.is_some();
-        fields.entry("title").or_insert(if flow.tasks.is_some() { "{{task}}" } else { &flow.name }.into());
+        fields.entry("title").or_insert(
+            if flow.tasks.is_some() {
+                "{{task}}"
+            } else {
+                &flow.name
+            }
+            .into(),
+        );
         if !flow.body.is_empty() && !fields.contains_key("body_file") {
             fields.entry("body").or_insert(flow.body.clone().into());
         }
         let mut card = filled(flow, &[], fields, &values, later)?;
         let env = std::mem::take(&mut card.env);
         // What places the run on the board is not for each of its tasks.
-        let is_of_run =
-            |name: &str| flow.tasks.is_some() && ["title", "key", "after", "always", "at", "hold"].contains(&name);
-        let (of_run, own): (Fields, Fields) = own.into_iter().partition(|(name, _)| is_of_run(name));
+        let is_of_run = |name: &str| {
+            flow.tasks.is_some()
+                && ["title", "key", "after", "always", "at", "hold"].contains(&name)
+        };
+        let (of_run, own): (Fields, Fields) =
+            own.into_iter().partition(|(name, _)| is_of_run(name));
         let mut card = edit_card(&card, own)?;
-        let params = values.params.iter().map(|(name, value)| (param_variable(name), value.clone()));
+        let params = values
+            .params
+            .iter()
+            .map(|(name, value)| (param_variable(name), value.clone()));
         let run = [("RELEVO_DATE".to_owned(), values.date.to_string())]
             .into_iter()
-            .chain(values.item.clone().map(|item| ("RELEVO_ITEM".to_owned(), item)));
-        card.env = env.into_iter().chain(std::mem::take(&mut card.env)).chain(params).chain(run).collect();
+            .chain(
+                values
+                    .item
+                    .clone()
+                    .map(|item| ("RELEVO_ITEM".to_owned(), item)),
+            );
+        card.env = env
+            .into_iter()
+            .chain(std::mem::take(&mut card.env))
+            .chain(params)
+            .chain(run)
+            .collect();
         self.open.push(flow.name.clone());
         if flow.card.contains_key("flow") {
             card = self
                 .sub_flow(&card, BTreeMap::new(), &values, later)
                 .map_err(|error| placed(error, flow, &["flow"]))?;
         } else {
-            card.steps =
-                flow.steps.iter().map(|step| self.step(flow, step, &card, &values, later)).collect::<Result<_>>()?;
+            card.steps = flow
+                .steps
+                .iter()
+                .map(|step| self.step(flow, step, &card, &values, later))
+                .collect::<Result<_>>()?;
             wire(flow, &mut card.steps)?;
         }
         self.open.pop();
@@ -133,7 +183,9 @@ impl<'a> Instantiator<'a> {
         }
         card.flow = Some(flow.name.clone());
         self.check(&mut card, flow, &[])?;
-        let Some(tasks) = &flow.tasks else { return Ok(card) };
+        let Some(tasks) = &flow.tasks else {
+            return Ok(card);
+        };
         let run = CardSpec {
             flow: card.flow.take(),
             tasks: Some(tasks.clone()),
@@ -148,21 +200,37 @@ impl<'a> Instantiator<'a> {
         edit_card(&run, of_run)
     }
 
-    fn step(&mut self, flow: &Flow, step: &Step, top: &CardSpec, values: &Values, later: bool) -> Result<CardSpec> {
+    fn step(
+        &mut self,
+        flow: &Flow,
+        step: &Step,
+        top: &CardSpec,
+        values: &Values,
+        later: bool,
+    ) -> Result<CardSpec> {
         let (keys, later_here) = (["steps", step.name.as_str()], later || step.each.is_some());
         let mut fields = step.card.clone();
         fields.entry("title").or_insert(
-            if step.each.is_some() { format!("{} {{{{item}}}}", step.name) } else { step.name.clone() }.into(),
+            if step.each.is_some() {
+                format!("{} {{{{item}}}}", step.name)
+            } else {
+                step.name.clone()
+            }
+            .into(),
         );
         let own = filled(flow, &keys, fields, values, later_here)?;
-        let inherited = fields_of(top)
-            .into_iter()
-            .filter(|(name, _)| INHERITED.contains(&name.as_str()) && !step.card.contains_key(name));
+        let inherited = fields_of(top).into_iter().filter(|(name, _)| {
+            INHERITED.contains(&name.as_str()) && !step.card.contains_key(name)
+        });
         let mut card = edit_card(&own, inherited.collect())?;
         card.env = top.env.clone().into_iter().chain(own.env).collect();
         if card.body_file.is_none() && (card.notify.is_none() || card.body.is_none()) {
-            card.body =
-                top.body.iter().chain(&own.body).cloned().reduce(|first, second| format!("{first}\n\n{second}"));
+            card.body = top
+                .body
+                .iter()
+                .chain(&own.body)
+                .cloned()
+                .reduce(|first, second| format!("{first}\n\n{second}"));
         }
         self.size += size_of_card(&card);
         within_run_limit(self.size).map_err(|error| placed(error, flow, &keys))?;
@@ -171,7 +239,12 @@ impl<'a> Instantiator<'a> {
             .get("inputs")
             .into_iter()
             .chain(step.card.get("body_file"))
-            .flat_map(|paths| paths.as_array().cloned().unwrap_or_else(|| vec![paths.clone()]));
+            .flat_map(|paths| {
+                paths
+                    .as_array()
+                    .cloned()
+                    .unwrap_or_else(|| vec![paths.clone()])
+            });
         for (path, written) in card
             .inputs
             .iter()
@@ -196,20 +269,25 @@ impl<'a> Instantiator<'a> {
             card = params
                 .and_then(|params| self.sub_flow(&card, params, values, later_here))
                 .map_err(|error| placed(error, flow, &[&keys[..], &["flow"]].concat()))?;
-        } else if card.run.is_none() && card.agent.is_none() && card.notify.is_none() && card.queue.is_none() {
+        } else if card.run.is_none()
+            && card.agent.is_none()
+            && card.notify.is_none()
+            && card.queue.is_none()
+        {
             let error = Error::invalid(format!("nobody does step `{}`", step.name))
                 .with_hint("give it `run`, `agent`, `notify`, `flow` or `queue`");
             return Err(placed(error, flow, &keys));
         }
         self.check(&mut card, flow, &keys)?;
         if let Some(each) = &step.each {
-            if let Some(shared) = card
-                .outputs
-                .iter()
-                .find(|output| !output.contains("{{") && card.isolation.is_none() && !card.inputs.contains(output))
-            {
-                let error = Error::invalid(format!("every card of step `{}` would write {shared}", step.name))
-                    .with_hint("put {{item.stem}} in its name");
+            if let Some(shared) = card.outputs.iter().find(|output| {
+                !output.contains("{{") && card.isolation.is_none() && !card.inputs.contains(output)
+            }) {
+                let error = Error::invalid(format!(
+                    "every card of step `{}` would write {shared}",
+                    step.name
+                ))
+                .with_hint("put {{item.stem}} in its name");
                 return Err(placed(error, flow, &[&keys[..], &["outputs"]].concat()));
             }
             let each = values
@@ -230,9 +308,15 @@ impl<'a> Instantiator<'a> {
                 priority: card.priority,
                 ..CardSpec::titled(&step.name)
             };
-            card = CardSpec { steps: vec![card], ..fan };
+            card = CardSpec {
+                steps: vec![card],
+                ..fan
+            };
         }
-        Ok(CardSpec { key: Some(step.name.clone()), ..card })
+        Ok(CardSpec {
+            key: Some(step.name.clone()),
+            ..card
+        })
     }
 
     fn sub_flow(
@@ -242,19 +326,40 @@ impl<'a> Instantiator<'a> {
         values: &Values,
         later: bool,
     ) -> Result<CardSpec> {
-        let inner = self.workspace.flows.get(card.flow.as_deref().unwrap_or_default())?;
-        let passed_on = values.params.clone().into_iter().filter(|(name, _)| inner.params.contains_key(name));
+        let inner = self
+            .workspace
+            .flows
+            .get(card.flow.as_deref().unwrap_or_default())?;
+        let passed_on = values
+            .params
+            .clone()
+            .into_iter()
+            .filter(|(name, _)| inner.params.contains_key(name));
         let mut own = fields_of(card);
         own.retain(|name, _| name != "flow" && (name != "body" || inner.body.is_empty()));
-        self.flow(&inner, Values { params: passed_on.chain(params).collect(), ..values.clone() }, own, later)
+        self.flow(
+            &inner,
+            Values {
+                params: passed_on.chain(params).collect(),
+                ..values.clone()
+            },
+            own,
+            later,
+        )
     }
 
     fn check(&self, card: &mut CardSpec, flow: &Flow, keys: &[&str]) -> Result<()> {
-        validate(card).and_then(|()| (self.admit)(card)).map_err(|error| {
-            // The message quotes the name that is wrong, which finds its line.
-            let place = flow.place(keys, error.message().split('`').nth(1));
-            if error.place().is_some() { error } else { error.at(place) }
-        })
+        validate(card)
+            .and_then(|()| (self.admit)(card))
+            .map_err(|error| {
+                // The message quotes the name that is wrong, which finds its line.
+                let place = flow.place(keys, error.message().split('`').nth(1));
+                if error.place().is_some() {
+                    error
+                } else {
+                    error.at(place)
+                }
+            })
     }
 }
 
@@ -266,8 +371,10 @@ pub fn size_of_card(card: &CardSpec) -> usize {
 /// Every step gets the flow's body and params, and `each` copies a step, so a small file can make a huge run.
 pub fn within_run_limit(size: usize) -> Result<()> {
     if size > 256 << 20 {
-        return Err(Error::invalid("the steps of this run pass the limit of 256 MiB")
-            .with_hint("put long text in a `body_file`"));
+        return Err(
+            Error::invalid("the steps of this run pass the limit of 256 MiB")
+                .with_hint("put long text in a `body_file`"),
+        );
     }
     Ok(())
 }
@@ -276,23 +383,30 @@ pub fn within_run_limit(size: usize) -> Result<()> {
 fn refuse_unprovable(flow: &Flow, run: &CardSpec) -> Result<()> {
     let written: Vec<_> = run.steps.iter().flat_map(writes).collect();
     // A director's children, and a command's added outputs, are not known yet.
-    let is_known =
-        !run.steps.is_empty() && run.steps.iter().all(|step| !writes(step).is_empty() || step.notify.is_some());
+    let is_known = !run.steps.is_empty()
+        && run
+            .steps
+            .iter()
+            .all(|step| !writes(step).is_empty() || step.notify.is_some());
     if !run.steps.is_empty() && !run.derives_from.is_empty() && run.outputs.is_empty() {
-        let error = Error::invalid("`derives_from` is about the flow's own `outputs`, and it has none");
+        let error =
+            Error::invalid("`derives_from` is about the flow's own `outputs`, and it has none");
         return Err(placed(
             error.with_hint("name them, or move it to the step that writes them"),
             flow,
             &["derives_from"],
         ));
     }
-    let mut sources = [run]
-        .into_iter()
-        .chain(&run.steps)
-        .flat_map(|card| card.derives_from.iter().map(|source| join_path(card.dir.as_deref(), source)));
+    let mut sources = [run].into_iter().chain(&run.steps).flat_map(|card| {
+        card.derives_from
+            .iter()
+            .map(|source| join_path(card.dir.as_deref(), source))
+    });
     match sources.find(|source| is_known && !written.iter().any(|output| feeds(output, source))) {
         Some(source) => Err(placed(
-            Error::invalid(format!("`derives_from` names {source}, which no step writes")),
+            Error::invalid(format!(
+                "`derives_from` names {source}, which no step writes"
+            )),
             flow,
             &["derives_from"],
         )),
@@ -302,14 +416,21 @@ fn refuse_unprovable(flow: &Flow, run: &CardSpec) -> Result<()> {
 
 /// A file that arrived during a run would be taken for that run's own, and never get one.
 fn refuse_swallowed_watch(flow: &Flow, run: &CardSpec) -> Result<()> {
-    let Some(watch) = &flow.watch else { return Ok(()) };
+    let Some(watch) = &flow.watch else {
+        return Ok(());
+    };
     match writes(run).into_iter().find(|output| {
-        output == watch && is_glob(watch) || covers(output, fixed_part(watch)) && fixed_part(watch) != watch
+        output == watch && is_glob(watch)
+            || covers(output, fixed_part(watch)) && fixed_part(watch) != watch
     }) {
         Some(output) => {
-            let error = Error::invalid(format!("the output {output} takes in the files that the flow watches"));
+            let error = Error::invalid(format!(
+                "the output {output} takes in the files that the flow watches"
+            ));
             Err(placed(
-                error.with_hint("name the files that it writes, or report them with `complete --output`"),
+                error.with_hint(
+                    "name the files that it writes, or report them with `complete --output`",
+                ),
                 flow,
                 &["outputs"],
             ))
@@ -323,26 +444,50 @@ pub(super) fn param_variable(name: &str) -> String {
 }
 
 fn placed(error: Error, flow: &Flow, keys: &[&str]) -> Error {
-    if error.place().is_some() { error } else { error.at(flow.place(keys, None)) }
+    if error.place().is_some() {
+        error
+    } else {
+        error.at(flow.place(keys, None))
+    }
 }
 
 fn params(flow: &Flow, mut given: BTreeMap<String, String>) -> Result<BTreeMap<String, String>> {
     if let Some(name) = given.keys().find(|name| !flow.params.contains_key(*name)) {
-        return Err(unknown("param", name, &flow.params.keys().map(String::as_str).collect::<Vec<_>>())
-            .at(flow.place(&["params"], None)));
+        return Err(unknown(
+            "param",
+            name,
+            &flow.params.keys().map(String::as_str).collect::<Vec<_>>(),
+        )
+        .at(flow.place(&["params"], None)));
     }
     let missing = |name: &str| {
-        Error::invalid(format!("the param `{name}` has no default, and was not given"))
-            .at(flow.place(&["params", name], None))
-            .with_hint(format!("-p {name}=VALUE"))
+        Error::invalid(format!(
+            "the param `{name}` has no default, and was not given"
+        ))
+        .at(flow.place(&["params", name], None))
+        .with_hint(format!("-p {name}=VALUE"))
     };
     flow.params
         .iter()
-        .map(|(name, default)| Ok((name.clone(), given.remove(name).or(default.clone()).ok_or_else(|| missing(name))?)))
+        .map(|(name, default)| {
+            Ok((
+                name.clone(),
+                given
+                    .remove(name)
+                    .or(default.clone())
+                    .ok_or_else(|| missing(name))?,
+            ))
+        })
         .collect()
 }
 
-fn filled(flow: &Flow, keys: &[&str], fields: Fields, values: &Values, later: bool) -> Result<CardSpec> {
+fn filled(
+    flow: &Flow,
+    keys: &[&str],
+    fields: Fields,
+    values: &Values,
+    later: bool,
+) -> Result<CardSpec> {
     let mut card = parse_card(fields).map_err(|error| placed(error, flow, keys))?;
     let dir = card.dir.clone();
     for (field, text, is_path) in templated(&mut card) {
@@ -351,7 +496,9 @@ fn filled(flow: &Flow, keys: &[&str], fields: Fields, values: &Values, later: bo
         } else {
             values.fill(text, later)
         };
-        *text = filled.map_err(|error| error.at(flow.place(&[keys, &[field]].concat(), text.lines().next())))?;
+        *text = filled.map_err(|error| {
+            error.at(flow.place(&[keys, &[field]].concat(), text.lines().next()))
+        })?;
     }
     Ok(card)
 }

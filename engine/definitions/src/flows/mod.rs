@@ -81,7 +81,11 @@ fn card_field(card: &mut Fields, key: &str, value: Value, own_keys: &[&str]) -> 
         return Err(unknown(
             "field",
             key,
-            &FIELDS.iter().map(|field| field.name).chain(own_keys.iter().copied()).collect::<Vec<_>>(),
+            &FIELDS
+                .iter()
+                .map(|field| field.name)
+                .chain(own_keys.iter().copied())
+                .collect::<Vec<_>>(),
         ));
     }
     // Checked now, and read again for each run: `at: 2h` counts from then.
@@ -92,7 +96,9 @@ fn entries(key: &str, value: Value) -> Result<Fields> {
     if let Value::Object(entries) = value {
         Ok(entries)
     } else {
-        Err(Error::invalid(format!("`{key}` must be a map of `name: value`")))
+        Err(Error::invalid(format!(
+            "`{key}` must be a map of `name: value`"
+        )))
     }
 }
 
@@ -106,9 +112,15 @@ impl Definition for Flow {
 
     fn parse(file: &str, text: &str, _: &str) -> Result<Option<Self>> {
         let Some(document) = Document::split(file, text)? else {
-            let error = Error::invalid("a flow's file begins with front matter, between two lines of `---`")
-                .at(format!("{file}:1"));
-            return if stem(file).chars().all(|c| !c.is_lowercase()) { Ok(None) } else { Err(error) };
+            let error = Error::invalid(
+                "a flow's file begins with front matter, between two lines of `---`",
+            )
+            .at(format!("{file}:1"));
+            return if stem(file).chars().all(|c| !c.is_lowercase()) {
+                Ok(None)
+            } else {
+                Err(error)
+            };
         };
         let (overlap, catch_up) = ("skip".to_owned(), "latest".to_owned());
         let mut flow = Self {
@@ -126,7 +138,11 @@ impl Definition for Flow {
             .filter(|(_, value)| !value.is_null())
         {
             flow.take(&key, value, &document).map_err(|error| {
-                if error.place().is_some() { error } else { error.at(document.place(&[&key], None)) }
+                if error.place().is_some() {
+                    error
+                } else {
+                    error.at(document.place(&[&key], None))
+                }
             })?;
         }
         let doers: Vec<_> = ["run", "agent", "notify", "queue", "flow"]
@@ -135,8 +151,10 @@ impl Definition for Flow {
             .collect();
         match (doers.first(), flow.steps.is_empty()) {
             (Some(doer), false) => {
-                return Err(Error::invalid(format!("a flow takes `steps` or `{doer}`, not both"))
-                    .at(document.place(&[doer], None)));
+                return Err(
+                    Error::invalid(format!("a flow takes `steps` or `{doer}`, not both"))
+                        .at(document.place(&[doer], None)),
+                );
             }
             (None, true) => {
                 return Err(Error::invalid("this flow does nothing")
@@ -144,7 +162,8 @@ impl Definition for Flow {
                     .with_hint("give it `steps`, an `agent` or a `run`"));
             }
             (None, false) if flow.card.contains_key("isolation") => {
-                return Err(Error::invalid("`isolation` goes on a step").at(document.place(&["isolation"], None)));
+                return Err(Error::invalid("`isolation` goes on a step")
+                    .at(document.place(&["isolation"], None)));
             }
             _ => {}
         }
@@ -160,14 +179,23 @@ impl Definition for Flow {
 impl Flow {
     /// One that no file defines, and that does each task of a plan with these fields.
     pub fn over_tasks(name: &str, tasks: &str, fields: Fields) -> Result<Self> {
-        let mut flow = Self { name: name.to_owned(), tasks: Some(tasks.to_owned()), ..Self::default() };
+        let mut flow = Self {
+            name: name.to_owned(),
+            tasks: Some(tasks.to_owned()),
+            ..Self::default()
+        };
         for (key, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
             if ["key", "after"].contains(&key.as_str()) {
-                return Err(Error::invalid(format!("`{key}` is not for a loop: each task is a new card")));
+                return Err(Error::invalid(format!(
+                    "`{key}` is not for a loop: each task is a new card"
+                )));
             }
             card_field(&mut flow.card, &key, value, &[])?;
         }
-        if !["run", "agent", "notify", "queue", "flow"].iter().any(|doer| flow.card.contains_key(*doer)) {
+        if !["run", "agent", "notify", "queue", "flow"]
+            .iter()
+            .any(|doer| flow.card.contains_key(*doer))
+        {
             return Err(Error::invalid("nobody does the tasks").with_hint("--agent NAME"));
         }
         Ok(flow)
@@ -180,24 +208,42 @@ impl Flow {
             "description" => self.description = text(value)?,
             "schedule" => self.schedule = Some(Cron::parse(&text(value)?)?),
             "timezone" => self.zone = Some(text(value).and_then(|name| parse_zone(&name))?),
-            "watch" => self.watch = Some(join_path(None, &expand_home(&text(value)?).to_string_lossy())),
+            "watch" => {
+                self.watch = Some(join_path(
+                    None,
+                    &expand_home(&text(value)?).to_string_lossy(),
+                ))
+            }
             "existing" => {
-                self.process_existing = read::<String>(key, Kind::Choice(&["ignore", "process"]), value)? == "process"
+                self.process_existing =
+                    read::<String>(key, Kind::Choice(&["ignore", "process"]), value)? == "process"
             }
             "enabled" => self.disabled = !read::<bool>(key, Kind::Switch, value)?,
-            "overlap" => self.overlap = read(key, Kind::Choice(&["skip", "queue", "allow"]), value)?,
-            "catch_up" => self.catch_up = read(key, Kind::Choice(&["latest", "none", "all"]), value)?,
+            "overlap" => {
+                self.overlap = read(key, Kind::Choice(&["skip", "queue", "allow"]), value)?
+            }
+            "catch_up" => {
+                self.catch_up = read(key, Kind::Choice(&["latest", "none", "all"]), value)?
+            }
             "params" => {
                 for (name, default) in entries(key, value)? {
                     if template::OTHER_NAMES.contains(&&*name)
                         || name == "item"
                         || name == "task"
-                        || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+                        || !name
+                            .chars()
+                            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
                     {
                         return Err(Error::invalid(format!("a param cannot be called `{name}`"))
                             .with_hint("use letters, digits and `_`, and not a built-in name"));
                     }
-                    self.params.insert(name, Some(default).filter(|default| !default.is_null()).map(text).transpose()?);
+                    self.params.insert(
+                        name,
+                        Some(default)
+                            .filter(|default| !default.is_null())
+                            .map(text)
+                            .transpose()?,
+                    );
                 }
             }
             "steps" => {
@@ -206,9 +252,16 @@ impl Flow {
                     .map(|(name, fields)| Step::parse(name, fields, document))
                     .collect::<Result<_>>()?
             }
-            "tasks" => self.tasks = Some(join_path(None, &expand_home(&text(value)?).to_string_lossy())),
+            "tasks" => {
+                self.tasks = Some(join_path(
+                    None,
+                    &expand_home(&text(value)?).to_string_lossy(),
+                ))
+            }
             "key" | "after" => {
-                return Err(Error::invalid(format!("`{key}` is for steps: each run of a flow is a new card")));
+                return Err(Error::invalid(format!(
+                    "`{key}` is for steps: each run of a flow is a new card"
+                )));
             }
             _ => card_field(&mut self.card, key, value, &FLOW_KEYS)?,
         }
@@ -216,21 +269,38 @@ impl Flow {
     }
 
     fn templates_in_commands(&self, document: &Document) -> Vec<Error> {
-        let cards = [(vec![], &self.card)]
-            .into_iter()
-            .chain(self.steps.iter().map(|step| (vec!["steps", &step.name], &step.card)));
+        let cards = [(vec![], &self.card)].into_iter().chain(
+            self.steps
+                .iter()
+                .map(|step| (vec!["steps", &step.name], &step.card)),
+        );
         let commands = cards.flat_map(|(keys, card)| {
             ["run", "check", "when"]
                 .into_iter()
-                .filter_map(move |field| Some(([&keys[..], &[field]].concat(), card.get(field)?.as_str()?)))
+                .filter_map(move |field| {
+                    Some(([&keys[..], &[field]].concat(), card.get(field)?.as_str()?))
+                })
         });
-        let names = || self.params.keys().map(String::as_str).chain(template::OTHER_NAMES).chain(["item", "task"]);
-        let doubtful = commands
-            .filter(|(_, command)| names().any(|name| command.replace("{{ ", "{{").contains(&format!("{{{{{name}"))));
+        let names = || {
+            self.params
+                .keys()
+                .map(String::as_str)
+                .chain(template::OTHER_NAMES)
+                .chain(["item", "task"])
+        };
+        let doubtful = commands.filter(|(_, command)| {
+            names().any(|name| {
+                command
+                    .replace("{{ ", "{{")
+                    .contains(&format!("{{{{{name}"))
+            })
+        });
         let hint = "read \"$RELEVO_DATE\", \"$RELEVO_ITEM\", \"$RELEVO_PARAM_NAME\" or \"$RELEVO_OUTPUT\" instead";
         doubtful
             .map(|(keys, _)| {
-                Error::invalid("templates are not filled in commands").at(document.place(&keys, None)).with_hint(hint)
+                Error::invalid("templates are not filled in commands")
+                    .at(document.place(&keys, None))
+                    .with_hint(hint)
             })
             .collect()
     }
@@ -250,9 +320,17 @@ impl Flow {
 
     /// The values of a run, from its card's variables.
     pub fn values_in(&self, card: &CardSpec) -> Values {
-        let given = |name: &String| Some((name.clone(), card.env.get(&instance::param_variable(name))?.clone()));
-        let date =
-            card.env.get("RELEVO_DATE").and_then(|date| date.parse().ok()).unwrap_or_else(|| self.date_at(Time::now()));
+        let given = |name: &String| {
+            Some((
+                name.clone(),
+                card.env.get(&instance::param_variable(name))?.clone(),
+            ))
+        };
+        let date = card
+            .env
+            .get("RELEVO_DATE")
+            .and_then(|date| date.parse().ok())
+            .unwrap_or_else(|| self.date_at(Time::now()));
         Values {
             date,
             params: self.params.keys().filter_map(given).collect(),
@@ -262,7 +340,9 @@ impl Flow {
     }
 
     pub fn date_at(&self, time: Time) -> NaiveDate {
-        DateTime::<Utc>::from(time).with_timezone(&self.zone()).date_naive()
+        DateTime::<Utc>::from(time)
+            .with_timezone(&self.zone())
+            .date_naive()
     }
 
     pub fn place(&self, keys: &[&str], text: Option<&str>) -> String {
@@ -274,10 +354,19 @@ impl Flow {
 }
 
 fn parse_zone(name: &str) -> Result<Tz> {
-    as_known(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name() as &str)).parse().map_err(|_| {
-        let nearest = crate::names::nearest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()))
-            .unwrap_or("Europe/Madrid");
-        Error::invalid(format!("unknown time zone `{name}`")).with_hint(format!("write it like {nearest}"))
+    as_known(
+        name,
+        chrono_tz::TZ_VARIANTS
+            .iter()
+            .map(|zone| zone.name() as &str),
+    )
+    .parse()
+    .map_err(|_| {
+        let nearest =
+            crate::names::nearest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()))
+                .unwrap_or("Europe/Madrid");
+        Error::invalid(format!("unknown time zone `{name}`"))
+            .with_hint(format!("write it like {nearest}"))
     })
 }
 
@@ -293,7 +382,9 @@ impl Step {
         {
             let taken = match key.as_str() {
                 "each" => read(&key, Kind::Text, value).map(|each| step.each = each),
-                "allow_empty" => read(&key, Kind::Switch, value).map(|allowed| step.allow_empty = allowed),
+                "allow_empty" => {
+                    read(&key, Kind::Switch, value).map(|allowed| step.allow_empty = allowed)
+                }
                 "params" => read(&key, Kind::Variables, value).map(|params| step.params = params),
                 "key" => Err(Error::invalid("a step's key is its name")),
                 _ => card_field(&mut step.card, &key, value, &STEP_KEYS),

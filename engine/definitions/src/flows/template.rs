@@ -27,8 +27,9 @@ pub struct Values {
 /// Replaces each placeholder for which `value` has one. It stops once the text is longer than any field may be.
 fn substitute(text: &str, mut value: impl FnMut(&str) -> Result<Option<String>>) -> Result<String> {
     let (mut out, mut rest) = (String::new(), text);
-    while let Some((before, (inside, after))) =
-        rest.split_once("{{").and_then(|(before, open)| Some((before, open.split_once("}}")?)))
+    while let Some((before, (inside, after))) = rest
+        .split_once("{{")
+        .and_then(|(before, open)| Some((before, open.split_once("}}")?)))
     {
         out += before;
         out += &value(inside.trim())?.unwrap_or_else(|| format!("{{{{{inside}}}}}"));
@@ -58,10 +59,15 @@ impl Values {
             let name = parts.next().unwrap_or_default();
             let (date, format) = match (
                 name,
-                self.params.get(as_known(name.trim_start_matches("params."), self.params.keys().map(String::as_str))),
+                self.params.get(as_known(
+                    name.trim_start_matches("params."),
+                    self.params.keys().map(String::as_str),
+                )),
             ) {
                 // Not one of ours, but text in some other template language.
-                _ if !name.starts_with(char::is_alphabetic) || name.contains([' ', ':']) => return Ok(None),
+                _ if !name.starts_with(char::is_alphabetic) || name.contains([' ', ':']) => {
+                    return Ok(None);
+                }
                 ("date", _) => (self.date, "%F"),
                 ("yesterday", _) => (self.date - TimeDelta::days(1), "%F"),
                 ("week", _) => (self.date, "%G-W%V"),
@@ -75,10 +81,16 @@ impl Values {
                 _ if ITEM_NAMES.contains(&name) && later => return Ok(None),
                 _ if ITEM_NAMES.contains(&name) => {
                     let no_item = || {
-                        Error::invalid(format!("`{{{{{name}}}}}` needs `each` on its step, or a file from `watch`"))
-                            .with_hint("by hand, give one with -p item=PATH")
+                        Error::invalid(format!(
+                            "`{{{{{name}}}}}` needs `each` on its step, or a file from `watch`"
+                        ))
+                        .with_hint("by hand, give one with -p item=PATH")
                     };
-                    return self.item.as_deref().ok_or_else(no_item).map(|item| item_value(name, item));
+                    return self
+                        .item
+                        .as_deref()
+                        .ok_or_else(no_item)
+                        .map(|item| item_value(name, item));
                 }
                 (_, Some(value)) => return Ok(Some(value.clone())),
                 _ => {
@@ -102,21 +114,33 @@ impl Values {
                 .map_err(|_| Error::invalid(format!("`{format}` is not a format for a date")))
         })?;
         if filled.len() > LONGEST_TEXT {
-            return Err(Error::invalid("with its templates filled, this text passes the limit of 1 MiB"));
+            return Err(Error::invalid(
+                "with its templates filled, this text passes the limit of 1 MiB",
+            ));
         }
         Ok(filled)
     }
 
     /// A path may lead out of the workspace only by what its author wrote, or by the file that was watched.
     pub fn fill_path(&self, dir: Option<&str>, path: &str, later: bool) -> Result<String> {
-        let harmless =
-            Self { params: self.params.keys().map(|name| (name.clone(), "x".to_owned())).collect(), ..self.clone() };
+        let harmless = Self {
+            params: self
+                .params
+                .keys()
+                .map(|name| (name.clone(), "x".to_owned()))
+                .collect(),
+            ..self.clone()
+        };
         let (filled, written) = (self.fill(path, later)?, harmless.fill(path, later)?);
         let way_out = |path: &str| {
             let path = join_path(dir, path);
-            (path.starts_with('/'), path.split('/').take_while(|part| *part == "..").count())
+            (
+                path.starts_with('/'),
+                path.split('/').take_while(|part| *part == "..").count(),
+            )
         };
-        let climbs = way_out(&written).0 && filled.matches("..").count() > written.matches("..").count();
+        let climbs =
+            way_out(&written).0 && filled.matches("..").count() > written.matches("..").count();
         if way_out(&filled) > way_out(&written) || climbs {
             return Err(Error::invalid(format!(
                 "a template value makes `{path}` into {filled}, which leads out of the workspace"
@@ -127,13 +151,18 @@ impl Values {
 }
 
 fn filter<'a>((date, format): (NaiveDate, &'a str), call: &'a str) -> Result<(NaiveDate, &'a str)> {
-    let (name, argument) = call.trim_end_matches(')').split_once('(').unwrap_or((call, ""));
+    let (name, argument) = call
+        .trim_end_matches(')')
+        .split_once('(')
+        .unwrap_or((call, ""));
     let argument = argument.trim().trim_matches(['"', '\'']);
     match name.trim() {
         "format" => Ok((date, argument)),
         "shift" => {
-            let shifted =
-                argument.parse::<i16>().ok().and_then(|days| date.checked_add_signed(TimeDelta::days(days.into())));
+            let shifted = argument
+                .parse::<i16>()
+                .ok()
+                .and_then(|days| date.checked_add_signed(TimeDelta::days(days.into())));
             shifted
                 .map(|date| (date, format))
                 .ok_or_else(|| Error::invalid("`shift` takes a number of days, like shift(-7)"))
@@ -144,8 +173,26 @@ fn filter<'a>((date, format): (NaiveDate, &'a str), call: &'a str) -> Result<(Na
 
 /// The texts of a card that take templates, each with its field and whether it is a path. Commands are not among them.
 pub fn templated(card: &mut CardSpec) -> Vec<(&'static str, &mut String, bool)> {
-    let CardSpec { title, body, body_file, dir, inputs, outputs, derives_from, locks, labels, env, each, .. } = card;
-    let single = [("dir", dir, true), ("body", body, false), ("body_file", body_file, true), ("each", each, true)];
+    let CardSpec {
+        title,
+        body,
+        body_file,
+        dir,
+        inputs,
+        outputs,
+        derives_from,
+        locks,
+        labels,
+        env,
+        each,
+        ..
+    } = card;
+    let single = [
+        ("dir", dir, true),
+        ("body", body, false),
+        ("body_file", body_file, true),
+        ("each", each, true),
+    ];
     let lists = [
         ("inputs", inputs, true),
         ("outputs", outputs, true),
@@ -153,9 +200,12 @@ pub fn templated(card: &mut CardSpec) -> Vec<(&'static str, &mut String, bool)> 
         ("locks", locks, false),
         ("labels", labels, false),
     ];
-    let single = single.into_iter().filter_map(|(field, text, is_path)| Some((field, text.as_mut()?, is_path)));
-    let lists =
-        lists.into_iter().flat_map(|(field, texts, is_path)| texts.iter_mut().map(move |text| (field, text, is_path)));
+    let single = single
+        .into_iter()
+        .filter_map(|(field, text, is_path)| Some((field, text.as_mut()?, is_path)));
+    let lists = lists.into_iter().flat_map(|(field, texts, is_path)| {
+        texts.iter_mut().map(move |text| (field, text, is_path))
+    });
     single
         .chain(lists)
         .chain(env.values_mut().map(|text| ("env", text, false)))
@@ -183,9 +233,11 @@ pub fn for_task(template: &CardSpec, task: &str, details: &str) -> CardSpec {
         let value = if is_path {
             slug(task)
         } else {
-            task[..task.floor_char_boundary(if field == "body" { task.len() } else { 300 })].to_owned()
+            task[..task.floor_char_boundary(if field == "body" { task.len() } else { 300 })]
+                .to_owned()
         };
-        *text = substitute(text, |name| Ok((name == "task").then(|| value.clone()))).unwrap_or_default();
+        *text = substitute(text, |name| Ok((name == "task").then(|| value.clone())))
+            .unwrap_or_default();
     }
     card.env.extend(
         [("RELEVO_TASK", task), ("RELEVO_TASK_DETAILS", details)]
@@ -194,12 +246,20 @@ pub fn for_task(template: &CardSpec, task: &str, details: &str) -> CardSpec {
     if card.body_file.is_none() && card.notify.is_none() {
         card.body = card.with_its_task(card.body.clone());
     }
-    card.steps = card.steps.iter().map(|step| for_task(step, task, details)).collect();
+    card.steps = card
+        .steps
+        .iter()
+        .map(|step| for_task(step, task, details))
+        .collect();
     card
 }
 
 /// The glob that takes in a path for any item of `each`.
 pub fn for_any_item(path: &str, each: &str) -> String {
-    substitute(path, |name| Ok(ITEM_NAMES.contains(&name).then(|| if name == "item" { each } else { "*" }.to_owned())))
-        .unwrap_or_default()
+    substitute(path, |name| {
+        Ok(ITEM_NAMES
+            .contains(&name)
+            .then(|| if name == "item" { each } else { "*" }.to_owned()))
+    })
+    .unwrap_or_default()
 }

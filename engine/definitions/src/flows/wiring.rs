@@ -13,7 +13,13 @@ pub fn writes(card: &CardSpec) -> Vec<String> {
 }
 
 pub fn reads(card: &CardSpec) -> Vec<String> {
-    paths(card, &|card| card.inputs.iter().chain(&card.body_file).chain(&card.each).collect())
+    paths(card, &|card| {
+        card.inputs
+            .iter()
+            .chain(&card.body_file)
+            .chain(&card.each)
+            .collect()
+    })
 }
 
 fn paths(card: &CardSpec, own: &dyn Fn(&CardSpec) -> Vec<&String>) -> Vec<String> {
@@ -21,31 +27,55 @@ fn paths(card: &CardSpec, own: &dyn Fn(&CardSpec) -> Vec<&String>) -> Vec<String
         .steps
         .iter()
         .flat_map(|step| paths(step, own))
-        .map(|path| card.each.as_ref().map_or(path.clone(), |each| for_any_item(&path, each)));
-    own(card).into_iter().map(|path| join_path(card.dir.as_deref(), path)).chain(below).collect()
+        .map(|path| {
+            card.each
+                .as_ref()
+                .map_or(path.clone(), |each| for_any_item(&path, each))
+        });
+    own(card)
+        .into_iter()
+        .map(|path| join_path(card.dir.as_deref(), path))
+        .chain(below)
+        .collect()
 }
 
 pub(super) fn wire(flow: &Flow, steps: &mut [CardSpec]) -> Result<()> {
     let names: Vec<_> = flow.steps.iter().map(|step| step.name.as_str()).collect();
-    let files: Vec<_> = steps.iter().map(|step| (reads(step), writes(step))).collect();
+    let files: Vec<_> = steps
+        .iter()
+        .map(|step| (reads(step), writes(step)))
+        .collect();
     let mut after = vec![Vec::new(); steps.len()];
     for (at, (inputs, outputs)) in files.iter().enumerate() {
         for name in steps[at].after.iter().map(CardRef::to_string) {
             let other = names.iter().position(|known| *known == name);
             after[at].push(other.ok_or_else(|| {
-                unknown("step", &name, &names).at(flow.place(&["steps", names[at], "after"], Some(&name)))
+                unknown("step", &name, &names)
+                    .at(flow.place(&["steps", names[at], "after"], Some(&name)))
             })?);
         }
-        for (other, (their_inputs, theirs)) in files.iter().enumerate().filter(|(other, _)| *other != at) {
-            let reads_it = |inputs: &[String], output: &String| inputs.iter().any(|input| feeds(output, input));
+        for (other, (their_inputs, theirs)) in
+            files.iter().enumerate().filter(|(other, _)| *other != at)
+        {
+            let reads_it = |inputs: &[String], output: &String| {
+                inputs.iter().any(|input| feeds(output, input))
+            };
             // Steps that edit one file in place take turns, in the order written.
             let is_its_turn = |output: &&String| other < at || !reads_it(their_inputs, output);
-            after[at].extend(theirs.iter().filter(is_its_turn).any(|output| reads_it(inputs, output)).then_some(other));
+            after[at].extend(
+                theirs
+                    .iter()
+                    .filter(is_its_turn)
+                    .any(|output| reads_it(inputs, output))
+                    .then_some(other),
+            );
             // One that edits in place what an earlier step reads waits for it to have read.
             after[at].extend(
                 outputs
                     .iter()
-                    .any(|output| other < at && reads_it(inputs, output) && reads_it(their_inputs, output))
+                    .any(|output| {
+                        other < at && reads_it(inputs, output) && reads_it(their_inputs, output)
+                    })
                     .then_some(other),
             );
             // A glob that only stands for the items of an `each` may never match the other's file.
@@ -53,9 +83,11 @@ pub(super) fn wire(flow: &Flow, steps: &mut [CardSpec]) -> Result<()> {
                 (!is_glob(declared) || steps[step].steps.is_empty()) && covers(declared, path)
             };
             let is_shared = |output: &&String| {
-                theirs
-                    .iter()
-                    .any(|their| their == *output || takes_in(other, their, output) || takes_in(at, output, their))
+                theirs.iter().any(|their| {
+                    their == *output
+                        || takes_in(other, their, output)
+                        || takes_in(at, output, their)
+                })
             };
             let apart = steps[at].isolation.is_some() || steps[other].isolation.is_some();
             if let Some(shared) = outputs
@@ -69,28 +101,39 @@ pub(super) fn wire(flow: &Flow, steps: &mut [CardSpec]) -> Result<()> {
                     names[other], names[at]
                 ))
                 .at(flow.place(&["steps", names[at], "outputs"], None))
-                .with_hint("give each its own file; to edit one in place, name it in `inputs` too"));
+                .with_hint(
+                    "give each its own file; to edit one in place, name it in `inputs` too",
+                ));
             }
         }
     }
     if let Some(cycle) = (0..steps.len()).find_map(|start| way_back(start, &after)) {
         let path: Vec<_> = cycle.iter().map(|&at| names[at]).collect();
-        let error = Error::invalid(format!("steps wait for each other in a cycle: {}", path.join(" -> ")));
-        return Err(error
-            .at(flow.place(&["steps", path[0]], None))
-            .with_hint("each reads what the next writes, or names it in `after`; remove one link"));
+        let error = Error::invalid(format!(
+            "steps wait for each other in a cycle: {}",
+            path.join(" -> ")
+        ));
+        return Err(error.at(flow.place(&["steps", path[0]], None)).with_hint(
+            "each reads what the next writes, or names it in `after`; remove one link",
+        ));
     }
     for (step, mut after) in steps.iter_mut().zip(after) {
         after.sort_unstable();
         after.dedup();
-        step.after = after.into_iter().map(|at| CardRef::Key(names[at].to_owned())).collect();
+        step.after = after
+            .into_iter()
+            .map(|at| CardRef::Key(names[at].to_owned()))
+            .collect();
     }
     Ok(())
 }
 
 /// The shortest path from a step to itself.
 fn way_back(start: usize, after: &[Vec<usize>]) -> Option<Vec<usize>> {
-    let (mut paths, mut seen) = (std::collections::VecDeque::from([vec![start]]), vec![false; after.len()]);
+    let (mut paths, mut seen) = (
+        std::collections::VecDeque::from([vec![start]]),
+        vec![false; after.len()],
+    );
     while let Some(path) = paths.pop_front() {
         for &next in &after[*path.last()?] {
             let longer = [&path[..], &[next]].concat();

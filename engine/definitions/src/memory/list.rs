@@ -32,7 +32,9 @@ impl Item {
     }
 
     pub fn in_full(&self) -> String {
-        format!("{}\n{}", self.text, self.details).trim_end().to_owned()
+        format!("{}\n{}", self.text, self.details)
+            .trim_end()
+            .to_owned()
     }
 
     /// The list with this item marked, in the style that it has. A checkbox has no way to say `wip`.
@@ -55,10 +57,24 @@ impl Item {
 pub fn without_comments(text: &str) -> String {
     let mut out = String::new();
     for (start, _) in text.match_indices("<!--") {
-        let is_code = text[..start].rsplit('\n').next().unwrap_or_default().matches('`').count() % 2 == 1;
-        if let Some(length) = text[start..].find("-->").filter(|_| start >= out.len() && !is_code) {
+        let is_code = text[..start]
+            .rsplit('\n')
+            .next()
+            .unwrap_or_default()
+            .matches('`')
+            .count()
+            % 2
+            == 1;
+        if let Some(length) = text[start..]
+            .find("-->")
+            .filter(|_| start >= out.len() && !is_code)
+        {
             out += &text[out.len()..start];
-            out.extend(text[start..start + length + 3].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
+            out.extend(
+                text[start..start + length + 3]
+                    .bytes()
+                    .map(|byte| if byte == b'\n' { '\n' } else { ' ' }),
+            );
         }
     }
     let rest = &text[out.len()..];
@@ -68,18 +84,29 @@ pub fn without_comments(text: &str) -> String {
 /// Front matter, comments and fenced code hold none. A fence that is never closed hides nothing.
 pub fn items(list: &str) -> Vec<Item> {
     let text = without_comments(list);
-    let (mut items, mut open, mut offset, mut fence) = (Vec::<Item>::new(), Vec::<usize>::new(), 0, None);
+    let (mut items, mut open, mut offset, mut fence) =
+        (Vec::<Item>::new(), Vec::<usize>::new(), 0, None);
     for line in text.split_inclusive(['\n', '\r']) {
         let (start, trimmed, indent) = (offset, line.trim(), line.len() - line.trim_start().len());
         offset += line.len();
-        let item = fence.is_none().then(|| parse_item(line, start, indent)).flatten();
+        let item = fence
+            .is_none()
+            .then(|| parse_item(line, start, indent))
+            .flatten();
         let opens = |mark: &&str| {
-            trimmed.strip_prefix(mark).is_some_and(|rest| !rest.trim_start_matches('`').contains('`'))
-                && text[offset..].lines().any(|later| later.trim().starts_with(mark))
+            trimmed
+                .strip_prefix(mark)
+                .is_some_and(|rest| !rest.trim_start_matches('`').contains('`'))
+                && text[offset..]
+                    .lines()
+                    .any(|later| later.trim().starts_with(mark))
         };
         fence = match fence {
             Some(mark) => Some(mark).filter(|mark| !trimmed.starts_with(mark)),
-            None => ["```", "~~~"].into_iter().chain((start == 0).then_some("---")).find(opens),
+            None => ["```", "~~~"]
+                .into_iter()
+                .chain((start == 0).then_some("---"))
+                .find(opens),
         };
         if trimmed.is_empty() {
             continue;
@@ -87,8 +114,10 @@ pub fn items(list: &str) -> Vec<Item> {
         open.retain(|&above| items[above].indent < indent);
         let parent = open.last().copied();
         parent.into_iter().for_each(|above| {
-            items[above].details +=
-                &item.as_ref().map_or_else(|| format!("{trimmed}\n"), |item| format!("- {}\n", item.text))
+            items[above].details += &item.as_ref().map_or_else(
+                || format!("{trimmed}\n"),
+                |item| format!("- {}\n", item.text),
+            )
         });
         if let Some(item) = item.filter(|item| item.mark.is_some() || parent.is_none()) {
             open.push(items.len());
@@ -101,25 +130,40 @@ pub fn items(list: &str) -> Vec<Item> {
 /// The first open task that has no open one under it.
 pub fn next_task(items: &[Item]) -> Option<usize> {
     (0..items.len()).find(|&at| {
-        items[at].is_open_task() && !items.iter().any(|item| item.parent == Some(at) && item.is_open_task())
+        items[at].is_open_task()
+            && !items
+                .iter()
+                .any(|item| item.parent == Some(at) && item.is_open_task())
     })
 }
 
 fn parse_item(line: &str, start: usize, indent: usize) -> Option<Item> {
     let (bullet, rest) = line.trim_start().split_once(char::is_whitespace)?;
-    let is_number = bullet.strip_suffix(['.', ')']).is_some_and(|digits| digits.parse::<u32>().is_ok());
-    let rest = Some(rest.trim_start()).filter(|_| is_number || ["-", "*", "+"].contains(&bullet))?;
+    let is_number = bullet
+        .strip_suffix(['.', ')'])
+        .is_some_and(|digits| digits.parse::<u32>().is_ok());
+    let rest =
+        Some(rest.trim_start()).filter(|_| is_number || ["-", "*", "+"].contains(&bullet))?;
     let at = |tail: &str| start + line.len() - tail.len();
-    let marked = rest.trim_start_matches(['*', '`']).strip_prefix('[').and_then(|open| {
-        let (word, text) = open.split_once(']').filter(|(_, text)| !text.starts_with('('))?;
-        let mark = match word.to_lowercase().as_str() {
-            " " | "\u{a0}" | "todo" => Mark::Todo,
-            "/" | "wip" => Mark::Wip,
-            "x" | "-" | "done" => Mark::Done,
-            _ => return None,
-        };
-        Some((Some(mark), at(open)..at(open) + word.len(), text.trim_start_matches(['*', '`'])))
-    });
+    let marked = rest
+        .trim_start_matches(['*', '`'])
+        .strip_prefix('[')
+        .and_then(|open| {
+            let (word, text) = open
+                .split_once(']')
+                .filter(|(_, text)| !text.starts_with('('))?;
+            let mark = match word.to_lowercase().as_str() {
+                " " | "\u{a0}" | "todo" => Mark::Todo,
+                "/" | "wip" => Mark::Wip,
+                "x" | "-" | "done" => Mark::Done,
+                _ => return None,
+            };
+            Some((
+                Some(mark),
+                at(open)..at(open) + word.len(),
+                text.trim_start_matches(['*', '`']),
+            ))
+        });
     let (mark, place, text) = marked.unwrap_or((None, at(rest)..at(rest), rest));
     let says_something = text.contains(char::is_alphanumeric);
     says_something.then(|| Item {
@@ -145,16 +189,31 @@ mod tests {
             found.iter().map(Item::in_full).collect::<Vec<_>>(),
             ["Strip `<!--`\n- part\nwhy", "part", "~~no~~", "and `-->`"]
         );
-        assert_eq!((next_task(&found), found[2].is_open_task()), (Some(1), false));
+        assert_eq!(
+            (next_task(&found), found[2].is_open_task()),
+            (Some(1), false)
+        );
     }
 
     #[test]
     fn marking_an_item_changes_nothing_else() {
         let list = "<!-- - [todo] no ñ -->\r\n1. **[TODO]** a  \r\n   - how\r\n* [ ] b\r\n```\r\n- [ ] code\r\n```\r\n- [x](link)\r\n- [ ]\r\n";
         let found = items(list);
-        assert_eq!(found.iter().map(Item::in_full).collect::<Vec<_>>(), ["a\n- how", "b", "[x](link)"]);
-        assert_eq!(found[0].marked(list, Mark::Wip), list.replace("TODO", "wip"));
-        assert_eq!(found[1].marked(list, Mark::Done), list.replace("[ ] b", "[x] b"));
-        assert_eq!(found[2].marked(list, Mark::Done), list.replace("[x](", "[x] [x]("));
+        assert_eq!(
+            found.iter().map(Item::in_full).collect::<Vec<_>>(),
+            ["a\n- how", "b", "[x](link)"]
+        );
+        assert_eq!(
+            found[0].marked(list, Mark::Wip),
+            list.replace("TODO", "wip")
+        );
+        assert_eq!(
+            found[1].marked(list, Mark::Done),
+            list.replace("[ ] b", "[x] b")
+        );
+        assert_eq!(
+            found[2].marked(list, Mark::Done),
+            list.replace("[x](", "[x] [x](")
+        );
     }
 }

@@ -37,10 +37,13 @@ fn yes() -> bool {
 impl Channel {
     pub fn argv(&self) -> Option<Vec<String>> {
         match self.command.as_ref()? {
-            toml::Value::String(command) => Some(vec!["/bin/sh".into(), "-c".into(), command.clone()]),
-            toml::Value::Array(words) if !words.is_empty() => {
-                words.iter().map(|word| word.as_str().map(str::to_owned)).collect()
+            toml::Value::String(command) => {
+                Some(vec!["/bin/sh".into(), "-c".into(), command.clone()])
             }
+            toml::Value::Array(words) if !words.is_empty() => words
+                .iter()
+                .map(|word| word.as_str().map(str::to_owned))
+                .collect(),
             _ => None,
         }
     }
@@ -60,10 +63,14 @@ impl Channel {
         ];
         for (key, is_given) in given {
             if !is_given && needed.contains(&key) {
-                return Err(Error::invalid(format!("the channel `{name}` needs `{key}`")));
+                return Err(Error::invalid(format!(
+                    "the channel `{name}` needs `{key}`"
+                )));
             }
             if is_given && !needed.contains(&key) && !optional.contains(&key) {
-                return Err(Error::invalid(format!("the channel `{name}` is of a kind that takes no `{key}`")));
+                return Err(Error::invalid(format!(
+                    "the channel `{name}` is of a kind that takes no `{key}`"
+                )));
             }
         }
         Ok(())

@@ -14,10 +14,31 @@ use crate::secrets::SecretSource;
 
 /// Each with its program, and the beginnings of the variables that it is configured by.
 const BUILT_IN: [(&str, HarnessKind, &str, &[&str]); 4] = [
-    ("claude-code", HarnessKind::ClaudeCode, "claude", &["ANTHROPIC_", "CLAUDE_"]),
+    (
+        "claude-code",
+        HarnessKind::ClaudeCode,
+        "claude",
+        &["ANTHROPIC_", "CLAUDE_"],
+    ),
     ("codex", HarnessKind::Codex, "codex", &["OPENAI_", "CODEX_"]),
-    ("gemini", HarnessKind::Gemini, "gemini", &["GEMINI_", "GOOGLE_"]),
-    ("opencode", HarnessKind::Opencode, "opencode", &["OPENCODE_", "ANTHROPIC_", "OPENAI_", "GEMINI_", "OPENROUTER_"]),
+    (
+        "gemini",
+        HarnessKind::Gemini,
+        "gemini",
+        &["GEMINI_", "GOOGLE_"],
+    ),
+    (
+        "opencode",
+        HarnessKind::Opencode,
+        "opencode",
+        &[
+            "OPENCODE_",
+            "ANTHROPIC_",
+            "OPENAI_",
+            "GEMINI_",
+            "OPENROUTER_",
+        ],
+    ),
 ];
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -59,7 +80,9 @@ pub(super) enum Names {
     Many(Vec<String>),
 }
 
-pub(super) fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+pub(super) fn one_or_many<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<String>, D::Error> {
     Ok(match Names::deserialize(deserializer)? {
         Names::One(name) => vec![name],
         Names::Many(names) => names,
@@ -73,8 +96,10 @@ impl Harness {
 
     /// Whether the client gets this variable of the engine's without `pass_env` naming it.
     pub fn reads_variable(&self, name: &str) -> bool {
-        let prefixes =
-            BUILT_IN.iter().filter(|(_, kind, ..)| *kind == self.kind()).flat_map(|(.., prefixes)| prefixes.iter());
+        let prefixes = BUILT_IN
+            .iter()
+            .filter(|(_, kind, ..)| *kind == self.kind())
+            .flat_map(|(.., prefixes)| prefixes.iter());
         prefixes.into_iter().any(|prefix| name.starts_with(prefix))
             || ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].contains(&&*name.to_uppercase())
     }
@@ -82,31 +107,53 @@ impl Harness {
 
 impl Settings {
     pub fn harness_spelled_right(&self, name: &str) -> String {
-        as_known(name, self.harnesses.keys().map(String::as_str).chain(BUILT_IN.iter().map(|(name, ..)| *name)))
-            .to_owned()
+        as_known(
+            name,
+            self.harnesses
+                .keys()
+                .map(String::as_str)
+                .chain(BUILT_IN.iter().map(|(name, ..)| *name)),
+        )
+        .to_owned()
     }
 
     /// With what is built in filled in.
     pub fn harness_named(&self, name: &str) -> Result<Harness> {
-        let built_in = BUILT_IN.iter().find(|(other, ..)| *other == name).map(|(_, kind, ..)| *kind);
-        let Some(mut harness) = self.harnesses.get(name).cloned().or_else(|| built_in.map(|_| Harness::default()))
+        let built_in = BUILT_IN
+            .iter()
+            .find(|(other, ..)| *other == name)
+            .map(|(_, kind, ..)| *kind);
+        let Some(mut harness) = self
+            .harnesses
+            .get(name)
+            .cloned()
+            .or_else(|| built_in.map(|_| Harness::default()))
         else {
-            let known: Vec<_> =
-                BUILT_IN.iter().map(|(name, ..)| *name).chain(self.harnesses.keys().map(String::as_str)).collect();
+            let known: Vec<_> = BUILT_IN
+                .iter()
+                .map(|(name, ..)| *name)
+                .chain(self.harnesses.keys().map(String::as_str))
+                .collect();
             return Err(unknown("harness", name, &known));
         };
         harness.kind = harness.kind.or(built_in);
-        let program =
-            BUILT_IN.iter().find(|(_, kind, ..)| Some(*kind) == harness.kind).map(|(_, _, program, _)| *program);
+        let program = BUILT_IN
+            .iter()
+            .find(|(_, kind, ..)| Some(*kind) == harness.kind)
+            .map(|(_, _, program, _)| *program);
         match (harness.kind(), &harness.command[..]) {
             (HarnessKind::Command, [line]) if line.contains(' ') => {
                 harness.command = vec!["/bin/sh".into(), "-c".into(), line.clone()]
             }
             (HarnessKind::Command, []) => {
-                return Err(Error::invalid(format!("the harness `{name}` needs a `kind` or a `command`")));
+                return Err(Error::invalid(format!(
+                    "the harness `{name}` needs a `kind` or a `command`"
+                )));
             }
             (HarnessKind::Openai, command) if harness.url.is_none() || !command.is_empty() => {
-                return Err(Error::invalid(format!("the harness `{name}` needs a `url`, and takes no `command`")));
+                return Err(Error::invalid(format!(
+                    "the harness `{name}` needs a `url`, and takes no `command`"
+                )));
             }
             (_, []) => harness.command.extend(program.map(str::to_owned)),
             _ => {}

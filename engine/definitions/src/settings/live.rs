@@ -32,7 +32,12 @@ impl LiveSettings {
         let (file, copy) = (root.join(SETTINGS_FILE), own_folder.join("last-good.toml"));
         let stamp = Stamp::of(&file);
         let loaded = match read(&file, &copy) {
-            Ok((good, text)) => Loaded { stamp, good: good.into(), text: Some(text), problem: None },
+            Ok((good, text)) => Loaded {
+                stamp,
+                good: good.into(),
+                text: Some(text),
+                problem: None,
+            },
             Err(problem) => Loaded {
                 stamp,
                 good: read_copy(&copy).ok_or_else(|| problem.clone())?.into(),
@@ -40,7 +45,11 @@ impl LiveSettings {
                 problem: Some(problem),
             },
         };
-        Ok(Self { file, copy, loaded: Mutex::new(loaded) })
+        Ok(Self {
+            file,
+            copy,
+            loaded: Mutex::new(loaded),
+        })
     }
 
     pub fn current(&self) -> Arc<Settings> {
@@ -58,8 +67,15 @@ impl LiveSettings {
 
     /// Keeps a copy of the file if it is good, without the secrets that are written out in it.
     pub fn save_if_good(&self) {
-        let text = self.loaded.lock().unwrap_or_else(PoisonError::into_inner).text.take();
-        let Some(mut table) = text.and_then(|text| text.parse::<toml::Table>().ok()) else { return };
+        let text = self
+            .loaded
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .text
+            .take();
+        let Some(mut table) = text.and_then(|text| text.parse::<toml::Table>().ok()) else {
+            return;
+        };
         remove_secrets(&mut table, false);
         let (text, draft) = (table.to_string(), self.copy.with_extension("draft"));
         if std::fs::read_to_string(&self.copy).ok().as_ref() != Some(&text) {
@@ -68,10 +84,15 @@ impl LiveSettings {
     }
 
     fn refreshed(&self) -> (Arc<Settings>, Option<Error>) {
-        let (mut loaded, stamp) = (self.loaded.lock().unwrap_or_else(PoisonError::into_inner), Stamp::of(&self.file));
+        let (mut loaded, stamp) = (
+            self.loaded.lock().unwrap_or_else(PoisonError::into_inner),
+            Stamp::of(&self.file),
+        );
         if std::mem::replace(&mut loaded.stamp, stamp) != stamp {
             match read(&self.file, &self.copy) {
-                Ok((good, text)) => (loaded.good, loaded.text, loaded.problem) = (good.into(), Some(text), None),
+                Ok((good, text)) => {
+                    (loaded.good, loaded.text, loaded.problem) = (good.into(), Some(text), None)
+                }
                 Err(problem) => loaded.problem = Some(problem),
             }
         }
@@ -80,11 +101,17 @@ impl LiveSettings {
 }
 
 fn read(file: &Path, copy: &Path) -> Result<(Settings, String)> {
-    let text = if file.symlink_metadata().is_ok() { read_definition(file, SETTINGS_FILE)? } else { String::new() };
+    let text = if file.symlink_metadata().is_ok() {
+        read_definition(file, SETTINGS_FILE)?
+    } else {
+        String::new()
+    };
     // A sync or a save that went wrong must not quietly switch off the hooks and the channels.
     if text.trim().is_empty() && copy.metadata().is_ok_and(|copy| copy.len() > 0) {
         let error = Error::invalid("the file is gone or empty").at(SETTINGS_FILE);
-        return Err(error.with_hint("put it back; to go back to the defaults, leave only a comment in it"));
+        return Err(
+            error.with_hint("put it back; to go back to the defaults, leave only a comment in it")
+        );
     }
     Ok((Settings::parse(&text)?, text))
 }
@@ -105,7 +132,9 @@ fn remove_secrets(table: &mut toml::Table, all_secret: bool) {
             {
                 *text = unsaved(text)
             }
-            toml::Value::Table(inner) if !all_secret => remove_secrets(inner, key == "secrets" || key == "env"),
+            toml::Value::Table(inner) if !all_secret => {
+                remove_secrets(inner, key == "secrets" || key == "env")
+            }
             _ => {}
         }
     }

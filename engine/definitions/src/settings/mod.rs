@@ -122,7 +122,10 @@ pub struct SkillLimits {
 
 impl Default for SkillLimits {
     fn default() -> Self {
-        Self { budget: 8000, entry: 1536 }
+        Self {
+            budget: 8000,
+            entry: 1536,
+        }
     }
 }
 
@@ -164,20 +167,38 @@ pub struct Retention {
 impl Default for Retention {
     fn default() -> Self {
         let days = |count: u64| Span::from_secs(count * 86_400);
-        Self { done: days(30), failed: days(180), notes: days(30) }
+        Self {
+            done: days(30),
+            failed: days(180),
+            notes: days(30),
+        }
     }
 }
 
 impl Default for Alerts {
     fn default() -> Self {
-        Self { remind: Span::from_secs(24 * 3600), unclaimed_after: Span::from_secs(3600), low_disk_mib: 1024 }
+        Self {
+            remind: Span::from_secs(24 * 3600),
+            unclaimed_after: Span::from_secs(3600),
+            low_disk_mib: 1024,
+        }
     }
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        let Policy { max_children, max_wakes, max_depth } = Policy::default();
-        Self { log_mib: 64, file_mib: 16, children: max_children, wakes: max_wakes, depth: max_depth }
+        let Policy {
+            max_children,
+            max_wakes,
+            max_depth,
+        } = Policy::default();
+        Self {
+            log_mib: 64,
+            file_mib: 16,
+            children: max_children,
+            wakes: max_wakes,
+            depth: max_depth,
+        }
     }
 }
 
@@ -188,41 +209,67 @@ impl Settings {
             Err(error) => {
                 let span = error.span().unwrap_or_default();
                 let Some(corrected) = in_usual_case(text, span.clone(), error.message()) else {
-                    return Err(explain(error.message()).at(place(SETTINGS_FILE, text, span.start)));
+                    return Err(explain(error.message()).at(place(
+                        SETTINGS_FILE,
+                        text,
+                        span.start,
+                    )));
                 };
                 return Self::parse(&corrected);
             }
         };
-        settings.harness = settings.harness.iter().map(|name| settings.harness_spelled_right(name)).collect();
-        settings
-            .check()
-            .map_err(|(near, error)| error.at(place(SETTINGS_FILE, text, text.find(&near).unwrap_or(0))))?;
+        settings.harness = settings
+            .harness
+            .iter()
+            .map(|name| settings.harness_spelled_right(name))
+            .collect();
+        settings.check().map_err(|(near, error)| {
+            error.at(place(SETTINGS_FILE, text, text.find(&near).unwrap_or(0)))
+        })?;
         Ok(settings)
     }
 
     /// An error comes with some text that is near it in the file.
     fn check(&self) -> Result<(), (String, Error)> {
         if self.round < SHORTEST_ROUND {
-            return Err(("round".into(), Error::invalid(format!("`round` must be at least {SHORTEST_ROUND}"))));
+            return Err((
+                "round".into(),
+                Error::invalid(format!("`round` must be at least {SHORTEST_ROUND}")),
+            ));
         }
-        if let Some(name) =
-            self.toolboxes.iter().find(|name| name.is_empty() || name.starts_with('.') || name.contains(['/', ':']))
+        if let Some(name) = self
+            .toolboxes
+            .iter()
+            .find(|name| name.is_empty() || name.starts_with('.') || name.contains(['/', ':']))
         {
             return Err((
                 "toolboxes".into(),
-                Error::invalid(format!("`{name}` is not the name of a folder in toolboxes/")),
+                Error::invalid(format!(
+                    "`{name}` is not the name of a folder in toolboxes/"
+                )),
             ));
         }
         if self.harness.is_empty() {
-            return Err(("harness".into(), Error::invalid("`harness` must name at least one")));
+            return Err((
+                "harness".into(),
+                Error::invalid("`harness` must name at least one"),
+            ));
         }
         for name in self.harness.iter().chain(self.harnesses.keys()) {
-            self.harness_named(name).map_err(|error| (name.clone(), error))?;
+            self.harness_named(name)
+                .map_err(|error| (name.clone(), error))?;
         }
         if self.alerts.remind < Span::from_secs(1) {
-            return Err(("remind".into(), Error::invalid("`remind` must be at least 1s")));
+            return Err((
+                "remind".into(),
+                Error::invalid("`remind` must be at least 1s"),
+            ));
         }
-        if let Some(pattern) = self.pass_env.iter().find(|pattern| glob_matcher(pattern).is_none()) {
+        if let Some(pattern) = self
+            .pass_env
+            .iter()
+            .find(|pattern| glob_matcher(pattern).is_none())
+        {
             return Err((
                 "pass_env".into(),
                 Error::invalid(format!("`{pattern}` in `pass_env` is not a name or a glob")),
@@ -235,35 +282,60 @@ impl Settings {
         };
         if let Some(name) = self.secrets.keys().find(|name| !is_variable(name)) {
             let error = Error::invalid(format!("the secret `{name}` cannot be a variable's name"));
-            return Err((name.clone(), error.with_hint("use letters, digits and `_`, and do not start with RELEVO_")));
+            return Err((
+                name.clone(),
+                error.with_hint("use letters, digits and `_`, and do not start with RELEVO_"),
+            ));
         }
-        self.channels
-            .iter()
-            .try_for_each(|(name, channel)| channel.check(name).map_err(|error| (format!("channels.{name}"), error)))
+        self.channels.iter().try_for_each(|(name, channel)| {
+            channel
+                .check(name)
+                .map_err(|error| (format!("channels.{name}"), error))
+        })
     }
 
     /// The variables of this process that `pass_env` names.
     pub fn passed_variables(&self) -> Vec<(String, String)> {
-        let globs: Vec<_> = self.pass_env.iter().filter_map(|pattern| glob_matcher(pattern)).collect();
-        own_variables().filter(|(name, _)| globs.iter().any(|glob| glob.is_match(name))).cloned().collect()
+        let globs: Vec<_> = self
+            .pass_env
+            .iter()
+            .filter_map(|pattern| glob_matcher(pattern))
+            .collect();
+        own_variables()
+            .filter(|(name, _)| globs.iter().any(|glob| glob.is_match(name)))
+            .cloned()
+            .collect()
     }
 
     /// The file's text for a scratch copy of the workspace: it tells nobody anything, and has a store of its own.
     pub fn text_for_scratch(text: &str) -> String {
         let mut table: toml::Table = text.parse().unwrap_or_default();
-        table = table.into_iter().map(|(key, value)| (key.to_lowercase(), value)).collect();
+        table = table
+            .into_iter()
+            .map(|(key, value)| (key.to_lowercase(), value))
+            .collect();
         table.retain(|key, _| !["canary_url", "store", "mirror"].contains(&key));
         // Their secrets must still be masked, and an agent may still name them.
-        let channels = table.get_mut("channels").and_then(toml::Value::as_table_mut).into_iter().flatten();
-        channels.filter_map(|(_, channel)| channel.as_table_mut()).for_each(|channel| {
-            channel.retain(|key, _| !key.eq_ignore_ascii_case("alerts"));
-            channel.insert("alerts".to_owned(), false.into());
-        });
+        let channels = table
+            .get_mut("channels")
+            .and_then(toml::Value::as_table_mut)
+            .into_iter()
+            .flatten();
+        channels
+            .filter_map(|(_, channel)| channel.as_table_mut())
+            .for_each(|channel| {
+                channel.retain(|key, _| !key.eq_ignore_ascii_case("alerts"));
+                channel.insert("alerts".to_owned(), false.into());
+            });
         format!("# A scratch copy, made by `relevo replay`.\n{table}")
     }
 
     pub fn policy(&self) -> Policy {
-        Policy { max_children: self.limits.children, max_wakes: self.limits.wakes, max_depth: self.limits.depth }
+        Policy {
+            max_children: self.limits.children,
+            max_wakes: self.limits.wakes,
+            max_depth: self.limits.depth,
+        }
     }
 
     /// The secrets that only the engine may have, each with where it stands in the file.
@@ -272,16 +344,25 @@ impl Settings {
             [("url", &channel.url), ("token", &channel.token)]
                 .map(|(key, source)| (format!("channels.{name}.{key}"), source))
         });
-        let keys = self.harnesses.iter().map(|(name, harness)| (format!("harnesses.{name}.api_key"), &harness.api_key));
+        let keys = self
+            .harnesses
+            .iter()
+            .map(|(name, harness)| (format!("harnesses.{name}.api_key"), &harness.api_key));
         channels
             .chain(keys)
-            .chain([("canary_url".to_owned(), &self.canary_url), ("store.url".to_owned(), &self.store.url)])
+            .chain([
+                ("canary_url".to_owned(), &self.canary_url),
+                ("store.url".to_owned(), &self.store.url),
+            ])
             .filter_map(|(name, source)| Some((name, source.as_ref()?)))
     }
 
     /// Whether reading the secrets may mean waiting for a command.
     pub fn has_slow_secrets(&self) -> bool {
-        let of_harnesses = self.harnesses.values().flat_map(|harness| harness.env.values());
+        let of_harnesses = self
+            .harnesses
+            .values()
+            .flat_map(|harness| harness.env.values());
         self.all_secrets()
             .map(|(_, source)| source)
             .chain(of_harnesses)
@@ -289,16 +370,21 @@ impl Settings {
     }
 
     pub fn all_secrets(&self) -> impl Iterator<Item = (String, &SecretSource)> {
-        self.secrets.iter().map(|(name, source)| (name.clone(), source)).chain(self.engine_secrets())
+        self.secrets
+            .iter()
+            .map(|(name, source)| (name.clone(), source))
+            .chain(self.engine_secrets())
     }
 }
 
 /// All that are text, but for Relevo's own.
 pub fn own_variables() -> impl Iterator<Item = &'static (String, String)> {
     static OWN: std::sync::LazyLock<Vec<(String, String)>> = std::sync::LazyLock::new(|| {
-        let all =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        all.filter(|(name, _): &(String, _)| !name.starts_with("RELEVO_")).collect()
+        let all = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        all.filter(|(name, _): &(String, _)| !name.starts_with("RELEVO_"))
+            .collect()
     });
     OWN.iter()
 }
@@ -322,7 +408,9 @@ fn explain(message: &str) -> Error {
             .rsplit_once(", expected ")
             .filter(|_| message.starts_with("invalid type") || message.starts_with("invalid value"))
         {
-            Some((_, wanted)) => Error::invalid(format!("this value should be {}", plain_words(wanted))),
+            Some((_, wanted)) => {
+                Error::invalid(format!("this value should be {}", plain_words(wanted)))
+            }
             None if message.ends_with("is not a duration") => {
                 Error::invalid(message).with_hint("write it like \"90s\", \"15m\" or \"7d\"")
             }

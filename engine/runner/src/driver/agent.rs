@@ -9,31 +9,57 @@ use crate::harness::{Setup, launch};
 
 impl Driver<'_> {
     pub(super) fn run_agent(&self, agent: &AgentPlan) -> io::Result<StepEnd> {
-        let output = self.plan.fields.outputs.first().map(|output| self.place.locate(output));
-        let launch = launch(&Setup { agent, folder: self.folder.path(), workspace: &self.plan.workspace, output });
+        let output = self
+            .plan
+            .fields
+            .outputs
+            .first()
+            .map(|output| self.place.locate(output));
+        let launch = launch(&Setup {
+            agent,
+            folder: self.folder.path(),
+            workspace: &self.plan.workspace,
+            output,
+        });
         // The prompt is written last, so where it exists an earlier engine has done all this.
         if !self.folder.prompt().exists() {
-            let (prompt, profile) = (self.redactor.text(&self.prompt(agent)), self.redactor.text(&agent.profile_text));
+            let (prompt, profile) = (
+                self.redactor.text(&self.prompt(agent)),
+                self.redactor.text(&agent.profile_text),
+            );
             for (path, content) in &launch.files {
-                path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, content))?;
+                path.parent()
+                    .map_or(Ok(()), std::fs::create_dir_all)
+                    .and_then(|()| std::fs::write(path, content))?;
             }
             launch
                 .links
                 .iter()
                 .filter(|(link, _)| !link.is_symlink())
                 .try_for_each(|(link, target)| std::os::unix::fs::symlink(target, link))?;
-            [&prompt, &profile].iter().try_for_each(|text| self.board.keep(text.as_bytes()))?;
+            [&prompt, &profile]
+                .iter()
+                .try_for_each(|text| self.board.keep(text.as_bytes()))?;
             let brief = Brief {
                 prompt: blake3::hash(prompt.as_bytes()).to_string(),
                 not_enforced: [agent.brief.not_enforced.clone(), launch.not_enforced].concat(),
                 ..agent.brief.clone()
             };
-            self.board.record(Change::Briefed { brief: Box::new(brief) })?;
+            self.board.record(Change::Briefed {
+                brief: Box::new(brief),
+            })?;
             let draft = self.folder.prompt().with_extension("draft");
-            std::fs::write(&draft, prompt).and_then(|()| std::fs::rename(&draft, self.folder.prompt()))?;
+            std::fs::write(&draft, prompt)
+                .and_then(|()| std::fs::rename(&draft, self.folder.prompt()))?;
         }
         let mut job = self.job(Step::Work, launch.argv);
-        job.env.extend(self.credentials.harness_env.clone().into_iter().chain(launch.env));
+        job.env.extend(
+            self.credentials
+                .harness_env
+                .clone()
+                .into_iter()
+                .chain(launch.env),
+        );
         job.harness = Some(agent.kind);
         self.keepers.run(&job)
     }
@@ -48,7 +74,9 @@ impl Driver<'_> {
             .filter(|_| agent.kind == HarnessKind::Openai && !agent.prompt_is_final)
             .flat_map(|input| self.place.files(input));
         inputs.fold(agent.prompt.clone(), |prompt, file| {
-            let content = std::fs::read(&file).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            let content = std::fs::read(&file)
+                .ok()
+                .and_then(|bytes| String::from_utf8(bytes).ok());
             format!(
                 "{prompt}\n## Content of {}\n\n{}\n",
                 self.place.spelled(&file),
@@ -59,9 +87,17 @@ impl Driver<'_> {
 }
 
 pub fn priced(agent: &AgentPlan, report: Option<&ClientReport>) -> Usage {
-    let mut usage = report.map(|report| report.usage.clone()).unwrap_or_default();
-    let price = usage.model.iter().chain(&agent.brief.model).find_map(|model| agent.prices.get(model));
-    let estimate = || Some((usage.input_tokens? as f64 * price?.0 + usage.output_tokens? as f64 * price?.1) / 1e6);
+    let mut usage = report
+        .map(|report| report.usage.clone())
+        .unwrap_or_default();
+    let price = usage
+        .model
+        .iter()
+        .chain(&agent.brief.model)
+        .find_map(|model| agent.prices.get(model));
+    let estimate = || {
+        Some((usage.input_tokens? as f64 * price?.0 + usage.output_tokens? as f64 * price?.1) / 1e6)
+    };
     let (usd, basis) = match (usage.usd, estimate()) {
         (Some(usd), _) => (Some(usd), "reported"),
         (None, Some(usd)) => (Some(usd), "estimated"),

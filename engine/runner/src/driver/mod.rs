@@ -48,9 +48,20 @@ impl<'a> Driver<'a> {
         keepers: &'a Keepers,
         store: &'a Path,
     ) -> Self {
-        let (folder, place) =
-            (AttemptFolder::new(store, plan.attempt), Place::new(&plan.workspace, plan.fields.dir.as_deref()));
-        Self { plan, credentials, board, keepers, store, folder, place, redactor: Redactor::new(&credentials.redact) }
+        let (folder, place) = (
+            AttemptFolder::new(store, plan.attempt),
+            Place::new(&plan.workspace, plan.fields.dir.as_deref()),
+        );
+        Self {
+            plan,
+            credentials,
+            board,
+            keepers,
+            store,
+            folder,
+            place,
+            redactor: Redactor::new(&credentials.redact),
+        }
     }
 
     pub fn in_folder(self, folder: AttemptFolder) -> Self {
@@ -66,13 +77,20 @@ impl<'a> Driver<'a> {
     }
 
     /// The rest of an attempt whose work ran on another machine, and whose outputs have been put in place.
-    pub fn conclude_elsewhere(&self, end: StepEnd, measured: Option<Change>) -> io::Result<Evidence> {
-        self.board.work_ended(&end, measured).and_then(|()| self.conclude(end))
+    pub fn conclude_elsewhere(
+        &self,
+        end: StepEnd,
+        measured: Option<Change>,
+    ) -> io::Result<Evidence> {
+        self.board
+            .work_ended(&end, measured)
+            .and_then(|()| self.conclude(end))
     }
 
     /// The files that the work has written among its outputs, as they are recorded.
     pub fn written(&self, more_outputs: &[String]) -> BTreeSet<String> {
-        let baseline = read_json(&self.folder.baseline()).unwrap_or_else(|| Baseline::since(self.plan.claimed));
+        let baseline = read_json(&self.folder.baseline())
+            .unwrap_or_else(|| Baseline::since(self.plan.claimed));
         let fresh = |output| {
             self.place
                 .files(output)
@@ -96,7 +114,9 @@ impl<'a> Driver<'a> {
         let summary = self.plan.said_earlier.0.clone();
         match (end, intent) {
             // A script may well exit 1 after `fail` or `ask`; only success needs the process to agree.
-            (_, Some(intent @ (Intent::Fail { .. } | Intent::Ask { .. }))) => Ok(Evidence::Declared(intent)),
+            (_, Some(intent @ (Intent::Fail { .. } | Intent::Ask { .. }))) => {
+                Ok(Evidence::Declared(intent))
+            }
             // What an agent reported before its harness failed still stands.
             (end, intent) if !end.went_well() && (intent.is_none() || outage(&end).is_none()) => {
                 Ok(Evidence::Step(Step::Work, end))
@@ -111,20 +131,41 @@ impl<'a> Driver<'a> {
                     .iter()
                     .flatten()
                     .filter_map(|path| describe_file(&self.plan.workspace, path));
-                Ok(Evidence::Reviewed { approved, text, files: files.collect() })
+                Ok(Evidence::Reviewed {
+                    approved,
+                    text,
+                    files: files.collect(),
+                })
             }
-            (_, Some(Intent::Complete { summary, outputs })) => self.close(summary, &outputs, waits),
+            (_, Some(Intent::Complete { summary, outputs })) => {
+                self.close(summary, &outputs, waits)
+            }
             // There was something to do after all, and it is verified like any other work.
-            (_, Some(Intent::Skip { text })) if self.wrote_an_output()? => self.close(Some(text), &[], waits),
+            (_, Some(Intent::Skip { text })) if self.wrote_an_output()? => {
+                self.close(Some(text), &[], waits)
+            }
             (_, Some(Intent::Skip { text })) => self.skip(text),
             (_, Some(intent)) => Ok(Evidence::Declared(intent)),
             // A check alone may pass on work that was never done, so without outputs an agent must say that it is.
-            (StepEnd { report: Some(report), .. }, None) if !waits && self.plan.fields.outputs.is_empty() => {
+            (
+                StepEnd {
+                    report: Some(report),
+                    ..
+                },
+                None,
+            ) if !waits && self.plan.fields.outputs.is_empty() => {
                 Ok(Evidence::Unreported(report, None))
             }
-            (StepEnd { report: Some(report), .. }, None) => {
-                Ok(Evidence::Unreported(report, Some(Box::new(self.close(summary, &[], waits)?))))
-            }
+            (
+                StepEnd {
+                    report: Some(report),
+                    ..
+                },
+                None,
+            ) => Ok(Evidence::Unreported(
+                report,
+                Some(Box::new(self.close(summary, &[], waits)?)),
+            )),
             (_, None) => self.close(summary, &[], waits),
         }
     }
@@ -135,19 +176,36 @@ impl<'a> Driver<'a> {
             Some(agent) => self.run_agent(agent)?,
             None => self.run_command(Step::Work)?,
         };
-        let usage = self.plan.agent.as_ref().map(|agent| Box::new(agent::priced(agent, end.report.as_deref())));
+        let usage = self
+            .plan
+            .agent
+            .as_ref()
+            .map(|agent| Box::new(agent::priced(agent, end.report.as_deref())));
         let named = end.report.iter().flat_map(|report| &report.touched);
-        let mut touched: Vec<_> = named.map(|path| self.place.recorded_path(&self.place.dir.join(path))).collect();
+        let mut touched: Vec<_> = named
+            .map(|path| self.place.recorded_path(&self.place.dir.join(path)))
+            .collect();
         let (mut branch, mut commit) = (None, None);
         if let Some(tree) = &self.plan.worktree {
             match worktree::commit(tree, self.plan) {
-                Ok((head, changed)) => (branch, commit, touched) = (Some(tree.branch.clone()), Some(head), changed),
-                Err(cause) if end.went_well() => end = StepEnd { tail: cause, ..StepEnd::silent(Exit::Status(1)) },
+                Ok((head, changed)) => {
+                    (branch, commit, touched) = (Some(tree.branch.clone()), Some(head), changed)
+                }
+                Err(cause) if end.went_well() => {
+                    end = StepEnd {
+                        tail: cause,
+                        ..StepEnd::silent(Exit::Status(1))
+                    }
+                }
                 Err(_) => {}
             }
         }
-        let measured =
-            (usage.is_some() || commit.is_some()).then_some(Change::Measured { usage, touched, branch, commit });
+        let measured = (usage.is_some() || commit.is_some()).then_some(Change::Measured {
+            usage,
+            touched,
+            branch,
+            commit,
+        });
         self.board.work_ended(&end, measured).map(|()| end)
     }
 
@@ -160,7 +218,12 @@ impl<'a> Driver<'a> {
             return Ok(None);
         }
         write_json(&self.folder.card_file(), &self.plan.card_file)?;
-        if let Some(Err(cause)) = self.plan.worktree.as_ref().map(|tree| worktree::ensure(tree, &self.place.dir)) {
+        if let Some(Err(cause)) = self
+            .plan
+            .worktree
+            .as_ref()
+            .map(|tree| worktree::ensure(tree, &self.place.dir))
+        {
             return Ok(Some(not_started(cause)));
         }
         if !self.plan.closing {
@@ -168,42 +231,76 @@ impl<'a> Driver<'a> {
                 None => self.record_inputs()?,
                 ended => ended,
             };
-            if let Some(ended) =
-                first_failure.map_or_else(|| self.step(Step::BeforeAttempt), |ended| Ok(Some(ended)))?
+            if let Some(ended) = first_failure
+                .map_or_else(|| self.step(Step::BeforeAttempt), |ended| Ok(Some(ended)))?
             {
                 return Ok(Some(ended));
             }
         }
         for output in &self.plan.fields.outputs {
             if let Err(error) = self.place.make_folder_for(output) {
-                return self.not_started(format!("the folder for {output} cannot be made: {error}"), &error).map(Some);
+                return self
+                    .not_started(
+                        format!("the folder for {output} cannot be made: {error}"),
+                        &error,
+                    )
+                    .map(Some);
             }
         }
         write_json(&self.folder.baseline(), &self.baseline()?).map(|()| None)
     }
 
     /// Everything after the work. `more_outputs` are those that could not be named in advance.
-    pub fn close(&self, summary: Option<String>, more_outputs: &[String], waits: bool) -> io::Result<Evidence> {
+    pub fn close(
+        &self,
+        summary: Option<String>,
+        more_outputs: &[String],
+        waits: bool,
+    ) -> io::Result<Evidence> {
         if waits {
             // It may close with its last child, and never run again.
             let fields = &self.plan.fields;
-            let is_last_visit =
-                fields.wake_policy() == Wake::Never && !fields.needs_verifying() && more_outputs.is_empty();
-            let failure = is_last_visit.then(|| self.step(Step::BeforeClose)).transpose()?.flatten();
-            return Ok(failure.unwrap_or(Evidence::Children { summary, outputs: more_outputs.to_vec() }));
+            let is_last_visit = fields.wake_policy() == Wake::Never
+                && !fields.needs_verifying()
+                && more_outputs.is_empty();
+            let failure = is_last_visit
+                .then(|| self.step(Step::BeforeClose))
+                .transpose()?
+                .flatten();
+            return Ok(failure.unwrap_or(Evidence::Children {
+                summary,
+                outputs: more_outputs.to_vec(),
+            }));
         }
-        let baseline = read_json(&self.folder.baseline()).unwrap_or_else(|| Baseline::since(self.plan.claimed));
+        let baseline = read_json(&self.folder.baseline())
+            .unwrap_or_else(|| Baseline::since(self.plan.claimed));
         let examine = || -> io::Result<Vec<_>> {
-            let outputs = self.plan.fields.outputs.iter().chain(&self.plan.said_earlier.1).chain(more_outputs);
+            let outputs = self
+                .plan
+                .fields
+                .outputs
+                .iter()
+                .chain(&self.plan.said_earlier.1)
+                .chain(more_outputs);
             let name = |output| self.place.recorded_path(&self.place.dir.join(output));
-            outputs.map(|output| Ok((name(output), self.recorder().output(output, &baseline)?))).collect()
+            outputs
+                .map(|output| Ok((name(output), self.recorder().output(output, &baseline)?)))
+                .collect()
         };
         let mut found = examine()?;
         let fresh: Option<Vec<_>> = found
             .iter()
-            .map(|(_, found)| if let Found::Fresh(files) = found { Some(&files[..]) } else { None })
+            .map(|(_, found)| {
+                if let Found::Fresh(files) = found {
+                    Some(&files[..])
+                } else {
+                    None
+                }
+            })
             .collect();
-        let Some(fresh) = fresh.map(|files| files.concat()) else { return Ok(Evidence::Outputs { found, summary }) };
+        let Some(fresh) = fresh.map(|files| files.concat()) else {
+            return Ok(Evidence::Outputs { found, summary });
+        };
         if !self.plan.fields.derives_from.is_empty()
             && let Some((output, source)) = self.board.underived(&fresh)?
         {
@@ -224,14 +321,22 @@ impl<'a> Driver<'a> {
 
     /// A worker that calls its work nothing does not get round the hook.
     pub fn skip(&self, text: String) -> io::Result<Evidence> {
-        Ok(self.step(Step::BeforeClose)?.unwrap_or(Evidence::Declared(Intent::Skip { text })))
+        Ok(self
+            .step(Step::BeforeClose)?
+            .unwrap_or(Evidence::Declared(Intent::Skip { text })))
     }
 
     fn wrote_an_output(&self) -> io::Result<bool> {
-        let Some(baseline) = read_json(&self.folder.baseline()) else { return Ok(false) };
-        self.plan.fields.outputs.iter().try_fold(false, |wrote, output| {
-            Ok(wrote || matches!(self.recorder().output(output, &baseline)?, Found::Fresh(_)))
-        })
+        let Some(baseline) = read_json(&self.folder.baseline()) else {
+            return Ok(false);
+        };
+        self.plan
+            .fields
+            .outputs
+            .iter()
+            .try_fold(false, |wrote, output| {
+                Ok(wrote || matches!(self.recorder().output(output, &baseline)?, Found::Fresh(_)))
+            })
     }
 
     fn record_inputs(&self) -> io::Result<Option<Evidence>> {
@@ -240,23 +345,42 @@ impl<'a> Driver<'a> {
             return Ok(Some(Evidence::Missing(reason)));
         }
         let size = |path: &String| {
-            self.place.locate(path).metadata().ok().filter(|file| file.is_file()).map(|file| file.len())
+            self.place
+                .locate(path)
+                .metadata()
+                .ok()
+                .filter(|file| file.is_file())
+                .map(|file| file.len())
         };
-        if let Some(file) = fields.body_file.as_ref().filter(|file| size(file) > Some(1 << 20)) {
-            return Ok(Some(not_started(format!("the body in {file} passes the limit of 1 MiB"))));
+        if let Some(file) = fields
+            .body_file
+            .as_ref()
+            .filter(|file| size(file) > Some(1 << 20))
+        {
+            return Ok(Some(not_started(format!(
+                "the body in {file} passes the limit of 1 MiB"
+            ))));
         }
         let is_declared = |path: &String| fields.inputs.iter().any(|input| covers(input, path));
         let item = fields
             .env
             .get("RELEVO_ITEM")
             .filter(|item| fields.steps.is_empty() && size(item).is_some() && !is_declared(item));
-        let declared: Vec<_> = fields.inputs.iter().chain(&fields.body_file).chain(item).cloned().collect();
-        // Kept so that overwriting them can be undone.
-        let present = fields
-            .outputs
+        let declared: Vec<_> = fields
+            .inputs
             .iter()
-            .filter(|path| size(path).is_some_and(|size| size <= self.plan.file_limit) && !is_declared(path));
-        let existing = self.recorder().inputs(&present.cloned().collect::<Vec<_>>())?.unwrap_or_default();
+            .chain(&fields.body_file)
+            .chain(item)
+            .cloned()
+            .collect();
+        // Kept so that overwriting them can be undone.
+        let present = fields.outputs.iter().filter(|path| {
+            size(path).is_some_and(|size| size <= self.plan.file_limit) && !is_declared(path)
+        });
+        let existing = self
+            .recorder()
+            .inputs(&present.cloned().collect::<Vec<_>>())?
+            .unwrap_or_default();
         let inputs = match self.recorder().inputs(&declared)? {
             Ok(inputs) if inputs.is_empty() && existing.is_empty() => return Ok(None),
             Ok(inputs) => inputs,
@@ -267,38 +391,75 @@ impl<'a> Driver<'a> {
             card["body"] = self.redactor.text(&body).into();
         }
         let in_place = |file: &&FileRecord| {
-            fields.outputs.iter().any(|output| covers(&join_path(fields.dir.as_deref(), output), &file.path))
+            fields
+                .outputs
+                .iter()
+                .any(|output| covers(&join_path(fields.dir.as_deref(), output), &file.path))
         };
-        let changed: Vec<_> =
-            self.plan.earlier_inputs.iter().filter(in_place).filter(|before| !inputs.contains(before)).collect();
+        let changed: Vec<_> = self
+            .plan
+            .earlier_inputs
+            .iter()
+            .filter(in_place)
+            .filter(|before| !inputs.contains(before))
+            .collect();
         (card["input_files"], card["changed_by_failed_attempt"]) = (json!(inputs), json!(changed));
         write_json(&self.folder.card_file(), &card)?;
-        self.board.record(Change::Started { inputs, existing }).map(|()| None)
+        self.board
+            .record(Change::Started { inputs, existing })
+            .map(|()| None)
     }
 
     fn baseline(&self) -> io::Result<Baseline> {
-        let of =
-            |number| read_json(&AttemptFolder::new(self.store, Attempt { number, ..self.plan.attempt }).baseline());
+        let of = |number| {
+            read_json(
+                &AttemptFolder::new(
+                    self.store,
+                    Attempt {
+                        number,
+                        ..self.plan.attempt
+                    },
+                )
+                .baseline(),
+            )
+        };
         let inherited = (self.plan.baseline_of..self.plan.attempt.number).find_map(of);
-        inherited.map_or_else(|| Baseline::take(&self.place, &self.plan.fields.outputs, self.folder.path()), Ok)
+        inherited.map_or_else(
+            || Baseline::take(&self.place, &self.plan.fields.outputs, self.folder.path()),
+            Ok,
+        )
     }
 
     fn recorder(&self) -> Recorder<'_> {
-        Recorder { place: &self.place, board: self.board, redactor: &self.redactor, file_limit: self.plan.file_limit }
+        Recorder {
+            place: &self.place,
+            board: self.board,
+            redactor: &self.redactor,
+            file_limit: self.plan.file_limit,
+        }
     }
 
     fn command(&self, step: Step) -> Option<&String> {
-        self.plan.commands.iter().find_map(|(of, command)| (*of == step).then_some(command))
+        self.plan
+            .commands
+            .iter()
+            .find_map(|(of, command)| (*of == step).then_some(command))
     }
 
     /// Returns evidence unless the step exited 0, or the plan does not have it.
     fn step(&self, step: Step) -> io::Result<Option<Evidence>> {
-        self.run_command(step).map(|end| (!end.went_well()).then_some(Evidence::Step(step, end)))
+        self.run_command(step)
+            .map(|end| (!end.went_well()).then_some(Evidence::Step(step, end)))
     }
 
     fn run_command(&self, step: Step) -> io::Result<StepEnd> {
-        let Some(command) = self.command(step) else { return Ok(StepEnd::silent(Exit::Status(0))) };
-        let job = self.job(step, vec!["/bin/sh".to_owned(), "-c".to_owned(), command.clone()]);
+        let Some(command) = self.command(step) else {
+            return Ok(StepEnd::silent(Exit::Status(0)));
+        };
+        let job = self.job(
+            step,
+            vec!["/bin/sh".to_owned(), "-c".to_owned(), command.clone()],
+        );
         match unpassable_list(command, &job.env) {
             Some(cause) => Ok(StepEnd::silent(Exit::NotStarted(cause))),
             None => self.keepers.run(&job),
@@ -312,7 +473,11 @@ impl<'a> Driver<'a> {
             folder: self.folder.clone(),
             step,
             argv,
-            dir: if is_hook { self.plan.workspace.clone() } else { self.place.dir.clone() },
+            dir: if is_hook {
+                self.plan.workspace.clone()
+            } else {
+                self.place.dir.clone()
+            },
             env: environment(self.plan, &self.place, &self.folder, self.credentials),
             redact: self.credentials.redact.clone(),
             timeout: self.plan.timeout,
@@ -324,7 +489,11 @@ impl<'a> Driver<'a> {
     }
 
     fn not_started(&self, cause: String, error: &io::Error) -> io::Result<Evidence> {
-        if error.kind() == io::ErrorKind::StorageFull { Err(io::Error::other(cause)) } else { Ok(not_started(cause)) }
+        if error.kind() == io::ErrorKind::StorageFull {
+            Err(io::Error::other(cause))
+        } else {
+            Ok(not_started(cause))
+        }
     }
 }
 

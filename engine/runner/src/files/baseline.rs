@@ -34,8 +34,16 @@ struct Stamp {
 
 impl From<Metadata> for Stamp {
     fn from(file: Metadata) -> Self {
-        let (changed, modified) = ((file.ctime(), file.ctime_nsec()), (file.mtime(), file.mtime_nsec()));
-        Self { inode: file.ino(), size: file.size(), changed, modified }
+        let (changed, modified) = (
+            (file.ctime(), file.ctime_nsec()),
+            (file.mtime(), file.mtime_nsec()),
+        );
+        Self {
+            inode: file.ino(),
+            size: file.size(),
+            changed,
+            modified,
+        }
     }
 }
 
@@ -43,12 +51,17 @@ impl Baseline {
     /// `just_written` gives the file system's idea of now.
     pub fn take(place: &Place, outputs: &[String], just_written: &Path) -> std::io::Result<Self> {
         let recent = Time::now().millis() / 1000 - COARSEST_STAMP_SECS;
-        let stamped = outputs.iter().flat_map(|output| place.files(output)).filter_map(|file| {
-            let stamp = Stamp::from(file.metadata().ok()?);
-            let hash =
-                (stamp.changed.0 >= recent).then(|| read_content(&file, 0).ok()).flatten().map(|content| content.hash);
-            Some((place.recorded_path(&file), (stamp, hash)))
-        });
+        let stamped = outputs
+            .iter()
+            .flat_map(|output| place.files(output))
+            .filter_map(|file| {
+                let stamp = Stamp::from(file.metadata().ok()?);
+                let hash = (stamp.changed.0 >= recent)
+                    .then(|| read_content(&file, 0).ok())
+                    .flatten()
+                    .map(|content| content.hash);
+                Some((place.recorded_path(&file), (stamp, hash)))
+            });
         Ok(Self {
             taken: Stamp::from(just_written.metadata()?).changed,
             declared: outputs.to_vec(),
@@ -59,17 +72,24 @@ impl Baseline {
     /// For an attempt that took none. File stamps lag the clock by up to a tick of the kernel.
     pub fn since(start: Time) -> Self {
         let millis = start.millis() - 10;
-        Self { taken: (millis.div_euclid(1000), millis.rem_euclid(1000) * 1_000_000), ..Self::default() }
+        Self {
+            taken: (millis.div_euclid(1000), millis.rem_euclid(1000) * 1_000_000),
+            ..Self::default()
+        }
     }
 
     pub fn is_fresh(&self, place: &Place, declared: &str, file: &Path) -> bool {
-        let Ok(now) = file.metadata().map(Stamp::from) else { return false };
+        let Ok(now) = file.metadata().map(Stamp::from) else {
+            return false;
+        };
         match self.files.get(&place.recorded_path(file)) {
             Some((before, _)) if *before != now => true,
-            Some((_, hash)) => {
-                hash.as_ref().is_some_and(|hash| read_content(file, 0).is_ok_and(|content| content.hash != *hash))
+            Some((_, hash)) => hash.as_ref().is_some_and(|hash| {
+                read_content(file, 0).is_ok_and(|content| content.hash != *hash)
+            }),
+            None => {
+                self.declared.iter().any(|output| output == declared) || now.changed >= self.taken
             }
-            None => self.declared.iter().any(|output| output == declared) || now.changed >= self.taken,
         }
     }
 }

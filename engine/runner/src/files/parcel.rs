@@ -19,13 +19,22 @@ pub struct Parcel {
 
 impl Parcel {
     pub fn of(workspace: &Path, path: String, hash: String) -> Self {
-        let mode = Place::new(workspace, None).locate(&path).metadata().map_or(0, |file| file.permissions().mode());
-        Self { path, hash, executable: mode & 0o100 != 0 }
+        let mode = Place::new(workspace, None)
+            .locate(&path)
+            .metadata()
+            .map_or(0, |file| file.permissions().mode());
+        Self {
+            path,
+            hash,
+            executable: mode & 0o100 != 0,
+        }
     }
 
     /// In the workspace, and out of the folders that belong to Relevo and git.
     pub fn stays_inside(&self) -> bool {
-        self.path.split('/').all(|part| !["", ".", "..", ".relevo", ".git"].contains(&&*part.to_lowercase()))
+        self.path
+            .split('/')
+            .all(|part| !["", ".", "..", ".relevo", ".git"].contains(&&*part.to_lowercase()))
     }
 
     /// Atomically. A file that it replaces passes on its permissions.
@@ -33,8 +42,10 @@ impl Parcel {
         let file = Place::new(workspace, None).locate(&self.path);
         let folder = file.parent().unwrap_or(workspace);
         fs::create_dir_all(folder)?;
-        let mode =
-            file.metadata().map_or(0o666, |old| old.permissions().mode()) | if self.executable { 0o111 } else { 0 };
+        let mode = file
+            .metadata()
+            .map_or(0o666, |old| old.permissions().mode())
+            | if self.executable { 0o111 } else { 0 };
         let mut draft = tempfile::Builder::new()
             .prefix(".relevo-")
             .permissions(Permissions::from_mode(mode))

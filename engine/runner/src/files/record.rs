@@ -22,18 +22,31 @@ pub struct Content {
 
 pub fn read_content(path: &Path, keep_up_to: u64) -> io::Result<Content> {
     const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, blake3::Hasher::new(), vec![0; 64 << 10]);
+    let (mut file, mut hasher, mut buffer) =
+        (File::open(path)?, blake3::Hasher::new(), vec![0; 64 << 10]);
     let (mut whole, mut blank) = (Some(Vec::new()), true);
     loop {
         let length = file.read(&mut buffer)?;
         if length == 0 {
-            return Ok(Content { bytes: hasher.count(), hash: hasher.finalize().to_string(), blank, whole });
+            return Ok(Content {
+                bytes: hasher.count(),
+                hash: hasher.finalize().to_string(),
+                blank,
+                whole,
+            });
         }
         let chunk = &buffer[..length];
-        blank = blank && chunk.strip_prefix(BYTE_ORDER_MARK).unwrap_or(chunk).iter().all(u8::is_ascii_whitespace);
+        blank = blank
+            && chunk
+                .strip_prefix(BYTE_ORDER_MARK)
+                .unwrap_or(chunk)
+                .iter()
+                .all(u8::is_ascii_whitespace);
         hasher.update(chunk);
         whole = whole.filter(|_| hasher.count() <= keep_up_to);
-        whole.iter_mut().for_each(|whole| whole.extend_from_slice(chunk));
+        whole
+            .iter_mut()
+            .for_each(|whole| whole.extend_from_slice(chunk));
     }
 }
 
@@ -41,7 +54,11 @@ pub fn read_content(path: &Path, keep_up_to: u64) -> io::Result<Content> {
 pub fn describe_file(workspace: &Path, recorded: &str) -> Option<FileRecord> {
     let file = Some(Place::new(workspace, None).locate(recorded)).filter(|file| file.is_file())?;
     let Content { bytes, hash, .. } = read_content(&file, 0).ok()?;
-    Some(FileRecord { path: recorded.to_owned(), bytes, hash })
+    Some(FileRecord {
+        path: recorded.to_owned(),
+        bytes,
+        hash,
+    })
 }
 
 pub struct Recorder<'a> {
@@ -59,7 +76,10 @@ impl Recorder<'_> {
             match read_content(&file, self.limit(records.len())) {
                 Ok(content) => records.push(self.keep(&file, content)?),
                 Err(error) => {
-                    return Ok(Err(format!("the input {} cannot be read: {error}", self.place.recorded_path(&file))));
+                    return Ok(Err(format!(
+                        "the input {} cannot be read: {error}",
+                        self.place.recorded_path(&file)
+                    )));
                 }
             }
         }
@@ -69,10 +89,16 @@ impl Recorder<'_> {
     pub fn output(&self, declared: &str, baseline: &Baseline) -> io::Result<Found> {
         let files = self.place.files(declared);
         if files.is_empty() {
-            return Ok(if self.place.locate(declared).is_dir() { Found::Blank } else { Found::Missing });
+            return Ok(if self.place.locate(declared).is_dir() {
+                Found::Blank
+            } else {
+                Found::Missing
+            });
         }
-        let fresh: Vec<PathBuf> =
-            files.into_iter().filter(|file| baseline.is_fresh(self.place, declared, file)).collect();
+        let fresh: Vec<PathBuf> = files
+            .into_iter()
+            .filter(|file| baseline.is_fresh(self.place, declared, file))
+            .collect();
         let (mut records, mut blank) = (Vec::new(), true);
         for file in &fresh {
             let content = match read_content(file, self.limit(records.len())) {
@@ -91,24 +117,42 @@ impl Recorder<'_> {
     }
 
     fn limit(&self, recorded: usize) -> u64 {
-        if recorded < MOST_KEPT_FILES { self.file_limit } else { 0 }
+        if recorded < MOST_KEPT_FILES {
+            self.file_limit
+        } else {
+            0
+        }
     }
 
     fn keep(&self, file: &Path, content: Content) -> io::Result<FileRecord> {
-        if let Some(whole) = content.whole.filter(|whole| !self.redactor.finds_secret(whole)) {
+        if let Some(whole) = content
+            .whole
+            .filter(|whole| !self.redactor.finds_secret(whole))
+        {
             self.board.keep(&whole)?;
         }
-        Ok(FileRecord { path: self.place.recorded_path(file), bytes: content.bytes, hash: content.hash })
+        Ok(FileRecord {
+            path: self.place.recorded_path(file),
+            bytes: content.bytes,
+            hash: content.hash,
+        })
     }
 }
 
 /// `completed` must not outlive the file that it names. Some network and synced folders cannot sync at all.
 fn sync(file: &Path) -> io::Result<()> {
     use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
-    [file].into_iter().chain(file.parent()).try_for_each(|path| {
-        match File::open(path).and_then(|open| open.sync_all()) {
-            Err(error) if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) => Ok(()),
-            result => result,
-        }
-    })
+    [file]
+        .into_iter()
+        .chain(file.parent())
+        .try_for_each(
+            |path| match File::open(path).and_then(|open| open.sync_all()) {
+                Err(error)
+                    if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) =>
+                {
+                    Ok(())
+                }
+                result => result,
+            },
+        )
 }

@@ -28,19 +28,35 @@ pub fn launch(setup: &Setup, launch: &mut Launch) {
             if allowed { "allow" } else { "deny" }
         )
     };
-    let policy: String =
-        TOOLS.iter().flat_map(|(ours, theirs)| theirs.iter().map(|tool| rule(tool, setup.allows(ours)))).collect();
+    let policy: String = TOOLS
+        .iter()
+        .flat_map(|(ours, theirs)| theirs.iter().map(|tool| rule(tool, setup.allows(ours))))
+        .collect();
     // It takes settings only from its home, so it gets one that links to everything else in the user's, logins included.
     let own = std::env::var_os("GEMINI_CLI_HOME")
         .map(PathBuf::from)
         .or_else(std::env::home_dir)
         .unwrap_or_default()
         .join(".gemini");
-    let others = own.read_dir().into_iter().flatten().flatten().filter(|entry| entry.file_name() != "settings.json");
-    launch.links.extend(others.map(|entry| (setup.folder.join("home/.gemini").join(entry.file_name()), entry.path())));
+    let others = own
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_name() != "settings.json");
+    launch.links.extend(others.map(|entry| {
+        (
+            setup.folder.join("home/.gemini").join(entry.file_name()),
+            entry.path(),
+        )
+    }));
     let theirs: Value = read_json(&own.join("settings.json")).unwrap_or_default();
-    let mut settings = json!({ "general": { "enableAutoUpdate": false }, "skills": { "enabled": false } });
-    for key in ["security", "privacy", "model", "context"].into_iter().filter(|key| theirs[key].is_object()) {
+    let mut settings =
+        json!({ "general": { "enableAutoUpdate": false }, "skills": { "enabled": false } });
+    for key in ["security", "privacy", "model", "context"]
+        .into_iter()
+        .filter(|key| theirs[key].is_object())
+    {
         settings[key] = theirs[key].clone();
     }
     for (name, mut server) in setup.mcp_servers() {
@@ -48,15 +64,25 @@ pub fn launch(setup: &Setup, launch: &mut Launch) {
             // It withholds variables that look secret unless they are named here.
             server["env"] = json!({ "RELEVO_DIR": "$RELEVO_DIR", "RELEVO_TOKEN": "$RELEVO_TOKEN", "RELEVO_PROBE": "$RELEVO_PROBE" });
         }
-        server.as_object_mut().into_iter().for_each(|server| _ = server.insert("trust".to_owned(), true.into()));
+        server
+            .as_object_mut()
+            .into_iter()
+            .for_each(|server| _ = server.insert("trust".to_owned(), true.into()));
         settings["mcpServers"][name] = server;
     }
-    setup.agent.max_turns.into_iter().for_each(|turns| settings["model"]["maxSessionTurns"] = turns.into());
+    setup
+        .agent
+        .max_turns
+        .into_iter()
+        .for_each(|turns| settings["model"]["maxSessionTurns"] = turns.into());
     let policy = launch.file(setup, "policy.toml", policy + &rule("ask_user", false));
     launch.file(setup, "home/.gemini/settings.json", settings);
     launch.add(&["-o", "stream-json", "--skip-trust", "--policy", &policy]);
     launch.option("-m", setup.agent.brief.model.as_ref());
-    launch.set("GEMINI_CLI_HOME", setup.folder.join("home").to_string_lossy());
+    launch.set(
+        "GEMINI_CLI_HOME",
+        setup.folder.join("home").to_string_lossy(),
+    );
     launch.cannot_enforce("patterns within tools", setup.has_patterns());
 }
 
@@ -74,13 +100,28 @@ pub fn read(transcript: &mut Transcript, line: &Value) {
             );
         }
         "tool_result" => {
-            if matches!(text(&line["error"]["type"]), "tool_not_registered" | "policy_violation") {
-                transcript.denied(text(&line["tool_id"]).split("__").next().unwrap_or_default());
+            if matches!(
+                text(&line["error"]["type"]),
+                "tool_not_registered" | "policy_violation"
+            ) {
+                transcript.denied(
+                    text(&line["tool_id"])
+                        .split("__")
+                        .next()
+                        .unwrap_or_default(),
+                );
             }
-            transcript.tool_result(text(&line["tool_id"]), text(&line["output"]), line["status"] == "error");
+            transcript.tool_result(
+                text(&line["tool_id"]),
+                text(&line["output"]),
+                line["status"] == "error",
+            );
         }
         "result" => {
-            transcript.add_tokens(line["stats"]["input_tokens"].as_u64(), line["stats"]["output_tokens"].as_u64());
+            transcript.add_tokens(
+                line["stats"]["input_tokens"].as_u64(),
+                line["stats"]["output_tokens"].as_u64(),
+            );
             let message = text(&line["error"]["message"]);
             let ending = match text(&line["error"]["type"]) {
                 _ if line["status"] == "success" => ClientEnding::Finished,
@@ -98,13 +139,20 @@ pub fn read(transcript: &mut Transcript, line: &Value) {
 
 /// While it retries, it says so on stderr only; the reset of a quota is there too.
 pub fn read_stderr(transcript: &mut Transcript, line: &str) {
-    if let Some(millis) =
-        line.trim().strip_prefix("retryDelayMs: ").and_then(|rest| rest.trim_end_matches(',').parse::<f64>().ok())
+    if let Some(millis) = line
+        .trim()
+        .strip_prefix("retryDelayMs: ")
+        .and_then(|rest| rest.trim_end_matches(',').parse::<f64>().ok())
     {
         transcript.report.resets = Some(Time::now() + Span::from_millis(millis as u64));
     }
-    if let Some((number, rest)) = line.strip_prefix("Attempt ").and_then(|rest| rest.split_once(" failed")) {
-        let status = rest.split_once("status ").and_then(|(_, after)| after.get(..3)?.parse().ok());
+    if let Some((number, rest)) = line
+        .strip_prefix("Attempt ")
+        .and_then(|rest| rest.split_once(" failed"))
+    {
+        let status = rest
+            .split_once("status ")
+            .and_then(|(_, after)| after.get(..3)?.parse().ok());
         let otherwise = if rest.contains("fetch failed") {
             ClientEnding::Unreachable
         } else if rest.contains("uota") {
@@ -126,8 +174,9 @@ pub fn read_status(transcript: &mut Transcript, status: i32) {
         .into_iter()
         .find(|http| http % 256 == status)
         .filter(|_| transcript.report.ending.is_some());
-    if let Some(ending) =
-        http.map(|http| ending_of_status(http as u64)).or((status == NO_LOGIN).then_some(ClientEnding::SignedOut))
+    if let Some(ending) = http
+        .map(|http| ending_of_status(http as u64))
+        .or((status == NO_LOGIN).then_some(ClientEnding::SignedOut))
     {
         transcript.report.ending = Some(ending);
     }

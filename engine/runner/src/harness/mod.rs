@@ -40,35 +40,58 @@ pub struct Launch {
 
 /// A harness is named from the workspace, and a card may work elsewhere.
 pub fn anchored(workspace: &Path, command: &[String]) -> Vec<String> {
-    let file = |word: &String| Some(workspace.join(word)).filter(|path| word.contains(['/', '.']) && path.is_file());
+    let file = |word: &String| {
+        Some(workspace.join(word)).filter(|path| word.contains(['/', '.']) && path.is_file())
+    };
     command
         .iter()
-        .map(|word| file(word).map_or_else(|| word.clone(), |path| path.to_string_lossy().into_owned()))
+        .map(|word| {
+            file(word).map_or_else(|| word.clone(), |path| path.to_string_lossy().into_owned())
+        })
         .collect()
 }
 
 pub fn launch(setup: &Setup) -> Launch {
     let agent = setup.agent;
-    let mut launch = Launch { argv: anchored(setup.workspace, &agent.command), ..Launch::default() };
+    let mut launch = Launch {
+        argv: anchored(setup.workspace, &agent.command),
+        ..Launch::default()
+    };
     match agent.kind {
         HarnessKind::ClaudeCode => claude::launch(setup, &mut launch),
         HarnessKind::Codex => codex::launch(setup, &mut launch),
         HarnessKind::Gemini => gemini::launch(setup, &mut launch),
         HarnessKind::Opencode => opencode::launch(setup, &mut launch),
         HarnessKind::Openai => openai::launch(setup, &mut launch),
-        HarnessKind::Command => {
-            launch.env.extend(agent.brief.model.clone().map(|model| ("RELEVO_MODEL".to_owned(), model)))
-        }
+        HarnessKind::Command => launch.env.extend(
+            agent
+                .brief
+                .model
+                .clone()
+                .map(|model| ("RELEVO_MODEL".to_owned(), model)),
+        ),
     }
     let is_bare = matches!(agent.kind, HarnessKind::Command | HarnessKind::Openai);
-    launch.cannot_enforce("tools", agent.kind == HarnessKind::Command && setup.limits_tools());
+    launch.cannot_enforce(
+        "tools",
+        agent.kind == HarnessKind::Command && setup.limits_tools(),
+    );
     launch.cannot_enforce(
         "maxTurns",
         agent.max_turns.is_some()
-            && matches!(agent.kind, HarnessKind::Command | HarnessKind::Codex | HarnessKind::Opencode),
+            && matches!(
+                agent.kind,
+                HarnessKind::Command | HarnessKind::Codex | HarnessKind::Opencode
+            ),
     );
     if agent.kind != HarnessKind::ClaudeCode {
-        launch.cannot_enforce("mcpServers", agent.mcp_servers.values().any(|server| is_bare || server.is_null()));
+        launch.cannot_enforce(
+            "mcpServers",
+            agent
+                .mcp_servers
+                .values()
+                .any(|server| is_bare || server.is_null()),
+        );
         launch.cannot_enforce("permissionMode", agent.permission_mode.is_some());
         launch.cannot_enforce("budget within the attempt", agent.max_usd.is_some());
     }
@@ -82,7 +105,9 @@ impl Launch {
     }
 
     fn option(&mut self, flag: &str, value: Option<impl ToString>) {
-        value.iter().for_each(|value| self.add(&[flag, &value.to_string()]));
+        value
+            .iter()
+            .for_each(|value| self.add(&[flag, &value.to_string()]));
     }
 
     fn set(&mut self, name: &str, value: impl Into<String>) {
@@ -91,7 +116,8 @@ impl Launch {
 
     /// Returns its path.
     fn file(&mut self, setup: &Setup, name: &str, content: impl ToString) -> String {
-        self.files.push((setup.folder.join(name), content.to_string()));
+        self.files
+            .push((setup.folder.join(name), content.to_string()));
         setup.folder.join(name).to_string_lossy().into_owned()
     }
 
@@ -112,20 +138,43 @@ impl Setup<'_> {
 
     /// Whether the profile lets it use this tool of Claude Code's, at least in part.
     fn allows(&self, tool: &str) -> bool {
-        self.agent.tools.as_ref().is_none_or(|tools| tools.iter().any(|other| base_name(other) == tool))
-            && !self.agent.disallowed_tools.iter().any(|other| other == tool)
-            && !(self.agent.permission_mode.as_deref() == Some("plan") && WRITING_TOOLS.contains(&tool))
+        self.agent
+            .tools
+            .as_ref()
+            .is_none_or(|tools| tools.iter().any(|other| base_name(other) == tool))
+            && !self
+                .agent
+                .disallowed_tools
+                .iter()
+                .any(|other| other == tool)
+            && !(self.agent.permission_mode.as_deref() == Some("plan")
+                && WRITING_TOOLS.contains(&tool))
     }
 
     /// Whether any rule allows or forbids only some uses of a tool.
     fn has_patterns(&self) -> bool {
-        self.agent.tools.iter().flatten().chain(&self.agent.disallowed_tools).any(|tool| tool.contains('('))
+        self.agent
+            .tools
+            .iter()
+            .flatten()
+            .chain(&self.agent.disallowed_tools)
+            .any(|tool| tool.contains('('))
     }
 
     /// Relevo's own and those that the profile spells out, in Claude Code's form.
     fn mcp_servers(&self) -> BTreeMap<&str, Value> {
-        let own = (BOARD, serde_json::json!({ "command": self.agent.relevo, "args": ["mcp"] }));
-        let spelled_out = self.agent.mcp_servers.iter().filter(|(_, server)| !server.is_null());
-        spelled_out.map(|(name, server)| (name.as_str(), server.clone())).chain([own]).collect()
+        let own = (
+            BOARD,
+            serde_json::json!({ "command": self.agent.relevo, "args": ["mcp"] }),
+        );
+        let spelled_out = self
+            .agent
+            .mcp_servers
+            .iter()
+            .filter(|(_, server)| !server.is_null());
+        spelled_out
+            .map(|(name, server)| (name.as_str(), server.clone()))
+            .chain([own])
+            .collect()
     }
 }

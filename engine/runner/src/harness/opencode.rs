@@ -10,25 +10,44 @@ use super::{Launch, Setup, Transcript};
 const STEP: &str = "step";
 
 pub fn launch(setup: &Setup, launch: &mut Launch) {
-    let verdict = |tools: &[&str]| if tools.iter().any(|tool| setup.allows(tool)) { "allow" } else { "deny" };
+    let verdict = |tools: &[&str]| {
+        if tools.iter().any(|tool| setup.allows(tool)) {
+            "allow"
+        } else {
+            "deny"
+        }
+    };
     let permission = json!({
         "read": verdict(&["Read"]), "glob": verdict(&["Glob"]), "grep": verdict(&["Grep"]), "edit": verdict(&["Edit", "Write"]),
         "bash": verdict(&["Bash"]), "webfetch": verdict(&["WebFetch"]), "websearch": verdict(&["WebSearch"]),
         "question": "deny", "task": "deny", "skill": "deny",
     });
-    let mut config =
-        json!({ "share": "disabled", "agent": { "card": { "mode": "primary", "permission": permission } } });
-    setup.agent.max_turns.into_iter().for_each(|turns| config["agent"]["card"]["steps"] = turns.into());
+    let mut config = json!({ "share": "disabled", "agent": { "card": { "mode": "primary", "permission": permission } } });
+    setup
+        .agent
+        .max_turns
+        .into_iter()
+        .for_each(|turns| config["agent"]["card"]["steps"] = turns.into());
     for (name, server) in setup.mcp_servers() {
         let or_empty = |key: &str| server.get(key).cloned().unwrap_or_else(|| json!({}));
-        let command: Vec<_> =
-            [&server["command"]].into_iter().chain(server["args"].as_array().into_iter().flatten()).collect();
+        let command: Vec<_> = [&server["command"]]
+            .into_iter()
+            .chain(server["args"].as_array().into_iter().flatten())
+            .collect();
         config["mcp"][name] = match server.get("url") {
             Some(url) => json!({ "type": "remote", "url": url, "headers": or_empty("headers") }),
             None => json!({ "type": "local", "command": command, "environment": or_empty("env") }),
         };
     }
-    launch.add(&["run", "--format", "json", "--title", "Relevo card", "--agent", "card"]);
+    launch.add(&[
+        "run",
+        "--format",
+        "json",
+        "--title",
+        "Relevo card",
+        "--agent",
+        "card",
+    ]);
     launch.option("-m", setup.agent.brief.model.as_ref());
     launch.set("OPENCODE_CONFIG_CONTENT", config.to_string());
     launch.set("OPENCODE_DISABLE_AUTOUPDATE", "1");
@@ -54,21 +73,35 @@ pub fn read(transcript: &mut Transcript, line: &Value) {
             );
             transcript.tool_result(
                 id,
-                state["error"].as_str().unwrap_or_else(|| text(&state["output"])),
+                state["error"]
+                    .as_str()
+                    .unwrap_or_else(|| text(&state["output"])),
                 state["status"] == "error",
             );
-            if ["The user rejected permission", "The user has specified a rule"]
-                .iter()
-                .any(|refusal| text(&state["error"]).starts_with(refusal))
+            if [
+                "The user rejected permission",
+                "The user has specified a rule",
+            ]
+            .iter()
+            .any(|refusal| text(&state["error"]).starts_with(refusal))
             {
                 transcript.denied(name);
             }
         }
         "step_finish" => {
             let tokens = &part["tokens"];
-            let sum = |counts: &[&Value]| counts.iter().filter_map(|count| count.as_u64()).reduce(u64::saturating_add);
+            let sum = |counts: &[&Value]| {
+                counts
+                    .iter()
+                    .filter_map(|count| count.as_u64())
+                    .reduce(u64::saturating_add)
+            };
             transcript.add_tokens(
-                sum(&[&tokens["input"], &tokens["cache"]["read"], &tokens["cache"]["write"]]),
+                sum(&[
+                    &tokens["input"],
+                    &tokens["cache"]["read"],
+                    &tokens["cache"]["write"],
+                ]),
                 sum(&[&tokens["output"], &tokens["reasoning"]]),
             );
             // It says 0 for a model whose price it does not know.

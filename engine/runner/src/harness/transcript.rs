@@ -33,9 +33,9 @@ impl std::fmt::Display for Said {
         match self {
             Self::Words(words) => f.write_str(words),
             Self::Tool { name, detail } => writeln!(f, "> {name} {}", detail.replace('\n', "\n  ")),
-            Self::Result { text, failed } => {
-                text.lines().try_for_each(|line| writeln!(f, "  {} {line}", if *failed { '!' } else { '|' }))
-            }
+            Self::Result { text, failed } => text
+                .lines()
+                .try_for_each(|line| writeln!(f, "  {} {line}", if *failed { '!' } else { '|' })),
             Self::Remark(text) => writeln!(f, "[{text}]"),
         }
     }
@@ -80,12 +80,26 @@ pub(super) fn ending_of_status(status: u64) -> ClientEnding {
 impl Transcript {
     pub fn new(kind: HarnessKind) -> Self {
         let (report, open_tools, retrying, writing, counted, said, stderr) = Default::default();
-        Self { kind, report, open_tools, retrying, writing, counted, said, stderr }
+        Self {
+            kind,
+            report,
+            open_tools,
+            retrying,
+            writing,
+            counted,
+            said,
+            stderr,
+        }
     }
 
     /// Takes a line of stdout.
     pub fn read(&mut self, line: &str) -> Vec<Said> {
-        match (self.kind, serde_json::from_str::<Value>(line).ok().filter(Value::is_object)) {
+        match (
+            self.kind,
+            serde_json::from_str::<Value>(line)
+                .ok()
+                .filter(Value::is_object),
+        ) {
             _ if line.trim().is_empty() => {}
             (HarnessKind::Command, _) => self.more_words(line),
             (_, None) => self.remark(line.trim_end()),
@@ -115,9 +129,15 @@ impl Transcript {
 
     /// The report, and the end of stderr.
     pub fn finish(mut self, exit: &Exit) -> (ClientReport, String) {
-        let status = if let Exit::Status(status) = exit { Some(*status) } else { None };
-        if let Some((ending, error, _)) =
-            self.retrying.take().filter(|_| self.report.ending.is_none() && *exit != Exit::Stopped)
+        let status = if let Exit::Status(status) = exit {
+            Some(*status)
+        } else {
+            None
+        };
+        if let Some((ending, error, _)) = self
+            .retrying
+            .take()
+            .filter(|_| self.report.ending.is_none() && *exit != Exit::Stopped)
         {
             self.end(ending, &error);
         }
@@ -127,20 +147,28 @@ impl Transcript {
                 _ = self.report.ending.get_or_insert(ClientEnding::Finished)
             }
             (HarnessKind::Command, Some(0)) => self.end(ClientEnding::Finished, ""),
-            (HarnessKind::Command, Some(75)) => self.end(ClientEnding::UsageLimit, &self.stderr.clone()),
-            (HarnessKind::Command, Some(77)) => self.end(ClientEnding::SignedOut, &self.stderr.clone()),
+            (HarnessKind::Command, Some(75)) => {
+                self.end(ClientEnding::UsageLimit, &self.stderr.clone())
+            }
+            (HarnessKind::Command, Some(77)) => {
+                self.end(ClientEnding::SignedOut, &self.stderr.clone())
+            }
             // A script that was ended from outside says nothing about its harness.
             (HarnessKind::Command, None) => {
-                self.report.worked |=
-                    !matches!(exit, Exit::Signal(name) if !name.contains("KILL") && !name.contains("TERM"))
+                self.report.worked |= !matches!(exit, Exit::Signal(name) if !name.contains("KILL") && !name.contains("TERM"))
             }
             _ => {}
         }
         // A call that was cut off may well have written.
-        std::mem::take(&mut self.writing).values().for_each(|path| self.touch(path));
+        std::mem::take(&mut self.writing)
+            .values()
+            .for_each(|path| self.touch(path));
         self.report.last_words = self.report.last_words.trim().to_owned();
-        let tail =
-            if self.stderr.trim().is_empty() { self.report.last_words.clone() } else { self.stderr.trim().to_owned() };
+        let tail = if self.stderr.trim().is_empty() {
+            self.report.last_words.clone()
+        } else {
+            self.stderr.trim().to_owned()
+        };
         (self.report, tail)
     }
 
@@ -152,7 +180,8 @@ impl Transcript {
     /// A piece of a message that comes in pieces.
     pub(super) fn more_words(&mut self, words: &str) {
         self.progress();
-        self.report.last_words = last_part(&format!("{}{words}", self.report.last_words)).to_owned();
+        self.report.last_words =
+            last_part(&format!("{}{words}", self.report.last_words)).to_owned();
         self.said.push(Said::Words(words.to_owned()));
     }
 
@@ -161,23 +190,40 @@ impl Transcript {
         self.progress();
         let field = |names: &[&str]| names.iter().find_map(|name| input[*name].as_str());
         let path = field(&["file_path", "filePath", "notebook_path", "path"]);
-        self.writing.extend(path.filter(|_| writes).map(|path| (id.to_owned(), path.to_owned())));
-        let detail = field(&["command", "cmd", "pattern", "url", "query", "text", "summary", "title"])
-            .or(path)
-            .or(input.as_str());
+        self.writing.extend(
+            path.filter(|_| writes)
+                .map(|path| (id.to_owned(), path.to_owned())),
+        );
+        let detail = field(&[
+            "command", "cmd", "pattern", "url", "query", "text", "summary", "title",
+        ])
+        .or(path)
+        .or(input.as_str());
         self.open_tools.insert(id.to_owned());
         self.report.last_words.clear();
-        self.said.push(Said::Tool { name: name.to_owned(), detail: first_part(detail.unwrap_or_default()) });
+        self.said.push(Said::Tool {
+            name: name.to_owned(),
+            detail: first_part(detail.unwrap_or_default()),
+        });
     }
 
     pub(super) fn tool_result(&mut self, id: &str, text: &str, failed: bool) {
         self.open_tools.remove(id);
-        self.writing.remove(id).filter(|_| !failed).into_iter().for_each(|path| self.touch(&path));
-        self.said.push(Said::Result { text: first_part(text), failed });
+        self.writing
+            .remove(id)
+            .filter(|_| !failed)
+            .into_iter()
+            .for_each(|path| self.touch(&path));
+        self.said.push(Said::Result {
+            text: first_part(text),
+            failed,
+        });
     }
 
     pub(super) fn touch(&mut self, path: &str) {
-        if self.report.touched.len() < MOST_TOUCHED && !self.report.touched.iter().any(|known| known == path) {
+        if self.report.touched.len() < MOST_TOUCHED
+            && !self.report.touched.iter().any(|known| known == path)
+        {
             self.report.touched.push(path.to_owned());
         }
     }
@@ -194,7 +240,8 @@ impl Transcript {
 
     /// An agent in the middle of its work is left to its client's retries, unless its login is gone.
     pub(super) fn retry(&mut self, number: u64, ending: ClientEnding, error: &str) {
-        let enough = number >= RETRIES_TO_SIT_THROUGH && (!self.report.worked || ending == ClientEnding::SignedOut);
+        let enough = number >= RETRIES_TO_SIT_THROUGH
+            && (!self.report.worked || ending == ClientEnding::SignedOut);
         self.retrying = (!matches!(ending, ClientEnding::Crash | ClientEnding::BadRequest))
             .then(|| (ending, error.to_owned(), enough));
         self.remark(&format!("retrying: {error}"));
@@ -202,15 +249,24 @@ impl Transcript {
 
     pub(super) fn add_tokens(&mut self, read: Option<u64>, written: Option<u64>) {
         let usage = &mut self.report.usage;
-        for (sum, more) in [(&mut usage.input_tokens, read), (&mut usage.output_tokens, written)] {
-            *sum = more.map(|more| more.saturating_add(sum.unwrap_or(0))).or(*sum);
+        for (sum, more) in [
+            (&mut usage.input_tokens, read),
+            (&mut usage.output_tokens, written),
+        ] {
+            *sum = more
+                .map(|more| more.saturating_add(sum.unwrap_or(0)))
+                .or(*sum);
         }
     }
 
     pub(super) fn end(&mut self, ending: ClientEnding, error: &str) {
         (self.report.ending, self.report.error) = (Some(ending), first_part(error));
         self.open_tools.clear();
-        self.remark(&if ending == ClientEnding::Finished { "finished".to_owned() } else { format!("ended: {error}") });
+        self.remark(&if ending == ClientEnding::Finished {
+            "finished".to_owned()
+        } else {
+            format!("ended: {error}")
+        });
     }
 
     pub(super) fn progress(&mut self) {

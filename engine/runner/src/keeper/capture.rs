@@ -23,10 +23,22 @@ pub struct Capture {
 
 impl Capture {
     pub fn open(job: &Job) -> io::Result<Self> {
-        let log = File::options().append(true).create(true).open(job.folder.log())?;
-        let room = (job.log_limit.saturating_sub(log.metadata()?.len()) as usize).max(2 * REASON_BYTES);
+        let log = File::options()
+            .append(true)
+            .create(true)
+            .open(job.folder.log())?;
+        let room =
+            (job.log_limit.saturating_sub(log.metadata()?.len()) as usize).max(2 * REASON_BYTES);
         let (redactor, tail, latest) = (Redactor::new(&job.redact), VecDeque::new(), Vec::new());
-        Ok(Self { log, redactor, head_room: room / 2, tail, tail_room: room / 2, left_out: 0, latest })
+        Ok(Self {
+            log,
+            redactor,
+            head_room: room / 2,
+            tail,
+            tail_room: room / 2,
+            left_out: 0,
+            latest,
+        })
     }
 
     pub fn push(&mut self, chunk: &[u8]) {
@@ -39,11 +51,19 @@ impl Capture {
         let rest = self.redactor.finish();
         self.write(&rest);
         if self.left_out > 0 {
-            let _ = write!(self.log, "\n[relevo: {} bytes are left out here]\n", self.left_out);
+            let _ = write!(
+                self.log,
+                "\n[relevo: {} bytes are left out here]\n",
+                self.left_out
+            );
         }
         let _ = self.log.write_all(self.tail.make_contiguous());
         let text = String::from_utf8_lossy(&self.latest);
-        let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        let lines: Vec<_> = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .collect();
         lines[lines.len().saturating_sub(REASON_LINES)..].join("\n")
     }
 
@@ -55,8 +75,13 @@ impl Capture {
             self.left_out += head.len() as u64;
         }
         self.tail.extend(rest);
-        self.left_out += self.tail.drain(..self.tail.len().saturating_sub(self.tail_room)).len() as u64;
-        self.latest.extend_from_slice(&bytes[bytes.len().saturating_sub(REASON_BYTES)..]);
-        self.latest.drain(..self.latest.len().saturating_sub(REASON_BYTES));
+        self.left_out += self
+            .tail
+            .drain(..self.tail.len().saturating_sub(self.tail_room))
+            .len() as u64;
+        self.latest
+            .extend_from_slice(&bytes[bytes.len().saturating_sub(REASON_BYTES)..]);
+        self.latest
+            .drain(..self.latest.len().saturating_sub(REASON_BYTES));
     }
 }

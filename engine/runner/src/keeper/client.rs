@@ -35,7 +35,10 @@ impl Client {
     }
 
     pub fn push(&mut self, stream: usize, chunk: &[u8], capture: &mut Capture) {
-        for piece in self.redactors[stream].push(chunk).split_inclusive(|&byte| byte == b'\n') {
+        for piece in self.redactors[stream]
+            .push(chunk)
+            .split_inclusive(|&byte| byte == b'\n')
+        {
             self.lines[stream].extend_from_slice(piece);
             if piece.ends_with(b"\n") || self.lines[stream].len() > LONGEST_LINE {
                 self.take_line(stream, capture);
@@ -65,7 +68,11 @@ impl Client {
 
     /// Whether to end it: it has given its result and stays, or is retrying something that will not work.
     pub fn has_overstayed(&mut self, tick_ms: u64) -> bool {
-        self.lingered_ms = if self.transcript.is_over() { self.lingered_ms + tick_ms } else { 0 };
+        self.lingered_ms = if self.transcript.is_over() {
+            self.lingered_ms + tick_ms
+        } else {
+            0
+        };
         self.lingered_ms >= LINGER_MS
     }
 
@@ -78,11 +85,18 @@ impl Client {
         capture.finish();
         let (report, tail) = self.transcript.finish(&exit);
         // The structured result is the truth; some clients stumble on their way out.
-        let exit = if self.lingered_ms > 0 && report.ending == Some(ClientEnding::Finished) && exit != Exit::Stopped {
+        let exit = if self.lingered_ms > 0
+            && report.ending == Some(ClientEnding::Finished)
+            && exit != Exit::Stopped
+        {
             Exit::Status(0)
         } else {
             exit
         };
-        StepEnd { exit, tail, report: Some(Box::new(report)) }
+        StepEnd {
+            exit,
+            tail,
+            report: Some(Box::new(report)),
+        }
     }
 }

@@ -44,7 +44,9 @@ pub struct Job {
 
 impl Job {
     fn has_lapsed(&self) -> bool {
-        self.lease_file.clone().is_some_and(|file| LeaseFile(file).has_lapsed())
+        self.lease_file
+            .clone()
+            .is_some_and(|file| LeaseFile(file).has_lapsed())
     }
 }
 
@@ -53,7 +55,9 @@ pub fn keeper_main() -> io::Result<()> {
     processes::become_keeper();
     let signals = Signals::watch()?;
     for line in io::stdin().lock().lines() {
-        let answer = serde_json::from_str(&line?).map_err(io::Error::from).and_then(|job| see_through(&job, &signals));
+        let answer = serde_json::from_str(&line?)
+            .map_err(io::Error::from)
+            .and_then(|job| see_through(&job, &signals));
         let answer = serde_json::to_string(&answer.map_err(|error| error.to_string()))?;
         writeln!(io::stdout(), "{answer}")?;
         if signals.told_to_stop() {
@@ -65,7 +69,9 @@ pub fn keeper_main() -> io::Result<()> {
 
 fn see_through(job: &Job, signals: &Signals) -> io::Result<StepEnd> {
     if job.format != FORMAT {
-        return Err(io::Error::other("the relevo binary was replaced by one of another version; restart the server"));
+        return Err(io::Error::other(
+            "the relevo binary was replaced by one of another version; restart the server",
+        ));
     }
     let mut record = StepRecord::lock(&job.folder.record_of(job.step))?;
     let earlier = record.last()?;

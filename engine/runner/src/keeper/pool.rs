@@ -25,7 +25,10 @@ struct Keeper {
 impl Keepers {
     /// `program keeper` must run [`super::keeper_main`].
     pub fn new(program: PathBuf) -> Self {
-        Self { program, idle: Mutex::default() }
+        Self {
+            program,
+            idle: Mutex::default(),
+        }
     }
 
     /// Lets the idle ones exit.
@@ -46,7 +49,10 @@ impl Keepers {
                 None => self.dismiss_idle(),
             }
         }
-        Err(io::Error::other(format!("`{} keeper` keeps dying", self.program.display())))
+        Err(io::Error::other(format!(
+            "`{} keeper` keeps dying",
+            self.program.display()
+        )))
     }
 
     fn start(&self) -> io::Result<Keeper> {
@@ -58,7 +64,9 @@ impl Keepers {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
-        let cannot = |error: io::Error| io::Error::other(format!("cannot start {}: {error}", self.program.display()));
+        let cannot = |error: io::Error| {
+            io::Error::other(format!("cannot start {}: {error}", self.program.display()))
+        };
         let mut process = command.spawn().map_err(cannot)?;
         let answers = BufReader::new(process.stdout.take().expect("stdout is piped"));
         Ok(Keeper { process, answers })
@@ -71,7 +79,11 @@ impl Keepers {
 
 impl Keeper {
     fn ask(&mut self, job: &str) -> Option<Result<StepEnd, String>> {
-        self.process.stdin.as_mut()?.write_all(job.as_bytes()).ok()?;
+        self.process
+            .stdin
+            .as_mut()?
+            .write_all(job.as_bytes())
+            .ok()?;
         let mut answer = String::new();
         self.answers.read_line(&mut answer).ok()?;
         serde_json::from_str(&answer).ok()

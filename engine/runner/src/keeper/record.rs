@@ -25,7 +25,11 @@ pub struct StepRecord(File);
 impl StepRecord {
     /// Waits for as long as another keeper has it.
     pub fn lock(path: &Path) -> io::Result<Self> {
-        let file = File::options().read(true).append(true).create(true).open(path)?;
+        let file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(path)?;
         file.lock()?;
         Ok(Self(file))
     }
@@ -33,10 +37,13 @@ impl StepRecord {
     pub fn last(&mut self) -> io::Result<Option<Entry>> {
         let mut bytes = Vec::new();
         self.0.read_to_end(&mut bytes)?;
-        let last = String::from_utf8_lossy(&bytes).lines().rev().find_map(|line| {
-            let (sum, json) = line.split_once(' ')?;
-            (sum == checksum(json)).then(|| serde_json::from_str(json).ok())?
-        });
+        let last = String::from_utf8_lossy(&bytes)
+            .lines()
+            .rev()
+            .find_map(|line| {
+                let (sum, json) = line.split_once(' ')?;
+                (sum == checksum(json)).then(|| serde_json::from_str(json).ok())?
+            });
         // Something was written, so the step may have begun.
         Ok(last.or((!bytes.is_empty()).then_some(Entry::Starting)))
     }
@@ -44,7 +51,8 @@ impl StepRecord {
     pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
         let json = serde_json::to_string(entry)?;
         // The line end comes first, to cut off whatever a full disk left of the line before.
-        self.0.write_all(format!("\n{} {json}", checksum(&json)).as_bytes())
+        self.0
+            .write_all(format!("\n{} {json}", checksum(&json)).as_bytes())
     }
 }
 

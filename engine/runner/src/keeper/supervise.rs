@@ -18,7 +18,10 @@ use super::client::Client;
 use super::processes::{self, Group, MARKER};
 use super::record::{Entry, StepRecord};
 
-const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+const TICK: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 100_000_000,
+};
 /// A longer gap between ticks means that the keeper was frozen, and then most likely so was its process.
 const LONGEST_TICK_MS: u64 = 500;
 
@@ -58,7 +61,9 @@ impl Output {
         let (mut buffer, mut any) = ([0; 16 << 10], false);
         for (stream, pipe) in self.pipes.iter_mut().enumerate() {
             for _ in 0..64 {
-                let Some(Ok(length)) = pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) else { break };
+                let Some(Ok(length)) = pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) else {
+                    break;
+                };
                 any |= length > 0;
                 pipe.take_if(|_| length == 0);
                 match &mut self.client {
@@ -84,7 +89,11 @@ pub fn run(job: &Job, record: &mut StepRecord, signals: &Signals) -> io::Result<
         Some(_) => (File::open(job.folder.prompt())?.into(), open_pipe()?),
         None => (Stdio::null(), (None, stdout.try_clone()?)),
     };
-    let mut output = Output { pipes: vec![first, second], capture: Capture::open(job)?, client };
+    let mut output = Output {
+        pipes: vec![first, second],
+        capture: Capture::open(job)?,
+        client,
+    };
     record.append(&Entry::Starting)?;
     let spawned = Command::new(&job.argv[0])
         .args(&job.argv[1..])
@@ -108,11 +117,17 @@ pub fn run(job: &Job, record: &mut StepRecord, signals: &Signals) -> io::Result<
         Err(error) if error.kind() == io::ErrorKind::NotFound && job.dir.is_dir() => {
             Exit::NotStarted(format!("`{}` {NO_PROGRAM}", job.argv[0]))
         }
-        Err(error) => Exit::NotStarted(format!("{} in {}: {error}", job.argv[0], job.dir.display())),
+        Err(error) => {
+            Exit::NotStarted(format!("{} in {}: {error}", job.argv[0], job.dir.display()))
+        }
     };
     Ok(match output.client {
         Some(client) => client.finish(exit, output.capture),
-        None => StepEnd { exit, tail: output.capture.finish(), report: None },
+        None => StepEnd {
+            exit,
+            tail: output.capture.finish(),
+            report: None,
+        },
     })
 }
 
@@ -120,8 +135,14 @@ fn watch(job: &Job, child: &mut Child, output: &mut Output, signals: &Signals) -
     let (mut running_ms, mut silent_ms, mut last_tick) = (0, 0, awake_ms());
     let mut last_sign = job.folder.last_sign_of_life();
     loop {
-        let pipe = output.pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN));
-        let mut watched: Vec<_> = pipe.chain([PollFd::new(&signals.child_ended, PollFlags::IN)]).collect();
+        let pipe = output
+            .pipes
+            .iter()
+            .flatten()
+            .map(|pipe| PollFd::new(pipe, PollFlags::IN));
+        let mut watched: Vec<_> = pipe
+            .chain([PollFd::new(&signals.child_ended, PollFlags::IN)])
+            .collect();
         let _ = poll(&mut watched, Some(&TICK));
         let _ = (&signals.child_ended).read(&mut [0; 256]);
         let now = awake_ms();
@@ -134,8 +155,16 @@ fn watch(job: &Job, child: &mut Child, output: &mut Output, signals: &Signals) -
         match processes::reap(child.id()) {
             // At shutdown the system signals the keeper and its process together.
             Some(status) if status.success() || !signals.told_to_stop() => return describe(status),
-            _ if sign.is_none() || signals.told_to_stop() || job.has_lapsed() => return Exit::Stopped,
-            _ if output.client.as_mut().is_some_and(|client| client.has_overstayed(tick)) => return Exit::Status(0),
+            _ if sign.is_none() || signals.told_to_stop() || job.has_lapsed() => {
+                return Exit::Stopped;
+            }
+            _ if output
+                .client
+                .as_mut()
+                .is_some_and(|client| client.has_overstayed(tick)) =>
+            {
+                return Exit::Status(0);
+            }
             _ if running_ms >= job.timeout.millis() => return Exit::Timeout(job.timeout),
             _ => {}
         }
@@ -149,9 +178,10 @@ fn describe(status: ExitStatus) -> Exit {
     let name = |signal| signal_hook::low_level::signal_name(signal).map(str::to_owned);
     match (status.code(), status.signal()) {
         // How a shell reports that the program it ran was killed, as by the system when memory runs out.
-        (Some(code @ (137 | 143)), _) => {
-            Exit::Signal(format!("{} (status {code})", name(code - 128).unwrap_or_default()))
-        }
+        (Some(code @ (137 | 143)), _) => Exit::Signal(format!(
+            "{} (status {code})",
+            name(code - 128).unwrap_or_default()
+        )),
         (Some(code), _) => Exit::Status(code),
         (None, signal) => Exit::Signal(signal.and_then(name).unwrap_or_else(|| status.to_string())),
     }

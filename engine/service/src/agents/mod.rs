@@ -30,34 +30,55 @@ pub fn agent_named(workspace: &Workspace, name: &str) -> Result<Arc<Agent>, Reas
 }
 
 fn missing(error: &relevo_core::Error) -> Reason {
-    let hint = error.hint().map(|hint| format!("{hint} ")).unwrap_or_default();
-    Reason::new(Code::AgentMissing, error.to_string())
-        .with_hint(format!("{hint}(the card goes on by itself once the agent can be used)"))
+    let hint = error
+        .hint()
+        .map(|hint| format!("{hint} "))
+        .unwrap_or_default();
+    Reason::new(Code::AgentMissing, error.to_string()).with_hint(format!(
+        "{hint}(the card goes on by itself once the agent can be used)"
+    ))
 }
 
 /// The harnesses that can run this agent, in fallback order. With a card, those that can do that card.
-pub fn usable(agent: &Agent, settings: &Settings, card: Option<&CardSpec>) -> Result<Vec<Choice>, Reason> {
-    let names = if agent.harnesses.is_empty() { &settings.harness } else { &agent.harnesses };
+pub fn usable(
+    agent: &Agent,
+    settings: &Settings,
+    card: Option<&CardSpec>,
+) -> Result<Vec<Choice>, Reason> {
+    let names = if agent.harnesses.is_empty() {
+        &settings.harness
+    } else {
+        &agent.harnesses
+    };
     let (mut usable, mut refusals) = (Vec::new(), Vec::new());
     for name in names {
         let name = &settings.harness_spelled_right(name);
-        let harness = settings.harness_named(name).map_err(|error| missing(&error.at(&agent.file)))?;
-        let has_one_output =
-            |card: &CardSpec| matches!(&card.outputs[..], [only] if !is_glob(only) && !only.ends_with('/'));
+        let harness = settings
+            .harness_named(name)
+            .map_err(|error| missing(&error.at(&agent.file)))?;
+        let has_one_output = |card: &CardSpec| matches!(&card.outputs[..], [only] if !is_glob(only) && !only.ends_with('/'));
         match harness.kind() {
             kind if agent.hooks.is_some() && kind != HarnessKind::ClaudeCode => {
                 refusals.push(format!("`{name}` would drop its hooks"))
             }
-            HarnessKind::Openai if !card.is_none_or(has_one_output) => {
-                refusals.push(format!("`{name}` needs a card with one output file, for its reply"))
-            }
-            _ => usable.push(Choice { name: name.clone(), harness, is_fallback: !usable.is_empty() }),
+            HarnessKind::Openai if !card.is_none_or(has_one_output) => refusals.push(format!(
+                "`{name}` needs a card with one output file, for its reply"
+            )),
+            _ => usable.push(Choice {
+                name: name.clone(),
+                harness,
+                is_fallback: !usable.is_empty(),
+            }),
         }
     }
     if usable.is_empty() {
         let reason = Reason::new(
             Code::AgentMissing,
-            format!("no harness can run the agent `{}`: {}", agent.name, refusals.join("; ")),
+            format!(
+                "no harness can run the agent `{}`: {}",
+                agent.name,
+                refusals.join("; ")
+            ),
         );
         return Err(reason.with_hint(format!("name another under `harness` in {}", agent.file)));
     }
@@ -71,22 +92,39 @@ pub fn choose(
     outages: &BTreeMap<String, Outage>,
 ) -> Result<Choice, Reason> {
     let usable = usable(agent, settings, card)?;
-    let names = usable.iter().map(|choice| choice.name.as_str()).collect::<Vec<_>>().join(", ");
-    let up = usable.into_iter().find(|choice| !outages.contains_key(&choice.name));
+    let names = usable
+        .iter()
+        .map(|choice| choice.name.as_str())
+        .collect::<Vec<_>>()
+        .join(", ");
+    let up = usable
+        .into_iter()
+        .find(|choice| !outages.contains_key(&choice.name));
     up.ok_or_else(|| {
-        Reason::new(Code::HarnessDown, format!("every harness that can do it is down: {names}"))
-            .with_hint("relevo health")
+        Reason::new(
+            Code::HarnessDown,
+            format!("every harness that can do it is down: {names}"),
+        )
+        .with_hint("relevo health")
     })
 }
 
 fn model(agent: &Agent, choice: &Choice) -> Option<String> {
-    let Choice { name, harness, is_fallback } = choice;
-    let is_meant_for_it =
-        |model: &&String| match CLAUDE_MODELS.contains(&model.as_str()) || model.starts_with("claude-") {
-            true => harness.kind() == HarnessKind::ClaudeCode,
-            false => !is_fallback,
-        };
-    let renamed = agent.model.as_ref().and_then(|model| harness.models.get(model));
+    let Choice {
+        name,
+        harness,
+        is_fallback,
+    } = choice;
+    let is_meant_for_it = |model: &&String| match CLAUDE_MODELS.contains(&model.as_str())
+        || model.starts_with("claude-")
+    {
+        true => harness.kind() == HarnessKind::ClaudeCode,
+        false => !is_fallback,
+    };
+    let renamed = agent
+        .model
+        .as_ref()
+        .and_then(|model| harness.models.get(model));
     agent
         .model_by_harness
         .get(name)
@@ -98,7 +136,10 @@ fn model(agent: &Agent, choice: &Choice) -> Option<String> {
 
 /// All but the prompt and the card's own budget. `relevo` is this program.
 pub fn agent_plan(agent: &Agent, choice: &Choice, settings: &Settings, relevo: &str) -> AgentPlan {
-    let (profile, harness) = (blake3::hash(agent.text.as_bytes()).to_string(), choice.name.clone());
+    let (profile, harness) = (
+        blake3::hash(agent.text.as_bytes()).to_string(),
+        choice.name.clone(),
+    );
 
     AgentPlan {
         brief: Brief {
@@ -121,7 +162,11 @@ pub fn agent_plan(agent: &Agent, choice: &Choice, settings: &Settings, relevo: &
         max_turns: agent.max_turns,
         mcp_servers: agent.mcp_servers.clone(),
         hooks: agent.hooks.clone(),
-        prices: settings.prices.iter().map(|(model, price)| (model.clone(), (price.input, price.output))).collect(),
+        prices: settings
+            .prices
+            .iter()
+            .map(|(model, price)| (model.clone(), (price.input, price.output)))
+            .collect(),
         relevo: relevo.to_owned(),
         ..AgentPlan::default()
     }
@@ -131,10 +176,14 @@ pub fn agent_plan(agent: &Agent, choice: &Choice, settings: &Settings, relevo: &
 pub fn budget_left(card: &Dossier) -> Result<Option<f64>, Reason> {
     let spent = card.usage().and_then(|usage| usage.usd).unwrap_or_default();
     match card.fields.budget {
-        Some(budget) if spent >= budget => {
-            Err(Reason::new(Code::Budget, format!("it has spent ${spent:.4} of its budget of ${budget}"))
-                .with_hint(format!("`relevo edit {} --budget USD` raises it", card.status.id)))
-        }
+        Some(budget) if spent >= budget => Err(Reason::new(
+            Code::Budget,
+            format!("it has spent ${spent:.4} of its budget of ${budget}"),
+        )
+        .with_hint(format!(
+            "`relevo edit {} --budget USD` raises it",
+            card.status.id
+        ))),
         budget => Ok(budget.map(|budget| budget - spent)),
     }
 }

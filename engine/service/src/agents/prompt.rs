@@ -4,10 +4,10 @@ use relevo_core::internal::{HarnessKind, Plan};
 use relevo_definitions::agents::Agent;
 use serde_json::Value;
 
-pub const PROBE_PROMPT: &str = "This is a check that you can be reached. Reply with the one word: ok\n";
+pub const PROBE_PROMPT: &str =
+    "This is a check that you can be reached. Reply with the one word: ok\n";
 
-const UNATTENDED: &str =
-    "You are running unattended. There is nobody to ask: a question in your reply is read by no one.";
+const UNATTENDED: &str = "You are running unattended. There is nobody to ask: a question in your reply is read by no one.";
 const REPORTING: &str = "\
 - First call `milestone`, saying what you will do and with which tool. Call it again as you make progress.
 - End with exactly one of these, and then stop:";
@@ -42,29 +42,52 @@ pub fn prompt(agent: &Agent, kind: HarnessKind, plan: &Plan, around: Surrounding
     ];
     parts.extend(around.body.map(|body| body.trim().to_owned()));
     if let Some(reviewed) = card.get("under_review") {
-        parts.push(format!("## The card under review: {}\n\n{}", text(&reviewed["title"]), text(&reviewed["body"])));
-        parts.extend(section("It was given", &reviewed["inputs"], |path| text(path).to_owned()));
-        parts.extend(section("It wrote", &reviewed["outputs"], |path| text(path).to_owned()));
+        parts.push(format!(
+            "## The card under review: {}\n\n{}",
+            text(&reviewed["title"]),
+            text(&reviewed["body"])
+        ));
+        parts.extend(section("It was given", &reviewed["inputs"], |path| {
+            text(path).to_owned()
+        }));
+        parts.extend(section("It wrote", &reviewed["outputs"], |path| {
+            text(path).to_owned()
+        }));
         parts.extend(
             reviewed["summary"]
                 .as_str()
                 .map(|summary| format!("## Its own summary, which you should check\n\n{summary}")),
         );
     } else if !is_bare {
-        parts.extend(section("Read these inputs", &card["inputs"], |path| text(path).to_owned()));
-        parts.extend(section("Write these outputs", &card["outputs"], |path| text(path).to_owned()));
+        parts.extend(section("Read these inputs", &card["inputs"], |path| {
+            text(path).to_owned()
+        }));
+        parts.extend(section("Write these outputs", &card["outputs"], |path| {
+            text(path).to_owned()
+        }));
     }
-    parts.extend(section("Your outputs must be made from", &card["derives_from"], |path| text(path).to_owned()));
-    parts.extend(
-        fields.check.as_ref().map(|check| format!("## This must then exit 0\n\n    {}", check.replace('\n', "\n    "))),
-    );
+    parts.extend(section(
+        "Your outputs must be made from",
+        &card["derives_from"],
+        |path| text(path).to_owned(),
+    ));
+    parts.extend(fields.check.as_ref().map(|check| {
+        format!(
+            "## This must then exit 0\n\n    {}",
+            check.replace('\n', "\n    ")
+        )
+    }));
     parts.extend(plan.worktree.as_ref().map(|tree| {
         format!(
             "You work in a git worktree of your own, on the branch {}. What you leave there is committed for you.",
             tree.branch
         )
     }));
-    parts.extend(section("Branches of the cards before this one", &card["branches"], |branch| text(branch).to_owned()));
+    parts.extend(section(
+        "Branches of the cards before this one",
+        &card["branches"],
+        |branch| text(branch).to_owned(),
+    ));
     parts.extend(card["parent"].as_u64().filter(|_| !is_bare).map(|parent| {
         format!(
             "This is card {}. A `note` on card {parent}, above it, is seen by the cards beside it that start later.",
@@ -107,31 +130,56 @@ fn rules(spawns: &[String], kind: HarnessKind, plan: &Plan) -> String {
         HarnessKind::Command => "Report by running `relevo` with these verbs.",
         _ => "Report through the tools of the `relevo` MCP server.",
     };
-    let endings = if plan.under_review.is_some() { VERDICTS } else { ENDINGS };
+    let endings = if plan.under_review.is_some() {
+        VERDICTS
+    } else {
+        ENDINGS
+    };
     let spawning = match spawns.join(", ") {
         names if names.is_empty() => String::new(),
-        names => format!("\n- You may `add` children for, or `handoff` this card to: {names}. {DIRECTING}"),
+        names => format!(
+            "\n- You may `add` children for, or `handoff` this card to: {names}. {DIRECTING}"
+        ),
     };
-    format!("{how} Paths start from your working folder.\n\n{REPORTING}\n{endings}\n{WAYS_OUT}{spawning}")
+    format!(
+        "{how} Paths start from your working folder.\n\n{REPORTING}\n{endings}\n{WAYS_OUT}{spawning}"
+    )
 }
 
 fn history(card: &Value) -> impl Iterator<Item = String> {
     let child = |child: &Value| {
-        let files = child["outputs"].as_array().into_iter().flatten().filter(|file| file.is_object());
+        let files = child["outputs"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|file| file.is_object());
         let files: String = files
             .map(|file| {
-                format!("\nwrote {} ({} bytes, {:.12})", text(&file["path"]), file["bytes"], text(&file["hash"]))
+                format!(
+                    "\nwrote {} ({} bytes, {:.12})",
+                    text(&file["path"]),
+                    file["bytes"],
+                    text(&file["hash"])
+                )
             })
             .collect();
         let state = child["outcome"]
             .as_str()
             .filter(|outcome| *outcome == "skipped")
-            .unwrap_or(if child["stuck"] == true { "stuck" } else { text(&child["state"]) });
-        let said = child["summary"].as_str().unwrap_or_else(|| text(&child["reason"]["message"]));
+            .unwrap_or(if child["stuck"] == true {
+                "stuck"
+            } else {
+                text(&child["state"])
+            });
+        let said = child["summary"]
+            .as_str()
+            .unwrap_or_else(|| text(&child["reason"]["message"]));
         format!(
             "card {} ({}) is {state}: {said}{files}",
             child["id"],
-            child["key"].as_str().unwrap_or_else(|| text(&child["title"]))
+            child["key"]
+                .as_str()
+                .unwrap_or_else(|| text(&child["title"]))
         )
     };
     let failure = |failure: &Value| {
@@ -143,23 +191,42 @@ fn history(card: &Value) -> impl Iterator<Item = String> {
         )
     };
     let sections = [
-        section("Why earlier attempts failed", &card["earlier_failures"], failure),
-        section("Files that a failed attempt may have left half edited", &card["edited_in_place"], |path| {
-            text(path).to_owned()
-        }),
+        section(
+            "Why earlier attempts failed",
+            &card["earlier_failures"],
+            failure,
+        ),
+        section(
+            "Files that a failed attempt may have left half edited",
+            &card["edited_in_place"],
+            |path| text(path).to_owned(),
+        ),
         section("Answers to your questions", &card["answers"], |pair| {
-            format!("{}\nAnswer: {}", text(&pair["question"]), text(&pair["answer"]))
+            format!(
+                "{}\nAnswer: {}",
+                text(&pair["question"]),
+                text(&pair["answer"])
+            )
         }),
-        section("Notes", &card["notes"], |note| format!("{}: {}", text(&note["actor"]), text(&note["text"]))),
-        section("You were woken because of these children", &card["ended_children"], child),
+        section("Notes", &card["notes"], |note| {
+            format!("{}: {}", text(&note["actor"]), text(&note["text"]))
+        }),
+        section(
+            "You were woken because of these children",
+            &card["ended_children"],
+            child,
+        ),
         section("Your other children", &card["other_children"], child),
     ];
     sections.into_iter().flatten()
 }
 
 fn section(title: &str, items: &Value, line: impl Fn(&Value) -> String) -> Option<String> {
-    let lines: Vec<_> =
-        items.as_array()?.iter().map(|item| format!("- {}", line(item).replace('\n', "\n  "))).collect();
+    let lines: Vec<_> = items
+        .as_array()?
+        .iter()
+        .map(|item| format!("- {}", line(item).replace('\n', "\n  ")))
+        .collect();
     (!lines.is_empty()).then(|| format!("## {title}\n\n{}", lines.join("\n")))
 }
 

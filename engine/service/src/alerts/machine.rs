@@ -17,20 +17,34 @@ const CRASHES_WITHIN: Span = Span::from_secs(3600);
 
 pub fn findings(workspace: &Workspace, open: &[Condition]) -> impl Iterator<Item = Finding> {
     let settings = workspace.settings.problem().map(|problem| {
-        let reason = Reason::new(Code::SettingsBroken, format!("{problem}; the last good settings stay in force"));
+        let reason = Reason::new(
+            Code::SettingsBroken,
+            format!("{problem}; the last good settings stay in force"),
+        );
         Finding::broken(
             SETTINGS,
-            reason.with_hint(problem.hint().unwrap_or("correct the file; it is read again by itself")),
+            reason.with_hint(
+                problem
+                    .hint()
+                    .unwrap_or("correct the file; it is read again by itself"),
+            ),
         )
     });
     // A tenth more must be free to clear it, so that a disk at the limit does not flap.
-    let margin = if open.iter().any(|open| open.key == DISK) { 1.1 } else { 1.0 };
+    let margin = if open.iter().any(|open| open.key == DISK) {
+        1.1
+    } else {
+        1.0
+    };
     let crashing = (recent_crashes(workspace).len() >= CRASHES_TO_ALERT).then(|| {
         let reason = Reason::new(
             Code::ServerCrashing,
             format!("the server has died {CRASHES_TO_ALERT} times or more within {CRASHES_WITHIN}"),
         );
-        Finding::attention(CRASHES, reason.with_hint("read its log, and look for a lack of memory"))
+        Finding::attention(
+            CRASHES,
+            reason.with_hint("read its log, and look for a lack of memory"),
+        )
     });
     settings
         .into_iter()
@@ -65,10 +79,18 @@ pub fn low_disk(workspace: &Workspace, margin: f64) -> Option<Reason> {
     let low = [&workspace.root, &workspace.store]
         .into_iter()
         .find(|path| free_mib(path).is_some_and(|free| (free as f64) < limit as f64 * margin))?;
-    let message = format!("less than {limit} MiB is free on the disk of {}", low.display());
-    Some(Reason::new(Code::LowDisk, message).with_hint("free some space; on a full disk no card can start or end"))
+    let message = format!(
+        "less than {limit} MiB is free on the disk of {}",
+        low.display()
+    );
+    Some(
+        Reason::new(Code::LowDisk, message)
+            .with_hint("free some space; on a full disk no card can start or end"),
+    )
 }
 
 pub fn free_mib(path: &Path) -> Option<u64> {
-    rustix::fs::statvfs(path).ok().map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20)
+    rustix::fs::statvfs(path)
+        .ok()
+        .map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20)
 }

@@ -9,7 +9,9 @@ use relevo_definitions::workspace::Workspace;
 use super::{Diagnosis, Level};
 
 /// A program follows these.
-const LEADING_WORDS: [&str; 11] = ["!", "{", "if", "then", "elif", "else", "while", "until", "do", "exec", "time"];
+const LEADING_WORDS: [&str; 11] = [
+    "!", "{", "if", "then", "elif", "else", "while", "until", "do", "exec", "time",
+];
 const NOT_PROGRAMS: &str = ". : [ } alias break cd command continue done echo esac eval exit export false fi for kill \
                             local printf pwd read relevo return set shift test trap true type ulimit umask unset wait";
 
@@ -24,30 +26,53 @@ pub struct ProgramCheck<'a> {
 
 impl<'a> ProgramCheck<'a> {
     pub fn new(workspace: &'a Workspace, search_path: String, whose: &'static str) -> Self {
-        Self { workspace, search_path, whose, seen: BTreeSet::new(), missing: Vec::new() }
+        Self {
+            workspace,
+            search_path,
+            whose,
+            seen: BTreeSet::new(),
+            missing: Vec::new(),
+        }
     }
 
     pub fn settings(&mut self) {
         let settings = self.workspace.settings.current();
-        let hooks = [&settings.hooks.before_attempt, &settings.hooks.before_close].into_iter().flatten();
+        let hooks = [&settings.hooks.before_attempt, &settings.hooks.before_close]
+            .into_iter()
+            .flatten();
         let secrets = settings.all_secrets().filter_map(|(_, source)| {
-            if let SecretSource::Command { command } = source { Some(command) } else { None }
+            if let SecretSource::Command { command } = source {
+                Some(command)
+            } else {
+                None
+            }
         });
-        let channels =
-            settings.channels.values().filter_map(|channel| channel.argv()).flat_map(|argv| match &argv[..] {
+        let channels = settings
+            .channels
+            .values()
+            .filter_map(|channel| channel.argv())
+            .flat_map(|argv| match &argv[..] {
                 [_, flag, command] if flag == "-c" => programs_in(command),
                 _ => argv[..1].to_vec(),
             });
-        for program in hooks.chain(secrets).flat_map(|command| programs_in(command)).chain(channels) {
+        for program in hooks
+            .chain(secrets)
+            .flat_map(|command| programs_in(command))
+            .chain(channels)
+        {
             let missing = self.program(&program, None, "the settings");
-            self.missing.extend(missing.map(|missing| missing.in_settings(self.workspace, &program)));
+            self.missing
+                .extend(missing.map(|missing| missing.in_settings(self.workspace, &program)));
         }
     }
 
     /// `user` names the card or the flow, for the message.
     pub fn card(&mut self, card: &CardSpec, user: &str) {
         let commands = [&card.when, &card.run, &card.check].into_iter().flatten();
-        for program in commands.flat_map(|command| programs_in(command)).filter(|_| !card.env.contains_key("PATH")) {
+        for program in commands
+            .flat_map(|command| programs_in(command))
+            .filter(|_| !card.env.contains_key("PATH"))
+        {
             let missing = self.program(&program, card.dir.as_deref(), user);
             self.missing.extend(missing);
         }
@@ -56,7 +81,9 @@ impl<'a> ProgramCheck<'a> {
 
     fn program(&mut self, program: &str, dir: Option<&str>, user: &str) -> Option<Diagnosis> {
         let folder = self.workspace.root.join(dir.unwrap_or_default());
-        if !self.seen.insert(program.to_owned()) || which::which_in(program, Some(&self.search_path), folder).is_ok() {
+        if !self.seen.insert(program.to_owned())
+            || which::which_in(program, Some(&self.search_path), folder).is_ok()
+        {
             return None;
         }
         Some(match program.contains('/') {
@@ -69,7 +96,10 @@ impl<'a> ProgramCheck<'a> {
             false => Diagnosis::new(
                 Level::Error,
                 "program_missing",
-                format!("`{program}`, used by {user}, is not on {} PATH ({})", self.whose, self.search_path),
+                format!(
+                    "`{program}`, used by {user}, is not on {} PATH ({})",
+                    self.whose, self.search_path
+                ),
             )
             .with_hint("install it, or run `relevo service install` from a shell that finds it"),
         })
@@ -83,7 +113,11 @@ impl<'a> ProgramCheck<'a> {
                 format!("every program that is named is on {} PATH", self.whose),
             )]
         };
-        if self.missing.is_empty() { found() } else { self.missing }
+        if self.missing.is_empty() {
+            found()
+        } else {
+            self.missing
+        }
     }
 }
 
@@ -113,8 +147,12 @@ pub fn programs_in(command: &str) -> Vec<String> {
             .split_whitespace()
             .find(|word| !LEADING_WORDS.contains(word) && !is_assignment(word))?
             .trim_end_matches(')');
-        let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./+".contains(c));
-        (is_plain && !NOT_PROGRAMS.split(' ').any(|builtin| builtin == word)).then(|| word.to_owned())
+        let is_plain = !word.is_empty()
+            && word
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-_./+".contains(c));
+        (is_plain && !NOT_PROGRAMS.split(' ').any(|builtin| builtin == word))
+            .then(|| word.to_owned())
     };
     command.split(ends_command).filter_map(program).collect()
 }
@@ -126,7 +164,9 @@ mod tests {
     #[test]
     fn programs_are_told_from_arguments_quotes_and_builtins() {
         assert_eq!(
-            programs_in("cd x && LANG=C pandoc a 2>&1 | grep 'b; c' > \"$OUT\"; if test -e f; then ./go.sh; fi"),
+            programs_in(
+                "cd x && LANG=C pandoc a 2>&1 | grep 'b; c' > \"$OUT\"; if test -e f; then ./go.sh; fi"
+            ),
             ["pandoc", "grep", "./go.sh"]
         );
         assert_eq!(programs_in("n=$(wc -l < f); $TOOL run"), ["wc"]);

@@ -42,23 +42,50 @@ impl Message {
     pub fn about_condition(
         workspace: &Workspace,
         seq: Option<Seq>,
-        Delivery { kind, key, reason, time }: Delivery,
+        Delivery {
+            kind,
+            key,
+            reason,
+            time,
+        }: Delivery,
     ) -> Self {
-        let hint = reason.hint.as_ref().map(|hint| format!("\nNext: {hint}")).unwrap_or_default();
+        let hint = reason
+            .hint
+            .as_ref()
+            .map(|hint| format!("\nNext: {hint}"))
+            .unwrap_or_default();
         let (state, text) = match kind.as_str() {
             "alert_cleared" => ("cleared", format!("This is over: {}", reason.message)),
-            "alert_reminded" => {
-                ("still open", format!("{}{hint}\n`relevo ack` stops these reminders.", reason.message))
-            }
+            "alert_reminded" => (
+                "still open",
+                format!(
+                    "{}{hint}\n`relevo ack` stops these reminders.",
+                    reason.message
+                ),
+            ),
             _ => ("alert", format!("{}{hint}", reason.message)),
         };
-        let title = format!("Relevo {state} in {}: {}", workspace.name(), reason.code.to_string().replace('_', " "));
-        Self { time, seq, key: Some(key), reason: Some(reason), ..Self::new(workspace, &kind, &title, &text) }
+        let title = format!(
+            "Relevo {state} in {}: {}",
+            workspace.name(),
+            reason.code.to_string().replace('_', " ")
+        );
+        Self {
+            time,
+            seq,
+            key: Some(key),
+            reason: Some(reason),
+            ..Self::new(workspace, &kind, &title, &text)
+        }
     }
 
     /// For services that have no place for a title.
     pub(super) fn joined(&self) -> String {
-        if self.text == self.title { self.text.clone() } else { format!("{}\n{}", self.title, self.text) }
+        if self.text == self.title {
+            self.text.clone()
+        } else {
+            format!("{}\n{}", self.title, self.text)
+        }
     }
 }
 
@@ -69,5 +96,8 @@ pub(super) fn fit(text: &str, limit: usize, size: fn(char) -> usize) -> String {
         return text.to_owned();
     }
     let mut used = MARK.len();
-    text.chars().take_while(|&c| (used += size(c), used <= limit).1).chain(MARK.chars()).collect()
+    text.chars()
+        .take_while(|&c| (used += size(c), used <= limit).1)
+        .chain(MARK.chars())
+        .collect()
 }

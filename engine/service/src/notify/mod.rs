@@ -50,12 +50,22 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 pub fn alert_channels(settings: &Settings) -> Vec<String> {
-    settings.channels.iter().filter(|(_, channel)| channel.alerts).map(|(name, _)| name.clone()).collect()
+    settings
+        .channels
+        .iter()
+        .filter(|(_, channel)| channel.alerts)
+        .map(|(name, _)| name.clone())
+        .collect()
 }
 
 impl Notifier {
     pub fn new(engine: Engine, workspace: Arc<Workspace>) -> Self {
-        Self { engine, workspace, passing: Mutex::default(), paces: Mutex::default() }
+        Self {
+            engine,
+            workspace,
+            passing: Mutex::default(),
+            paces: Mutex::default(),
+        }
     }
 
     /// Sends what it can of the outbox, each channel in order and on its own thread.
@@ -64,7 +74,10 @@ impl Notifier {
         let (mut queues, down) = self.engine.look(|state| {
             let mut queues = BTreeMap::<String, Vec<_>>::new();
             state.outbox().for_each(|(seq, channel, delivery)| {
-                queues.entry(channel.to_owned()).or_default().push((seq, delivery.clone()))
+                queues
+                    .entry(channel.to_owned())
+                    .or_default()
+                    .push((seq, delivery.clone()))
             });
             (
                 queues,
@@ -74,18 +87,27 @@ impl Notifier {
                     .collect::<Vec<_>>(),
             )
         })?;
-        down.iter().for_each(|name| _ = queues.entry(name.clone()).or_default());
+        down.iter()
+            .for_each(|name| _ = queues.entry(name.clone()).or_default());
         std::thread::scope(|scope| {
-            let threads: Vec<_> =
-                queues.into_iter().map(|(name, queue)| scope.spawn(move || self.drain(&name, queue))).collect();
-            threads.into_iter().try_for_each(|thread| thread.join().unwrap_or(Ok(())))
+            let threads: Vec<_> = queues
+                .into_iter()
+                .map(|(name, queue)| scope.spawn(move || self.drain(&name, queue)))
+                .collect();
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().unwrap_or(Ok(())))
         })
     }
 
     fn drain(&self, name: &str, queue: Vec<(Seq, Delivery)>) -> Result<()> {
         let settings = self.workspace.settings.current();
-        let gone = (!settings.channels.contains_key(name))
-            .then(|| Reason::new(Code::ChannelMissing, "the channel is no longer in the settings"));
+        let gone = (!settings.channels.contains_key(name)).then(|| {
+            Reason::new(
+                Code::ChannelMissing,
+                "the channel is no longer in the settings",
+            )
+        });
         for (event, delivery) in queue {
             if gone.is_some() && Time::now().since(delivery.time) < KEPT_WITHOUT_CHANNEL {
                 break;
@@ -98,17 +120,34 @@ impl Notifier {
                     _ => return Ok(()),
                 }
             }
-            self.announce(Change::Delivered { event, channel: name.to_owned(), reason: gone.clone() })?;
+            self.announce(Change::Delivered {
+                event,
+                channel: name.to_owned(),
+                reason: gone.clone(),
+            })?;
         }
         let (key, channel) = (format!("{KEY_PREFIX}{name}"), name.to_owned());
-        if gone.is_some() || self.engine.look(move |state| state.outbox().all(|(_, to, _)| to != channel))? {
-            self.announce(Change::AlertCleared { key, channels: alert_channels(&settings) })?;
+        if gone.is_some()
+            || self
+                .engine
+                .look(move |state| state.outbox().all(|(_, to, _)| to != channel))?
+        {
+            self.announce(Change::AlertCleared {
+                key,
+                channels: alert_channels(&settings),
+            })?;
         }
         Ok(())
     }
 
     /// Sends a message if the channel's pace allows it now. A `suspect` one has seemed to take the channel down before.
-    pub fn try_once(&self, name: &str, channel: &Channel, message: &Message, suspect: bool) -> Result<Outcome> {
+    pub fn try_once(
+        &self,
+        name: &str,
+        channel: &Channel,
+        message: &Message,
+        suspect: bool,
+    ) -> Result<Outcome> {
         let pace = lock(&self.paces)
             .entry(name.to_owned())
             .or_insert_with(|| Arc::new(Mutex::new(Pace::new(channel))))
@@ -129,7 +168,10 @@ impl Notifier {
                 pace.note(&Ok(()));
                 Ok(Outcome::Refused(Reason::new(
                     Code::ChannelFailing,
-                    format!("the channel `{name}` refuses this message: {}", failure.cause),
+                    format!(
+                        "the channel `{name}` refuses this message: {}",
+                        failure.cause
+                    ),
                 )))
             }
             (true, Err(failure)) => self.mark_down(name, &failure).map(Outcome::Down),
@@ -137,12 +179,17 @@ impl Notifier {
     }
 
     fn mark_down(&self, name: &str, failure: &Failure) -> Result<Reason> {
-        let reason =
-            Reason::new(Code::ChannelFailing, format!("the channel `{name}` takes no messages: {}", failure.cause))
-                .with_hint("they are kept and tried again; `relevo doctor --send` tests the channel");
+        let reason = Reason::new(
+            Code::ChannelFailing,
+            format!("the channel `{name}` takes no messages: {}", failure.cause),
+        )
+        .with_hint("they are kept and tried again; `relevo doctor --send` tests the channel");
         let key = format!("{KEY_PREFIX}{name}");
         let wanted = key.clone();
-        if !self.engine.look(move |state| state.conditions().any(|open| open.key == wanted))? {
+        if !self
+            .engine
+            .look(move |state| state.conditions().any(|open| open.key == wanted))?
+        {
             let mut channels = alert_channels(&self.workspace.settings.current());
             channels.extend(Some(name.to_owned()).filter(|name| !channels.contains(name)));
             let parks = vec![Executor::Notify(name.to_owned())];
@@ -161,11 +208,18 @@ impl Notifier {
     pub fn is_sound(&self) -> bool {
         let settings = self.workspace.settings.current();
         let paces = lock(&self.paces);
-        let mut in_use = paces.iter().filter(|(name, _)| settings.channels.contains_key(*name));
-        !in_use.any(|(_, pace)| pace.try_lock().is_ok_and(|pace| pace.is_failing() && !pace.wait().is_zero()))
+        let mut in_use = paces
+            .iter()
+            .filter(|(name, _)| settings.channels.contains_key(*name));
+        !in_use.any(|(_, pace)| {
+            pace.try_lock()
+                .is_ok_and(|pace| pace.is_failing() && !pace.wait().is_zero())
+        })
     }
 
     fn announce(&self, change: Change) -> Result<()> {
-        self.engine.command(&Actor::engine(), Command::Announce(change)).map(drop)
+        self.engine
+            .command(&Actor::engine(), Command::Announce(change))
+            .map(drop)
     }
 }

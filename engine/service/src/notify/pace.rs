@@ -21,16 +21,21 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(channel: &Channel) -> Self {
-        Self { channel: channel.clone(), rested: Instant::now(), retry_at: Instant::now(), failures: 0 }
+        Self {
+            channel: channel.clone(),
+            rested: Instant::now(),
+            retry_at: Instant::now(),
+            failures: 0,
+        }
     }
 
     /// How many messages may go at once, and how long each takes to earn back.
     fn limit(&self) -> (u32, Duration) {
-        let is_group = self
-            .channel
-            .chat_id
-            .as_ref()
-            .is_some_and(|id| id.to_string().trim_start_matches('"').starts_with(['-', '@']));
+        let is_group = self.channel.chat_id.as_ref().is_some_and(|id| {
+            id.to_string()
+                .trim_start_matches('"')
+                .starts_with(['-', '@'])
+        });
         match self.channel.kind {
             ChannelKind::Ntfy => (60, Duration::from_secs(5)),
             ChannelKind::Telegram if is_group => (1, Duration::from_secs(3)),
@@ -58,7 +63,10 @@ impl Pace {
             return false;
         };
         let backoff = Duration::from_secs(1 << self.failures.min(16)).min(LONGEST_BACKOFF);
-        let asked = failure.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
+        let asked = failure
+            .retry_after
+            .unwrap_or_default()
+            .min(LONGEST_RETRY_AFTER);
         (self.retry_at, self.failures) = (Instant::now() + backoff.max(asked), self.failures + 1);
         failure.lasting || self.failures >= OUTAGE_AFTER || asked > LONGEST_BACKOFF
     }

@@ -4,21 +4,53 @@ use relevo_core::internal::{CardSpec, Dossier, Worktree, join_path};
 use relevo_definitions::workspace::Workspace;
 
 /// The worktree, and the card's folder inside it. It may not have been made yet.
-pub fn worktree_of(workspace: &Workspace, card: &Dossier, fields: &CardSpec) -> Option<(Worktree, String)> {
+pub fn worktree_of(
+    workspace: &Workspace,
+    card: &Dossier,
+    fields: &CardSpec,
+) -> Option<(Worktree, String)> {
     fields.isolation.as_ref()?;
-    let source = workspace.root.join(fields.dir.as_deref().unwrap_or_default());
+    let source = workspace
+        .root
+        .join(fields.dir.as_deref().unwrap_or_default());
     let source = source.canonicalize().unwrap_or(source);
-    let top = source.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&source);
-    let path = workspace.store.join("worktrees").join(card.status.id.to_string());
+    let top = source
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
+        .unwrap_or(&source);
+    let path = workspace
+        .store
+        .join("worktrees")
+        .join(card.status.id.to_string());
     let inside = path.join(source.strip_prefix(top).unwrap_or(top));
     // The end of the uuid keeps apart two boards that share a repository.
-    let branch = format!("relevo/{}-{}", card.status.id, &card.uuid.simple().to_string()[26..]);
-    let dir = join_path(None, &inside.strip_prefix(&workspace.root).unwrap_or(&inside).to_string_lossy());
-    Some((Worktree { source, path, branch }, dir))
+    let branch = format!(
+        "relevo/{}-{}",
+        card.status.id,
+        &card.uuid.simple().to_string()[26..]
+    );
+    let dir = join_path(
+        None,
+        &inside
+            .strip_prefix(&workspace.root)
+            .unwrap_or(&inside)
+            .to_string_lossy(),
+    );
+    Some((
+        Worktree {
+            source,
+            path,
+            branch,
+        },
+        dir,
+    ))
 }
 
 /// The card's fields, with `dir` where its files really are by now.
 pub fn as_placed(workspace: &Workspace, card: &Dossier) -> CardSpec {
     let made = worktree_of(workspace, card, &card.fields).filter(|(tree, _)| tree.path.exists());
-    CardSpec { dir: made.map(|(_, dir)| dir).or_else(|| card.fields.dir.clone()), ..card.fields.clone() }
+    CardSpec {
+        dir: made.map(|(_, dir)| dir).or_else(|| card.fields.dir.clone()),
+        ..card.fields.clone()
+    }
 }

@@ -22,14 +22,17 @@ pub fn files(service: &Service, program: &str, search_path: &str) -> Vec<String>
     });
     let as_xml = |job: Value| {
         let mut xml = Vec::new();
-        plist::to_writer_xml(&mut xml, &job).expect("text, numbers and lists all fit a property list");
+        plist::to_writer_xml(&mut xml, &job)
+            .expect("text, numbers and lists all fit a property list");
         String::from_utf8_lossy(&xml).into_owned() + "\n"
     };
     vec![as_xml(server), as_xml(health)]
 }
 
 pub fn search_path(job: &str) -> Option<String> {
-    plist::from_bytes::<Value>(job.as_bytes()).ok()?["EnvironmentVariables"]["PATH"].as_str().map(str::to_owned)
+    plist::from_bytes::<Value>(job.as_bytes()).ok()?["EnvironmentVariables"]["PATH"]
+        .as_str()
+        .map(str::to_owned)
 }
 
 fn on_each(service: &Service, required: bool, verb: &str) -> Vec<Action> {
@@ -37,12 +40,20 @@ fn on_each(service: &Service, required: bool, verb: &str) -> Vec<Action> {
     service
         .paths()
         .iter()
-        .map(|path| action(required, &["launchctl", verb, &domain, &path.to_string_lossy()]))
+        .map(|path| {
+            action(
+                required,
+                &["launchctl", verb, &domain, &path.to_string_lossy()],
+            )
+        })
         .collect()
 }
 
 pub fn start(service: &Service) -> Vec<Action> {
-    stop(service).into_iter().chain(on_each(service, true, "bootstrap")).collect()
+    stop(service)
+        .into_iter()
+        .chain(on_each(service, true, "bootstrap"))
+        .collect()
 }
 
 pub fn stop(service: &Service) -> Vec<Action> {

@@ -30,21 +30,33 @@ pub struct Action {
 }
 
 fn action(required: bool, argv: &[&str]) -> Action {
-    Action { argv: argv.iter().map(|&word| word.to_owned()).collect(), required }
+    Action {
+        argv: argv.iter().map(|&word| word.to_owned()).collect(),
+        required,
+    }
 }
 
 impl Manager {
-    pub const NATIVE: Self = if cfg!(target_os = "macos") { Self::Launchd } else { Self::Systemd };
+    pub const NATIVE: Self = if cfg!(target_os = "macos") {
+        Self::Launchd
+    } else {
+        Self::Systemd
+    };
 }
 
 impl Service {
     pub fn new(manager: Manager, root: &Path) -> Result<Self> {
-        let home = std::env::home_dir()
-            .ok_or_else(|| Error::invalid("HOME is not set, so there is no place for a service's files"))?;
-        let config = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let home = std::env::home_dir().ok_or_else(|| {
+            Error::invalid("HOME is not set, so there is no place for a service's files")
+        })?;
+        let config = std::env::var_os("XDG_CONFIG_HOME")
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute());
         let folder = match manager {
             Manager::Launchd => home.join("Library/LaunchAgents"),
-            Manager::Systemd => config.unwrap_or_else(|| home.join(".config")).join("systemd/user"),
+            Manager::Systemd => config
+                .unwrap_or_else(|| home.join(".config"))
+                .join("systemd/user"),
         };
         let plain: String = root
             .file_name()
@@ -54,8 +66,16 @@ impl Service {
             .filter(char::is_ascii_alphanumeric)
             .take(24)
             .collect();
-        let name = format!("relevo-{plain}-{:.8}", blake3::hash(root.as_os_str().as_encoded_bytes()).to_hex());
-        Ok(Self { manager, name, root: root.to_owned(), folder })
+        let name = format!(
+            "relevo-{plain}-{:.8}",
+            blake3::hash(root.as_os_str().as_encoded_bytes()).to_hex()
+        );
+        Ok(Self {
+            manager,
+            name,
+            root: root.to_owned(),
+            folder,
+        })
     }
 
     /// The server's file comes first.
@@ -64,7 +84,10 @@ impl Service {
             Manager::Launchd => &[".plist", "-health.plist"],
             Manager::Systemd => &[".service", "-health.service", "-health.timer"],
         };
-        endings.iter().map(|ending| self.folder.join(format!("{}{ending}", self.name))).collect()
+        endings
+            .iter()
+            .map(|ending| self.folder.join(format!("{}{ending}", self.name)))
+            .collect()
     }
 
     /// `search_path` is the PATH that the server and its cards get: a service manager's own is too short.

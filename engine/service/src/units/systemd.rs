@@ -2,12 +2,22 @@ use super::{Action, HEALTH_EVERY_SECS, Service, action};
 
 /// One word of a unit file, whatever it holds.
 fn quoted(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace('%', "%%"))
+    format!(
+        "\"{}\"",
+        text.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('\n', "\\n")
+            .replace('%', "%%")
+    )
 }
 
 pub fn files(service: &Service, program: &str, search_path: &str) -> Vec<String> {
     let name = &service.name;
-    let relevo = format!("{} -C {}", quoted(program), quoted(&service.root.to_string_lossy()).replace('$', "$$"));
+    let relevo = format!(
+        "{} -C {}",
+        quoted(program),
+        quoted(&service.root.to_string_lossy()).replace('$', "$$")
+    );
     let environment = format!("Environment={}", quoted(&format!("PATH={search_path}")));
     vec![
         format!(
@@ -30,14 +40,28 @@ pub fn files(service: &Service, program: &str, search_path: &str) -> Vec<String>
 }
 
 pub fn search_path(unit: &str) -> Option<String> {
-    let value =
-        unit.lines().find_map(|line| line.strip_prefix("Environment=")?.trim_matches('"').strip_prefix("PATH="))?;
-    Some(value.replace("%%", "%").replace("\\\"", "\"").replace("\\\\", "\\"))
+    let value = unit.lines().find_map(|line| {
+        line.strip_prefix("Environment=")?
+            .trim_matches('"')
+            .strip_prefix("PATH=")
+    })?;
+    Some(
+        value
+            .replace("%%", "%")
+            .replace("\\\"", "\"")
+            .replace("\\\\", "\\"),
+    )
 }
 
 fn on_both(service: &Service, required: bool, verb: &[&str]) -> Action {
-    let (server, timer) = (format!("{}.service", service.name), format!("{}-health.timer", service.name));
-    action(required, &[&["systemctl", "--user"], verb, &[&server, &timer]].concat())
+    let (server, timer) = (
+        format!("{}.service", service.name),
+        format!("{}-health.timer", service.name),
+    );
+    action(
+        required,
+        &[&["systemctl", "--user"], verb, &[&server, &timer]].concat(),
+    )
 }
 
 pub fn start(service: &Service) -> Vec<Action> {

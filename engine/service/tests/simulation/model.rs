@@ -57,43 +57,75 @@ impl Model {
                 }
             }
             Change::Claimed { lease, worker, .. } => {
-                (card.state, card.attempts, card.kept, card.not_before) =
-                    (CardState::Running, card.attempts + 1, lease.is_none() || worker.is_some(), None);
+                (card.state, card.attempts, card.kept, card.not_before) = (
+                    CardState::Running,
+                    card.attempts + 1,
+                    lease.is_none() || worker.is_some(),
+                    None,
+                );
                 card.holds_lock = !card.fields.locks.is_empty();
             }
-            Change::Completed { .. } => (card.state, card.results) = (CardState::Done, card.results + 1),
+            Change::Completed { .. } => {
+                (card.state, card.results) = (CardState::Done, card.results + 1)
+            }
             Change::Rescued { free, .. } => {
                 (card.state, card.failures) = (CardState::Pending, card.failures + u16::from(!free))
             }
             Change::Failed { retry_at, .. } => {
                 card.failures += u16::from(before != CardState::Pending);
-                (card.state, card.not_before) =
-                    (if retry_at.is_some() { CardState::Pending } else { CardState::Failed }, *retry_at);
+                (card.state, card.not_before) = (
+                    if retry_at.is_some() {
+                        CardState::Pending
+                    } else {
+                        CardState::Failed
+                    },
+                    *retry_at,
+                );
             }
             Change::Blocked { .. } => card.state = CardState::Blocked,
             Change::Unblocked {} | Change::Woken { .. } => card.state = CardState::Pending,
             Change::Waiting { .. } | Change::Submitted { .. } => card.state = CardState::Waiting,
             Change::Cancelled { key_freed, .. } => {
-                (card.state, card.parent, card.staged) =
-                    (CardState::Cancelled, card.parent.filter(|_| !key_freed), false)
+                (card.state, card.parent, card.staged) = (
+                    CardState::Cancelled,
+                    card.parent.filter(|_| !key_freed),
+                    false,
+                )
             }
             Change::Stopped {} => card.kept = false,
             Change::Retried { waits } => {
-                (card.state, card.failures, card.results) =
-                    (if *waits { CardState::Waiting } else { CardState::Pending }, 0, 0);
+                (card.state, card.failures, card.results) = (
+                    if *waits {
+                        CardState::Waiting
+                    } else {
+                        CardState::Pending
+                    },
+                    0,
+                    0,
+                );
                 (card.not_before, card.is_news) = (None, false);
             }
-            Change::Held {} | Change::Released {} => card.held = matches!(event.change, Change::Held {}),
+            Change::Held {} | Change::Released {} => {
+                card.held = matches!(event.change, Change::Held {})
+            }
             _ => {}
         }
-        card.kept &= before != CardState::Running || matches!(card.state, CardState::Running | CardState::Cancelled);
-        card.holds_lock &= !(matches!(event.change, Change::Stopped {}) || (card.state.has_ended() && !card.kept));
+        card.kept &= before != CardState::Running
+            || matches!(card.state, CardState::Running | CardState::Cancelled);
+        card.holds_lock &=
+            !(matches!(event.change, Change::Stopped {}) || (card.state.has_ended() && !card.kept));
         card.is_news |= card.state.has_ended() && !before.has_ended();
-        for (child_id, child) in self.cards.iter_mut().filter(|(_, child)| child.parent == Some(id)) {
+        for (child_id, child) in self
+            .cards
+            .iter_mut()
+            .filter(|(_, child)| child.parent == Some(id))
+        {
             match &event.change {
                 Change::Waiting { .. } => child.staged = false,
                 Change::Woken { children, .. } => child.is_news &= !children.contains(child_id),
-                Change::Retried { waits: false } if before == CardState::Done => child.parent = None,
+                Change::Retried { waits: false } if before == CardState::Done => {
+                    child.parent = None
+                }
                 _ => {}
             }
         }
@@ -109,15 +141,20 @@ impl Model {
     }
 
     fn after(&self, id: CardId) -> impl Iterator<Item = CardId> {
-        self.cards[&id]
-            .fields
-            .after
-            .iter()
-            .filter_map(|other| if let CardRef::Id(other) = other { Some(*other) } else { None })
+        self.cards[&id].fields.after.iter().filter_map(|other| {
+            if let CardRef::Id(other) = other {
+                Some(*other)
+            } else {
+                None
+            }
+        })
     }
 
     fn is_dead(&self, id: CardId) -> bool {
-        matches!(self.cards[&id].state, CardState::Failed | CardState::Cancelled) || self.is_stuck(id)
+        matches!(
+            self.cards[&id].state,
+            CardState::Failed | CardState::Cancelled
+        ) || self.is_stuck(id)
     }
 
     pub fn is_stuck(&self, id: CardId) -> bool {
@@ -137,21 +174,35 @@ impl Model {
         let card = &self.cards[&id];
         let mut line = std::iter::successors(Some(card), |card| self.cards.get(&card.parent?));
         let is_locked_out = self.cards.iter().any(|(other, holder)| {
-            *other != id && holder.holds_lock && holder.fields.locks.iter().any(|lock| card.fields.locks.contains(lock))
+            *other != id
+                && holder.holds_lock
+                && holder
+                    .fields
+                    .locks
+                    .iter()
+                    .any(|lock| card.fields.locks.contains(lock))
         });
         card.state == CardState::Pending
-            && !(self.paused || card.staged || card.kept || is_locked_out || line.any(|card| card.held))
-            && self
-                .after(id)
-                .all(|other| self.cards[&other].state == CardState::Done || (card.fields.always && self.is_dead(other)))
+            && !(self.paused
+                || card.staged
+                || card.kept
+                || is_locked_out
+                || line.any(|card| card.held))
+            && self.after(id).all(|other| {
+                self.cards[&other].state == CardState::Done
+                    || (card.fields.always && self.is_dead(other))
+            })
     }
 
     /// The cards of the default queue that must be on offer at this time, best first.
     pub fn due(&self, now: Time) -> Vec<CardId> {
-        let is_queued =
-            |card: &Entry| card.fields.run.is_none() && card.fields.agent.is_none() && card.fields.steps.is_empty();
+        let is_queued = |card: &Entry| {
+            card.fields.run.is_none() && card.fields.agent.is_none() && card.fields.steps.is_empty()
+        };
         let due = self.cards.iter().filter(|(id, card)| {
-            is_queued(card) && card.not_before.is_none_or(|time| time <= now) && self.may_start(**id)
+            is_queued(card)
+                && card.not_before.is_none_or(|time| time <= now)
+                && self.may_start(**id)
         });
         let mut ids: Vec<_> = due.map(|(id, _)| *id).collect();
         ids.sort_by_key(|id| (-self.cards[id].fields.priority, *id));

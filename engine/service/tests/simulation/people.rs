@@ -13,14 +13,21 @@ impl World<'_> {
             always: random.u8(0..6) == 0,
             ..CardSpec::titled("card")
         };
-        card.after =
-            (0..random.u8(0..3)).filter(|_| known > 0 && !is_child).map(|_| random.u32(1..=known).into()).collect();
+        card.after = (0..random.u8(0..3))
+            .filter(|_| known > 0 && !is_child)
+            .map(|_| random.u32(1..=known).into())
+            .collect();
         match random.u8(0..if is_child { 5 } else { 8 }) {
             0 | 1 => card.run = Some("x".into()),
             2 => card.review = Some(HUMAN_REVIEW.into()),
             3 | 4 => {}
             5 => (card.locks, card.run) = (vec!["db".into()], random.bool().then(|| "x".into())),
-            _ => (card.agent, card.wake) = (Some("director".into()), random.choice([Wake::Each, Wake::All])),
+            _ => {
+                (card.agent, card.wake) = (
+                    Some("director".into()),
+                    random.choice([Wake::Each, Wake::All]),
+                )
+            }
         }
         card
     }
@@ -28,8 +35,12 @@ impl World<'_> {
     pub fn add_card(&mut self) {
         let (card, before) = (self.random_card(false), self.model.cards.len());
         if let Ok(answer) = self.send(Command::add(vec![card], None).unwrap()) {
-            let is_stored = answer.into_cards() == [before as CardId + 1] && self.model.cards.len() == before + 1;
-            assert!(is_stored, "an acknowledged card is not on the disk exactly once");
+            let is_stored = answer.into_cards() == [before as CardId + 1]
+                && self.model.cards.len() == before + 1;
+            assert!(
+                is_stored,
+                "an acknowledged card is not on the disk exactly once"
+            );
         }
     }
 
@@ -46,7 +57,10 @@ impl World<'_> {
             Steer::Reject("no".into()),
         ];
         let command = match self.random.u8(0..10) {
-            0 => Command::Pause { flow: None, paused: !self.model.paused && self.random.bool() },
+            0 => Command::Pause {
+                flow: None,
+                paused: !self.model.paused && self.random.bool(),
+            },
             _ => Command::Steer(card, self.random.choice(verbs).unwrap()),
         };
         let before = self.model.events.len();
@@ -65,16 +79,26 @@ impl World<'_> {
             Command::Steer(_, Steer::Approve(_)) => has("approved"),
             _ => has("failed"),
         };
-        assert!(took_effect, "the acknowledged {command:?} is not on the disk");
+        assert!(
+            took_effect,
+            "the acknowledged {command:?} is not on the disk"
+        );
     }
 
     pub fn unblock_everything(&mut self) {
         if self.model.paused {
-            self.send(Command::Pause { flow: None, paused: false }).unwrap();
+            self.send(Command::Pause {
+                flow: None,
+                paused: false,
+            })
+            .unwrap();
         }
         // As its hint asks.
         for card in self.statuses().iter().filter(|card| {
-            card.reason.as_ref().is_some_and(|why| why.code == Code::Deadlock) && card.state == CardState::Blocked
+            card.reason
+                .as_ref()
+                .is_some_and(|why| why.code == Code::Deadlock)
+                && card.state == CardState::Blocked
         }) {
             self.send(Command::Steer(card.id, Steer::Cancel)).unwrap();
         }
@@ -86,9 +110,13 @@ impl World<'_> {
             .map(|(id, _)| *id)
             .collect();
         for card in waiting {
-            [Steer::Release, Steer::Answer("so".into()), Steer::Approve(Vec::new())]
-                .into_iter()
-                .for_each(|verb| drop(self.send(Command::Steer(card, verb))));
+            [
+                Steer::Release,
+                Steer::Answer("so".into()),
+                Steer::Approve(Vec::new()),
+            ]
+            .into_iter()
+            .for_each(|verb| drop(self.send(Command::Steer(card, verb))));
         }
     }
 }

@@ -10,21 +10,35 @@ use crate::world::{PERIOD, World};
 impl World<'_> {
     /// Before the model takes it in.
     pub fn check_event(&mut self, event: &Event) {
-        if let Change::ScheduleFired { planned, .. } | Change::ScheduleSkipped { planned, .. } = event.change {
+        if let Change::ScheduleFired { planned, .. } | Change::ScheduleSkipped { planned, .. } =
+            event.change
+        {
             assert!(
-                self.model.firings.last().is_none_or(|&last| planned == last + PERIOD),
+                self.model
+                    .firings
+                    .last()
+                    .is_none_or(|&last| planned == last + PERIOD),
                 "a firing was lost or repeated: {event:?}"
             );
         }
-        let Some((id, card)) = event.card.and_then(|id| Some((id, self.model.cards.get(&id)?))) else { return };
+        let Some((id, card)) = event
+            .card
+            .and_then(|id| Some((id, self.model.cards.get(&id)?)))
+        else {
+            return;
+        };
         match &event.change {
             Change::Claimed { .. } => {
                 assert!(
-                    self.model.may_start(id) && card.not_before.is_none_or(|time| time <= self.latest),
+                    self.model.may_start(id)
+                        && card.not_before.is_none_or(|time| time <= self.latest),
                     "it started too soon: {event:?}"
                 );
                 assert_eq!(event.attempt, Some(card.attempts + 1));
-                assert!(card.failures < card.fields.max_attempts.unwrap_or(3), "an attempt too many: {event:?}");
+                assert!(
+                    card.failures < card.fields.max_attempts.unwrap_or(3),
+                    "an attempt too many: {event:?}"
+                );
                 self.renewed.insert(id, self.now.awake);
             }
             Change::Completed { .. } => {
@@ -32,7 +46,11 @@ impl World<'_> {
                     card.results == 0 && event.attempt == Some(card.attempts),
                     "a second or a stale result: {event:?}"
                 );
-                let unheard = self.model.cards.values().any(|child| child.parent == Some(id) && child.is_news);
+                let unheard = self
+                    .model
+                    .cards
+                    .values()
+                    .any(|child| child.parent == Some(id) && child.is_news);
                 assert!(
                     !(unheard && card.fields.agent.is_some()),
                     "a director closed without hearing of a child: {event:?}"
@@ -40,11 +58,22 @@ impl World<'_> {
             }
             Change::Failed { retry_at, .. } if card.state == CardState::Running => {
                 let has_more = card.failures + 1 < card.fields.max_attempts.unwrap_or(3);
-                assert_eq!(*retry_at, has_more.then(|| event.time + Span::from_secs(5 << card.failures)), "{event:?}");
-                assert_eq!(event.attempt, Some(card.attempts), "a stale attempt was heard");
+                assert_eq!(
+                    *retry_at,
+                    has_more.then(|| event.time + Span::from_secs(5 << card.failures)),
+                    "{event:?}"
+                );
+                assert_eq!(
+                    event.attempt,
+                    Some(card.attempts),
+                    "a stale attempt was heard"
+                );
             }
             Change::Rescued { reason, .. } if reason.code == Code::LeaseExpired => {
-                assert!(self.now.awake >= self.renewed[&id] + LEASE.millis(), "a live lease was taken: {event:?}");
+                assert!(
+                    self.now.awake >= self.renewed[&id] + LEASE.millis(),
+                    "a live lease was taken: {event:?}"
+                );
             }
             _ => assert!(
                 event.attempt.is_none_or(|number| number == card.attempts),
@@ -57,10 +86,19 @@ impl World<'_> {
         // A rescue whose commit fails is made again at the next look.
         self.statuses();
         let statuses = self.statuses();
-        assert_eq!(statuses.len(), self.model.cards.len(), "the engine shows cards that are not on the disk");
+        assert_eq!(
+            statuses.len(),
+            self.model.cards.len(),
+            "the engine shows cards that are not on the disk"
+        );
         for status in &statuses {
             let card = &self.model.cards[&status.id];
-            let expected = (card.state, card.attempts, card.failures, self.model.is_stuck(status.id));
+            let expected = (
+                card.state,
+                card.attempts,
+                card.failures,
+                self.model.is_stuck(status.id),
+            );
             assert_eq!(
                 (status.state, status.attempts, status.failures, status.stuck),
                 expected,
@@ -77,12 +115,21 @@ impl World<'_> {
             "no reason: {status:?}"
         );
         assert!(
-            !matches!(code, Some(Code::Unclaimed | Code::NoSlot)) || self.model.may_start(status.id),
+            !matches!(code, Some(Code::Unclaimed | Code::NoSlot))
+                || self.model.may_start(status.id),
             "it is said to be ready: {status:?}"
         );
-        let mut children = self.model.cards.iter().filter(|(_, child)| child.parent == Some(status.id));
-        let has_open_child = children.any(|(id, child)| !child.state.has_ended() && !self.model.is_stuck(*id));
-        assert!(status.state != CardState::Waiting || has_open_child, "it waits for nothing: {status:?}");
+        let mut children = self
+            .model
+            .cards
+            .iter()
+            .filter(|(_, child)| child.parent == Some(status.id));
+        let has_open_child =
+            children.any(|(id, child)| !child.state.has_ended() && !self.model.is_stuck(*id));
+        assert!(
+            status.state != CardState::Waiting || has_open_child,
+            "it waits for nothing: {status:?}"
+        );
     }
 
     pub fn no_twin(&self, attempt: Attempt) {
@@ -96,13 +143,21 @@ impl World<'_> {
     }
 
     /// A delay that ran out before the clock was set back, or a rescue in between, can put a better card first.
-    pub fn the_best_card_is_claimed(&self, expected: Option<CardId>, granted: Option<Attempt>, before: usize) {
+    pub fn the_best_card_is_claimed(
+        &self,
+        expected: Option<CardId>,
+        granted: Option<Attempt>,
+        before: usize,
+    ) {
         let is_stored = |attempt: Attempt| {
-            self.model.events[before..]
-                .iter()
-                .any(|event| (event.card, event.attempt) == (Some(attempt.card), Some(attempt.number)))
+            self.model.events[before..].iter().any(|event| {
+                (event.card, event.attempt) == (Some(attempt.card), Some(attempt.number))
+            })
         };
-        assert!(granted.is_none_or(is_stored), "the acknowledged claim {granted:?} is not on the disk");
+        assert!(
+            granted.is_none_or(is_stored),
+            "the acknowledged claim {granted:?} is not on the disk"
+        );
         let rank = |id: CardId| (self.model.cards[&id].fields.priority, Reverse(id));
         assert!(
             granted.map(|attempt| rank(attempt.card)) >= expected.map(rank),
@@ -112,8 +167,11 @@ impl World<'_> {
 
     /// With the clock set back, a delay that had run out may hold again.
     pub fn rebuilt_views_equal_live_ones(&self, live: &[Status], rebuilt: &[Status]) {
-        let may_differ =
-            |id| self.model.cards[&id].not_before.is_some_and(|time| self.now.wall < time && time <= self.latest);
+        let may_differ = |id| {
+            self.model.cards[&id]
+                .not_before
+                .is_some_and(|time| self.now.wall < time && time <= self.latest)
+        };
         assert_eq!(live.len(), rebuilt.len());
         live.iter()
             .zip(rebuilt)

@@ -20,16 +20,23 @@ pub struct Worker {
 }
 
 fn done() -> Verdict {
-    Verdict::Done { summary: None, outputs: Vec::new(), verified: true }
+    Verdict::Done {
+        summary: None,
+        outputs: Vec::new(),
+        verified: true,
+    }
 }
 
 impl World<'_> {
     pub fn claim(&mut self) {
         self.statuses();
         let (due, before) = (self.model.due(self.now.wall), self.model.events.len());
-        let Ok(answer) =
-            self.send(Command::Claim { queue: DEFAULT_QUEUE.into(), tags: Vec::new(), count: 1, lease: LEASE })
-        else {
+        let Ok(answer) = self.send(Command::Claim {
+            queue: DEFAULT_QUEUE.into(),
+            tags: Vec::new(),
+            count: 1,
+            lease: LEASE,
+        }) else {
             return;
         };
         let granted = answer.into_grants().pop().map(|grant| grant.attempt);
@@ -45,8 +52,17 @@ impl World<'_> {
 
     /// As the dispatcher does: adopt, stop what is cancelled, then fill the slots.
     pub fn dispatch(&mut self) {
-        let kept: Vec<_> = self.engine.look(|state| state.kept().iter().map(|id| state.status(id)).collect()).unwrap();
-        for Status { id: card, attempts: number, state, .. } in kept {
+        let kept: Vec<_> = self
+            .engine
+            .look(|state| state.kept().iter().map(|id| state.status(id)).collect())
+            .unwrap();
+        for Status {
+            id: card,
+            attempts: number,
+            state,
+            ..
+        } in kept
+        {
             let attempt = Attempt { card, number };
             if state != CardState::Running {
                 self.workers
@@ -61,23 +77,50 @@ impl World<'_> {
                 ));
             }
         }
-        let executors = vec![Executor::Command, Executor::Flow, Executor::Agent("director".into())];
+        let executors = vec![
+            Executor::Command,
+            Executor::Flow,
+            Executor::Agent("director".into()),
+        ];
         for card in self
-            .send(Command::Offer { executors, taker: Taker::server(), within: None, count: 2 })
+            .send(Command::Offer {
+                executors,
+                taker: Taker::server(),
+                within: None,
+                count: 2,
+            })
             .map(Answer::into_cards)
             .unwrap_or_default()
         {
-            let seen = self.engine.look(move |state| state.status(card).last).unwrap();
-            let is_remote = self.model.cards[&card].fields.steps.is_empty() && self.random.u8(0..3) == 0;
-            let assignee = is_remote.then(|| Assignee { worker: "far".into(), instance: "1".into(), lease: LEASE });
-            for Grant { attempt, .. } in
-                self.send(Command::Take { card, seen, assignee }).map(Answer::into_grants).unwrap_or_default()
+            let seen = self
+                .engine
+                .look(move |state| state.status(card).last)
+                .unwrap();
+            let is_remote =
+                self.model.cards[&card].fields.steps.is_empty() && self.random.u8(0..3) == 0;
+            let assignee = is_remote.then(|| Assignee {
+                worker: "far".into(),
+                instance: "1".into(),
+                lease: LEASE,
+            });
+            for Grant { attempt, .. } in self
+                .send(Command::Take {
+                    card,
+                    seen,
+                    assignee,
+                })
+                .map(Answer::into_grants)
+                .unwrap_or_default()
             {
                 self.no_twin(attempt);
                 self.workers.push(Worker {
                     attempt,
                     is_alive: true,
-                    lives_until: if is_remote { self.now.awake + LEASE.millis() } else { u64::MAX },
+                    lives_until: if is_remote {
+                        self.now.awake + LEASE.millis()
+                    } else {
+                        u64::MAX
+                    },
                     is_kept: !is_remote,
                     verdict: None,
                 });
@@ -88,9 +131,12 @@ impl World<'_> {
     /// Mostly one that is at work; sometimes one that should have stopped long ago.
     pub fn work(&mut self) {
         let is_stale = self.random.u8(0..5) == 0;
-        let candidates: Vec<_> =
-            (0..self.workers.len()).filter(|&at| self.model.is_current(self.workers[at].attempt) != is_stale).collect();
-        let Some(at) = self.random.choice(candidates) else { return };
+        let candidates: Vec<_> = (0..self.workers.len())
+            .filter(|&at| self.model.is_current(self.workers[at].attempt) != is_stale)
+            .collect();
+        let Some(at) = self.random.choice(candidates) else {
+            return;
+        };
         let attempt = self.workers[at].attempt;
         if self.workers[at].is_kept || self.random.u8(0..4) > 0 {
             self.report(at);
@@ -110,7 +156,12 @@ impl World<'_> {
     }
 
     fn report(&mut self, at: usize) {
-        let Worker { attempt, is_kept, verdict, .. } = self.workers[at].clone();
+        let Worker {
+            attempt,
+            is_kept,
+            verdict,
+            ..
+        } = self.workers[at].clone();
         let verdict = verdict.unwrap_or_else(|| self.do_work(attempt, is_kept));
         (self.workers[at].verdict, self.workers[at].is_alive) = (Some(verdict.clone()), false);
         self.statuses();
@@ -119,12 +170,21 @@ impl World<'_> {
         let ended = self.model.events[before..].iter().any(|event| {
             event.card == Some(attempt.card)
                 && !matches!(event.change, Change::Stopped {})
-                && event.change.reason().is_none_or(|why| why.code != Code::LeaseExpired)
+                && event
+                    .change
+                    .reason()
+                    .is_none_or(|why| why.code != Code::LeaseExpired)
         });
-        assert!(was_current || !ended, "the report of {attempt:?}, which is over, changed its card");
+        assert!(
+            was_current || !ended,
+            "the report of {attempt:?}, which is over, changed its card"
+        );
         match answer {
             Ok(_) => {
-                assert!(!self.model.is_current(attempt), "the acknowledged ending of {attempt:?} is not on the disk")
+                assert!(
+                    !self.model.is_current(attempt),
+                    "the acknowledged ending of {attempt:?} is not on the disk"
+                )
             }
             Err(error) => assert!(
                 !was_current || error.kind() == ErrorKind::Unavailable,
@@ -136,13 +196,26 @@ impl World<'_> {
     fn do_work(&mut self, attempt: Attempt, is_kept: bool) -> Verdict {
         let fields = self.model.cards[&attempt.card].fields.clone();
         let children = match fields.agent {
-            Some(_) if !self.is_calm => (0..self.random.u8(0..3)).map(|_| self.random_card(true)).collect(),
+            Some(_) if !self.is_calm => (0..self.random.u8(0..3))
+                .map(|_| self.random_card(true))
+                .collect(),
             _ => fields.steps,
         };
-        if !children.is_empty() && self.send(Command::add(children, Some(attempt)).unwrap()).is_err() {
-            return Verdict::Interrupted(Reason::new(Code::Interrupted, "it could not add its children"));
+        if !children.is_empty()
+            && self
+                .send(Command::add(children, Some(attempt)).unwrap())
+                .is_err()
+        {
+            return Verdict::Interrupted(Reason::new(
+                Code::Interrupted,
+                "it could not add its children",
+            ));
         }
-        match if self.is_calm { u8::MAX } else { self.random.u8(0..12) } {
+        match if self.is_calm {
+            u8::MAX
+        } else {
+            self.random.u8(0..12)
+        } {
             0 | 1 => Verdict::Failed(Reason::new(Code::WorkerFailed, "it broke")),
             2 => Verdict::Blocked(Reason::new(Code::Question, "which?")),
             3 if is_kept => Verdict::Lost(Reason::new(Code::ProcessLost, "it was killed")),

@@ -43,7 +43,9 @@ pub fn workspace(folder: &Path) -> Workspace {
             "---\nschedule: '*/20 * * * *'\ntimezone: UTC\ncatch_up: {catch_up}\nsteps:\n  a: {{run: x}}\n  b: {{queue: default, after: a}}\n---"
         )
     };
-    let settings = format!("harness = '{HARNESS}'\nharnesses.{HARNESS}.command = ['x']\nalerts.low_disk_mib = 0");
+    let settings = format!(
+        "harness = '{HARNESS}'\nharnesses.{HARNESS}.command = ['x']\nalerts.low_disk_mib = 0"
+    );
     for (path, text) in [
         ("relevo.toml", settings),
         ("agents/director.md", "---\n---\n".to_owned()),
@@ -59,9 +61,18 @@ pub fn workspace(folder: &Path) -> Workspace {
 
 impl<'a> World<'a> {
     pub fn new(workspace: &'a Workspace, seed: u64) -> Self {
-        let (disk, now) = (Arc::new(Disk::default()), Now { wall: Time::from_millis(1_800_000_000_000), awake: 0 });
+        let (disk, now) = (
+            Arc::new(Disk::default()),
+            Now {
+                wall: Time::from_millis(1_800_000_000_000),
+                awake: 0,
+            },
+        );
         now.simulate();
-        let (engine, flow) = (Engine::simulated(disk.clone()).unwrap(), ["all", "latest"][seed as usize % 2]);
+        let (engine, flow) = (
+            Engine::simulated(disk.clone()).unwrap(),
+            ["all", "latest"][seed as usize % 2],
+        );
         let (model, workers, renewed) = Default::default();
         let mut world = Self {
             workspace,
@@ -81,7 +92,12 @@ impl<'a> World<'a> {
         world
             .send(
                 Command::trigger(
-                    Change::FlowNoticed { flow: flow.to_owned(), schedule, watch: None, files: Vec::new() },
+                    Change::FlowNoticed {
+                        flow: flow.to_owned(),
+                        schedule,
+                        watch: None,
+                        files: Vec::new(),
+                    },
                     None,
                 )
                 .unwrap(),
@@ -100,13 +116,25 @@ impl<'a> World<'a> {
             78..88 => self.pass(),
             88..91 => self.run_services(),
             91..95 => {
-                *self.disk.fault.lock().unwrap() = self.random.choice([Fault::NothingStored, Fault::StoredUnseen])
+                *self.disk.fault.lock().unwrap() = self
+                    .random
+                    .choice([Fault::NothingStored, Fault::StoredUnseen])
             }
             95..97 => self.crash(),
             97 => self.stall(),
             _ => {
-                let (jump, forward) = (Span::from_secs(self.random.u64(0..7200)), self.random.bool());
-                self.set_clock(if forward { self.now.wall + jump } else { self.now.wall - jump }, self.now.awake);
+                let (jump, forward) = (
+                    Span::from_secs(self.random.u64(0..7200)),
+                    self.random.bool(),
+                );
+                self.set_clock(
+                    if forward {
+                        self.now.wall + jump
+                    } else {
+                        self.now.wall - jump
+                    },
+                    self.now.awake,
+                );
             }
         }
         self.check_board();
@@ -117,8 +145,14 @@ impl<'a> World<'a> {
         (self.is_calm, *self.disk.fault.lock().unwrap()) = (true, None);
         self.set_clock(self.latest, self.now.awake);
         self.run_services();
-        let (last, first_due) = (self.model.firings.last(), self.model.events[0].time + PERIOD);
-        assert!(last.map_or(first_due, |&last| last + PERIOD) > self.latest, "the schedule has stopped after {last:?}");
+        let (last, first_due) = (
+            self.model.firings.last(),
+            self.model.events[0].time + PERIOD,
+        );
+        assert!(
+            last.map_or(first_due, |&last| last + PERIOD) > self.latest,
+            "the schedule has stopped after {last:?}"
+        );
         for _ in 0..MOST_ROUNDS_TO_SETTLE {
             self.unblock_everything();
             self.dispatch();
@@ -126,29 +160,35 @@ impl<'a> World<'a> {
             self.finish_all_work();
             self.pass();
             self.check_board();
-            if self
-                .model
-                .cards
-                .iter()
-                .all(|(id, card)| (card.state.has_ended() && !card.kept) || self.model.is_stuck(*id))
-            {
+            if self.model.cards.iter().all(|(id, card)| {
+                (card.state.has_ended() && !card.kept) || self.model.is_stuck(*id)
+            }) {
                 return self.crash();
             }
         }
         panic!(
             "no progress: {:#?}",
-            self.statuses().into_iter().filter(|card| !card.state.has_ended()).collect::<Vec<_>>()
+            self.statuses()
+                .into_iter()
+                .filter(|card| !card.state.has_ended())
+                .collect::<Vec<_>>()
         );
     }
 
     /// As a client does it: a request whose answer is lost is sent again under the same id, or given up.
     pub fn send(&mut self, command: Command) -> Result<Answer> {
         self.requests += 1;
-        let request = Request { actor: Actor::user("sim"), id: Some(self.requests.to_string()), command };
+        let request = Request {
+            actor: Actor::user("sim"),
+            id: Some(self.requests.to_string()),
+            command,
+        };
         loop {
             let answer = self.engine.submit(request.clone());
             self.read_log();
-            if !answer.as_ref().is_err_and(|error| error.kind() == relevo_core::ErrorKind::Unavailable)
+            if !answer
+                .as_ref()
+                .is_err_and(|error| error.kind() == relevo_core::ErrorKind::Unavailable)
                 || self.random.bool()
             {
                 return answer;
@@ -163,7 +203,9 @@ impl<'a> World<'a> {
             events.push(event);
             ControlFlow::Continue(())
         };
-        Log::over(self.disk.stored.clone()).scan(self.model.events.len() as Seq, collect).unwrap();
+        Log::over(self.disk.stored.clone())
+            .scan(self.model.events.len() as Seq, collect)
+            .unwrap();
         for event in events {
             self.check_event(&event);
             self.model.apply(&event);
@@ -174,7 +216,14 @@ impl<'a> World<'a> {
     }
 
     pub fn statuses(&mut self) -> Vec<Status> {
-        let statuses = self.engine.look(|state| (1..=state.card_count()).map(|id| state.status(id)).collect()).unwrap();
+        let statuses = self
+            .engine
+            .look(|state| {
+                (1..=state.card_count())
+                    .map(|id| state.status(id))
+                    .collect()
+            })
+            .unwrap();
         self.read_log();
         statuses
     }
@@ -187,7 +236,10 @@ impl<'a> World<'a> {
     /// The wall clock runs fast, so that schedules fire and delays end within a short run.
     fn pass(&mut self) {
         let millis = self.random.u64(200..1000);
-        self.set_clock(self.now.wall + Span::from_millis(millis * 120), self.now.awake + millis);
+        self.set_clock(
+            self.now.wall + Span::from_millis(millis * 120),
+            self.now.awake + millis,
+        );
         self.statuses();
     }
 
@@ -198,7 +250,9 @@ impl<'a> World<'a> {
     }
 
     fn renew_all(&mut self) {
-        self.renewed.values_mut().for_each(|time| *time = self.now.awake);
+        self.renewed
+            .values_mut()
+            .for_each(|time| *time = self.now.awake);
     }
 
     /// The engine loses all but its disk. Keepers and outside workers live on.
@@ -212,7 +266,9 @@ impl<'a> World<'a> {
 
     fn run_services(&mut self) {
         if self.is_calm || self.random.bool() {
-            let _ = self.send(Command::Announce(Change::HarnessUp { harness: HARNESS.to_owned() }));
+            let _ = self.send(Command::Announce(Change::HarnessUp {
+                harness: HARNESS.to_owned(),
+            }));
         }
         // A pass that meets a failing disk is simply repeated later.
         let _ = scheduler::pass(

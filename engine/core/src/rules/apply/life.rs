@@ -8,22 +8,38 @@ impl State {
     pub(super) fn apply_to_card(&mut self, id: CardId, event: &Event) {
         match &event.change {
             Change::Edited { fields } => self.edit(id, event.seq, fields),
-            Change::Claimed { lease, worker, instance } => {
+            Change::Claimed {
+                lease,
+                worker,
+                instance,
+            } => {
                 if let Some(holder) = worker.clone().zip(instance.clone()) {
                     self.root.workers.holding.insert(id, holder);
                 }
                 self.claimed(id, *lease);
             }
-            Change::Reported { intent } => self.cards[id].extra_mut().intent = intent.clone().map(Box::new),
+            Change::Reported { intent } => {
+                self.cards[id].extra_mut().intent = intent.clone().map(Box::new)
+            }
             Change::Completed { outcome, .. } => {
                 let skipped = *outcome == Outcome::Skipped;
                 self.cards[id].set(Flag::Skipped, skipped);
                 self.note_completion(id, event.time);
-                self.enter(id, Done, if skipped { Ending::Skipped } else { Ending::Well }, None);
+                self.enter(
+                    id,
+                    Done,
+                    if skipped {
+                        Ending::Skipped
+                    } else {
+                        Ending::Well
+                    },
+                    None,
+                );
             }
             Change::Submitted { summary, outputs } => {
                 self.enter(id, Waiting, Ending::Well, None);
-                self.cards[id].extra_mut().submitted = Some(Box::new((summary.clone(), outputs.clone())));
+                self.cards[id].extra_mut().submitted =
+                    Some(Box::new((summary.clone(), outputs.clone())));
             }
             Change::Rescued { reason, free } => self.rescued(id, reason, *free),
             Change::Failed { reason, retry_at } => self.failed(id, reason, *retry_at),
@@ -32,10 +48,15 @@ impl State {
                 self.cards[id].extra_mut().interruptions = 0;
                 self.enter(id, Pending, Ending::None, None);
             }
-            Change::Waiting { summary, outputs, .. } => {
+            Change::Waiting {
+                summary, outputs, ..
+            } => {
                 self.delegated(id);
                 let record = &mut self.cards[id];
-                record.set(Flag::Verifies, record.has(Flag::Verifies) || !outputs.is_empty());
+                record.set(
+                    Flag::Verifies,
+                    record.has(Flag::Verifies) || !outputs.is_empty(),
+                );
                 record.extra_mut().summary = summary.clone();
             }
             Change::Woken { closing, .. } => {
@@ -67,7 +88,9 @@ impl State {
                 self.enter(id, Pending, Ending::Well, None);
                 self.hand_to(id, agent);
             }
-            Change::Measured { branch: Some(_), .. } => self.cards[id].set(Flag::HasBranch, true),
+            Change::Measured {
+                branch: Some(_), ..
+            } => self.cards[id].set(Flag::HasBranch, true),
             Change::Held {} => self.set_hold(id, true),
             Change::Released {} => self.set_hold(id, false),
             _ => {}
@@ -120,7 +143,9 @@ impl State {
             self.let_go(id);
         }
         let record = &mut self.cards[id];
-        let Some(extra) = &mut record.extra else { return };
+        let Some(extra) = &mut record.extra else {
+            return;
+        };
         extra.intent = None;
         if record.ending != Ending::None {
             extra.interruptions = 0;
@@ -152,9 +177,22 @@ impl State {
         let record = &mut self.cards[id];
         // A pending card fails only straight after the rescue that used up its attempts, which has been counted.
         record.failures += u16::from(record.state != Pending);
-        self.enter(id, if retry_at.is_some() { Pending } else { Failed }, Ending::Failed, Some(reason));
+        self.enter(
+            id,
+            if retry_at.is_some() { Pending } else { Failed },
+            Ending::Failed,
+            Some(reason),
+        );
         match retry_at {
-            Some(due) => self.delay(id, Some(self.cards[id].extra().not_before.map_or(due, |at| at.max(due)))),
+            Some(due) => self.delay(
+                id,
+                Some(
+                    self.cards[id]
+                        .extra()
+                        .not_before
+                        .map_or(due, |at| at.max(due)),
+                ),
+            ),
             None => self.note_failure(id, reason.code),
         }
     }
@@ -165,7 +203,10 @@ impl State {
             self.root.missing.insert(id);
         }
         let record = &mut self.cards[id];
-        if let Some(parent) = record.parent().filter(|_| !record.has(Flag::BlockTold) && reason.code != Code::Held) {
+        if let Some(parent) = record
+            .parent()
+            .filter(|_| !record.has(Flag::BlockTold) && reason.code != Code::Held)
+        {
             record.set(Flag::BlockTold, true);
             self.cards[parent].set(Flag::ChildBlocked, true);
             self.tell_parent(parent, id);
@@ -185,23 +226,39 @@ impl State {
         self.forget_failure(id);
         // Done work that is to be done again starts with no children, so that their keys make new ones.
         if self.state_of(id) == Done && !waits {
-            self.children(id).to_vec().into_iter().rev().for_each(|child| self.disown(child));
+            self.children(id)
+                .to_vec()
+                .into_iter()
+                .rev()
+                .for_each(|child| self.disown(child));
         }
         let record = &mut self.cards[id];
         (record.failures, record.ending) = (0, Ending::None);
-        for flag in [Flag::Skipped, Flag::Outdated, Flag::Closing, Flag::BlockTold] {
+        for flag in [
+            Flag::Skipped,
+            Flag::Outdated,
+            Flag::Closing,
+            Flag::BlockTold,
+        ] {
             record.set(flag, false);
         }
         record.set(Flag::Delegated, waits);
         if let Some(extra) = &mut record.extra {
             (extra.wakes, extra.interruptions, extra.handoffs) = (0, 0, 0);
         }
-        self.enter(id, if waits { Waiting } else { Pending }, Ending::None, None);
+        self.enter(
+            id,
+            if waits { Waiting } else { Pending },
+            Ending::None,
+            None,
+        );
     }
 
     fn set_hold(&mut self, id: CardId, held: bool) {
         self.cards[id].set(Flag::Held, held);
         self.unsettled.push(id);
-        self.family(id).into_iter().for_each(|card| self.refresh(card));
+        self.family(id)
+            .into_iter()
+            .for_each(|card| self.refresh(card));
     }
 }

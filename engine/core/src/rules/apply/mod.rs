@@ -29,7 +29,13 @@ impl State {
         }
     }
 
-    pub(crate) fn apply_creation(&mut self, event: Header, id: CardId, fields: &CardSpec, parent: Option<CardId>) {
+    pub(crate) fn apply_creation(
+        &mut self,
+        event: Header,
+        id: CardId,
+        fields: &CardSpec,
+        parent: Option<CardId>,
+    ) {
         self.count(event);
         self.create(id, event.seq, fields, parent);
         self.refresh(id);
@@ -46,9 +52,14 @@ impl State {
 
     fn count_spending(&mut self, id: CardId, event: &Event) {
         let (usd, attempts) = match &event.change {
-            Change::Claimed { lease: None, .. } | Change::Claimed { worker: Some(_), .. } => (0.0, 1),
+            Change::Claimed { lease: None, .. }
+            | Change::Claimed {
+                worker: Some(_), ..
+            } => (0.0, 1),
             Change::Rescued { reason, .. } if reason.code == Code::HarnessDown => (0.0, -1),
-            Change::Measured { usage: Some(usage), .. } => (usage.usd.unwrap_or_default(), 0),
+            Change::Measured {
+                usage: Some(usage), ..
+            } => (usage.usd.unwrap_or_default(), 0),
             _ => return,
         };
         if let Executor::Agent(agent) = self.lane_of(id).executor.clone() {
@@ -59,7 +70,10 @@ impl State {
 
     /// Applies a stored event. What followed from it is in the log already.
     pub(crate) fn replay(&mut self, event: &Event) {
-        self.advance(crate::system::Now { wall: event.time, ..self.now });
+        self.advance(crate::system::Now {
+            wall: event.time,
+            ..self.now
+        });
         self.apply(event);
         self.unsettled.clear();
     }

@@ -39,7 +39,11 @@ pub struct Group {
 
 impl Group {
     pub fn led_by(id: u32) -> Self {
-        Self { id, session: std::process::id(), started: system::start_time(id) }
+        Self {
+            id,
+            session: std::process::id(),
+            started: system::start_time(id),
+        }
     }
 }
 
@@ -56,7 +60,10 @@ pub fn become_keeper() {
 /// Collects every child that has ended. Returns the status of `wanted`, if it is among them.
 pub fn reap(wanted: u32) -> Option<ExitStatus> {
     let ended = std::iter::from_fn(|| rustix::process::wait(WaitOptions::NOHANG).ok().flatten());
-    ended.filter(|(id, _)| Some(*id) == pid(wanted)).last().map(|(_, status)| ExitStatus::from_raw(status.as_raw()))
+    ended
+        .filter(|(id, _)| Some(*id) == pid(wanted))
+        .last()
+        .map(|(_, status)| ExitStatus::from_raw(status.as_raw()))
 }
 
 /// Ends what is left of the step that this keeper started. `meanwhile` keeps its output flowing.
@@ -66,9 +73,11 @@ pub fn end_descendants(group: u32, mut meanwhile: impl FnMut()) {
         meanwhile();
         reap(group);
         let has_children = rustix::process::wait(WaitOptions::NOHANG).is_ok();
-        let has_group = pid(group).is_some_and(|group| rustix::process::test_kill_process_group(group).is_ok());
-        let is_ours =
-            |process: &Process| process.parent == keeper || (process.group, process.session) == (group, keeper);
+        let has_group =
+            pid(group).is_some_and(|group| rustix::process::test_kill_process_group(group).is_ok());
+        let is_ours = |process: &Process| {
+            process.parent == keeper || (process.group, process.session) == (group, keeper)
+        };
         (has_children || has_group).then(|| with_descendants(is_ours))
     });
     reap(group);
@@ -77,22 +86,32 @@ pub fn end_descendants(group: u32, mut meanwhile: impl FnMut()) {
 /// Ends what is left of a step whose keeper was killed.
 pub fn end_orphans(folder: &AttemptFolder, group: Option<&Group>) {
     let marker = format!("{MARKER}={}", folder.path().display());
-    let group = group.filter(|group| system::start_time(group.id).is_none_or(|now| Some(now) == group.started));
+    let group = group
+        .filter(|group| system::start_time(group.id).is_none_or(|now| Some(now) == group.started));
     end(|| {
         let marked = system::with_variable(&marker);
         let in_group = |process: &Process| {
             group.is_some_and(|group| (process.group, process.session) == (group.id, group.session))
         };
-        Some(with_descendants(|process| in_group(process) || marked.contains(&process.id)))
+        Some(with_descendants(|process| {
+            in_group(process) || marked.contains(&process.id)
+        }))
     });
 }
 
 fn with_descendants(chosen: impl Fn(&Process) -> bool) -> HashSet<u32> {
     let all = system::processes();
-    let mut ids: HashSet<_> = all.iter().filter(|process| chosen(process)).map(|process| process.id).collect();
+    let mut ids: HashSet<_> = all
+        .iter()
+        .filter(|process| chosen(process))
+        .map(|process| process.id)
+        .collect();
     loop {
-        let next: Vec<_> =
-            all.iter().filter(|p| ids.contains(&p.parent) && !ids.contains(&p.id)).map(|p| p.id).collect();
+        let next: Vec<_> = all
+            .iter()
+            .filter(|p| ids.contains(&p.parent) && !ids.contains(&p.id))
+            .map(|p| p.id)
+            .collect();
         if next.is_empty() {
             ids.remove(&std::process::id());
             return ids;
@@ -109,7 +128,9 @@ fn end(mut scan: impl FnMut() -> Option<HashSet<u32>>) {
         let mut any = false;
         for (id, process) in found.into_iter().filter_map(|id| Some((id, pid(id)?))) {
             let sent = match () {
-                () if awake_ms() >= deadline => rustix::process::kill_process(process, Signal::KILL),
+                () if awake_ms() >= deadline => {
+                    rustix::process::kill_process(process, Signal::KILL)
+                }
                 () if warned.insert(id) => rustix::process::kill_process(process, Signal::TERM),
                 () => rustix::process::test_kill_process(process),
             };
