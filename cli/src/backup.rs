@@ -5,7 +5,7 @@ use std::io::{BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use relevo_core::internal::{BlobStore, Blobs, Folder};
+use relevo_core::internal::{BlobStore, Blobs, Folder, SyncScope, sync, sync_path};
 use relevo_core::{Error, ErrorKind, Head, Result, Seq};
 use relevo_definitions::rewrite::move_file;
 use relevo_definitions::workspace::Workspace;
@@ -93,9 +93,9 @@ pub fn write(
         logs.try_for_each(|path| append(&mut tar, store, &path))?;
         append(&mut tar, scratch.path(), &scratch.path().join(END))?;
         tar.into_inner()?.flush()?;
-        draft.as_file().sync_all()?;
+        sync(draft.as_file(), SyncScope::All)?;
         draft.persist(file)?;
-        File::open(folder)?.sync_all()
+        sync_path(folder)
     };
     pack()
         .map(|()| manifest)
@@ -229,6 +229,6 @@ fn swap_in(folder: &Folder, store: &Path, unpacked: &Path, aside: &Path) -> io::
             move_file(&from.join("attempts"), &to.join("attempts"))?;
         }
     }
-    File::open(unpacked.join(LOG))?.sync_all()?;
+    sync_path(&unpacked.join(LOG))?;
     folder.replace_log(unpacked, aside)
 }

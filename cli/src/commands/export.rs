@@ -3,6 +3,7 @@ use std::io;
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
+use relevo_core::internal::{SyncScope, sync};
 use relevo_core::{Error, ErrorKind, Result, Seq};
 use relevo_definitions::workspace::OWN_FOLDER;
 use relevo_projections::Board;
@@ -135,9 +136,7 @@ fn to_file(path: &Path, write: impl FnOnce(&File) -> Result<u64>) -> Result<u64>
         .at("--to")
     })?;
     let rows = write(draft.as_file())?;
-    draft
-        .as_file()
-        .sync_all()
+    sync(draft.as_file(), SyncScope::All)
         .and_then(|()| Ok(draft.persist(path)?))
         .map_err(cannot_write)?;
     Ok(rows)

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use relevo_core::internal::{SyncScope, sync, sync_path};
 use relevo_core::{Actor, Error, Result, Span, Time};
 use relevo_definitions::names::unknown;
 use relevo_definitions::stamp::Stamp;
@@ -83,9 +83,9 @@ fn write_private(path: &Path, content: &str) -> Result<()> {
             .tempfile_in(path.parent().unwrap_or(path))?;
         draft
             .write_all(content.as_bytes())
-            .and_then(|()| draft.as_file().sync_all())?;
+            .and_then(|()| sync(draft.as_file(), SyncScope::All))?;
         draft.persist(path)?;
-        File::open(path.parent().unwrap_or(path))?.sync_all()
+        sync_path(path.parent().unwrap_or(path))
     };
     write().map_err(|error| Error::io("write", path, error))
 }

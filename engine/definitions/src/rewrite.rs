@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::{fs, io};
 
+use relevo_core::internal::{SyncScope, create_folder_durably, sync};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 const MOST_TRIES: usize = 100;
@@ -18,7 +19,7 @@ pub fn rewrite(
     // Through a link to where it really is.
     let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().unwrap_or(path);
-    relevo_core::internal::create_folder_durably(folder)?;
+    create_folder_durably(folder)?;
     // Relevo's own writers take turns.
     let turn = File::open(folder)?;
     let _ = turn.lock();
@@ -33,7 +34,7 @@ pub fn rewrite(
             .permissions(mode_of(path))
             .tempfile_in(folder)?;
         draft.write_all(&new)?;
-        draft.as_file().sync_data()?;
+        sync(draft.as_file(), SyncScope::Data)?;
         let now = read(path)?;
         if now != expected {
             (expected, theirs) = (now, None);
@@ -47,15 +48,14 @@ pub fn rewrite(
         } else if renameat_with(CWD, draft.path(), CWD, path, RenameFlags::EXCHANGE).is_err() {
             // Not every file system can swap two names.
             draft.persist(path)?;
-        } else if let Some(saved) = turn
-            .sync_all()
+        } else if let Some(saved) = sync(&turn, SyncScope::All)
             .and_then(|()| read(draft.path()))?
             .filter(|saved| Some(saved) != expected.as_ref())
         {
             (expected, theirs) = (Some(new), Some(saved));
             continue;
         }
-        return turn.sync_all().map(|()| true);
+        return sync(&turn, SyncScope::All).map(|()| true);
     }
     Err(io::Error::other("it keeps changing"))
 }

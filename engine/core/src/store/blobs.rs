@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::SystemTime;
 
+use super::{SyncScope, create_folder_durably, sync, sync_path};
+
 pub trait BlobStore: Send + Sync {
     /// Returns its hash once the content is durable, so that an event may name it.
     fn put(&self, content: &[u8]) -> io::Result<String>;
@@ -27,19 +29,6 @@ pub struct Blobs {
     folder: PathBuf,
     /// Held to erase, so that content is never found present and then erased as unused.
     erasing: Arc<RwLock<()>>,
-}
-
-/// With every folder above it that is missing.
-pub fn create_folder_durably(folder: &Path) -> io::Result<()> {
-    let missing: Vec<_> = folder
-        .ancestors()
-        .take_while(|folder| !folder.exists())
-        .collect();
-    fs::create_dir_all(folder)?;
-    missing
-        .into_iter()
-        .filter_map(Path::parent)
-        .try_for_each(|above| File::open(above)?.sync_all())
 }
 
 impl Blobs {
@@ -70,9 +59,9 @@ impl BlobStore for Blobs {
             create_folder_durably(folder)?;
             let mut draft = tempfile::NamedTempFile::new_in(folder)?;
             draft.write_all(content)?;
-            draft.as_file().sync_data()?;
+            sync(draft.as_file(), SyncScope::Data)?;
             draft.persist(&path)?;
-            File::open(folder)?.sync_all()?;
+            sync_path(folder)?;
         }
         Ok(hash.to_string())
     }

@@ -4,12 +4,14 @@
 //! every other row is asked for by number, with the checksum that the root, or a row under it, has for it.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bincode::{Decode, Encode};
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
+use super::backend::LogFile;
 use super::background::Background;
 use super::codec;
 use super::guard::guarded_cache;
@@ -64,9 +66,16 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Cache {
     pub fn open(path: &Path) -> Result<Self> {
         let database = guarded_cache(Some(path.into()), || {
+            let file = File::options()
+                .read(true)
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .open(path)?;
+            // redb's own backend would sync in a way that network shares refuse.
             Ok(Database::builder()
                 .set_cache_size(CACHE_BYTES)
-                .create(path)?)
+                .create_with_backend(LogFile::new(file))?)
         })?;
         let file = CacheFile {
             path: path.into(),

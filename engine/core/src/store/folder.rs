@@ -13,7 +13,7 @@ use super::head_note::HeadNote;
 use super::journal::JOURNAL_BYTES;
 use super::place::Place;
 use super::redb_log::RedbLog;
-use super::{EventLog, Journaled, Log, codec};
+use super::{EventLog, Journaled, Log, SyncScope, codec, sync, sync_path};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::CardId;
 use crate::system::boot_id;
@@ -80,7 +80,7 @@ impl Folder {
         let _ = fs::remove_file(&draft);
         RedbLog::create(&draft, board)?;
         fs::rename(&draft, self.path.join(EVENTS))
-            .and_then(|()| File::open(&self.path)?.sync_all())
+            .and_then(|()| sync_path(&self.path))
             .map_err(|error| Error::io("create the store in", &self.path, error))?;
         self.watch(Arc::new(RedbLog::open(self.path.join(EVENTS))?))
     }
@@ -96,7 +96,7 @@ impl Folder {
             fs::rename(self.path.join(name), aside.join(name))?;
         }
         fs::rename(from.join(EVENTS), self.path.join(EVENTS))?;
-        File::open(&self.path)?.sync_all()
+        sync_path(&self.path)
     }
 
     /// Once the board lives elsewhere. The note of its head stays, since it is the same board.
@@ -108,7 +108,7 @@ impl Folder {
         {
             fs::rename(self.path.join(name), aside.join(name))?;
         }
-        File::open(&self.path)?.sync_all()
+        sync_path(&self.path)
     }
 
     pub fn open_log(&self) -> Result<Log> {
@@ -126,9 +126,7 @@ impl Folder {
         let (log, journal) = (RedbLog::open(path.to_owned())?, self.path.join(JOURNAL));
         let (is_new, file) = (!journal.exists(), open_for_writing(&journal)?);
         if is_new {
-            File::open(&self.path)
-                .and_then(|folder| folder.sync_all())
-                .map_err(|error| Error::io("sync", &self.path, error))?;
+            sync_path(&self.path).map_err(|error| Error::io("sync", &self.path, error))?;
         }
         self.watch(Arc::new(
             Journaled::open(log, LogFile::new(file), JOURNAL_BYTES)?.at(Place::of(journal)?),
@@ -179,8 +177,9 @@ impl Folder {
         let write = || -> std::io::Result<()> {
             let mut draft = tempfile::NamedTempFile::new_in(&self.path)?;
             draft.write_all(&key)?;
-            draft.persist(&path)?.sync_all()?;
-            File::open(&self.path)?.sync_all()
+            sync(draft.as_file(), SyncScope::All)?;
+            draft.persist(&path)?;
+            sync_path(&self.path)
         };
         write().map_err(|error| Error::io("write", &path, error))
     }

@@ -16,8 +16,9 @@ mod memory;
 mod place;
 mod redb_log;
 mod salvage;
+mod sync;
 
-pub use blobs::{BlobStore, Blobs, create_folder_durably};
+pub use blobs::{BlobStore, Blobs};
 pub use cache::{Cache, Checksum, Snapshot};
 pub use folder::Folder;
 pub use frame::{Entry, FrameBuilder, Head};
@@ -27,3 +28,4 @@ pub use log::{EventLog, Frames, Log};
 pub use memory::MemoryLog;
 pub use redb_log::RedbLog;
 pub use salvage::Salvage;
+pub use sync::{SyncScope, create_folder_durably, sync, sync_path};

@@ -33,7 +33,8 @@ pub struct RedbLog {
 
 impl RedbLog {
     pub(super) fn create(path: &Path, board: Uuid) -> Result<()> {
-        fill_new(guarded(|| Ok(Database::create(path)?))?, board)
+        let file = File::create_new(path).map_err(|error| Error::io("create", path, error))?;
+        Self::create_on(LogFile::new(file), board)
     }
 
     pub fn create_on(backend: impl StorageBackend, board: Uuid) -> Result<()> {

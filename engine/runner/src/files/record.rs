@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use relevo_core::internal::{FileRecord, Found};
+use relevo_core::internal::{FileRecord, Found, sync_path};
 
 use super::{Baseline, Place};
 use crate::{Board, Redactor};
@@ -139,20 +139,14 @@ impl Recorder<'_> {
     }
 }
 
-/// `completed` must not outlive the file that it names. Some network and synced folders cannot sync at all.
+/// `completed` must not outlive the file that it names.
 fn sync(file: &Path) -> io::Result<()> {
-    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
-    [file]
-        .into_iter()
-        .chain(file.parent())
-        .try_for_each(
-            |path| match File::open(path).and_then(|open| open.sync_all()) {
-                Err(error)
-                    if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) =>
-                {
-                    Ok(())
-                }
-                result => result,
-            },
-        )
+    for path in [file].into_iter().chain(file.parent()) {
+        match sync_path(path) {
+            // A folder can let us reach its files without letting us open it.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+            synced => synced?,
+        }
+    }
+    Ok(())
 }

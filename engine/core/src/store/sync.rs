@@ -1,0 +1,65 @@
+//! Every sync that Relevo makes.
+//!
+//! The standard library asks macOS for `F_FULLFSYNC`, which network shares refuse although they honour a plain `fsync`.
+//! Some file systems refuse that too, most often for a folder, and then nothing more can be asked of them. A refusal is
+//! told from a failure by its number, because macOS's `ENOTSUP` has no `ErrorKind`. A sync that fails is never tried
+//! again: the second try can succeed although the data is gone.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+
+use rustix::io::{Errno, retry_on_intr};
+
+const REFUSALS: [Errno; 5] = [
+    Errno::NOTSUP,
+    Errno::OPNOTSUPP,
+    Errno::NOTTY,
+    Errno::INVAL,
+    Errno::NOSYS,
+];
+
+/// How much of a file must reach the disk.
+#[derive(Clone, Copy, Debug)]
+pub enum SyncScope {
+    /// Its content and length, which costs less.
+    Data,
+    /// Its mode and times too; for a folder, the names in it.
+    All,
+}
+
+/// Puts an open file or folder on the disk, as firmly as its file system allows.
+pub fn sync(file: &File, scope: SyncScope) -> io::Result<()> {
+    let strongest = match scope {
+        SyncScope::Data => file.sync_data(),
+        SyncScope::All => file.sync_all(),
+    };
+    if !is_refusal(&strongest) {
+        return strongest;
+    }
+    let plain = retry_on_intr(|| rustix::fs::fsync(file)).map_err(io::Error::from);
+    if is_refusal(&plain) { Ok(()) } else { plain }
+}
+
+/// Opens a file or folder and syncs all of it.
+pub fn sync_path(path: &Path) -> io::Result<()> {
+    sync(&File::open(path)?, SyncScope::All)
+}
+
+/// Creates a folder and every missing one above it, so that they survive a loss of power.
+pub fn create_folder_durably(folder: &Path) -> io::Result<()> {
+    let missing: Vec<_> = folder
+        .ancestors()
+        .take_while(|folder| !folder.exists())
+        .collect();
+    fs::create_dir_all(folder)?;
+    missing
+        .into_iter()
+        .filter_map(Path::parent)
+        .try_for_each(sync_path)
+}
+
+fn is_refusal(result: &io::Result<()>) -> bool {
+    let errno = result.as_ref().err().and_then(Errno::from_io_error);
+    errno.is_some_and(|errno| REFUSALS.contains(&errno))
+}
