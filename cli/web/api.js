@@ -1,47 +1,124 @@
-// Calls to the server. The token is in this origin's storage and not in a cookie, which other local ports would get too.
+// Calls to the server, and the session that they are made in.
+//
+// Every call carries the token and exchanges JSON. An answer with an error status is
+// thrown as a `Refusal`; any other error means that the server gave no usable answer.
 
-const KEY = 'relevo-token';
+const TOKEN_KEY = "relevo-token";
+const DEFAULT_TIMEOUT_SECONDS = 120;
 
+/** What this browser knows about its connection to the server. */
 export const session = {
-  /** @type {{actor: string, role: string, workspace: string} | null} */
-  who: null,
+  /**
+   * Whom the token stands for, once the server has said so.
+   * @type {Identity | null}
+   */
+  identity: null,
+
+  /** The number of the last event that the board has heard of. */
   seq: 0,
-  /** How far the server's clock is ahead. */
-  skew: 0,
-  get token() { return localStorage.getItem(KEY); },
+
+  /** How far the server's clock is ahead of the browser's. */
+  clockSkewMillis: 0,
+
+  /**
+   * Kept in this origin's storage, because a cookie would reach other local ports too.
+   * @returns {string | null}
+   */
+  get token() {
+    return localStorage.getItem(TOKEN_KEY);
+  },
+
   set token(token) {
-    if (token) localStorage.setItem(KEY, token); else localStorage.removeItem(KEY);
-    this.who = null;
+    if (token) {
+      localStorage.setItem(TOKEN_KEY, token);
+    } else {
+      localStorage.removeItem(TOKEN_KEY);
+    }
+    this.identity = null;
   },
 };
 
+/** A request that was turned down, with a message that is meant for the user. */
 export class Refusal extends Error {
-  /** @param {number} status @param {Problem} problem */
-  constructor(status, problem) {
-    super(problem.place ? `${problem.place}: ${problem.message}` : problem.message);
+  /**
+   * @param {number} status The HTTP status.
+   * @param {Problem} problem
+   */
+  constructor(status, { place, message, hint }) {
+    super(place ? `${place}: ${message}` : message);
     this.status = status;
-    this.hint = problem.hint;
+    this.hint = hint;
   }
 }
 
-/** @param {Query} query */
-export function search(query) {
-  const given = Object.entries(query).filter(([, value]) => value != null && value !== '');
-  return given.length ? `?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}` : '';
+/**
+ * Writes `?name=value&…` for the values that are set, or nothing if none is.
+ * @param {Query} query
+ * @returns {string}
+ */
+export function queryString(query) {
+  const parameters = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) {
+    if (value != null && value !== "") {
+      parameters.append(name, String(value));
+    }
+  }
+  const text = parameters.toString();
+  return text ? `?${text}` : "";
 }
 
-/** @param {string} method @param {string} path @param {object} [body] @param {number} patience in seconds */
-export async function call(method, path, body, patience = 120) {
-  const headers = { authorization: `Bearer ${session.token}`, 'content-type': 'application/json' };
-  const response = await fetch(`/v1/${path}`, { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(patience * 1000) });
+/**
+ * Makes one request, and signs the browser out if the server no longer knows its token.
+ * @param {string} method
+ * @param {string} path What follows `/v1/`.
+ * @param {{body?: object, timeoutSeconds?: number}} [options]
+ * @returns {Promise<any>} The answer's JSON.
+ */
+export async function call(method, path, options = {}) {
+  const { body, timeoutSeconds = DEFAULT_TIMEOUT_SECONDS } = options;
+  const response = await fetch(`/v1/${path}`, {
+    method,
+    headers: {
+      authorization: `Bearer ${session.token}`,
+      "content-type": "application/json",
+    },
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(timeoutSeconds * 1000),
+  });
   const answer = await response.json();
-  if (response.status === 401) session.token = null;
-  if (!response.ok) throw new Refusal(response.status, answer.error);
+  if (response.status === 401) {
+    session.token = null;
+  }
+  if (!response.ok) {
+    throw new Refusal(response.status, answer.error);
+  }
   return answer;
 }
 
-/** @param {string} path @param {Query} query */
-export const get = (path, query = {}) => call('GET', path + search(query));
-/** @param {string} path @param {object} body */
-export const post = (path, body = {}) => call('POST', path, body);
-export const maySteer = () => session.who?.role === 'owner';
+/**
+ * Reads from the server.
+ * @param {string} path
+ * @param {Query} [query]
+ * @returns {Promise<any>}
+ */
+export function get(path, query = {}) {
+  return call("GET", path + queryString(query));
+}
+
+/**
+ * Asks the server for a change.
+ * @param {string} path
+ * @param {object} [body]
+ * @returns {Promise<any>}
+ */
+export function post(path, body = {}) {
+  return call("POST", path, { body });
+}
+
+/**
+ * Whether to show controls. The server checks the role again on every request.
+ * @returns {boolean}
+ */
+export function maySteer() {
+  return session.identity?.role === "owner";
+}

@@ -1,185 +1,318 @@
-// The frame around every page: routing, signing in, and staying current.
+// The board's entry point: it routes, draws, and stays current.
+//
+// A page is a function that fetches what it shows and returns fresh elements. `draw`
+// calls the one that the address names, and patches the result into the document. It
+// runs when the address changes, after an action, and whenever `followLog` hears from
+// the server. While the server is silent, the last page stays, marked as stale.
 
-import { Refusal, call, get, maySteer, post, session } from './api.js';
-import { h, patch } from './dom.js';
-import { clock, prose } from './format.js';
-import { action, empty, field, href, redraw, tell } from './parts.js';
-import { add } from './pages/add.js';
-import { audit } from './pages/audit.js';
-import { board } from './pages/board.js';
-import { card } from './pages/card.js';
-import { charts } from './pages/charts.js';
-import { file } from './pages/file.js';
-import { flows } from './pages/flows.js';
-import { overview } from './pages/overview.js';
-import { run } from './pages/run.js';
+import { requestRedraw, showNotice } from "./actions.js";
+import { currentRoute } from "./address.js";
+import { Refusal, call, get, post, session } from "./api.js";
+import { h, patch } from "./dom.js";
+import { prose } from "./format.js";
+import { TABS, focusMain, restoreTheme, toast, topBar } from "./frame.js";
+import { addPage } from "./pages/add.js";
+import { auditPage } from "./pages/audit.js";
+import { boardPage } from "./pages/board.js";
+import { cardPage } from "./pages/card.js";
+import { chartsPage } from "./pages/charts.js";
+import { filePage } from "./pages/file.js";
+import { flowsPage } from "./pages/flows.js";
+import { overviewPage } from "./pages/overview.js";
+import { runPage } from "./pages/run.js";
+import { signInPage } from "./pages/sign-in.js";
+import { emptyState, link } from "./parts.js";
 
-/** @type {Record<string, (route: Route) => Promise<Page>>} */
-const PAGES = { '': overview, board, cards: card, runs: run, file, flows, add, audit, charts };
-const TABS = { '': 'Overview', board: 'Board', flows: 'Flows', audit: 'Audit', charts: 'Charts' };
-const app = /** @type {HTMLElement} */ (document.getElementById('app'));
+/**
+ * Each page, by the first part of its address.
+ * @type {Record<string, (route: Route) => Promise<Page>>}
+ */
+const PAGES = {
+  "": overviewPage,
+  add: addPage,
+  audit: auditPage,
+  board: boardPage,
+  cards: cardPage,
+  charts: chartsPage,
+  file: filePage,
+  flows: flowsPage,
+  runs: runPage,
+};
 
-/** @type {Page & {place?: string}} */
-let page = { title: 'Relevo', content: h('p.loading', {}, 'Loading…') };
-/** When the server last answered, while it does not. @type {string | null} */
+/** From this status up, the trouble is with the server and not with the address. */
+const TOO_MANY_REQUESTS = 429;
+const SUCCESS_NOTICE_MILLIS = 4000;
+const ACTIVE_PAUSE_MILLIS = 250;
+const IDLE_PAUSE_MILLIS = 1000;
+const LONGEST_REST_MILLIS = 5000;
+const HEAD_TIMEOUT_SECONDS = 10;
+
+const app = /** @type {HTMLElement} */ (document.getElementById("app"));
+
+/**
+ * The page on show and its place, which is its address without the query.
+ * @type {{page: Page, place: string} | null}
+ */
+let shown = null;
+
+/**
+ * While the server does not answer, the time when it last did.
+ * @type {string | null}
+ */
 let staleSince = null;
-let notice = { text: '', failed: false };
-let [isDrawing, isDue] = [false, false];
 
-/** @param {number} millis */
-const pause = millis => new Promise(resume => setTimeout(resume, millis));
+/** @type {Notice | null} */
+let notice = null;
 
-/** @returns {Route} */
-function route() {
-  const [path, query] = location.hash.replace(/^#\/?/, '').split('?');
-  const [name, id = ''] = path.split('/');
-  return { name, id: id.replaceAll('.', '%2E'), query: Object.fromEntries(new URLSearchParams(query)) };
-}
+let isDrawing = false;
+let isDrawDue = false;
 
-function signIn() {
-  const submit = action(async ({ token }) => {
-    if (!/^\w+$/.test(token.trim())) throw new Refusal(400, { message: 'A token has only letters and digits' });
-    session.token = token.trim();
-    session.who = await get('whoami').catch(error => {
-      session.token = null;
-      throw error;
-    });
-  });
-  return {
-    title: 'Sign in',
-    content: h('div.narrow', {}, h('h1', {}, 'Sign in'),
-      h('form.panel.padded.stack', { submit },
-        h('p', {}, prose('On the server’s machine, `relevo open` signs this browser in. Elsewhere, paste a token from `relevo tokens create`.')),
-        field('Token', h('input', { name: 'token', type: 'password', required: true, autocomplete: 'off' })),
-        h('div', {}, h('button.primary', {}, 'Sign in')))),
-  };
-}
-
-/** @param {Route} wanted @returns {Promise<Page>} */
-async function load(wanted) {
+/**
+ * @param {Route} route
+ * @returns {Promise<Page | null>} Null if the server could not give the page.
+ */
+async function loadPage(route) {
   try {
-    if (!session.token) return signIn();
-    session.who ??= await get('whoami');
-    if (!Object.hasOwn(PAGES, wanted.name)) throw new Refusal(404, { message: 'There is no such page' });
-    return await PAGES[wanted.name](wanted);
-  } catch (error) {
-    if (!session.token) return signIn();
-    if (error instanceof Refusal && error.status < 429) {
-      return { title: 'Not found', isLive: false, content: empty(error.message, error.hint && [prose(error.hint), ' · '], h('a', { href: href(wanted.name in TABS ? wanted.name : 'board') }, 'Start again')) };
+    if (!session.token) {
+      return signInPage();
     }
-    // What was shown stays, under a notice that it is old.
+    session.identity ??= await get("whoami");
+    if (!Object.hasOwn(PAGES, route.name)) {
+      throw new Refusal(404, { message: "There is no such page" });
+    }
+    return await PAGES[route.name](route);
+  } catch (error) {
+    // A call forgets the token when the server rejects it.
+    if (!session.token) {
+      return signInPage();
+    }
+    if (error instanceof Refusal && error.status < TOO_MANY_REQUESTS) {
+      return notFoundPage(route, error);
+    }
+    // What was shown stays, under a warning that it is old.
     staleSince ??= new Date().toISOString();
-    return page;
+    return null;
   }
 }
 
-/** One load at a time; whatever asks meanwhile shares the next. */
+/**
+ * @param {Route} route
+ * @param {Refusal} refusal
+ * @returns {Page}
+ */
+function notFoundPage(route, refusal) {
+  const start = route.name in TABS ? route.name : "board";
+  const hint = refusal.hint && [prose(refusal.hint), " · "];
+  return {
+    title: "Not found",
+    isLive: false,
+    content: emptyState(refusal.message, hint, link("Start again", start)),
+  };
+}
+
+/** Runs one load at a time. All requests that come meanwhile share the next load. */
 async function draw() {
-  isDue = true;
-  if (isDrawing) return;
+  isDrawDue = true;
+  if (isDrawing) {
+    return;
+  }
   isDrawing = true;
-  while (isDue) {
-    isDue = false;
-    const wanted = route();
-    const [loaded, place] = [await load(wanted), `${wanted.name}/${wanted.id}`];
-    const focused = document.activeElement;
-    const hasMoved = loaded !== page && page.place !== undefined && page.place !== place;
-    // An answer for an address that has changed since would undo what is being typed or dragged.
-    if (JSON.stringify(wanted) !== JSON.stringify(route()) && place === page.place) continue;
-    if (loaded !== page) {
-      page = { ...loaded, place };
-      patch(app, [h('div.top', { 'data-key': 'top' }, top()), h('main', { 'data-key': place, tabindex: -1 }, page.content), h('div.notices', { 'data-key': 'notices', 'aria-live': 'polite' }, notices())]);
-      document.title = [page.title, session.who?.workspace, 'Relevo'].filter(Boolean).join(' · ');
-    }
-    drawFrame();
-    if (hasMoved || !focused?.isConnected) focusMain();
-    if (hasMoved) scrollTo(0, 0);
+  while (isDrawDue) {
+    isDrawDue = false;
+    await drawOnce();
   }
   isDrawing = false;
 }
 
-const focusMain = () => document.querySelector('main')?.focus({ preventScroll: true });
+async function drawOnce() {
+  const route = currentRoute();
+  const page = await loadPage(route);
+  const place = `${route.name}/${route.id}`;
 
-function drawFrame() {
-  app.classList.toggle('is-stale', staleSince !== null);
-  for (const [selector, content] of Object.entries({ '.top': top(), '.notices': notices() })) {
-    const part = app.querySelector(selector);
-    if (part) patch(part, content);
+  // An answer for an earlier query would undo what is being typed or dragged.
+  const isOutdated = JSON.stringify(route) !== JSON.stringify(currentRoute());
+  if (isOutdated && place === shown?.place) {
+    return;
+  }
+
+  const focused = document.activeElement;
+  const hasMoved = page !== null && shown !== null && shown.place !== place;
+  if (page) {
+    showPage(page, place);
+  }
+  drawFrame();
+  if (hasMoved || !focused?.isConnected) {
+    focusMain();
+  }
+  if (hasMoved) {
+    scrollTo(0, 0);
   }
 }
 
-function notices() {
-  return notice.text && h(`p.toast.${notice.failed ? 'is-failed' : 'is-done'}`, {}, h('span', {}, prose(notice.text)), h('button.quiet', { click: () => tell(''), 'aria-label': 'Dismiss' }, '×'));
+/**
+ * @param {Page} page
+ * @param {string} place
+ */
+function showPage(page, place) {
+  shown = { page, place };
+  patch(app, [
+    h("div.top", { "data-key": "top" }, topBar(staleSince)),
+    // Keyed by its place, so that nothing typed on one page carries over to another.
+    h("main", { "data-key": place, tabindex: -1 }, page.content),
+    h(
+      "div.notices",
+      { "data-key": "notices", "aria-live": "polite" },
+      toast(notice),
+    ),
+  ]);
+  const names = [page.title, session.identity?.workspace, "Relevo"];
+  document.title = names.filter(Boolean).join(" · ");
 }
 
-function top() {
-  const tab = (/** @type {[string, string]} */ [name, label]) => h('a', { href: href(name), 'aria-current': route().name === name && 'page' }, label);
-  const signOut = action(() => call('DELETE', 'sessions').then(() => { session.token = null; }));
-  return [
-    h('button.skip', { click: focusMain }, 'Skip to the content'),
-    h('header', {},
-      h('a.brand', { href: href('') }, h('img', { src: '/web/icon.svg', alt: '', width: 24, height: 24 }), session.who?.workspace ?? 'Relevo'),
-      session.who && h('nav', { 'aria-label': 'Pages' }, Object.entries(TABS).map(tab)),
-      h('div.tools', {},
-        session.who && h(`span.pulse.${staleSince ? 'is-failed' : 'is-done'}`, { role: 'status' }, staleSince ? 'Stale' : 'Live'),
-        maySteer() && h('a.button.primary', { href: href('add') }, 'Add card'),
-        h('button.quiet.theme', { click: switchTheme, 'aria-label': 'Switch between light and dark', title: 'Light or dark' }),
-        session.who && h('button.quiet', { click: signOut, title: `${session.who.actor}, with the role ${session.who.role}` }, 'Sign out'))),
-    staleSince && h('p.stale', { role: 'alert' }, `The server is not answering. This is how things stood at ${clock(staleSince)}. Reconnecting…`),
-  ];
+/** Updates what surrounds the page, which needs nothing from the server. */
+function drawFrame() {
+  app.classList.toggle("is-stale", staleSince !== null);
+  const top = app.querySelector(".top");
+  if (top) {
+    patch(top, topBar(staleSince));
+  }
+  const notices = app.querySelector(".notices");
+  if (notices) {
+    patch(notices, toast(notice));
+  }
 }
 
-function switchTheme() {
-  const current = document.documentElement.dataset.theme ?? (matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light');
-  localStorage.setItem('relevo-theme', document.documentElement.dataset.theme = current === 'dark' ? 'light' : 'dark');
-}
-
-/** Waits on the end of the log. Logs and ages move without events, so a quiet wait is short too. */
-async function follow() {
-  for (let heard = new Date().toISOString(); ;) {
-    await pause(session.who && !staleSince && !document.hidden ? 250 : 1000);
-    if (!session.token || document.hidden) continue;
+/** Waits at the end of the server's log, for ever, and draws after each answer. */
+async function followLog() {
+  let lastHeard = new Date().toISOString();
+  while (true) {
+    const isActive = session.identity && !staleSince && !document.hidden;
+    await sleep(isActive ? ACTIVE_PAUSE_MILLIS : IDLE_PAUSE_MILLIS);
+    if (!session.token || document.hidden) {
+      continue;
+    }
     try {
-      const head = await call('GET', `head?after=${session.seq}&wait=${staleSince ? 0 : route().name === 'cards' ? 1 : 3}s`, undefined, 10);
-      const wasStale = staleSince !== null;
-      [session.seq, session.skew, staleSince, heard] = [head.seq, Date.parse(head.now) - Date.now(), null, head.now];
-      const start = performance.now();
-      if (page.isLive !== false || wasStale) await draw();
-      // However dear a page is, it keeps the server busy a quarter of the time at most.
-      await pause(Math.min(3 * (performance.now() - start), 5000));
+      const head = await waitForHead();
+      lastHeard = head.now;
+      await catchUp(head);
     } catch {
-      staleSince = session.token ? staleSince ?? heard : null;
-      if (session.token) drawFrame(); else redraw();
+      // Whatever the cause, the user is signed out or sees that the page is stale.
+      showLostContact(lastHeard);
     }
   }
 }
 
-async function arrive() {
+/** @returns {Promise<Head>} */
+function waitForHead() {
+  const path = `head?after=${session.seq}&wait=${secondsToWait()}s`;
+  return call("GET", path, { timeoutSeconds: HEAD_TIMEOUT_SECONDS });
+}
+
+/** Ages change without any event, and a card's log does so faster, so no wait is long. */
+function secondsToWait() {
+  if (staleSince) {
+    return 0;
+  }
+  return currentRoute().name === "cards" ? 1 : 3;
+}
+
+/** @param {Head} head */
+async function catchUp(head) {
+  const wasStale = staleSince !== null;
+  staleSince = null;
+  session.seq = head.seq;
+  session.clockSkewMillis = Date.parse(head.now) - Date.now();
+
+  const start = performance.now();
+  if (shown?.page.isLive !== false || wasStale) {
+    await draw();
+  }
+  // Resting three times as long keeps a costly page from filling the server's time.
+  const drawMillis = performance.now() - start;
+  await sleep(Math.min(3 * drawMillis, LONGEST_REST_MILLIS));
+}
+
+/** @param {string} lastHeard */
+function showLostContact(lastHeard) {
+  if (session.token) {
+    staleSince ??= lastHeard;
+    drawFrame();
+  } else {
+    staleSince = null;
+    requestRedraw();
+  }
+}
+
+/** @param {number} millis */
+function sleep(millis) {
+  return new Promise((resolve) => setTimeout(resolve, millis));
+}
+
+/** Draws the page at the address, after signing in if that is a link from `relevo open`. */
+async function openAddress() {
   const ticket = /^#ticket=(\w+)$/.exec(location.hash)?.[1];
   if (ticket) {
-    history.replaceState(null, '', '/#/');
-    await post('sessions', { ticket }).then(({ token }) => { session.token = token; }, error => tell(`${error.message}; \`relevo open\` makes another`, true));
+    // The ticket must not stay in the history, or in an address that is shared.
+    history.replaceState(null, "", "/#/");
+    await redeemTicket(ticket);
   }
   await draw();
 }
 
-addEventListener('hashchange', arrive);
-addEventListener('redraw', draw);
-addEventListener('tell', event => {
-  const told = notice = /** @type {CustomEvent} */ (event).detail;
-  drawFrame();
-  if (told.text && !told.failed) setTimeout(() => notice === told && tell(''), 4000);
-});
-addEventListener('keydown', event => {
-  const search = app.querySelector('input[type=search]');
-  if (event.key === 'Escape') tell('');
-  if (event.key !== '/' || !(search instanceof HTMLElement) || document.activeElement?.matches('input, textarea')) return;
-  event.preventDefault();
-  search.focus();
-});
+/** @param {string} ticket */
+async function redeemTicket(ticket) {
+  try {
+    const { token } = await post("sessions", { ticket });
+    session.token = token;
+  } catch (error) {
+    const { message } = /** @type {Error} */ (error);
+    const text = `${message}; \`relevo open\` makes another`;
+    showNotice({ text, isFailure: true });
+  }
+}
 
-const theme = localStorage.getItem('relevo-theme');
-if (theme) document.documentElement.dataset.theme = theme;
-patch(app, h('main', {}, page.content));
-await arrive();
-follow();
+/**
+ * A success goes away by itself, while a failure stays until it is dismissed.
+ * @param {Event} event
+ */
+function onNotice(event) {
+  const { detail } = /** @type {CustomEvent<Notice | null>} */ (event);
+  notice = detail;
+  drawFrame();
+  if (detail && !detail.isFailure) {
+    setTimeout(() => dismissIfShown(detail), SUCCESS_NOTICE_MILLIS);
+  }
+}
+
+/** @param {Notice} expired */
+function dismissIfShown(expired) {
+  if (notice === expired) {
+    showNotice(null);
+  }
+}
+
+/**
+ * Escape dismisses the notice, and `/` goes to the search box.
+ * @param {KeyboardEvent} event
+ */
+function onKeyDown(event) {
+  if (event.key === "Escape") {
+    showNotice(null);
+  }
+  const searchBox = app.querySelector("input[type=search]");
+  const isTyping = document.activeElement?.matches("input, textarea");
+  if (event.key === "/" && searchBox instanceof HTMLElement && !isTyping) {
+    event.preventDefault();
+    searchBox.focus();
+  }
+}
+
+addEventListener("hashchange", openAddress);
+addEventListener("redraw", draw);
+addEventListener("notice", onNotice);
+addEventListener("keydown", onKeyDown);
+
+restoreTheme();
+patch(app, h("main", {}, h("p.loading", {}, "Loading…")));
+await openAddress();
+followLog();

@@ -1,71 +1,208 @@
-// Building and updating elements. Text only ever becomes a text node, and the page's policy forbids anything else.
+// Building and updating elements.
+//
+// `h` builds real elements, and `patch` brings those in the document into line with
+// freshly built ones. A page can therefore be rebuilt whole after every event without
+// losing focus, scrolling or half-typed text. Text only ever becomes a text node, never
+// markup, and the page's content security policy forbids anything else.
+//
+// Two attributes steer `patch`. `data-key` says which old element a fresh one stands
+// for, and `data-follow` keeps an element that is scrolled to its end there as it grows.
 
-/** @type {WeakMap<Element, Record<string, (event: any) => unknown>>} */
-const handlers = new WeakMap();
-const DRAWN = new Set(['svg', 'path']);
+const SVG_NAMESPACE = "http://www.w3.org/2000/svg";
+const SVG_TAGS = new Set(["svg", "path"]);
+
+/** An element that is scrolled this near to its end counts as being there. */
+const FOLLOW_MARGIN_PIXELS = 8;
 
 /**
- * `kind` is a tag with classes, like `a.card.done`. An attribute that is a function handles that event.
- * @param {string} kind @param {Record<string, any>} attributes @param {Child[]} children
+ * Each element's handlers, by event. Listeners look them up here, so that `patch` can
+ * give an old element the handlers of a fresh one.
+ * @type {WeakMap<Element, Record<string, Handler>>}
  */
-export function h(kind, attributes = {}, ...children) {
-  const [tag, ...classes] = kind.split('.');
-  const element = DRAWN.has(tag) ? document.createElementNS('http://www.w3.org/2000/svg', tag) : document.createElement(tag);
+const handlersByElement = new WeakMap();
+
+/**
+ * Builds an element.
+ * @param {string} selector A tag with its classes, like `a.card.done`.
+ * @param {Record<string, any>} [attributes] A function handles the event of that name,
+ *   `style` is an object, and false, null and undefined leave an attribute out.
+ * @param {Child[]} children Lists are flattened. False, null, undefined and empty text
+ *   are dropped, so `condition && child` shows a child only sometimes.
+ * @returns {HTMLElement | SVGElement}
+ */
+export function h(selector, attributes = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = SVG_TAGS.has(tag)
+    ? document.createElementNS(SVG_NAMESPACE, tag)
+    : document.createElement(tag);
   element.classList.add(...classes.filter(Boolean));
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === 'function') listen(element, name, value);
-    else if (name === 'style') for (const [key, part] of Object.entries(value)) element.style.setProperty(key, part);
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? '' : value);
+    applyAttribute(element, name, value);
   }
-  element.append(...nodes(children));
+  element.append(...toNodes(children));
   return element;
 }
 
-/** @param {Child} child @returns {Node[]} */
-function nodes(child) {
-  if (Array.isArray(child)) return child.flatMap(nodes);
-  if (child === false || child == null || child === '') return [];
-  return [child instanceof Node ? child : document.createTextNode(String(child))];
+/**
+ * @param {HTMLElement | SVGElement} element
+ * @param {string} name
+ * @param {any} value
+ */
+function applyAttribute(element, name, value) {
+  if (typeof value === "function") {
+    setHandler(element, name, value);
+  } else if (name === "style") {
+    // The content security policy forbids setting `style` as an attribute.
+    for (const [property, setting] of Object.entries(value)) {
+      element.style.setProperty(property, setting);
+    }
+  } else if (value === true) {
+    element.setAttribute(name, "");
+  } else if (value !== false && value != null) {
+    element.setAttribute(name, value);
+  }
 }
-
-/** @param {Element} element @param {string} name @param {(event: any) => unknown} handler */
-function listen(element, name, handler) {
-  const known = handlers.get(element) ?? {};
-  if (!known[name]) element.addEventListener(name, event => handlers.get(element)?.[name]?.(event));
-  handlers.set(element, { ...known, [name]: handler });
-}
-
-/** @param {Node} node */
-const identity = node => `${node.nodeName} ${node instanceof Element ? node.getAttribute('data-key') : ''}`;
 
 /**
- * Makes `parent` hold `content`, keeping the elements that are there, and so focus, scrolling and half-typed text.
- * @param {Element} parent @param {Child} content
+ * @param {Child} child
+ * @returns {Node[]}
  */
-export function patch(parent, content) {
-  const spare = Map.groupBy([...parent.childNodes], identity);
-  const wanted = nodes(content).map(fresh => {
-    const old = spare.get(identity(fresh))?.shift();
-    if (old instanceof Element && fresh instanceof Element) update(old, fresh);
-    else if (old && old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
-    return old ?? fresh;
-  });
-  for (const unused of [...spare.values()].flat()) unused.remove();
-  wanted.forEach((node, at) => parent.childNodes[at] === node || parent.insertBefore(node, parent.childNodes[at] ?? null));
+function toNodes(child) {
+  if (Array.isArray(child)) {
+    return child.flatMap(toNodes);
+  }
+  if (child === false || child == null || child === "") {
+    return [];
+  }
+  if (child instanceof Node) {
+    return [child];
+  }
+  return [document.createTextNode(String(child))];
 }
 
-/** @param {Element} old @param {Element} fresh */
-function update(old, fresh) {
-  const wasAtEnd = old.hasAttribute('data-follow') && old.scrollTop + old.clientHeight >= old.scrollHeight - 8;
-  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    const value = fresh.getAttribute(name);
-    if (name === 'open' || value === old.getAttribute(name)) continue;
-    if (name === 'style' && old instanceof HTMLElement) old.style.cssText = value ?? '';
-    else if (value === null) old.removeAttribute(name);
-    else old.setAttribute(name, value);
-    if (name === 'value' && old instanceof HTMLInputElement && (old.type === 'range' ? !old.matches(':active') : old !== document.activeElement)) old.value = value ?? '';
+/**
+ * @param {Element} element
+ * @param {string} eventName
+ * @param {Handler} handler
+ */
+function setHandler(element, eventName, handler) {
+  const handlers = handlersByElement.get(element) ?? {};
+  if (!handlers[eventName]) {
+    element.addEventListener(eventName, (event) => handlers[eventName](event));
   }
-  for (const [name, handler] of Object.entries(handlers.get(fresh) ?? {})) listen(old, name, handler);
+  handlers[eventName] = handler;
+  handlersByElement.set(element, handlers);
+}
+
+/**
+ * Makes `parent` hold `content`, and keeps as many of its present nodes as it can.
+ * @param {Element} parent
+ * @param {Child} content
+ * @returns {void}
+ */
+export function patch(parent, content) {
+  const spareNodes = Map.groupBy([...parent.childNodes], matchingKey);
+  const wantedNodes = [];
+  for (const fresh of toNodes(content)) {
+    const old = spareNodes.get(matchingKey(fresh))?.shift();
+    if (old) {
+      updateNode(old, fresh);
+    }
+    wantedNodes.push(old ?? fresh);
+  }
+  for (const unused of [...spareNodes.values()].flat()) {
+    unused.remove();
+  }
+  for (const [index, node] of wantedNodes.entries()) {
+    const occupant = parent.childNodes[index] ?? null;
+    // Moving a node takes its focus away, so one that is in place is left alone.
+    if (occupant !== node) {
+      parent.insertBefore(node, occupant);
+    }
+  }
+}
+
+/**
+ * Old and fresh nodes that have the same key are paired in their order.
+ * @param {Node} node
+ */
+function matchingKey(node) {
+  const key = node instanceof Element ? node.getAttribute("data-key") : "";
+  return `${node.nodeName} ${key}`;
+}
+
+/**
+ * @param {Node} old
+ * @param {Node} fresh
+ */
+function updateNode(old, fresh) {
+  if (old instanceof Element && fresh instanceof Element) {
+    updateElement(old, fresh);
+  } else if (old.nodeValue !== fresh.nodeValue) {
+    old.nodeValue = fresh.nodeValue;
+  }
+}
+
+/**
+ * @param {Element} old
+ * @param {Element} fresh
+ */
+function updateElement(old, fresh) {
+  const shouldFollow = old.hasAttribute("data-follow") && isScrolledToEnd(old);
+  const names = new Set([
+    ...old.getAttributeNames(),
+    ...fresh.getAttributeNames(),
+  ]);
+  for (const name of names) {
+    updateAttribute(old, name, fresh.getAttribute(name));
+  }
+  const freshHandlers = handlersByElement.get(fresh) ?? {};
+  for (const [eventName, handler] of Object.entries(freshHandlers)) {
+    setHandler(old, eventName, handler);
+  }
   patch(old, [...fresh.childNodes]);
-  if (wasAtEnd) old.scrollTop = old.scrollHeight;
+  if (shouldFollow) {
+    old.scrollTop = old.scrollHeight;
+  }
+}
+
+/** @param {Element} element */
+function isScrolledToEnd(element) {
+  const visibleEnd = element.scrollTop + element.clientHeight;
+  return visibleEnd >= element.scrollHeight - FOLLOW_MARGIN_PIXELS;
+}
+
+/**
+ * @param {Element} element
+ * @param {string} name
+ * @param {string | null} value
+ */
+function updateAttribute(element, name, value) {
+  // Whether a `details` is open is the user's choice, which a redraw must not undo.
+  if (name === "open" || value === element.getAttribute(name)) {
+    return;
+  }
+  if (name === "style" && element instanceof HTMLElement) {
+    element.style.cssText = value ?? "";
+  } else if (value === null) {
+    element.removeAttribute(name);
+  } else {
+    element.setAttribute(name, value);
+  }
+  // Once an input has been edited, its attribute no longer changes what it shows.
+  const isInputValue = name === "value" && element instanceof HTMLInputElement;
+  if (isInputValue && !isBeingEdited(element)) {
+    element.value = value ?? "";
+  }
+}
+
+/**
+ * A slider keeps the focus after it is dropped, so it counts only while it is held.
+ * @param {HTMLInputElement} input
+ */
+function isBeingEdited(input) {
+  if (input.type === "range") {
+    return input.matches(":active");
+  }
+  return input === document.activeElement;
 }

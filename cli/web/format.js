@@ -1,45 +1,189 @@
-import { h } from './dom.js';
-import { session } from './api.js';
+// How numbers, money, times and messages are written.
+//
+// Most of these functions return text; `timeAgo` and `prose` return elements. Numbers
+// and dates follow the browser's locale, and ages are measured by the server's clock.
 
-export const now = () => Date.now() + session.skew;
-/** @param {number} value */
-export const number = value => value.toLocaleString();
-/** @param {number} value @param {string} noun */
-export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? '' : 's'}`;
-/** @param {string} code */
-export const words = code => code.replaceAll('_', ' ');
-/** @param {number} usd */
-export const dollars = usd => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
-/** @param {number | null} share */
-export const percent = share => (share == null ? '–' : `${Math.round(share * 100)}%`);
+import { session } from "./api.js";
+import { h } from "./dom.js";
 
-/** @param {number} millis */
-export function span(millis) {
-  const seconds = Math.max(0, millis) / 1000;
-  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
-  if (seconds < 90) return `${seconds < 10 ? seconds.toFixed(1) : Math.round(seconds)} s`;
-  if (seconds < 5400) return `${Math.round(seconds / 60)} min`;
-  return seconds < 172800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;
+const SECOND = 1000;
+const MINUTE = 60 * SECOND;
+const HOUR = 60 * MINUTE;
+
+/**
+ * The milliseconds in a day.
+ * @type {number}
+ */
+export const DAY = 24 * HOUR;
+
+/**
+ * The present time on the server, whose clock made every timestamp that is shown.
+ * @returns {number} Milliseconds since 1970.
+ */
+export function serverNow() {
+  return Date.now() + session.clockSkewMillis;
 }
 
-/** @param {string} time */
-export function clock(time) {
-  const year = new Date(time).getFullYear() === new Date().getFullYear() ? undefined : 'numeric';
-  return new Date(time).toLocaleString(undefined, { year, month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', second: '2-digit', hourCycle: 'h23' });
+/**
+ * A number with its digits grouped, like `12,500`.
+ * @param {number} value
+ * @returns {string}
+ */
+export function number(value) {
+  return value.toLocaleString();
 }
 
-/** @param {string} time */
-export function ago(time) {
-  const age = now() - Date.parse(time);
-  const text = Math.abs(age) < 10000 ? 'just now' : age > 0 ? `${span(age)} ago` : `in ${span(-age)}`;
-  return h('time', { datetime: time, title: clock(time) }, text);
+/**
+ * A number with its noun, like `1 card` or `2 cards`.
+ * @param {number} value
+ * @param {string} noun
+ * @returns {string}
+ */
+export function count(value, noun) {
+  const ending = value === 1 ? "" : "s";
+  return `${number(value)} ${noun}${ending}`;
 }
 
-/** @param {Usage | null | undefined} usage */
+/**
+ * A code like `harness_down` as plain words.
+ * @param {string} code
+ * @returns {string}
+ */
+export function words(code) {
+  return code.replaceAll("_", " ");
+}
+
+/**
+ * An amount of money. Small ones get more decimals, so that they do not read as zero.
+ * @param {number} usd
+ * @returns {string}
+ */
+export function dollars(usd) {
+  const decimals = usd > 0 && usd < 0.1 ? 4 : 2;
+  return `$${usd.toFixed(decimals)}`;
+}
+
+/**
+ * A share between 0 and 1 as a percentage, or a dash if there is none.
+ * @param {number | null} share
+ * @returns {string}
+ */
+export function percent(share) {
+  if (share == null) {
+    return "–";
+  }
+  return `${Math.round(share * 100)}%`;
+}
+
+/**
+ * A length of time in the one unit that suits it, like `2.5 s` or `3 days`.
+ * @param {number} millis
+ * @returns {string}
+ */
+export function duration(millis) {
+  if (millis < SECOND) {
+    return `${Math.round(Math.max(0, millis))} ms`;
+  }
+  if (millis < 10 * SECOND) {
+    return `${(millis / SECOND).toFixed(1)} s`;
+  }
+  if (millis < 90 * SECOND) {
+    return `${Math.round(millis / SECOND)} s`;
+  }
+  if (millis < 90 * MINUTE) {
+    return `${Math.round(millis / MINUTE)} min`;
+  }
+  if (millis < 2 * DAY) {
+    return `${Math.round(millis / HOUR)} h`;
+  }
+  return `${Math.round(millis / DAY)} days`;
+}
+
+/**
+ * A local date and time, with the year only if it is not this one.
+ * @param {string} timestamp
+ * @returns {string}
+ */
+export function dateTime(timestamp) {
+  const date = new Date(timestamp);
+  const isThisYear = date.getFullYear() === new Date().getFullYear();
+  return date.toLocaleString(undefined, {
+    year: isThisYear ? undefined : "numeric",
+    month: "short",
+    day: "numeric",
+    hour: "2-digit",
+    minute: "2-digit",
+    second: "2-digit",
+    hourCycle: "h23",
+  });
+}
+
+/**
+ * A time like `5 min ago` or `in 2 h`, with the exact one as its tooltip.
+ * @param {string} timestamp
+ * @returns {Element}
+ */
+export function timeAgo(timestamp) {
+  const age = serverNow() - Date.parse(timestamp);
+  const attributes = { datetime: timestamp, title: dateTime(timestamp) };
+  return h("time", attributes, describeAge(age));
+}
+
+/** @param {number} millis Negative for a time that is still to come. */
+function describeAge(millis) {
+  if (Math.abs(millis) < 10 * SECOND) {
+    return "just now";
+  }
+  return millis > 0 ? `${duration(millis)} ago` : `in ${duration(-millis)}`;
+}
+
+/**
+ * What some work cost, and how sure that figure is.
+ * @param {Usage | null | undefined} usage
+ * @returns {string}
+ */
 export function cost(usage) {
-  if (!usage) return '';
-  return usage.usd == null ? 'unknown' : `${usage.cost === 'estimated' ? 'about ' : ''}${dollars(usage.usd)}${usage.cost === 'unknown' ? ' or more' : ''}`;
+  if (!usage) {
+    return "";
+  }
+  if (usage.usd == null) {
+    return "unknown";
+  }
+  const amount = dollars(usage.usd);
+  if (usage.cost === "estimated") {
+    return `about ${amount}`;
+  }
+  if (usage.cost === "unknown") {
+    return `${amount} or more`;
+  }
+  return amount;
 }
 
-/** Messages put commands and names between backticks. @param {string} text */
-export const prose = text => text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? h('code', {}, part) : part));
+/**
+ * The start of a file's hash, which is enough to tell its versions apart.
+ * @param {string} hash
+ * @returns {string}
+ */
+export function shortHash(hash) {
+  return hash.slice(0, 10);
+}
+
+/**
+ * A problem's message, followed by its hint if it has one.
+ * @param {Problem} problem
+ * @returns {string}
+ */
+export function withHint({ message, hint }) {
+  return [message, hint].filter(Boolean).join(" — ");
+}
+
+/**
+ * A message in which whatever stands between backticks is shown as code.
+ * @param {string} text
+ * @returns {Child[]}
+ */
+export function prose(text) {
+  // Splitting on a pattern with a group puts what it captures at the odd positions.
+  const parts = text.split(/`([^`\n]+)`/);
+  return parts.map((part, index) => (index % 2 ? h("code", {}, part) : part));
+}

@@ -1,40 +1,98 @@
-import { Refusal, get } from '../api.js';
-import { h } from '../dom.js';
-import { clock, prose, words } from '../format.js';
-import { empty, filters, href, table } from '../parts.js';
+// The audit trail, at `#/audit`: the log's events, newest first.
+//
+// The filters and the position in the log are in the address, and are passed on to the
+// server, which does the searching.
 
-const FILTERS = { text: 'Search events', kind: 'Kind', actor: 'Actor', card: 'Card', file: 'File', since: 'Since, like 2h' };
+import { href } from "../address.js";
+import { Refusal, get } from "../api.js";
+import { idLink } from "../card-parts.js";
+import { h } from "../dom.js";
+import { dateTime, prose, words } from "../format.js";
+import { buttonLink, emptyState, filters, pageHead, table } from "../parts.js";
 
-/** @param {Route} route @returns {Promise<Page>} */
-export async function audit(route) {
-  const wanted = Object.fromEntries([...Object.keys(FILTERS), 'run', 'until', 'after'].map(name => [name, route.query[name]]));
-  /** @type {EventPage | Refusal} */
-  const page = await get('events', { ...wanted, newest_first: true, limit: 100 }).catch(error => {
-    // A mistyped filter must leave the filters there to be corrected.
-    if (error instanceof Refusal && [400, 404].includes(error.status)) return error;
-    throw error;
-  });
+const FILTER_LABELS = {
+  text: "Search events",
+  kind: "Kind",
+  actor: "Actor",
+  card: "Card",
+  file: "File",
+  since: "Since, like 2h",
+};
+
+/** What the address may pass to the server. The last three have no input. */
+const PARAMETERS = [...Object.keys(FILTER_LABELS), "run", "until", "after"];
+
+const EVENTS_PER_PAGE = 100;
+const LONGEST_DESCRIPTION = 600;
+
+/**
+ * Loads the page.
+ * @param {Route} route
+ * @returns {Promise<Page>}
+ */
+export async function auditPage(route) {
   return {
-    title: 'Audit',
+    title: "Audit",
     content: [
-      h('div.page-head', {}, h('h1', {}, 'Audit trail'), filters('audit', route, FILTERS)),
-      page instanceof Refusal ? empty(page.message, prose(page.hint ?? '')) : [
-        page.events.length ? h('div.audit', {}, table('Events', ['Time', 'Event', 'Card', 'Actor', 'What'], page.events.map(row)))
-          : empty('No events match', page.more ? 'There are older ones that were not looked at.' : 'Every change to a card is listed here, with who made it.'),
-        h('p.controls', {}, route.query.after && h('a.button', { href: href('audit', { ...route.query, after: null }) }, 'Newest'),
-          page.more && h('a.button', { href: href('audit', { ...route.query, after: page.next }) }, 'Older')),
-      ],
+      pageHead("Audit trail", filters(route, FILTER_LABELS)),
+      await loadResults(route),
     ],
   };
 }
 
+/** @param {Route} route */
+async function loadResults(route) {
+  /** @type {Query} */
+  const query = { newest_first: true, limit: EVENTS_PER_PAGE };
+  for (const name of PARAMETERS) {
+    query[name] = route.query[name];
+  }
+  try {
+    /** @type {EventPage} */
+    const found = await get("events", query);
+    return [eventTable(found), pagingLinks(route, found)];
+  } catch (error) {
+    // A mistyped filter must leave the filters there to be corrected.
+    if (error instanceof Refusal && [400, 404].includes(error.status)) {
+      return emptyState(error.message, prose(error.hint ?? ""));
+    }
+    throw error;
+  }
+}
+
+/** @param {EventPage} found */
+function eventTable({ events, more }) {
+  if (events.length === 0) {
+    const advice = more
+      ? "There are older ones that were not looked at."
+      : "Every change to a card is listed here, with who made it.";
+    return emptyState("No events match", advice);
+  }
+  const headings = ["Time", "Event", "Card", "Actor", "What"];
+  return h("div.audit", {}, table("Events", headings, events.map(eventRow)));
+}
+
 /** @param {LogEvent} event */
-function row({ seq, time, kind, card, actor, says }) {
+function eventRow({ seq, time, kind, card, actor, says }) {
+  const title = `The board just after event ${seq}`;
   return [
-    h('a', { href: href('board', { at: seq }), title: `The board just after event ${seq}` }, clock(time)),
+    h("a", { href: href("board", { at: seq }), title }, dateTime(time)),
     h(`span.kind.is-${kind}`, {}, words(kind)),
-    card != null && h('a', { href: href(`cards/${card}`) }, `#${card}`),
+    card != null && idLink(card),
     actor,
-    prose(says.slice(0, 600)),
+    prose(says.slice(0, LONGEST_DESCRIPTION)),
   ];
+}
+
+/**
+ * @param {Route} route
+ * @param {EventPage} found
+ */
+function pagingLinks({ query }, { more, next }) {
+  return h(
+    "p.controls",
+    {},
+    query.after && buttonLink("Newest", "audit", { ...query, after: null }),
+    more && buttonLink("Older", "audit", { ...query, after: next }),
+  );
 }

@@ -1,50 +1,238 @@
-import { get } from '../api.js';
-import { h } from '../dom.js';
-import { dollars, now, number, percent, span, words } from '../format.js';
-import { empty, href, section, table } from '../parts.js';
+// Figures for a period, at `#/charts`: four bar charts by day, and a table by agent.
+//
+// The server does the counting. Each chart is described by a `Chart`, and its bars are
+// plain elements whose heights are shares of the highest.
 
-const PERIODS = [7, 30, 90];
-const DAY = 86_400_000;
+import { href } from "../address.js";
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import {
+  DAY,
+  dollars,
+  duration,
+  number,
+  percent,
+  serverNow,
+  words,
+} from "../format.js";
+import { emptyState, link, pageHead, section, table } from "../parts.js";
 
-/** @param {Route} route @returns {Promise<Page>} */
-export async function charts({ query }) {
-  const period = PERIODS.includes(Number(query.days)) ? Number(query.days) : 30;
+const PERIODS_IN_DAYS = [7, 30, 90];
+const DEFAULT_PERIOD = 30;
+
+/**
+ * @typedef {object} Chart
+ * @property {string} title
+ * @property {string} tone The state whose colour the bars take.
+ * @property {(days: Stats[]) => string} headline Sums up the whole period.
+ * @property {(day: Stats) => number} measure Gives the value of one day's bar.
+ * @property {(value: number) => string} format
+ */
+
+/** @typedef {{date: string, value: number}} Point */
+
+/** @type {Chart[]} */
+const CHARTS = [
+  {
+    title: "Throughput",
+    tone: "done",
+    headline: (days) => `${number(sum(days, (day) => day.done))} done`,
+    measure: (day) => day.done,
+    format: number,
+  },
+  {
+    title: "Failures and rescues",
+    tone: "failed",
+    headline: (days) => number(sum(days, failuresAndRescues)),
+    measure: failuresAndRescues,
+    format: number,
+  },
+  {
+    title: "Fallback share",
+    tone: "blocked",
+    headline: worstFallback,
+    measure: fallbackShare,
+    format: percent,
+  },
+  {
+    title: "Cost",
+    tone: "running",
+    headline: totalCost,
+    measure: (day) => day.usd,
+    format: dollars,
+  },
+];
+
+/**
+ * Loads the page.
+ * @param {Route} route `days` in its query is the period.
+ * @returns {Promise<Page>}
+ */
+export async function chartsPage({ query }) {
+  const requested = Number(query.days);
+  const period = PERIODS_IN_DAYS.includes(requested)
+    ? requested
+    : DEFAULT_PERIOD;
   const since = `${period}d`;
-  /** @type {Stats[][]} */
-  const [days, agents] = await Promise.all(['day', 'agent'].map(by => get('stats', { by, since })));
-  const recent = Array.from({ length: period }, (_, at) => new Date(now() - at * DAY).toLocaleDateString('sv'));
-  const dates = [...new Set([...recent, ...days.map(day => day.group)])].sort();
-  const sum = (/** @type {(day: Stats) => number} */ value) => days.reduce((total, day) => total + value(day), 0);
-  /** @type {(title: string, look: string, headline: string, value: (day: Stats) => number, format: (value: number) => string) => Child} */
-  const chart = (title, look, headline, value, format) => {
-    const values = dates.map(date => days.find(day => day.group === date)).map(day => (day ? value(day) : 0));
-    const highest = Math.max(...values);
-    const bar = (/** @type {number} */ size, /** @type {number} */ at) =>
-      h('div', { title: `${dates[at]}: ${format(size)}` }, size > 0 && h('span', { style: { height: `${(100 * size) / highest}%` } }));
-    return h(`figure.chart.panel.padded.is-${look}`, {},
-      h('figcaption', {}, h('span', {}, title), h('strong', {}, headline)),
-      h('div.plot', { role: 'img', 'aria-label': `${title} by day: ${values.flatMap((size, at) => (size ? [`${dates[at]} ${format(size)}`] : [])).join(', ') || 'none'}` },
-        h('small', {}, highest > 0 && format(highest)), values.map(bar)),
-      h('div.axis', {}, h('span', {}, dates[0]), h('span', {}, dates.at(-1))));
-  };
-  const failures = (/** @type {Stats} */ day) => day.failed + day.rescues;
-  const worstFallback = Math.max(0, ...days.map(day => day.fallback_share ?? 0));
+  /** @type {[Stats[], Stats[]]} */
+  const [days, agents] = await Promise.all([
+    get("stats", { by: "day", since }),
+    get("stats", { by: "agent", since }),
+  ]);
   return {
-    title: 'Charts',
+    title: "Charts",
     isLive: false,
     content: [
-      h('div.page-head', {}, h('h1', {}, 'Charts'),
-        h('nav.periods', { 'aria-label': 'Period' }, PERIODS.map(length => h('a', { href: href('charts', { days: length }), 'aria-current': length === period && 'page' }, `${length} days`)))),
-      days.length ? h('div.pair', {},
-        chart('Throughput', 'done', `${number(sum(day => day.done))} done`, day => day.done, number),
-        chart('Failures and rescues', 'failed', number(sum(failures)), failures, number),
-        chart('Fallback share', 'blocked', worstFallback ? `up to ${percent(worstFallback)}` : 'None', day => day.fallback_share ?? 0, percent),
-        chart('Cost', 'running', dollars(sum(day => day.usd)) + (sum(day => day.unknown_cost) ? ' or more' : ''), day => day.usd, dollars))
-        : empty('Nothing ran in this period', 'Throughput, failures, fallback and cost are drawn here by day.'),
-      agents.length > 0 && section('By agent', table('Agents', ['Agent', 'Attempts', 'First try', 'Fallback', 'Median run', 'Cost', 'Top failure'], agents.map(agent => [
-        h('a', { href: href('board', { agent: agent.group }) }, agent.group), number(agent.attempts), percent(agent.first_try_success), percent(agent.fallback_share),
-        agent.run_ms && span(agent.run_ms.p50), dollars(agent.usd) + (agent.unknown_cost ? ' or more' : ''), words(agent.top_failures[0]?.code ?? ''),
-      ]))),
+      pageHead("Charts", periodLinks(period)),
+      dailyCharts(days, period),
+      agents.length > 0 && agentSection(agents),
     ],
   };
+}
+
+/**
+ * @param {Stats[]} groups
+ * @param {(group: Stats) => number} measure
+ */
+function sum(groups, measure) {
+  return groups.reduce((total, group) => total + measure(group), 0);
+}
+
+/** @param {Stats} day */
+function failuresAndRescues(day) {
+  return day.failed + day.rescues;
+}
+
+/** @param {Stats} day */
+function fallbackShare(day) {
+  return day.fallback_share ?? 0;
+}
+
+/** @param {Stats[]} days */
+function worstFallback(days) {
+  const worst = Math.max(0, ...days.map(fallbackShare));
+  return worst ? `up to ${percent(worst)}` : "None";
+}
+
+/** @param {Stats[]} groups */
+function totalCost(groups) {
+  const knownCost = dollars(sum(groups, (group) => group.usd));
+  const isIncomplete = groups.some((group) => group.unknown_cost > 0);
+  return isIncomplete ? `${knownCost} or more` : knownCost;
+}
+
+/** @param {number} chosenPeriod */
+function periodLinks(chosenPeriod) {
+  const links = PERIODS_IN_DAYS.map((days) => {
+    const address = href("charts", { days });
+    const current = days === chosenPeriod && "page";
+    return h("a", { href: address, "aria-current": current }, `${days} days`);
+  });
+  return h("nav.periods", { "aria-label": "Period" }, links);
+}
+
+/**
+ * @param {Stats[]} days
+ * @param {number} period
+ */
+function dailyCharts(days, period) {
+  if (days.length === 0) {
+    return emptyState(
+      "Nothing ran in this period",
+      "Throughput, failures, fallback and cost are drawn here by day.",
+    );
+  }
+  const dates = datesToDraw(days, period);
+  const figures = CHARTS.map((chart) => figure(chart, days, dates));
+  return h("div.pair", {}, figures);
+}
+
+/**
+ * Every date of the period, so that idle days show as gaps. The server's dates are added,
+ * because its time zone may give it one that the browser's does not.
+ * @param {Stats[]} days
+ * @param {number} period
+ */
+function datesToDraw(days, period) {
+  const dates = new Set(days.map((day) => day.group));
+  for (let daysAgo = 0; daysAgo < period; daysAgo++) {
+    const date = new Date(serverNow() - daysAgo * DAY);
+    // Swedish writes a date as the server does, like 2027-01-31.
+    dates.add(date.toLocaleDateString("sv"));
+  }
+  return [...dates].sort();
+}
+
+/**
+ * @param {Chart} chart
+ * @param {Stats[]} days
+ * @param {string[]} dates
+ */
+function figure(chart, days, dates) {
+  const values = new Map(days.map((day) => [day.group, chart.measure(day)]));
+  const points = dates.map((date) => ({ date, value: values.get(date) ?? 0 }));
+  const title = h("span", {}, chart.title);
+  const headline = h("strong", {}, chart.headline(days));
+  return h(
+    `figure.chart.panel.padded.is-${chart.tone}`,
+    {},
+    h("figcaption", {}, title, headline),
+    plot(chart, points),
+    h("div.axis", {}, h("span", {}, dates[0]), h("span", {}, dates.at(-1))),
+  );
+}
+
+/**
+ * @param {Chart} chart
+ * @param {Point[]} points
+ */
+function plot(chart, points) {
+  const highest = Math.max(...points.map((point) => point.value));
+  const bars = points.map(({ date, value }) => {
+    const height = `${(100 * value) / highest}%`;
+    const bar = value > 0 && h("span", { style: { height } });
+    return h("div", { title: `${date}: ${chart.format(value)}` }, bar);
+  });
+  const scale = h("small", {}, highest > 0 && chart.format(highest));
+  const label = describePlot(chart, points);
+  return h("div.plot", { role: "img", "aria-label": label }, scale, bars);
+}
+
+/**
+ * The bars in words, for screen readers.
+ * @param {Chart} chart
+ * @param {Point[]} points
+ */
+function describePlot(chart, points) {
+  const readings = points
+    .filter((point) => point.value)
+    .map((point) => `${point.date} ${chart.format(point.value)}`);
+  return `${chart.title} by day: ${readings.join(", ") || "none"}`;
+}
+
+/** @param {Stats[]} agents */
+function agentSection(agents) {
+  const headings = [
+    "Agent",
+    "Attempts",
+    "First try",
+    "Fallback",
+    "Median run",
+    "Cost",
+    "Top failure",
+  ];
+  return section("By agent", table("Agents", headings, agents.map(agentRow)));
+}
+
+/** @param {Stats} agent */
+function agentRow(agent) {
+  return [
+    link(agent.group, "board", { agent: agent.group }),
+    number(agent.attempts),
+    percent(agent.first_try_success),
+    percent(agent.fallback_share),
+    agent.run_ms && duration(agent.run_ms.p50),
+    totalCost([agent]),
+    words(agent.top_failures[0]?.code ?? ""),
+  ];
 }

@@ -1,35 +1,123 @@
-// A file's lineage.
+// A file's lineage, at `#/file?path=PATH`.
+//
+// One side lists its versions, each with who made it and how it differs from the one
+// before. The other lists the files that went into the latest version.
 
-import { get } from '../api.js';
-import { h } from '../dom.js';
-import { clock } from '../format.js';
-import { empty, fileLink, href, section } from '../parts.js';
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { dateTime, shortHash } from "../format.js";
+import {
+  emptyState,
+  fileLink,
+  link,
+  metaLine,
+  pageHead,
+  section,
+  stack,
+} from "../parts.js";
 
-/** @param {Route} route @returns {Promise<Page>} */
-export async function file({ query }) {
-  /** @type {{path: string, versions: Version[], ancestry: Version[], gone: boolean}} */
-  const { path, versions, ancestry, gone } = await get('lineage', { path: query.path, diff: true });
-  const change = (/** @type {Version} */ version) => h('article.panel.version', {},
-    h('p.heading', {}, h('span.capital', {}, origin(version)), h('small', {}, clock(version.time), ' · ', h('code', {}, version.hash.slice(0, 10)))),
-    version.diff ? h('pre.diff', { tabindex: 0 }, version.diff.split('\n').slice(0, 2000).map(diffLine)) : h('p.hint', {}, version.diff == null ? 'Only the hash of this version, or of the one before, is kept.' : 'No difference.'));
-  const source = (/** @type {Version} */ version) => h('li', {}, h('p', {}, fileLink(version.path)), h('p.meta', {}, h('span', {}, origin(version))));
-  return {
-    title: path,
-    isLive: false,
-    content: [
-      h('div.page-head', {}, h('h1', {}, path), gone && h('span.hint', {}, 'No longer on disk'), h('a', { href: href('audit', { file: path }) }, 'In the audit trail')),
-      h('div.split', {},
-        section('Changes, newest first', h('div.stack', {}, versions.slice(-50).reverse().map(change))),
-        section('Made from', ancestry.length > 1 ? h('ol.timeline.panel', {}, ancestry.slice(1, 200).map(source)) : empty('It is a source', 'No recorded input went into its latest version.'))),
-    ],
-  };
+const MOST_VERSIONS = 50;
+const MOST_ANCESTORS = 200;
+const MOST_DIFF_LINES = 2000;
+
+/**
+ * The element for a line of a diff, by the line's first character.
+ * @type {Record<string, string>}
+ */
+const DIFF_SELECTORS = {
+  "+": "span.added",
+  "-": "span.removed",
+  "@": "span.hunk",
+};
+
+/**
+ * Loads the page.
+ * @param {Route} route
+ * @returns {Promise<Page>}
+ */
+export async function filePage({ query }) {
+  /** @type {Lineage} */
+  const lineage = await get("lineage", { path: query.path, diff: true });
+  const { path, versions, ancestry, gone } = lineage;
+  const newestFirst = versions.slice(-MOST_VERSIONS).reverse();
+  const head = pageHead(
+    path,
+    gone && h("span.hint", {}, "No longer on disk"),
+    link("In the audit trail", "audit", { file: path }),
+  );
+  const body = h(
+    "div.split",
+    {},
+    section("Changes, newest first", stack(newestFirst.map(versionPanel))),
+    section("Made from", sourceList(ancestry)),
+  );
+  return { title: path, isLive: false, content: [head, body] };
 }
 
 /** @param {Version} version */
-function origin({ author, saved_by, suspect }) {
-  if (!author) return saved_by ? `saved by ${saved_by}` : `made outside${suspect ? `, or left by ${suspect}` : ''}`;
-  return ['by ', h('a', { href: href(`cards/${author.card}`) }, `#${author.card} ${author.title}`), `, ${author.actor}`, author.brief?.version && ` v${author.brief.version}`];
+function versionPanel(version) {
+  const hash = h("code", {}, shortHash(version.hash));
+  const heading = h(
+    "p.heading",
+    {},
+    h("span.capital", {}, describeOrigin(version)),
+    h("small", {}, dateTime(version.time), " · ", hash),
+  );
+  return h("article.panel.version", {}, heading, difference(version));
+}
+
+/** @param {Version} version */
+function difference({ diff }) {
+  if (diff == null) {
+    return h(
+      "p.hint",
+      {},
+      "Only the hash of this version, or of the one before, is kept.",
+    );
+  }
+  if (diff === "") {
+    return h("p.hint", {}, "No difference.");
+  }
+  const lines = diff.split("\n").slice(0, MOST_DIFF_LINES);
+  return h("pre.diff", { tabindex: 0 }, lines.map(diffLine));
 }
 
 /** @param {string} line */
-const diffLine = line => h(`span.${{ '+': 'added', '-': 'removed', '@': 'hunk' }[line[0]] ?? ''}`, {}, line);
+function diffLine(line) {
+  return h(DIFF_SELECTORS[line[0]] ?? "span", {}, line);
+}
+
+/** @param {Version[]} ancestry */
+function sourceList(ancestry) {
+  // The first entry is the file itself.
+  const sources = ancestry.slice(1, MOST_ANCESTORS);
+  if (sources.length === 0) {
+    return emptyState(
+      "It is a source",
+      "No recorded input went into its latest version.",
+    );
+  }
+  return h("ol.timeline.panel", {}, sources.map(sourceEntry));
+}
+
+/** @param {Version} version */
+function sourceEntry(version) {
+  const name = h("p", {}, fileLink(version.path));
+  return h("li", {}, name, metaLine(describeOrigin(version)));
+}
+
+/** @param {Version} version */
+function describeOrigin({ author, saved_by: savedBy, suspect }) {
+  if (author) {
+    return [
+      "by ",
+      link(`#${author.card} ${author.title}`, `cards/${author.card}`),
+      `, ${author.actor}`,
+      author.brief?.version && ` v${author.brief.version}`,
+    ];
+  }
+  if (savedBy) {
+    return `saved by ${savedBy}`;
+  }
+  return suspect ? `made outside, or left by ${suspect}` : "made outside";
+}

@@ -1,54 +1,154 @@
-// Flows with their schedules, and a form to start each.
+// The workspace's flows, at `#/flows`.
+//
+// Each has a panel with its schedule and its last run. If its file is sound and the user
+// may steer, the panel ends in a form that starts a run; a broken one shows its error.
 
-import { get, maySteer, post } from '../api.js';
-import { h } from '../dom.js';
-import { ago, clock, prose } from '../format.js';
-import { action, badge, empty, field, href } from '../parts.js';
+import { action } from "../actions.js";
+import { href } from "../address.js";
+import { get, maySteer, post } from "../api.js";
+import { h } from "../dom.js";
+import { dateTime, prose, timeAgo, withHint } from "../format.js";
+import {
+  badge,
+  definitions,
+  emptyState,
+  field,
+  link,
+  pageHead,
+} from "../parts.js";
 
-/** @returns {Promise<Page>} */
-export async function flows() {
+const FIRST_FLOW_ADVICE =
+  "Each is one Markdown file in `flows/`. `relevo init --example weekly-article` writes one to start from.";
+
+/**
+ * Loads the page.
+ * @returns {Promise<Page>}
+ */
+export async function flowsPage() {
   /** @type {Flow[]} */
-  const all = await get('flows');
+  const flows = await get("flows");
   return {
-    title: 'Flows',
-    content: [
-      h('div.page-head', {}, h('h1', {}, 'Flows and schedules')),
-      all.length ? h('div.grid', {}, all.map(panel)) : empty('No flows yet', prose('Each is one Markdown file in `flows/`. `relevo init --example weekly-article` writes one to start from.')),
-    ],
+    title: "Flows",
+    content: [pageHead("Flows and schedules"), flowGrid(flows)],
   };
 }
 
-/** @param {Flow} flow */
-function panel(flow) {
-  /** @type {[string, Child][]} */
-  const facts = [
-    ['Steps', flow.steps.join(' · ')],
-    ['Schedule', flow.schedule && [h('code', {}, flow.schedule), ` ${flow.timezone}`]],
-    ['Next', flow.next.length > 0 && flow.next.map((time, at) => h('div', {}, clock(time), at === 0 && h('small', {}, ' ', ago(time))))],
-    ['Watches', flow.watch && h('code', {}, flow.watch)],
-    ['Plan', flow.tasks && h('code', {}, flow.tasks)],
-    ['Last run', flow.last_run ? [h('a', { href: href(`runs/${flow.last_card}`) }, ago(flow.last_run)), ' ', badge(flow.last_state ?? '')] : 'Never'],
-    ['Last success', flow.last_success && flow.last_state !== 'done' && ago(flow.last_success)],
-  ];
-  return h('article.panel.padded.stack.flow', { 'data-key': flow.file, 'aria-label': flow.name },
-    h('div.heading', {}, h('h2', {}, flow.name), flow.error ? badge('broken') : flow.paused ? badge('paused') : !flow.enabled && badge('off')),
-    flow.description && h('p.hint', {}, flow.description),
-    flow.error && h('p.says', {}, h('code', {}, flow.error.place ?? flow.file), ' ', prose([flow.error.message, flow.error.hint].filter(Boolean).join(' — '))),
-    h('dl.rows', {}, facts.filter(([, value]) => value).map(([name, value]) => [h('dt', {}, name), h('dd', {}, value)])),
-    maySteer() && !flow.error && starter(flow));
+/** @param {Flow[]} flows */
+function flowGrid(flows) {
+  if (flows.length === 0) {
+    return emptyState("No flows yet", prose(FIRST_FLOW_ADVICE));
+  }
+  return h("div.grid", {}, flows.map(flowPanel));
 }
 
 /** @param {Flow} flow */
-function starter(flow) {
-  const params = Object.entries({ ...flow.params, ...(flow.watch ? { item: null } : {}) });
-  const submit = action(async values => {
-    /** @type {Card} */
-    const card = await post(`flows/${encodeURIComponent(flow.name)}/runs`, { params: values });
-    location.hash = href(`runs/${card.id}`);
+function flowPanel(flow) {
+  return h(
+    "article.panel.padded.stack.flow",
+    { "data-key": flow.file, "aria-label": flow.name },
+    h("div.heading", {}, h("h2", {}, flow.name), statusBadge(flow)),
+    flow.description && h("p.hint", {}, flow.description),
+    errorMessage(flow),
+    factList(flow),
+    maySteer() && !flow.error && startForm(flow),
+  );
+}
+
+/** @param {Flow} flow */
+function statusBadge(flow) {
+  if (flow.error) {
+    return badge("broken");
+  }
+  if (flow.paused) {
+    return badge("paused");
+  }
+  return flow.enabled ? null : badge("off");
+}
+
+/** @param {Flow} flow */
+function errorMessage({ error, file }) {
+  if (!error) {
+    return null;
+  }
+  const place = h("code", {}, error.place ?? file);
+  return h("p.says", {}, place, " ", prose(withHint(error)));
+}
+
+/** @param {Flow} flow */
+function factList(flow) {
+  // If the last run went well, it is the last success too.
+  const earlierSuccess = flow.last_state !== "done" && flow.last_success;
+  const facts = definitions({
+    Steps: flow.steps.join(" · "),
+    Schedule: flow.schedule && [
+      h("code", {}, flow.schedule),
+      ` ${flow.timezone}`,
+    ],
+    Next: flow.next.length > 0 && nextTimes(flow),
+    Watches: flow.watch && h("code", {}, flow.watch),
+    Plan: flow.tasks && h("code", {}, flow.tasks),
+    "Last run": lastRun(flow),
+    "Last success": earlierSuccess && timeAgo(earlierSuccess),
   });
-  return h('form.stack', { submit },
-    params.map(([name, value]) => field(name, h('input', { name, value, required: value === null }))),
-    h('div.controls', {}, h('button.primary', {}, 'Start a run'),
-      h('button', { type: 'button', click: action(() => post(flow.paused ? 'resume' : 'pause', { flow: flow.name })) }, flow.paused ? 'Resume' : 'Pause'),
-      h('a', { href: href('board', { flow: flow.name }) }, 'Its cards')));
+  return h("dl.rows", {}, facts);
+}
+
+/** @param {Flow} flow */
+function nextTimes(flow) {
+  return flow.next.map((time, index) => {
+    const countdown = index === 0 && h("small", {}, " ", timeAgo(time));
+    return h("div", {}, dateTime(time), countdown);
+  });
+}
+
+/** @param {Flow} flow */
+function lastRun(flow) {
+  if (!flow.last_run) {
+    return "Never";
+  }
+  const runLink = link(timeAgo(flow.last_run), `runs/${flow.last_card}`);
+  return [runLink, " ", badge(flow.last_state ?? "")];
+}
+
+/** @param {Flow} flow */
+function startForm(flow) {
+  const submit = action((values) => startRun(flow, values));
+  const controls = h(
+    "div.controls",
+    {},
+    h("button.primary", {}, "Start a run"),
+    pauseButton(flow),
+    link("Its cards", "board", { flow: flow.name }),
+  );
+  return h("form.stack", { submit }, parameterFields(flow), controls);
+}
+
+/** @param {Flow} flow */
+function parameterFields(flow) {
+  const defaults = { ...flow.params };
+  if (flow.watch) {
+    // No watched file starts this run, so the user has to name one.
+    defaults.item = null;
+  }
+  return Object.entries(defaults).map(([name, value]) => {
+    const input = h("input", { name, value, required: value === null });
+    return field(name, input);
+  });
+}
+
+/**
+ * @param {Flow} flow
+ * @param {FormValues} params
+ */
+async function startRun(flow, params) {
+  const path = `flows/${encodeURIComponent(flow.name)}/runs`;
+  /** @type {Card} */
+  const card = await post(path, { params });
+  location.hash = href(`runs/${card.id}`);
+}
+
+/** @param {Flow} flow */
+function pauseButton({ name, paused }) {
+  const click = action(() => post(paused ? "resume" : "pause", { flow: name }));
+  return h("button", { type: "button", click }, paused ? "Resume" : "Pause");
 }

@@ -1,73 +1,286 @@
-// Health, and what needs a person.
+// The first page, at `#/`: the engine's health, what needs a person, and what is running.
+//
+// One trouble can reach the board as a card, as an alert and as a problem of health.
+// `loadOverview` keeps the first of those forms that it has, so that it is shown once.
 
-import { get, maySteer, post } from '../api.js';
-import { h } from '../dom.js';
-import { ago, count, number, prose, words } from '../format.js';
-import { action, badge, cardLink, controls, doer, empty, href, section, tile } from '../parts.js';
+import { action } from "../actions.js";
+import { href } from "../address.js";
+import { get, maySteer, post } from "../api.js";
+import {
+  asksForReply,
+  assignee,
+  nextStepControls,
+  tile,
+  titleLink,
+} from "../card-parts.js";
+import { h } from "../dom.js";
+import { count, number, prose, timeAgo, withHint, words } from "../format.js";
+import { badge, emptyState, link, metaLine, section, stack } from "../parts.js";
 
-/** These alerts are about cards, which are listed themselves. */
-const ABOUT_CARDS = /^(failed|blocked):/;
+/** The keys of alerts about cards, which are listed themselves. */
+const CARD_ALERT_KEY = /^(failed|blocked):/;
+
+const COUNTED_STATES = ["running", "pending", "blocked", "failed", "done"];
+const TILES_PER_LIST = 6;
+
 /** @type {Record<string, string>} */
-const VERDICTS = { ok: 'All is well', degraded: 'Something needs attention', down: 'The engine is down' };
+const VERDICTS = {
+  ok: "All is well",
+  degraded: "Something needs attention",
+  down: "The engine is down",
+};
 
-/** @returns {Promise<Page>} */
-export async function overview() {
-  /** @type {[{status: string, problems: Reason[]}, Alert[], Card[], Columns, {workers?: RemoteWorker[]}]} */
-  const [health, alerts, cards, board, { workers }] = await Promise.all([get('health'), get('alerts'), get('attention'), get('columns', { limit: 6 }), get('board')]);
-  const inState = (/** @type {string} */ state) => board.columns.find(column => column.state === state)?.cards ?? [];
-  const others = alerts.filter(alert => !ABOUT_CARDS.test(alert.key) && (!alert.acknowledged || alert.severity === 'broken'));
-  const unexplained = health.problems.filter(problem => alerts.every(alert => alert.reason.message !== problem.message));
-  const waiting = cards.length + others.length;
-  const status = health.status === 'ok' && waiting ? 'degraded' : health.status;
-  const failures = alerts.filter(alert => alert.key.startsWith('failed:'));
-  const dismiss = action(() => Promise.all(failures.map(({ key }) => post('alerts/ack', { key }))));
-  const total = (/** @type {string} */ state) => h(`a.total.is-${state}`, { href: href('board', { state }) }, h('strong', {}, number(board.counts[state])), state);
+/**
+ * @typedef {object} Overview
+ * @property {string} status A key of `VERDICTS`.
+ * @property {Reason[]} problems Those of health that no alert reports.
+ * @property {Alert[]} alerts Those that are listed themselves.
+ * @property {Alert[]} failureAlerts Those about failed cards.
+ * @property {Card[]} cards Those that need a person.
+ * @property {number} waitingCount How many cards and alerts are listed.
+ * @property {Board} board
+ * @property {RemoteWorker[] | undefined} workers
+ */
+
+/**
+ * Loads the page.
+ * @returns {Promise<Page>}
+ */
+export async function overviewPage() {
+  const overview = await loadOverview();
+  const { board, workers, waitingCount } = overview;
+  const activity = h(
+    "div",
+    {},
+    runningSection(board),
+    workers && section("Workers", stack(workers.map(workerItem))),
+    finishedSection(board),
+  );
   return {
-    title: waiting ? `(${waiting}) Overview` : 'Overview',
+    title: waitingCount ? `(${waitingCount}) Overview` : "Overview",
     content: [
-      h(`div.health.panel.is-${status}`, {},
-        h('div', {}, h('h1', {}, VERDICTS[status]),
-          h('p', {}, waiting ? `${count(waiting, 'thing')} for you to look at.` : 'Nothing is waiting for you.', board.paused && ' The board is paused.'),
-          unexplained.map(problem => h('p', {}, prose(`${problem.message}${problem.hint ? ` — ${problem.hint}` : ''}`)))),
-        h('div.totals', {}, ['running', 'pending', 'blocked', 'failed', 'done'].map(total)),
-        maySteer() && h('button', { click: action(() => post(board.paused ? 'resume' : 'pause')) }, board.paused ? 'Resume' : 'Pause')),
-      h('div.split', {},
-        section(['Needs you', maySteer() && failures.length > 0 && h('button.quiet', { click: dismiss }, 'Dismiss the failures')],
-          h('div.stack', {}, others.map(alertItem), cards.map(cardItem), !waiting && empty('Nothing needs you', 'Questions, reviews, failures and alerts appear here.'))),
-        h('div', {},
-          section('Running now', h('div.stack', {}, inState('running').map(card => tile(card)), !board.counts.running && empty('Nothing is running', h('a', { href: href('flows') }, 'Start a flow'), ', or wait for a schedule.'))),
-          workers && section('Workers', h('div.stack', {}, workers.map(workerItem))),
-          section('Finished lately', h('div.stack', {}, inState('done').map(card => tile(card)), !board.counts.done && empty('Nothing has finished yet', 'Finished cards appear here.'))))),
+      healthPanel(overview),
+      h("div.split", {}, needsSection(overview), activity),
     ],
   };
 }
 
-/** @param {Card} card */
-function cardItem(card) {
-  const code = card.reason?.code ?? '';
-  const asks = ['question', 'review'].includes(code);
-  return h(`article.need.panel.is-${card.state}`, { 'data-key': card.id },
-    h('p.heading', {}, cardLink(card), badge(asks ? code : card.state)),
-    h('p.says', {}, prose((code === 'review' && card.summary) || (card.reason?.message ?? ''))),
-    code === 'review' && h('p', {}, card.outputs.filter(path => typeof path === 'string').map(path => [h('code', {}, path), ' ']), h('a', { href: href(`cards/${card.id}`) }, 'See the result')),
-    controls(card),
-    h('p.meta', {}, h('span', {}, [`#${card.id}`, doer(card), card.flow, !asks && words(code)].filter(Boolean).join(' · ')), ago(card.updated)));
+/** @returns {Promise<Overview>} */
+async function loadOverview() {
+  /** @type {[Health, Alert[], Card[], Board, {workers?: RemoteWorker[]}]} */
+  const [health, allAlerts, cards, board, { workers }] = await Promise.all([
+    get("health"),
+    get("alerts"),
+    get("attention"),
+    get("columns", { limit: TILES_PER_LIST }),
+    get("board"),
+  ]);
+  const alerts = allAlerts.filter(isListed);
+  const alertMessages = new Set(allAlerts.map((alert) => alert.reason.message));
+  const waitingCount = cards.length + alerts.length;
+  // A healthy engine is still not "all well" while something waits for a person.
+  const needsAttention = health.status === "ok" && waitingCount > 0;
+  return {
+    status: needsAttention ? "degraded" : health.status,
+    problems: health.problems.filter(
+      ({ message }) => !alertMessages.has(message),
+    ),
+    alerts,
+    failureAlerts: allAlerts.filter(({ key }) => key.startsWith("failed:")),
+    cards,
+    waitingCount,
+    board,
+    workers,
+  };
 }
 
-/** @param {RemoteWorker} worker */
-function workerItem({ name, tags = [], harnesses = [], harnesses_down: down, slots, cards, lost }) {
-  const offers = [...tags, ...harnesses.map(harness => (down.includes(harness) ? `${harness} (down)` : harness))];
-  return h(`article.need.panel.is-${lost ? 'failed' : 'running'}`, { 'data-key': name },
-    h('p.heading', {}, h('strong.title', {}, name), lost && badge('lost')),
-    h('p.meta', {}, h('span', {}, offers.join(' · ')), h('span', {}, `${cards.length} of ${count(slots, 'slot')} busy`)));
+/**
+ * What is broken stays in view until it is mended, even once it is acknowledged.
+ * @param {Alert} alert
+ */
+function isListed({ key, acknowledged, severity }) {
+  if (CARD_ALERT_KEY.test(key)) {
+    return false;
+  }
+  return !acknowledged || severity === "broken";
+}
+
+/** @param {Overview} overview */
+function healthPanel(overview) {
+  const { status, board } = overview;
+  const totals = COUNTED_STATES.map((state) => totalLink(board, state));
+  return h(
+    `div.health.panel.is-${status}`,
+    {},
+    verdict(overview),
+    h("div.totals", {}, totals),
+    maySteer() && pauseButton(board),
+  );
+}
+
+/** @param {Overview} overview */
+function verdict({ status, waitingCount, board, problems }) {
+  const summary = waitingCount
+    ? `${count(waitingCount, "thing")} for you to look at.`
+    : "Nothing is waiting for you.";
+  return h(
+    "div",
+    {},
+    h("h1", {}, VERDICTS[status]),
+    h("p", {}, summary, board.paused && " The board is paused."),
+    problems.map((problem) => h("p", {}, prose(withHint(problem)))),
+  );
+}
+
+/**
+ * @param {Board} board
+ * @param {string} state
+ */
+function totalLink(board, state) {
+  const total = h("strong", {}, number(board.counts[state]));
+  const address = href("board", { state });
+  return h(`a.total.is-${state}`, { href: address }, total, state);
+}
+
+/** @param {Board} board */
+function pauseButton({ paused }) {
+  const click = action(() => post(paused ? "resume" : "pause"));
+  return h("button", { click }, paused ? "Resume" : "Pause");
+}
+
+/** @param {Overview} overview */
+function needsSection({ alerts, failureAlerts, cards, waitingCount }) {
+  const mayDismiss = maySteer() && failureAlerts.length > 0;
+  const title = ["Needs you", mayDismiss && dismissButton(failureAlerts)];
+  const placeholder = emptyState(
+    "Nothing needs you",
+    "Questions, reviews, failures and alerts appear here.",
+  );
+  const items = stack(
+    alerts.map(alertItem),
+    cards.map(cardItem),
+    waitingCount === 0 && placeholder,
+  );
+  return section(title, items);
+}
+
+/** @param {Alert[]} failureAlerts */
+function dismissButton(failureAlerts) {
+  const click = action(() => Promise.all(failureAlerts.map(acknowledge)));
+  return h("button.quiet", { click }, "Dismiss the failures");
 }
 
 /** @param {Alert} alert */
-function alertItem({ key, reason, since, severity, acknowledged }) {
-  return h(`article.need.panel.is-${severity === 'broken' ? 'failed' : 'blocked'}`, { 'data-key': key },
-    h('p.heading', {}, h('strong.title.capital', {}, words(reason.code)), badge('alert')),
-    h('p.says', {}, prose(reason.message)),
-    reason.hint && h('p.hint', {}, prose(reason.hint)),
-    maySteer() && !acknowledged && h('div.controls', {}, h('button', { click: action(() => post('alerts/ack', { key })) }, 'Acknowledge')),
-    h('p.meta', {}, h('span', {}, key), ago(since)));
+function acknowledge({ key }) {
+  return post("alerts/ack", { key });
+}
+
+/** @param {Alert} alert */
+function alertItem(alert) {
+  const { key, reason, since, severity, acknowledged } = alert;
+  const tone = severity === "broken" ? "failed" : "blocked";
+  const title = h("strong.title.capital", {}, words(reason.code));
+  return h(
+    `article.need.panel.is-${tone}`,
+    { "data-key": key },
+    h("p.heading", {}, title, badge("alert")),
+    h("p.says", {}, prose(reason.message)),
+    reason.hint && h("p.hint", {}, prose(reason.hint)),
+    maySteer() && !acknowledged && alertControls(alert),
+    metaLine(key, timeAgo(since)),
+  );
+}
+
+/** @param {Alert} alert */
+function alertControls(alert) {
+  const click = action(() => acknowledge(alert));
+  return h("div.controls", {}, h("button", { click }, "Acknowledge"));
+}
+
+/** @param {Card} card */
+function cardItem(card) {
+  const code = card.reason?.code ?? "";
+  const isAsking = asksForReply(code);
+  const isReview = code === "review";
+  // A reviewer needs to read what was done, more than why the card waits.
+  const message =
+    isReview && card.summary ? card.summary : card.reason?.message;
+  const details = [
+    `#${card.id}`,
+    assignee(card),
+    card.flow,
+    !isAsking && words(code),
+  ];
+  return h(
+    `article.need.panel.is-${card.state}`,
+    { "data-key": card.id },
+    h("p.heading", {}, titleLink(card), badge(isAsking ? code : card.state)),
+    h("p.says", {}, prose(message ?? "")),
+    isReview && resultToReview(card),
+    nextStepControls(card),
+    metaLine(details.filter(Boolean).join(" · "), timeAgo(card.updated)),
+  );
+}
+
+/** @param {Card} card */
+function resultToReview(card) {
+  const paths = card.outputs
+    .filter((output) => typeof output === "string")
+    .map((path) => [h("code", {}, path), " "]);
+  return h("p", {}, paths, link("See the result", `cards/${card.id}`));
+}
+
+/** @param {Board} board */
+function runningSection(board) {
+  const placeholder = emptyState(
+    "Nothing is running",
+    link("Start a flow", "flows"),
+    ", or wait for a schedule.",
+  );
+  return section("Running now", tileList(board, "running", placeholder));
+}
+
+/** @param {Board} board */
+function finishedSection(board) {
+  const placeholder = emptyState(
+    "Nothing has finished yet",
+    "Finished cards appear here.",
+  );
+  return section("Finished lately", tileList(board, "done", placeholder));
+}
+
+/**
+ * @param {Board} board
+ * @param {string} state
+ * @param {Child} placeholder Shown if no card is in that state.
+ */
+function tileList(board, state, placeholder) {
+  const column = board.columns.find((other) => other.state === state);
+  const tiles = column?.cards.map((card) => tile(card));
+  return stack(tiles, !board.counts[state] && placeholder);
+}
+
+/** @param {RemoteWorker} worker */
+function workerItem(worker) {
+  const { name, slots, cards, lost } = worker;
+  const tone = lost ? "failed" : "running";
+  const load = `${cards.length} of ${count(slots, "slot")} busy`;
+  return h(
+    `article.need.panel.is-${tone}`,
+    { "data-key": name },
+    h("p.heading", {}, h("strong.title", {}, name), lost && badge("lost")),
+    metaLine(describeAbilities(worker), h("span", {}, load)),
+  );
+}
+
+/** @param {RemoteWorker} worker */
+function describeAbilities({
+  tags = [],
+  harnesses = [],
+  harnesses_down: down,
+}) {
+  const harnessLabels = harnesses.map((harness) =>
+    down.includes(harness) ? `${harness} (down)` : harness,
+  );
+  return [...tags, ...harnessLabels].join(" · ");
 }
