@@ -1,5 +1,6 @@
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Output};
+use std::time::{Duration, Instant};
 
 use relevo_core::{Error, ErrorKind, Result};
 use relevo_definitions::secrets::SecretSource;
@@ -10,6 +11,10 @@ use serde_json::json;
 use super::{Context, exit_status, health};
 use crate::api::Client;
 use crate::output::{print, print_json, say};
+
+/// Longer than the 20 seconds that launchd gives a job to stop.
+const RETRY_FOR: Duration = Duration::from_secs(30);
+const RETRY_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -82,7 +87,8 @@ fn install(context: &Context, client: &Client, service: &Service, only_print: bo
         .filter(|folder| folder.starts_with('/'))
         .collect::<Vec<_>>()
         .join(":");
-    let files = service.files(&program()?, &search_path);
+    let program = program()?;
+    let files = service.files(&program, &search_path);
     if only_print && context.json {
         print_json(
             files
@@ -119,6 +125,17 @@ fn install(context: &Context, client: &Client, service: &Service, only_print: bo
                 "it runs while you are logged in; turn on automatic login for it to survive a reboot"
             }
         });
+    }
+    let own_folders = [&client.workspace.root, &client.workspace.store];
+    if let Some(folder) = own_folders
+        .into_iter()
+        .find_map(|path| service.protected_folder(path))
+    {
+        say(format!(
+            "warning: macOS can deny {} to the service, although this terminal may read it; add {} to Full Disk Access in System Settings, under Privacy & Security, or move the workspace",
+            folder.display(),
+            program.display()
+        ));
     }
     for (name, source) in client.workspace.settings.current().all_secrets() {
         if let SecretSource::Env { env } = source {
@@ -167,17 +184,31 @@ fn program() -> Result<PathBuf> {
     Ok(linked.unwrap_or(real))
 }
 
-fn perform(Action { argv, required }: &Action) -> Result<()> {
-    let cause = match Command::new(&argv[0]).args(&argv[1..]).output() {
+fn run_with_retries(action: &Action) -> std::io::Result<Output> {
+    let deadline = Instant::now() + RETRY_FOR;
+    loop {
+        let output = Command::new(&action.argv[0])
+            .args(&action.argv[1..])
+            .output()?;
+        let is_too_early = action.retry_on.is_some() && output.status.code() == action.retry_on;
+        if !is_too_early || Instant::now() > deadline {
+            return Ok(output);
+        }
+        std::thread::sleep(RETRY_EVERY);
+    }
+}
+
+fn perform(action: &Action) -> Result<()> {
+    let cause = match run_with_retries(action) {
         Ok(output) if output.status.success() => return Ok(()),
         Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
         Err(error) => error.to_string(),
     };
     let error = Error::new(
         ErrorKind::Failed,
-        format!("`{}` failed: {cause}", argv.join(" ")),
+        format!("`{}` failed: {cause}", action.argv.join(" ")),
     );
-    if *required {
+    if action.required {
         Err(error
             .with_hint("the files are written; run this again from a login session of your own"))
     } else {

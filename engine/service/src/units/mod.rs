@@ -20,6 +20,7 @@ pub struct Service {
     /// Unique to the workspace, so that several can be installed.
     name: String,
     root: PathBuf,
+    home: PathBuf,
     folder: PathBuf,
 }
 
@@ -27,12 +28,15 @@ pub struct Service {
 pub struct Action {
     pub argv: Vec<String>,
     pub required: bool,
+    /// An exit status which means that it is too early, and that it should be tried again.
+    pub retry_on: Option<i32>,
 }
 
 fn action(required: bool, argv: &[&str]) -> Action {
     Action {
         argv: argv.iter().map(|&word| word.to_owned()).collect(),
         required,
+        retry_on: None,
     }
 }
 
@@ -74,6 +78,7 @@ impl Service {
             manager,
             name,
             root: root.to_owned(),
+            home,
             folder,
         })
     }
@@ -107,6 +112,14 @@ impl Service {
             Manager::Systemd => systemd::search_path(&text),
         };
         Some(found.unwrap_or_else(|| "/usr/bin:/bin".to_owned()))
+    }
+
+    /// The folder around this path that the system can deny to the service, although a terminal may read it.
+    pub fn protected_folder(&self, path: &Path) -> Option<PathBuf> {
+        match self.manager {
+            Manager::Launchd => launchd::protected_folder(&self.home, path),
+            Manager::Systemd => None,
+        }
     }
 
     pub fn start(&self) -> Vec<Action> {
