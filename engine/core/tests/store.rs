@@ -316,6 +316,10 @@ fn a_damaged_journal_is_refused_and_a_whole_one_gives_back_every_commit() {
         };
         assert_eq!(after_a_crash(&flipped, names), Err(ErrorKind::Damaged));
         assert_eq!(
+            after_a_crash(&journal[..commit * 4096], &["events.redb"]),
+            Err(ErrorKind::Damaged)
+        );
+        assert_eq!(
             after_a_crash(&journal[..commit * 4097], &["events.redb", "head"]),
             Err(ErrorKind::Damaged)
         );
@@ -384,7 +388,17 @@ fn the_rest_of_a_torn_commit_is_ignored_even_if_it_begins_a_block() {
 fn a_journal_deleted_under_a_live_engine_loses_nothing_once_it_commits_again() {
     let live = tempfile::tempdir().unwrap();
     let (engine, actor) = past_the_start_of_the_journal(live.path());
-    assert!(cards_after_a_crash(live.path(), &[]) < 15);
+    let without_journal = tempfile::tempdir().unwrap();
+    fs::copy(
+        live.path().join("events.redb"),
+        without_journal.path().join("events.redb"),
+    )
+    .unwrap();
+    assert!(
+        refusal(without_journal.path())
+            .message()
+            .contains("its journal is gone")
+    );
     fs::remove_file(live.path().join("journal")).unwrap();
     (0..3).for_each(|_| _ = engine.add(&actor, CardSpec::titled("card")).unwrap());
     assert_eq!(cards_after_a_crash(live.path(), &[]), 18);

@@ -4,6 +4,9 @@
 //! Each commit here begins a block, so that no write touches what was acknowledged. One half of the file is written
 //! while a thread moves the other to redb. What is left of earlier rounds does not link to redb's head, and so is
 //! ignored. After a clean close the file is empty.
+//!
+//! redb records that the journal is in use before the first commit goes here, and until the last has moved. So a log
+//! whose journal was lost after a crash is refused, and never taken for a shorter history.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -15,7 +18,7 @@ use super::background::Background;
 use super::frame::Frame;
 use super::guard::guarded;
 use super::place::Place;
-use super::{EventLog, Frames, Head};
+use super::{EventLog, Frames, Head, RedbLog};
 use crate::error::{Error, Result};
 use crate::model::Seq;
 
@@ -24,8 +27,8 @@ const BLOCK: usize = 4096;
 /// Filling the file costs about as much as this many commits, which a short command never makes.
 const COMMITS_BEFORE_USE: u32 = 10;
 
-pub struct Journaled<L, F> {
-    shared: Arc<Shared<L>>,
+pub struct Journaled<F> {
+    shared: Arc<Shared>,
     file: F,
     size: u64,
     /// `None` on a simulated disk.
@@ -33,8 +36,8 @@ pub struct Journaled<L, F> {
     writing: Mutex<Writing>,
 }
 
-struct Shared<L> {
-    log: L,
+struct Shared {
+    log: RedbLog,
     /// What the file has and redb has not.
     tail: RwLock<Frames>,
 }
@@ -46,9 +49,11 @@ struct Writing {
     /// It empties the other half.
     mover: Option<Background>,
     commits: u32,
+    /// Whether redb has recorded that it needs the journal.
+    is_needed: bool,
 }
 
-impl<L: EventLog> Shared<L> {
+impl Shared {
     fn tail(&self) -> RwLockReadGuard<'_, Frames> {
         self.tail.read().unwrap_or_else(PoisonError::into_inner)
     }
@@ -69,8 +74,8 @@ impl<L: EventLog> Shared<L> {
     }
 }
 
-impl<L: EventLog + 'static, F: StorageBackend> Journaled<L, F> {
-    pub fn open(log: L, file: F, size: u64) -> Result<Self> {
+impl<F: StorageBackend> Journaled<F> {
+    pub fn open(log: RedbLog, file: F, size: u64) -> Result<Self> {
         let journaled = Self {
             shared: Shared {
                 log,
@@ -101,6 +106,14 @@ impl<L: EventLog + 'static, F: StorageBackend> Journaled<L, F> {
             .transpose()?;
         let (mut head, mut tail) = (last.map(|frame| frame.head).unwrap_or_default(), Vec::new());
         let mut bytes = vec![0; guarded(|| Ok(self.file.len()?))?.min(self.size) as usize];
+        let is_needed = self.shared.log.needs_journal()?;
+        if is_needed && (bytes.len() as u64) < self.size {
+            return Err(Error::damaged(format_args!(
+                "it was not closed cleanly and its journal is gone or cut short, so events after {} may be missing",
+                head.seq
+            ))
+            .with_hint("put `journal` back or restore a backup; or accept the loss with `relevo backup --salvage FILE`, then `relevo restore FILE --force`"));
+        }
         if !bytes.is_empty() {
             // What is read here gets acted on, so it must be on the disk and not only in the system's cache.
             guarded(|| {
@@ -135,6 +148,7 @@ impl<L: EventLog + 'static, F: StorageBackend> Journaled<L, F> {
         // With no room, the next commit takes the whole tail to redb.
         *self.writing() = Writing {
             room: (bytes.len() as u64 == self.size).then_some(0..0),
+            is_needed,
             ..Writing::default()
         };
         Ok(())
@@ -168,6 +182,20 @@ impl<L: EventLog + 'static, F: StorageBackend> Journaled<L, F> {
         writing.mover.take().map_or(Ok(()), Background::finish)?;
         let count = self.shared.tail().len();
         self.shared.drain(count, more)
+    }
+
+    fn set_needed(&self, writing: &mut Writing, is_needed: bool) -> Result<()> {
+        if writing.is_needed != is_needed {
+            self.shared.log.set_needs_journal(is_needed)?;
+            writing.is_needed = is_needed;
+        }
+        Ok(())
+    }
+
+    /// Makes redb whole without the journal.
+    fn retire(&self, writing: &mut Writing) -> Result<()> {
+        self.drain_all(writing, &[])?;
+        self.set_needed(writing, false)
     }
 
     /// With real zeros: a sync after a write into a hole costs twice as much.
@@ -209,7 +237,7 @@ fn commit_at(mut rest: &[u8]) -> Option<Vec<Frame>> {
     Some(frames)
 }
 
-impl<L: EventLog + 'static, F: StorageBackend> EventLog for Journaled<L, F> {
+impl<F: StorageBackend> EventLog for Journaled<F> {
     fn board_id(&self) -> Uuid {
         self.shared.log.board_id()
     }
@@ -223,6 +251,7 @@ impl<L: EventLog + 'static, F: StorageBackend> EventLog for Journaled<L, F> {
             .sum::<usize>()
             .next_multiple_of(BLOCK);
         if let Some(offset) = self.offset_for(&mut writing, length as u64)? {
+            self.set_needed(&mut writing, true)?;
             let mut commit = Vec::with_capacity(length);
             for (first, bytes) in frames {
                 let opening = if commit.is_empty() { *first } else { 0 };
@@ -286,14 +315,14 @@ impl<L: EventLog + 'static, F: StorageBackend> EventLog for Journaled<L, F> {
         if self.place.as_ref().is_some_and(Place::is_lost) {
             let mut writing = self.writing();
             writing.room = Some(0..0);
-            self.drain_all(&mut writing, &[])?;
+            self.retire(&mut writing)?;
         }
         Ok(())
     }
 
     fn close(&self) {
         let mut writing = self.writing();
-        if self.drain_all(&mut writing, &[]).is_ok() && writing.room.take().is_some() {
+        if self.retire(&mut writing).is_ok() && writing.room.take().is_some() {
             let _ = self.file.set_len(0);
         }
         self.shared.log.close();

@@ -19,6 +19,8 @@ use crate::model::Seq;
 const FRAMES: TableDefinition<u64, &[u8]> = TableDefinition::new("frames");
 const META: TableDefinition<u64, &[u8]> = TableDefinition::new("meta");
 const IDENTITY: u64 = 1;
+/// This row exists while the journal may hold commits that this file lacks.
+const JOURNAL_IN_USE: u64 = 2;
 const FORMAT: u32 = 1;
 /// Appends touch only the tree's right edge, so a larger cache buys nothing.
 const CACHE_BYTES: usize = 1 << 20;
@@ -75,6 +77,28 @@ impl RedbLog {
             None => return Err(Error::damaged("it does not say which format it has")),
         }
         Ok(log)
+    }
+
+    /// Whether the journal may hold commits that this file lacks.
+    pub(super) fn needs_journal(&self) -> Result<bool> {
+        self.with(|database| {
+            let meta = database.begin_read()?.open_table(META)?;
+            Ok(meta.get(JOURNAL_IN_USE)?.is_some())
+        })
+    }
+
+    pub(super) fn set_needs_journal(&self, needs_journal: bool) -> Result<()> {
+        self.with(|database| {
+            let write = database.begin_write()?;
+            let mut meta = write.open_table(META)?;
+            if needs_journal {
+                meta.insert(JOURNAL_IN_USE, &[][..])?;
+            } else {
+                meta.remove(JOURNAL_IN_USE)?;
+            }
+            drop(meta);
+            Ok(write.commit()?)
+        })
     }
 
     fn with<T>(&self, call: impl FnOnce(&Database) -> Result<T, redb::Error>) -> Result<T> {
