@@ -5,9 +5,8 @@ use std::io::{BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use relevo_core::internal::{BlobStore, Blobs, Folder, SyncScope, sync, sync_path};
+use relevo_core::internal::{BlobStore, Blobs, Folder, Scratch, SyncScope, sync, sync_path};
 use relevo_core::{Error, ErrorKind, Head, Result, Seq};
-use relevo_definitions::rewrite::move_file;
 use relevo_definitions::workspace::Workspace;
 use relevo_runner::AttemptFolder;
 use serde::{Deserialize, Serialize};
@@ -50,21 +49,14 @@ pub fn write(
     file: &Path,
     copy_log: impl FnOnce(&Path) -> Result<Head>,
 ) -> Result<Manifest> {
-    if file.symlink_metadata().is_ok()
-        && File::open(file)
-            .and_then(|file| manifest(&mut tar::Archive::new(file).entries()?))
-            .is_err()
-    {
+    if file.symlink_metadata().is_ok() && read_manifest(file).is_err() {
         return Err(
             Error::invalid(format!("{} exists, and is not a backup", file.display()))
                 .with_hint("name another file"),
         );
     }
     let folder = file.parent().unwrap_or(file);
-    let scratch = tempfile::Builder::new()
-        .prefix(".relevo-")
-        .tempdir_in(folder)
-        .map_err(|error| cannot("write", file, error))?;
+    let scratch = Scratch::inside(folder).map_err(|error| cannot("write", file, error))?;
     let manifest = Manifest::of(copy_log(scratch.path())?);
     let pack = || -> io::Result<()> {
         fs::write(scratch.path().join(MANIFEST), json!(manifest).to_string())?;
@@ -151,25 +143,25 @@ pub fn restore(
         _ => error,
     };
     let folder = Folder::lock(store, true).map_err(in_use)?;
-    let has_board = Folder::holds_store(store)
-        && !folder
-            .open_log()
-            .and_then(|log| log.head())
-            .is_ok_and(|head| head.seq() == 0);
-    if has_board && !force {
-        return Err(Error::refused("this workspace has a board already")
-            .with_hint("--force replaces it, and keeps the old one in a folder beside it"));
+    if let Some(resumed) = folder.resumed()
+        && let Some(manifest) = manifest_if_restored(&folder, file)
+    {
+        return Ok((manifest, resumed.aside.clone()));
     }
-    let scratch = tempfile::Builder::new()
-        .prefix("restoring-")
-        .tempdir_in(store)
-        .map_err(|error| Error::io("write in", store, error))?;
+    if !force && folder.has_board() {
+        let hint = match manifest_if_restored(&folder, file) {
+            Some(_) => "it has the same events as the backup; --force restores it all the same",
+            None => "--force replaces it, and keeps the old one in a folder beside it",
+        };
+        return Err(Error::refused("this workspace has a board already").with_hint(hint));
+    }
+    let staging = folder.stage()?;
     let unusable = |cause: &dyn std::fmt::Display| {
         Error::invalid(format!("{} cannot be restored: {cause}", file.display()))
             .with_hint("nothing was changed")
     };
-    let manifest = unpack(file, scratch.path()).map_err(|error| unusable(&error))?;
-    let head = Folder::lock(scratch.path(), false)
+    let manifest = unpack(file, &staging.path()).map_err(|error| unusable(&error))?;
+    let head = Folder::lock(&staging.path(), false)
         .and_then(|copy| copy.open_log()?.verify())
         .map_err(|error| unusable(&error.message()))?;
     if Manifest::of(head) != manifest {
@@ -177,17 +169,19 @@ pub fn restore(
             &"its log is not the one that its manifest describes",
         ));
     }
-    let aside = if has_board {
-        store.join(format!(
-            "replaced-{}",
-            chrono::Utc::now().format("%Y%m%dT%H%M%S%.3f")
-        ))
-    } else {
-        scratch.path().join("empty")
-    };
-    swap_in(&folder, store, scratch.path(), &aside)
-        .map_err(|error| Error::io("restore into", store, error))?;
-    Ok((manifest, has_board.then_some(aside)))
+    Ok((manifest, folder.restore(staging)?.aside))
+}
+
+/// The backup's manifest, if the board ends where the backup does. A restore reports whatever cannot be read here.
+fn manifest_if_restored(folder: &Folder, file: &Path) -> Option<Manifest> {
+    let head = folder.open_log().and_then(|log| log.head()).ok()?;
+    read_manifest(file)
+        .ok()
+        .filter(|manifest| *manifest == Manifest::of(head))
+}
+
+fn read_manifest(file: &Path) -> io::Result<Manifest> {
+    manifest(&mut tar::Archive::new(File::open(file)?).entries()?)
 }
 
 fn unpack(file: &Path, into: &Path) -> io::Result<Manifest> {
@@ -196,7 +190,11 @@ fn unpack(file: &Path, into: &Path) -> io::Result<Manifest> {
     let manifest = manifest(&mut entries)?;
     for entry in entries {
         let mut entry = entry?;
-        if entry.header().entry_type().is_file() {
+        let path = entry.path()?;
+        let is_known = [LOG, END, "blobs", "attempts"]
+            .iter()
+            .any(|name| path.starts_with(name));
+        if is_known && entry.header().entry_type().is_file() {
             entry.unpack_in(into)?;
         }
     }
@@ -215,20 +213,4 @@ fn unpack(file: &Path, into: &Path) -> io::Result<Manifest> {
     } else {
         Err(io::Error::other("it is cut short"))
     }
-}
-
-/// The log goes in last. Moving the old attempts away also takes their permits, which ends any that still run.
-fn swap_in(folder: &Folder, store: &Path, unpacked: &Path, aside: &Path) -> io::Result<()> {
-    let (theirs, ours) = (Blobs::in_store(unpacked), Blobs::in_store(store));
-    theirs
-        .hashes()?
-        .into_iter()
-        .try_for_each(|hash| ours.put(&fs::read(theirs.path(&hash))?).map(drop))?;
-    for (from, to) in [(store, aside), (unpacked, store)] {
-        if from.join("attempts").exists() {
-            move_file(&from.join("attempts"), &to.join("attempts"))?;
-        }
-    }
-    sync_path(&unpacked.join(LOG))?;
-    folder.replace_log(unpacked, aside)
 }

@@ -3,7 +3,7 @@ use std::io;
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use relevo_core::internal::{SyncScope, sync};
+use relevo_core::internal::{Scratch, SyncScope, sync};
 use relevo_core::{Error, ErrorKind, Result, Seq};
 use relevo_definitions::workspace::OWN_FOLDER;
 use relevo_projections::Board;
@@ -124,10 +124,7 @@ fn to_file(path: &Path, write: impl FnOnce(&File) -> Result<u64>) -> Result<u64>
     }
     let folder = folder_of(path);
     let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let draft = tempfile::Builder::new()
-        .permissions(mode)
-        .tempfile_in(folder);
-    let draft = draft.map_err(|error| {
+    let scratch = Scratch::inside(folder).map_err(|error| {
         Error::invalid(format!(
             "cannot write in {}: {}",
             folder.display(),
@@ -135,6 +132,10 @@ fn to_file(path: &Path, write: impl FnOnce(&File) -> Result<u64>) -> Result<u64>
         ))
         .at("--to")
     })?;
+    let draft = tempfile::Builder::new()
+        .permissions(mode)
+        .tempfile_in(scratch.path())
+        .map_err(cannot_write)?;
     let rows = write(draft.as_file())?;
     sync(draft.as_file(), SyncScope::All)
         .and_then(|()| Ok(draft.persist(path)?))

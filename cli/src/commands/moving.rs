@@ -1,12 +1,15 @@
 //! `relevo store move`: from redb to PostgreSQL, or back. The old copy is closed only once the new one is verified.
+//!
+//! The two copies never both take events: the folder is marked as moving for as long as it has a log and the database
+//! may be open. A move that was killed is finished by running it again, or undone by moving the other way.
 
+use std::io;
 use std::sync::Arc;
-use std::{fs, io};
 
 use relevo_core::internal::{BlobStore, Blobs, Folder};
 use relevo_core::{Error, ErrorKind, Head, Log, Result};
 use relevo_definitions::workspace::Workspace;
-use relevo_postgres::{Address, Database, Identity};
+use relevo_postgres::{Address, Database, Holding, Identity};
 use serde_json::json;
 
 use super::Context;
@@ -72,56 +75,72 @@ fn to_postgres(
     folder: &Folder,
     address: &Address,
 ) -> Result<(Head, String)> {
-    if !Folder::holds_log(&workspace.store) {
+    let store = &workspace.store;
+    if !Folder::holds_store(store) {
         return Err(Error::refused("this folder holds no board to move"));
     }
-    let (log, secret) = (folder.open_log()?, folder.secret_bytes()?);
-    let database = Arc::new(Database::to_move_into(
-        address,
-        Identity {
+    if !Folder::holds_log(store) {
+        let database = Arc::new(Database::open(address, false)?);
+        let head = folder.watch(database)?.head()?;
+        return Ok((head, "the board is in the database".to_owned()));
+    }
+    let log = folder.open_log_to_move()?;
+    let head = log.head()?;
+    if !(folder.is_moving() && has_open_copy(address, &log)?) {
+        let identity = Identity {
             board: log.board_id(),
-            secret,
-        },
-    )?);
-    let head = log.copy_into(&Log::over(database.clone()))?;
-    copy_files(&Blobs::in_store(&workspace.store), &*database)?;
-    Keys::of(workspace, Some(database.clone())).share()?;
-    note_copied(&workspace.store, head.seq())?;
+            secret: folder.secret_bytes()?,
+        };
+        let database = Arc::new(Database::to_move_into(address, identity)?);
+        log.copy_into(&Log::over(database.clone()))?;
+        copy_files(&Blobs::in_store(store), &*database)?;
+        Keys::of(workspace, Some(database.clone())).share()?;
+        note_copied(store, head.seq())?;
+        folder.begin_move()?;
+        database.set_closed(false)?;
+    }
     log.close();
-    database.set_closed(false)?;
-    let aside = workspace.store.join(format!(
-        "moved-{}",
-        chrono::Utc::now().format("%Y%m%dT%H%M%S%.3f")
-    ));
-    folder
-        .set_log_aside(&aside)
-        .map_err(|error| Error::io("make", &aside, error))?;
+    drop(log);
+    let aside = folder.move_out()?;
     Ok((head, format!("the old copy is in {}", aside.display())))
 }
 
-fn to_redb(workspace: &Workspace, folder: &Folder, address: &Address) -> Result<(Head, String)> {
-    let (store, database) = (&workspace.store, Arc::new(Database::open(address, false)?));
-    if Folder::holds_log(store) {
-        return Err(Error::refused("this folder holds a board already")
-            .with_hint("move it into a workspace that has none"));
+/// Whether the database is open and has all of this log. Other servers may have added to it.
+fn has_open_copy(address: &Address, log: &Log) -> Result<bool> {
+    if Database::holding(address, log.board_id())? != Holding::Open {
+        return Ok(false);
     }
-    if !database.take_lead()? {
+    Log::over(Arc::new(Database::open(address, false)?)).passed_through(log.head()?)
+}
+
+fn to_redb(workspace: &Workspace, folder: &Folder, address: &Address) -> Result<(Head, String)> {
+    let next = "now remove `store.url` from relevo.toml".to_owned();
+    if Folder::holds_log(&workspace.store) {
+        let log = folder.open_log_to_move()?;
+        match Database::holding(address, log.board_id())? {
+            Holding::Closed => {
+                folder.end_move()?;
+                return Ok((log.head()?, next));
+            }
+            // The database may have gained events since the interrupted move, so it is copied again.
+            Holding::Open if folder.is_moving() => {}
+            Holding::Open | Holding::Absent => {
+                return Err(Error::refused("this folder holds a board already")
+                    .with_hint("move it into a workspace that has none"));
+            }
+        }
+    }
+    let database = Arc::new(Database::open(address, false)?);
+    if !database.take_lead_once_free()? {
         return Err(in_use());
     }
     keep_leading(&database, None)?;
-    let scratch = tempfile::Builder::new()
-        .prefix("moving-")
-        .tempdir_in(store)
-        .map_err(|error| Error::io("write in", store, error))?;
-    let head = folder.watch(database.clone())?.copy_to(scratch.path())?;
-    copy_files(&*database, &Blobs::in_store(store))?;
+    let staging = folder.stage()?;
+    let head = folder.watch(database.clone())?.copy_to(&staging.path())?;
+    copy_files(&*database, &Blobs::in_store(&staging.path()))?;
     Keys::of(workspace, None).take_shared(&database.standing()?.keys)?;
-    folder
-        .replace_log(scratch.path(), &scratch.path().join("old"))
-        .map_err(|error| Error::io("write in", store, error))?;
-    folder.save_secret(database.identity.secret)?;
-    let _ = fs::remove_file(store.join("lease"));
-    database
-        .set_closed(true)
-        .map(|()| (head, "now remove `store.url` from relevo.toml".to_owned()))
+    folder.move_in(staging, database.identity.secret)?;
+    database.set_closed(true)?;
+    folder.end_move()?;
+    Ok((head, next))
 }

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use relevo_core::internal::{SyncScope, sync, sync_path};
+use relevo_core::internal::{Scratch, SyncScope, sync, sync_path};
 use relevo_core::{Actor, Error, Result, Span, Time};
 use relevo_definitions::names::unknown;
 use relevo_definitions::stamp::Stamp;
@@ -78,9 +78,10 @@ fn is_live(token: &NamedToken) -> bool {
 
 fn write_private(path: &Path, content: &str) -> Result<()> {
     let write = || {
+        let scratch = Scratch::inside(path.parent().unwrap_or(path))?;
         let mut draft = tempfile::Builder::new()
             .permissions(fs::Permissions::from_mode(0o600))
-            .tempfile_in(path.parent().unwrap_or(path))?;
+            .tempfile_in(scratch.path())?;
         draft
             .write_all(content.as_bytes())
             .and_then(|()| sync(draft.as_file(), SyncScope::All))?;

@@ -38,6 +38,7 @@ pub fn database_address(workspace: &Workspace) -> Result<Option<Address>> {
 impl Shared {
     pub fn open(workspace: &Workspace, address: &Address, role: Role) -> Result<(Engine, Self)> {
         if Folder::holds_log(&workspace.store) {
+            Folder::require_not_moving(&workspace.store)?;
             return Err(Error::unavailable(
                 "the settings have a `store.url`, and the board is in this folder",
             )

@@ -20,6 +20,8 @@ mod graphs;
 mod health;
 mod http;
 mod inbox;
+mod interrupted;
+mod launchd;
 #[cfg(target_os = "linux")]
 mod limits;
 mod machines;
@@ -27,6 +29,7 @@ mod manual;
 mod memory;
 mod mirror;
 mod model;
+mod other_disks;
 mod outside;
 mod past;
 mod processes;

@@ -51,7 +51,7 @@ pub mod internal {
     pub use crate::state::{Delivery, Spent, State, Status};
     pub use crate::store::{
         BlobStore, Blobs, EventLog, Folder, Frames, Journaled, MemoryLog, Panic, RedbLog, Salvage,
-        SyncScope, create_folder_durably, judge_panic, sync, sync_path,
+        Scratch, Staging, Switched, SyncScope, create_folder_durably, judge_panic, sync, sync_path,
     };
     pub use crate::system::{Now, awake_ms, boot_id};
     pub use crate::views::{Dossier, Filter, Past, Source};

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use relevo_core::internal::awake_ms;
 use relevo_core::{Error, Result, Seq, Span};
@@ -11,6 +12,7 @@ use crate::Database;
 use crate::session::{Value, number, text};
 
 pub const LEASE: Span = Span::from_secs(10);
+const ASK_EVERY: Duration = Duration::from_millis(100);
 
 /// What a follower needs to know.
 pub struct Standing {
@@ -40,6 +42,21 @@ impl Database {
         self.epoch.store(row.get::<_, i64>(0) as u64, Relaxed);
         self.leads_until.store(asked + LEASE.millis(), Relaxed);
         Ok(true)
+    }
+
+    /// The same, but it waits out the lease of a leader that was killed. One that lives renews it meanwhile.
+    pub fn take_lead_once_free(&self) -> Result<bool> {
+        let deadline = awake_ms() + LEASE.millis();
+        loop {
+            let is_last_try = awake_ms() > deadline;
+            if self.take_lead()? {
+                return Ok(true);
+            }
+            if is_last_try {
+                return Ok(false);
+            }
+            std::thread::sleep(ASK_EVERY);
+        }
     }
 
     /// Returns until when it leads, in awake time. Once that has passed it never leads again under this epoch.

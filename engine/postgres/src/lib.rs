@@ -11,4 +11,4 @@ mod session;
 
 pub use address::Address;
 pub use lead::{LEASE, Standing};
-pub use log::{Database, Identity};
+pub use log::{Database, Holding, Identity};

@@ -25,6 +25,17 @@ pub struct Identity {
     pub secret: [u8; 32],
 }
 
+/// What a database has of one board.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Holding {
+    /// It is empty, or has another board.
+    Absent,
+    /// The board has been moved out of it, or not yet wholly into it.
+    Closed,
+    /// Servers can work the board there.
+    Open,
+}
+
 pub struct Database {
     pub identity: Identity,
     /// 0 unless it has taken the lead.
@@ -92,6 +103,15 @@ fn read_identity(session: &Session) -> Result<Option<(Identity, bool)>> {
 }
 
 impl Database {
+    /// Looks for this board, and changes nothing.
+    pub fn holding(address: &Address, board: Uuid) -> Result<Holding> {
+        Ok(match read_identity(&Session::to(address))? {
+            Some((identity, true)) if identity.board == board => Holding::Closed,
+            Some((identity, false)) if identity.board == board => Holding::Open,
+            _ => Holding::Absent,
+        })
+    }
+
     /// With `create`, an empty database gets a new board.
     pub fn open(address: &Address, create: bool) -> Result<Self> {
         let writes = Session::to(address);

@@ -39,6 +39,10 @@ impl Blobs {
         }
     }
 
+    pub(super) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub fn path(&self, hash: &blake3::Hash) -> PathBuf {
         let name = hash.to_hex();
         self.folder.join(&name[..2]).join(name.as_str())

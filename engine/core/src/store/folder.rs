@@ -13,7 +13,8 @@ use super::head_note::HeadNote;
 use super::journal::JOURNAL_BYTES;
 use super::place::Place;
 use super::redb_log::RedbLog;
-use super::{EventLog, Journaled, Log, SyncScope, codec, sync, sync_path};
+use super::switch::{self, Plan, Staging, Switched};
+use super::{EventLog, Journaled, Log, Scratch, SyncScope, codec, scratch, sync, sync_path};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::CardId;
 use crate::system::boot_id;
@@ -24,22 +25,32 @@ const HEAD: &str = "head";
 const SECRET: &str = "secret";
 const CACHE: &str = "cache.redb";
 const LEASES: &str = "leases";
+const ATTEMPTS: &str = "attempts";
+const BLOBS: &str = "blobs";
+/// Until when a server on a database may keep its attempts running.
+const LEAD: &str = "lease";
+/// It exists while the log may have an open twin in a database, so that the two never both take events.
+pub(super) const MOVING: &str = "moving";
+/// What belongs to one log. Since that includes the secret, no token of one board works on the next.
+const LOG_ENTRIES: [&str; 7] = [CACHE, LEASES, SECRET, HEAD, JOURNAL, EVENTS, MOVING];
 
 pub struct Folder {
     path: PathBuf,
     lock: File,
+    resumed: Option<Switched>,
 }
 
 impl Folder {
     /// Whether a store was ever created here, even if its log is gone.
     pub fn holds_store(path: &Path) -> bool {
-        Self::holds_log(path) || path.join(HEAD).exists()
+        switch::is_pending(path) || Self::holds_log(path) || path.join(HEAD).exists()
     }
 
     pub fn holds_log(path: &Path) -> bool {
-        path.join(EVENTS).exists()
+        switch::brings_log(path) || path.join(EVENTS).exists()
     }
 
+    /// Takes the store for this process, and finishes or clears away what a killed restore or move left in it.
     pub fn lock(path: &Path, create: bool) -> Result<Self> {
         if create {
             fs::DirBuilder::new()
@@ -55,10 +66,16 @@ impl Folder {
         }
         let lock = open_for_writing(&path.join("lock"))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self {
-                path: path.to_owned(),
-                lock,
-            }),
+            Ok(()) => {
+                let mut folder = Self {
+                    path: path.to_owned(),
+                    lock,
+                    resumed: None,
+                };
+                scratch::remove_abandoned(path);
+                folder.resumed = switch::finish(path)?;
+                Ok(folder)
+            }
             Err(TryLockError::WouldBlock) => Err(Error::new(
                 ErrorKind::Busy,
                 "another process holds the store",
@@ -85,33 +102,107 @@ impl Folder {
         self.watch(Arc::new(RedbLog::open(self.path.join(EVENTS))?))
     }
 
-    /// Takes over the log of another store on the same disk. The old one goes to `aside`, with all that belongs to it;
-    /// since that includes the secret, no token of the old board works on the new.
-    pub fn replace_log(&self, from: &Path, aside: &Path) -> std::io::Result<()> {
-        for name in [CACHE, LEASES, SECRET, HEAD, JOURNAL, EVENTS]
-            .into_iter()
-            .filter(|name| self.path.join(name).exists())
-        {
-            fs::create_dir_all(aside)?;
-            fs::rename(self.path.join(name), aside.join(name))?;
-        }
-        fs::rename(from.join(EVENTS), self.path.join(EVENTS))?;
-        sync_path(&self.path)
+    /// The restore or move that another process had decided, and that taking the lock finished.
+    pub fn resumed(&self) -> Option<&Switched> {
+        self.resumed.as_ref()
     }
 
-    /// Once the board lives elsewhere. The note of its head stays, since it is the same board.
-    pub fn set_log_aside(&self, aside: &Path) -> std::io::Result<()> {
-        fs::create_dir_all(aside)?;
-        for name in [EVENTS, JOURNAL, "blobs"]
-            .into_iter()
-            .filter(|name| self.path.join(name).exists())
-        {
-            fs::rename(self.path.join(name), aside.join(name))?;
-        }
-        sync_path(&self.path)
+    /// A place to gather a board that is to replace this one.
+    pub fn stage(&self) -> Result<Staging> {
+        Staging::inside(&self.path)
     }
 
+    /// Puts a staged backup in place. The old attempts leave with their permits, which ends any that still run.
+    pub fn restore(&self, staging: Staging) -> Result<Switched> {
+        let plan = Plan {
+            leaving: names(LOG_ENTRIES.into_iter().chain([ATTEMPTS])),
+            aside: self.has_board().then(|| dated("replaced")),
+            arriving: names([ATTEMPTS, EVENTS]),
+        };
+        staging.switch(&self.path, plan)
+    }
+
+    /// Whether there is anything to lose: a log that has events, or one that cannot be read.
+    pub fn has_board(&self) -> bool {
+        let is_empty = || {
+            self.open_log()
+                .and_then(|log| log.head())
+                .is_ok_and(|head| head.seq() == 0)
+        };
+        Self::holds_store(&self.path) && !is_empty()
+    }
+
+    /// Puts a staged copy of a database's board in place. It cannot be opened until `end_move`.
+    pub fn move_in(&self, staging: Staging, secret: [u8; 32]) -> Result<()> {
+        let staged = Self::lock(&staging.path(), false)?;
+        staged.save_secret(secret)?;
+        staged.begin_move()?;
+        drop(staged);
+        let plan = Plan {
+            leaving: names(LOG_ENTRIES.into_iter().chain([LEAD])),
+            aside: None,
+            arriving: names([MOVING, SECRET, HEAD, EVENTS]),
+        };
+        staging.switch(&self.path, plan).map(drop)
+    }
+
+    /// Sets the log aside once the board lives in a database, which ends the move, and returns where it is. The note of
+    /// its head stays, since it is the same board.
+    pub fn move_out(&self) -> Result<PathBuf> {
+        let aside = dated("moved");
+        let plan = Plan {
+            leaving: names([EVENTS, JOURNAL, BLOBS, MOVING]),
+            aside: Some(aside.clone()),
+            arriving: Vec::new(),
+        };
+        self.stage()?.switch(&self.path, plan)?;
+        Ok(self.path.join(aside))
+    }
+
+    /// Stops the log from being opened, before its copy in a database is.
+    pub fn begin_move(&self) -> Result<()> {
+        let mark = self.path.join(MOVING);
+        fs::write(&mark, "")
+            .and_then(|()| sync_path(&self.path))
+            .map_err(|error| Error::io("write", &mark, error))
+    }
+
+    /// Lets the log be opened, once its copy in a database is closed.
+    pub fn end_move(&self) -> Result<()> {
+        let mark = self.path.join(MOVING);
+        if !self.is_moving() {
+            return Ok(());
+        }
+        fs::remove_file(&mark)
+            .and_then(|()| sync_path(&self.path))
+            .map_err(|error| Error::io("remove", &mark, error))
+    }
+
+    /// Whether a move has begun and not ended.
+    pub fn is_moving(&self) -> bool {
+        self.path.join(MOVING).exists()
+    }
+
+    /// Refuses a store whose move to or from a database was interrupted.
+    pub fn require_not_moving(path: &Path) -> Result<()> {
+        let mark = path.join(MOVING);
+        if !mark.exists() {
+            return Ok(());
+        }
+        Err(Error::unavailable("a `relevo store move` has not finished").with_hint(format!(
+            "run it again, with `store.url` set; if the database is gone for good, remove `store.url` and delete {}",
+            mark.display()
+        )))
+    }
+
+    /// Opens the log, unless it is damaged or in the middle of a move.
     pub fn open_log(&self) -> Result<Log> {
+        Self::require_not_moving(&self.path)?;
+        self.open_log_to_move()
+    }
+
+    /// Opens the log even in the middle of a move, only to read it.
+    pub fn open_log_to_move(&self) -> Result<Log> {
         let path = self.path.join(EVENTS);
         self.open_checked(&path)
             .map_err(|error| error.at(path.display().to_string()))
@@ -175,7 +266,8 @@ impl Folder {
     pub fn save_secret(&self, key: [u8; 32]) -> Result<()> {
         let path = self.path.join(SECRET);
         let write = || -> std::io::Result<()> {
-            let mut draft = tempfile::NamedTempFile::new_in(&self.path)?;
+            let scratch = Scratch::inside(&self.path)?;
+            let mut draft = tempfile::NamedTempFile::new_in(scratch.path())?;
             draft.write_all(&key)?;
             sync(draft.as_file(), SyncScope::All)?;
             draft.persist(&path)?;
@@ -211,6 +303,14 @@ impl Drop for Folder {
     fn drop(&mut self) {
         self.unlock();
     }
+}
+
+fn names<'a>(entries: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    entries.into_iter().map(str::to_owned).collect()
+}
+
+fn dated(word: &str) -> String {
+    format!("{word}-{}", chrono::Utc::now().format("%Y%m%dT%H%M%S%.3f"))
 }
 
 fn open_for_writing(path: &Path) -> Result<File> {

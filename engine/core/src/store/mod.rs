@@ -16,6 +16,8 @@ mod memory;
 mod place;
 mod redb_log;
 mod salvage;
+mod scratch;
+mod switch;
 mod sync;
 
 pub use blobs::{BlobStore, Blobs};
@@ -28,4 +30,6 @@ pub use log::{EventLog, Frames, Log};
 pub use memory::MemoryLog;
 pub use redb_log::RedbLog;
 pub use salvage::Salvage;
+pub use scratch::Scratch;
+pub use switch::{Staging, Switched};
 pub use sync::{SyncScope, create_folder_durably, sync, sync_path};

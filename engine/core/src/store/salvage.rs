@@ -1,7 +1,7 @@
 //! Finding the sound frames in a log's file without asking redb, whose own pages may be the damaged ones.
 //!
 //! A frame lies in one piece and carries its own hash and that of the one before, so the chain can be picked out of the
-//! raw bytes. The file is only read.
+//! raw bytes. The log is only read.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -29,6 +29,10 @@ struct Found {
 
 impl Salvage {
     pub fn search(store: &Path) -> Result<Self> {
+        if super::switch::is_pending(store) {
+            // Until the lock has finished it, the files can be those of two boards.
+            Folder::lock(store, false)?;
+        }
         let path = store.join(super::folder::EVENTS);
         let mut file = std::fs::read(&path).map_err(|error| Error::io("read", &path, error))?;
         file.extend(std::fs::read(store.join(super::folder::JOURNAL)).unwrap_or_default());
