@@ -20,7 +20,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// The next cards after id `after` that have an event after `changed_after`, among `only` if that is given.
+    /// The next cards after id `after` that may have changed after event `changed_after`, among `only` if that is given.
     pub fn read(
         source: &impl Source,
         after: CardId,
@@ -38,7 +38,9 @@ impl Batch {
         let changed = source.look(move |state| {
             ids.iter()
                 .map(|&id| state.status(id))
-                .filter(|card| card.last > changed_after)
+                .filter(|card| {
+                    card.last > changed_after || state.is_affected_after(card.id, changed_after)
+                })
                 .collect()
         })?;
         Ok(Self {
@@ -53,7 +55,12 @@ impl Batch {
         let started = || self.cards.iter().filter(|card| card.status.attempts > 0);
         let before = started().flat_map(dependencies).take(DEPENDENCIES_READ);
         let mut wanted: BTreeSet<_> = before
-            .chain(started().filter_map(|card| card.parent))
+            .chain(
+                self.cards
+                    .iter()
+                    .filter(|card| card.status.attempts > 0 || card.status.stuck)
+                    .filter_map(|card| card.parent),
+            )
             .collect();
         while !wanted.is_empty() {
             let read = source.dossiers_of(wanted.into_iter().collect())?;

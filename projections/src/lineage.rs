@@ -176,8 +176,9 @@ fn mentions_of(
     if paths.is_empty() {
         return Ok(mentions);
     }
+    let last = at.map(|moment| moment.last_event(log)).transpose()?;
     log.scan(0, |event| {
-        if at.is_some_and(|moment| !moment.includes(&event)) {
+        if last.is_some_and(|last| event.seq > last) {
             return ControlFlow::Break(());
         }
         let mut note = |path: &String, content: Option<(&String, Option<u64>)>, wrote| {

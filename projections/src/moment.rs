@@ -1,5 +1,7 @@
+use std::ops::ControlFlow;
+
 use relevo_core::internal::Past;
-use relevo_core::{Event, Log, Result, Seq, Time};
+use relevo_core::{Change, Log, Result, Seq, Time};
 use serde::{Deserialize, Serialize};
 
 /// A point in a board's history.
@@ -8,28 +10,38 @@ use serde::{Deserialize, Serialize};
 pub enum Moment {
     /// Just after this event.
     Event(Seq),
-    /// Before the first event that is later than this.
+    /// Before the first event that is later than this, leaving aside times that the clock was set back from.
     Time(Time),
 }
 
 impl Moment {
     #[doc(hidden)]
     pub fn replay(self, log: &Log) -> Result<Past> {
-        Past::replay(
-            log,
-            if let Self::Time(time) = self {
-                Some(time)
-            } else {
-                None
-            },
-            |event| self.includes(event),
-        )
+        let clock = match self {
+            Self::Time(time) => Some(time),
+            Self::Event(_) => None,
+        };
+        let last = self.last_event(log)?;
+        Past::replay(log, clock, |event| event.seq <= last)
     }
 
-    pub(crate) fn includes(self, event: &Event) -> bool {
-        match self {
-            Self::Event(seq) => event.seq <= seq,
-            Self::Time(time) => event.time <= time,
-        }
+    /// The last event that had happened by then.
+    pub(crate) fn last_event(self, log: &Log) -> Result<Seq> {
+        let time = match self {
+            Self::Event(seq) => return Ok(seq),
+            Self::Time(time) => time,
+        };
+        let mut last = 0;
+        let mut is_past_it = false;
+        log.scan(0, |event| {
+            // The later times before a correction were false.
+            let is_correction = matches!(event.change, Change::ClockCorrected { .. });
+            is_past_it = event.time > time || (is_past_it && !is_correction);
+            if !is_past_it {
+                last = event.seq;
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(last)
     }
 }

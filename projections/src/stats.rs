@@ -43,7 +43,7 @@ pub struct StatsQuery {
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Stats {
     pub group: String,
-    /// Runs of flows that began.
+    /// Runs of flows that began. A flow that is a step of another is a run only where the outer one is not counted.
     pub runs: u64,
     pub cards: u64,
     pub attempts: u64,
@@ -63,6 +63,9 @@ pub struct Stats {
     pub usd: f64,
     pub unknown_cost: u64,
     pub top_failures: Vec<Failures>,
+    /// Cards that are stuck now, counted in the period in which they were added.
+    #[serde(default)]
+    pub stuck: u64,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -107,7 +110,21 @@ impl StatsQuery {
                     let is_first = !judged;
                     judged |= row.outcome.passed().is_some();
                     for group in self.groups(&row, &line) {
-                        groups.entry(group).or_default().count(&row, card, is_first);
+                        let begins_run = row.attempt == 1 && self.is_run(&group, &line);
+                        let tally = groups.entry(group).or_default();
+                        tally.stats.runs += u64::from(begins_run);
+                        tally.count(&row, is_first);
+                    }
+                }
+                if card.status.stuck {
+                    // It belongs wherever an attempt that began with it would.
+                    let unmade = AttemptRow {
+                        executor: card.status.executor.to_string(),
+                        started: card.history[0].time,
+                        ..AttemptRow::default()
+                    };
+                    for group in self.groups(&unmade, &line) {
+                        groups.entry(group).or_default().stats.stuck += 1;
                     }
                 }
             }
@@ -121,14 +138,42 @@ impl StatsQuery {
         Ok(all)
     }
 
+    /// Whether the first card of `line` is one of the runs of this group.
+    fn is_run(&self, group: &str, line: &[&Dossier]) -> bool {
+        let Some(flow) = &line[0].fields.flow else {
+            return false;
+        };
+        match (self.by, &self.flow) {
+            (Some(Grouping::Flow), _) => return flow == group,
+            (_, Some(wanted)) => return flow == wanted,
+            _ => {}
+        }
+        let is_counted = |above: &[&Dossier]| {
+            let has = |label: &str| {
+                above
+                    .iter()
+                    .any(|card| card.fields.labels.iter().any(|own| own == label))
+            };
+            above[0].fields.flow.is_some()
+                && self
+                    .cards
+                    .as_ref()
+                    .is_none_or(|cards| cards.contains(&above[0].status.id))
+                && self.label.as_deref().is_none_or(has)
+                && (self.by != Some(Grouping::Label) || has(group))
+        };
+        !(1..line.len()).any(|level| is_counted(&line[level..]))
+    }
+
     /// `line` is the card and those above it: what a child costs is part of what its run costs.
     fn groups(&self, row: &AttemptRow, line: &[&Dossier]) -> Vec<String> {
         let labels: BTreeSet<_> = line.iter().flat_map(|card| &card.fields.labels).collect();
+        let flows: BTreeSet<_> = line.iter().flat_map(|card| &card.fields.flow).collect();
         let (agent, brief) = (row.executor.strip_prefix("agent:"), row.brief.as_ref());
         let is_wanted = self.since.is_none_or(|since| row.started >= since)
             && self.until.is_none_or(|until| row.started < until)
             && (self.agent.is_none() || self.agent.as_deref() == agent)
-            && (self.flow.is_none() || self.flow == row.flow)
+            && self.flow.as_ref().is_none_or(|flow| flows.contains(flow))
             && self
                 .label
                 .as_ref()
@@ -149,7 +194,7 @@ impl StatsQuery {
                 Some(version) => format!("{} {version}", brief.agent),
                 None => format!("{} #{:.8}", brief.agent, brief.profile),
             }),
-            Some(Grouping::Flow) => row.flow.clone(),
+            Some(Grouping::Flow) => return flows.into_iter().cloned().collect(),
             Some(Grouping::Run) => line
                 .last()
                 .map(|top| format!("{} {}", top.status.id, top.fields.title)),
@@ -164,10 +209,8 @@ impl StatsQuery {
 }
 
 impl Tally {
-    fn count(&mut self, row: &AttemptRow, card: &Dossier, is_first: bool) {
+    fn count(&mut self, row: &AttemptRow, is_first: bool) {
         let stats = &mut self.stats;
-        stats.runs +=
-            u64::from(row.attempt == 1 && card.parent.is_none() && card.fields.flow.is_some());
         // Adding its steps is the engine's bookkeeping.
         if row.executor == "flow" && row.outcome.passed() != Some(false) {
             return;

@@ -103,6 +103,7 @@ pub fn describe(change: &Change) -> String {
             harness, reason, ..
         } => format!("{harness}: {}", reason.message),
         Change::FlowNoticed { flow, .. } => flow.clone(),
+        Change::ClockCorrected { from, .. } => format!("it had shown {from}"),
         Change::ScheduleFired {
             flow, planned, run, ..
         } => {

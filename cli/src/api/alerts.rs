@@ -39,7 +39,8 @@ fn look_again(call: &Call) -> Result<()> {
 }
 
 fn open_now(call: &Call) -> Result<Vec<Condition>> {
-    alerts::pass(&call.host.engine, &call.host.workspace)?;
+    // News that is waiting for its turn would be acknowledged untold.
+    alerts::last_pass(&call.host.engine, &call.host.workspace)?;
     open_conditions(&call.host.engine)
 }
 

@@ -1,7 +1,7 @@
 //! Views for a live display. Each is bounded, however large the board is.
 
 use relevo_core::internal::{Dossier, Filter, Source, State};
-use relevo_core::{Card, CardState, Code, Counts, Result, Seq, Span, Time};
+use relevo_core::{Card, CardState, Counts, Result, Seq, Span, Time};
 use relevo_projections::Audit;
 use relevo_projections::attempts::AttemptRow;
 use relevo_projections::batch::Batch;
@@ -140,23 +140,8 @@ fn columns_of(source: &impl Source, query: &ColumnQuery) -> Result<Columns> {
 /// Blocked cards, and failures that nobody has acknowledged; up to fifty of each.
 pub fn attention(call: &Call, _: Nothing) -> Result<Vec<Card>> {
     let cards = call.host.engine.look(|state| {
-        let blocked = state
-            .in_state(CardState::Blocked)
-            .iter()
-            .take(MOST_SEARCHED)
-            .map(|id| state.status(id));
-        let asking = blocked
-            .filter(|card| {
-                card.reason
-                    .as_ref()
-                    .is_some_and(|reason| reason.code != Code::Held)
-            })
-            .take(MOST_SHOWN);
-        let failed = state
-            .unseen_failures()
-            .flat_map(|(_, ids)| ids.iter().rev().take(MOST_SHOWN / 5))
-            .take(MOST_SHOWN);
-        asking.chain(failed.map(|id| state.status(id))).collect()
+        let cards = state.needing_attention(MOST_SHOWN);
+        cards.into_iter().map(|id| state.status(id)).collect()
     })?;
     Ok(call
         .host

@@ -1,7 +1,8 @@
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
-use relevo_core::{Result, Span, Time};
+use relevo_core::{Result, Span};
 use serde_json::{Value, json};
 
 use super::Context;
@@ -33,7 +34,8 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
-    let (client, deadline) = (context.client()?, Time::now() + args.wait);
+    let client = context.client()?;
+    let start = Instant::now();
     let request = json!({ "queue": args.queue, "worker": args.worker, "tags": args.tags, "lease": args.lease, "count": args.count });
     loop {
         let claims: Vec<Value> = client.post("/v1/claims", request.clone())?;
@@ -41,7 +43,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             print_json(claims);
             return Ok(ExitCode::SUCCESS);
         }
-        if Time::now() >= deadline {
+        if start.elapsed() >= Duration::from(args.wait) {
             say(format!("nothing to claim in queue `{}`", args.queue));
             return Ok(NOTHING_TO_CLAIM.into());
         }

@@ -3,7 +3,7 @@ use relevo_projections::stats::{Percentiles, Stats};
 
 use super::context::{Context, pin_period};
 use crate::api::StatsRequest;
-use crate::output::{Table, print_json, say, with_spinner};
+use crate::output::{Table, count, print_json, say, with_spinner};
 
 pub fn run(context: &Context, mut request: StatsRequest) -> Result<()> {
     pin_period(&mut request.since, &mut request.until)?;
@@ -33,6 +33,13 @@ pub fn run(context: &Context, mut request: StatsRequest) -> Result<()> {
     table.print();
     if groups.is_empty() {
         say("no attempts match");
+    }
+    for stats in groups.iter().filter(|stats| stats.stuck > 0) {
+        say(format!(
+            "stuck in {}: {}",
+            stats.group,
+            count(stats.stuck, "card")
+        ));
     }
     if groups.iter().any(|stats| stats.unknown_cost > 0) {
         say("+? marks a cost that leaves out attempts whose cost is unknown");

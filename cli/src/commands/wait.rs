@@ -1,6 +1,7 @@
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
-use relevo_core::{CardState, Code, Result, Span, Time, Why};
+use relevo_core::{CardState, Code, Result, Span, Why};
 
 use super::context::POLL;
 use super::why::in_words;
@@ -19,7 +20,9 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
-    let (client, start, mut warned) = (context.waiting_client()?, Time::now(), false);
+    let client = context.waiting_client()?;
+    let start = Instant::now();
+    let mut warned = false;
     loop {
         let why: Why = client.get(&card_route(&args.card, "/why"), ())?;
         let stuck = why
@@ -31,7 +34,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             || stuck
             || args
                 .timeout
-                .is_some_and(|limit| Time::now() >= start + limit)
+                .is_some_and(|limit| start.elapsed() >= Duration::from(limit))
         {
             let done = why.state == CardState::Done;
             context.show(why, |why| say(in_words(&why)));

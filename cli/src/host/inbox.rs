@@ -20,6 +20,8 @@ use super::{Host, user};
 
 pub const INBOX: &str = "inbox";
 pub const TAKEN: &str = "inbox/taken";
+/// Further ahead than the clock of a file server is likely to be.
+const FALSELY_DATED: relevo_core::Span = relevo_core::Span::from_secs(60);
 const REASON_ENDING: &str = ".error.md";
 
 impl Host {
@@ -68,8 +70,11 @@ impl Host {
                 board.join(INBOX).join(name),
                 board.join(INBOX).join(reason_file(name)),
             );
-            let is_settled =
-                Stamp::of(&path).is_some_and(|stamp| Time::now().since(stamp.changed()) >= quiet);
+            let is_settled = Stamp::of(&path).is_some_and(|stamp| {
+                // A note that a false clock dated in the future would wait until then.
+                Time::now().since(stamp.changed()) >= quiet
+                    || stamp.changed().since(Time::now()) > FALSELY_DATED
+            });
             match is_settled.then(|| self.take_in(&board, name)) {
                 Some(Ok(())) => continue,
                 Some(Err(error))
@@ -122,11 +127,7 @@ impl Host {
             &self.engine,
             &self.workspace,
             &[INBOX],
-            findings
-                .into_iter()
-                .take(1)
-                .map(|reason| Finding::attention(INBOX, reason))
-                .collect(),
+            Finding::covering(INBOX, findings).into_iter().collect(),
         )
     }
 

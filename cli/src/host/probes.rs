@@ -67,6 +67,8 @@ impl Host {
             let earlier = probes
                 .get(&name)
                 .copied()
+                // A probe that a false clock dated in the future would hold up the next until then.
+                .filter(|(_, last)| *last <= Time::now())
                 .filter(|(_, last)| outage.since.since(*last) < LONGEST_DELAY);
             let (count, last) = earlier.map_or((0, outage.since), |(count, last)| {
                 (count, last.max(outage.since))

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded, unbounded};
 use relevo_core::Result;
-use relevo_service::alerts;
+use relevo_service::{alerts, retention};
 use serde::{Deserialize, Serialize};
 
 use super::dispatcher::{Dispatcher, Order, Share};
@@ -134,7 +134,7 @@ impl Resident {
         drop(self.staying);
         // Nobody may come after a `run`, so it sends the alerts for what it saw.
         if self.host.role == Role::Run
-            && alerts::pass(&self.host.engine, &self.host.workspace).is_ok()
+            && alerts::last_pass(&self.host.engine, &self.host.workspace).is_ok()
         {
             send_alerts(&self.host);
         }
@@ -157,12 +157,14 @@ fn keep_house(host: &Host) -> Duration {
     host.engine
         .set_policy(host.workspace.settings.current().policy());
     host.workspace.save_settings();
+    retention::watch_clock();
     if let Err(error) = host
         .unblock_supplied()
         .and_then(|()| host.notice_memory_edits())
         .and_then(|()| host.note_own_files())
         .and_then(|()| host.notice_lost_workers())
-        .and_then(|()| alerts::pass(&host.engine, &host.workspace))
+        // A chore that fails must not keep the alerts from being raised.
+        .and(alerts::pass(&host.engine, &host.workspace))
     {
         tracing::debug!(%error, "cannot look over the board");
     }

@@ -142,6 +142,8 @@ fn broken_settings_leave_the_last_good_ones_in_force_even_across_a_restart() {
     inbox.expect(&[
         "alert_raised settings_broken",
         "alert_raised card_failed",
+        // The missing file is another cause than the wrong line.
+        "alert_raised settings_broken",
         "alert_cleared settings_broken",
     ]);
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 use crate::names::{as_known, unknown};
-use crate::times::{Toward, parse_time};
+use crate::times::Start;
 
 pub type Fields = Map<String, Value>;
 
@@ -162,10 +162,17 @@ impl CardReader {
     }
 
     fn card(&mut self) -> Result<CardSpec> {
-        CardSpec::deserialize(MapDeserializer::new(
-            self.0.drain(..).filter(|(_, value)| !value.is_null()),
-        ))
-        .map_err(|error: serde_json::Error| Error::invalid(error.to_string()))
+        let mut start = Start::default();
+        if let Some((_, Value::String(text))) = self.0.iter_mut().find(|(name, _)| *name == "at") {
+            start = Start::parse(text)?;
+            *text = start.time.to_string();
+        }
+        let given = self.0.drain(..).filter(|(_, value)| !value.is_null());
+        let mut card = CardSpec::deserialize(MapDeserializer::new(given))
+            .map_err(|error: serde_json::Error| Error::invalid(error.to_string()))?;
+        card.at_counted_from = start.counted_from;
+        card.at_keeps_hour = start.keeps_hour;
+        Ok(card)
     }
 }
 
@@ -242,6 +249,14 @@ pub fn edit_card(card: &CardSpec, changes: Fields) -> Result<CardSpec> {
             .any(|name| changes.get(*name).is_some_and(|value| !value.is_null()))
     }) {
         fields.retain(|name, _| !group.contains(&name.as_str()));
+    }
+    if let Some(time) = card.at {
+        let start = Start {
+            time,
+            counted_from: card.at_counted_from,
+            keeps_hour: card.at_keeps_hour,
+        };
+        fields.insert("at".to_owned(), start.to_string().into());
     }
     fields.extend(changes);
     Ok(CardSpec {
@@ -346,7 +361,7 @@ fn as_kind(kind: Kind, value: Value) -> Result<Value> {
                 .into()
         }
         Kind::Duration => json!(text(value)?.parse::<Span>()?),
-        Kind::Moment => json!(parse_time(&text(value)?, Toward::Future)?),
+        Kind::Moment => Start::parse(&text(value)?)?.to_string().into(),
         Kind::Variables => match value {
             Value::Object(map) => map
                 .into_iter()

@@ -14,9 +14,64 @@ pub enum Toward {
     Future,
 }
 
+/// A card's `at`, with what is needed to work it out again if the clock proves to have been wrong.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Start {
+    /// The moment that was meant.
+    pub time: Time,
+    /// What the clock showed, unless a date was written out.
+    pub counted_from: Option<Time>,
+    /// Whether it was given as a day or a time of day, rather than as a duration.
+    pub keeps_hour: bool,
+}
+
+const COUNTED_FROM: &str = " counted from ";
+const BY_DAYS: &str = " by days";
+
+impl Start {
+    /// Reads what a person typed, or what `Display` wrote.
+    pub fn parse(text: &str) -> Result<Self> {
+        if let Some((time, rest)) = text.split_once(COUNTED_FROM) {
+            return Ok(Self {
+                time: time.parse()?,
+                counted_from: Some(rest.trim_end_matches(BY_DAYS).parse()?),
+                keeps_hour: rest.ends_with(BY_DAYS),
+            });
+        }
+        let now = Time::now();
+        let time = time_from(now, text, Toward::Future)?;
+        // How the answer moves with the clock shows which kind of text it is.
+        let step = Span::from_millis(5 * 7 * 86_400_000 + 1);
+        let later = time_from(now + step, text, Toward::Future).ok();
+        let is_date = later == Some(time);
+        Ok(Self {
+            time,
+            counted_from: (!is_date).then_some(now),
+            keeps_hour: !is_date && later != Some(time + step),
+        })
+    }
+}
+
+/// A text that means the same at any later time and in any zone, so that a command can hand it to a server.
+impl std::fmt::Display for Start {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.counted_from {
+            Some(from) if self.keeps_hour => {
+                write!(f, "{}{COUNTED_FROM}{from}{BY_DAYS}", self.time)
+            }
+            Some(from) => write!(f, "{}{COUNTED_FROM}{from}", self.time),
+            None => write!(f, "{}", self.time),
+        }
+    }
+}
+
 /// A day, a time of day or both, in the local zone unless it names one; or a duration from now.
 pub fn parse_time(text: &str, toward: Toward) -> Result<Time> {
-    let (text, now) = (text.trim(), Time::now());
+    time_from(Time::now(), text, toward)
+}
+
+fn time_from(now: Time, text: &str, toward: Toward) -> Result<Time> {
+    let text = text.trim();
     let lowered = text.to_lowercase();
     if let Ok(time) = text.parse() {
         return Ok(time);

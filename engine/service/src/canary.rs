@@ -146,6 +146,7 @@ impl Rounds {
             severity: Severity::Broken,
             parks: Vec::new(),
             channels: Vec::new(),
+            covers: None,
         };
         if engine
             .command(

@@ -93,7 +93,8 @@ impl Health {
             .filter(|(_, channel)| channel.alerts)
         {
             let is_due = told.get(name).map_or(down, |time| {
-                !down || Time::now().since(*time) >= settings.alerts.remind
+                // A time in the future is a false clock's, and says nothing about when a reminder is due.
+                !down || *time > Time::now() || Time::now().since(*time) >= settings.alerts.remind
             });
             match is_due.then(|| notify::send(workspace, channel, &message)) {
                 Some(Ok(())) if down => _ = told.insert(name.clone(), Time::now()),

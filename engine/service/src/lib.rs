@@ -15,4 +15,5 @@ pub mod retention;
 pub mod runs;
 pub mod scheduler;
 pub mod skills;
+mod steady_clock;
 pub mod units;

@@ -2,13 +2,23 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::ControlFlow;
+use std::sync::LazyLock;
 
-use relevo_core::internal::{Attempt, Dossier, Source, State};
+use relevo_core::internal::{Attempt, Dossier, Now, Source, State};
 use relevo_core::{CardId, CardState, Change, Engine, Result, Span, Time};
 use relevo_definitions::settings::Retention;
 
+use crate::steady_clock::{LogClock, SteadyClock};
+
+static CLOCK: LazyLock<SteadyClock> = LazyLock::new(SteadyClock::default);
+
 /// File stamps lag the clock by up to a tick of the kernel.
 const STAMP_LAG: Span = Span::from_millis(20);
+
+/// Call regularly, so that a jump of the wall clock is known for one when things are next cleaned up.
+pub fn watch_clock() {
+    CLOCK.read(Now::read());
+}
 
 pub struct Expiry {
     pub attempts: Vec<Attempt>,
@@ -21,26 +31,39 @@ pub struct Expiry {
 impl Expiry {
     /// `attempts` are those that still have a log.
     pub fn find(engine: &Engine, retention: Retention, mut attempts: Vec<Attempt>) -> Result<Self> {
-        let now = Time::now();
+        let wall = Time::now();
         let running = engine.look(|state| {
             (&**state.kept() | &**state.in_state(CardState::Running))
                 .into_iter()
                 .collect()
         })?;
-        let mut stored_before = now - retention.done.min(retention.failed);
+        let mut stored_before = wall;
         for_each_card(engine, running, |card| {
             stored_before =
-                stored_before.min(card.claim().map_or(now, |claim| claim.time) - STAMP_LAG)
+                stored_before.min(card.claim().map_or(wall, |claim| claim.time) - STAMP_LAG)
         })?;
 
         let mut named = Vec::<(Option<CardId>, blake3::Hash)>::new();
+        let mut log_clock = LogClock::default();
         engine.log().scan(0, |event| {
+            log_clock.note(event.time);
             named.extend(
                 content_named(&event.change)
                     .filter_map(|hash| Some((event.card, hash.parse().ok()?))),
             );
             ControlFlow::Continue(())
         })?;
+        let now = log_clock.read(wall).min(CLOCK.read(Now::read()));
+        stored_before = stored_before.min(now - retention.done.min(retention.failed));
+        let set_back_to = engine.look(State::clock_set_back_to)?;
+        // What is dated in the future has been over since the clock was set back, at the latest.
+        let true_time = |time: Time| {
+            if time > wall {
+                set_back_to.unwrap_or(time)
+            } else {
+                time
+            }
+        };
         let (count, mut expired) = (engine.look(State::card_count)?, HashSet::new());
         let mut cards: BTreeSet<_> = named.iter().filter_map(|(card, _)| *card).collect();
         cards.extend(
@@ -80,7 +103,7 @@ impl Expiry {
                     expired.extend(
                         card.history
                             .last()
-                            .filter(|last| last.time + kept_for <= now)
+                            .filter(|last| true_time(last.time) + kept_for <= now)
                             .map(|_| card.status.id),
                     );
                 },

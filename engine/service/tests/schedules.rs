@@ -1,4 +1,4 @@
-//! The scheduler on a real store, with the time that the test gives it.
+//! The scheduler on a real engine, with the time that the test gives it.
 
 use relevo_core::internal::*;
 use relevo_core::{ClaimRequest, Engine};
@@ -9,6 +9,14 @@ struct Board {
     engine: Engine,
     workspace: Workspace,
     _folder: tempfile::TempDir,
+}
+
+fn set_clock(time: &str) {
+    Now {
+        wall: time.parse().unwrap(),
+        awake: 0,
+    }
+    .simulate();
 }
 
 impl Board {
@@ -22,7 +30,8 @@ impl Board {
         )
         .unwrap();
         let workspace = Workspace::at(folder.path()).unwrap();
-        let engine = Engine::create(&workspace.store).unwrap();
+        set_clock(start);
+        let engine = Engine::simulated(std::sync::Arc::new(MemoryLog::default())).unwrap();
         let (flow, schedule) = (
             "f".to_owned(),
             scheduler::schedule_text(&workspace.flows.get("f").unwrap()),
@@ -54,6 +63,7 @@ impl Board {
 
     /// What a pass at this time does: the date of each run, or the code of each skip.
     fn at(&self, now: &str) -> Vec<String> {
+        set_clock(now);
         let (before, mut done) = (self.engine.log().head().unwrap().seq(), Vec::new());
         scheduler::pass(
             &self.engine,
@@ -177,4 +187,40 @@ fn overlap_skips_queues_or_allows_and_only_a_blocked_run_raises_an_alert() {
         (board.at("2093-01-02T07:00:00Z"), board.alerts()),
         (vec!["run_blocked".to_owned()], vec!["missed:f".to_owned()])
     );
+}
+
+#[test]
+fn a_schedule_goes_on_at_its_true_times_after_a_clock_that_was_years_ahead() {
+    for policy in ["latest", "none", "all"] {
+        let board = Board::new(
+            &format!("schedule: 0 8 1 * *\noverlap: allow\ncatch_up: {policy}"),
+            "2093-01-01T12:00:00Z",
+        );
+        assert_eq!(board.at("2096-01-01T12:00:00Z").len(), 36);
+        assert_eq!(board.at("2093-01-01T12:01:00Z"), [""; 0]);
+        assert_eq!(board.alerts(), [""; 0]);
+        assert_eq!(board.at("2093-02-01T07:00:00Z"), ["2093-02-01"]);
+    }
+}
+
+#[test]
+fn a_firing_that_fell_due_while_the_clock_was_false_is_caught_up() {
+    let board = Board::new(
+        "schedule: 0 8 * * *\noverlap: allow",
+        "2093-01-01T06:59:00Z",
+    );
+    board.at("2093-03-01T00:00:00Z");
+    assert_eq!(board.at("2093-01-01T07:05:00Z"), ["2093-01-01"]);
+}
+
+#[test]
+fn a_clock_that_was_years_behind_leaves_nothing_to_catch_up() {
+    let board = Board::new(
+        "schedule: 0 8 * * *\noverlap: allow\ncatch_up: all",
+        "2093-01-01T00:00:00Z",
+    );
+    assert_eq!(board.at("2093-01-01T07:00:00Z"), ["2093-01-01"]);
+    assert_eq!(board.at("2090-01-01T00:00:00Z"), [""; 0]);
+    assert_eq!(board.at("2093-01-01T07:10:00Z"), [""; 0]);
+    assert_eq!(board.at("2093-01-02T07:00:00Z"), ["2093-01-02"]);
 }

@@ -1,5 +1,7 @@
 //! The rows of each table, a page at a time.
 
+use std::collections::BTreeSet;
+
 use relevo_core::internal::{Dossier, Source};
 use relevo_core::{CardId, Event, Result, Seq};
 use schemars::JsonSchema;
@@ -32,7 +34,8 @@ pub struct RowPage {
     pub next: Option<u64>,
 }
 
-/// A card or an attempt is selected if one of its events is.
+/// A card or an attempt is selected if one of its events is. A card that matched earlier is selected again when another
+/// card or the board changes where it stands, as when it gets stuck.
 pub struct Selection {
     pub audit: Audit,
     /// Only events after the first, up to and with the second.
@@ -67,9 +70,21 @@ impl Selection {
             after,
             self.audit.cards.as_ref(),
         )?;
-        batch
-            .cards
-            .retain(|card| card.history.iter().any(is_selected));
+        let mut affected = BTreeSet::new();
+        if table == Table::Cards && after > 0 {
+            let ids: Vec<_> = batch.cards.iter().map(|card| card.status.id).collect();
+            affected = source.look(move |state| {
+                ids.iter()
+                    .copied()
+                    .filter(|&id| state.is_affected_after(id, after))
+                    .collect()
+            })?;
+        }
+        let was_selected = |event: &Event| event.seq <= after && self.audit.matches(event);
+        batch.cards.retain(|card| {
+            card.history.iter().any(is_selected)
+                || (affected.contains(&card.status.id) && card.history.iter().any(was_selected))
+        });
         let next = batch.next.map(u64::from);
         let rows = match table {
             Table::Cards => batch

@@ -149,6 +149,8 @@ impl Host {
                 let (count, last) = lock(&self.remotes.trials)
                     .get(&name)
                     .copied()
+                    // A trial that a false clock dated in the future would hold up the next until then.
+                    .filter(|(_, last)| *last <= Time::now())
                     .unwrap_or((0, outage.since));
                 let delay = Span::from_millis(
                     FIRST_TRIAL_AFTER.min(settings.round).millis() << count.min(20),

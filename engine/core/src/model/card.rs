@@ -154,6 +154,12 @@ stored_struct! {
         40 skills: Vec<String>,
         /// Of a run that works through a plan: its file. `steps` then holds the one template for its tasks.
         41 tasks: Option<String>,
+        /// What the clock showed when `at` was worked out, if that was given like `2h` or `08:00`.
+        #[serde(skip)]
+        42 at_counted_from: Option<Time>,
+        /// Whether `at` was given as a time of day, which a correction of the clock must keep.
+        #[serde(skip)]
+        43 at_keeps_hour: bool,
     }
 }
 

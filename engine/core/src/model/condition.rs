@@ -41,9 +41,12 @@ pub struct Condition {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parks: Vec<Executor>,
     pub acknowledged: bool,
-    /// The event that acknowledged it: cards that join it later are news again.
+    /// The last event that people were told of, or the one that acknowledged it. What comes later may be news.
     #[serde(skip)]
     pub seen: Seq,
+    /// How often it has been news since it was raised or acknowledged.
+    #[serde(skip)]
+    pub tellings: u32,
     /// When people were last told, which times the reminder.
     pub told: Time,
 }

@@ -152,8 +152,8 @@ stored_enum! {
         24 "paused" Paused { 1 flow: Option<String> },
         /// The pause ended.
         25 "resumed" Resumed { 1 flow: Option<String> },
-        /// A condition began or changed, and these channels are to be told.
-        26 "alert_raised" AlertRaised { 1 key: String, 2 reason: Reason, 3 severity: Severity, 4 parks: Vec<Executor>, 5 channels: Vec<String> },
+        /// A condition began or changed, and these channels are to be told. If it is news, `covers` is the last event that it tells of.
+        26 "alert_raised" AlertRaised { 1 key: String, 2 reason: Reason, 3 severity: Severity, 4 parks: Vec<Executor>, 5 channels: Vec<String>, 6 covers: Option<Seq> },
         /// A condition still lasts, and these channels are to be told again.
         27 "alert_reminded" AlertReminded { 1 key: String, 2 reason: Reason, 3 channels: Vec<String> },
         /// Someone has seen the alert, so its reminders stop.
@@ -196,6 +196,8 @@ stored_enum! {
         46 "worker_joined" WorkerJoined { 1 worker: Box<Worker> },
         /// It left or, with a reason, was lost.
         47 "worker_left" WorkerLeft { 1 name: String, 2 reason: Option<Reason> },
+        /// The wall clock was set back, or returned to a time that it was set back from. `from` is the time of the event before.
+        48 "clock_corrected" ClockCorrected { 1 from: Time },
     }
 }
 

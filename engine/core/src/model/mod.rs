@@ -3,6 +3,7 @@
 mod actor;
 mod agent;
 mod card;
+mod cause;
 mod command;
 mod condition;
 mod event;
@@ -18,6 +19,7 @@ mod worker;
 pub use actor::Actor;
 pub use agent::*;
 pub use card::*;
+pub use cause::{Cause, Likeness, gist};
 pub use command::*;
 pub use condition::*;
 pub use event::*;

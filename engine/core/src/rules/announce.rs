@@ -27,9 +27,11 @@ impl Decision<'_> {
                 severity,
                 parks,
                 channels,
+                covers,
             } => root.conditions.get(key).is_none_or(|open| {
                 (&open.reason, open.severity, &open.parks) != (reason, *severity, parks)
                     || (open.acknowledged && !channels.is_empty())
+                    || covers.is_some_and(|covers| covers > open.seen)
             }),
             Change::AlertReminded { key, .. } | Change::AlertCleared { key, .. } => {
                 root.conditions.contains_key(key)

@@ -24,7 +24,7 @@ pub use validate::validate;
 use crate::error::{Error, Result};
 use crate::model::{
     Actor, Answer, Attempt, CardId, CardSpec, CardState, Change, Command, Creation, Event, Header,
-    Request, Verdict,
+    Request, Time, Verdict,
 };
 use crate::state::State;
 use crate::store::FrameBuilder;
@@ -77,6 +77,16 @@ impl Decision<'_> {
             self.state.index.set_receipt(&receipt, &answer);
         }
         Ok(answer)
+    }
+
+    /// Records that the wall clock was corrected, if it was. `previous` is its reading before this one.
+    pub fn notice_clock(&mut self, previous: Time) {
+        if let Some(from) = self
+            .state
+            .clock_corrected_from(previous, self.state.now.wall)
+        {
+            self.write(None, None, Change::ClockCorrected { from });
+        }
     }
 
     fn decide(&mut self, command: &Command) -> Result<Answer> {

@@ -3,6 +3,7 @@
 use super::Decision;
 use crate::error::{Error, Result};
 use crate::model::{Answer, Change, ValidCards};
+use crate::state::CLOCK_TOLERANCE;
 
 impl Decision<'_> {
     pub(super) fn trigger(
@@ -14,9 +15,11 @@ impl Decision<'_> {
             .triggered_flow()
             .ok_or_else(|| Error::invalid(format!("`{}` is no trigger", change.kind())))?;
         let mark = self.state.root.flows.get(flow);
-        let is_repeat = match change {
+        let is_void = match change {
             Change::ScheduleFired { planned, .. } | Change::ScheduleSkipped { planned, .. } => {
-                mark.is_some_and(|mark| *planned <= mark.scheduled_until)
+                // One that is still ahead was found due by a clock that has been set back since.
+                planned.since(self.state.now.wall) > CLOCK_TOLERANCE
+                    || mark.is_some_and(|mark| *planned <= mark.scheduled_until)
             }
             Change::FileSeen { path, hash, .. } => {
                 mark.and_then(|mark| mark.files.get(path))
@@ -25,7 +28,7 @@ impl Decision<'_> {
             }
             _ => false,
         };
-        if is_repeat {
+        if is_void {
             return Ok(Answer::Nothing);
         }
         let (ids, mut change) = (

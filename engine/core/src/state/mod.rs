@@ -3,7 +3,10 @@
 //! A card is a small [`Record`] in a page that is loaded on demand; its title and body stay in the log. Everything
 //! else is in the [`Root`], mostly as compressed sets of ids. `rules::apply` is the only code that feeds it events.
 
+mod causes;
+mod clock;
 mod context;
+mod delays;
 mod flows;
 mod ids;
 mod index;
@@ -22,11 +25,14 @@ mod trail;
 mod trouble;
 mod workers;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 
+pub use causes::Causes;
+pub use clock::CLOCK_TOLERANCE;
+pub use delays::Delay;
 pub use ids::IdSet;
 pub use lanes::LaneKey;
 pub use locks::lock_names;
@@ -38,7 +44,7 @@ pub use status::Status;
 pub use trouble::Delivery;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{CardId, CardRef, CardState, Condition, Outage, Seq, Time};
+use crate::model::{CardId, CardRef, CardState, Code, Condition, Outage, Seq, Time};
 use crate::system::Now;
 
 #[derive(Default, Encode, Decode)]
@@ -51,7 +57,10 @@ pub(crate) struct Root {
     /// Blocked on something that may turn up by itself.
     pub missing: IdSet,
     pub lanes: lanes::Lanes,
-    pub timers: BTreeSet<(Time, CardId)>,
+    pub timers: delays::Timers,
+    pub clock: clock::Clock,
+    /// The last event that may have changed why any ready card does not start, such as a pause.
+    pub gates_changed: Seq,
     pub leases: leases::Leases,
     pub locks: locks::Locks,
     /// Since when. `None` is the whole board.
@@ -65,7 +74,9 @@ pub(crate) struct Root {
     pub trail: trail::Trail,
     pub outbox: BTreeMap<(Seq, String), Delivery>,
     /// Cards that failed for good and that nobody has acknowledged, by cause.
-    pub unseen_failures: BTreeMap<String, IdSet>,
+    pub unseen_failures: BTreeMap<String, Causes>,
+    /// Blocked cards, by why they are. Those that are only on hold are left out.
+    pub blockages: BTreeMap<Code, Causes>,
 }
 
 #[derive(Default)]
@@ -182,34 +193,8 @@ impl State {
         }
     }
 
-    /// Moves the clocks, and frees the cards whose delay is over.
-    pub(crate) fn advance(&mut self, now: Now) {
-        self.now = now;
-        while let Some(&(due, id)) = self.root.timers.first()
-            && due <= now.wall
-        {
-            self.delay(id, None);
-            self.refresh(id);
-        }
-    }
-
-    pub(crate) fn delay(&mut self, id: CardId, until: Option<Time>) {
-        if self.cards[id].extra().not_before != until {
-            if let Some(old) = std::mem::replace(&mut self.cards[id].extra_mut().not_before, until)
-            {
-                self.root.timers.remove(&(old, id));
-            }
-            self.root.timers.extend(until.map(|due| (due, id)));
-        }
-    }
-
     /// In awake time.
     pub fn next_lease_deadline(&self) -> Option<u64> {
         self.root.leases.next_deadline()
-    }
-
-    /// Cards that wait for a time, soonest first.
-    pub fn delayed(&self) -> impl Iterator<Item = (Time, CardId)> {
-        self.root.timers.iter().copied()
     }
 }

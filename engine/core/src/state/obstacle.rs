@@ -45,7 +45,8 @@ impl State {
         } else if record.links().dependencies.open > 0 {
             Some(Obstacle::Dependencies)
         } else {
-            record.extra().not_before.map(Obstacle::Delayed)
+            self.holding_delay(id)
+                .map(|delay| Obstacle::Delayed(delay.due))
         }
     }
 

@@ -2,8 +2,9 @@ use std::sync::LazyLock;
 
 use bincode::{Decode, Encode};
 
+use super::Delay;
 use crate::model::{
-    CardId, CardSpec, CardState, FileRecord, Intent, Reason, Seq, Span, Time, Wake,
+    CardId, CardSpec, CardState, FileRecord, Intent, Likeness, Reason, Seq, Span, Wake,
 };
 
 #[derive(Clone, Copy)]
@@ -83,6 +84,8 @@ pub struct Record {
     pub parent: CardId,
     pub lane: u32,
     pub priority: i32,
+    /// The gist of its title, which the cards of one job share.
+    pub job: u32,
     pub attempts: u32,
     pub failures: u16,
     pub max_attempts: u16,
@@ -99,6 +102,8 @@ pub struct Record {
 pub struct Links {
     pub after: Vec<CardId>,
     pub dependencies: Tally,
+    /// The last event that changed the standing of one that it comes after.
+    pub shifted: Seq,
     pub always: bool,
     pub dependents: Vec<CardId>,
 }
@@ -121,7 +126,11 @@ pub struct Extra {
     pub wake: Option<Wake>,
     pub wakes: u32,
     pub interruptions: u8,
-    pub not_before: Option<Time>,
+    pub delay: Option<Delay>,
+    /// The cause that it is listed under, if it has failed or is blocked.
+    pub likeness: Option<Likeness>,
+    /// The flow that it runs as a step of another.
+    pub subflow: Option<String>,
     pub backoff: Option<Span>,
     pub locks: Vec<String>,
     pub holding: Vec<String>,
@@ -142,6 +151,7 @@ static NO_EXTRA: LazyLock<Extra> = LazyLock::new(Extra::default);
 static NO_LINKS: Links = Links {
     after: Vec::new(),
     dependencies: Tally { open: 0, dead: 0 },
+    shifted: 0,
     always: false,
     dependents: Vec::new(),
 };

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::store::{Cache, Head, Snapshot, codec};
 
 /// Raise this when anything in `state/` or `rules/apply/` changes: a snapshot with another number is rebuilt.
-const LAYOUT: u32 = 7;
+const LAYOUT: u32 = 8;
 
 impl State {
     /// After an error, the state must not be used again.

@@ -11,6 +11,9 @@ impl State {
         if old == CardState::Blocked {
             self.root.missing.remove(id);
         }
+        if matches!(old, CardState::Blocked | CardState::Failed) {
+            self.forget_trouble(id);
+        }
     }
 
     /// Call after any change to a card: files it, and tells those that wait for it.
@@ -52,10 +55,9 @@ impl State {
         affected.extend(&record.links().dependents);
         self.cards[id].standing = standing;
         for &dependent in &affected[first..] {
-            self.cards[dependent]
-                .links_mut()
-                .dependencies
-                .shift(old, standing);
+            let links = self.cards[dependent].links_mut();
+            links.dependencies.shift(old, standing);
+            links.shifted = self.root.seq;
         }
         if let Some(parent) = parent {
             self.cards[parent]

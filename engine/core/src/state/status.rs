@@ -45,6 +45,31 @@ impl State {
         }
     }
 
+    /// Whether an event after `seq`, of another card or of the board, may have changed where this one stands or why.
+    pub fn is_affected_after(&self, id: CardId, seq: Seq) -> bool {
+        let record = &self.cards[id];
+        let has_changed =
+            |other: CardId| self.cards[other].last > seq || self.cards[other].links().shifted > seq;
+        match record.state {
+            CardState::Waiting => self.children(id).iter().copied().any(has_changed),
+            CardState::Pending => {
+                // No event of its own ends a delay or frees a lock.
+                let moves_unseen =
+                    record.extra().delay.is_some() || !record.extra().locks.is_empty();
+                let mut others = self
+                    .dependencies(id)
+                    .iter()
+                    .copied()
+                    .chain(self.ancestors(id));
+                record.links().shifted > seq
+                    || self.root.gates_changed > seq
+                    || (moves_unseen && self.seq() > seq)
+                    || others.any(has_changed)
+            }
+            _ => false,
+        }
+    }
+
     pub fn state_of(&self, id: CardId) -> CardState {
         self.cards[id].state
     }

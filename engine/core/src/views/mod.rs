@@ -158,7 +158,10 @@ impl Filter {
         let matching = ids.into_iter().filter(|&id| {
             self.state.is_none_or(|wanted| state.state_of(id) == wanted)
                 && (!self.stuck || state.stuck().contains(id))
-                && (self.flow.is_none() || state.flow_of(id) == self.flow.as_deref())
+                && self
+                    .flow
+                    .as_ref()
+                    .is_none_or(|flow| state.is_in_flow(id, flow))
         });
         Ok((matching.map(|id| state.status(id)).collect(), next))
     }

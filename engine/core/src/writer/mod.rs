@@ -13,7 +13,7 @@ use turns::Turns;
 pub use turns::{Answers, Job};
 
 use crate::error::{Error, Result};
-use crate::model::{Actor, Answer, CardId, Request, Seq};
+use crate::model::{Actor, Answer, CardId, Request, Seq, Time};
 use crate::rules::{Decision, Policy};
 use crate::state::{CacheDamaged, State};
 use crate::store::{Cache, FrameBuilder, Head, Log};
@@ -33,6 +33,8 @@ pub struct Writer {
     cache_path: Option<PathBuf>,
     cache: Option<Arc<Cache>>,
     snapshot_at: Seq,
+    /// The last reading of the wall clock that has been dealt with.
+    last_wall: Time,
     pub policy: Policy,
     pub(crate) follows: bool,
     /// Each gets a message after commits.
@@ -51,6 +53,7 @@ impl Writer {
             cache_path,
             cache: None,
             snapshot_at: 0,
+            last_wall: Time::default(),
             policy,
             follows: false,
             subscribers,
@@ -71,6 +74,7 @@ impl Writer {
                 "this server follows another, which alone writes",
             ));
         }
+        let last_wall = self.last_wall;
         let (answers, frames) = self.with_state(now, |state, head, policy| {
             let mut frames = FrameBuilder::after(head);
             let mut decision = Decision {
@@ -79,6 +83,7 @@ impl Writer {
                 policy,
                 actor: Actor::engine(),
             };
+            decision.notice_clock(last_wall);
             let answers = requests
                 .clone()
                 .map(|request| decision.request(request))
@@ -94,6 +99,7 @@ impl Writer {
                 .inspect_err(|error| (self.state, self.failure) = (None, Some(error.clone())))?;
             (self.head, self.failure) = (head, None);
         }
+        self.last_wall = now.wall;
         Ok(answers)
     }
 
@@ -153,6 +159,19 @@ impl Writer {
                 .iter()
                 .for_each(|&(id, deadline)| state.root.leases.restore(id, deadline));
         }
+    }
+
+    /// Takes a reading of the wall clock. Returns whether a commit is due to record that it was corrected.
+    fn watch_clock(&mut self, now: Now) -> bool {
+        let is_corrected = self.state.as_ref().is_some_and(|state| {
+            state
+                .clock_corrected_from(self.last_wall, now.wall)
+                .is_some()
+        });
+        if !is_corrected {
+            self.last_wall = now.wall;
+        }
+        is_corrected && !self.follows
     }
 
     fn next_lease_deadline(&self) -> Option<u64> {

@@ -66,7 +66,8 @@ impl Turns {
             self.last_job = now.awake;
         }
         let before = writer.head;
-        if !submissions.is_empty()
+        if writer.watch_clock(now)
+            || !submissions.is_empty()
             || writer
                 .next_lease_deadline()
                 .is_some_and(|deadline| deadline <= now.awake)

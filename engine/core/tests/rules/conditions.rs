@@ -125,6 +125,7 @@ fn a_worker_is_listed_until_it_leaves_and_a_lost_one_stays_with_its_reason() {
 #[test]
 fn a_firing_or_a_version_of_a_file_starts_one_run() {
     let mut board = Board::new();
+    board.now.wall = "2030-01-02T00:00:00Z".parse().unwrap();
     let mut runs = |fields: Value| {
         let run = spec(json!({"flow": "f", "title": format!("run {RUN_PLACEHOLDER}")}));
         board

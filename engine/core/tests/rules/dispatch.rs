@@ -228,6 +228,7 @@ fn a_condition_parks_its_queue_and_is_the_reason() {
         severity: Severity::Attention,
         parks,
         channels: vec![],
+        covers: None,
     };
     board.send(Command::Announce(raise.clone())).unwrap();
     board.send(Command::Announce(raise)).unwrap();

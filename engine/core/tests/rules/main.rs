@@ -3,6 +3,7 @@
 mod agents;
 mod board;
 mod bounds;
+mod clock;
 mod conditions;
 mod dispatch;
 mod endings;

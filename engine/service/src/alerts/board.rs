@@ -1,12 +1,15 @@
-//! Causes for alerts on the board. Each names its first card, and counts the rest.
+//! Causes for alerts on the board. Every card in trouble is counted, however many there are.
 
 use std::collections::BTreeMap;
 
-use relevo_core::internal::*;
+use relevo_core::internal::{
+    CardId, Cause, Code, Condition, Executor, Likeness, Reason, Source, Span, State, Status, Time,
+};
 use relevo_core::{Engine, Result};
 use relevo_definitions::settings::Settings;
 
 use super::Finding;
+use super::digest::{Digest, Line, others};
 
 pub const KINDS: &[&str] = &[
     "failed",
@@ -18,22 +21,13 @@ pub const KINDS: &[&str] = &[
     "missed",
     "worker",
 ];
-/// Bounds a pass, however many cards are in trouble.
-const MOST_EXAMINED: usize = 2000;
+/// How many stuck cards one look takes in, since a look holds up the writer.
+const STUCK_A_LOOK: usize = 2000;
 /// Past this many different questions, the rest share one alert.
 const MOST_QUESTIONS: usize = 10;
 /// Of a lane's last ten successes, how many must have needed a retry to raise the alert, and to keep it open.
 const FLAKY_AT: [u32; 2] = [3, 2];
 const FLAKY_FORGOTTEN_AFTER: Span = Span::from_secs(14 * 86_400);
-
-struct Cause {
-    key: String,
-    card: CardId,
-    others: u64,
-    latest: Seq,
-    /// Its message goes on from "card N (title)".
-    reason: Reason,
-}
 
 /// Whether it is about something that has happened, rather than something that lasts.
 pub fn is_past(key: &str) -> bool {
@@ -44,66 +38,24 @@ pub fn is_past(key: &str) -> bool {
 }
 
 pub fn findings(engine: &Engine, settings: &Settings, open: &[Condition]) -> Result<Vec<Finding>> {
-    let (patience, open) = (
-        settings.alerts.unclaimed_after,
-        open.iter().map(|open| open.key.clone()).collect::<Vec<_>>(),
-    );
-    let causes: Vec<Cause> = engine.look(move |state| {
+    let patience = settings.alerts.unclaimed_after;
+    let open: Vec<_> = open.iter().map(|open| open.key.clone()).collect();
+    let stranded = stranded(engine)?;
+    let digests: Vec<Digest> = engine.look(move |state| {
         failed(state)
             .chain(flaky(state, &open))
             .chain(blocked(state))
-            .chain(stuck(state))
+            .chain(stuck(state, &stranded))
             .chain(unclaimed(state, patience))
             .chain(forgotten_pause(state, patience))
             .collect()
     })?;
-    let missed = engine.look(|state| [missed_firings(state), lost_workers(state)].concat())?;
-    if causes.is_empty() {
-        return Ok(missed);
-    }
-    let cards = engine.dossiers_of(causes.iter().map(|cause| cause.card).collect())?;
-    let finding = |(
-        Cause {
-            key,
-            card,
-            others,
-            latest,
-            mut reason,
-        },
-        dossier,
-    ): (Cause, Dossier)| {
-        let others = if others > 0 {
-            format!(" ({others} more like it)")
-        } else {
-            String::new()
-        };
-        let (title, what): (String, String) = (
-            dossier.fields.title.chars().take(100).collect(),
-            reason.message.chars().take(1500).collect(),
-        );
-        let date = dossier
-            .fields
-            .env
-            .get("RELEVO_DATE")
-            .map(|date| format!(" for {date}"))
-            .unwrap_or_default();
-        let run = dossier
-            .status
-            .flow
-            .map(|flow| format!(" of {flow}{date}"))
-            .unwrap_or_default();
-        reason.message = format!("card {card} ({title}){run} {what}{others}");
-        Finding {
-            latest,
-            ..Finding::attention(key, reason)
-        }
-    };
-    Ok(causes
+    let mut findings = digests
         .into_iter()
-        .zip(cards)
-        .map(finding)
-        .chain(missed)
-        .collect())
+        .map(|digest| digest.into_finding(engine))
+        .collect::<Result<Vec<_>>>()?;
+    findings.extend(engine.look(|state| [missed_firings(state), lost_workers(state)].concat())?);
+    Ok(findings)
 }
 
 fn reason_of(state: &State, card: CardId, code: Option<Code>, words: &str) -> Reason {
@@ -115,25 +67,21 @@ fn reason_of(state: &State, card: CardId, code: Option<Code>, words: &str) -> Re
     reason
 }
 
-fn failed(state: &State) -> impl Iterator<Item = Cause> {
-    state.unseen_failures().filter_map(|(key, cards)| {
-        let card = cards.min()?;
+fn failed(state: &State) -> impl Iterator<Item = Digest> {
+    let reason = |card| {
         let words = if state.has_dependents(card) {
             "failed for good, and the cards after it are stuck"
         } else {
             "failed for good"
         };
-        Some(Cause {
-            key: key.to_owned(),
-            card,
-            others: cards.len() - 1,
-            latest: 0,
-            reason: reason_of(state, card, Some(Code::CardFailed), words),
-        })
+        reason_of(state, card, Some(Code::CardFailed), words)
+    };
+    state.unseen_failures().filter_map(move |(key, causes)| {
+        Digest::of(key.to_owned(), causes.iter().collect(), reason)
     })
 }
 
-fn flaky<'a>(state: &'a State, open: &'a [String]) -> impl Iterator<Item = Cause> + 'a {
+fn flaky<'a>(state: &'a State, open: &'a [String]) -> impl Iterator<Item = Digest> + 'a {
     state.flakiness().filter_map(|lane| {
         let (card, time) = lane.last;
         let is_flaky = lane.retried >= FLAKY_AT[usize::from(open.contains(&lane.key))]
@@ -144,161 +92,141 @@ fn flaky<'a>(state: &'a State, open: &'a [String]) -> impl Iterator<Item = Cause
         );
         let reason = Reason::new(Code::Flaky, message)
             .with_hint(format!("`relevo events --card {card}` shows what went wrong first"));
-        is_flaky.then_some(Cause { key: lane.key, card, others: 0, latest: 0, reason })
+        is_flaky.then(|| Digest::single(lane.key, card, reason))
     })
 }
 
-fn blocked(state: &State) -> impl Iterator<Item = Cause> {
-    let (mut causes, mut questions) = (BTreeMap::<String, Cause>::new(), 0);
-    for card in state
-        .in_state(CardState::Blocked)
-        .iter()
-        .take(MOST_EXAMINED)
-    {
-        let Status {
-            reason,
-            last: latest,
-            ..
-        } = state.status(card);
-        let reason = reason.unwrap_or_default();
-        let question = || {
-            format!(
-                "blocked:question:{:.8}",
-                blake3::hash(reason.message.as_bytes()).to_hex()
-            )
+fn blocked(state: &State) -> Vec<Digest> {
+    let mut digests = Vec::new();
+    for (code, causes) in state.blockages() {
+        let words = if code == Code::Question {
+            "asks"
+        } else {
+            "is blocked"
         };
-        let key = match reason.code {
-            Code::Held => continue,
-            Code::Question if questions < MOST_QUESTIONS || causes.contains_key(&question()) => {
-                question()
+        let reason = |card| reason_of(state, card, None, words);
+        let mut causes: Vec<_> = causes.iter().collect();
+        if code == Code::Question {
+            causes.sort_unstable_by_key(|cause| cause.first);
+            for question in causes.drain(..MOST_QUESTIONS.min(causes.len())) {
+                let text = state
+                    .status(question.card)
+                    .reason
+                    .unwrap_or_default()
+                    .message;
+                let key = format!(
+                    "blocked:question:{:.8}",
+                    blake3::hash(text.as_bytes()).to_hex()
+                );
+                digests.extend(Digest::of(key, vec![question], reason));
             }
-            code => format!("blocked:{code}"),
-        };
-        causes
-            .entry(key.clone())
-            .and_modify(|cause| {
-                (cause.others, cause.latest) = (cause.others + 1, cause.latest.max(latest))
-            })
-            .or_insert_with(|| {
-                questions += usize::from(reason.code == Code::Question);
-                Cause {
-                    key,
-                    card,
-                    others: 0,
-                    latest,
-                    reason: reason_of(
-                        state,
-                        card,
-                        None,
-                        if reason.code == Code::Question {
-                            "asks"
-                        } else {
-                            "is blocked"
-                        },
-                    ),
-                }
-            });
+        }
+        digests.extend(Digest::of(format!("blocked:{code}"), causes, reason));
     }
-    causes.into_values()
+    digests
 }
 
-/// Cards that were waiting when their dependency failed are part of that failure's alert.
-fn stuck(state: &State) -> Option<Cause> {
-    let untold = state.stuck().iter().take(MOST_EXAMINED).filter_map(|card| {
-        let cause = state.status(state.status(card).cause?);
-        (cause.state == CardState::Cancelled
-            || (cause.state == CardState::Failed && state.created(card) > cause.last))
-            .then_some((card, cause.id))
-    });
-    let untold: Vec<_> = untold.collect();
-    let (card, cause) = *untold.first()?;
-    let latest = untold
+/// The stuck cards that no failure's alert covers, by the card that they are behind.
+fn stranded(engine: &Engine) -> Result<Vec<Cause>> {
+    let mut causes = BTreeMap::<CardId, Cause>::new();
+    let mut next = Some(0);
+    while let Some(from) = next {
+        let looked: Vec<_> = engine.look(move |state| {
+            let cards = state.stuck().range(from..).take(STUCK_A_LOOK);
+            cards
+                .map(|card| (card, state.stranded_behind(card)))
+                .collect()
+        })?;
+        next = looked
+            .get(STUCK_A_LOOK - 1)
+            .and_then(|(card, _)| card.checked_add(1));
+        for (card, behind) in looked {
+            let Some((dependency, since)) = behind else {
+                continue;
+            };
+            let likeness = Likeness {
+                job: dependency,
+                trouble: dependency,
+            };
+            let cause = causes.entry(dependency).or_insert(Cause {
+                likeness,
+                card,
+                count: 0,
+                first: since,
+                latest: since,
+            });
+            cause.count += 1;
+            cause.latest = cause.latest.max(since);
+        }
+    }
+    Ok(causes.into_values().collect())
+}
+
+fn stuck(state: &State, stranded: &[Cause]) -> Option<Digest> {
+    // A card may have been freed since it was looked at.
+    let still_stuck = stranded
         .iter()
-        .map(|&(card, cause)| state.created(card).max(state.status(cause).last))
-        .max()?;
-    let reason = reason_of(state, card, None, "is stuck")
-        .with_hint(format!("`relevo retry {cause}`, or `relevo cancel {card}`"));
-    Some(Cause {
-        key: "stuck".to_owned(),
-        card,
-        others: untold.len() as u64 - 1,
-        latest,
-        reason,
+        .filter(|cause| state.stuck().contains(cause.card));
+    Digest::of("stuck".to_owned(), still_stuck.copied().collect(), |card| {
+        let cause = state.status(card).cause.unwrap_or(card);
+        reason_of(state, card, None, "is stuck")
+            .with_hint(format!("`relevo retry {cause}`, or `relevo cancel {card}`"))
     })
 }
 
-fn unclaimed(state: &State, patience: Span) -> impl Iterator<Item = Cause> {
-    let mut causes = BTreeMap::<String, Cause>::new();
-    for (card, count, _) in state
-        .ready_lanes()
-        .filter(|(_, _, since)| Time::now().since(*since) >= patience)
-    {
+fn unclaimed(state: &State, patience: Span) -> impl Iterator<Item = Digest> {
+    let mut queues = BTreeMap::<String, Vec<Line>>::new();
+    for (card, count, since) in state.ready_lanes() {
+        if Time::now().since(since) < patience {
+            continue;
+        }
         let Status {
             executor, reason, ..
         } = state.status(card);
         if reason.is_some_and(|reason| matches!(reason.code, Code::Unclaimed | Code::NoWorker)) {
-            let queue = if let Executor::Queue(queue) = executor {
-                queue
-            } else {
-                executor.to_string()
+            let queue = match executor {
+                Executor::Queue(queue) => queue,
+                other => other.to_string(),
             };
-            let (key, reason) = (
-                format!("unclaimed:{queue}"),
-                reason_of(state, card, None, &format!("has waited over {patience}")),
-            );
-            causes
-                .entry(key.clone())
-                .and_modify(|cause| cause.others += count)
-                .or_insert(Cause {
-                    key,
-                    card,
-                    others: count - 1,
-                    latest: 0,
-                    reason,
-                });
+            let reason = reason_of(state, card, None, &format!("has waited over {patience}"));
+            queues.entry(queue).or_default().push(Line {
+                card,
+                count,
+                reason,
+            });
         }
     }
-    causes.into_values()
-}
-
-fn forgotten_pause(state: &State, patience: Span) -> Option<Cause> {
-    state
-        .pauses()
-        .find(|(flow, since)| flow.is_none() && Time::now().since(*since) >= patience)?;
-    let is_paused = |card: &CardId| {
-        state
-            .status(*card)
-            .reason
-            .is_some_and(|reason| reason.code == Code::Paused)
-    };
-    let card = state
-        .in_state(CardState::Pending)
-        .iter()
-        .take(MOST_EXAMINED)
-        .find(is_paused)?;
-    Some(Cause {
-        key: "paused".to_owned(),
-        card,
-        others: 0,
-        latest: 0,
-        reason: reason_of(state, card, None, "is held up"),
+    queues.into_iter().map(|(queue, lines)| Digest {
+        key: format!("unclaimed:{queue}"),
+        lines,
+        unnamed: 0,
+        arrivals: None,
     })
 }
 
+fn forgotten_pause(state: &State, patience: Span) -> Option<Digest> {
+    state
+        .pauses()
+        .find(|(flow, since)| flow.is_none() && Time::now().since(*since) >= patience)?;
+    let card = state.any_ready()?;
+    Some(Digest::single(
+        "paused".to_owned(),
+        card,
+        reason_of(state, card, None, "is held up"),
+    ))
+}
+
 fn missed_firings(state: &State) -> Vec<Finding> {
-    let missed = state
-        .flow_marks()
-        .iter()
-        .filter_map(|(flow, mark)| Some((flow, mark.missed.clone()?)));
-    let finding = |(flow, (mut reason, _, count)): (_, (Reason, Time, u64))| {
-        reason.message += &if count > 1 {
-            format!(" ({} more like it)", count - 1)
-        } else {
-            String::new()
-        };
-        Finding::attention(format!("missed:{flow}"), reason)
-    };
-    missed.map(finding).collect()
+    let mut findings = Vec::new();
+    for (flow, mark) in state.flow_marks() {
+        let reasons = mark.missed.values().map(|miss| {
+            let mut reason = miss.reason.clone();
+            reason.message += &others(miss.count);
+            reason
+        });
+        findings.extend(Finding::covering(format!("missed:{flow}"), reasons));
+    }
+    findings
 }
 
 fn lost_workers(state: &State) -> Vec<Finding> {

@@ -70,7 +70,8 @@ fn recent_crashes(workspace: &Workspace) -> Vec<Time> {
     lines
         .lines()
         .filter_map(|line| line.parse().ok())
-        .filter(|&time| Time::now().since(time) < CRASHES_WITHIN)
+        // One that a false clock put in the future would count until then.
+        .filter(|&time| time <= Time::now() && Time::now().since(time) < CRASHES_WITHIN)
         .collect()
 }
 

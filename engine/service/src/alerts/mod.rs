@@ -1,13 +1,16 @@
 //! Alerts: one condition for each cause that is found, cleared when it is no longer found.
 
 mod board;
+mod digest;
 mod machine;
+mod news;
 
 pub use machine::{free_mib, low_disk, note_crash};
 use relevo_core::internal::{Command, Condition, Executor, Request, Severity, Source};
 use relevo_core::{Actor, Change, Engine, Reason, Result, Seq, Time};
 use relevo_definitions::workspace::Workspace;
 
+use self::news::{Pacing, Step};
 use crate::agents;
 use crate::notify::alert_channels;
 
@@ -18,8 +21,17 @@ pub struct Finding {
     pub reason: Reason,
     pub severity: Severity,
     pub parks: Vec<Executor>,
-    /// The latest event that added to it.
-    pub latest: Seq,
+    /// When its cards came. Without this, a new line in its message is what makes it news.
+    pub arrivals: Option<Arrivals>,
+}
+
+/// The latest events that added to a finding.
+#[derive(Clone, Copy, Default)]
+pub struct Arrivals {
+    /// That brought a cause which it did not have.
+    pub last_cause: Seq,
+    /// That brought a card.
+    pub last_card: Seq,
 }
 
 impl Finding {
@@ -29,10 +41,24 @@ impl Finding {
             reason,
             severity: Severity::Attention,
             parks: Vec::new(),
-            latest: 0,
+            arrivals: None,
         }
     }
 
+    /// One finding that names each of these reasons, if there are any. The first gives it its code and its hint.
+    pub fn covering(
+        key: impl Into<String>,
+        reasons: impl IntoIterator<Item = Reason>,
+    ) -> Option<Self> {
+        let joined = reasons.into_iter().reduce(|mut all, next| {
+            all.message.push('\n');
+            all.message.push_str(&next.message);
+            all
+        })?;
+        Some(Self::attention(key, joined))
+    }
+
+    /// A finding that cools the canary.
     pub fn broken(key: impl Into<String>, reason: Reason) -> Self {
         Self {
             severity: Severity::Broken,
@@ -57,19 +83,24 @@ pub fn update_gates(engine: &Engine, workspace: &Workspace) -> Result<()> {
 
 /// Looks at the board, the settings and the disk, and reminds people of what is still open.
 pub fn pass(engine: &Engine, workspace: &Workspace) -> Result<()> {
+    paced_pass(engine, workspace, Pacing::Spaced)
+}
+
+/// A pass that holds no news back, for when no later one could tell it.
+pub fn last_pass(engine: &Engine, workspace: &Workspace) -> Result<()> {
+    paced_pass(engine, workspace, Pacing::AtOnce)
+}
+
+fn paced_pass(engine: &Engine, workspace: &Workspace, pacing: Pacing) -> Result<()> {
     update_gates(engine, workspace)?;
     let _passing = PASSING.lock();
     let open = open_conditions(engine)?;
     let mut findings = board::findings(engine, &workspace.settings.current(), &open)?;
     findings.extend(machine::findings(workspace, &open));
+    let kinds = [board::KINDS, machine::KINDS].concat();
     announce(
         engine,
-        differences(
-            workspace,
-            &open,
-            &[board::KINDS, machine::KINDS].concat(),
-            findings,
-        ),
+        differences(workspace, &open, &kinds, findings, pacing),
     )?;
     remind(engine, workspace)
 }
@@ -87,7 +118,13 @@ pub fn reconcile(
 ) -> Result<()> {
     announce(
         engine,
-        differences(workspace, &open_conditions(engine)?, kinds, findings),
+        differences(
+            workspace,
+            &open_conditions(engine)?,
+            kinds,
+            findings,
+            Pacing::Spaced,
+        ),
     )
 }
 
@@ -96,6 +133,7 @@ fn differences(
     open: &[Condition],
     kinds: &[&str],
     findings: Vec<Finding>,
+    pacing: Pacing,
 ) -> Vec<Change> {
     let channels = alert_channels(&workspace.settings.current());
     let is_ours = |key: &str| {
@@ -120,31 +158,24 @@ fn differences(
             channels: told(open),
         })
         .collect();
-    for Finding {
-        key,
-        reason,
-        severity,
-        parks,
-        latest,
-    } in findings
-    {
-        let channels = match open.iter().find(|open| open.key == key) {
-            Some(open) if open.acknowledged && board::is_past(&key) => channels.clone(),
-            Some(open)
-                if (&open.reason, open.severity, &open.parks) == (&reason, severity, &parks) =>
-            {
-                continue;
-            }
-            Some(open) if open.acknowledged && latest > open.seen => channels.clone(),
-            Some(_) => Vec::new(),
-            None => channels.clone(),
+    for finding in findings {
+        let earlier = open.iter().find(|open| open.key == finding.key);
+        let is_told = match news::step(earlier, &finding, pacing) {
+            Step::Tell => true,
+            Step::Update => false,
+            Step::Nothing => continue,
         };
         changes.push(Change::AlertRaised {
-            key,
-            reason,
-            severity,
-            parks,
-            channels,
+            key: finding.key,
+            reason: finding.reason,
+            severity: finding.severity,
+            parks: finding.parks,
+            channels: if is_told {
+                channels.clone()
+            } else {
+                Vec::new()
+            },
+            covers: is_told.then(|| finding.arrivals.unwrap_or_default().last_card),
         });
     }
     changes

@@ -199,6 +199,7 @@ impl Notifier {
                 severity: Severity::Broken,
                 parks,
                 channels,
+                covers: None,
             })?;
         }
         Ok(reason)

@@ -33,7 +33,7 @@ fn the_promises_hold_through_faults_and_every_card_ends_once_they_stop() {
             .for_each(|event| *kinds.entry(event.change.kind()).or_default() += 1);
     }
     println!("{} events: {kinds:?}", kinds.values().sum::<u64>());
-    let expected = "completed rescued failed blocked woken stopped retried approved harness_down harness_up schedule_fired schedule_skipped";
+    let expected = "completed rescued failed blocked woken stopped retried approved harness_down harness_up schedule_fired schedule_skipped clock_corrected";
     assert!(
         bounds.len() == 1 || expected.split(' ').all(|kind| kinds.contains_key(kind)),
         "the runs are too tame"

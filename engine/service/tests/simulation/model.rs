@@ -15,6 +15,8 @@ pub struct Entry {
     /// Its parent's attempt has yet to end well.
     pub staged: bool,
     pub not_before: Option<Time>,
+    /// When it last failed, and when that put its next try.
+    pub backoff: Option<std::ops::Range<Time>>,
     pub holds_lock: bool,
     /// Under a keeper, from its claim until its processes are known to be gone.
     pub kept: bool,
@@ -29,9 +31,27 @@ pub struct Model {
     pub cards: BTreeMap<CardId, Entry>,
     pub paused: bool,
     pub firings: Vec<Time>,
+    /// The clock was corrected since the last firing, so the next need not follow it.
+    pub is_retimed: bool,
 }
 
 impl Model {
+    /// A backoff that began in what is now the future begins again.
+    fn correct_clock(&mut self, from: Time, now: Time) {
+        self.is_retimed = true;
+        for card in self.cards.values_mut() {
+            let (Some(due), Some(backoff)) = (&mut card.not_before, &card.backoff) else {
+                continue;
+            };
+            let is_false = backoff.start.since(now) > Span::from_secs(5);
+            if is_false && from > now {
+                *due = (now + backoff.end.since(backoff.start)).min(*due);
+            } else if !is_false && from < now {
+                *due = backoff.end;
+            }
+        }
+    }
+
     pub fn apply(&mut self, event: &Event) {
         self.events.push(event.clone());
         let Some(id) = event.card else {
@@ -40,8 +60,10 @@ impl Model {
                     self.paused = matches!(event.change, Change::Paused { .. })
                 }
                 Change::ScheduleFired { planned, .. } | Change::ScheduleSkipped { planned, .. } => {
+                    self.is_retimed = false;
                     self.firings.push(planned)
                 }
+                Change::ClockCorrected { from } => self.correct_clock(from, event.time),
                 _ => {}
             };
         };
@@ -73,6 +95,7 @@ impl Model {
             }
             Change::Failed { retry_at, .. } => {
                 card.failures += u16::from(before != CardState::Pending);
+                card.backoff = retry_at.map(|due| event.time..due);
                 (card.state, card.not_before) = (
                     if retry_at.is_some() {
                         CardState::Pending

@@ -14,10 +14,12 @@ impl World<'_> {
             event.change
         {
             assert!(
-                self.model
-                    .firings
-                    .last()
-                    .is_none_or(|&last| planned == last + PERIOD),
+                self.model.is_retimed
+                    || self
+                        .model
+                        .firings
+                        .last()
+                        .is_none_or(|&last| planned == last + PERIOD),
                 "a firing was lost or repeated: {event:?}"
             );
         }
@@ -31,7 +33,7 @@ impl World<'_> {
             Change::Claimed { .. } => {
                 assert!(
                     self.model.may_start(id)
-                        && card.not_before.is_none_or(|time| time <= self.latest),
+                        && card.not_before.is_none_or(|time| time <= event.time),
                     "it started too soon: {event:?}"
                 );
                 assert_eq!(event.attempt, Some(card.attempts + 1));
@@ -142,7 +144,7 @@ impl World<'_> {
         );
     }
 
-    /// A delay that ran out before the clock was set back, or a rescue in between, can put a better card first.
+    /// A rescue in between can put a better card first.
     pub fn the_best_card_is_claimed(
         &self,
         expected: Option<CardId>,
@@ -165,17 +167,39 @@ impl World<'_> {
         );
     }
 
-    /// With the clock set back, a delay that had run out may hold again.
-    pub fn rebuilt_views_equal_live_ones(&self, live: &[Status], rebuilt: &[Status]) {
-        let may_differ = |id| {
-            self.model.cards[&id]
-                .not_before
-                .is_some_and(|time| self.now.wall < time && time <= self.latest)
-        };
-        assert_eq!(live.len(), rebuilt.len());
-        live.iter()
-            .zip(rebuilt)
-            .filter(|(card, _)| !may_differ(card.id))
-            .for_each(|(live, rebuilt)| assert_eq!(live, rebuilt));
+    /// After a false clock that was far ahead is put right.
+    pub fn nothing_waits_for_the_false_clock(&mut self) {
+        self.check_board();
+        let now = self.now.wall;
+        let (delay, schedule, told) = self
+            .engine
+            .look(|state| {
+                let delay = state.delayed().map(|(due, _)| due).max();
+                let schedule = state
+                    .flow_marks()
+                    .values()
+                    .map(|mark| mark.scheduled_until)
+                    .max();
+                (
+                    delay,
+                    schedule,
+                    state.conditions().map(|open| open.told).max(),
+                )
+            })
+            .unwrap();
+        // The longest backoff here is ten seconds, and a clock may be five off without being corrected.
+        assert!(
+            delay <= Some(now + Span::from_secs(15)),
+            "a card waits until {delay:?}"
+        );
+        assert!(
+            told <= Some(now + Span::from_secs(5)),
+            "a reminder counts from {told:?}"
+        );
+        // What fired less than three hours early does not fire again.
+        assert!(
+            schedule <= Some(now + Span::from_secs(3 * 3600)),
+            "the schedule waits until {schedule:?}"
+        );
     }
 }

@@ -122,6 +122,7 @@ impl<'a> World<'a> {
             }
             95..97 => self.crash(),
             97 => self.stall(),
+            98 if self.random.bool() => self.visit_the_future(),
             _ => {
                 let (jump, forward) = (
                     Span::from_secs(self.random.u64(0..7200)),
@@ -146,11 +147,11 @@ impl<'a> World<'a> {
         self.set_clock(self.latest, self.now.awake);
         self.run_services();
         let (last, first_due) = (
-            self.model.firings.last(),
+            self.model.firings.iter().max(),
             self.model.events[0].time + PERIOD,
         );
         assert!(
-            last.map_or(first_due, |&last| last + PERIOD) > self.latest,
+            last.map_or(first_due, |&last| first_due.max(last + PERIOD)) > self.latest,
             "the schedule has stopped after {last:?}"
         );
         for _ in 0..MOST_ROUNDS_TO_SETTLE {
@@ -243,6 +244,18 @@ impl<'a> World<'a> {
         self.statuses();
     }
 
+    /// The clock is hours ahead while some work is done, and is then put right.
+    fn visit_the_future(&mut self) {
+        let true_time = self.now.wall;
+        let jump = Span::from_secs(self.random.u64(4 * 3600..6 * 3600));
+        self.set_clock(true_time + jump, self.now.awake);
+        self.run_services();
+        self.dispatch();
+        (0..3).for_each(|_| self.work());
+        self.set_clock(true_time, self.now.awake);
+        self.nothing_waits_for_the_false_clock();
+    }
+
     /// The whole machine freezes for longer than a lease.
     fn stall(&mut self) {
         self.set_clock(self.now.wall + Span::from_secs(30), self.now.awake + 30_000);
@@ -261,7 +274,7 @@ impl<'a> World<'a> {
         self.engine = Engine::simulated(self.disk.clone()).unwrap();
         self.renew_all();
         let after = self.statuses();
-        self.rebuilt_views_equal_live_ones(&before, &after);
+        assert_eq!(before, after, "the rebuilt board differs from the live one");
     }
 
     fn run_services(&mut self) {

@@ -5,7 +5,11 @@ use crate::state::{Delivery, State};
 
 impl State {
     pub(super) fn apply_to_board(&mut self, event: &Event) {
+        if self.moves_a_gate(&event.change) {
+            self.root.gates_changed = event.seq;
+        }
         match &event.change {
+            Change::ClockCorrected { from } => self.correct_clock(*from, event.time),
             Change::Paused { flow } => drop(self.root.paused.insert(flow.clone(), event.time)),
             Change::Resumed { flow } => drop(self.root.paused.remove(flow)),
             Change::AlertRaised {
@@ -14,30 +18,34 @@ impl State {
                 severity,
                 parks,
                 channels,
+                covers,
             } => {
-                let earlier = self.root.conditions.get(key);
-                // Without channels it is a quiet update of what people have been told already.
-                let (told, acknowledged, seen) = earlier
-                    .filter(|_| channels.is_empty())
-                    .map_or((event.time, false, 0), |open| {
-                        (open.told, open.acknowledged, open.seen)
-                    });
-                let since = earlier.map_or(event.time, |open| open.since);
-                let (reason, severity, parks) = (reason.clone(), *severity, parks.clone());
-                self.post(event, key, &reason, channels);
-                self.root.conditions.insert(
-                    key.clone(),
-                    Condition {
+                self.post(event, key, reason, channels);
+                let open = self
+                    .root
+                    .conditions
+                    .entry(key.clone())
+                    .or_insert_with(|| Condition {
                         key: key.clone(),
-                        reason,
-                        since,
-                        severity,
-                        parks,
-                        acknowledged,
-                        seen,
-                        told,
-                    },
-                );
+                        reason: Reason::default(),
+                        since: event.time,
+                        severity: *severity,
+                        parks: Vec::new(),
+                        acknowledged: false,
+                        seen: 0,
+                        tellings: 0,
+                        told: event.time,
+                    });
+                open.reason = reason.clone();
+                open.severity = *severity;
+                open.parks = parks.clone();
+                // Otherwise it is a quiet update of what people have been told already.
+                if covers.is_some() || !channels.is_empty() {
+                    open.told = event.time;
+                    open.acknowledged = false;
+                    open.seen = covers.unwrap_or(event.seq);
+                    open.tellings += 1;
+                }
             }
             Change::AlertReminded {
                 key,
@@ -95,6 +103,25 @@ impl State {
                 drop(self.root.outbox.remove(&(*event, channel.clone())))
             }
             _ => {}
+        }
+    }
+
+    /// Whether it may change why ready cards do not start.
+    fn moves_a_gate(&self, change: &Change) -> bool {
+        let is_parking = |key| {
+            self.root
+                .conditions
+                .get(key)
+                .is_some_and(|open: &Condition| !open.parks.is_empty())
+        };
+        match change {
+            Change::AlertRaised { key, parks, .. } => !parks.is_empty() || is_parking(key),
+            Change::AlertCleared { key, .. } => is_parking(key),
+            Change::Paused { .. }
+            | Change::Resumed { .. }
+            | Change::WorkerJoined { .. }
+            | Change::WorkerLeft { .. } => true,
+            _ => false,
         }
     }
 

@@ -1,7 +1,7 @@
 //! Taking from a card's fields what the rules need.
 
 use crate::model::*;
-use crate::state::{Flag, LaneKey, Record, Standing, State, lock_names};
+use crate::state::{Delay, Flag, LaneKey, Record, Standing, State, lock_names};
 
 impl State {
     pub(super) fn create(
@@ -44,6 +44,7 @@ impl State {
                 true,
             );
             self.cards[id].extra_mut().key = fields.key.clone();
+            self.cards[id].extra_mut().subflow = fields.flow.clone();
         }
         if fields.hold {
             self.cards[id].set(Flag::Held, true);
@@ -55,18 +56,18 @@ impl State {
 
     pub(super) fn edit(&mut self, id: CardId, seq: Seq, fields: &CardSpec) {
         self.cards[id].extra_mut().edited = Some(seq);
+        let backoff = match self.cards[id].extra().reason {
+            Some(_) => self.holding_delay(id),
+            None => None,
+        };
         let record = &mut self.cards[id];
-        let backoff = record
-            .extra()
-            .not_before
-            .filter(|_| record.extra().reason.is_some());
         // So that a retry runs what was edited, rather than only its children.
         record.set(
             Flag::Delegated,
             record.has(Flag::Delegated) && !record.state.has_ended(),
         );
         self.take_order(id, fields);
-        self.delay(id, backoff.max(fields.at));
+        self.delay(id, Delay::later(backoff, self.delay_of(fields)));
         match self.state_of(id) {
             CardState::Running => {
                 self.cards[id].extra_mut().next_fields = Some(Box::new(fields.clone()))
@@ -88,7 +89,7 @@ impl State {
         if self.cards[id].links().always != fields.always {
             self.cards[id].links_mut().always = fields.always;
         }
-        self.delay(id, fields.at);
+        self.delay(id, self.delay_of(fields));
     }
 
     /// How it is run and closed. A running attempt keeps the terms that it was claimed with.
@@ -111,6 +112,7 @@ impl State {
         let record = &mut self.cards[id];
         record.lane = lane;
         record.priority = fields.priority;
+        record.job = gist(&fields.title);
         record.max_attempts = fields.max_attempts.unwrap_or(DEFAULT_MAX_ATTEMPTS);
         record.set(Flag::Timed, fields.timeout.is_some());
         record.set(Flag::FansOut, fields.each.is_some());

@@ -2,7 +2,7 @@
 
 use crate::model::CardState::{self, Blocked, Cancelled, Done, Failed, Pending, Running, Waiting};
 use crate::model::{CardId, Change, Code, Event, Outcome, Reason, Span, Time};
-use crate::state::{Ending, Flag, State};
+use crate::state::{Delay, Ending, Flag, State};
 
 impl State {
     pub(super) fn apply_to_card(&mut self, id: CardId, event: &Event) {
@@ -184,21 +184,17 @@ impl State {
             Some(reason),
         );
         match retry_at {
-            Some(due) => self.delay(
-                id,
-                Some(
-                    self.cards[id]
-                        .extra()
-                        .not_before
-                        .map_or(due, |at| at.max(due)),
-                ),
-            ),
-            None => self.note_failure(id, reason.code),
+            Some(due) => {
+                let backoff = Delay::backoff(self.now.wall, due);
+                self.delay(id, Delay::later(self.holding_delay(id), Some(backoff)));
+            }
+            None => self.note_failure(id, reason),
         }
     }
 
     fn blocked(&mut self, id: CardId, reason: &Reason) {
         self.enter(id, Blocked, Ending::Blocked, Some(reason));
+        self.note_blockage(id, reason);
         if reason.code.clears_by_itself() {
             self.root.missing.insert(id);
         }
@@ -223,7 +219,6 @@ impl State {
     }
 
     fn retried(&mut self, id: CardId, waits: bool) {
-        self.forget_failure(id);
         // Done work that is to be done again starts with no children, so that their keys make new ones.
         if self.state_of(id) == Done && !waits {
             self.children(id)

@@ -48,6 +48,7 @@ impl State {
         debug_assert_eq!(event.seq, self.root.seq + 1);
         self.root.seq = event.seq;
         self.root.trail.apply(event);
+        self.root.clock.note(event.time);
     }
 
     fn count_spending(&mut self, id: CardId, event: &Event) {

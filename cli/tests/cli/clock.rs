@@ -1,0 +1,109 @@
+//! The real binary under a wall clock that libfaketime puts years ahead, and then right again.
+
+use std::fs;
+
+use relevo_core::{Span, Time};
+
+use crate::support::{Space, until};
+
+const YEARS: i64 = 1000 * 86_400;
+
+/// `None` where libfaketime is not installed.
+fn with_own_clock() -> Option<Space> {
+    let mut libraries = fs::read_dir("/usr/lib")
+        .unwrap()
+        .flatten()
+        .map(|folder| folder.path().join("faketime/libfaketimeMT.so.1"));
+    let Some(library) = libraries.find(|library| library.exists()) else {
+        relevo_test_postgres::not_checked("libfaketime is not installed");
+        return None;
+    };
+    let mut space = Space::new();
+    put_ahead(&space, 0);
+    let offset = space.root.join(".clock");
+    let variables = [
+        ("LD_PRELOAD", library.to_str().unwrap()),
+        ("FAKETIME_TIMESTAMP_FILE", offset.to_str().unwrap()),
+        ("FAKETIME_NO_CACHE", "1"),
+        ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
+        ("FAKETIME_DISABLE_SHM", "1"),
+        ("NO_FAKE_STAT", "1"),
+    ];
+    space
+        .env
+        .extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    Some(space)
+}
+
+fn put_ahead(space: &Space, seconds: i64) {
+    space.write(".clock", format!("{seconds:+}\n"));
+}
+
+fn waits_until(space: &Space, card: &str) -> Time {
+    let message = space.message(card);
+    message
+        .split([' ', ','])
+        .find_map(|word| word.parse().ok())
+        .unwrap()
+}
+
+#[test]
+fn a_server_times_delays_and_schedules_again_when_the_clock_comes_back() {
+    let Some(space) = with_own_clock() else {
+        return;
+    };
+    space.write(
+        "flows/monthly.md",
+        "---\nschedule: 0 8 1 * *\noverlap: allow\nrun: echo >> ran\n---\n",
+    );
+    let _server = space.serve();
+    let count = |kind| space.lines(&["events", "--kind", kind]).len();
+    until("the flow is noticed", || count("flow_noticed") == 1);
+    put_ahead(&space, YEARS);
+    until("the false clock has passed over the schedule", || {
+        count("schedule_skipped") > 30
+    });
+    let counted = space.add("true", &["--at", "2h"]);
+    let by_hour = space.add("true", &["--at", "tomorrow 08:00"]);
+    let dated = space.add("true", &["--at", "2200-01-01"]);
+    let flaky = space.ok(&["add", "flaky", "--backoff", "1h", "--run", "false"]);
+    space.wait_until(&flaky, "pending backoff");
+
+    put_ahead(&space, 0);
+    space.ok(&["edit", &counted, "--priority", "1"]);
+    let within = |hours: u64| Time::now()..Time::now() + Span::from_secs(hours * 3600);
+    assert!(within(2).contains(&waits_until(&space, &counted)));
+    assert!(within(1).contains(&waits_until(&space, &flaky)));
+    assert!(within(48).contains(&waits_until(&space, &by_hour)));
+    assert!(space.message(&by_hour).ends_with("T08:00:00.000Z"));
+    assert!(space.message(&dated).ends_with("2200-01-01T00:00:00.000Z"));
+    assert_eq!(
+        space.lines(&["list", "--at", "now"]).len(),
+        space.lines(&["list"]).len()
+    );
+
+    let firings = || count("schedule_fired") + count("schedule_skipped");
+    let before = firings();
+    put_ahead(&space, 32 * 86_400);
+    until("the next true firing is dealt with", || firings() > before);
+}
+
+#[test]
+fn a_false_clock_makes_gc_remove_nothing_that_is_young() {
+    let Some(space) = with_own_clock() else {
+        return;
+    };
+    let server = space.serve();
+    let card = space.add("echo precious", &[]);
+    space.ok(&["wait", &card]);
+    space.ok(&["gc"]);
+    put_ahead(&space, 200 * 86_400);
+    assert_eq!(space.json(&["gc"])["logs"], 0);
+    drop(server);
+    put_ahead(&space, YEARS);
+    assert_eq!(space.json(&["gc"])["logs"], 0);
+    assert_eq!(space.ok(&["logs", &card]), "precious");
+    space.ok(&["add", "a sign that the clock has lasted"]);
+    put_ahead(&space, YEARS + 2 * 86_400);
+    assert_eq!(space.json(&["gc"])["logs"], 1);
+}
