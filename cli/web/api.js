@@ -3,6 +3,7 @@
 // Every call carries the token and exchanges JSON. An answer with an error status is
 // thrown as a `Refusal`; any other error means that the server gave no usable answer.
 
+const MOST_TRIES = 3;
 const TOKEN_KEY = "relevo-token";
 const DEFAULT_TIMEOUT_SECONDS = 120;
 
@@ -71,16 +72,18 @@ export function queryString(query) {
  * Makes one request, and signs the browser out if the server no longer knows its token.
  * @param {string} method
  * @param {string} path What follows `/v1/`.
- * @param {{body?: object, timeoutSeconds?: number}} [options]
+ * @param {{body?: object, timeoutSeconds?: number, key?: string}} [options]
+ *   With the same `key`, a repeated request changes nothing more.
  * @returns {Promise<any>} The answer's JSON.
  */
 export async function call(method, path, options = {}) {
-  const { body, timeoutSeconds = DEFAULT_TIMEOUT_SECONDS } = options;
+  const { body, key, timeoutSeconds = DEFAULT_TIMEOUT_SECONDS } = options;
   const response = await fetch(`/v1/${path}`, {
     method,
     headers: {
       authorization: `Bearer ${session.token}`,
       "content-type": "application/json",
+      ...(key && { "idempotency-key": key }),
     },
     body: JSON.stringify(body),
     signal: AbortSignal.timeout(timeoutSeconds * 1000),
@@ -106,13 +109,22 @@ export function get(path, query = {}) {
 }
 
 /**
- * Asks the server for a change.
+ * Asks the server for a change, and asks again if the answer is lost.
  * @param {string} path
  * @param {object} [body]
  * @returns {Promise<any>}
  */
-export function post(path, body = {}) {
-  return call("POST", path, { body });
+export async function post(path, body = {}) {
+  const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  for (let tries = 1; ; tries++) {
+    try {
+      return await call("POST", path, { body, key });
+    } catch (error) {
+      if (error instanceof Refusal || tries === MOST_TRIES) {
+        throw error;
+      }
+    }
+  }
 }
 
 /**

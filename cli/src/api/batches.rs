@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use relevo_core::internal::{Answer, Command, Request};
 use relevo_core::{CardState, Error, Result, Token};
+use relevo_definitions::secrets::Patience;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -70,7 +71,8 @@ pub async fn complete(
         .any(|completion| completion.summary.is_some())
     {
         true if settings.has_slow_secrets() => {
-            call.blocking(|call| Ok(call.host.redactor())).await?
+            call.blocking(|call| Ok(call.host.redactor_with(Patience::Full)))
+                .await?
         }
         true => call.host.redactor(),
         false => Default::default(),

@@ -9,6 +9,7 @@ use axum::body::Bytes;
 use axum::http::request::Parts;
 use relevo_core::internal::{Answer, Attempt, Command, Request, Source};
 use relevo_core::{Actor, CardRef, Error, Result, Span, Token};
+use relevo_definitions::secrets::Patience;
 use serde::de::DeserializeOwned;
 
 use super::access::{Caller, Peer};
@@ -198,7 +199,13 @@ impl Call {
 
     /// Text on its way into the log.
     pub fn redact(&self, text: &str) -> String {
-        let text = self.host.redactor().text(text);
+        // What an attempt says is part of its work, and waits as its log does.
+        let patience = if self.token.is_some() {
+            Patience::Full
+        } else {
+            Patience::Brief
+        };
+        let text = self.host.redactor_with(patience).text(text);
         self.token.as_ref().map_or_else(
             || text.clone(),
             |token| text.replace(&token.to_string(), "[redacted]"),

@@ -71,7 +71,16 @@ pub async fn add_batch(call: Arc<Call>, NewCards { cards }: NewCards) -> Result<
         call.blocking(admit).await
     } else {
         admit(&call)
-    }?;
+    };
+    let request = match request {
+        Ok(request) => request,
+        Err(refusal) if call.request_id.is_none() => return Err(refusal),
+        Err(refusal) => {
+            return call
+                .blocking(|call| call.host.added_before(&call.asker(), refusal))
+                .await;
+        }
+    };
     call.commit(vec![request])
         .await?
         .remove(0)

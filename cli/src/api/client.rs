@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use axum::body::{Body, Bytes};
 use axum::extract::ConnectInfo;
-use axum::http::{HeaderValue, Method, Request, Response, header};
+use axum::http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use hyper_util::rt::TokioIo;
 use relevo_core::{CardId, Error, ErrorKind, Event, Result, Token};
 use relevo_definitions::secrets::in_environment;
@@ -32,6 +32,18 @@ use crate::worker::protocol::WORKSPACE_PLACEHOLDER;
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A command that holds the store for longer than this serves the others meanwhile.
 const BRIEF: Duration = Duration::from_millis(100);
+
+/// A request that changes nothing is not worth the whole patience when its one server drops it.
+const TRIES_OF_A_READ: u64 = 3;
+
+/// How one try of a request went.
+enum Outcome {
+    Answered(Response<Bytes>),
+    /// Nobody got it. With the cause, if there is more to say than that.
+    NotSent(Option<Error>),
+    /// It may have been carried out.
+    Lost(Option<Error>),
+}
 
 #[derive(Clone)]
 pub struct Client {
@@ -207,47 +219,99 @@ impl Client {
                 HeaderValue::try_from(format!("Bearer {token}")).map_err(|error| unfit(&error))?;
             request.headers_mut().insert(header::AUTHORIZATION, bearer);
         }
-        let (mut deadline, mut last) = (Instant::now() + self.patience, None);
+        let mut was_lost = false;
+        let answer = self.deliver(&request, &mut was_lost);
+        if !was_lost || request.method() == Method::GET {
+            return answer;
+        }
+        // Even a refusal may be the work of the first try, as when a name is now taken.
+        let error = match answer {
+            Ok(response) if response.status().is_success() => return Ok(response),
+            Ok(refusal) => parse::<()>(&refusal).expect_err("it is no success"),
+            Err(error) => error,
+        };
+        let doubt =
+            "an answer was lost, so the change may have been made: look before you repeat it";
+        let hint = error
+            .hint()
+            .map_or_else(|| doubt.to_owned(), |hint| format!("{hint}; {doubt}"));
+        Err(error.with_hint(hint))
+    }
+
+    /// Sends the request until it is answered, or patience runs out. Sets `was_lost` once a try may have been carried
+    /// out without an answer.
+    fn deliver(&self, request: &Request<Bytes>, was_lost: &mut bool) -> Result<Response<Bytes>> {
+        let mut deadline = Instant::now() + self.patience;
+        let mut last = None;
+        // An attempt waits for its server to come back, and of several servers another may answer.
+        let has_one_chance = self.token.is_none()
+            && self
+                .servers
+                .as_ref()
+                .is_some_and(|servers| servers.addresses.urls.len() == 1);
         for tries in 1.. {
             let sent = Instant::now();
-            let response = match &self.servers {
-                Some(servers) => match self.runtime.block_on(servers.ask(&request)) {
-                    Err(error) if error.kind() != ErrorKind::Unavailable => return Err(error),
-                    answer => answer.map_err(|error| last = Some(error)).ok(),
-                },
-                None => self
-                    .runtime
-                    .block_on(self.ask_holder(&request))?
-                    .map_or_else(
-                        || self.hold_and_answer(&request),
-                        |response| Ok(Some(response)),
-                    )?,
+            let outcome = match &self.servers {
+                Some(servers) => self.try_servers(servers, request)?,
+                None => self.try_holder(request)?,
             };
-            match response {
-                Some(response) if !response.headers().contains_key(header::RETRY_AFTER) => {
+            *was_lost |= matches!(outcome, Outcome::Lost(_));
+            match outcome {
+                Outcome::Answered(response)
+                    if !response.headers().contains_key(header::RETRY_AFTER) =>
+                {
                     return Ok(response);
                 }
-                Some(refusal) => last = parse::<()>(&refusal).err(),
-                None if self.servers.as_ref().is_some_and(|servers| {
-                    servers.addresses.urls.len() == 1 && self.token.is_none()
-                }) =>
-                {
-                    break;
+                Outcome::Answered(refusal) => {
+                    // A holder that is leaving, or a follower that lost its leader, does not know either.
+                    *was_lost |= refusal.status().is_server_error();
+                    last = parse::<()>(&refusal).err();
                 }
-                // Time during which a holder was at work on the request does not count.
-                None if sent.elapsed() > BRIEF && self.servers.is_none() => {
-                    deadline += sent.elapsed()
+                Outcome::NotSent(cause) | Outcome::Lost(cause) => {
+                    last = cause.or(last);
+                    let is_spent_read = request.method() == Method::GET && tries >= TRIES_OF_A_READ;
+                    if has_one_chance && (!*was_lost || is_spent_read) {
+                        break;
+                    }
+                    // Time during which a holder was at work on the request does not count.
+                    if self.servers.is_none() && sent.elapsed() > BRIEF {
+                        deadline += sent.elapsed();
+                    }
                 }
-                None => {}
             }
             if Instant::now() > deadline {
                 break;
             }
-            std::thread::sleep(Duration::from_millis(fastrand::u64(
-                1..=(4 * tries).min(if last.is_some() { 400 } else { 60 }),
-            )));
+            let longest_pause = (4 * tries).min(if last.is_some() { 400 } else { 60 });
+            std::thread::sleep(Duration::from_millis(fastrand::u64(1..=longest_pause)));
         }
         Err(last.unwrap_or_else(|| self.unanswered()))
+    }
+
+    fn try_servers(&self, servers: &Servers, request: &Request<Bytes>) -> Result<Outcome> {
+        match self.runtime.block_on(servers.ask(request)) {
+            // Only a proxy in between answers so, when it is the one that lost the answer.
+            Ok(response)
+                if [StatusCode::BAD_GATEWAY, StatusCode::GATEWAY_TIMEOUT]
+                    .contains(&response.status()) =>
+            {
+                let cause = format!("a proxy before the server says {}", response.status());
+                Ok(Outcome::Lost(Some(Error::unavailable(cause))))
+            }
+            Ok(response) => Ok(Outcome::Answered(response)),
+            Err(failure) if failure.error.kind() != ErrorKind::Unavailable => Err(failure.error),
+            Err(failure) if failure.may_have_arrived => Ok(Outcome::Lost(Some(failure.error))),
+            Err(failure) => Ok(Outcome::NotSent(Some(failure.error))),
+        }
+    }
+
+    fn try_holder(&self, request: &Request<Bytes>) -> Result<Outcome> {
+        match self.runtime.block_on(self.ask_holder(request))? {
+            Outcome::NotSent(_) => Ok(self
+                .hold_and_answer(request)?
+                .map_or(Outcome::NotSent(None), Outcome::Answered)),
+            outcome => Ok(outcome),
+        }
     }
 
     /// Who answers on the socket. It never opens the store.
@@ -263,11 +327,14 @@ impl Client {
         let response = timeout(self.patience / 2, self.exchange(&request))
             .await
             .map_err(|_| self.unanswered())?;
-        Ok(response.and_then(|response| parse(&response).ok()))
+        Ok(match response {
+            Outcome::Answered(response) => parse(&response).ok(),
+            Outcome::NotSent(_) | Outcome::Lost(_) => None,
+        })
     }
 
     /// Waits for as long as the holder shows that it is alive: a check or an import may take minutes.
-    async fn ask_holder(&self, request: &Request<Bytes>) -> Result<Option<Response<Bytes>>> {
+    async fn ask_holder(&self, request: &Request<Bytes>) -> Result<Outcome> {
         let mut answer = std::pin::pin!(self.exchange(request));
         loop {
             match timeout(self.patience / 2, &mut answer).await {
@@ -277,21 +344,25 @@ impl Client {
         }
     }
 
-    /// `None` if nobody listens, or the holder went away.
-    async fn exchange(&self, request: &Request<Bytes>) -> Option<Response<Bytes>> {
-        let stream = socket::connect(&self.workspace.store).await.ok()?;
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream))
-            .await
-            .ok()?;
-        tokio::spawn(connection);
-        collect(
-            sender
+    async fn exchange(&self, request: &Request<Bytes>) -> Outcome {
+        // That nobody listens is the usual case, and no error.
+        let Ok(stream) = socket::connect(&self.workspace.store).await else {
+            return Outcome::NotSent(None);
+        };
+        let answer = async {
+            let (mut sender, connection) =
+                hyper::client::conn::http1::handshake(TokioIo::new(stream))
+                    .await
+                    .ok()?;
+            tokio::spawn(connection);
+            let response = sender
                 .send_request(request.clone().map(Body::from))
                 .await
-                .ok()?
-                .map(Body::new),
-        )
-        .await
+                .ok()?;
+            collect(response.map(Body::new)).await
+        };
+        // However it broke, the holder has gone away.
+        answer.await.map_or(Outcome::Lost(None), Outcome::Answered)
     }
 
     /// `None` if another process holds the store.

@@ -89,13 +89,11 @@ pub fn plan(call: &Call, NewRun { mut params, date }: NewRun) -> Result<CardSpec
 
 pub fn start(call: &Call, run: NewRun) -> Result<Card> {
     call.require_not_agent()?;
-    card_now(
-        call,
-        call.host
-            .add_admitted(&call.asker(), vec![plan(call, run)?])?
-            .ids[0]
-            .into(),
-    )
+    let started = match plan(call, run) {
+        Ok(card) => call.host.add_admitted(&call.asker(), vec![card])?,
+        Err(refusal) => call.host.added_before(&call.asker(), refusal)?,
+    };
+    card_now(call, started.ids[0].into())
 }
 
 pub fn list(call: &Call, _: Nothing) -> Result<Vec<FlowView>> {

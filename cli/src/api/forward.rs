@@ -66,7 +66,7 @@ pub async fn pass_on(call: &Call) -> Result<Response> {
     let mut bell = host.commits.subscribe();
     // It may be about to take over from the one that it waits for.
     let mut response = tokio::select! {
-     response = servers.as_ref().map_err(Error::clone)?.ask_at(&leader, &request) => response.map_err(|error| error.of_kind(ErrorKind::Unavailable))?,
+     response = servers.as_ref().map_err(Error::clone)?.ask_at(&leader, &request) => response.map_err(|failure| failure.error.of_kind(ErrorKind::Unavailable))?,
      _ = bell.wait_for(|()| host.closing.load(Ordering::Relaxed)) => return Err(Error::unavailable("the lead is changing")),
     };
     [header::CONNECTION, header::TRANSFER_ENCODING]

@@ -18,6 +18,7 @@ mod network;
 mod openapi;
 mod operation;
 mod past;
+mod repeats;
 mod retries;
 mod rights;
 mod router;

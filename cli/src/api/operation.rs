@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
+use super::repeats::FirstAnswers;
 use crate::host::TokenRole;
 
 /// Who may call an operation over the network. On the local socket, the system has vouched for the owner.
@@ -157,6 +158,24 @@ impl Operation {
     /// Lets this version's own commands call a local operation over the network.
     pub fn open_to(self, access: Access) -> Self {
         Self { access, ..self }
+    }
+
+    /// For a change that the log keeps no receipt of: a repeated request gets the first answer, and changes nothing.
+    pub fn only_once(self) -> Self {
+        let answers = FirstAnswers::default();
+        let first_act = self.act;
+        let act = move |call: Arc<Call>| {
+            let act = || {
+                first_act(call.clone())
+                    .now_or_never()
+                    .expect("with a thread, nothing is awaited")
+            };
+            ready(answers.once(&call, act)).boxed()
+        };
+        Self {
+            act: Box::new(act),
+            ..self
+        }
     }
 
     pub fn on_leader(self, needs_leader: bool) -> Self {

@@ -31,6 +31,13 @@ pub struct Servers {
     turn: Arc<AtomicUsize>,
 }
 
+/// Why a server gave no answer.
+pub struct Unanswered {
+    pub error: Error,
+    /// False if no connection was ever made.
+    pub may_have_arrived: bool,
+}
+
 impl Servers {
     pub fn at(mut addresses: Addresses) -> Result<Self> {
         for url in &mut addresses.urls {
@@ -69,7 +76,7 @@ impl Servers {
     }
 
     /// Asks the server that last answered. After a failure, the next call asks the next.
-    pub async fn ask(&self, request: &Request<Bytes>) -> Result<Response<Bytes>> {
+    pub async fn ask(&self, request: &Request<Bytes>) -> Result<Response<Bytes>, Unanswered> {
         let (turn, urls) = (self.turn.load(Ordering::Relaxed), &self.addresses.urls);
         let answer = self.ask_at(&urls[turn % urls.len()], request).await;
         if !answer
@@ -84,7 +91,11 @@ impl Servers {
     }
 
     /// Waits for as long as that server shows that it is alive.
-    pub async fn ask_at(&self, url: &str, request: &Request<Bytes>) -> Result<Response<Bytes>> {
+    pub async fn ask_at(
+        &self,
+        url: &str,
+        request: &Request<Bytes>,
+    ) -> Result<Response<Bytes>, Unanswered> {
         let mut headers = request.headers().clone();
         [
             header::HOST,
@@ -125,17 +136,25 @@ impl Servers {
                 }
             }
         };
-        let answer = tokio::select! { answer = exchange => answer, error = silence => Err(error) };
-        answer.map_err(|error| match causes(&error.without_url()) {
-            cause if cause.contains("certificate") => Error::invalid(format!(
-                "{url} is not trusted: {cause}"
-            ))
-            .with_hint(
-                "`--ca FILE` trusts a certificate of your own; a follower takes `server.tls_ca`",
-            ),
-            cause => Error::unavailable(format!("{url} does not answer: {cause}"))
-                .with_hint("check the address, and that the server runs"),
-        })
+        tokio::select! {
+            answer = exchange => answer.map_err(|error: reqwest::Error| Unanswered {
+                may_have_arrived: !error.is_connect(),
+                error: explain(url, error),
+            }),
+            error = silence => Err(Unanswered { may_have_arrived: true, error: explain(url, error) }),
+        }
+    }
+}
+
+fn explain(url: &str, error: reqwest::Error) -> Error {
+    let cause = causes(&error.without_url());
+    if cause.contains("certificate") {
+        Error::invalid(format!("{url} is not trusted: {cause}")).with_hint(
+            "`--ca FILE` trusts a certificate of your own; a follower takes `server.tls_ca`",
+        )
+    } else {
+        Error::unavailable(format!("{url} does not answer: {cause}"))
+            .with_hint("check the address, and that the server runs")
     }
 }
 

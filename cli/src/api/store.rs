@@ -90,7 +90,7 @@ pub fn activity(call: &Call, Horizon { until, within }: Horizon) -> Result<Activ
         Ok(activity)
     } else {
         call.host.probe_harnesses()?;
-        call.host.unblock_supplied()?;
+        call.host.unblock_before_leaving()?;
         // Whoever types `run` has finished the note that they saved.
         if call.host.role == Role::Run && within.is_none() {
             call.host.take_in_notes(Span::default())?;

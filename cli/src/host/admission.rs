@@ -3,6 +3,8 @@
 use relevo_core::internal::{Answer, Attempt, Command, Dossier, Request, Source};
 use relevo_core::{Actor, CardId, CardSpec, Error, Result};
 use relevo_definitions::fields::fields_of;
+use relevo_definitions::secrets::Patience;
+use relevo_runner::Redactor;
 use relevo_service::admission::{admit, admit_anyones, admit_from_agent, admit_from_attempt};
 use relevo_service::runs::run_card;
 use schemars::JsonSchema;
@@ -41,9 +43,23 @@ impl From<Answer> for Imported {
 
 impl Host {
     pub fn add_cards(&self, asker: &Asker, cards: Vec<CardSpec>) -> Result<Imported> {
-        self.engine
-            .submit(self.admit_cards(asker, cards)?)
-            .map(Imported::from)
+        match self.admit_cards(asker, cards) {
+            Ok(request) => self.engine.submit(request).map(Imported::from),
+            Err(refusal) => self.added_before(asker, refusal),
+        }
+    }
+
+    /// What an earlier try of this request added, or else the refusal. Cards that were admitted once may not be again:
+    /// their run may have moved its input away by now.
+    pub fn added_before(&self, asker: &Asker, refusal: Error) -> Result<Imported> {
+        let Some(id) = asker.request_id.map(str::to_owned) else {
+            return Err(refusal);
+        };
+        let actor = asker.actor.clone();
+        let earlier = self
+            .engine
+            .look(move |state| state.earlier_answer(&actor, &id))?;
+        earlier.map(Imported::from).ok_or(refusal)
     }
 
     pub fn admit_cards(&self, asker: &Asker, mut cards: Vec<CardSpec>) -> Result<Request> {
@@ -107,6 +123,18 @@ impl Host {
             id,
             command: Command::add(cards, asker.attempt)?,
         })
+    }
+
+    /// It knows the secrets that can be had with this patience.
+    pub fn redactor_with(&self, patience: Patience) -> Redactor {
+        let settings = self.workspace.settings.current();
+        Redactor::new(
+            &self
+                .workspace
+                .secrets
+                .known_with(&settings, patience)
+                .values,
+        )
     }
 
     /// Masking a value would change what the card does, so it is refused instead.

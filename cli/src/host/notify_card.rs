@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use relevo_core::internal::*;
+use relevo_definitions::secrets::Patience;
 use relevo_runner::{Driver, read_body};
 use relevo_service::notify::{Message, Outcome};
 
@@ -52,7 +53,7 @@ impl Host {
             &self.workspace,
             "card",
             &fields.title,
-            &self.redactor().text(&text),
+            &self.redactor_with(Patience::Full).text(&text),
         );
         let message = Message {
             seq: Some(created),

@@ -11,7 +11,7 @@ use axum::http::Method;
 use crossbeam_channel::RecvTimeoutError;
 use relevo_core::internal::*;
 use relevo_core::{Error, ErrorKind, Result};
-use relevo_runner::{AttemptFolder, Board, Driver, LeaseFile, Parcel, Redactor};
+use relevo_runner::{AttemptFolder, Board, Driver, LeaseFile, Parcel};
 use relevo_service::credentials::{credentials, harness_variables, secrets_of};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -234,7 +234,7 @@ impl Run<'_> {
         let end = driver.work().map_err(trouble)?;
         *measured = board.measured.take();
         self.insist(|| self.renew(&mut last))?;
-        let (redactor, mut files) = (Redactor::new(&credentials.redact), Vec::new());
+        let mut files = Vec::new();
         // What an agent reported before its harness failed still stands.
         for path in driver
             .written(&last.more_outputs)
@@ -252,7 +252,7 @@ impl Run<'_> {
                 return Err(cannot(&"it is larger than `limits.file_mib`"));
             }
             let content = fs::read(&file).map_err(|error| cannot(&error))?;
-            if redactor.finds_secret(&content) {
+            if driver.redactor().finds_secret(&content) {
                 return Err(cannot(&"it holds a secret"));
             }
             let hash = self

@@ -5,6 +5,7 @@ mod agents;
 mod alerts;
 mod api;
 mod bad_input;
+mod bare_model;
 mod care;
 mod causes;
 mod channels;
@@ -27,6 +28,8 @@ mod interrupted;
 mod launchd;
 #[cfg(target_os = "linux")]
 mod limits;
+mod long_lists;
+mod lost_answers;
 mod machines;
 mod manual;
 mod memory;
@@ -42,9 +45,11 @@ mod secrets;
 mod service;
 mod sharing;
 mod skills;
+mod slow_secrets;
 #[cfg(target_os = "linux")]
 mod soak;
 mod support;
 mod views;
 mod web;
+mod when;
 mod workers;

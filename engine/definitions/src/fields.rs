@@ -66,7 +66,7 @@ pub const FIELDS: &[Field] = &[
     field("key", "key", Kind::Text, "KEY", "Your name for it; adding it again returns the existing card"),
     field("after", "after", Kind::Cards, "ID", "A card that must be done first"),
     field("always", "always", Kind::Switch, "BOOL", "Run once those have ended or are stuck, however they ended"),
-    field("when", "when", Kind::Text, "COMMAND", "Run first: exit 1 skips the card, a higher status fails it"),
+    field("when", "when", Kind::Text, "COMMAND", "Run first: exit 1 with nothing on stderr skips the card; any other failure fails it"),
     field("dir", "dir", Kind::Text, "PATH", "The folder it works in, and that its paths start from [default: the workspace]"),
     field("isolation", "isolation", Kind::Choice(&["worktree"]), "worktree", "Give it its own git worktree and branch"),
     field("inputs", "input", Kind::List, "PATH", "A file, folder or glob that it reads"),

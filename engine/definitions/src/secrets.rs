@@ -1,24 +1,22 @@
 //! Secret values: where each comes from, and a short-lived memory of what it was.
+//!
+//! Text, variables and plain files are read on the spot. A command or a named pipe can be slow or hang, so it is
+//! fetched on a thread of its own, and each caller says with a [`Patience`] how long it can wait for that.
 
-use std::collections::HashMap;
+mod fetcher;
+
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use relevo_core::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::helper::run_briefly;
+pub use self::fetcher::Patience;
+use self::fetcher::{Answer, Fetcher, Origin, Reuse};
 use crate::settings::{SETTINGS_FILE, Settings, own_variables};
 use crate::workspace::expand_home;
 
 const UNSAVED: &str = "not saved: ";
-const COMMAND_LIMIT: Duration = Duration::from_secs(20);
-const QUICK_LIMIT: Duration = Duration::from_secs(2);
-const ANSWER_LASTS: Duration = Duration::from_secs(300);
-const FAILURE_LASTS: Duration = Duration::from_secs(10);
 const MOST_REMEMBERED: usize = 256;
 
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
@@ -49,31 +47,47 @@ impl std::fmt::Debug for SecretSource {
     }
 }
 
-type Answer = Result<String, String>;
-
+/// The secrets of one workspace. A clone shares what has been read.
+#[derive(Clone)]
 pub struct Secrets {
     root: PathBuf,
-    answers: Mutex<HashMap<String, (Instant, Answer)>>,
-    seen: Mutex<Vec<String>>,
+    fetcher: Fetcher,
+    seen: Arc<Mutex<Vec<String>>>,
+}
+
+/// The values to mask.
+pub struct Known {
+    /// Every value that this process has seen: an attempt may still hold one that has since been replaced.
+    pub values: Vec<String>,
+    /// False if more patience could bring more values.
+    pub is_complete: bool,
 }
 
 impl Secrets {
+    /// Files and commands start from `root`.
     pub fn new(root: &Path) -> Self {
         Self {
             root: root.to_owned(),
-            answers: Mutex::default(),
-            seen: Mutex::default(),
+            fetcher: Fetcher::default(),
+            seen: Arc::default(),
         }
     }
 
-    /// The error says why not, and never holds any of the value.
+    /// Waits for it. The error says why not, and never holds any of the value.
     pub fn value(&self, source: &SecretSource) -> Answer {
-        self.read(source, true)
+        self.read(source, Reuse::WhileFresh, Patience::Full)
+            .unwrap_or_else(|| Err(fetcher::too_slow()))
     }
 
-    /// For redaction, which must not hold up a request: a command is asked only once, and briefly.
-    pub fn last_value(&self, source: &SecretSource) -> Option<String> {
-        self.read(source, false).ok()
+    /// Whether [`Self::value`] would answer at once. If not, the fetch is now under way.
+    pub fn is_at_hand(&self, source: &SecretSource) -> bool {
+        self.read(source, Reuse::WhileFresh, Patience::None)
+            .is_some()
+    }
+
+    /// What it was last, however long ago.
+    pub fn last_value(&self, source: &SecretSource, patience: Patience) -> Option<String> {
+        self.read(source, Reuse::Always, patience)?.ok()
     }
 
     /// For a harness's `env`, where most written-out values are no secret and must not be masked.
@@ -85,47 +99,95 @@ impl Secrets {
         }
     }
 
-    /// Every value that this process has seen: an attempt may still hold one that has since been replaced.
-    pub fn known(&self, settings: &Settings) -> Vec<String> {
-        let configured = settings
-            .all_secrets()
-            .filter_map(|(_, source)| self.last_value(source));
-        let of_harnesses = settings
-            .harnesses
-            .values()
-            .flat_map(|harness| &harness.env)
-            .filter_map(|(name, source)| {
-                self.variable(name, source)
-                    .ok()
-                    .filter(|value| looks_secret(name, value))
-            });
-        let configured: Vec<_> = configured.chain(of_harnesses).collect();
-        let earlier = self
-            .seen
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone();
-        configured
-            .into_iter()
-            .chain(earlier)
-            .chain(in_environment(settings))
-            .collect()
+    /// Starts to fetch those that have never been read, or that failed a while ago. An attempt calls this as it
+    /// begins: its work may come by a value that we could not, as when a vault has been unlocked since.
+    pub fn fetch_missing(&self, settings: &Settings) {
+        for source in self.masked_sources(settings) {
+            self.read(&source, Reuse::UnlessFailed, Patience::None);
+        }
     }
 
-    fn read(&self, source: &SecretSource, fresh: bool) -> Answer {
-        let value = match source {
+    /// The values to mask in a request or a pass, which a slow secret may hold up only briefly.
+    pub fn known(&self, settings: &Settings) -> Vec<String> {
+        self.known_with(settings, Patience::Brief).values
+    }
+
+    /// The values to mask, as far as they can be had with this patience.
+    pub fn known_with(&self, settings: &Settings, patience: Patience) -> Known {
+        // All are started before any is waited for, so that their times do not add up.
+        let mut awaited = self.masked_sources(settings);
+        let mut values = Vec::new();
+        for patience in [Patience::None, patience] {
+            awaited.retain(|source| match self.read(source, Reuse::Always, patience) {
+                Some(answer) => {
+                    // One that cannot be read has no value to mask. `doctor` and the cards that need it report it.
+                    values.extend(answer);
+                    false
+                }
+                None => true,
+            });
+        }
+        values.extend(
+            self.seen
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .iter()
+                .cloned(),
+        );
+        values.extend(in_environment(settings));
+        Known {
+            values,
+            is_complete: awaited.is_empty(),
+        }
+    }
+
+    fn masked_sources(&self, settings: &Settings) -> Vec<SecretSource> {
+        let mut sources: Vec<_> = settings
+            .all_secrets()
+            .map(|(_, source)| source.clone())
+            .collect();
+        for (name, source) in settings.harnesses.values().flat_map(|harness| &harness.env) {
+            let is_plain = matches!(source, SecretSource::Text(_))
+                && !self
+                    .variable(name, source)
+                    .is_ok_and(|value| looks_secret(name, &value));
+            if !is_plain {
+                sources.push(source.clone());
+            }
+        }
+        sources
+    }
+
+    /// `None` if it is still being fetched.
+    fn read(&self, source: &SecretSource, reuse: Reuse, patience: Patience) -> Option<Answer> {
+        let answer = match source {
             SecretSource::Text(text) if text.starts_with(UNSAVED) => self.recover(text),
             SecretSource::Text(text) => Ok(text.clone()),
             SecretSource::Env { env } => {
                 std::env::var(env).map_err(|_| format!("the variable {env} is not set"))
             }
             SecretSource::File { file } => {
-                std::fs::read_to_string(self.root.join(expand_home(file)))
-                    .map_err(|error| format!("{file}: {error}"))
+                let path = self.root.join(expand_home(file));
+                let content = if path.metadata().is_ok_and(|found| !found.is_file()) {
+                    self.fetcher.answer(Origin::Pipe(path), reuse, patience)?
+                } else {
+                    std::fs::read_to_string(path).map_err(|error| error.to_string())
+                };
+                content.map_err(|cause| format!("{file}: {cause}"))
             }
-            SecretSource::Command { command } => self.answer(command, fresh),
-        }?;
-        let value = value.trim_start_matches('\u{feff}').trim().to_owned();
+            SecretSource::Command { command } => {
+                let origin = Origin::Command {
+                    line: command.clone(),
+                    dir: self.root.clone(),
+                };
+                self.fetcher.answer(origin, reuse, patience)?
+            }
+        };
+        Some(answer.and_then(|text| self.remember(&text)))
+    }
+
+    fn remember(&self, text: &str) -> Answer {
+        let value = text.trim_start_matches('\u{feff}').trim().to_owned();
         if value.is_empty() || value.contains('\0') {
             return Err("it is empty, or not text".to_owned());
         }
@@ -146,30 +208,6 @@ impl Secrets {
         found
             .map(str::to_owned)
             .ok_or_else(|| "it was written in relevo.toml, which is broken".to_owned())
-    }
-
-    fn answer(&self, command: &str, fresh: bool) -> Answer {
-        let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
-        let last = answers().get(command).cloned();
-        if let Some((_, answer)) = last.filter(|(until, _)| !fresh || Instant::now() < *until) {
-            return answer;
-        }
-        let mut shell = Command::new("/bin/sh");
-        shell
-            .args(["-c", command])
-            .current_dir(&self.root)
-            .stdin(Stdio::null());
-        let answer = run_briefly(&mut shell, if fresh { COMMAND_LIMIT } else { QUICK_LIMIT })
-            .map_err(|cause| format!("its command {cause}"));
-        let lasts = if answer.is_ok() {
-            ANSWER_LASTS
-        } else if fresh {
-            FAILURE_LASTS
-        } else {
-            Duration::ZERO
-        };
-        answers().insert(command.to_owned(), (Instant::now() + lasts, answer.clone()));
-        answer
     }
 }
 

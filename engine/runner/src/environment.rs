@@ -6,9 +6,7 @@ use relevo_core::internal::{Credentials, Plan};
 
 use crate::AttemptFolder;
 use crate::files::Place;
-
-/// Linux refuses to start a process with a longer variable.
-const LONGEST_VALUE: usize = 120 << 10;
+use crate::long_lists;
 
 pub fn environment(
     plan: &Plan,
@@ -58,20 +56,7 @@ pub fn environment(
     let mut env = credentials.env.clone();
     env.extend(plan.fields.env.clone().into_iter().chain(plan.env.clone()));
     env.insert("PWD".to_owned(), place.dir.to_string_lossy().into_owned());
-    env.extend(
-        own.into_iter()
-            .filter(|(_, value)| value.len() <= LONGEST_VALUE)
-            .map(|(name, value)| (name.to_owned(), value)),
-    );
+    env.extend(own.map(|(name, value)| (name.to_owned(), value)));
+    long_lists::replace_with_stand_ins(&mut env);
     env
-}
-
-/// A command that loops over a list too long to be passed would succeed having done nothing.
-pub fn unpassable_list(command: &str, env: &BTreeMap<String, String>) -> Option<String> {
-    let list = ["RELEVO_INPUTS", "RELEVO_OUTPUTS"]
-        .into_iter()
-        .find(|list| command.contains(list) && !env.contains_key(*list))?;
-    Some(format!(
-        "{list} would pass the system's limit of 120 KiB; read the list from the JSON in RELEVO_CARD_FILE"
-    ))
 }

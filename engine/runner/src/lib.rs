@@ -11,6 +11,7 @@ mod folder;
 mod harness;
 mod keeper;
 mod lease;
+mod long_lists;
 mod redact;
 mod worktree;
 

@@ -1,9 +1,11 @@
 //! What of the engine's environment and secrets an attempt gets.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use relevo_core::internal::{Credentials, Plan};
 use relevo_core::{CardSpec, Code, Reason, Token};
+use relevo_definitions::secrets::{Patience, SecretSource};
 use relevo_definitions::settings::{Harness, Settings, own_variables};
 use relevo_definitions::workspace::Workspace;
 
@@ -50,6 +52,31 @@ pub fn secrets_of(
     card.secrets.iter().map(read).collect()
 }
 
+/// Whether the secrets of this card, and of the harness that would run it, can be read without waiting. Those that
+/// cannot are now being fetched.
+pub fn are_at_hand(
+    card: &CardSpec,
+    harness: Option<&Harness>,
+    workspace: &Workspace,
+    settings: &Settings,
+) -> bool {
+    let own = card
+        .secrets
+        .iter()
+        .filter_map(|name| settings.secrets.get(name));
+    let of_harness = harness
+        .into_iter()
+        .flat_map(|harness| harness.env.values().chain(&harness.api_key));
+    // Text is always at hand, and to read it as a secret would have a harness's plain variables masked.
+    let fetched = own
+        .chain(of_harness)
+        .filter(|source| !matches!(source, SecretSource::Text(_)));
+    fetched
+        .filter(|source| !workspace.secrets.is_at_hand(source))
+        .count()
+        == 0
+}
+
 /// What a harness's client gets besides: the engine's variables that are its own, and those of its settings.
 pub fn harness_variables(
     harness: &Harness,
@@ -84,16 +111,21 @@ pub fn harness_variables(
         .collect()
 }
 
-/// `path` is the PATH to give it, with `relevo` on it. What cannot be read is left out: an adopted process has its
-/// secrets already, and must be seen to its end.
+/// `path` is the PATH to give it, with `relevo` on it. It waits for the attempt's own secrets, and not for those that
+/// are only to be masked. One that cannot be read is no error yet: an adopted process has its secrets already, and
+/// must be seen to its end.
 pub fn credentials(
     plan: &Plan,
     token: Option<&Token>,
     path: &str,
     workspace: &Workspace,
-    settings: &Settings,
+    settings: &Arc<Settings>,
 ) -> Credentials {
-    let secrets = secrets_of(&plan.fields, workspace, settings).unwrap_or_default();
+    workspace.secrets.fetch_missing(settings);
+    let (secrets, unreadable) = match secrets_of(&plan.fields, workspace, settings) {
+        Ok(secrets) => (secrets, None),
+        Err(reason) => (BTreeMap::new(), Some(reason.message)),
+    };
     let harness = plan
         .agent
         .as_ref()
@@ -101,7 +133,7 @@ pub fn credentials(
     let harness_env = harness
         .and_then(|harness| harness_variables(&harness, workspace).ok())
         .unwrap_or_default();
-    let mut redact = workspace.secrets.known(settings);
+
     let is_basic = |name: &str| {
         BASICS.contains(&name) || BASIC_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
     };
@@ -109,21 +141,17 @@ pub fn credentials(
         .filter(|(name, _)| is_basic(name))
         .cloned()
         .collect();
-    // A wide `pass_env` must not hand out what a card would otherwise have to name, under any variable.
-    let guarded: Vec<_> = settings
-        .all_secrets()
-        .filter_map(|(_, source)| workspace.secrets.last_value(source))
-        .collect();
-    env.extend(
-        settings
-            .passed_variables()
-            .into_iter()
-            .filter(|(_, value)| {
-                !guarded.iter().any(|secret| {
-                    value == secret || (secret.len() >= DISTINCTIVE && value.contains(secret))
-                })
-            }),
-    );
+    env.extend(passed_variables(workspace, settings));
+    let known = workspace.secrets.known_with(settings, Patience::Moment);
+    let mut late_secrets: Option<Arc<dyn Fn() -> Vec<String> + Send + Sync>> = None;
+    if !known.is_complete {
+        let secrets = workspace.secrets.clone();
+        let settings = settings.clone();
+        late_secrets = Some(Arc::new(move || {
+            secrets.known_with(&settings, Patience::Full).values
+        }));
+    }
+    let mut redact = known.values;
     redact.extend(secrets.values().cloned().chain(token.map(Token::to_string)));
     env.extend(secrets);
     env.insert("PATH".to_owned(), path.to_owned());
@@ -132,5 +160,23 @@ pub fn credentials(
         env,
         harness_env,
         redact,
+        late_secrets,
+        unreadable,
     }
+}
+
+/// A wide `pass_env` must not hand out what a card would otherwise have to name, under any variable.
+fn passed_variables(workspace: &Workspace, settings: &Settings) -> Vec<(String, String)> {
+    let mut passed: Vec<_> = settings.passed_variables().into_iter().collect();
+    if passed.is_empty() {
+        return passed;
+    }
+    for (_, source) in settings.all_secrets() {
+        if let Some(secret) = workspace.secrets.last_value(source, Patience::Brief) {
+            passed.retain(|(_, value)| {
+                *value != secret && (secret.len() < DISTINCTIVE || !value.contains(&secret))
+            });
+        }
+    }
+    passed
 }

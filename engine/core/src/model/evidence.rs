@@ -40,6 +40,8 @@ pub enum Exit {
     Stopped,
     KeeperLost,
     NotStarted(String),
+    /// It ran, but for this reason its status means nothing.
+    Void(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,6 +49,9 @@ pub struct StepEnd {
     pub exit: Exit,
     /// The last of its output, redacted.
     pub tail: String,
+    /// The last of what it wrote to stderr, redacted. Only `when` has its stderr kept apart.
+    #[serde(default)]
+    pub stderr: String,
     /// Of an agent's client.
     #[serde(default)]
     pub report: Option<Box<ClientReport>>,
@@ -60,6 +65,7 @@ impl StepEnd {
         Self {
             exit,
             tail: String::new(),
+            stderr: String::new(),
             report: None,
         }
     }

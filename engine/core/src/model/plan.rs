@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -54,7 +55,7 @@ pub struct Worktree {
 }
 
 /// What an attempt gets in memory only.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Credentials {
     /// The passed part of the engine's environment, and the card's secrets.
     pub env: BTreeMap<String, String>,
@@ -62,4 +63,8 @@ pub struct Credentials {
     pub harness_env: BTreeMap<String, String>,
     /// Every value that must not be written anywhere.
     pub redact: Vec<String>,
+    /// Set while secrets are still being fetched. It waits a bounded time for them, and gives more values to redact.
+    pub late_secrets: Option<Arc<dyn Fn() -> Vec<String> + Send + Sync>>,
+    /// Why the card's own secrets are not in `env`. Work that runs already has them, but no process may start.
+    pub unreadable: Option<String>,
 }

@@ -42,7 +42,7 @@ pub enum Code {
     StartFailed,
     /// The worker called `fail`.
     WorkerFailed,
-    /// The `when` command exited with a status above 1.
+    /// The `when` command exited with a status above 1, or with 1 after it wrote to stderr.
     WhenFailed,
     /// An input, the body file or the card's folder is not there.
     InputMissing,

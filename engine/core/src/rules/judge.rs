@@ -52,7 +52,13 @@ pub fn judge(card: CardId, evidence: Evidence) -> Verdict {
     }
 }
 
-fn judge_step(step: Step, StepEnd { exit, tail, report }: StepEnd) -> Verdict {
+fn judge_step(step: Step, end: StepEnd) -> Verdict {
+    let StepEnd {
+        exit,
+        tail,
+        stderr,
+        report,
+    } = end;
     let (code, name) = match step {
         Step::When => (Code::WhenFailed, "`when`"),
         Step::BeforeAttempt => (Code::HookFailed, "the `before_attempt` hook"),
@@ -74,6 +80,12 @@ fn judge_step(step: Step, StepEnd { exit, tail, report }: StepEnd) -> Verdict {
     };
     let failed = |code, what: String| Verdict::Failed(Reason::new(code, format!("{name} {what}")));
     match exit {
+        // A script that crashes also exits 1. Only a deliberate "no" comes without a complaint.
+        Exit::Status(1) if step == Step::When && !stderr.is_empty() => {
+            let message = format!("`when` exited with status 1 and wrote to stderr: {stderr}");
+            let hint = "to skip the card, `when` must exit 1 with nothing on stderr";
+            Verdict::Failed(Reason::new(code, message).with_hint(hint))
+        }
         Exit::Status(1) if step == Step::When => {
             Verdict::Skipped(format!("`when` found nothing to do{said}"))
         }
@@ -85,6 +97,7 @@ fn judge_step(step: Step, StepEnd { exit, tail, report }: StepEnd) -> Verdict {
         Exit::NotStarted(cause) => {
             failed(Code::StartFailed, format!("could not be started: {cause}"))
         }
+        Exit::Void(cause) => failed(code, format!("ran, but {cause}")),
         Exit::Silence(limit) => Verdict::Lost(Reason::new(
             Code::Silence,
             format!("{name} gave no sign of life for {limit}"),

@@ -59,7 +59,7 @@ impl Decision<'_> {
         let receipt = request
             .id
             .as_ref()
-            .map(|id| format!("{} {id}", request.actor));
+            .map(|id| State::receipt_name(&request.actor, id));
         if let Some(answer) = receipt
             .as_ref()
             .and_then(|receipt| self.state.index.receipt(receipt))

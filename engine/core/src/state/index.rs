@@ -84,3 +84,15 @@ impl Index {
         }
     }
 }
+
+impl super::State {
+    /// The answer to this actor's request with this id, if it has been carried out.
+    pub fn earlier_answer(&self, actor: &crate::Actor, request_id: &str) -> Option<Answer> {
+        self.index.receipt(&Self::receipt_name(actor, request_id))
+    }
+
+    /// Each actor has request ids of its own.
+    pub(crate) fn receipt_name(actor: &crate::Actor, request_id: &str) -> String {
+        format!("{actor} {request_id}")
+    }
+}

@@ -357,7 +357,7 @@ impl Settings {
             .filter_map(|(name, source)| Some((name, source.as_ref()?)))
     }
 
-    /// Whether reading the secrets may mean waiting for a command.
+    /// Whether reading the secrets may mean waiting: for a command, or for a file that is a named pipe.
     pub fn has_slow_secrets(&self) -> bool {
         let of_harnesses = self
             .harnesses
@@ -366,7 +366,12 @@ impl Settings {
         self.all_secrets()
             .map(|(_, source)| source)
             .chain(of_harnesses)
-            .any(|source| matches!(source, SecretSource::Command { .. }))
+            .any(|source| {
+                matches!(
+                    source,
+                    SecretSource::Command { .. } | SecretSource::File { .. }
+                )
+            })
     }
 
     pub fn all_secrets(&self) -> impl Iterator<Item = (String, &SecretSource)> {

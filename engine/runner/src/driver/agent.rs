@@ -23,10 +23,14 @@ impl Driver<'_> {
         });
         // The prompt is written last, so where it exists an earlier engine has done all this.
         if !self.folder.prompt().exists() {
-            let (prompt, profile) = (
-                self.redactor.text(&self.prompt(agent)),
-                self.redactor.text(&agent.profile_text),
-            );
+            let mut prompt = self.redactor().text(&agent.prompt);
+            if agent.kind == HarnessKind::Openai && !agent.prompt_is_final {
+                match self.inputs_as_text() {
+                    Ok(inputs) => prompt.push_str(&inputs),
+                    Err(cause) => return Ok(StepEnd::silent(Exit::NotStarted(cause))),
+                }
+            }
+            let profile = self.redactor().text(&agent.profile_text);
             for (path, content) in &launch.files {
                 path.parent()
                     .map_or(Ok(()), std::fs::create_dir_all)
@@ -61,28 +65,7 @@ impl Driver<'_> {
                 .chain(launch.env),
         );
         job.harness = Some(agent.kind);
-        self.keepers.run(&job)
-    }
-
-    /// A bare model cannot open files, so it gets their content.
-    fn prompt(&self, agent: &AgentPlan) -> String {
-        let inputs = self
-            .plan
-            .fields
-            .inputs
-            .iter()
-            .filter(|_| agent.kind == HarnessKind::Openai && !agent.prompt_is_final)
-            .flat_map(|input| self.place.files(input));
-        inputs.fold(agent.prompt.clone(), |prompt, file| {
-            let content = std::fs::read(&file)
-                .ok()
-                .and_then(|bytes| String::from_utf8(bytes).ok());
-            format!(
-                "{prompt}\n## Content of {}\n\n{}\n",
-                self.place.spelled(&file),
-                content.as_deref().unwrap_or("(not text)")
-            )
-        })
+        self.run_process(&job)
     }
 }
 

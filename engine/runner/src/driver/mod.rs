@@ -1,5 +1,6 @@
 //! The order of an attempt: `when`, inputs, hook, work, outputs, `check`, hook.
 
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
@@ -8,8 +9,10 @@ use relevo_core::internal::*;
 use serde_json::json;
 
 mod agent;
+mod bare_inputs;
+mod process;
 
-use crate::environment::{environment, unpassable_list};
+use crate::environment::environment;
 use crate::files::{Baseline, Place, Recorder, missing_input, read_body};
 use crate::folder::{FORMAT, read_json, write_json};
 use crate::keeper::Job;
@@ -37,7 +40,9 @@ pub struct Driver<'a> {
     store: &'a Path,
     folder: AttemptFolder,
     place: Place,
-    redactor: Redactor,
+    redactor: OnceCell<Redactor>,
+    /// Whether the whole attempt runs here. If not, the card's secrets may be known only where its work runs.
+    is_whole_attempt: Cell<bool>,
 }
 
 impl<'a> Driver<'a> {
@@ -60,7 +65,8 @@ impl<'a> Driver<'a> {
             store,
             folder,
             place,
-            redactor: Redactor::new(&credentials.redact),
+            redactor: OnceCell::new(),
+            is_whole_attempt: Cell::new(false),
         }
     }
 
@@ -68,8 +74,20 @@ impl<'a> Driver<'a> {
         Self { folder, ..self }
     }
 
+    /// It knows every secret, so the first call may wait for those that are still being fetched.
+    pub fn redactor(&self) -> &Redactor {
+        self.redactor.get_or_init(|| {
+            let mut values = self.credentials.redact.clone();
+            if let Some(late_secrets) = &self.credentials.late_secrets {
+                values.extend(late_secrets());
+            }
+            Redactor::new(&values)
+        })
+    }
+
     /// The whole attempt.
     pub fn run(&self) -> io::Result<Evidence> {
+        self.is_whole_attempt.set(true);
         if let Some(ended) = self.prepare()? {
             return Ok(ended);
         }
@@ -362,25 +380,23 @@ impl<'a> Driver<'a> {
             ))));
         }
         let is_declared = |path: &String| fields.inputs.iter().any(|input| covers(input, path));
-        let item = fields
-            .env
-            .get("RELEVO_ITEM")
-            .filter(|item| fields.steps.is_empty() && size(item).is_some() && !is_declared(item));
         let declared: Vec<_> = fields
             .inputs
             .iter()
             .chain(&fields.body_file)
-            .chain(item)
+            .chain(self.item_file())
             .cloned()
             .collect();
         // Kept so that overwriting them can be undone.
         let present = fields.outputs.iter().filter(|path| {
             size(path).is_some_and(|size| size <= self.plan.file_limit) && !is_declared(path)
         });
-        let existing = self
-            .recorder()
-            .inputs(&present.cloned().collect::<Vec<_>>())?
-            .unwrap_or_default();
+        let present: Vec<_> = present.cloned().collect();
+        // A card without files need not wait for the recorder, which waits for the secrets.
+        if declared.is_empty() && present.is_empty() {
+            return Ok(None);
+        }
+        let existing = self.recorder().inputs(&present)?.unwrap_or_default();
         let inputs = match self.recorder().inputs(&declared)? {
             Ok(inputs) if inputs.is_empty() && existing.is_empty() => return Ok(None),
             Ok(inputs) => inputs,
@@ -388,7 +404,7 @@ impl<'a> Driver<'a> {
         };
         let mut card = self.plan.card_file.clone();
         if let Some(body) = read_body(&self.plan.workspace, fields) {
-            card["body"] = self.redactor.text(&body).into();
+            card["body"] = self.redactor().text(&body).into();
         }
         let in_place = |file: &&FileRecord| {
             fields
@@ -408,6 +424,15 @@ impl<'a> Driver<'a> {
         self.board
             .record(Change::Started { inputs, existing })
             .map(|()| None)
+    }
+
+    /// The file that a `watch` or an `each` gave the card. It is an input, although it is not declared as one.
+    fn item_file(&self) -> Option<&String> {
+        let fields = &self.plan.fields;
+        let item = fields.env.get("RELEVO_ITEM")?;
+        let is_declared = fields.inputs.iter().any(|input| covers(input, item));
+        (fields.steps.is_empty() && !is_declared && self.place.locate(item).is_file())
+            .then_some(item)
     }
 
     fn baseline(&self) -> io::Result<Baseline> {
@@ -434,7 +459,7 @@ impl<'a> Driver<'a> {
         Recorder {
             place: &self.place,
             board: self.board,
-            redactor: &self.redactor,
+            redactor: self.redactor(),
             file_limit: self.plan.file_limit,
         }
     }
@@ -460,10 +485,7 @@ impl<'a> Driver<'a> {
             step,
             vec!["/bin/sh".to_owned(), "-c".to_owned(), command.clone()],
         );
-        match unpassable_list(command, &job.env) {
-            Some(cause) => Ok(StepEnd::silent(Exit::NotStarted(cause))),
-            None => self.keepers.run(&job),
-        }
+        self.run_process(&job)
     }
 
     fn job(&self, step: Step, argv: Vec<String>) -> Job {
@@ -480,6 +502,7 @@ impl<'a> Driver<'a> {
             },
             env: environment(self.plan, &self.place, &self.folder, self.credentials),
             redact: self.credentials.redact.clone(),
+            awaits_secrets: self.credentials.late_secrets.is_some(),
             timeout: self.plan.timeout,
             silence: self.plan.silence.filter(|_| step == Step::Work),
             log_limit: self.plan.log_limit,

@@ -3,14 +3,13 @@
 use relevo_core::internal::{ClientEnding, Exit, HarnessKind, StepEnd};
 
 use super::Job;
-use super::capture::Capture;
+use super::capture::{Capture, Stream};
 use crate::folder::write_json;
 use crate::{AttemptFolder, Redactor, Said, Transcript};
 
 /// How long a client that has said its last may take to exit by itself.
 const LINGER_MS: u64 = 3000;
 const LONGEST_LINE: usize = 32 << 20;
-const STDOUT: usize = 0;
 
 pub struct Client {
     transcript: Transcript,
@@ -34,27 +33,33 @@ impl Client {
         }
     }
 
-    pub fn push(&mut self, stream: usize, chunk: &[u8], capture: &mut Capture) {
-        for piece in self.redactors[stream]
+    /// Replaces the values to mask. Call it before the first `push`.
+    pub fn mask(&mut self, values: &[String]) {
+        self.redactors = [(); 2].map(|()| Redactor::new(values));
+    }
+
+    pub fn push(&mut self, stream: Stream, chunk: &[u8], capture: &mut Capture) {
+        for piece in self.redactors[stream as usize]
             .push(chunk)
             .split_inclusive(|&byte| byte == b'\n')
         {
-            self.lines[stream].extend_from_slice(piece);
-            if piece.ends_with(b"\n") || self.lines[stream].len() > LONGEST_LINE {
+            self.lines[stream as usize].extend_from_slice(piece);
+            if piece.ends_with(b"\n") || self.lines[stream as usize].len() > LONGEST_LINE {
                 self.take_line(stream, capture);
             }
         }
     }
 
-    fn take_line(&mut self, stream: usize, capture: &mut Capture) {
-        let line = std::mem::take(&mut self.lines[stream]);
-        capture.push(&line);
+    fn take_line(&mut self, stream: Stream, capture: &mut Capture) {
+        let line = std::mem::take(&mut self.lines[stream as usize]);
+        capture.push(stream, &line);
         let line = String::from_utf8_lossy(&line);
-        if stream != STDOUT {
+        if stream != Stream::Stdout {
             return self.transcript.read_stderr(&line);
         }
         for said in self.transcript.read(&line) {
             if let Said::Tool { name, detail } = said
+                && !capture.is_withheld()
                 && let Some(folder) = self.folder.take()
             {
                 let _ = write_json(&folder.first_tool_file(), &(name, detail));
@@ -77,13 +82,19 @@ impl Client {
     }
 
     pub fn finish(mut self, exit: Exit, mut capture: Capture) -> StepEnd {
-        for stream in 0..self.lines.len() {
-            let rest = self.redactors[stream].finish();
-            self.lines[stream].extend(rest);
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            let rest = self.redactors[stream as usize].finish();
+            self.lines[stream as usize].extend(rest);
             self.take_line(stream, &mut capture);
         }
-        capture.finish();
-        let (report, tail) = self.transcript.finish(&exit);
+        let is_withheld = capture.is_withheld();
+        let logged = capture.finish(exit.clone());
+        let (mut report, mut tail) = self.transcript.finish(&exit);
+        if is_withheld {
+            tail = logged.tail;
+            report.last_words.clear();
+            report.error.clear();
+        }
         // The structured result is the truth; some clients stumble on their way out.
         let exit = if self.lingered_ms > 0
             && report.ending == Some(ClientEnding::Finished)
@@ -96,6 +107,7 @@ impl Client {
         StepEnd {
             exit,
             tail,
+            stderr: String::new(),
             report: Some(Box::new(report)),
         }
     }

@@ -5,13 +5,14 @@
 
 mod capture;
 mod client;
+mod output;
 mod pool;
 mod processes;
 mod record;
 mod supervise;
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 pub use pool::Keepers;
@@ -32,6 +33,9 @@ pub struct Job {
     pub dir: PathBuf,
     pub env: BTreeMap<String, String>,
     pub redact: Vec<String>,
+    /// More values to redact follow on the keeper's stdin, as one line. That makes this job the keeper's last.
+    #[serde(default)]
+    pub awaits_secrets: bool,
     pub timeout: Span,
     pub silence: Option<Span>,
     pub log_limit: u64,
@@ -54,17 +58,20 @@ impl Job {
 pub fn keeper_main() -> io::Result<()> {
     processes::become_keeper();
     let signals = Signals::watch()?;
-    for line in io::stdin().lock().lines() {
-        let answer = serde_json::from_str(&line?)
-            .map_err(io::Error::from)
-            .and_then(|job| see_through(&job, &signals));
+    loop {
+        let mut line = String::new();
+        if io::stdin().read_line(&mut line)? == 0 {
+            return Ok(());
+        }
+        let job = serde_json::from_str::<Job>(&line).map_err(io::Error::from);
+        let is_last = job.as_ref().is_ok_and(|job| job.awaits_secrets);
+        let answer = job.and_then(|job| see_through(&job, &signals));
         let answer = serde_json::to_string(&answer.map_err(|error| error.to_string()))?;
         writeln!(io::stdout(), "{answer}")?;
-        if signals.told_to_stop() {
-            break;
+        if is_last || signals.told_to_stop() {
+            return Ok(());
         }
     }
-    Ok(())
 }
 
 fn see_through(job: &Job, signals: &Signals) -> io::Result<StepEnd> {

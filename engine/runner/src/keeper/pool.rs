@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use relevo_core::internal::StepEnd;
+use relevo_core::internal::{Credentials, StepEnd};
 
 use super::Job;
 
@@ -36,14 +36,16 @@ impl Keepers {
         self.idle().clear();
     }
 
-    pub(crate) fn run(&self, job: &Job) -> io::Result<StepEnd> {
+    pub(crate) fn run(&self, job: &Job, credentials: &Credentials) -> io::Result<StepEnd> {
         let line = serde_json::to_string(job)? + "\n";
         for _ in 0..MOST_KEEPERS_FOR_A_JOB {
             let idle = self.idle().pop();
             let mut keeper = idle.map_or_else(|| self.start(), Ok)?;
-            match keeper.ask(&line) {
+            match keeper.ask(&line, credentials) {
                 Some(answer) => {
-                    self.idle().push(keeper);
+                    if !job.awaits_secrets {
+                        self.idle().push(keeper);
+                    }
                     return answer.map_err(io::Error::other);
                 }
                 None => self.dismiss_idle(),
@@ -78,12 +80,20 @@ impl Keepers {
 }
 
 impl Keeper {
-    fn ask(&mut self, job: &str) -> Option<Result<StepEnd, String>> {
+    fn ask(&mut self, job: &str, credentials: &Credentials) -> Option<Result<StepEnd, String>> {
         self.process
             .stdin
             .as_mut()?
             .write_all(job.as_bytes())
             .ok()?;
+        if let Some(late_secrets) = credentials.late_secrets.clone() {
+            let mut stdin = self.process.stdin.take()?;
+            // On a thread, since a step that prints nothing need not wait for them.
+            std::thread::spawn(move || {
+                // It fails only if the keeper has finished without them.
+                let _ = writeln!(stdin, "{}", serde_json::json!(late_secrets()));
+            });
+        }
         let mut answer = String::new();
         self.answers.read_line(&mut answer).ok()?;
         serde_json::from_str(&answer).ok()

@@ -1,7 +1,7 @@
 //! Starts a step's process and watches it until it and everything it started are gone.
 
 use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read};
+use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -13,8 +13,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::Job;
-use super::capture::Capture;
-use super::client::Client;
+use super::output::Output;
 use super::processes::{self, Group, MARKER};
 use super::record::{Entry, StepRecord};
 
@@ -48,52 +47,12 @@ impl Signals {
     }
 }
 
-struct Output {
-    /// An agent's client has its stdout apart, as the first; a command has one for both.
-    pipes: Vec<Option<PipeReader>>,
-    capture: Capture,
-    client: Option<Client>,
-}
-
-impl Output {
-    /// Reads what there is, up to a bound so that a flood cannot starve the timeout. Returns whether there was any.
-    fn drain(&mut self) -> bool {
-        let (mut buffer, mut any) = ([0; 16 << 10], false);
-        for (stream, pipe) in self.pipes.iter_mut().enumerate() {
-            for _ in 0..64 {
-                let Some(Ok(length)) = pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) else {
-                    break;
-                };
-                any |= length > 0;
-                pipe.take_if(|_| length == 0);
-                match &mut self.client {
-                    Some(client) => client.push(stream, &buffer[..length], &mut self.capture),
-                    None => self.capture.push(&buffer[..length]),
-                }
-            }
-        }
-        any
-    }
-}
-
-fn open_pipe() -> io::Result<(Option<PipeReader>, PipeWriter)> {
-    let (pipe, sink) = io::pipe()?;
-    rustix::io::ioctl_fionbio(&pipe, true)?;
-    Ok((Some(pipe), sink))
-}
-
 pub fn run(job: &Job, record: &mut StepRecord, signals: &Signals) -> io::Result<StepEnd> {
-    let client = job.harness.map(|kind| Client::new(kind, job));
-    let (first, stdout) = open_pipe()?;
-    let (stdin, (second, stderr)) = match client {
-        Some(_) => (File::open(job.folder.prompt())?.into(), open_pipe()?),
-        None => (Stdio::null(), (None, stdout.try_clone()?)),
+    let stdin = match job.harness {
+        Some(_) => File::open(job.folder.prompt())?.into(),
+        None => Stdio::null(),
     };
-    let mut output = Output {
-        pipes: vec![first, second],
-        capture: Capture::open(job)?,
-        client,
-    };
+    let (mut output, sinks) = Output::open(job)?;
     record.append(&Entry::Starting)?;
     let spawned = Command::new(&job.argv[0])
         .args(&job.argv[1..])
@@ -102,8 +61,8 @@ pub fn run(job: &Job, record: &mut StepRecord, signals: &Signals) -> io::Result<
         .envs(&job.env)
         .env(MARKER, job.folder.path())
         .stdin(stdin)
-        .stdout(stdout)
-        .stderr(stderr)
+        .stdout(sinks.stdout)
+        .stderr(sinks.stderr)
         .process_group(0)
         .spawn();
     let exit = match spawned {
@@ -121,25 +80,14 @@ pub fn run(job: &Job, record: &mut StepRecord, signals: &Signals) -> io::Result<
             Exit::NotStarted(format!("{} in {}: {error}", job.argv[0], job.dir.display()))
         }
     };
-    Ok(match output.client {
-        Some(client) => client.finish(exit, output.capture),
-        None => StepEnd {
-            exit,
-            tail: output.capture.finish(),
-            report: None,
-        },
-    })
+    Ok(output.finish(exit))
 }
 
 fn watch(job: &Job, child: &mut Child, output: &mut Output, signals: &Signals) -> Exit {
     let (mut running_ms, mut silent_ms, mut last_tick) = (0, 0, awake_ms());
     let mut last_sign = job.folder.last_sign_of_life();
     loop {
-        let pipe = output
-            .pipes
-            .iter()
-            .flatten()
-            .map(|pipe| PollFd::new(pipe, PollFlags::IN));
+        let pipe = output.pipes().map(|pipe| PollFd::new(pipe, PollFlags::IN));
         let mut watched: Vec<_> = pipe
             .chain([PollFd::new(&signals.child_ended, PollFlags::IN)])
             .collect();
@@ -149,7 +97,7 @@ fn watch(job: &Job, child: &mut Child, output: &mut Output, signals: &Signals) -
         let tick = (now - std::mem::replace(&mut last_tick, now)).min(LONGEST_TICK_MS);
         let sign = job.folder.last_sign_of_life();
         let active = output.drain()
-            | output.client.as_ref().is_some_and(Client::has_open_tool)
+            | output.may_be_silent()
             | (sign != std::mem::replace(&mut last_sign, sign));
         (running_ms, silent_ms) = (running_ms + tick, if active { 0 } else { silent_ms + tick });
         match processes::reap(child.id()) {
@@ -158,11 +106,7 @@ fn watch(job: &Job, child: &mut Child, output: &mut Output, signals: &Signals) -
             _ if sign.is_none() || signals.told_to_stop() || job.has_lapsed() => {
                 return Exit::Stopped;
             }
-            _ if output
-                .client
-                .as_mut()
-                .is_some_and(|client| client.has_overstayed(tick)) =>
-            {
+            _ if output.has_overstayed(tick) => {
                 return Exit::Status(0);
             }
             _ if running_ms >= job.timeout.millis() => return Exit::Timeout(job.timeout),

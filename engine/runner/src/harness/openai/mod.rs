@@ -1,10 +1,16 @@
 //! Any OpenAI-compatible server. The client is `relevo ask-model`, so that it runs under a keeper like the others.
 
-use std::io::{self, BufRead, BufReader, Read};
+mod chunks;
+mod prompt_size;
+mod reply;
+
+use std::io::{self, BufReader, Read};
 
 use relevo_core::internal::{ClientEnding, Span, Time};
 use serde_json::{Value, json};
 
+use self::chunks::Chunks;
+use self::reply::{Fault, Reply};
 use super::transcript::{ending_of_status, text};
 use super::{Launch, Setup, Transcript};
 
@@ -45,7 +51,8 @@ pub fn ask_model_main(arguments: &[String]) -> io::Result<()> {
     let [url, model, output, ..] = arguments else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
-    let messages = json!([{ "role": "user", "content": io::read_to_string(io::stdin())? }]);
+    let prompt = io::read_to_string(io::stdin())?;
+    let messages = json!([{ "role": "user", "content": prompt }]);
     let body = json!({ "model": model, "messages": messages, "stream": true, "stream_options": { "include_usage": true } });
     let failed = |ending, error: String| json!({ "ending": ending, "error": error });
     let last_line = match post(url, &body) {
@@ -59,7 +66,7 @@ pub fn ask_model_main(arguments: &[String]) -> io::Result<()> {
                 causes.last().unwrap_or(&error).to_string(),
             )
         }
-        Ok(response) if response.status().is_success() => receive(response, output)?,
+        Ok(response) if response.status().is_success() => receive(response, &prompt, output)?,
         Ok(response) => {
             let (status, retry_after) = (
                 response.status(),
@@ -107,72 +114,41 @@ fn post(url: &str, body: &Value) -> reqwest::Result<reqwest::blocking::Response>
         .send()
 }
 
-fn receive(response: reqwest::blocking::Response, output: &str) -> io::Result<Value> {
-    let is_stream = response
-        .headers()
-        .get("content-type")
-        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
-    let chunks: Box<dyn Iterator<Item = String>> = match is_stream {
-        true => Box::new(
-            BufReader::new(response)
-                .lines()
-                .map_while(Result::ok)
-                .filter_map(|line| Some(line.strip_prefix("data:")?.to_owned())),
-        ),
-        false => Box::new(io::read_to_string(response).into_iter()),
-    };
-    let (mut reply, mut printed, mut usage, mut finish) = (
-        String::new(),
-        0,
-        Value::Null,
-        (!is_stream).then(String::new),
-    );
-    let mut complaint = Value::Null;
-    for chunk in chunks.filter_map(|chunk| serde_json::from_str::<Value>(&chunk).ok()) {
-        complaint = chunk.get("error").cloned().unwrap_or(complaint);
-        let choice = &chunk["choices"][0];
-        reply.push_str(
-            choice["delta"]["content"]
-                .as_str()
-                .unwrap_or_else(|| text(&choice["message"]["content"])),
-        );
-        finish = choice["finish_reason"]
-            .as_str()
-            .map(str::to_owned)
-            .or(finish);
-        usage = chunk
-            .get("usage")
-            .filter(|usage| usage.is_object())
-            .cloned()
-            .unwrap_or(usage);
-        // Whole lines, so that a secret is never split across two; an empty one is still a sign of life.
-        let end = if finish.is_some() {
-            reply.len()
-        } else {
-            reply.rfind('\n').map_or(0, |at| at + 1).max(printed)
-        };
-        if end > printed {
-            println!("{}", json!({ "words": reply[printed..end] }))
-        } else {
-            println!()
+/// Reads the reply, and makes it the output if it is whole. Returns the last line to print.
+fn receive(response: impl Read, prompt: &str, output: &str) -> io::Result<Value> {
+    let mut reply = Reply::default();
+    let mut printed = 0;
+    for chunk in Chunks::new(BufReader::new(response)) {
+        reply.take(chunk);
+        // Whole lines, so that a secret is never split across two. An empty line is still a sign of life.
+        match reply.text()[printed..].rfind('\n') {
+            Some(at) => {
+                println!(
+                    "{}",
+                    json!({ "words": reply.text()[printed..=printed + at] })
+                );
+                printed += at + 1;
+            }
+            None => println!(),
         }
-        printed = end;
     }
-    let (ending, error) = match finish.as_deref() {
-        _ if !complaint.is_null() => (ClientEnding::Crash, format!("the server said {complaint}")),
-        None => (ClientEnding::Crash, "the reply broke off".to_owned()),
-        Some("length") => (ClientEnding::TurnLimit, "the reply was cut off".to_owned()),
-        Some(other @ ("error" | "content_filter" | "tool_calls")) => (
-            ClientEnding::BadRequest,
-            format!("the reply ended with `{other}`"),
-        ),
-        Some(_) if reply.trim().is_empty() => (
-            ClientEnding::Crash,
-            "the server's answer holds no reply".to_owned(),
-        ),
-        Some(_) => {
-            std::fs::write(output, &reply).map(|()| (ClientEnding::Finished, String::new()))?
-        }
+    if printed < reply.text().len() {
+        println!("{}", json!({ "words": reply.text()[printed..] }));
+    }
+    let answer = match prompt_size::cut_by_server(prompt, reply.usage()) {
+        Some(cause) => Err(Fault {
+            ending: ClientEnding::TurnLimit,
+            cause,
+        }),
+        None => reply.answer(),
     };
-    Ok(json!({ "ending": ending, "error": error, "usage": usage }))
+    Ok(match answer {
+        Ok(answer) => {
+            std::fs::write(output, answer)?;
+            json!({ "ending": ClientEnding::Finished, "error": "", "usage": reply.usage() })
+        }
+        Err(fault) => {
+            json!({ "ending": fault.ending, "error": fault.cause, "usage": reply.usage() })
+        }
+    })
 }

@@ -1,0 +1,64 @@
+//! Running a step's process, unless it would lack something that it was promised: a secret, or a list.
+
+use std::io;
+
+use relevo_core::internal::{Exit, HarnessKind, Step, StepEnd};
+
+use super::Driver;
+use crate::keeper::Job;
+use crate::long_lists::LongLists;
+
+impl Driver<'_> {
+    /// Has a keeper run the job, or tell how it ended.
+    pub(super) fn run_process(&self, job: &Job) -> io::Result<StepEnd> {
+        let is_adopted = job.step == Step::Work && self.folder.record_of(Step::Work).exists();
+        if self.is_whole_attempt.get()
+            && !is_adopted
+            && let Some(cause) = &self.credentials.unreadable
+        {
+            // As the engine's own trouble it is waited out, and costs the card no attempt.
+            return Err(io::Error::other(cause.clone()));
+        }
+        let Some(lists) = LongLists::of(job) else {
+            return self.keepers.run(job, self.credentials);
+        };
+        // A model that meets a stand-in can read what it says, and find the files by itself.
+        let is_script = matches!(job.harness, None | Some(HarnessKind::Command));
+        if is_script
+            && !is_adopted
+            && let Some(cause) = lists.named_by(job, &self.plan.workspace)
+        {
+            return Ok(StepEnd::silent(Exit::NotStarted(cause)));
+        }
+        let end = self.keepers.run(job, self.credentials)?;
+        if !matches!(end.exit, Exit::Status(_)) {
+            return Ok(end);
+        }
+        let mut misuse = None;
+        // A full disk may have kept the log from being written.
+        if is_script && let Ok(log) = std::fs::read(self.folder.log()) {
+            misuse = lists.used_in("its log", &log);
+        }
+        if misuse.is_none() && !matches!(job.step, Step::When | Step::BeforeAttempt) {
+            misuse = self.misuse_in_outputs(&lists);
+        }
+        Ok(match misuse {
+            Some(cause) => StepEnd {
+                exit: Exit::Void(cause),
+                ..end
+            },
+            None => end,
+        })
+    }
+
+    fn misuse_in_outputs(&self, lists: &LongLists) -> Option<String> {
+        self.written(&[]).iter().find_map(|path| {
+            let file = self.plan.workspace.join(path);
+            // An output that cannot be read fails the attempt later, with its own reason.
+            if file.metadata().ok()?.len() > self.plan.file_limit {
+                return None;
+            }
+            lists.used_in(path, &std::fs::read(file).ok()?)
+        })
+    }
+}
