@@ -194,6 +194,17 @@ impl Client {
         query: impl Serialize,
         body: Bytes,
     ) -> Result<Response<Bytes>> {
+        // An attempt outlives a rename of its workspace, and must still be able to report.
+        if self.token.is_some()
+            && !self.workspace.is_in_place()
+            && let Some(workspace) = self.workspace.followed()
+        {
+            let client = Self {
+                workspace: workspace.into(),
+                ..self.clone()
+            };
+            return client.fetch(method, route, query, body);
+        }
         let unfit =
             |error: &dyn std::fmt::Display| Error::invalid(format!("this cannot be sent: {error}"));
         let uri = format!(

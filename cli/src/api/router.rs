@@ -195,6 +195,10 @@ async fn answer(
             (Ok(_), Some(left)) => {
                 _ = tokio::time::timeout(left.min(LOOK_EVERY), commits.changed()).await
             }
+            (Err(error), _) if !call.host.workspace.is_in_place() => {
+                let cause = call.host.workspace.require_in_place().err();
+                return Ok(try_again(cause.unwrap_or(error)));
+            }
             (Err(error), _) if closing || call.host.shared.is_some() => {
                 return Ok(try_again(error));
             }

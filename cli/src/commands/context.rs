@@ -28,11 +28,21 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
+/// The workspace that the environment names. If it has been moved under a running attempt, the attempt's current
+/// folder has moved with it.
+fn home_folder() -> Option<PathBuf> {
+    let named = PathBuf::from(variable("RELEVO_DIR")?);
+    if variable("RELEVO_CARD").is_some() && !named.exists() {
+        return Some(".".into());
+    }
+    Some(named)
+}
+
 impl Context {
     pub fn start_folder(&self) -> PathBuf {
         self.folder
             .clone()
-            .or_else(|| variable("RELEVO_DIR").map(PathBuf::from))
+            .or_else(home_folder)
             .unwrap_or_else(|| ".".into())
     }
 
@@ -56,6 +66,7 @@ impl Context {
                 "warning: {problem}; the last good settings are in force"
             ));
         }
+        workspace.require_own_board()?;
         let token = self.token(&workspace)?;
         Client::new(Arc::new(workspace), token)
     }
@@ -77,8 +88,8 @@ impl Context {
 
     /// A card's process may use `-C` to work on another board, where its token means nothing.
     fn token(&self, workspace: &Workspace) -> Result<Option<Token>> {
-        let is_home = variable("RELEVO_DIR").is_none_or(|home| {
-            Workspace::find_root(home.as_ref()).is_ok_and(|home| home == workspace.root)
+        let is_home = home_folder().is_none_or(|home| {
+            Workspace::find_root(&home).is_ok_and(|home| home == workspace.root)
         });
         let inherited = variable("RELEVO_TOKEN")
             .filter(|_| is_home && !self.is_probe())

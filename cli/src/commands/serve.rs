@@ -13,6 +13,7 @@ use relevo_definitions::workspace::{OWN_FOLDER, SERVER_LOG, Workspace, expand_ho
 use relevo_projections::describe;
 use relevo_service::canary::{Rounds, store_failing};
 use relevo_service::health::{Health, Status};
+use relevo_service::notify::{self, Message};
 use serde_json::json;
 
 use super::Context;
@@ -82,6 +83,11 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         if resident.host.shared.is_none() {
             tracing::info!("stopping; running attempts go on, and the next engine adopts them");
         }
+        if let Err(error) = workspace.require_in_place() {
+            resident.leave();
+            report_move(&workspace, &error);
+            return Err(error);
+        }
         let _ = fs::remove_file(&notice);
         resident.leave();
         let Some(next) = goes_on?
@@ -97,10 +103,10 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
 
 /// Waits until the server is to stop (false), or on a shared board until it is to lead or follow anew (true).
 fn outlasts(host: &Host, stops: &Receiver<i32>) -> bool {
-    if host.shared.is_none() {
-        return stops.recv().is_err();
-    }
-    while stops.recv_timeout(FOLLOW_EVERY).is_err() {
+    while stops.recv_timeout(FOLLOW_EVERY).is_err() && host.workspace.is_in_place() {
+        if host.shared.is_none() {
+            continue;
+        }
         if host.is_deposed() || (!host.follows() && host.has_gone_back()) {
             tracing::warn!("this server no longer leads the board");
             return true;
@@ -118,6 +124,22 @@ fn outlasts(host: &Host, stops: &Receiver<i32>) -> bool {
     false
 }
 
+/// Tells the channels why the server stops. They are reached from the workspace's new folder, if that is known.
+fn report_move(workspace: &Workspace, cause: &Error) {
+    let followed = workspace.followed();
+    let workspace = followed.as_ref().unwrap_or(workspace);
+    let title = format!("Relevo is down in {}", workspace.name());
+    let text = format!("{cause}\n{}", cause.hint().unwrap_or_default());
+    let message = Message::new(workspace, "health", &title, &text);
+    for (name, channel) in &workspace.settings.current().channels {
+        if channel.alerts
+            && let Err(failure) = notify::send(workspace, channel, &message)
+        {
+            tracing::warn!("the channel `{name}` was not told: {}", failure.cause);
+        }
+    }
+}
+
 /// Waits for the database, and tells the channels if that takes long: the log cannot. `None` if it is to stop.
 fn rejoin(client: &Client, stops: &Receiver<i32>) -> Result<Option<Arc<Host>>> {
     let (start, mut last) = (Instant::now(), None);
@@ -133,6 +155,10 @@ fn rejoin(client: &Client, stops: &Receiver<i32>) -> Result<Option<Arc<Host>>> {
             }
             Err(error) => error,
         };
+        if !client.workspace.is_in_place() {
+            report_move(&client.workspace, &error);
+            return Err(error);
+        }
         let is_final = error.kind() != ErrorKind::Unavailable;
         if is_final || start.elapsed() > OUTAGE_WORTH_TELLING {
             Health::down(store_failing(&error)).notify(&client.workspace);
@@ -168,6 +194,11 @@ fn lead(resident: &Resident, url: &str) -> Result<()> {
         (start.elapsed() * 20).clamp(Duration::from_secs(1), Duration::from_secs(30))
     });
     resident.repeat(Host::collect_daily);
+    resident.repeat(|host| {
+        // A repository may be made around a running server. A failure is reported whenever the store is opened.
+        let _ = host.workspace.protect_from_git();
+        Duration::from_secs(1)
+    });
     let mut rounds = Rounds::default();
     resident.repeat(move |host| {
         let next = rounds.tick(

@@ -51,7 +51,10 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let service = Service::new(manager, &client.workspace.root)?;
     match args.verb {
         Verb::Install { print } => install(context, &client, &service, print)?,
-        Verb::Uninstall => uninstall(context, &service)?,
+        Verb::Uninstall => {
+            remove_from_former_folders(&client, manager)?;
+            uninstall(context, &service)?;
+        }
         Verb::Status => {
             let (installed, health) = (
                 service.paths().iter().all(|path| path.exists()),
@@ -102,6 +105,7 @@ fn install(context: &Context, client: &Client, service: &Service, only_print: bo
     } else {
         // The store is made now, so that its folder is there for the service's log.
         client.get::<serde_json::Value>("/v1/board", ())?;
+        remove_from_former_folders(client, service.manager)?;
         for (path, content) in &files {
             let written = path
                 .parent()
@@ -147,7 +151,21 @@ fn install(context: &Context, client: &Client, service: &Service, only_print: bo
     Ok(())
 }
 
-fn uninstall(context: &Context, service: &Service) -> Result<()> {
+/// The files of a service name its folder, so those from before a move can only fail.
+fn remove_from_former_folders(client: &Client, manager: Manager) -> Result<()> {
+    for root in client.workspace.former_roots() {
+        if !remove(&Service::new(manager, &root)?)?.is_empty() {
+            say(format!(
+                "uninstalled the service of {}, where this workspace was",
+                root.display()
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Stops the service, and returns the files that it had.
+fn remove(service: &Service) -> Result<Vec<PathBuf>> {
     let files: Vec<_> = service
         .paths()
         .into_iter()
@@ -164,6 +182,11 @@ fn uninstall(context: &Context, service: &Service) -> Result<()> {
             )
         })?;
     }
+    Ok(files)
+}
+
+fn uninstall(context: &Context, service: &Service) -> Result<()> {
+    let files = remove(service)?;
     context.show(json!({ "installed": false, "files": files }), |_| {
         say(if files.is_empty() {
             "it was not installed"

@@ -107,7 +107,12 @@ impl Host {
     pub(super) fn see_through(&self, attempt: Attempt, adopted: bool) {
         let (mut begun, mut tries) = (adopted, 0);
         let (actor, verdict) = loop {
-            match self.drive(attempt, &mut begun) {
+            let driven = self.drive(attempt, &mut begun);
+            // What was seen at the old path means nothing. An engine at the new one adopts the attempt.
+            if !self.workspace.is_in_place() {
+                return;
+            }
+            match driven {
                 Ok(ending) => break ending,
                 Err(_) if self.closing.load(Ordering::Relaxed) => return,
                 Err(_) if self.is_current(attempt) == Ok(false) => {
@@ -161,15 +166,13 @@ impl Host {
             .dossier(attempt.card.into())
             .map_err(io::Error::other)?;
         let (folder, actor) = (self.folder(attempt), card.claimant());
-        let plan = if *begun {
-            folder.live_plan()
+        let mut plan = if *begun {
+            match folder.adopt(&self.workspace.root)? {
+                Ok(plan) => plan,
+                Err(lost) => return Ok(interrupted(lost.to_string())),
+            }
         } else {
-            Some(self.plan(&card).map_err(io::Error::other)?)
-        };
-        let Some(mut plan) = plan else {
-            return Ok(interrupted(
-                "the machine restarted, or the engine was stopped as the attempt began".to_owned(),
-            ));
+            self.plan(&card).map_err(io::Error::other)?
         };
         if !*begun {
             if let Err(missing) = secrets_of(

@@ -86,6 +86,7 @@ impl Dispatcher {
 
     /// Returns how long the next pass can wait if nothing happens.
     fn pass(&mut self) -> Result<Duration> {
+        self.host.workspace.require_in_place()?;
         let mut wait = IDLE_TICK;
         for (attempt, executor, wanted) in self.host.kept()? {
             if !self.active.contains_key(&attempt) {

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use relevo_core::internal::create_folder_in;
 use relevo_core::internal::{Source, State};
 use relevo_core::{CardId, CardState, Code, Error, Result, Seq, Span, Time};
 use relevo_definitions::rewrite::{move_file, rewrite};
@@ -46,7 +47,7 @@ impl Host {
             self.workspace.root.join(BOARD_FOLDER),
             self.workspace.store.join(MARK),
         );
-        fs::create_dir_all(board.join(INBOX))
+        create_folder_in(&self.workspace.root, &board.join(INBOX))
             .map_err(|error| Error::io("create", &board, error))?;
         let (head, cards) = (
             self.engine.log().head()?,

@@ -117,12 +117,18 @@ fn open_own_store(workspace: &Workspace, role: Role) -> Result<Engine> {
 impl Host {
     /// Fails as `Busy` at once if another process holds the store.
     pub fn open(workspace: &Arc<Workspace>, role: Role) -> Result<Arc<Self>> {
+        workspace.require_in_place()?;
+        workspace.require_own_board()?;
         let (engine, shared) = match database_address(workspace)? {
             Some(address) => shared::Shared::open(workspace, &address, role)
                 .map(|(engine, shared)| (engine, Some(shared)))?,
             None => (open_own_store(workspace, role)?, None),
         };
         workspace.save_settings();
+        workspace.take_ownership().inspect_err(|_| engine.close())?;
+        if let Err(error) = workspace.protect_from_git() {
+            tracing::warn!(%error, "the board is not safe from `git clean`");
+        }
         engine.set_policy(workspace.settings.current().policy());
         let program = std::env::current_exe()
             .map_err(|error| Error::unavailable(format!("cannot find this program: {error}")))?;
@@ -247,7 +253,7 @@ pub fn search_path(store: &Path, program: &Path) -> String {
     let own = store.join("bin");
     let (link, draft) = (own.join("relevo"), own.join("draft"));
     if link.read_link().ok().as_deref() != Some(program) {
-        let _ = (std::fs::create_dir_all(&own), std::fs::remove_file(&draft));
+        let _ = (std::fs::create_dir(&own), std::fs::remove_file(&draft));
         let _ = std::os::unix::fs::symlink(program, &draft)
             .and_then(|()| std::fs::rename(&draft, &link));
     }

@@ -105,7 +105,15 @@ impl Resident {
     pub fn repeat(&self, mut pass: impl FnMut(&Host) -> Duration + Send + 'static) {
         let (host, leaving) = (self.host.clone(), self.leaving.clone());
         std::thread::spawn(move || {
-            while leaving.recv_timeout(pass(&host)) == Err(RecvTimeoutError::Timeout) {}
+            // A pass over a workspace that has been moved away would find all its files deleted.
+            let mut pass_if_in_place = || {
+                if host.workspace.is_in_place() {
+                    pass(&host)
+                } else {
+                    Duration::from_secs(1)
+                }
+            };
+            while leaving.recv_timeout(pass_if_in_place()) == Err(RecvTimeoutError::Timeout) {}
         });
     }
 
@@ -125,7 +133,7 @@ impl Resident {
     /// Lets go of the store. Attempts that are running go on under their keepers.
     pub fn leave(self) {
         // On a shared board the next leader may be elsewhere, and could not adopt them.
-        if self.host.shared.is_some() {
+        if self.host.shared.is_some() && self.host.workspace.is_in_place() {
             let start = Instant::now();
             self.interrupt(|| self.host.is_deposed() || start.elapsed() > Duration::from_secs(10));
         }
@@ -133,12 +141,14 @@ impl Resident {
         let _ = self.dispatcher.map(JoinHandle::join);
         drop(self.staying);
         // Nobody may come after a `run`, so it sends the alerts for what it saw.
-        if self.host.role == Role::Run
+        let is_in_place = self.host.workspace.is_in_place();
+        if is_in_place
+            && self.host.role == Role::Run
             && alerts::last_pass(&self.host.engine, &self.host.workspace).is_ok()
         {
             send_alerts(&self.host);
         }
-        if !self.host.follows() {
+        if is_in_place && !self.host.follows() {
             let _ = self
                 .host
                 .notice_memory_edits()

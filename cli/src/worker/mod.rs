@@ -48,6 +48,7 @@ impl Machine {
                 .with_hint("give each a folder of its own"),
             _ => error,
         })?;
+        client.workspace.take_ownership()?;
         let (file, new) = (
             store.join("instance"),
             uuid::Uuid::new_v4().simple().to_string()[..12].to_owned(),
@@ -110,6 +111,7 @@ impl Machine {
     ) -> Result<()> {
         let (mut trouble, mut tidied) = (Some(String::new()), None::<Instant>);
         while stops.try_recv().is_err() {
+            self.client.workspace.require_in_place()?;
             let holding = lock(&self.holding).iter().copied().collect();
             let poll = Poll {
                 version: VERSION.to_owned(),

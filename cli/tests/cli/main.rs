@@ -20,6 +20,7 @@ mod durability;
 mod examples;
 mod exports;
 mod flows;
+mod folders;
 mod graphs;
 mod health;
 mod http;

@@ -25,6 +25,7 @@ mod visibility;
 mod store;
 mod engine;
 mod error;
+mod location;
 mod model;
 mod rules;
 mod state;
@@ -46,6 +47,7 @@ pub use views::{Card, Counts, Output, Why};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::engine::Options;
+    pub use crate::location::{FolderId, Location, OpenFolder, create_folder_in, rebased};
     pub use crate::model::*;
     pub use crate::rules::{Policy, died_at_start, judge, outage, validate};
     pub use crate::state::{Delivery, Spent, State, Status};

@@ -10,6 +10,8 @@ pub mod inbox;
 pub mod library;
 pub mod memory;
 pub mod names;
+mod ownership;
+mod repository;
 pub mod rewrite;
 pub mod search;
 pub mod secrets;

@@ -5,12 +5,14 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use relevo_core::internal::{composed, join_path};
+use relevo_core::internal::{OpenFolder, composed, join_path};
 use relevo_core::{Engine, Error, Result};
 
 use crate::agents::Agent;
 use crate::flows::Flow;
 use crate::library::Library;
+use crate::ownership::other_owner;
+use crate::repository::protect_from_cleaning;
 use crate::secrets::Secrets;
 use crate::settings::{LiveSettings, SETTINGS_FILE, Settings};
 use crate::skills::Skill;
@@ -30,6 +32,8 @@ pub struct Workspace {
     pub agents: Library<Agent>,
     pub flows: Library<Flow>,
     pub skills: Library<Skill>,
+    /// The folder that `root` named when the workspace was found.
+    folder: OpenFolder,
 }
 
 impl Workspace {
@@ -53,6 +57,7 @@ impl Workspace {
         let root = existing_folder(root)?;
         let settings = Arc::new(LiveSettings::load(&root, &root.join(OWN_FOLDER))?);
         Ok(Self {
+            folder: OpenFolder::open(&root).map_err(|error| Error::io("open", &root, error))?,
             store: store_folder(&root, &settings.current()),
             secrets: Secrets::new(&root),
             agents: Library::new(&root, &settings),
@@ -61,6 +66,45 @@ impl Workspace {
             settings,
             root,
         })
+    }
+
+    /// Fails once the folder has been renamed, moved or deleted, so that none of this value's paths is right any more.
+    pub fn require_in_place(&self) -> Result<()> {
+        if self.folder.is_at(&self.root) {
+            return Ok(());
+        }
+        let old = self.root.display();
+        let message = match self.folder.current_path() {
+            Some(new) => format!("the workspace was moved from {old} to {}", new.display()),
+            None => format!("the workspace {old} was deleted, or moved to another disk"),
+        };
+        Err(Error::unavailable(message).with_hint(
+            "a moved workspace keeps its board: in its new folder, run `relevo serve` or `relevo service install`",
+        ))
+    }
+
+    /// Whether `root` still names the folder that was found there.
+    pub fn is_in_place(&self) -> bool {
+        self.folder.is_at(&self.root)
+    }
+
+    /// The same workspace, found anew wherever its folder is now.
+    pub fn followed(&self) -> Option<Self> {
+        Self::at(&self.folder.current_path()?).ok()
+    }
+
+    /// Keeps `git clean -fdx` and `git stash --all` off the store, if it lies in a repository.
+    pub fn protect_from_git(&self) -> Result<()> {
+        let own = self.root.join(OWN_FOLDER);
+        let mut folders = vec![&own];
+        if !self.store.starts_with(&own) && !self.root.starts_with(&self.store) {
+            folders.push(&self.store);
+        }
+        for folder in folders {
+            protect_from_cleaning(folder)
+                .map_err(|error| Error::io("keep `git clean` away from", folder, error))?;
+        }
+        Ok(())
     }
 
     /// The form in which files are recorded: from the workspace, or absolute if outside it.
@@ -90,6 +134,8 @@ impl Workspace {
             .settings
             .last_saved()
             .map(|settings| store_folder(&self.root, &settings))
+            // A copy that is given a store of its own has lost nothing.
+            && other_owner(&before, &self.root).is_none()
         {
             let (old, new) = (before.display(), self.store.display());
             if before != self.store && Engine::exists(&before) {
@@ -113,6 +159,7 @@ impl Workspace {
     }
 
     pub fn make_own_folders(&self) -> Result<()> {
+        self.require_in_place()?;
         [&self.root.join(OWN_FOLDER), &self.store]
             .into_iter()
             .try_for_each(|folder| {

@@ -1,10 +1,11 @@
 //! A card's own git worktree and branch. Nothing here ever deletes either.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
+use std::{fs, io};
 
-use relevo_core::internal::{Plan, Worktree};
+use relevo_core::internal::{FolderId, Plan, Worktree, create_folder_in};
 
 fn git(dir: &Path, arguments: &[&str]) -> Result<String, String> {
     let mut git = Command::new("git");
@@ -36,23 +37,78 @@ fn git(dir: &Path, arguments: &[&str]) -> Result<String, String> {
     }
 }
 
+/// git fails, rather than waits, when two additions of a worktree meet.
+static ADDING: Mutex<()> = Mutex::new(());
+
 /// A later attempt finds the tree as the last one left it. `dir` is the card's folder inside it.
 pub fn ensure(tree: &Worktree, dir: &Path) -> Result<(), String> {
-    // git fails, rather than waits, when two of these meet.
-    static ADDING: Mutex<()> = Mutex::new(());
-    let _adding = ADDING.lock();
-    if !tree.path.join(".git").exists() {
-        let (path, branch) = (&*tree.path.to_string_lossy(), tree.branch.as_str());
-        match git(
-            &tree.source,
-            &["rev-parse", "--verify", &format!("refs/heads/{branch}")],
-        ) {
-            Ok(_) => git(&tree.source, &["worktree", "add", "--force", path, branch])?,
-            Err(_) => git(&tree.source, &["worktree", "add", "-b", branch, path])?,
-        };
+    if tree.path.join(".git").exists() {
+        make_own(tree)?;
+    } else {
+        add(tree, &tree.path, "--checkout", "HEAD")?;
     }
-    std::fs::create_dir_all(dir)
+    create_folder_in(&tree.path, dir)
         .map_err(|error| format!("{} cannot be made: {error}", dir.display()))
+}
+
+/// Adds a worktree at `path`. The card's branch begins at `start`, unless it exists.
+fn add(tree: &Worktree, path: &Path, checkout: &str, start: &str) -> Result<(), String> {
+    let _adding = ADDING.lock();
+    let path = path.to_string_lossy();
+    let branch = tree.branch.as_str();
+    let existing = git(
+        &tree.source,
+        &["rev-parse", "--verify", &format!("refs/heads/{branch}")],
+    );
+    match existing {
+        Ok(_) => git(
+            &tree.source,
+            &["worktree", "add", checkout, "--force", &path, branch],
+        )?,
+        Err(_) => git(
+            &tree.source,
+            &["worktree", "add", checkout, "-b", branch, &path, start],
+        )?,
+    };
+    Ok(())
+}
+
+/// The folder in which the repository keeps this worktree's head and index.
+fn record_of(path: &Path) -> Option<PathBuf> {
+    let link = fs::read_to_string(path.join(".git")).ok()?;
+    Some(path.join(link.strip_prefix("gitdir: ")?.trim_end()))
+}
+
+/// A copied worktree still uses the original's head and index. This gives it its own, and leaves its files as they are.
+fn make_own(tree: &Worktree) -> Result<(), String> {
+    let Some(record) = record_of(&tree.path) else {
+        return Ok(());
+    };
+    // A record that is gone names no tree.
+    let named = fs::read_to_string(record.join("gitdir")).unwrap_or_default();
+    let named = record.join(named.trim_end());
+    let link = tree.path.join(".git");
+    if FolderId::of(&link).is_ok_and(|id| id.is_at(&named)) {
+        return Ok(());
+    }
+    let start = git(&tree.path, &["rev-parse", "HEAD"]).unwrap_or_else(|_| "HEAD".to_owned());
+    let cannot = |error: io::Error| {
+        format!(
+            "{} cannot be linked to its repository: {error}",
+            tree.path.display()
+        )
+    };
+    // git adds a worktree only in an empty folder.
+    let empty = tempfile::tempdir_in(&tree.path).map_err(cannot)?;
+    add(tree, empty.path(), "--no-checkout", &start)?;
+    git(empty.path(), &["read-tree", "HEAD"])?;
+    let record = git(empty.path(), &["rev-parse", "--absolute-git-dir"])?;
+    fs::write(
+        Path::new(&record).join("gitdir"),
+        format!("{}\n", link.display()),
+    )
+    .map_err(cannot)?;
+    fs::write(&link, format!("gitdir: {record}\n")).map_err(cannot)
 }
 
 /// Commits whatever is uncommitted. Returns the branch's head, and the files in which it differs from where it began.
@@ -64,12 +120,13 @@ pub fn commit(tree: &Worktree, plan: &Plan) -> Result<(String, Vec<String>), Str
             tree.path.display()
         ));
     }
+    make_own(tree)?;
     let unmerged = git(
         &tree.path,
         &["diff", "--name-only", "-z", "--diff-filter=U"],
     )?;
     let has_markers = |file: &&str| {
-        std::fs::read_to_string(tree.path.join(file))
+        fs::read_to_string(tree.path.join(file))
             .is_ok_and(|text| text.lines().any(|line| line.starts_with("<<<<<<< ")))
     };
     if let Some(file) = unmerged.split('\0').find(has_markers) {

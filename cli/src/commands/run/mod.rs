@@ -178,6 +178,7 @@ impl Run<'_> {
     /// Returns the signal that cut it short, if one did.
     fn work(&mut self, progress: &mut Progress, stops: &Receiver<i32>) -> Result<Option<i32>> {
         loop {
+            self.client.workspace.require_in_place()?;
             self.find_engine()?;
             match self
                 .activity()

@@ -88,7 +88,9 @@ impl LiveSettings {
             self.loaded.lock().unwrap_or_else(PoisonError::into_inner),
             Stamp::of(&self.file),
         );
-        if std::mem::replace(&mut loaded.stamp, stamp) != stamp {
+        // With the copy gone too, the whole workspace is, and the channels must still be told of that.
+        let is_all_gone = stamp.is_none() && !self.copy.exists();
+        if !is_all_gone && std::mem::replace(&mut loaded.stamp, stamp) != stamp {
             match read(&self.file, &self.copy) {
                 Ok((good, text)) => {
                     (loaded.good, loaded.text, loaded.problem) = (good.into(), Some(text), None)
@@ -110,7 +112,7 @@ fn read(file: &Path, copy: &Path) -> Result<(Settings, String)> {
     if text.trim().is_empty() && copy.metadata().is_ok_and(|copy| copy.len() > 0) {
         let error = Error::invalid("the file is gone or empty").at(SETTINGS_FILE);
         return Err(
-            error.with_hint("put it back; to go back to the defaults, leave only a comment in it")
+            error.with_hint("put it back, or start from .relevo/last-good.toml, which lacks only its secrets; to go back to the defaults, leave only a comment in it")
         );
     }
     Ok((Settings::parse(&text)?, text))

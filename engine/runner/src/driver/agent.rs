@@ -33,7 +33,7 @@ impl Driver<'_> {
             let profile = self.redactor().text(&agent.profile_text);
             for (path, content) in &launch.files {
                 path.parent()
-                    .map_or(Ok(()), std::fs::create_dir_all)
+                    .map_or(Ok(()), |folder| create_folder_in(self.store, folder))
                     .and_then(|()| std::fs::write(path, content))?;
             }
             launch

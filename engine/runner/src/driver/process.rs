@@ -20,7 +20,7 @@ impl Driver<'_> {
             return Err(io::Error::other(cause.clone()));
         }
         let Some(lists) = LongLists::of(job) else {
-            return self.keepers.run(job, self.credentials);
+            return self.hand_to_keeper(job);
         };
         // A model that meets a stand-in can read what it says, and find the files by itself.
         let is_script = matches!(job.harness, None | Some(HarnessKind::Command));
@@ -30,7 +30,7 @@ impl Driver<'_> {
         {
             return Ok(StepEnd::silent(Exit::NotStarted(cause)));
         }
-        let end = self.keepers.run(job, self.credentials)?;
+        let end = self.hand_to_keeper(job)?;
         if !matches!(end.exit, Exit::Status(_)) {
             return Ok(end);
         }
@@ -60,5 +60,13 @@ impl Driver<'_> {
             }
             lists.used_in(path, &std::fs::read(file).ok()?)
         })
+    }
+
+    /// A workspace that is moved away meanwhile must not be taken for one with nothing in it.
+    fn hand_to_keeper(&self, job: &Job) -> io::Result<StepEnd> {
+        self.plan.workspace.metadata()?;
+        let end = self.keepers.run(job, self.credentials)?;
+        self.plan.workspace.metadata()?;
+        Ok(end)
     }
 }

@@ -5,7 +5,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use relevo_core::internal::Time;
+use relevo_core::internal::{FolderId, Time};
 use serde::{Deserialize, Serialize};
 
 use super::Place;
@@ -21,6 +21,9 @@ pub struct Baseline {
     /// By the file system's clock, for outputs that are named only afterwards.
     taken: Moment,
     declared: Vec<String>,
+    /// The card's folder. Once that is another one, its files are copies, with new inodes and times of change.
+    #[serde(default)]
+    folder: Option<FolderId>,
     files: BTreeMap<String, (Stamp, Option<String>)>,
 }
 
@@ -30,6 +33,13 @@ struct Stamp {
     size: u64,
     changed: Moment,
     modified: Moment,
+}
+
+impl Stamp {
+    /// Whether `copy` can be this file copied, maybe to a disk that stamps more coarsely.
+    fn is_like(&self, copy: &Self) -> bool {
+        self.size == copy.size && (self.modified.0 - copy.modified.0).abs() < COARSEST_STAMP_SECS
+    }
 }
 
 impl From<Metadata> for Stamp {
@@ -65,6 +75,7 @@ impl Baseline {
         Ok(Self {
             taken: Stamp::from(just_written.metadata()?).changed,
             declared: outputs.to_vec(),
+            folder: FolderId::of(&place.dir).ok(),
             files: stamped.collect(),
         })
     }
@@ -82,14 +93,15 @@ impl Baseline {
         let Ok(now) = file.metadata().map(Stamp::from) else {
             return false;
         };
+        let is_copy = self.folder.is_some_and(|id| !id.is_at(&place.dir));
+        let written = if is_copy { now.modified } else { now.changed };
         match self.files.get(&place.recorded_path(file)) {
-            Some((before, _)) if *before != now => true,
+            Some((before, _)) if is_copy && !before.is_like(&now) => true,
+            Some((before, _)) if !is_copy && *before != now => true,
             Some((_, hash)) => hash.as_ref().is_some_and(|hash| {
                 read_content(file, 0).is_ok_and(|content| content.hash != *hash)
             }),
-            None => {
-                self.declared.iter().any(|output| output == declared) || now.changed >= self.taken
-            }
+            None => self.declared.iter().any(|output| output == declared) || written >= self.taken,
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::path::{Component, Path, PathBuf};
 
 use relevo_core::internal::{
-    CardSpec, Code, Reason, composed, fixed_part, glob_matcher, is_glob, join_path,
+    CardSpec, Code, Reason, composed, create_folder_in, fixed_part, glob_matcher, is_glob,
+    join_path,
 };
 use walkdir::WalkDir;
 
@@ -123,7 +124,7 @@ impl Place {
             fixed if fixed != output || output.ends_with('/') => fixed,
             file => file.rsplit_once('/').map_or("", |(folder, _)| folder),
         };
-        std::fs::create_dir_all(self.locate(folder))
+        create_folder_in(&self.workspace, &self.locate(folder))
     }
 }
 

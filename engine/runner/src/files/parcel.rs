@@ -1,10 +1,11 @@
 //! A file on its way between two machines.
 
-use std::fs::{self, Permissions};
+use std::fs::Permissions;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use relevo_core::internal::create_folder_in;
 use serde::{Deserialize, Serialize};
 
 use super::Place;
@@ -41,7 +42,7 @@ impl Parcel {
     pub fn unpack(&self, workspace: &Path, content: &[u8]) -> io::Result<()> {
         let file = Place::new(workspace, None).locate(&self.path);
         let folder = file.parent().unwrap_or(workspace);
-        fs::create_dir_all(folder)?;
+        create_folder_in(workspace, folder)?;
         let mode = file
             .metadata()
             .map_or(0o666, |old| old.permissions().mode())

@@ -1,13 +1,14 @@
 //! A step's record: lines with checksums instead of syncs, in a file whose lock proves that its keeper lives.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use relevo_core::internal::StepEnd;
+use relevo_core::internal::{Step, StepEnd};
 use serde::{Deserialize, Serialize};
 
 use super::processes::Group;
+use crate::AttemptFolder;
 
 const CHECKSUM_DIGITS: usize = 16;
 
@@ -18,6 +19,20 @@ pub enum Entry {
     Starting,
     Started(Group),
     Ended(StepEnd),
+}
+
+impl AttemptFolder {
+    /// Whether a keeper holds the step's record now.
+    pub(crate) fn is_kept(&self, step: Step) -> bool {
+        File::open(self.record_of(step))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Whether the step's record shows a beginning and no end. It does not wait for a keeper.
+    pub(crate) fn has_unfinished(&self, step: Step) -> bool {
+        File::open(self.record_of(step))
+            .is_ok_and(|file| !matches!(StepRecord(file).last(), Ok(None | Some(Entry::Ended(_)))))
+    }
 }
 
 pub struct StepRecord(File);

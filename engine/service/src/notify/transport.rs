@@ -218,10 +218,16 @@ fn run_command(workspace: &Workspace, channel: &Channel, message: &Message) -> R
         .and_then(|()| file.rewind())
         .map(|()| file)
     });
+    // That the workspace is gone is worth telling too.
+    let folder = if workspace.root.is_dir() {
+        workspace.root.clone()
+    } else {
+        "/".into()
+    };
     let mut command = Command::new(&argv[0]);
     command
         .args(&argv[1..])
-        .current_dir(&workspace.root)
+        .current_dir(folder)
         .env_remove("RELEVO_TOKEN");
     command
         .env("RELEVO_KIND", &message.kind)

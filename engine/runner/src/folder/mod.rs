@@ -1,30 +1,55 @@
 //! The files of one attempt. None is synced: after a reboot the attempt starts over, whatever they say.
 
+mod adoption;
+
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
 
-use relevo_core::internal::{Attempt, HarnessKind, Plan, Step, boot_id};
+use relevo_core::internal::{
+    Attempt, FolderId, HarnessKind, Location, Plan, Step, boot_id, create_folder_in,
+};
+use rustix::fs::AtFlags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// Of the files here and of a keeper's job. Fields are only added, with defaults; this rises if that is not enough.
 pub(crate) const FORMAT: u32 = 1;
+const PERMIT: &str = "permit";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct AttemptFolder(PathBuf);
+#[serde(transparent)]
+pub struct AttemptFolder {
+    path: PathBuf,
+    /// A keeper looks for the permit through this, so that renaming the workspace does not stop the attempt.
+    #[serde(skip)]
+    opened: OnceLock<Option<Arc<File>>>,
+}
 
 #[derive(Serialize, Deserialize)]
 struct StoredPlan<P> {
     format: u32,
     boot: String,
+    /// The folder that this was written in, to tell it from a copy.
+    #[serde(default)]
+    folder: Option<FolderId>,
+    #[serde(default)]
+    workspace: Option<Location>,
     plan: P,
 }
 
 impl AttemptFolder {
+    fn at(path: PathBuf) -> Self {
+        Self {
+            path,
+            opened: OnceLock::new(),
+        }
+    }
+
     pub fn new(store: &Path, attempt: Attempt) -> Self {
-        Self(
+        Self::at(
             store
                 .join("attempts")
                 .join(format!("{}.{}", attempt.card, attempt.number)),
@@ -56,12 +81,12 @@ impl AttemptFolder {
 
     /// What `relevo logs` needs of it.
     pub fn lasting_files(&self) -> [PathBuf; 2] {
-        [self.0.join("plan.json"), self.log()]
+        [self.path.join("plan.json"), self.log()]
     }
 
     /// For the probes of a harness, which belong to no card.
     pub fn for_probe(store: &Path, harness: &str) -> Self {
-        Self(
+        Self::at(
             store
                 .join("probes")
                 .join(&blake3::hash(harness.as_bytes()).to_hex()[..12]),
@@ -69,23 +94,23 @@ impl AttemptFolder {
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     pub fn log(&self) -> PathBuf {
-        self.0.join("log")
+        self.path.join("log")
     }
 
     pub(crate) fn card_file(&self) -> PathBuf {
-        self.0.join("card.json")
+        self.path.join("card.json")
     }
 
     pub fn prompt(&self) -> PathBuf {
-        self.0.join("prompt.md")
+        self.path.join("prompt.md")
     }
 
     pub(crate) fn first_tool_file(&self) -> PathBuf {
-        self.0.join("first-tool.json")
+        self.path.join("first-tool.json")
     }
 
     /// The name of the first tool that its agent called, and what with.
@@ -96,7 +121,7 @@ impl AttemptFolder {
     /// Whose output the log holds, if an agent's.
     pub fn harness_kind(&self) -> Option<HarnessKind> {
         Some(
-            read_json::<StoredPlan<Plan>>(&self.0.join("plan.json"))?
+            read_json::<StoredPlan<Plan>>(&self.path.join("plan.json"))?
                 .plan
                 .agent?
                 .kind,
@@ -104,44 +129,61 @@ impl AttemptFolder {
     }
 
     pub(crate) fn baseline(&self) -> PathBuf {
-        self.0.join("baseline.json")
+        self.path.join("baseline.json")
     }
 
     pub(crate) fn record_of(&self, step: Step) -> PathBuf {
-        self.0.join(format!("{step:?}.record").to_lowercase())
+        self.path.join(format!("{step:?}.record").to_lowercase())
     }
 
     /// The attempt may run while this file exists. Stopping is a removal, which works even on a full disk.
     fn permit(&self) -> PathBuf {
-        self.0.join("permit")
+        self.path.join(PERMIT)
     }
 
     pub fn begin(&self, plan: &Plan) -> io::Result<()> {
         // A restored log can hand out an attempt number again.
-        if self.0.exists() {
-            fs::remove_dir_all(&self.0)?;
+        if self.path.exists() {
+            fs::remove_dir_all(&self.path)?;
         }
         self.resume(plan)
     }
 
     /// Lets steps run again, keeping the baseline and the log. For the checks that close an outside worker's attempt.
     pub fn resume(&self, plan: &Plan) -> io::Result<()> {
-        fs::create_dir_all(&self.0)?;
+        let store = self.path.ancestors().nth(2).unwrap_or(&self.path);
+        create_folder_in(store, &self.path)?;
         File::create(self.permit())?;
-        write_json(
-            &self.0.join("plan.json"),
-            &StoredPlan {
-                format: FORMAT,
-                boot: boot_id().to_owned(),
-                plan,
-            },
-        )
+        self.write_plan(plan)
     }
 
-    /// The plan, if the attempt began since the machine last started.
+    fn write_plan(&self, plan: &Plan) -> io::Result<()> {
+        let stored = StoredPlan {
+            format: FORMAT,
+            boot: boot_id().to_owned(),
+            folder: Some(FolderId::of(&self.path)?),
+            // A workspace that is gone is reported by the step that needs it.
+            workspace: Location::of(&plan.workspace).ok(),
+            plan,
+        };
+        write_json(&self.path.join("plan.json"), &stored)
+    }
+
+    /// The plan, if the attempt began in this very folder since the machine last started.
     pub fn live_plan(&self) -> Option<Plan> {
-        let stored: StoredPlan<Plan> = read_json(&self.0.join("plan.json"))?;
-        (stored.format == FORMAT && stored.boot == boot_id()).then_some(stored.plan)
+        let stored = self.stored_plan()?;
+        self.is_original(&stored).then_some(stored.plan)
+    }
+
+    /// As it was written, if that was since the machine last started.
+    fn stored_plan(&self) -> Option<StoredPlan<Plan>> {
+        let stored: StoredPlan<Plan> = read_json(&self.path.join("plan.json"))?;
+        (stored.format == FORMAT && stored.boot == boot_id()).then_some(stored)
+    }
+
+    /// Whether nothing shows that these files are copies.
+    fn is_original(&self, stored: &StoredPlan<Plan>) -> bool {
+        stored.folder.is_none_or(|id| id.is_at(&self.path)) || self.has_keeper()
     }
 
     /// Has its keeper end every process of the attempt.
@@ -163,9 +205,12 @@ impl AttemptFolder {
 
     /// `None` once it must stop.
     pub fn last_sign_of_life(&self) -> Option<SystemTime> {
-        fs::metadata(self.permit())
-            .and_then(|file| file.modified())
-            .ok()
+        let folder = self
+            .opened
+            .get_or_init(|| File::open(&self.path).ok().map(Arc::new));
+        let permit = rustix::fs::statat(folder.as_ref()?, PERMIT, AtFlags::empty()).ok()?;
+        let since_epoch = Duration::new(permit.st_mtime.max(0) as u64, permit.st_mtime_nsec as u32);
+        Some(SystemTime::UNIX_EPOCH + since_epoch)
     }
 }
 
