@@ -74,6 +74,7 @@ fn report_only_unexpected_panics(json: bool) {
     let default = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| match judge_panic() {
         Panic::Caught => {}
+        Panic::Contained => default(panic),
         Panic::Fatal(error) => {
             output::report(&error, json);
             std::process::exit(5);

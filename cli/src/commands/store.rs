@@ -73,7 +73,7 @@ fn check(context: &Context, route: &str, doing: &'static str, done: &str) -> Res
 fn with_extent(error: Error, store: &Path) -> Error {
     let is_damage = relevo_core::internal::Folder::holds_log(store)
         && error.kind() == ErrorKind::Damaged
-        && !error.message().contains("newer Relevo");
+        && !error.is_of_newer_format();
     let Some(sound) = is_damage
         .then(|| Salvage::search(store).ok())
         .flatten()

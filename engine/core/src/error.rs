@@ -45,6 +45,9 @@ struct Details {
     hint: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     index: Option<usize>,
+    /// Set if the store is not damaged, but was written by a newer version.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    newer_format: bool,
 }
 
 impl Error {
@@ -56,6 +59,7 @@ impl Error {
             place: None,
             hint: None,
             index: None,
+            newer_format: false,
         }))
     }
 
@@ -102,6 +106,15 @@ internal! {
         fn damaged(message: impl fmt::Display) -> Self {
             Self::new(ErrorKind::Damaged, format!("the store is damaged: {message}"))
                 .with_hint("it was left as found; `relevo verify` says what can be saved")
+        }
+
+        /// Marks a store that is refused because a newer version wrote it.
+        fn of_newer_format(self) -> Self {
+            Self(Box::new(Details { newer_format: true, ..*self.0 }))
+        }
+
+        fn is_of_newer_format(&self) -> bool {
+            self.0.newer_format
         }
 
         fn io(doing: &str, path: &std::path::Path, cause: impl fmt::Display) -> Self {

@@ -27,6 +27,7 @@ mod engine;
 mod error;
 mod location;
 mod model;
+mod panics;
 mod rules;
 mod state;
 mod system;
@@ -49,11 +50,13 @@ pub mod internal {
     pub use crate::engine::Options;
     pub use crate::location::{FolderId, Location, OpenFolder, create_folder_in, rebased};
     pub use crate::model::*;
+    pub use crate::panics::contain_panic;
     pub use crate::rules::{Policy, died_at_start, judge, outage, validate};
     pub use crate::state::{Delivery, Spent, State, Status};
     pub use crate::store::{
         BlobStore, Blobs, EventLog, Folder, Frames, Journaled, MemoryLog, Panic, RedbLog, Salvage,
-        Scratch, Staging, Switched, SyncScope, create_folder_durably, judge_panic, sync, sync_path,
+        Scratch, Staging, Switched, SyncScope, create_folder_durably, judge_panic, replace_file,
+        replace_private_file_durably, sync, sync_path,
     };
     pub use crate::system::{Now, awake_ms, boot_id};
     pub use crate::views::{Dossier, Filter, Past, Source};

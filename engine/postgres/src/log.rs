@@ -98,6 +98,7 @@ fn read_identity(session: &Session) -> Result<Option<(Identity, bool)>> {
             ErrorKind::Damaged,
             format!("the database holds format {format}, written by a newer Relevo"),
         )
+        .of_newer_format()
         .with_hint("upgrade Relevo; the store was left as found")),
     }
 }

@@ -166,6 +166,14 @@ internal! {
             receiver
         }
 
+        /// For news that is no commit. If the writer has stopped, they have been woken by that.
+        fn wake_subscribers(&self) {
+            let _ = self.call(|writer| {
+                writer.wake_subscribers();
+                Ok(())
+            });
+        }
+
         fn set_policy(&self, policy: Policy) {
             let _ = self.call(move |writer| Ok(std::mem::replace(&mut writer.policy, policy)));
         }

@@ -59,6 +59,7 @@ pub fn newer(what: &str) -> Error {
         ErrorKind::Damaged,
         format!("the store holds {what} written by a newer Relevo"),
     )
+    .of_newer_format()
     .with_hint("upgrade Relevo; the store was left as found")
 }
 

@@ -17,6 +17,8 @@ thread_local!(static GUARD: Cell<Option<Guard>> = const { Cell::new(None) });
 
 pub enum Panic {
     Unexpected,
+    /// It is a bug, but its caller will report it and go on.
+    Contained,
     /// It will be reported as an error, and so need not be printed.
     Caught,
     /// redb panicked again while unwinding. The process will abort, unless it reports this and exits first.
@@ -26,6 +28,7 @@ pub enum Panic {
 /// For a panic hook.
 pub fn judge_panic() -> Panic {
     match GUARD.take() {
+        None if crate::panics::is_contained() => Panic::Contained,
         None => Panic::Unexpected,
         Some(guard) if !guard.has_panicked => {
             GUARD.set(Some(Guard {

@@ -47,6 +47,22 @@ impl Dossier {
         self.history.iter().map(|event| &event.change)
     }
 
+    /// Its latest attempt. Before the first, the number is 0.
+    pub fn attempt(&self) -> crate::model::Attempt {
+        crate::model::Attempt {
+            card: self.status.id,
+            number: self.status.attempts,
+        }
+    }
+
+    /// What has happened in its latest attempt.
+    pub fn changes_of_attempt(&self) -> impl DoubleEndedIterator<Item = &Change> {
+        self.history
+            .iter()
+            .filter(|event| event.attempt == Some(self.status.attempts))
+            .map(|event| &event.change)
+    }
+
     /// The claim of its latest attempt.
     pub fn claim(&self) -> Option<&Event> {
         self.history

@@ -72,7 +72,7 @@ impl Post {
             return drop(self.jobs.send(job));
         };
         let Some(desk) = &mut *idle else { return };
-        desk.turns.take([job].into_iter());
+        crate::panics::uncontained(|| desk.turns.take([job].into_iter()));
         if let Some(due) = desk.turns.next_due().filter(|&due| due < desk.wakes_at) {
             desk.wakes_at = due;
             drop(idle);

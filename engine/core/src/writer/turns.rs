@@ -1,7 +1,5 @@
 //! One turn of the writer: whatever has arrived shares a commit. There is no batching timer.
 
-use crossbeam_channel::{Sender, TrySendError};
-
 use super::{EVENTS_PER_SNAPSHOT, WORTH_A_SNAPSHOT, Writer};
 use crate::error::Result;
 use crate::model::{Answer, Request};
@@ -32,6 +30,15 @@ pub struct Turns {
     last_tick: u64,
     last_job: u64,
     last_snapshot: u64,
+}
+
+impl Writer {
+    /// Tells each subscriber that something may have changed, and forgets those that have left.
+    pub(crate) fn wake_subscribers(&mut self) {
+        use crossbeam_channel::TrySendError::Disconnected;
+        self.subscribers
+            .retain(|subscriber| subscriber.try_send(()) != Err(Disconnected(())));
+    }
 }
 
 impl Turns {
@@ -86,10 +93,7 @@ impl Turns {
         }
         calls.into_iter().for_each(|call| call(writer));
         if writer.head != before {
-            let is_there = |subscriber: &Sender<()>| {
-                !matches!(subscriber.try_send(()), Err(TrySendError::Disconnected(())))
-            };
-            writer.subscribers.retain(is_there);
+            writer.wake_subscribers();
         }
         let is_time = closing
             || now.awake - self.last_job >= IDLE_BEFORE_SNAPSHOT_MS
