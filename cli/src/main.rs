@@ -1,13 +1,12 @@
-//! The `relevo` binary: `commands` talk to `api`, whose routes act on a `host`, the process that holds the store.
+//! The `relevo` binary: the edges of the engine. `commands` parse and print, `http` serves the API and
+//! the web board, and `mcp` serves agents and assistants. The engine itself is `relevo-host`.
 
-mod api;
-mod backup;
 mod commands;
 mod examples;
-mod host;
+mod http;
 mod mcp;
 mod output;
-mod worker;
+mod station;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -33,7 +32,6 @@ fn main() -> ExitCode {
             .inspect_err(|error| output::say(error.to_string()))
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    host::heap::share_one_heap();
     let cli = commands::Cli::from_arguments();
     start_logging(cli.log_level());
     report_only_unexpected_panics(cli.json);

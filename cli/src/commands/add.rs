@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::Context;
 use super::fields::FieldOptions;
-use crate::api::card_route;
 use crate::output::{print, say};
+use relevo_protocol::client::card_route;
 
 #[derive(clap::Args)]
 #[command(mut_arg("title", |title| title.long(None).required(true).value_name("TITLE").help_heading(None)))]

@@ -7,8 +7,8 @@ use relevo_definitions::rewrite::rewrite;
 use serde_json::json;
 
 use super::Context;
-use crate::api::card_route;
 use crate::output::{Table, print_json, report, say};
+use relevo_protocol::client::card_route;
 
 #[derive(clap::Args)]
 pub struct Args {

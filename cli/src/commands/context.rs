@@ -9,9 +9,9 @@ use relevo_definitions::times::{Toward, parse_time};
 use relevo_definitions::workspace::Workspace;
 use serde::Serialize;
 
-use crate::api::{ADDRESSES_FILE, Addresses, Client, Servers};
-use crate::host::PROBE_VARIABLE;
 use crate::output::{print_json, say};
+use relevo_host::services::prober::PROBE_VARIABLE;
+use relevo_protocol::client::{ADDRESSES_FILE, Addresses, Client, Servers};
 
 /// Between two looks of a command that waits. It does not hold the store meanwhile.
 pub const POLL: Duration = Duration::from_millis(100);
@@ -68,7 +68,7 @@ impl Context {
         }
         workspace.require_own_board()?;
         let token = self.token(&workspace)?;
-        Client::new(Arc::new(workspace), token)
+        crate::http::local_client(Arc::new(workspace), token)
     }
 
     fn remote_client(&self, workspace: Workspace, addresses: Addresses) -> Result<Client> {
@@ -80,7 +80,7 @@ impl Context {
             Error::invalid("a server needs a token")
                 .with_hint("set RELEVO_TOKEN to one from `relevo tokens create`")
         })?;
-        let mut client = Client::new(workspace.into(), token.parse().ok())?;
+        let mut client = crate::http::local_client(workspace.into(), token.parse().ok())?;
         (client.servers, client.api_token) =
             (Some(Servers::at(addresses)?), Some(token.trim().to_owned()));
         Ok(client)

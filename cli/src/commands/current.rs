@@ -6,10 +6,12 @@ use relevo_core::internal::RUN_PLACEHOLDER;
 use relevo_core::{Card, CardSpec, CardState, Change, Error, Event, Result};
 use relevo_definitions::fields::{Fields, edit_card, fields_of};
 use relevo_definitions::flows::{for_item, for_task};
-use relevo_service::runs::run_card;
+use relevo_host::runs::run_card;
 use serde_json::{Value, json};
 
-use crate::api::{CardPage, Client, LOOP, card_route};
+use relevo_protocol::cards::CardPage;
+use relevo_protocol::client::{Client, card_route};
+use relevo_protocol::memory::LOOP;
 
 /// These place a card in its run, and are not taken from the flow again.
 const FOR_LIFE: [&str; 5] = ["key", "flow", "after", "hold", "at"];

@@ -3,14 +3,15 @@ use std::sync::Arc;
 
 use relevo_core::{Code, Result};
 use relevo_definitions::workspace::Workspace;
-use relevo_service::doctor::{self, Diagnosis, Level, ProgramCheck};
-use relevo_service::runs::sample;
-use relevo_service::units::{Manager, Service};
+use relevo_host::doctor::{self, Diagnosis, Level, ProgramCheck};
+use relevo_host::runs::sample;
+use relevo_host::units::{Manager, Service};
 
 use super::{Context, exit_status, health};
-use crate::api::{CardPage, Client};
-use crate::host::Role;
 use crate::output::{one_line, print, print_json};
+use relevo_protocol::cards::CardPage;
+use relevo_protocol::client::Client;
+use relevo_protocol::holder::Role;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +43,7 @@ fn examine(workspace: &Arc<Workspace>, args: &Args) -> Result<Vec<Diagnosis>> {
         .and_then(|service| service.installed_search_path());
     let mut found = doctor::check_settings(workspace, installed.is_some());
     found.extend(doctor::check_disk(workspace));
-    let engine = health::ask(&Client::new(workspace.clone(), None)?)
+    let engine = health::ask(&crate::http::local_client(workspace.clone(), None)?)
         .problems
         .into_iter()
         .find(|problem| {
@@ -71,7 +72,7 @@ fn examine(workspace: &Arc<Workspace>, args: &Args) -> Result<Vec<Diagnosis>> {
     });
     if reachable {
         found.extend(check_programs(
-            &Client::new(workspace.clone(), None)?,
+            &crate::http::local_client(workspace.clone(), None)?,
             installed,
         )?);
     }

@@ -2,8 +2,9 @@ use relevo_core::{Result, Seq};
 use relevo_projections::AuditPage;
 
 use super::context::{Context, POLL, pin_period};
-use crate::api::{Client, EventFilter, EventQuery};
 use crate::output::{event_table, print_json, say};
+use relevo_protocol::client::Client;
+use relevo_protocol::past::{EventFilter, EventQuery};
 
 #[derive(clap::Args, Default)]
 pub struct Args {

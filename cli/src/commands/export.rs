@@ -12,9 +12,10 @@ use serde_json::json;
 
 use super::context::Context;
 use super::events::pinned;
-use super::named;
-use crate::api::{Client, EventFilter, RowQuery};
 use crate::output::{count, print_json, say, with_spinner, write_content};
+use relevo_protocol::client::Client;
+use relevo_protocol::flags::named;
+use relevo_protocol::past::{EventFilter, RowQuery};
 
 #[derive(clap::Args)]
 #[command(after_help = "A card or an attempt is exported if one of its events passes the filters.")]

@@ -1,13 +1,13 @@
 use std::process::ExitCode;
 
 use relevo_core::{CardSpec, Result};
+use relevo_host::runs::sample;
 use relevo_runner::exists;
-use relevo_service::runs::sample;
 use serde_json::json;
 
 use super::{Context, exit_status};
-use crate::api::FlowView;
 use crate::output::{Table, print, print_json, report, say};
+use relevo_protocol::flows::FlowView;
 
 #[derive(clap::Args)]
 pub struct Args {

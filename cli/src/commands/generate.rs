@@ -11,7 +11,7 @@ use relevo_definitions::settings::Settings;
 use serde_json::json;
 
 use super::help::command_line;
-use crate::api::openapi_document;
+use crate::http::openapi_document;
 
 pub fn run(folder: &Path) -> Result<()> {
     write_all(folder).map_err(|error| Error::io("write in", folder, error))

@@ -2,13 +2,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use relevo_core::{Code, ErrorKind, Reason, Result};
-use relevo_service::canary::store_failing;
-use relevo_service::health::{Health, Status};
+use relevo_host::health::{Health, Status};
+use relevo_host::supervisor::store_failing;
 
 use super::Context;
-use crate::api::Client;
-use crate::host::Holder;
 use crate::output::{one_line, print, say};
+use relevo_protocol::client::Client;
+use relevo_protocol::holder::Holder;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 

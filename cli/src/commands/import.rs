@@ -7,8 +7,8 @@ use relevo_core::{Error, Result};
 use relevo_definitions::import::LINE_LIMIT;
 
 use super::Context;
-use crate::host::Imported;
 use crate::output::{count, say, with_spinner};
+use relevo_protocol::cards::Imported;
 
 #[derive(clap::Args)]
 pub struct Args {

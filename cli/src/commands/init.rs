@@ -8,9 +8,9 @@ use relevo_projections::Board;
 use serde_json::json;
 
 use super::Context;
-use crate::api::Client;
 use crate::examples;
 use crate::output::say;
+use relevo_protocol::client::Client;
 
 const STARTER_SETTINGS: &str =
     "# Relevo's settings. Every one has a default, and edits take effect without a restart.\n";
@@ -51,6 +51,6 @@ pub fn make_workspace(folder: &Path, example: Option<&str>) -> Result<Client> {
     if folder.join(SETTINGS_FILE).symlink_metadata().is_err() {
         std::fs::write(folder.join(SETTINGS_FILE), STARTER_SETTINGS).map_err(cannot)?;
     }
-    let client = Client::new(Arc::new(Workspace::at(folder)?), None)?;
+    let client = crate::http::local_client(Arc::new(Workspace::at(folder)?), None)?;
     client.get::<Board>("/v1/board", ()).map(|_| client)
 }

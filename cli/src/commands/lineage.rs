@@ -7,8 +7,9 @@ use relevo_projections::lineage::{Lineage, Version};
 use serde_json::json;
 
 use super::context::{Context, pin_moment};
-use crate::api::{Client, LineageQuery};
 use crate::output::{local_time, one_line, print, write_content};
+use relevo_protocol::client::Client;
+use relevo_protocol::past::LineageQuery;
 
 #[derive(clap::Args)]
 #[command(

@@ -2,8 +2,8 @@ use relevo_core::{CardId, Result};
 
 use super::Context;
 use super::context::pin_moment;
-use crate::api::CardPage;
 use crate::output::{card_table, print_json, say};
+use relevo_protocol::cards::CardPage;
 
 #[derive(clap::Args, serde::Serialize)]
 pub struct Args {

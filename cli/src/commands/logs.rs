@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::Context;
 use super::context::POLL;
-use crate::api::{LogPiece, card_route};
 use crate::output::{count, print_json, say, write_content};
+use relevo_protocol::cards::LogPiece;
+use relevo_protocol::client::card_route;
 
 #[derive(clap::Args)]
 pub struct Args {

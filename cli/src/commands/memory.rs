@@ -11,9 +11,9 @@ use super::context::Context;
 use super::fields::FieldOptions;
 use super::run;
 use super::signals::stop_requests;
-use crate::api::card_route;
-use crate::api::{MemoryFile, NewNote, RecallQuery};
 use crate::output::{print, print_json, say};
+use relevo_protocol::client::card_route;
+use relevo_protocol::memory::{MemoryFile, NewNote, RecallQuery};
 
 #[derive(clap::Args)]
 pub struct Args {

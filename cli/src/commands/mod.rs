@@ -47,12 +47,11 @@ use std::process::ExitCode;
 use clap::{FromArgMatches, Parser, Subcommand};
 use context::Context;
 use relevo_core::Result;
-use serde::de::DeserializeOwned;
+
 use tracing::level_filters::LevelFilter;
 
-use crate::api::{Addresses, LineageQuery, StatsRequest};
-
-pub use replay::Report as ReplayReport;
+use relevo_protocol::client::Addresses;
+use relevo_protocol::past::{LineageQuery, StatsRequest};
 
 const EXIT_STATUS: &str = "New here? `relevo demo` runs an example, and `relevo init` starts in this folder.\n\n\
  Exit status: 0 fine; 1 the work or the check failed; 2 bad usage or input, nothing changed; \
@@ -286,15 +285,6 @@ impl Cli {
 
 fn serve_mcp(context: &Context) -> Result<()> {
     crate::mcp::serve(&context.client()?, context.is_probe())
-}
-
-/// Reads an option's value as one of an enum's names.
-pub fn named<T: DeserializeOwned>(name: &str) -> Result<T, String> {
-    serde_json::from_value(name.to_lowercase().into()).map_err(|error| {
-        error
-            .to_string()
-            .replace("unknown variant", "unknown value")
-    })
 }
 
 pub fn exit_status(fine: bool) -> ExitCode {

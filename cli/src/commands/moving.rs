@@ -13,8 +13,10 @@ use relevo_postgres::{Address, Database, Holding, Identity};
 use serde_json::json;
 
 use super::Context;
-use crate::host::{Keys, database_address, keep_leading, note_copied};
 use crate::output::{count, say, with_spinner};
+use relevo_host::keys::Keys;
+use relevo_host::services::copier::note_copied;
+use relevo_host::shared::{database_address, keep_leading};
 
 #[derive(clap::Subcommand)]
 pub enum Verb {

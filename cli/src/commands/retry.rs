@@ -7,8 +7,9 @@ use serde_json::json;
 use super::context::{Context, pin_period};
 use super::current::{flow_changes, unfinished_steps};
 use super::steer;
-use crate::api::{Retried, RetryFilter, card_route};
 use crate::output::{count, one_line, print, print_json, say};
+use relevo_protocol::cards::{Retried, RetryFilter};
+use relevo_protocol::client::card_route;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,8 +6,8 @@ use relevo_definitions::times::{Toward, parse_time};
 use serde_json::json;
 
 use super::{Context, exit_status};
-use crate::api::FlowView;
 use crate::output::{Table, local_time, print_json, report};
+use relevo_protocol::flows::FlowView;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use relevo_core::{Error, ErrorKind, Result};
 use relevo_definitions::secrets::SecretSource;
-use relevo_service::health::Status;
-use relevo_service::units::{Action, Manager, Service};
+use relevo_host::health::Status;
+use relevo_host::units::{Action, Manager, Service};
 use serde_json::json;
 
 use super::{Context, exit_status, health};
-use crate::api::Client;
 use crate::output::{print, print_json, say};
+use relevo_protocol::client::Client;
 
 /// Longer than the 20 seconds that launchd gives a job to stop.
 const RETRY_FOR: Duration = Duration::from_secs(30);

@@ -3,8 +3,8 @@ use relevo_projections::describe_usage;
 use serde_json::Value;
 
 use super::Context;
-use crate::api::card_route;
 use crate::output::{count, event_table, local_time, one_line, print, print_json, state_word};
+use relevo_protocol::client::card_route;
 
 /// Of a longer story, the latest events are shown.
 const LONGEST_STORY: usize = 40;

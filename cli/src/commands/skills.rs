@@ -3,13 +3,13 @@ use std::collections::HashSet;
 use relevo_core::Result;
 use relevo_core::internal::HarnessKind;
 use relevo_definitions::workspace::Workspace;
-use relevo_service::agents::usable;
-use relevo_service::skills::SkillSet;
+use relevo_host::agents::usable;
+use relevo_host::skills::SkillSet;
 use serde_json::json;
 
 use super::context::Context;
-use crate::api::SkillText;
 use crate::output::{Table, print, print_json, report, say};
+use relevo_protocol::skills::SkillText;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]

@@ -2,8 +2,8 @@ use relevo_core::Result;
 use relevo_projections::stats::{Percentiles, Stats};
 
 use super::context::{Context, pin_period};
-use crate::api::StatsRequest;
 use crate::output::{Table, count, print_json, say, with_spinner};
+use relevo_protocol::past::StatsRequest;
 
 pub fn run(context: &Context, mut request: StatsRequest) -> Result<()> {
     pin_period(&mut request.since, &mut request.until)?;

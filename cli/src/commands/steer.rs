@@ -2,8 +2,8 @@ use relevo_core::{Card, CardState, Result};
 use serde_json::{Value, json};
 
 use super::{CardArg, Context};
-use crate::api::card_route;
 use crate::output::{one_line, say, state_word};
+use relevo_protocol::client::card_route;
 
 #[derive(clap::Subcommand)]
 pub enum Verb {

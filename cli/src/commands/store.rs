@@ -7,10 +7,10 @@ use relevo_core::{Error, ErrorKind, Result};
 use serde_json::json;
 
 use super::context::Context;
-use crate::api::Verified;
-use crate::backup::{self, Manifest};
-use crate::host::Collected;
 use crate::output::{count, print, say, with_spinner};
+use relevo_host::backup::{self, Manifest};
+use relevo_protocol::board::Collected;
+use relevo_protocol::board::Verified;
 
 #[derive(clap::Subcommand)]
 pub enum Verb {

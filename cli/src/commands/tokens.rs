@@ -9,10 +9,12 @@ use relevo_definitions::workspace::OWN_FOLDER;
 use serde_json::{Value, json};
 
 use super::context::Context;
-use super::named;
-use crate::api::{Issued, NewToken, Ticket, route};
-use crate::host::{NamedToken, Role, TokenRole};
 use crate::output::{Table, local_time, print, say};
+use relevo_protocol::client::route;
+use relevo_protocol::flags::named;
+use relevo_protocol::holder::Role;
+use relevo_protocol::tokens::{Issued, NewToken, Ticket};
+use relevo_protocol::tokens::{NamedToken, TokenRole};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,8 +6,8 @@ use relevo_core::{CardState, Code, Result, Span, Why};
 use super::context::POLL;
 use super::why::in_words;
 use super::{Context, exit_status};
-use crate::api::card_route;
 use crate::output::say;
+use relevo_protocol::client::card_route;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,8 +1,8 @@
 use relevo_core::{Result, Why};
 
 use super::Context;
-use crate::api::card_route;
 use crate::output::print;
+use relevo_protocol::client::card_route;
 
 pub fn run(context: &Context, card: &str) -> Result<()> {
     context.show(

@@ -6,7 +6,7 @@ use relevo_runner::anchored;
 
 use super::Context;
 use super::signals::stop_requests;
-use crate::worker::Machine;
+use relevo_host::worker::{self, Site};
 
 /// Its keeper needs a few seconds of it to end an attempt.
 const SHORTEST_LEASE: Span = Span::from_secs(10);
@@ -82,5 +82,6 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         slots,
         ..Worker::default()
     };
-    Machine::open(client, args.name)?.work(&offer, args.lease, &stop_requests()?)
+    let site = Site::open(client, args.name)?;
+    worker::work(&site, &offer, args.lease, &stop_requests()?)
 }

@@ -6,7 +6,7 @@ use rmcp::model::Tool;
 use serde_json::Value;
 
 use super::tools::{CARD, tool};
-use crate::api::{Client, card_route, route};
+use relevo_protocol::client::{Client, card_route, route};
 
 const MOST_LISTED: u32 = 50;
 

@@ -8,7 +8,7 @@ use rmcp::model::{Tool, *};
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler, ServiceExt};
 
-use crate::api::{Client, runtime};
+use relevo_protocol::client::{Client, runtime};
 
 #[derive(Clone)]
 struct Board {

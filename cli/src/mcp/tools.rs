@@ -4,7 +4,9 @@ use relevo_definitions::memory::Recall;
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 
-use crate::api::{Abilities, Client, MemoryFile, SkillText, card_route};
+use relevo_protocol::client::{Client, card_route};
+use relevo_protocol::memory::MemoryFile;
+use relevo_protocol::skills::{Abilities, SkillText};
 
 const TEXT: (&str, &str) = ("text", "string");
 pub const CARD: (&str, &str) = ("card", "string");

@@ -2,7 +2,6 @@
 
 mod table;
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 use std::time::Duration;
 
@@ -12,32 +11,9 @@ use indicatif::ProgressBar;
 use relevo_core::{Error, Time};
 use serde::Serialize;
 
+use relevo_host::wording::is_unsafe;
+pub use relevo_host::wording::{count, one_line, plain};
 pub use table::{Table, card_table, event_table, state_word};
-
-/// Control characters become visible, so that no card can move the cursor, retitle a window or reorder a line.
-pub fn plain(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    text.chars()
-        .map(|c| {
-            if is_unsafe(c) {
-                c.escape_default().to_string()
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
-}
-
-fn is_unsafe(c: char) -> bool {
-    (c.is_control() && c != '\n' && c != '\t')
-        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-pub fn one_line(text: &str) -> String {
-    plain(text).replace('\n', " | ").replace('\t', " ")
-}
 
 fn write_bytes(bytes: &[u8]) {
     let mut stdout = io::stdout().lock();
@@ -122,14 +98,6 @@ pub fn local_time(time: Time) -> String {
         .with_timezone(&Local)
         .format("%Y-%m-%d %H:%M:%S")
         .to_string()
-}
-
-/// Like `1 card` or `3 cards`.
-pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
-    match number.try_into().unwrap_or(u64::MAX) {
-        1 => format!("1 {noun}"),
-        number => format!("{number} {noun}s"),
-    }
 }
 
 /// Shows a spinner on a terminal while the work lasts.

@@ -31,6 +31,12 @@ pub fn decode(bytes: &[u8], name: &str) -> Result<String> {
     })
 }
 
+/// For text that is only shown or merged: what is not text becomes replacement characters.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    let (text, _encoding, _is_malformed) = UTF_8.decode(bytes);
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 pub fn read_definition(path: &Path, name: &str) -> Result<String> {
     let cannot = |cause: &dyn std::fmt::Display| {
         Error::invalid(format!("the file cannot be read: {cause}")).at(name)

@@ -170,13 +170,15 @@ impl Workspace {
     }
 
     /// Call while the store is open: the saved settings also say that it exists, and where.
-    pub fn save_settings(&self) {
-        if store_folder(&self.root, &self.settings.current()) == self.store {
-            let _ = DirBuilder::new()
-                .mode(0o700)
-                .create(self.root.join(OWN_FOLDER));
-            self.settings.save_if_good();
+    pub fn save_settings(&self) -> Result<()> {
+        if store_folder(&self.root, &self.settings.current()) != self.store {
+            return Ok(());
         }
+        // It is nearly always there. If it cannot be made, writing the copy says why.
+        let _ = DirBuilder::new()
+            .mode(0o700)
+            .create(self.root.join(OWN_FOLDER));
+        self.settings.save_if_good()
     }
 }
 

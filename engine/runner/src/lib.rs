@@ -15,10 +15,11 @@ mod long_lists;
 mod redact;
 mod worktree;
 
-pub use driver::{Board, Driver};
+pub use driver::{Board, Driver, SecretMissing, Worked};
 pub use files::{Parcel, describe_file, exists, expand, missing_input, read_body};
 pub use folder::AttemptFolder;
+pub use folder::Lost;
 pub use harness::{Said, Transcript, anchored, ask_model_main};
-pub use keeper::{Keepers, keeper_main};
+pub use keeper::{Job, Keepers, Processes, keeper_main};
 pub use lease::LeaseFile;
 pub use redact::Redactor;

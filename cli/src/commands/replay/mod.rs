@@ -8,21 +8,25 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-pub use self::report::Report;
 use self::report::{Comparison, outcome};
 use self::scratch::Scratch;
 use self::stage::{Stage, lost, trouble};
+use crate::http::{Edge, Server};
 use relevo_core::internal::{Plan, Step, join_path};
 use relevo_core::{Card, CardSpec, Error, Result, Seq};
+use relevo_host::rehearsal::{Recorded, rehearse};
 use relevo_projections::attempts::{AttemptRow, Ending};
+use relevo_protocol::holder::Role;
+use relevo_protocol::past::Report;
 
 use super::context::Context;
 use super::current::current_fields;
 use super::exit_status;
 use super::signals::stop_requests;
-use crate::api::{Client, card_route};
-use crate::host::{Host, Rehearsal};
 use crate::output::{count, with_spinner};
+use relevo_host::Host;
+use relevo_host::rehearsal::Rehearsal;
+use relevo_protocol::client::{Client, card_route};
 
 #[derive(clap::Args)]
 #[command(
@@ -138,7 +142,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     };
     let stops = stop_requests()?;
     let now = with_spinner("replaying", || {
-        Host::rehearse(&scratch.root, rehearsal, &stops)
+        rehearse_in(&scratch.root, &rehearsal, &stops)
     })?;
     let now = AttemptRow {
         card: card.id,
@@ -170,7 +174,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             differences,
             dir,
         },
-        |report| report.show(),
+        |report| report::show(&report),
     );
     Ok(exit_status(passed))
 }
@@ -249,6 +253,25 @@ fn scratch_folder(
         .map(|()| (folder, None))
 }
 
+/// The scratch board listens on its socket, since the attempt reports like any other.
+fn rehearse_in(
+    root: &Path,
+    rehearsal: &Rehearsal,
+    stops: &crossbeam_channel::Receiver<i32>,
+) -> Result<AttemptRow> {
+    let workspace = std::sync::Arc::new(relevo_definitions::workspace::Workspace::at(root)?);
+    assert!(
+        workspace.store.starts_with(root),
+        "a scratch copy has a store of its own"
+    );
+    let host = std::sync::Arc::new(Host::open(&workspace, Role::Command)?);
+    let server = Server::start(&Edge::new(host.clone()), None)?;
+    let row = rehearse(&host.attempts, rehearsal, stops);
+    server.stop();
+    host.close();
+    row
+}
+
 /// Puts the recorded profile in the copy, unless today's is wanted.
 fn agent_as_it_was(stage: &Stage, recorded: &Plan, args: &Args) -> Result<Rehearsal> {
     let Stage {
@@ -289,7 +312,10 @@ fn agent_as_it_was(stage: &Stage, recorded: &Plan, args: &Args) -> Result<Rehear
         let prompt = client
             .content(&brief.prompt)
             .map_err(|error| lost("prompt", error))?;
-        rehearsal.recorded = Some((brief.clone(), String::from_utf8_lossy(&prompt).into_owned()));
+        rehearsal.recorded = Some(Recorded {
+            brief: brief.clone(),
+            prompt: String::from_utf8_lossy(&prompt).into_owned(),
+        });
     }
     Ok(rehearsal)
 }

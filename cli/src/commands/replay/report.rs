@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
 
 use relevo_core::internal::{BlobStore, Blobs};
 use relevo_core::{CardSpec, Code};
@@ -10,32 +9,10 @@ use relevo_definitions::fields::{FIELDS, fields_of};
 use relevo_definitions::workspace::OWN_FOLDER;
 use relevo_projections::attempts::{AttemptRow, Ending};
 use relevo_projections::lineage::diff;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use relevo_protocol::past::{Difference, Report};
 
 use super::stage::Stage;
 use crate::output::{count, one_line, print, say};
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Report {
-    /// Whether it ended in the same way, for the same reason code.
-    pub same: bool,
-    pub then: AttemptRow,
-    pub now: AttemptRow,
-    pub differences: Vec<Difference>,
-    /// The scratch copy, if it was kept.
-    pub dir: Option<PathBuf>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Difference {
-    what: String,
-    /// Whether the replay had today's version, rather than the recorded one.
-    in_replay: bool,
-    then: Option<String>,
-    now: Option<String>,
-    diff: Option<String>,
-}
 
 pub struct Comparison<'a> {
     pub stage: &'a Stage<'a>,
@@ -183,84 +160,82 @@ pub fn outcome(row: &AttemptRow) -> (Ending, Option<Code>, Option<bool>) {
     }
 }
 
-impl Report {
-    pub fn show(&self) {
-        const DIFF_LINES: usize = 40;
-        let verdict = if self.same {
-            "the same outcome"
-        } else {
-            "a different outcome"
+pub fn show(report: &Report) {
+    const DIFF_LINES: usize = 40;
+    let verdict = if report.same {
+        "the same outcome"
+    } else {
+        "a different outcome"
+    };
+    print(one_line(&format!(
+        "card {} ({}), attempt {}: {verdict}",
+        report.then.card, report.then.title, report.then.attempt
+    )));
+    for (when, row) in [("then", &report.then), ("now ", &report.now)] {
+        let ending = row.approved.map_or(row.outcome.to_string(), |approved| {
+            if approved { "approved" } else { "rejected" }.to_owned()
+        });
+        let said = row
+            .reason
+            .as_ref()
+            .map(ToString::to_string)
+            .or(row.summary.clone())
+            .map(|said| format!(", {said}"));
+        print(one_line(&format!(
+            "  {when}  {ending}{}",
+            said.unwrap_or_default()
+        )));
+    }
+    print(if report.differences.is_empty() {
+        "Nothing that was recorded differs."
+    } else {
+        "What differs:"
+    });
+    for Difference {
+        what,
+        in_replay,
+        then,
+        now,
+        diff,
+    } in &report.differences
+    {
+        let change = match (then, now) {
+            (Some(_), None) => "is gone".to_owned(),
+            (None, Some(_)) if what.starts_with("output") => "is new".to_owned(),
+            _ if diff.is_some() => "has changed".to_owned(),
+            _ => format!(
+                "was {}, and is {}",
+                then.as_deref().unwrap_or("not set"),
+                now.as_deref().unwrap_or_default()
+            ),
         };
         print(one_line(&format!(
-            "card {} ({}), attempt {}: {verdict}",
-            self.then.card, self.then.title, self.then.attempt
-        )));
-        for (when, row) in [("then", &self.then), ("now ", &self.now)] {
-            let ending = row.approved.map_or(row.outcome.to_string(), |approved| {
-                if approved { "approved" } else { "rejected" }.to_owned()
-            });
-            let said = row
-                .reason
-                .as_ref()
-                .map(ToString::to_string)
-                .or(row.summary.clone())
-                .map(|said| format!(", {said}"));
-            print(one_line(&format!(
-                "  {when}  {ending}{}",
-                said.unwrap_or_default()
-            )));
-        }
-        print(if self.differences.is_empty() {
-            "Nothing that was recorded differs."
-        } else {
-            "What differs:"
-        });
-        for Difference {
-            what,
-            in_replay,
-            then,
-            now,
-            diff,
-        } in &self.differences
-        {
-            let change = match (then, now) {
-                (Some(_), None) => "is gone".to_owned(),
-                (None, Some(_)) if what.starts_with("output") => "is new".to_owned(),
-                _ if diff.is_some() => "has changed".to_owned(),
-                _ => format!(
-                    "was {}, and is {}",
-                    then.as_deref().unwrap_or("not set"),
-                    now.as_deref().unwrap_or_default()
-                ),
-            };
-            print(one_line(&format!(
-                "  {what} {change}{}",
-                if *in_replay {
-                    ""
-                } else {
-                    " (the replay had it as it was)"
-                }
-            )));
-            let lines: Vec<_> = diff.iter().flat_map(|diff| diff.lines()).collect();
-            lines
-                .iter()
-                .take(DIFF_LINES)
-                .for_each(|line| print(format!("      {line}")));
-            if lines.len() > DIFF_LINES {
-                print(format!(
-                    "      and {} more; --json has them all",
-                    count(lines.len() - DIFF_LINES, "line")
-                ));
+            "  {what} {change}{}",
+            if *in_replay {
+                ""
+            } else {
+                " (the replay had it as it was)"
             }
+        )));
+        let lines: Vec<_> = diff.iter().flat_map(|diff| diff.lines()).collect();
+        lines
+            .iter()
+            .take(DIFF_LINES)
+            .for_each(|line| print(format!("      {line}")));
+        if lines.len() > DIFF_LINES {
+            print(format!(
+                "      and {} more; --json has them all",
+                count(lines.len() - DIFF_LINES, "line")
+            ));
         }
-        match &self.dir {
-            Some(dir) => say(format!(
-                "the scratch copy is {0}; `relevo -C {0} logs 1` shows the replay's output",
-                dir.display()
-            )),
-            None => say(
-                "the scratch copy was removed; --dir DIR keeps it, with the replay's log and outputs",
-            ),
-        }
+    }
+    match &report.dir {
+        Some(dir) => say(format!(
+            "the scratch copy is {0}; `relevo -C {0} logs 1` shows the replay's output",
+            dir.display()
+        )),
+        None => say(
+            "the scratch copy was removed; --dir DIR keeps it, with the replay's log and outputs",
+        ),
     }
 }

@@ -10,7 +10,7 @@ use relevo_definitions::text::read_definition;
 use relevo_definitions::workspace::{BOARD_FOLDER, OWN_FOLDER, Workspace};
 use walkdir::WalkDir;
 
-use crate::host::Redirects;
+use relevo_host::redirect::Redirects;
 
 /// Where the copy keeps what lies outside the workspace.
 const OUTSIDE: &str = ".outside";
@@ -25,10 +25,10 @@ impl Scratch {
     /// `root` is empty. It gets today's files, since a command may use scripts that it never declared.
     pub fn copy_of(real: Arc<Workspace>, root: &Path) -> io::Result<Self> {
         let root = root.canonicalize()?;
+        let mut redirects = Redirects::default();
+        redirects.add(real.root.clone(), root.clone());
         let scratch = Self {
-            redirects: RefCell::new(Redirects {
-                pairs: vec![(real.root.clone(), root.clone())],
-            }),
+            redirects: RefCell::new(redirects),
             root,
             real,
         };
@@ -72,10 +72,10 @@ impl Scratch {
     /// From now on, the full path of this file or folder outside the workspace leads to its copy too.
     pub fn stand_in_for(&self, path: &str) {
         let real = self.real.as_recorded(path);
-        self.redirects.borrow_mut().pairs.extend(
-            (real.len() > 1 && real.starts_with('/'))
-                .then(|| (real.into(), self.root.join(self.place(path)))),
-        );
+        if real.len() > 1 && real.starts_with('/') {
+            let copy = self.root.join(self.place(path));
+            self.redirects.borrow_mut().add(real.into(), copy);
+        }
     }
 
     pub fn redirect(&self, text: &str) -> String {

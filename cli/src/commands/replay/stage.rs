@@ -9,7 +9,7 @@ use relevo_projections::attempts::AttemptRow;
 use relevo_runner::expand;
 
 use super::scratch::Scratch;
-use crate::api::Client;
+use relevo_protocol::client::Client;
 
 pub struct Stage<'a> {
     pub client: &'a Client,

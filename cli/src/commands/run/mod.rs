@@ -11,17 +11,20 @@ use crossbeam_channel::Receiver;
 use relevo_core::{Card, CardId, ErrorKind, Result, Time};
 use relevo_definitions::fields::assignment;
 use relevo_definitions::times::{Toward, parse_time};
+use relevo_host::activity::Activity;
 use relevo_projections::Board;
-use relevo_service::activity::Activity;
 use serde_json::json;
 
 use self::progress::Progress;
 use super::flows::print_plan;
 use super::signals::stop_requests;
 use super::{Context, exit_status};
-use crate::api::{Client, route};
-use crate::host::{Host, Resident, Role, Share};
 use crate::output::{print, say};
+use crate::station::Station;
+use relevo_host::Host;
+use relevo_host::services::dispatcher::Share;
+use relevo_protocol::client::{Client, route};
+use relevo_protocol::holder::Role;
 
 const LOOK_EVERY: Duration = Duration::from_millis(40);
 
@@ -55,7 +58,7 @@ struct Run<'a> {
     until: Option<Time>,
     /// The one run that is worked and judged, if not the whole board.
     within: Option<CardId>,
-    resident: Option<Resident>,
+    station: Option<Station>,
     following: bool,
 }
 
@@ -93,7 +96,7 @@ pub fn work_on(
         slots: args.slots.map(NonZeroUsize::get),
         until,
         within,
-        resident: None,
+        station: None,
         following: false,
     };
     let mut progress = Progress::new(client, &run.activity()?, within);
@@ -105,16 +108,16 @@ pub fn work_on(
     let status = run.work(&mut progress, stops).and_then(|signal| {
         // Otherwise what still runs is not this run's, and goes on.
         let is_cut_short = signal.is_some() || until.is_some_and(|until| Time::now() >= until);
-        if let Some(resident) = run.resident.as_ref().filter(|_| is_cut_short) {
+        if let Some(station) = run.station.as_ref().filter(|_| is_cut_short) {
             if signal.is_some() {
                 progress.say("stopping the running attempts, which costs them nothing; Ctrl-C again leaves at once");
             }
-            resident.interrupt(|| stops.try_recv().is_ok());
+            station.resident.interrupt(|| stops.try_recv().is_ok());
         }
         let fine = progress.finish(context, &run.activity()?)?;
         Ok(signal.map_or(exit_status(fine), |signal| ExitCode::from(128 + signal as u8)))
     });
-    run.resident.into_iter().for_each(Resident::leave);
+    run.station.into_iter().for_each(Station::stop);
     status
 }
 
@@ -187,8 +190,7 @@ impl Run<'_> {
                 Ok(true) => {}
                 Ok(false) => return Ok(None),
                 // The attempts are safe, and a full disk often empties again.
-                Err(error) if error.kind() == ErrorKind::Unavailable && self.resident.is_some() => {
-                }
+                Err(error) if error.kind() == ErrorKind::Unavailable && self.station.is_some() => {}
                 Err(error) => return Err(error),
             }
             if self.until.is_some_and(|until| Time::now() >= until) {
@@ -201,11 +203,11 @@ impl Run<'_> {
     }
 
     fn find_engine(&mut self) -> Result<()> {
-        self.resident
-            .take_if(|resident| resident.host.is_deposed())
+        self.station
+            .take_if(|station| station.host.is_deposed())
             .into_iter()
-            .for_each(Resident::leave);
-        if self.resident.is_some() || self.client.servers.is_some() {
+            .for_each(Station::stop);
+        if self.station.is_some() || self.client.servers.is_some() {
             return Ok(());
         }
         if let Some(holder) = self
@@ -228,7 +230,7 @@ impl Run<'_> {
         match Host::open(&self.client.workspace, Role::Run) {
             Err(error) if error.kind() == ErrorKind::Busy => {}
             host => {
-                self.resident = Some(Resident::start(
+                self.station = Some(Station::start(
                     host?,
                     Share {
                         slots: self.slots,

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use relevo_core::{Card, CardId, CardState, Change, Code, Counts, Event, Reason, Result, Seq, Why};
+use relevo_host::activity::Activity;
 use relevo_projections::{AuditPage, Board, describe};
-use relevo_service::activity::Activity;
 use serde_json::json;
 
-use crate::api::{Client, card_route};
 use crate::commands::Context;
 use crate::commands::board::summary;
 use crate::commands::why::in_words;
 use crate::output::{count, one_line, print_json, say};
+use relevo_protocol::client::{Client, card_route};
 
 /// On a larger board only trouble gets a line of its own.
 const FEW_CARDS: u64 = 50;

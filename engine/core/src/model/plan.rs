@@ -66,5 +66,7 @@ pub struct Credentials {
     /// Set while secrets are still being fetched. It waits a bounded time for them, and gives more values to redact.
     pub late_secrets: Option<Arc<dyn Fn() -> Vec<String> + Send + Sync>>,
     /// Why the card's own secrets are not in `env`. Work that runs already has them, but no process may start.
-    pub unreadable: Option<String>,
+    pub missing_secret: Option<super::Reason>,
+    /// The same for `harness_env`, which only an agent's client needs.
+    pub missing_harness_secret: Option<super::Reason>,
 }

@@ -66,21 +66,22 @@ impl LiveSettings {
     }
 
     /// Keeps a copy of the file if it is good, without the secrets that are written out in it.
-    pub fn save_if_good(&self) {
-        let text = self
-            .loaded
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .text
-            .take();
-        let Some(mut table) = text.and_then(|text| text.parse::<toml::Table>().ok()) else {
-            return;
+    pub fn save_if_good(&self) -> Result<()> {
+        let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(unsaved) = loaded().text.clone() else {
+            return Ok(());
         };
+        // It has parsed as settings already.
+        let mut table: toml::Table = unsaved.parse().unwrap_or_default();
         remove_secrets(&mut table, false);
-        let (text, draft) = (table.to_string(), self.copy.with_extension("draft"));
-        if std::fs::read_to_string(&self.copy).ok().as_ref() != Some(&text) {
-            let _ = std::fs::write(&draft, text).and_then(|()| std::fs::rename(&draft, &self.copy));
+        let text = table.to_string();
+        if !std::fs::read_to_string(&self.copy).is_ok_and(|saved| saved == text) {
+            relevo_core::internal::replace_file(&self.copy, text.as_bytes())
+                .map_err(|error| Error::io("write", &self.copy, error))?;
         }
+        // The file may have been edited again meanwhile.
+        loaded().text.take_if(|text| *text == unsaved);
+        Ok(())
     }
 
     fn refreshed(&self) -> (Arc<Settings>, Option<Error>) {

@@ -1,6 +1,6 @@
 //! The order of an attempt: `when`, inputs, hook, work, outputs, `check`, hook.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
@@ -16,7 +16,7 @@ use crate::environment::environment;
 use crate::files::{Baseline, Place, Recorder, missing_input, read_body};
 use crate::folder::{FORMAT, read_json, write_json};
 use crate::keeper::Job;
-use crate::{AttemptFolder, Keepers, Redactor, describe_file, worktree};
+use crate::{AttemptFolder, Processes, Redactor, describe_file, worktree};
 
 /// What a running attempt needs from the board that it works for.
 pub trait Board {
@@ -25,10 +25,18 @@ pub trait Board {
     fn progress(&self) -> io::Result<(Option<Intent>, bool)>;
     /// Stores a file's content durably, under its hash.
     fn keep(&self, content: &[u8]) -> io::Result<()>;
-    /// The work's process has ended. After a crash this is said again.
-    fn work_ended(&self, end: &StepEnd, measured: Option<Change>) -> io::Result<()>;
+
     /// An output that does not trace back to one of the card's `derives_from`, with that source.
     fn underived(&self, outputs: &[FileRecord]) -> io::Result<Option<(String, String)>>;
+}
+
+pub use process::SecretMissing;
+
+/// What came of an attempt's work.
+pub struct Worked {
+    pub end: StepEnd,
+    /// What it used and changed, for an agent or a worktree.
+    pub measured: Option<Change>,
 }
 
 /// An error from any method is the engine's own trouble, such as a full disk; the call can be made again.
@@ -36,13 +44,11 @@ pub struct Driver<'a> {
     plan: &'a Plan,
     credentials: &'a Credentials,
     board: &'a dyn Board,
-    keepers: &'a Keepers,
+    keepers: &'a dyn Processes,
     store: &'a Path,
     folder: AttemptFolder,
     place: Place,
     redactor: OnceCell<Redactor>,
-    /// Whether the whole attempt runs here. If not, the card's secrets may be known only where its work runs.
-    is_whole_attempt: Cell<bool>,
 }
 
 impl<'a> Driver<'a> {
@@ -50,7 +56,7 @@ impl<'a> Driver<'a> {
         plan: &'a Plan,
         credentials: &'a Credentials,
         board: &'a dyn Board,
-        keepers: &'a Keepers,
+        keepers: &'a dyn Processes,
         store: &'a Path,
     ) -> Self {
         let (folder, place) = (
@@ -66,7 +72,6 @@ impl<'a> Driver<'a> {
             folder,
             place,
             redactor: OnceCell::new(),
-            is_whole_attempt: Cell::new(false),
         }
     }
 
@@ -83,26 +88,6 @@ impl<'a> Driver<'a> {
             }
             Redactor::new(&values)
         })
-    }
-
-    /// The whole attempt.
-    pub fn run(&self) -> io::Result<Evidence> {
-        self.is_whole_attempt.set(true);
-        if let Some(ended) = self.prepare()? {
-            return Ok(ended);
-        }
-        self.conclude(self.work()?)
-    }
-
-    /// The rest of an attempt whose work ran on another machine, and whose outputs have been put in place.
-    pub fn conclude_elsewhere(
-        &self,
-        end: StepEnd,
-        measured: Option<Change>,
-    ) -> io::Result<Evidence> {
-        self.board
-            .work_ended(&end, measured)
-            .and_then(|()| self.conclude(end))
     }
 
     /// The files that the work has written among its outputs, as they are recorded.
@@ -127,7 +112,8 @@ impl<'a> Driver<'a> {
             .collect()
     }
 
-    fn conclude(&self, end: StepEnd) -> io::Result<Evidence> {
+    /// Everything after the work's process has ended, here or on a remote worker.
+    pub fn conclude(&self, end: StepEnd) -> io::Result<Evidence> {
         let (intent, waits) = self.board.progress()?;
         let summary = self.plan.said_earlier.0.clone();
         match (end, intent) {
@@ -189,7 +175,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Runs the card's command or agent, or learns how it ended, and reports what it used and changed.
-    pub fn work(&self) -> io::Result<StepEnd> {
+    pub fn work(&self) -> io::Result<Worked> {
         let mut end = match &self.plan.agent {
             Some(agent) => self.run_agent(agent)?,
             None => self.run_command(Step::Work)?,
@@ -224,7 +210,7 @@ impl<'a> Driver<'a> {
             branch,
             commit,
         });
-        self.board.work_ended(&end, measured).map(|()| end)
+        Ok(Worked { end, measured })
     }
 
     /// Everything before the work. Returns evidence if the attempt ends here.

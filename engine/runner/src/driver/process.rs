@@ -8,16 +8,28 @@ use super::Driver;
 use crate::keeper::Job;
 use crate::long_lists::LongLists;
 
+/// The error with which a driver refuses to start a process that would lack one of its secrets.
+#[derive(Debug)]
+pub struct SecretMissing(pub relevo_core::Reason);
+
+impl std::fmt::Display for SecretMissing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl std::error::Error for SecretMissing {}
+
 impl Driver<'_> {
     /// Has a keeper run the job, or tell how it ended.
     pub(super) fn run_process(&self, job: &Job) -> io::Result<StepEnd> {
         let is_adopted = job.step == Step::Work && self.folder.record_of(Step::Work).exists();
-        if self.is_whole_attempt.get()
-            && !is_adopted
-            && let Some(cause) = &self.credentials.unreadable
-        {
-            // As the engine's own trouble it is waited out, and costs the card no attempt.
-            return Err(io::Error::other(cause.clone()));
+        let mut missing = self.credentials.missing_secret.as_ref();
+        if job.harness.is_some() {
+            missing = missing.or(self.credentials.missing_harness_secret.as_ref());
+        }
+        if !is_adopted && let Some(reason) = missing {
+            return Err(io::Error::other(SecretMissing(reason.clone())));
         }
         let Some(lists) = LongLists::of(job) else {
             return self.hand_to_keeper(job);

@@ -2,6 +2,8 @@
 
 mod adoption;
 
+pub use adoption::Lost;
+
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-pub use pool::Keepers;
+pub use pool::{Keepers, Processes};
 use relevo_core::internal::{Exit, HarnessKind, Span, Step, StepEnd};
 use serde::{Deserialize, Serialize};
 

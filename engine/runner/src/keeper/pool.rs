@@ -12,6 +12,17 @@ use super::Job;
 /// A keeper that dies leaves its job to the next, which cleans up. Several in a row mean that none can run.
 const MOST_KEEPERS_FOR_A_JOB: usize = 4;
 
+/// The seam between an attempt and its processes, which a simulation replaces.
+pub trait Processes: Send + Sync {
+    /// Runs a step's process to its end. The work runs only once: asking for it again waits for the
+    /// process that was started before, or tells how that ended.
+    fn run(&self, job: &Job, credentials: &Credentials) -> io::Result<StepEnd>;
+
+    /// Frees what is kept ready for the next job.
+    fn dismiss_idle(&self);
+}
+
+/// Real processes, each under a keeper.
 pub struct Keepers {
     program: PathBuf,
     idle: Mutex<Vec<Keeper>>,
@@ -30,13 +41,14 @@ impl Keepers {
             idle: Mutex::default(),
         }
     }
+}
 
-    /// Lets the idle ones exit.
-    pub fn dismiss_idle(&self) {
+impl Processes for Keepers {
+    fn dismiss_idle(&self) {
         self.idle().clear();
     }
 
-    pub(crate) fn run(&self, job: &Job, credentials: &Credentials) -> io::Result<StepEnd> {
+    fn run(&self, job: &Job, credentials: &Credentials) -> io::Result<StepEnd> {
         let line = serde_json::to_string(job)? + "\n";
         for _ in 0..MOST_KEEPERS_FOR_A_JOB {
             let idle = self.idle().pop();
@@ -56,7 +68,9 @@ impl Keepers {
             self.program.display()
         )))
     }
+}
 
+impl Keepers {
     fn start(&self) -> io::Result<Keeper> {
         let mut command = Command::new(&self.program);
         command

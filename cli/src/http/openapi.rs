@@ -1,0 +1,184 @@
+//! The OpenAPI document, made from the routes.
+
+use axum::http::Method;
+use relevo_protocol::failure::Failure;
+use schemars::SchemaGenerator;
+use schemars::generate::SchemaSettings;
+use serde_json::{Map, Value, json};
+
+use super::access::Access;
+use super::route::{Description, Endpoint, Gives, Route};
+
+const ERRORS: &str = "400 bad input; 401 no valid token; 403 wrong role, Host or Origin; \
+    404 not found; 409 refused in this state; 413 too large; 422 the work did not pass; \
+    429 overloaded; 503 the store cannot be used";
+
+/// Describes the offered ones among these routes.
+pub fn document(routes: &[Route]) -> Map<String, Value> {
+    let mut schemas = Schemas::new();
+    let mut paths = json!({});
+    for route in routes {
+        if let Some(description) = &route.description {
+            let endpoint = &route.endpoint;
+            let method = endpoint.method.as_str().to_lowercase();
+            paths[&endpoint.path][method] = schemas.describe(endpoint, description);
+        }
+    }
+    let info = json!({
+        "title": "Relevo",
+        "version": env!("CARGO_PKG_VERSION"),
+        "description": "Later versions may add fields, kinds of event and reason codes.",
+    });
+    let components = json!({
+        "schemas": schemas.answers.take_definitions(true),
+        "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
+    });
+    let parts = [
+        ("openapi", json!("3.1.0")),
+        ("info", info),
+        ("security", json!([{ "token": [] }])),
+        ("paths", paths),
+        ("components", components),
+    ];
+    parts
+        .into_iter()
+        .map(|(name, part)| (name.to_owned(), part))
+        .collect()
+}
+
+struct Schemas {
+    /// Inlined, so that a type which is both taken and given needs no two names.
+    inputs: SchemaGenerator,
+    answers: SchemaGenerator,
+}
+
+impl Schemas {
+    fn new() -> Self {
+        let mut settings = SchemaSettings::draft2020_12();
+        settings.definitions_path = "/components/schemas".into();
+        let answers = settings.clone().for_serialize().into_generator();
+        settings.inline_subschemas = true;
+        Self {
+            inputs: settings.into_generator(),
+            answers,
+        }
+    }
+
+    fn describe(&mut self, endpoint: &Endpoint, description: &Description) -> Value {
+        let mut described = json!({
+            "operationId": operation_id(endpoint),
+            "summary": description.summary,
+            "description": who_may_call(endpoint.access),
+            "responses": self.responses(&description.gives),
+        });
+        let input = (description.takes)(&mut self.inputs).to_value();
+        if let Some(media_type) = endpoint.upload {
+            described["requestBody"] = request_body(true, media_type, &json!({ "type": "string" }));
+        } else if !endpoint.takes_query() {
+            described["requestBody"] =
+                request_body(input.get("required").is_some(), "application/json", &input);
+        }
+        if endpoint.access == Access::Anyone {
+            described["security"] = json!([]);
+        }
+        described["parameters"] = parameters(endpoint, &input).into();
+        described
+    }
+
+    fn responses(&mut self, gives: &Gives) -> Value {
+        let success = match gives {
+            Gives::Json(describe) => {
+                json!({ "application/json": { "schema": describe(&mut self.answers) } })
+            }
+            Gives::Content(types) => types
+                .iter()
+                .map(|&media_type| (media_type, json!({})))
+                .collect(),
+        };
+        let failure =
+            json!({ "application/json": { "schema": self.answers.subschema_for::<Failure>() } });
+        json!({
+            "200": { "description": "Done", "content": success },
+            "default": { "description": ERRORS, "content": failure },
+        })
+    }
+}
+
+/// Like `post_cards_card_retry`.
+fn operation_id(endpoint: &Endpoint) -> String {
+    let mut id = endpoint.method.as_str().to_lowercase();
+    let words = endpoint
+        .path
+        .trim_start_matches("/v1")
+        .split(|c: char| !c.is_alphanumeric());
+    for word in words.filter(|word| !word.is_empty()) {
+        id = format!("{id}_{word}");
+    }
+    id
+}
+
+fn who_may_call(access: Access) -> String {
+    match access {
+        Access::Role(role) | Access::RoleOrAgent(role) => format!("Needs the role `{role}`."),
+        Access::RoleOrAttempt(role) => {
+            format!("Needs the role `{role}`, or the token of an attempt.")
+        }
+        Access::Attempt => "Needs the token of an attempt.".to_owned(),
+        Access::Anyone | Access::Local => "Needs no token.".to_owned(),
+    }
+}
+
+fn request_body(is_required: bool, media_type: &str, schema: &Value) -> Value {
+    json!({ "required": is_required, "content": { media_type: { "schema": schema } } })
+}
+
+fn parameters(endpoint: &Endpoint, input: &Value) -> Vec<Value> {
+    let text = json!({ "type": "string" });
+    let in_path = endpoint
+        .path
+        .split('/')
+        .filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
+    let mut parameters: Vec<_> = in_path
+        .map(|name| json!({ "name": name, "in": "path", "required": true, "schema": text }))
+        .collect();
+    if endpoint.takes_query() {
+        for (name, schema) in input["properties"].as_object().into_iter().flatten() {
+            let is_required = input["required"]
+                .as_array()
+                .is_some_and(|names| names.contains(&json!(name)));
+            parameters.push(json!({
+                "name": name,
+                "in": "query",
+                "required": is_required,
+                "description": schema["description"].as_str().unwrap_or_default(),
+                "schema": without_null(schema.clone()),
+            }));
+        }
+    }
+    if endpoint.method != Method::GET {
+        parameters.push(json!({
+            "name": "Idempotency-Key",
+            "in": "header",
+            "description": "Sending the same request with the same key again does nothing more",
+            "schema": text,
+        }));
+    }
+    parameters
+}
+
+/// In a query, an optional value is left out, and is never null.
+fn without_null(mut schema: Value) -> Value {
+    for (key, null) in [
+        ("type", json!("null")),
+        ("enum", Value::Null),
+        ("anyOf", json!({ "type": "null" })),
+    ] {
+        if let Some(Value::Array(choices)) = schema.get_mut(key) {
+            choices.retain(|choice| *choice != null);
+        }
+    }
+    if let Value::Object(keys) = &mut schema {
+        keys.retain(|_, value| !value.is_null());
+    }
+    schema
+}

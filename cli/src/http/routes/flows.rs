@@ -1,0 +1,42 @@
+//! The routes of flows, agents and the shared memory.
+
+use relevo_definitions::fields::Written;
+use relevo_host::operations::{flows, memory};
+use relevo_protocol::tokens::TokenRole::{Owner, Read};
+
+use crate::http::access::Access::{Role, RoleOrAgent};
+use crate::http::route::{Nothing, Route, on};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        on("GET /v1/flows", Role(Read)).json(
+            "List the flows, with their next firings and last runs",
+            |host, _, Nothing {}| flows::list(&host.board),
+        ),
+        on("POST /v1/flows/{flow}/runs", Role(Owner)).json("Start a run", |host, call, run| {
+            flows::start(&host.board, &call.caller, call.param("flow"), run)
+        }),
+        on("POST /v1/flows/{flow}/plan", Role(Owner)).json(
+            "Check a flow, and show what a run would do",
+            |host, call, run| flows::plan(&host.board, call.param("flow"), run),
+        ),
+        on("GET /v1/agents", Role(Read)).json("List the agents", |host, _, Nothing {}| {
+            Ok(flows::agents(&host.board))
+        }),
+        on("GET /v1/memory", RoleOrAgent(Read)).json(
+            "Load what the shared memory holds about a task",
+            |host, call, query| memory::load(&host.board, &call.caller, query),
+        ),
+        on("POST /v1/memory/notes", RoleOrAgent(Owner))
+            .json("Save to the shared memory", |host, call, note| {
+                memory::save(&host.memory, &call.caller, note)
+            })
+            .only_once(),
+        on("POST /v1/memory/loop", Role(Owner))
+            .json(
+                "Start working through the plan with these fields",
+                |host, call, Written(fields)| memory::start_loop(&host.board, &call.caller, fields),
+            )
+            .only_once(),
+    ]
+}

@@ -1,0 +1,68 @@
+//! The routes that read what has happened.
+
+use relevo_host::operations::{events, glance, past};
+use relevo_protocol::board::{HeadQuery, LogEnd};
+use relevo_protocol::tokens::TokenRole::Read;
+
+use crate::http::access::Access::{Role, RoleOrAgent};
+use crate::http::route::{Content, Nothing, Provisional, Route, on};
+use crate::http::streams::{self, EVENT_STREAM, EXPORT_TYPES};
+
+/// The media type of a file's content.
+pub const BYTES: &str = "application/octet-stream";
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        on("GET /v1/events", Role(Read)).json("List events, a page at a time", |host, _, query| {
+            events::page(&host.board, query)
+        }),
+        on("GET /v1/events/stream", Role(Read)).content(
+            "Follow events; it resumes from `after` or Last-Event-ID",
+            &[EVENT_STREAM],
+            streams::follow_events,
+        ),
+        on("GET /v1/head", Role(Read))
+            .waiting(|host, _, query: HeadQuery| {
+                let end = glance::head(&host.board)?;
+                Ok(Provisional::unless(
+                    query.after != Some(end.seq),
+                    end,
+                    query.wait,
+                ))
+            })
+            .offered_as::<HeadQuery, LogEnd>(
+                "For the web board, and may change: say where the log ends, \
+                waiting for it to move if asked",
+            ),
+        on("GET /v1/stats", Role(Read)).json(
+            "Add up volume, success, times and cost",
+            |host, call, request| {
+                let _turn = call.long_read()?;
+                past::stats(&host.board, request)
+            },
+        ),
+        on("GET /v1/lineage", Role(Read)).json(
+            "Show what made a file, and its recorded versions",
+            |host, call, query| {
+                let _turn = call.long_read()?;
+                past::lineage(&host.board, query)
+            },
+        ),
+        on("GET /v1/contents/{hash}", RoleOrAgent(Read)).content(
+            "Get a recorded version of a file",
+            &[BYTES],
+            |call, Nothing {}| {
+                let bytes = past::content(&call.edge.host.board, call.param("hash"))?;
+                Ok(Content {
+                    media_type: BYTES,
+                    body: bytes.into(),
+                })
+            },
+        ),
+        on("GET /v1/export", Role(Read)).content(
+            "Export events, cards or attempts",
+            &EXPORT_TYPES,
+            streams::export,
+        ),
+    ]
+}

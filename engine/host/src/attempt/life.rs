@@ -1,0 +1,389 @@
+//! The steps that every attempt takes before and after its work, wherever that is done.
+
+use std::io;
+use std::time::Duration;
+
+use relevo_core::internal::{
+    AgentPlan, Command, Credentials, Dossier, Evidence, Plan, Source, Step, StepEnd, Verdict, judge,
+};
+use relevo_core::{
+    Actor, CardSpec, Change, Code, Error, Executor, FileRecord, Intent, Reason, Result,
+};
+use relevo_runner::{Driver, Lost, SecretMissing, Worked};
+
+use super::briefing::{brief, choose_harness};
+use super::recording::Recording;
+use super::shared::{Attempts, engine_trouble};
+use crate::agents::{Choice, agent_named, budget_left};
+use crate::credentials::credentials;
+use crate::planner;
+
+const SECRET_PAUSE: Duration = Duration::from_secs(1);
+/// Once work is under way, a secret that cannot be read is waited for, for about a minute: blocking
+/// the card would have the work done again.
+const MOST_TRIES_FOR_A_SECRET: usize = 60;
+const MOST_FILES_NAMED: usize = 20;
+
+/// Who does the work of an attempt.
+pub enum Doer {
+    /// A keeper on this machine, or the engine itself.
+    Local,
+    /// A remote worker. For an agent, with the harness that was chosen among that worker's.
+    Remote(Option<Box<Choice>>),
+    /// A worker that claimed the card by itself.
+    Outside,
+}
+
+/// How the work of an attempt came to its end.
+pub enum WorkEnd {
+    /// Its process ended.
+    Exited(Worked),
+    /// It has no process, and this is what was said of it.
+    Reported(Intent),
+    /// The engine did the work, and has judged it already.
+    Judged(Verdict),
+}
+
+/// A verdict, with the actor in whose name it is recorded.
+#[derive(Clone)]
+pub struct Ending {
+    pub actor: Actor,
+    pub verdict: Verdict,
+}
+
+impl Ending {
+    /// For what befalls an attempt, rather than what its work came to.
+    pub fn by_engine(verdict: Verdict) -> Self {
+        Self {
+            actor: Actor::engine(),
+            verdict,
+        }
+    }
+
+    /// The attempt is given back, at no cost to its card.
+    pub fn interrupted(message: impl Into<String>) -> Self {
+        Self::by_engine(Verdict::Interrupted(Reason::new(
+            Code::Interrupted,
+            message,
+        )))
+    }
+
+    /// Something that the attempt needs is not there. Neither outcome costs the card anything.
+    pub fn hindered(reason: Reason) -> Self {
+        // Another harness may take the card at once, so an outage does not block it.
+        if reason.code == Code::HarnessDown {
+            Self::by_engine(Verdict::Interrupted(reason))
+        } else {
+            Self::by_engine(Verdict::Blocked(reason))
+        }
+    }
+}
+
+/// Why an attempt does not go on to its next step.
+pub enum Halt {
+    /// It ends here, as when `when` skips it.
+    Ended(Box<Ending>),
+    /// The engine's own trouble, such as a full disk. The step can be tried again.
+    Trouble(Error),
+}
+
+impl Halt {
+    /// The ending, unless this is trouble.
+    pub fn into_ending(self) -> Result<Ending> {
+        match self {
+            Self::Ended(ending) => Ok(*ending),
+            Self::Trouble(error) => Err(error),
+        }
+    }
+}
+
+impl From<Ending> for Halt {
+    fn from(ending: Ending) -> Self {
+        Self::Ended(Box::new(ending))
+    }
+}
+
+impl From<Reason> for Halt {
+    fn from(reason: Reason) -> Self {
+        Ending::hindered(reason).into()
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Trouble(error)
+    }
+}
+
+/// One attempt, between two of its steps.
+pub struct Life<'a> {
+    attempts: &'a Attempts,
+    card: &'a Dossier,
+    actor: Actor,
+    credentials: Credentials,
+    /// All that its steps need but their secrets. It is also on disk, for the next engine.
+    pub plan: Plan,
+}
+
+impl<'a> Life<'a> {
+    /// Everything before the work. Steps that an earlier call or an earlier engine took are not
+    /// taken again.
+    pub fn prepare(attempts: &'a Attempts, card: &'a Dossier, doer: Doer) -> Result<Self, Halt> {
+        let mut life = match Self::begun_plan(attempts, card)? {
+            Ok(plan) => Self::resume(attempts, card, plan),
+            Err(_) => Self::begin(attempts, card, doer)?,
+        };
+        match life.drive(|driver| driver.prepare())? {
+            Some(evidence) => Err(life.ending(judge(card.status.id, evidence)).into()),
+            None => Ok(life),
+        }
+    }
+
+    /// Takes up an attempt whose work was done elsewhere, in order to finish it.
+    pub fn resume(attempts: &'a Attempts, card: &'a Dossier, plan: Plan) -> Self {
+        let actor = card.claimant();
+        let credentials = credentials_for(attempts, &plan, &actor);
+        Self {
+            attempts,
+            card,
+            actor,
+            credentials,
+            plan,
+        }
+    }
+
+    /// The plan of the card's latest attempt as it would be made now, without its agent.
+    pub fn new_plan(attempts: &Attempts, card: &Dossier) -> Result<Plan> {
+        let board = &attempts.board;
+        let mut plan = planner::plan(&board.engine, &board.workspace, &board.settings(), card)?;
+        plan.lease_file = attempts.machine.lease_file.clone();
+        Ok(plan)
+    }
+
+    /// The plan with which the card's latest attempt began here. The inner error says why there is
+    /// none that this engine could go on with.
+    pub(super) fn begun_plan(attempts: &Attempts, card: &Dossier) -> Result<Result<Plan, Lost>> {
+        let board = &attempts.board;
+        let adopted = board
+            .folder(card.attempt())
+            .adopt(&board.workspace.root)
+            .map_err(engine_trouble)?;
+        let claimed = card.claim().map(|claim| claim.time);
+        Ok(match adopted {
+            // A restored log can hand out an attempt's number again.
+            Ok(plan) if Some(plan.claimed) != claimed => Err(Lost::NotBegun),
+            adopted => adopted,
+        })
+    }
+
+    /// Runs the card's command or agent under a keeper, or learns how it ended.
+    pub(super) fn work(&mut self) -> Result<WorkEnd, Halt> {
+        self.drive(|driver| driver.work()).map(WorkEnd::Exited)
+    }
+
+    /// Everything after the work.
+    pub fn finish(mut self, work: WorkEnd) -> Result<Ending> {
+        let verdict = match self.judge_work(work) {
+            Ok(verdict) => verdict,
+            Err(halt) => return halt.into_ending(),
+        };
+        let id = self.card.status.id;
+        let verdict = match verdict {
+            Verdict::Failed(reason) if self.plan.closing && reason.hint.is_none() => Verdict::Failed(reason.with_hint(format!(
+                "the cards under it are done: retry the one at fault (`relevo list --parent {id}`), \
+                or `relevo retry {id}` only to verify again"
+            ))),
+            verdict => verdict,
+        };
+        let has_had_children = self
+            .card
+            .changes()
+            .any(|change| matches!(change, Change::Waiting { .. }));
+        if let Verdict::Done { outputs, .. } = &verdict
+            && has_had_children
+            && self.card.is_under_keeper()
+        {
+            let milestone = Change::Milestone {
+                text: what_was_verified(&self.plan.fields, outputs),
+                tool: None,
+            };
+            self.attempts
+                .board
+                .command(Command::Record(self.plan.attempt, milestone))?;
+        }
+        Ok(self.ending(verdict))
+    }
+
+    fn begin(attempts: &'a Attempts, card: &'a Dossier, doer: Doer) -> Result<Self, Halt> {
+        let mut plan = Self::new_plan(attempts, card)?;
+        // A remote worker has keys of its own. This machine then needs them only for its own steps.
+        let is_remote = matches!(doer, Doer::Remote(_));
+        let needs_secrets = !is_remote || plan.commands.iter().any(|(step, _)| *step != Step::Work);
+        plan.agent = plan_agent(attempts, card, &plan, doer)?;
+        let life = Self::resume(attempts, card, plan);
+        if needs_secrets && let Some(missing) = &life.credentials.missing_secret {
+            return Err(missing.clone().into());
+        }
+        if !is_remote && let Some(missing) = &life.credentials.missing_harness_secret {
+            return Err(missing.clone().into());
+        }
+        attempts
+            .board
+            .folder(life.plan.attempt)
+            .begin(&life.plan)
+            .map_err(engine_trouble)?;
+        Ok(life)
+    }
+
+    fn judge_work(&mut self, work: WorkEnd) -> Result<Verdict, Halt> {
+        let id = self.card.status.id;
+        let evidence = match work {
+            WorkEnd::Judged(verdict) => return Ok(verdict),
+            WorkEnd::Exited(Worked { end, measured }) => {
+                if let Some(outage) = self.take_stock(&end, measured)? {
+                    return Ok(outage);
+                }
+                self.drive(|driver| driver.conclude(end.clone()))?
+            }
+            WorkEnd::Reported(Intent::Complete { summary, outputs }) => {
+                let (_intent, waits) = self
+                    .attempts
+                    .board
+                    .engine
+                    .look(move |state| state.progress(id))?;
+                self.drive(|driver| driver.close(summary.clone(), &outputs, waits))?
+            }
+            WorkEnd::Reported(Intent::Skip { text }) => {
+                self.drive(|driver| driver.skip(text.clone()))?
+            }
+            WorkEnd::Reported(intent) => Evidence::Declared(intent),
+        };
+        Ok(judge(id, evidence))
+    }
+
+    /// Records what the work used. Returns a verdict if its ending is its harness's fault.
+    fn take_stock(&self, end: &StepEnd, measured: Option<Change>) -> Result<Option<Verdict>> {
+        let Some(measured) = measured else {
+            return Ok(None);
+        };
+        let board = &self.attempts.board;
+        let attempt = self.plan.attempt;
+        // The work has added events since the card was read.
+        let card = board.dossier(attempt.card)?;
+        let mut outage = None;
+        if let Some(agent) = &self.plan.agent {
+            outage = self
+                .attempts
+                .outage_judge
+                .judge(board, &agent.brief, end, &card)?;
+            if end.went_well() || end.report.as_ref().is_some_and(|report| report.worked) {
+                let text = "worked without saying what it would do";
+                self.attempts
+                    .openings
+                    .write_or_else(attempt, text, &agent.brief.harness)?;
+            }
+        }
+        // After a crash, an earlier engine may have got this far.
+        if !card
+            .changes_of_attempt()
+            .any(|change| matches!(change, Change::Measured { .. }))
+        {
+            board
+                .engine
+                .command(&self.actor, Command::Record(attempt, measured))?;
+        }
+        Ok(outage)
+    }
+
+    /// Has the driver take some steps. No process starts without its secrets: those are fetched
+    /// again until they can be read, and in the end the card is blocked.
+    fn drive<T>(&mut self, steps: impl Fn(&Driver) -> io::Result<T>) -> Result<T, Halt> {
+        let attempts = self.attempts;
+        let board = &attempts.board;
+        let mut tries = 1;
+        loop {
+            let recording = Recording {
+                board,
+                openings: &attempts.openings,
+                plan: &self.plan,
+                actor: &self.actor,
+            };
+            let driver = Driver::new(
+                &self.plan,
+                &self.credentials,
+                &recording,
+                &*attempts.machine.processes,
+                &board.workspace.store,
+            );
+            let missing = match steps(&driver).map_err(io::Error::downcast::<SecretMissing>) {
+                Ok(result) => return Ok(result),
+                Err(Ok(SecretMissing(reason))) => reason,
+                Err(Err(error)) => return Err(engine_trouble(error).into()),
+            };
+            if tries == MOST_TRIES_FOR_A_SECRET || !board.folder(self.plan.attempt).may_run() {
+                return Err(missing.into());
+            }
+            tries += 1;
+            attempts.machine.threads.sleep(SECRET_PAUSE);
+            self.credentials = credentials_for(attempts, &self.plan, &self.actor);
+        }
+    }
+
+    fn ending(&self, verdict: Verdict) -> Ending {
+        Ending {
+            actor: self.actor.clone(),
+            verdict,
+        }
+    }
+}
+
+fn credentials_for(attempts: &Attempts, plan: &Plan, actor: &Actor) -> Credentials {
+    let board = &attempts.board;
+    let token = board.engine.issue(plan.attempt, actor);
+    credentials(
+        plan,
+        Some(&token),
+        attempts.search_path(),
+        &board.workspace,
+        &board.settings(),
+    )
+}
+
+/// The harness, the prompt and the limits, if the card is an agent's.
+fn plan_agent(
+    attempts: &Attempts,
+    card: &Dossier,
+    plan: &Plan,
+    doer: Doer,
+) -> Result<Option<AgentPlan>, Halt> {
+    let Executor::Agent(name) = &card.status.executor else {
+        return Ok(None);
+    };
+    let board = &attempts.board;
+    let agent = agent_named(&board.workspace, name)?;
+    let max_usd = budget_left(card)?;
+    let choice = match doer {
+        Doer::Remote(Some(choice)) => *choice,
+        _ => choose_harness(board, &agent, card)??,
+    };
+    let briefed = brief(board, &attempts.machine.program, &agent, &choice, plan)?;
+    Ok(Some(AgentPlan { max_usd, ..briefed }))
+}
+
+/// The last milestone of a parent, whose own attempt did none of the work that closes it.
+fn what_was_verified(fields: &CardSpec, outputs: &[FileRecord]) -> String {
+    let mut facts = vec!["every child has ended".to_owned()];
+    for file in outputs.iter().take(MOST_FILES_NAMED) {
+        facts.push(format!(
+            "{} is fresh and not blank ({:.12})",
+            file.path, file.hash
+        ));
+    }
+    for source in &fields.derives_from {
+        facts.push(format!("it traces back to {source} of this run"));
+    }
+    if fields.check.is_some() {
+        facts.push("`check` passed".to_owned());
+    }
+    format!("verified: {}", facts.join("; "))
+}

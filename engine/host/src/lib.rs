@@ -1,0 +1,51 @@
+//! Internal to Relevo: the running engine.
+//!
+//! The core says what is true. This crate makes things happen:
+//!
+//! - A [`Host`] holds a board's store, and is the set of handles that everything else is given.
+//! - [`operations`] are what a caller can ask for. The binary's commands, HTTP routes and MCP tools
+//!   each call one.
+//! - [`services`] are the background jobs, which the [`supervisor`] runs for a [`Resident`] host.
+//! - [`attempt`] is the life of an attempt, whether its work is done here, on a remote [`worker`],
+//!   or by an outside one.
+//!
+//! The other modules decide things for those four, and start nothing by themselves.
+
+pub mod activity;
+mod adding;
+mod admission;
+pub mod agents;
+pub mod alerts;
+pub mod attempt;
+pub mod backup;
+pub mod board;
+pub mod caller;
+mod credentials;
+pub mod doctor;
+pub mod health;
+mod host;
+pub mod keys;
+mod lineage;
+pub mod locking;
+pub mod memory;
+pub mod notify;
+pub mod operations;
+mod planner;
+pub mod redirect;
+pub mod rehearsal;
+pub mod remote;
+mod resident;
+mod retention;
+pub mod runs;
+pub mod services;
+pub mod shared;
+pub mod skills;
+mod steady_clock;
+pub mod supervisor;
+pub mod threads;
+pub mod units;
+pub mod wording;
+pub mod worker;
+
+pub use host::Host;
+pub use resident::{Resident, Services};

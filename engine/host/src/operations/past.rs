@@ -1,0 +1,182 @@
+//! Stats, lineage, recorded files, and past attempts.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use relevo_core::internal::{Plan, Source};
+use relevo_core::{Error, ErrorKind, FileRecord, Result, Time};
+use relevo_definitions::stamp::Stamp;
+use relevo_projections::Moment;
+use relevo_projections::attempts::AttemptRow;
+use relevo_projections::batch::{Batch, run_of};
+use relevo_projections::lineage::Lineage;
+use relevo_projections::stats::{Stats, StatsQuery};
+use relevo_protocol::failure::Failure;
+use relevo_protocol::past::{LineageQuery, NewReplay, PlanQuery, Report, StatsRequest};
+use relevo_runner::describe_file;
+
+use super::events::{moment, past_time};
+use crate::board::OpenBoard;
+use crate::caller::Caller;
+use crate::planner;
+
+/// Adds up volume, success, times and cost.
+pub fn stats(board: &OpenBoard, request: StatsRequest) -> Result<Vec<Stats>> {
+    let cards = request
+        .run
+        .map(|run| run_of(&board.engine, run.as_str().into()))
+        .transpose()?;
+    let query = StatsQuery {
+        by: request.by,
+        since: past_time(request.since.as_deref())?,
+        until: past_time(request.until.as_deref())?,
+        agent: request.agent,
+        flow: request.flow,
+        label: request.label,
+        cards,
+    };
+    query.answer(&board.engine)
+}
+
+/// What made a file, and its recorded versions.
+pub fn lineage(board: &OpenBoard, query: LineageQuery) -> Result<Lineage> {
+    let root = &board.workspace.root;
+    let at = query
+        .at
+        .as_deref()
+        .map(|at| moment(board, at))
+        .transpose()?;
+    let path = board.workspace.as_recorded(&query.path);
+    let on_disk = match at {
+        Some(_) => None,
+        None => describe_file(root, &path),
+    };
+    let changed = Stamp::of(&root.join(&path)).map_or_else(Time::now, |stamp| stamp.changed());
+    let mut lineage = Lineage::of(
+        &board.engine,
+        &path,
+        at,
+        on_disk.clone().map(|file| (file, changed)),
+    )?;
+
+    // This must tell nobody about a file that no card has had to do with.
+    let is_known = lineage
+        .versions
+        .iter()
+        .any(|version| version.seq.is_some() || version.suspect.is_some());
+    if !is_known {
+        let when = if at.is_some() { " by then" } else { "" };
+        return Err(Error::new(
+            ErrorKind::NotFound,
+            format!("no version of {path} was recorded{when}"),
+        )
+        .with_hint("a file is recorded when a card names it in `inputs` or `outputs`"));
+    }
+    if query.diff {
+        lineage.add_diffs(|hash| {
+            // A version that cannot be read is shown without its diff.
+            let recorded = board.recorded(hash).ok().flatten();
+            recorded.or_else(|| unrecorded_content(board, on_disk.as_ref()?, hash))
+        });
+    }
+    Ok(lineage)
+}
+
+/// The content of the file on disk, if it is this version and could have been recorded.
+fn unrecorded_content(board: &OpenBoard, file: &FileRecord, hash: &str) -> Option<Vec<u8>> {
+    let limit = u64::from(board.settings().limits.file_mib) << 20;
+    if file.hash != hash || file.bytes > limit {
+        return None;
+    }
+    let content = fs::read(board.workspace.root.join(&file.path)).ok()?;
+    if board.redactor().finds_secret(&content) {
+        None
+    } else {
+        Some(content)
+    }
+}
+
+/// A recorded version of a file.
+pub fn content(board: &OpenBoard, hash: &str) -> Result<Vec<u8>> {
+    board.recorded(hash)?.ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, "only the hash of that version is kept")
+            .with_hint("it was past its retention, was over `limits.file_mib`, or held a secret")
+    })
+}
+
+/// A card's attempts.
+pub fn attempts(board: &OpenBoard, caller: &Caller, name: &str) -> Result<Vec<AttemptRow>> {
+    let id = board
+        .engine
+        .dossier(caller.find_card(board, name)?)?
+        .status
+        .id;
+    caller.require_in_own_run(board, id)?;
+    let batch =
+        Batch::read(&board.engine, 0, 0, Some(&[id].into()))?.with_related(&board.engine)?;
+    Ok(batch
+        .cards
+        .iter()
+        .flat_map(|card| batch.attempts(card))
+        .collect())
+}
+
+/// The plan of a past attempt, from the board as it was when that was claimed.
+pub fn recorded_plan(
+    board: &OpenBoard,
+    caller: &Caller,
+    name: &str,
+    query: PlanQuery,
+) -> Result<Plan> {
+    caller.require_not_agent(board)?;
+    let id = board
+        .engine
+        .dossier(caller.find_card(board, name)?)?
+        .status
+        .id;
+    let past = Moment::Event(query.claimed).replay(board.engine.log())?;
+    planner::plan(
+        &past,
+        &board.workspace,
+        &board.settings(),
+        &past.dossier(id.into())?,
+    )
+}
+
+/// Runs a past attempt again. A replay is a board of its own, so `program` does it in a new process.
+pub fn replay(
+    board: &OpenBoard,
+    program: &Path,
+    caller: &Caller,
+    name: &str,
+    replay: NewReplay,
+) -> Result<Report> {
+    let id = board
+        .engine
+        .dossier(caller.find_card(board, name)?)?
+        .status
+        .id;
+    caller.require_not_agent(board)?;
+    let mut command = Command::new(program);
+    command.arg("-C").arg(&board.workspace.root);
+    command.args(["--json", "replay", &id.to_string()]);
+    command.args(replay.attempt.map(|number| format!("--attempt={number}")));
+    command.args(replay.harness.map(|harness| format!("--harness={harness}")));
+    command.args(replay.model.map(|model| format!("--model={model}")));
+    if replay.current {
+        command.arg("--current");
+    }
+    command.env_remove("RELEVO_TOKEN");
+    let output = command
+        .output()
+        .map_err(|error| Error::invalid(format!("the replay cannot be started: {error}")))?;
+    if let Ok(report) = serde_json::from_slice(&output.stdout) {
+        return Ok(report);
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    match serde_json::from_str(said.lines().last().unwrap_or_default()) {
+        Ok(Failure { error }) => Err(error),
+        Err(_) => Err(Error::new(ErrorKind::Failed, said.trim())),
+    }
+}

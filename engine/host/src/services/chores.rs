@@ -1,0 +1,121 @@
+//! The services whose whole pass is one call to another module.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use relevo_core::Result;
+use relevo_core::internal::Now;
+
+use crate::alerts;
+use crate::board::OpenBoard;
+use crate::memory::MemoryWriter;
+use crate::notify::Notifier;
+use crate::remote::Roster;
+use crate::retention;
+use crate::supervisor::{EVERY_SECOND, NOTIFIER, Service, in_proportion};
+
+/// Raises and clears the alerts about cards, the settings and the disk.
+pub struct Alerter(pub Arc<OpenBoard>);
+
+impl Service for Alerter {
+    fn name(&self) -> &'static str {
+        "alerter"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        let began = Instant::now();
+        alerts::pass(&self.0.engine, &self.0.workspace)?;
+        Ok(in_proportion(began))
+    }
+}
+
+/// Sends the alerts that wait in the outbox.
+pub struct Courier(pub Arc<Notifier>);
+
+impl Service for Courier {
+    fn name(&self) -> &'static str {
+        NOTIFIER
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        self.0.pass()?;
+        Ok(EVERY_SECOND)
+    }
+
+    /// A long outbox is sent at the pace that its channel allows.
+    fn patience(&self) -> Duration {
+        Duration::from_secs(900)
+    }
+}
+
+/// Passes edits of the settings on to the rules, and keeps a copy of the last good ones.
+pub struct SettingsKeeper(pub Arc<OpenBoard>);
+
+impl Service for SettingsKeeper {
+    fn name(&self) -> &'static str {
+        "settings-keeper"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        self.0.engine.set_policy(self.0.settings().policy());
+        self.0.workspace.save_settings()?;
+        Ok(EVERY_SECOND)
+    }
+}
+
+/// Records direct edits of the shared memory.
+pub struct MemoryWatcher(pub Arc<MemoryWriter>);
+
+impl Service for MemoryWatcher {
+    fn name(&self) -> &'static str {
+        "memory-watcher"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        let began = Instant::now();
+        self.0.notice_edits()?;
+        Ok(in_proportion(began))
+    }
+}
+
+/// Compares the wall clock with awake time, so that cleaning up knows a jump for one.
+pub struct ClockWatcher;
+
+impl Service for ClockWatcher {
+    fn name(&self) -> &'static str {
+        "clock-watcher"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        retention::watch_clock();
+        Ok(EVERY_SECOND)
+    }
+}
+
+/// Keeps `git clean` off the store, since a repository may be made around a running server.
+pub struct GitGuard(pub Arc<OpenBoard>);
+
+impl Service for GitGuard {
+    fn name(&self) -> &'static str {
+        "git-guard"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        self.0.workspace.protect_from_git()?;
+        Ok(EVERY_SECOND)
+    }
+}
+
+/// Records remote workers that have fallen silent.
+pub struct WorkerWatcher(pub Arc<Roster>);
+
+impl Service for WorkerWatcher {
+    fn name(&self) -> &'static str {
+        "worker-watcher"
+    }
+
+    fn run_once(&mut self, now: Now) -> Result<Duration> {
+        self.0.note_silent(now)?;
+        Ok(EVERY_SECOND)
+    }
+}

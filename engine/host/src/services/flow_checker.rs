@@ -1,0 +1,185 @@
+//! Notes each flow's triggers in the log, and raises an alert for each flow that cannot run.
+//!
+//! A schedule or a watch counts from the event that notes it. The scheduler and the watcher act
+//! only on triggers that the log has, so they wait for this service after an edit.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use relevo_core::internal::{Command, Now, Source, composed, covers};
+use relevo_core::{Actor, CardSpec, Change, Code, Error, Reason, Result};
+use relevo_definitions::flows::Flow;
+use relevo_definitions::workspace::BOARD_FOLDER;
+use relevo_runner::{describe_file, expand};
+
+use crate::alerts::{Finding, reconcile};
+use crate::board::OpenBoard;
+use crate::locking::lock;
+use crate::runs::broken_flows;
+use crate::supervisor::{Service, in_proportion};
+
+const ALERT_KIND: &str = "flow";
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+/// By flow, why a watched file could not start its run. The watcher fills it.
+pub type RefusedRuns = Arc<Mutex<BTreeMap<String, Error>>>;
+
+/// What starts a flow's runs, in the form in which the log notes it.
+#[derive(Default, PartialEq)]
+pub(super) struct Triggers {
+    pub schedule: Option<String>,
+    pub watch: Option<String>,
+}
+
+impl Triggers {
+    /// As the flow's file has them now.
+    pub fn of(board: &OpenBoard, flow: &Flow) -> Self {
+        if flow.disabled {
+            return Self::default();
+        }
+        Self {
+            schedule: flow
+                .schedule
+                .as_ref()
+                .map(|cron| format!("{} {}", cron.text, flow.zone())),
+            watch: flow
+                .watch
+                .as_ref()
+                .map(|watch| board.workspace.as_recorded(watch)),
+        }
+    }
+
+    /// As the log has them.
+    pub fn noted(board: &OpenBoard, flow: &Flow) -> Result<Self> {
+        let name = flow.name.clone();
+        board
+            .engine
+            .look(move |state| match state.flow_marks().get(&name) {
+                Some(mark) => Self {
+                    schedule: mark.schedule.clone(),
+                    watch: mark.watch.clone(),
+                },
+                None => Self::default(),
+            })
+    }
+}
+
+/// The service that looks over the flows' files.
+pub struct FlowChecker {
+    pub board: Arc<OpenBoard>,
+    pub refused_runs: RefusedRuns,
+}
+
+impl Service for FlowChecker {
+    fn name(&self) -> &'static str {
+        "flow-checker"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        let began = Instant::now();
+        let board = &self.board;
+        // Before the triggers, which can take long over a large watched folder.
+        let mut broken = lock(&self.refused_runs).clone();
+        broken.extend(broken_flows(&board.workspace, &|path| board.exists(path)));
+        let findings = broken
+            .iter()
+            .map(|(name, error)| finding(name, error))
+            .collect();
+        reconcile(&board.engine, &board.workspace, &[ALERT_KIND], findings)?;
+        for_each_flow(board, |flow| note_triggers(board, flow))?;
+        Ok(in_proportion(began).min(LONGEST_WAIT))
+    }
+
+    /// A new watch hashes every file that is there already.
+    fn patience(&self) -> Duration {
+        Duration::from_secs(1800)
+    }
+}
+
+/// Calls `pass` for each flow that parses. An error in one is returned after the others have had
+/// their turn.
+pub(super) fn for_each_flow(
+    board: &OpenBoard,
+    mut pass: impl FnMut(&Flow) -> Result<()>,
+) -> Result<()> {
+    let mut seen = HashSet::new();
+    let mut outcome = Ok(());
+    for entry in board.workspace.flows.entries().iter() {
+        // Of two with one name, the first file wins.
+        if seen.insert(entry.name.clone())
+            && let Ok(flow) = &entry.parsed
+        {
+            outcome = outcome.and(pass(flow));
+        }
+    }
+    outcome
+}
+
+/// The files that a watch sees now.
+pub(super) fn watched_files(board: &OpenBoard, watch: &str) -> Vec<String> {
+    let has_mirror = board.settings().mirror;
+    let mut paths = expand(&board.workspace.root, None, watch);
+    paths.retain(|path| {
+        let is_hidden = path
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| name.starts_with('.'));
+        // Each run would write a note, and each note would start a run.
+        let is_mirrored = has_mirror && covers(BOARD_FOLDER, path);
+        !is_hidden && !is_mirrored
+    });
+    paths
+}
+
+/// Records an event of a flow's triggers, with the run that it starts.
+pub(super) fn trigger(
+    board: &OpenBoard,
+    flow: &Flow,
+    change: Change,
+    run: Option<CardSpec>,
+) -> Result<()> {
+    board
+        .engine
+        .command(&Actor::schedule(&flow.name), Command::trigger(change, run)?)?;
+    Ok(())
+}
+
+fn note_triggers(board: &OpenBoard, flow: &Flow) -> Result<()> {
+    let present = Triggers::of(board, flow);
+    let noted = Triggers::noted(board, flow)?;
+    if present == noted {
+        return Ok(());
+    }
+    // The files that are there when a watch begins count as seen.
+    let mut files = Vec::new();
+    if let Some(watch) = &present.watch
+        && present.watch != noted.watch
+        && !flow.process_existing
+    {
+        let paths = watched_files(board, watch);
+        files.extend(
+            paths
+                .iter()
+                .filter_map(|path| describe_file(&board.workspace.root, &composed(path))),
+        );
+    }
+    let noticed = Change::FlowNoticed {
+        flow: flow.name.clone(),
+        schedule: present.schedule,
+        watch: present.watch,
+        files,
+    };
+    trigger(board, flow, noticed, None)
+}
+
+fn finding(name: &str, error: &Error) -> Finding {
+    let reason = Reason::new(
+        Code::DefinitionBroken,
+        format!("the flow `{name}` cannot run: {error}"),
+    );
+    let hint = error
+        .hint()
+        .unwrap_or("correct its file; it is read again by itself");
+    Finding::attention(format!("{ALERT_KIND}:{name}"), reason.with_hint(hint))
+}

@@ -1,0 +1,260 @@
+//! Finds out whether a harness that is down works again.
+//!
+//! A probe is a one-line prompt. It belongs to no card, so no card can keep a harness down.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use relevo_core::internal::{
+    AgentPlan, ClientEnding, Exit, HarnessKind, Now, Outage, Plan, Source, StepEnd, outage,
+};
+use relevo_core::{Brief, CardSpec, Change, Code, FileRecord, Intent, Result, Span, Time};
+use relevo_definitions::agents::Agent;
+use relevo_protocol::holder::Role;
+use relevo_runner::{AttemptFolder, Board, Driver, SecretMissing};
+
+use crate::agents::{Choice, PROBE_PROMPT, agent_plan};
+use crate::alerts;
+use crate::attempt::{Attempts, engine_trouble, mark_down};
+use crate::credentials::credentials;
+use crate::locking::lock;
+use crate::supervisor::{EVERY_SECOND, Service};
+
+const FIRST_DELAY: Span = Span::from_secs(5);
+const LONGEST_DELAY: Span = Span::from_secs(600);
+const TIME_LIMIT: Span = Span::from_secs(90);
+const LOG_LIMIT: u64 = 1 << 20;
+/// Set for a probe's processes, whose reports go nowhere.
+pub const PROBE_VARIABLE: &str = "RELEVO_PROBE";
+
+/// The service that probes. Clones share what has been tried.
+#[derive(Clone)]
+pub struct Prober {
+    attempts: Arc<Attempts>,
+    started: Time,
+    /// By harness. Holding it is the turn to probe.
+    probes: Arc<Mutex<BTreeMap<String, Probes>>>,
+}
+
+/// The probes of one harness.
+#[derive(Clone, Copy)]
+struct Probes {
+    count: u32,
+    /// When it was last probed, or else went down.
+    last: Time,
+}
+
+impl Service for Prober {
+    fn name(&self) -> &'static str {
+        "prober"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        self.probe_due()?;
+        Ok(EVERY_SECOND)
+    }
+
+    /// Several harnesses may each take the whole time limit.
+    fn patience(&self) -> Duration {
+        Duration::from(TIME_LIMIT) * 10
+    }
+}
+
+impl Prober {
+    /// Any outage from before now is probed at once: whoever restarted the engine may have cured it.
+    pub fn new(attempts: Arc<Attempts>) -> Self {
+        Self {
+            attempts,
+            started: Time::now(),
+            probes: Arc::default(),
+        }
+    }
+
+    /// Probes each harness whose turn has come.
+    pub fn probe_due(&self) -> Result<()> {
+        let board = &self.attempts.board;
+        if board.role == Role::Command {
+            return Ok(());
+        }
+        let mut all_probes = lock(&self.probes);
+        let mut outcome = Ok(());
+        for (name, outage) in board.engine.look(|state| state.outages().clone())? {
+            // One on a remote worker is tried by its cards.
+            let is_on_a_worker = name.contains('@');
+            let probes = probes_during(&outage, all_probes.get(&name));
+            if is_on_a_worker || !self.is_due(&outage, probes) {
+                continue;
+            }
+            outcome = outcome.and(self.probe(&name, &outage));
+            all_probes.insert(
+                name,
+                Probes {
+                    count: probes.count + 1,
+                    last: Time::now(),
+                },
+            );
+        }
+        outcome
+    }
+
+    fn is_due(&self, outage: &Outage, probes: Probes) -> bool {
+        let now = Time::now();
+        match outage.until {
+            Some(reset) if now < reset => return false,
+            Some(reset) if reset > probes.last => return true,
+            _ => {}
+        }
+        if probes.count == 0 && outage.since < self.started {
+            return true;
+        }
+        let first_delay = FIRST_DELAY.min(self.attempts.board.settings().round);
+        let delay = Span::from_millis(first_delay.millis() << probes.count.min(20));
+        now >= probes.last + delay.min(LONGEST_DELAY)
+    }
+
+    fn probe(&self, name: &str, known: &Outage) -> Result<()> {
+        let board = &self.attempts.board;
+        // One that has left the settings can hold nothing up.
+        if let Ok(harness) = board.settings().harness_named(name) {
+            let is_script = harness.kind() == HarnessKind::Command;
+            let plan = self.plan(
+                Choice {
+                    name: name.to_owned(),
+                    harness,
+                    is_fallback: false,
+                },
+                known,
+            );
+            let end = match self.run(name, &plan) {
+                Ok(end) => end,
+                // Without its key it is as down as before.
+                Err(error)
+                    if error
+                        .get_ref()
+                        .is_some_and(|cause| cause.is::<SecretMissing>()) =>
+                {
+                    return Ok(());
+                }
+                Err(error) => return Err(engine_trouble(error)),
+            };
+            if let Some(reason) = outage(&end) {
+                let brief = plan.agent.map_or_else(Brief::default, |agent| agent.brief);
+                return mark_down(board, &brief, reason, &end);
+            }
+            // A script may well fail on a prompt that is no card. What matters is that it ran.
+            let script_ran = is_script
+                && matches!(end.exit, Exit::Status(_))
+                && known.reason.code != Code::Crash;
+            if !(has_answered(&end) || script_ran) {
+                return Ok(());
+            }
+        }
+        board.announce(Change::HarnessUp {
+            harness: name.to_owned(),
+        })?;
+        alerts::update_gates(&board.engine, &board.workspace)
+    }
+
+    fn folder(&self, harness: &str) -> AttemptFolder {
+        AttemptFolder::for_probe(&self.attempts.board.workspace.store, harness)
+    }
+
+    /// It asks the model that failed, and gives it no tools.
+    fn plan(&self, choice: Choice, known: &Outage) -> Plan {
+        let board = &self.attempts.board;
+        let profile = Agent {
+            tools: Some(Vec::new()),
+            model_by_harness: known
+                .model
+                .iter()
+                .map(|model| (choice.name.clone(), model.clone()))
+                .collect(),
+            ..Agent::default()
+        };
+        let program = self.attempts.machine.program.to_string_lossy();
+        let agent = AgentPlan {
+            prompt: PROBE_PROMPT.to_owned(),
+            ..agent_plan(&profile, &choice, &board.settings(), &program)
+        };
+        let reply = self.folder(&choice.name).path().join("reply");
+        Plan {
+            workspace: board.workspace.root.clone(),
+            fields: CardSpec {
+                outputs: vec![reply.to_string_lossy().into_owned()],
+                ..CardSpec::titled("probe")
+            },
+            card_file: serde_json::json!({ "title": "probe" }),
+            env: [(PROBE_VARIABLE.to_owned(), "1".to_owned())].into(),
+            agent: Some(agent),
+            timeout: TIME_LIMIT,
+            log_limit: LOG_LIMIT,
+            ..Plan::default()
+        }
+    }
+
+    fn run(&self, harness: &str, plan: &Plan) -> io::Result<StepEnd> {
+        let board = &self.attempts.board;
+        let workspace = &board.workspace;
+        let credentials = credentials(
+            plan,
+            None,
+            self.attempts.search_path(),
+            workspace,
+            &board.settings(),
+        );
+        let folder = self.folder(harness);
+        folder.begin(plan)?;
+        let processes = &*self.attempts.machine.processes;
+        let driver = Driver::new(plan, &credentials, &NoBoard, processes, &workspace.store)
+            .in_folder(folder);
+        driver.prepare()?;
+        Ok(driver.work()?.end)
+    }
+}
+
+/// A relapse keeps the delay that had been reached, so a harness that flaps does so ever more slowly.
+fn probes_during(outage: &Outage, earlier: Option<&Probes>) -> Probes {
+    // A probe that a false clock dated in the future would hold up the next until then.
+    match earlier.filter(|earlier| earlier.last <= Time::now()) {
+        Some(earlier) if outage.since.since(earlier.last) < LONGEST_DELAY => Probes {
+            count: earlier.count,
+            last: earlier.last.max(outage.since),
+        },
+        _ => Probes {
+            count: 0,
+            last: outage.since,
+        },
+    }
+}
+
+/// A refusal of the request is an answer too: the model was reached.
+fn has_answered(end: &StepEnd) -> bool {
+    let was_heard = end
+        .report
+        .as_ref()
+        .is_some_and(|report| report.worked || report.ending == Some(ClientEnding::BadRequest));
+    end.went_well() || was_heard
+}
+
+/// A probe records nothing.
+struct NoBoard;
+
+impl Board for NoBoard {
+    fn record(&self, _change: Change) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn progress(&self) -> io::Result<(Option<Intent>, bool)> {
+        Ok((None, false))
+    }
+
+    fn keep(&self, _content: &[u8]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn underived(&self, _outputs: &[FileRecord]) -> io::Result<Option<(String, String)>> {
+        Ok(None)
+    }
+}

@@ -1,0 +1,129 @@
+//! Lets a blocked card go on once the input, agent, channel or secret that it lacked is there.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use relevo_core::internal::{Command, Dossier, Now, Request, Source};
+use relevo_core::{Actor, Change, Code, Executor, Result, Span, Time};
+use relevo_definitions::secrets::Patience;
+use relevo_protocol::holder::Role;
+
+use crate::agents::agent_named;
+use crate::attempt::{Inputs, choose_harness, obstacle, release_settled_questions};
+use crate::board::OpenBoard;
+use crate::credentials::{are_at_hand, harness_variables, secrets_of};
+use crate::supervisor::{Service, in_proportion};
+
+const FIRST_TRY_ON_A_WORKER_AFTER: Span = Span::from_secs(30);
+const LONGEST_BETWEEN_TRIES: Span = Span::from_secs(600);
+
+/// The service that looks over the blocked cards.
+pub struct Unblocker(pub Arc<OpenBoard>);
+
+impl Service for Unblocker {
+    fn name(&self) -> &'static str {
+        "unblocker"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        let began = Instant::now();
+        unblock_supplied(&self.0)?;
+        Ok(in_proportion(began))
+    }
+}
+
+/// One look at each card that lacks something. An engine that stays leaves a card whose secret is
+/// being fetched for its next pass, so that it holds up no other.
+pub fn unblock_supplied(board: &OpenBoard) -> Result<()> {
+    unblock(
+        board,
+        if board.role == Role::Command {
+            Patience::Full
+        } else {
+            Patience::None
+        },
+    )
+}
+
+/// The same for a `run` that would otherwise end, and so has no next pass.
+pub fn unblock_before_leaving(board: &OpenBoard) -> Result<()> {
+    unblock(
+        board,
+        if board.role == Role::Serve {
+            Patience::None
+        } else {
+            Patience::Full
+        },
+    )
+}
+
+fn unblock(board: &OpenBoard, patience: Patience) -> Result<()> {
+    release_settled_questions(board)?;
+    let blocked = board
+        .engine
+        .look(|state| state.missing().iter().map(|id| state.status(id)).collect())?;
+    let mut requests = Vec::new();
+    for card in board.engine.dossiers(blocked)? {
+        if obstacle(board, &card, Inputs::Required)?.is_none()
+            && may_have_its_secrets(board, &card, patience)?
+        {
+            let unblock = Command::Unblock {
+                card: card.status.id,
+                seen: card.status.last,
+            };
+            requests.push(Request::new(&Actor::engine(), unblock));
+        }
+    }
+    // The rules refuse a card that has changed since this look, and the next looks again.
+    board.engine.submit_all(requests)?;
+    Ok(())
+}
+
+fn may_have_its_secrets(board: &OpenBoard, card: &Dossier, patience: Patience) -> Result<bool> {
+    if let Some(due) = next_try_on_a_worker(board, card) {
+        return Ok(Time::now() >= due);
+    }
+    let mut harness = None;
+    if let Executor::Agent(name) = &card.status.executor
+        && let Ok(agent) = agent_named(&board.workspace, name)
+        && let Ok(choice) = choose_harness(board, &agent, card)?
+    {
+        harness = Some(choice.harness);
+    }
+    let workspace = &board.workspace;
+    let settings = board.settings();
+    if patience == Patience::None
+        && !are_at_hand(&card.fields, harness.as_ref(), workspace, &settings)
+    {
+        return Ok(false);
+    }
+    let has_its_own = secrets_of(&card.fields, workspace, &settings).is_ok();
+    Ok(has_its_own && harness.is_none_or(|harness| harness_variables(&harness, workspace).is_ok()))
+}
+
+/// Set if a remote attempt lacked a secret. The server cannot see a worker's keys, so the card is
+/// simply tried again, ever more rarely.
+fn next_try_on_a_worker(board: &OpenBoard, card: &Dossier) -> Option<Time> {
+    let is_remote = matches!(
+        card.claim()?.change,
+        Change::Claimed {
+            worker: Some(_),
+            ..
+        }
+    );
+    let endings = card
+        .history
+        .iter()
+        .rev()
+        .filter_map(|event| Some((event.time, event.change.reason()?.code)));
+    let in_a_row: Vec<_> = endings
+        .take_while(|(_, code)| *code == Code::SecretMissing)
+        .collect();
+    let (last, _) = in_a_row.first()?;
+    if !is_remote {
+        return None;
+    }
+    let first_delay = FIRST_TRY_ON_A_WORKER_AFTER.min(board.settings().round);
+    let delay = Span::from_millis(first_delay.millis() << (in_a_row.len() - 1).min(20));
+    Some(*last + delay.min(LONGEST_BETWEEN_TRIES))
+}

@@ -1,0 +1,178 @@
+//! The supervisor's threads: one for each service, and one that watches them.
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Select, Sender, TryRecvError, bounded};
+use relevo_core::internal::{Now, contain_panic};
+use relevo_core::{Error, Result};
+
+use super::faults::{Failure, Faults};
+use super::reporter::Reporter;
+use super::service::{EVERY_SECOND, Service, in_proportion};
+use crate::board::OpenBoard;
+
+/// How long a stop waits for passes that are under way. One that has hung is left behind.
+const TIME_TO_FINISH: Duration = Duration::from_secs(2);
+
+const LONGEST_WAIT_AFTER_A_FAILURE: Duration = Duration::from_secs(60);
+
+/// Runs services until it is stopped or dropped.
+pub struct Supervisor {
+    board: Arc<OpenBoard>,
+    faults: Arc<Faults>,
+    /// Never sent on. Dropping it is what tells the threads to end.
+    running: Sender<()>,
+    stopping: Receiver<()>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Supervisor {
+    /// Starts the services. Their faults go into `faults`.
+    pub fn start(
+        board: Arc<OpenBoard>,
+        faults: Arc<Faults>,
+        services: Vec<Box<dyn Service>>,
+    ) -> Result<Self> {
+        let (running, stopping) = bounded(0);
+        let mut supervisor = Self {
+            board,
+            faults,
+            running,
+            stopping,
+            threads: Vec::new(),
+        };
+        for service in services {
+            supervisor.add(service)?;
+        }
+        let reporter = Reporter::new(supervisor.board.clone(), supervisor.faults.clone());
+        let faults = supervisor.faults.clone();
+        let stopping = supervisor.stopping.clone();
+        supervisor.spawn("supervisor", move || watch(reporter, &faults, &stopping))?;
+        Ok(supervisor)
+    }
+
+    /// Ends the services after the passes that they are in.
+    pub fn stop(self) {
+        drop(self.running);
+        let deadline = Instant::now() + TIME_TO_FINISH;
+        while !self.threads.iter().all(JoinHandle::is_finished) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    fn add(&mut self, service: Box<dyn Service>) -> Result<()> {
+        let name = service.name();
+        // Before its thread starts, so that the first report does not take it for well.
+        self.faults.pass_began(name, service.patience());
+        let supervised = Supervised {
+            service,
+            board: self.board.clone(),
+            faults: self.faults.clone(),
+            last_cause: None,
+        };
+        let stopping = self.stopping.clone();
+        self.spawn(name, move || supervised.repeat(&stopping))
+    }
+
+    fn spawn(&mut self, name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
+        let thread = std::thread::Builder::new()
+            .name(name.to_owned())
+            .spawn(work);
+        let thread = thread
+            .map_err(|error| Error::unavailable(format!("cannot start the {name}: {error}")))?;
+        self.threads.push(thread);
+        Ok(())
+    }
+}
+
+fn watch(mut reporter: Reporter, faults: &Faults, stopping: &Receiver<()>) {
+    while stopping.recv_timeout(EVERY_SECOND) == Err(RecvTimeoutError::Timeout) {
+        faults.advance(EVERY_SECOND);
+        reporter.report();
+    }
+    // A short `run` may end before the first look.
+    if !faults.open().is_empty() {
+        reporter.report();
+    }
+}
+
+/// One service, on its thread.
+struct Supervised {
+    service: Box<dyn Service>,
+    board: Arc<OpenBoard>,
+    faults: Arc<Faults>,
+    /// So that a failure that lasts is logged once.
+    last_cause: Option<String>,
+}
+
+impl Supervised {
+    fn repeat(mut self, stopping: &Receiver<()>) {
+        let wakers = self.service.wakers();
+        loop {
+            let wait = self.pass();
+            if !wait_for_next_pass(wait, &wakers, stopping) {
+                return;
+            }
+        }
+    }
+
+    /// Returns how long to wait for the next.
+    fn pass(&mut self) -> Duration {
+        // A pass over a workspace that has been moved away would find all its files deleted. The
+        // engine stops by itself then, and tells the true cause.
+        if !self.board.workspace.is_in_place() {
+            return EVERY_SECOND;
+        }
+        let name = self.service.name();
+        self.faults.pass_began(name, self.service.patience());
+        let began = Instant::now();
+        let failure = match contain_panic(|| self.service.run_once(Now::read())) {
+            Ok(Ok(wait)) => {
+                self.last_cause = None;
+                self.faults.pass_ended(name, None);
+                return wait;
+            }
+            Ok(Err(_)) if !self.board.workspace.is_in_place() => return EVERY_SECOND,
+            Ok(Err(error)) => {
+                self.log(error.to_string());
+                match self.board.engine.check_writable() {
+                    Ok(()) => Failure::Error(error),
+                    Err(of_store) => Failure::Store(of_store),
+                }
+            }
+            Err(message) => {
+                self.log(message.clone());
+                Failure::Panic(message)
+            }
+        };
+        self.faults.pass_ended(name, Some(failure));
+        in_proportion(began).min(LONGEST_WAIT_AFTER_A_FAILURE)
+    }
+
+    fn log(&mut self, cause: String) {
+        if self.last_cause.as_ref() != Some(&cause) {
+            tracing::error!(
+                service = self.service.name(),
+                cause,
+                "a pass failed; trying again"
+            );
+            self.last_cause = Some(cause);
+        }
+    }
+}
+
+/// Returns whether to go on. A waker that is gone means that the engine has closed.
+fn wait_for_next_pass(wait: Duration, wakers: &[Receiver<()>], stopping: &Receiver<()>) -> bool {
+    let mut select = Select::new();
+    for receiver in wakers.iter().chain([stopping]) {
+        select.recv(receiver);
+    }
+    // Whether it was woken or the time ran out, a pass is due.
+    let _ = select.ready_timeout(wait);
+    wakers
+        .iter()
+        .chain([stopping])
+        .all(|receiver| receiver.try_recv() != Err(TryRecvError::Disconnected))
+}

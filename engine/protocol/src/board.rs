@@ -1,0 +1,127 @@
+//! Requests and answers about the board as a whole.
+
+use std::path::PathBuf;
+
+use relevo_core::{Card, CardId, CardState, Counts, Seq, Span, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BoardQuery {
+    /// As it was at this time, or just after this event
+    pub at: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HeadQuery {
+    /// With `wait`: answer once the log no longer ends at this event
+    pub after: Option<Seq>,
+    /// For at most this long, up to 5m
+    pub wait: Option<Span>,
+}
+
+/// Where the log ends.
+#[derive(Serialize, JsonSchema)]
+pub struct LogEnd {
+    pub seq: Seq,
+    /// The server's clock.
+    pub now: Time,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ColumnQuery {
+    /// In the title, key, agent, summary or reason, in any letter case; or the id
+    pub text: Option<String>,
+    pub flow: Option<String>,
+    pub agent: Option<String>,
+    pub label: Option<String>,
+    /// As it was at this time, or just after this event
+    pub at: Option<String>,
+    /// Cards of each state, up to 500 [default: 20]
+    pub limit: Option<u16>,
+}
+
+/// The first matching cards of each state.
+#[derive(Serialize, JsonSchema)]
+pub struct Columns {
+    /// The last event that it reflects, and its time.
+    pub seq: Seq,
+    pub time: Option<Time>,
+    pub counts: Counts,
+    pub paused: bool,
+    pub columns: Vec<Column>,
+}
+
+/// The first matching cards of one state.
+#[derive(Serialize, JsonSchema)]
+pub struct Column {
+    pub state: CardState,
+    /// The oldest that are open, or the newest that have ended.
+    pub cards: Vec<Card>,
+    /// Whether there are more that were not looked at.
+    pub more: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Scope {
+    /// Only this flow [default: the whole board]
+    pub flow: Option<String>,
+}
+
+/// Whether the board, or one flow, is now paused.
+#[derive(Serialize, JsonSchema)]
+pub struct Pause {
+    pub paused: bool,
+    pub flow: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Acknowledgement {
+    /// Only this alert [default: all that are open]
+    pub key: Option<String>,
+}
+
+/// Which work `relevo run` waits for.
+#[derive(Deserialize)]
+pub struct Horizon {
+    /// Cards that are due before this time count.
+    pub until: Option<Time>,
+    /// Only the cards of this run count.
+    pub within: Option<CardId>,
+}
+
+/// The end of a log whose whole chain has been checked.
+#[derive(Serialize, Deserialize)]
+pub struct Verified {
+    pub events: Seq,
+    pub head: String,
+}
+
+/// Where to write a backup.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Destination {
+    pub file: PathBuf,
+}
+
+/// Asks for old logs and recorded files to be removed.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Collection {
+    /// Only counts them.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+/// What a collection removed.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Collected {
+    pub logs: u64,
+    pub files: u64,
+    pub bytes: u64,
+}

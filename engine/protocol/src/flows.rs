@@ -1,0 +1,51 @@
+//! Requests and answers about flows and agents.
+
+use std::collections::BTreeMap;
+
+use relevo_core::{CardId, CardState, Error, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A flow, and how it has fared.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct FlowView {
+    pub name: String,
+    pub file: String,
+    pub description: String,
+    pub steps: Vec<String>,
+    /// With their defaults.
+    pub params: BTreeMap<String, Option<String>>,
+    pub schedule: Option<String>,
+    pub timezone: Option<String>,
+    /// Its next three firings.
+    pub next: Vec<Time>,
+    pub watch: Option<String>,
+    pub tasks: Option<String>,
+    pub enabled: bool,
+    pub paused: bool,
+    /// Why it cannot run, if it cannot.
+    pub error: Option<Error>,
+    pub last_run: Option<Time>,
+    pub last_card: Option<CardId>,
+    pub last_state: Option<CardState>,
+    pub last_success: Option<Time>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewRun {
+    /// `item` stands for a watched file
+    #[serde(default)]
+    pub params: BTreeMap<String, String>,
+    /// Like 2027-01-03 [default: today]
+    pub date: Option<String>,
+}
+
+/// An agent that a card can name.
+#[derive(Serialize, JsonSchema)]
+pub struct AgentView {
+    pub name: String,
+    pub file: String,
+    pub description: String,
+    pub version: Option<String>,
+}

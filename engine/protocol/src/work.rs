@@ -1,0 +1,155 @@
+//! What outside workers ask for, and what any attempt reports.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use relevo_core::{Card, CardId, CardSpec, CardState, Claim, Error, Span, Token};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// How many cards one call may claim or complete.
+pub const MOST_AT_ONCE: usize = 16_384;
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ClaimBody {
+    /// [default: default]
+    pub queue: Option<String>,
+    /// Its name in the audit trail; with a named token, it goes after that name
+    pub worker: Option<String>,
+    /// It gets only cards whose `needs` are among these
+    #[serde(default)]
+    pub tags: Vec<String>,
+    /// Up to 16384 [default: 1]
+    pub count: Option<usize>,
+    /// The card is rescued if this long passes without a heartbeat or a milestone [default: 60s]
+    pub lease: Option<Span>,
+    /// If there is no card, wait this long for one, up to 5m
+    pub wait: Option<Span>,
+    /// Give only `id`, `attempt`, `token` and the fields that were set, which is several times faster
+    #[serde(default)]
+    pub compact: bool,
+}
+
+/// A card with what its attempt should know, and the token to report with.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Claimed {
+    Whole(Value),
+    Compact {
+        id: CardId,
+        attempt: u32,
+        token: Token,
+        #[serde(flatten)]
+        fields: Arc<CardSpec>,
+    },
+}
+
+impl From<Claim> for Claimed {
+    fn from(claim: Claim) -> Self {
+        Self::Compact {
+            id: claim.id,
+            attempt: claim.attempt,
+            token: claim.token,
+            fields: claim.fields,
+        }
+    }
+}
+
+impl JsonSchema for Claimed {
+    fn schema_name() -> Cow<'static, str> {
+        "Claim".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let whole = generator.subschema_for::<Card>();
+        let compact = generator.subschema_for::<CardSpec>();
+        let list = json!({ "type": "array", "items": { "type": "object" } });
+        json_schema!({
+            "allOf": [
+                { "anyOf": [whole, compact] },
+                {
+                    "type": "object",
+                    "required": ["id", "attempt", "token"],
+                    "properties": {
+                        "id": { "type": "integer" },
+                        "attempt": { "type": "integer" },
+                        "token": { "type": "string" },
+                        "earlier_failures": list,
+                        "answers": list,
+                        "notes": list,
+                        "ended_children": list,
+                        "other_children": list,
+                    },
+                },
+            ],
+        })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Completions {
+    #[serde(default)]
+    pub results: Vec<Completion>,
+    /// Cards to claim once these are complete
+    pub claim: Option<ClaimBody>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Completion {
+    /// From its claim
+    pub token: String,
+    pub summary: Option<String>,
+    #[serde(default)]
+    pub outputs: Vec<String>,
+}
+
+/// What came of a batch of completions.
+#[derive(Serialize, JsonSchema)]
+pub struct Completed {
+    /// One for each that was sent, in order.
+    pub results: Vec<Accepted>,
+    pub claims: Vec<Claimed>,
+}
+
+/// The state that it left its card in, or why it was not accepted.
+#[derive(Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Accepted {
+    State(CardState),
+    Error(Error),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MilestoneBody {
+    pub text: String,
+    /// The tool that it uses for that
+    pub tool: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CompleteBody {
+    pub summary: Option<String>,
+    /// Files that could not be named in advance, from the card's folder
+    #[serde(default)]
+    pub outputs: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Words {
+    pub text: String,
+}
+
+/// An agent passes its card on to another.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Handoff {
+    pub agent: Option<String>,
+    pub text: Option<String>,
+}
