@@ -1,8 +1,13 @@
 //! A card's history, as one row for each attempt.
+//!
+//! A claim opens a row, and each later event of that attempt fills in a part of it. The events
+//! between attempts say when the card became ready again, from which its wait is counted.
+
+use std::fmt;
 
 use relevo_core::internal::{Dossier, Executor, Intent};
 use relevo_core::{
-    Actor, Brief, CardId, Change, Event, FileRecord, Outcome, Reason, Seq, Time, Usage,
+    Actor, Brief, CardId, CardSpec, Change, Event, FileRecord, Outcome, Reason, Seq, Time, Usage,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,38 +34,149 @@ pub enum Ending {
     Cancelled,
 }
 
+/// What is known of one attempt.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AttemptRow {
     pub card: CardId,
+    /// Its number, counting up from 1.
     pub attempt: u32,
+    /// The card's title when the attempt began.
     pub title: String,
+    /// The flow that the card belongs to.
     pub flow: Option<String>,
+    /// Who claimed it.
     pub actor: String,
     /// Like `command`, `agent:NAME` or `queue:NAME`.
     pub executor: String,
     pub outcome: Ending,
+    /// Why it ended as it did, unless it went well.
     pub reason: Option<Reason>,
+    /// What its worker said about the result.
     pub summary: Option<String>,
-    /// Of a review: whether it approved.
+    /// If it reviewed another card, whether it approved.
     pub approved: Option<bool>,
     pub started: Time,
     pub ended: Option<Time>,
-    /// From when the card could have started.
+    /// How long it waited, from when the card could have started.
     pub wait_ms: u64,
+    /// How long it ran, once it has ended.
     pub run_ms: Option<u64>,
+    /// What its agent was given.
     pub brief: Option<Brief>,
+    /// What its agent used.
     pub usage: Option<Usage>,
+    /// The input files as they were when it began.
     pub inputs: Vec<FileRecord>,
     /// The output files that were there when it began.
     pub overwrote: Vec<FileRecord>,
+    /// The files that it wrote.
     pub outputs: Vec<FileRecord>,
+    /// Its first event, which is the claim.
     pub first_seq: Seq,
+    /// Its latest event.
     pub last_seq: Seq,
 }
 
-impl std::fmt::Display for Ending {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
+/// The attempts of a card, oldest first. `openings` are the times at which other cards stopped
+/// holding this one up.
+pub fn attempts_of(card: &Dossier, openings: &[Time]) -> Vec<AttemptRow> {
+    let mut rows: Vec<AttemptRow> = Vec::new();
+    let mut fields = &card.fields;
+    let mut ready_since = Time::default();
+    for event in &card.history {
+        match &event.change {
+            Change::Created { fields: new, .. } | Change::Edited { fields: new } => {
+                fields = new;
+                ready_since = new.at.unwrap_or(event.time).max(event.time);
+            }
+            Change::Claimed { .. } => {
+                let earlier = openings.iter().copied().filter(|&time| time <= event.time);
+                let could_start = earlier.fold(ready_since, Time::max);
+                rows.push(AttemptRow::open(card, fields, event, could_start));
+            }
+            Change::Failed { retry_at, .. } => ready_since = retry_at.unwrap_or(event.time),
+            Change::Rescued { .. }
+            | Change::Unblocked {}
+            | Change::Woken { .. }
+            | Change::Retried { .. }
+            | Change::HandedOff { .. } => ready_since = event.time,
+            _ => {}
+        }
+        if let Some(row) = rows.last_mut()
+            && event.attempt == Some(row.attempt)
+        {
+            row.record(event);
+        }
+    }
+    rows
+}
+
+/// Who did the work of a claim, which is not always the executor that the fields name.
+fn executor_of(claim: &Event, fields: &CardSpec) -> String {
+    // A handoff or an escalation can give the card to another agent.
+    if claim.actor.agent_name().is_some() {
+        return claim.actor.to_string();
+    }
+    // The engine is verifying a parent whose own work was done outside.
+    let has_no_lease = matches!(claim.change, Change::Claimed { lease: None, .. });
+    if has_no_lease && claim.actor != Actor::engine() {
+        return Executor::Command.to_string();
+    }
+    fields.executor().to_string()
+}
+
+impl AttemptRow {
+    /// The model that answered, or else the one that was asked for.
+    pub fn model(&self) -> Option<&str> {
+        let answered = self.usage.as_ref().and_then(|usage| usage.model.as_deref());
+        answered.or(self.brief.as_ref()?.model.as_deref())
+    }
+
+    fn open(card: &Dossier, fields: &CardSpec, claim: &Event, could_start: Time) -> Self {
+        Self {
+            card: card.status.id,
+            attempt: claim.attempt.unwrap_or_default(),
+            title: fields.title.clone(),
+            flow: card.status.flow.clone(),
+            actor: claim.actor.to_string(),
+            executor: executor_of(claim, fields),
+            started: claim.time,
+            wait_ms: claim.time.since(could_start).millis(),
+            first_seq: claim.seq,
+            ..Self::default()
+        }
+    }
+
+    fn record(&mut self, event: &Event) {
+        self.last_seq = event.seq;
+        match &event.change {
+            Change::Started { inputs, existing } => {
+                self.inputs = inputs.clone();
+                self.overwrote = existing.clone();
+            }
+            Change::Briefed { brief } => self.brief = Some(Brief::clone(brief)),
+            Change::Measured { usage, .. } => self.usage = usage.as_deref().cloned(),
+            Change::Reported {
+                intent: Some(Intent::Review { approved, .. }),
+            } => self.approved = Some(*approved),
+            Change::Completed {
+                summary, outputs, ..
+            }
+            | Change::Submitted { summary, outputs } => {
+                self.summary = summary.clone();
+                self.outputs = outputs.clone();
+            }
+            _ => {}
+        }
+        if self.outcome.can_change()
+            && let Some(ending) = Ending::of(&event.change)
+        {
+            self.outcome = ending;
+            self.reason = event.change.reason().cloned();
+            // The time spent waiting for a review or for children is not part of the run.
+            let ended = *self.ended.get_or_insert(event.time);
+            self.run_ms = Some(ended.since(self.started).millis());
+        }
     }
 }
 
@@ -72,6 +188,11 @@ impl Ending {
             Self::Failed | Self::Rescued => Some(false),
             _ => None,
         }
+    }
+
+    /// A review, or the card's children, can still decide an attempt whose process has ended.
+    fn can_change(self) -> bool {
+        matches!(self, Self::Running | Self::Submitted | Self::Waiting)
     }
 
     fn of(change: &Change) -> Option<Self> {
@@ -94,100 +215,8 @@ impl Ending {
     }
 }
 
-/// `openings` are the times at which other cards stopped holding this one up.
-pub fn attempts_of(card: &Dossier, openings: &[Time]) -> Vec<AttemptRow> {
-    let (mut rows, mut ready, mut fields) =
-        (Vec::<AttemptRow>::new(), Time::default(), &card.fields);
-    for event in &card.history {
-        match &event.change {
-            Change::Created { fields: new, .. } | Change::Edited { fields: new } => {
-                (fields, ready) = (new, new.at.unwrap_or(event.time).max(event.time));
-            }
-            Change::Claimed { lease, .. } => {
-                let ready = openings
-                    .iter()
-                    .copied()
-                    .filter(|&time| time <= event.time)
-                    .fold(ready, Time::max);
-                let executor = match event.actor.agent_name() {
-                    Some(_) => event.actor.to_string(),
-                    // The engine verifying a parent.
-                    None if lease.is_none() && event.actor != Actor::engine() => {
-                        Executor::Command.to_string()
-                    }
-                    None => fields.executor().to_string(),
-                };
-                rows.push(AttemptRow {
-                    card: card.status.id,
-                    attempt: event.attempt.unwrap_or_default(),
-                    title: fields.title.clone(),
-                    flow: card.status.flow.clone(),
-                    actor: event.actor.to_string(),
-                    executor,
-                    started: event.time,
-                    wait_ms: event.time.since(ready).millis(),
-                    first_seq: event.seq,
-                    ..AttemptRow::default()
-                });
-            }
-            Change::Failed { retry_at, .. } => ready = retry_at.unwrap_or(event.time),
-            Change::Rescued { .. }
-            | Change::Unblocked {}
-            | Change::Woken { .. }
-            | Change::Retried { .. }
-            | Change::HandedOff { .. } => {
-                ready = event.time;
-            }
-            _ => {}
-        }
-        if let Some(row) = rows
-            .last_mut()
-            .filter(|row| event.attempt == Some(row.attempt))
-        {
-            row.take(event);
-        }
-    }
-    rows
-}
-
-impl AttemptRow {
-    fn take(&mut self, event: &Event) {
-        self.last_seq = event.seq;
-        match &event.change {
-            Change::Started { inputs, existing } => {
-                (self.inputs, self.overwrote) = (inputs.clone(), existing.clone())
-            }
-            Change::Briefed { brief } => self.brief = Some(Brief::clone(brief)),
-            Change::Measured { usage, .. } => self.usage = usage.as_deref().cloned(),
-            Change::Reported {
-                intent: Some(Intent::Review { approved, .. }),
-            } => self.approved = Some(*approved),
-            Change::Completed {
-                summary, outputs, ..
-            }
-            | Change::Submitted { summary, outputs } => {
-                (self.summary, self.outputs) = (summary.clone(), outputs.clone());
-            }
-            _ => {}
-        }
-        // A review, or its children, can still decide an attempt whose process has ended.
-        let is_open = matches!(
-            self.outcome,
-            Ending::Running | Ending::Submitted | Ending::Waiting
-        );
-        if let Some(ending) = Ending::of(&event.change).filter(|_| is_open) {
-            (self.outcome, self.reason) = (ending, event.change.reason().cloned());
-            self.run_ms = Some(
-                self.ended
-                    .get_or_insert(event.time)
-                    .since(self.started)
-                    .millis(),
-            );
-        }
-    }
-
-    pub fn model(&self) -> Option<&str> {
-        let answered = self.usage.as_ref().and_then(|usage| usage.model.as_deref());
-        answered.or(self.brief.as_ref()?.model.as_deref())
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }

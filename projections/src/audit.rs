@@ -1,5 +1,11 @@
+//! The audit trail: a filter on the log, read a page at a time.
+//!
+//! With only a log, every event has to be examined. With a board there are two shortcuts. A filter
+//! on cards reads just their histories. Any other filter asks the state which stretches of the log
+//! can hold its actor and its times, and scans those.
+
 use std::collections::BTreeSet;
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::{ControlFlow, Range, RangeInclusive};
 
 use relevo_core::internal::{Source, composed, covers, feeds, join_path};
 use relevo_core::{CardId, Change, Event, Log, Result, Seq, Time};
@@ -8,6 +14,8 @@ use serde_json::{Value, json};
 
 /// Bounds the time that one page takes when few events match.
 const MOST_EXAMINED: Seq = 500_000;
+/// The most events that one step backwards reads, which bounds its memory.
+const WIDEST_WINDOW: Seq = 10_000;
 
 /// Who did what, when: a filter on the log. The default matches every event.
 #[derive(Clone, Debug, Default)]
@@ -15,25 +23,26 @@ const MOST_EXAMINED: Seq = 500_000;
 pub struct Audit {
     /// Only these cards' events.
     pub cards: Option<BTreeSet<CardId>>,
-    /// Like `user:ana`, or `user` for everyone of that sort.
+    /// Only this actor's events, like `user:ana`, or `user` for everyone of that sort.
     pub actor: Option<String>,
-    /// Like `failed`.
+    /// Only events of this kind, like `failed`.
     pub kind: Option<String>,
-    /// Only events that name this file, or one in this folder or glob. Paths are from the workspace.
+    /// Only events that name this file, or one in this folder or glob. Paths are from the
+    /// workspace.
     pub file: Option<String>,
     /// Only events with this in one of their texts, in any letter case.
     pub text: Option<String>,
-    /// From this time on.
+    /// Only events from this time on.
     pub since: Option<Time>,
-    /// Before this time.
+    /// Only events before this time.
     pub until: Option<Time>,
 }
 
-/// Some of an audit trail.
+/// One page of an audit trail.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AuditPage {
-    /// It can be empty although there are more.
+    /// The events that match. A page can be empty although there are more.
     pub events: Vec<Event>,
     /// The last event examined; the next page comes after it.
     pub next: Seq,
@@ -41,66 +50,126 @@ pub struct AuditPage {
     pub more: bool,
 }
 
+/// The parts of the log that can hold a match.
+struct SearchArea {
+    /// The last event of the log.
+    head: Seq,
+    /// Oldest first.
+    stretches: Vec<RangeInclusive<Seq>>,
+}
+
+/// What a search backwards has found.
+struct Findings {
+    /// Newest first. There may be more than were asked for.
+    events: Vec<Event>,
+    /// Events before this one have not been examined.
+    examined_from: Seq,
+}
+
 impl Audit {
     /// Whether this event belongs in the trail.
     pub fn matches(&self, event: &Event) -> bool {
-        self.cards
-            .as_ref()
-            .is_none_or(|cards| event.card.is_some_and(|card| cards.contains(&card)))
-            && self
-                .actor
-                .as_deref()
-                .is_none_or(|wanted| is_actor(event.actor.as_str(), wanted))
-            && self
-                .kind
-                .as_deref()
-                .is_none_or(|kind| event.change.kind() == kind)
+        let is_among = |cards: &BTreeSet<_>| event.card.is_some_and(|card| cards.contains(&card));
+        let is_by = |wanted| is_actor(event.actor.as_str(), wanted);
+        let is_of_kind = |kind| event.change.kind() == kind;
+        let names = |file| names_file(&event.change, file);
+        let says = |text| holds_text(&json!(event.change), &composed(text).to_lowercase());
+        // The costly tests come last.
+        self.cards.as_ref().is_none_or(is_among)
+            && self.actor.as_deref().is_none_or(is_by)
+            && self.kind.as_deref().is_none_or(is_of_kind)
             && self.since.is_none_or(|since| event.time >= since)
             && self.until.is_none_or(|until| event.time < until)
-            && self
-                .file
-                .as_deref()
-                .is_none_or(|file| names_file(&event.change, file))
-            && self
-                .text
-                .as_deref()
-                .is_none_or(|text| holds_text(&json!(event.change), &composed(text).to_lowercase()))
+            && self.file.as_deref().is_none_or(names)
+            && self.text.as_deref().is_none_or(says)
     }
 
     /// Up to `count` matching events after event `after`.
     pub fn page(&self, log: &Log, after: Seq, count: usize) -> Result<AuditPage> {
-        self.page_of(log, &[1..=Seq::MAX], after, count)
+        self.page_of_stretches(log, &[1..=Seq::MAX], after, count)
     }
 
-    fn page_of(
+    /// The same as [`Self::page`], but with the shortcuts that a board allows.
+    #[doc(hidden)]
+    pub fn page_in(&self, source: &impl Source, after: Seq, count: usize) -> Result<AuditPage> {
+        if let Some(cards) = &self.cards {
+            return self.page_of_cards(source, cards.clone(), after, count);
+        }
+        let area = self.search_area(source)?;
+        let mut page = self.page_of_stretches(source.events(), &area.stretches, after, count)?;
+        if !page.more {
+            // Nothing after the last stretch can match, so it counts as examined.
+            page.next = page.next.max(area.head);
+        }
+        Ok(page)
+    }
+
+    /// Up to `count` matching events before event `before`, newest first. The page's `next` is the
+    /// `before` of the next page.
+    #[doc(hidden)]
+    pub fn page_back(&self, source: &impl Source, before: Seq, count: usize) -> Result<AuditPage> {
+        let area = self.search_area(source)?;
+        let before = before.clamp(1, area.head + 1);
+        let mut found = if self.cards.is_some() {
+            self.search_cards_back(source, before)?
+        } else {
+            self.search_stretches_back(source.events(), &area.stretches, before, count)?
+        };
+        let next = match found.events.get(count) {
+            Some(first_left_out) => first_left_out.seq + 1,
+            None => found.examined_from,
+        };
+        found.events.truncate(count);
+        Ok(AuditPage {
+            events: found.events,
+            next,
+            more: next > 1,
+        })
+    }
+
+    fn search_area(&self, source: &impl Source) -> Result<SearchArea> {
+        let actor = self.actor.clone();
+        let since = self.since;
+        let until = self.until;
+        source.look(move |state| {
+            let is_wanted = actor
+                .as_deref()
+                .map(|wanted| move |actor: &str| is_actor(actor, wanted));
+            SearchArea {
+                head: state.seq(),
+                stretches: state.stretches(is_wanted, since, until),
+            }
+        })
+    }
+
+    fn page_of_stretches(
         &self,
         log: &Log,
         stretches: &[RangeInclusive<Seq>],
         after: Seq,
         count: usize,
     ) -> Result<AuditPage> {
-        let (mut page, mut examined) = (
-            AuditPage {
-                events: Vec::new(),
-                next: after,
-                more: false,
-            },
-            0,
-        );
+        let mut page = AuditPage {
+            events: Vec::new(),
+            next: after,
+            more: false,
+        };
+        let mut examined = 0;
         for stretch in stretches.iter().filter(|stretch| *stretch.end() > after) {
             log.scan(after.max(stretch.start() - 1), |event| {
-                page.more = page.events.len() >= count || examined >= MOST_EXAMINED;
-                if page.more {
+                if page.events.len() >= count || examined >= MOST_EXAMINED {
+                    page.more = true;
                     return ControlFlow::Break(());
                 }
-                (page.next, examined) = (event.seq, examined + 1);
-                page.events
-                    .extend(Some(event).filter(|event| self.matches(event)));
-                if page.next < *stretch.end() {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
+                examined += 1;
+                page.next = event.seq;
+                if self.matches(&event) {
+                    page.events.push(event);
                 }
+                if page.next >= *stretch.end() {
+                    return ControlFlow::Break(());
+                }
+                ControlFlow::Continue(())
             })?;
             if page.more {
                 break;
@@ -109,117 +178,92 @@ impl Audit {
         Ok(page)
     }
 
-    /// Where the log ends, and the stretches of it that can hold a match.
-    fn stretches(&self, source: &impl Source) -> Result<(Seq, Vec<RangeInclusive<Seq>>)> {
-        let (actor, since, until) = (self.actor.clone(), self.since, self.until);
-        source.look(move |state| {
-            (
-                state.seq(),
-                state.stretches(
-                    actor
-                        .as_deref()
-                        .map(|wanted| move |actor: &str| is_actor(actor, wanted)),
-                    since,
-                    until,
-                ),
-            )
-        })
-    }
-
-    /// Up to `count` matching events before event `before`, newest first. `next` is the `before` of the next page.
-    #[doc(hidden)]
-    pub fn page_back(&self, source: &impl Source, before: Seq, count: usize) -> Result<AuditPage> {
-        let (head, stretches) = self.stretches(source)?;
-        let (before, mut examined) = (before.min(head + 1).max(1), 0);
-        let (mut events, mut end, mut step) = (Vec::new(), before, count.max(1) as Seq);
-        if self.cards.is_some() {
-            events = self
-                .page_in(source, 0, usize::MAX)?
-                .events
-                .into_iter()
-                .rev()
-                .filter(|event| event.seq < before)
-                .collect();
-            end = 1;
-        }
-        while events.len() < count && end > 1 && examined < MOST_EXAMINED {
-            let Some(stretch) = stretches.iter().rfind(|stretch| *stretch.start() < end) else {
-                end = 1;
-                break;
-            };
-            end = end.min(stretch.end() + 1);
-            let (start, mut found) = (end.saturating_sub(step).max(*stretch.start()), Vec::new());
-            source.events().scan(start - 1, |event| {
-                let is_last = event.seq + 1 >= end;
-                found.extend(Some(event).filter(|event| self.matches(event)));
-                if is_last {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                }
-            })?;
-            events.extend(found.into_iter().rev());
-            (examined, end, step) = (examined + end - start, start, (step * 2).min(10_000));
-        }
-        let next = if events.len() > count {
-            events[count].seq + 1
-        } else {
-            end
-        };
-        events.truncate(count);
-        Ok(AuditPage {
-            events,
-            next,
-            more: next > 1,
-        })
-    }
-
-    /// The same as `page` on a board. It reads only the histories of `cards`, or the stretches with the actor and times.
-    #[doc(hidden)]
-    pub fn page_in(&self, source: &impl Source, after: Seq, count: usize) -> Result<AuditPage> {
-        let Some(cards) = self.cards.clone() else {
-            let (head, stretches) = self.stretches(source)?;
-            let page = self.page_of(source.events(), &stretches, after, count)?;
-            return Ok(AuditPage {
-                next: if page.more {
-                    page.next
-                } else {
-                    page.next.max(head)
-                },
-                ..page
-            });
-        };
+    fn page_of_cards(
+        &self,
+        source: &impl Source,
+        cards: BTreeSet<CardId>,
+        after: Seq,
+        count: usize,
+    ) -> Result<AuditPage> {
         let (head, changed) = source.look(move |state| {
-            (
-                state.seq(),
-                cards
-                    .iter()
-                    .map(|&id| state.status(id))
-                    .filter(|card| card.last > after)
-                    .collect(),
-            )
+            let statuses = cards.iter().map(|&id| state.status(id));
+            let changed = statuses.filter(|card| card.last > after).collect();
+            (state.seq(), changed)
         })?;
-        let histories = source
+        let mut events: Vec<_> = source
             .dossiers(changed)?
             .into_iter()
-            .flat_map(|card| card.history);
-        let mut events: Vec<_> = histories
+            .flat_map(|card| card.history)
             .filter(|event| event.seq > after && self.matches(event))
             .collect();
         events.sort_unstable_by_key(|event| event.seq);
         let more = events.len() > count;
         events.truncate(count);
-        Ok(AuditPage {
-            next: events
-                .last()
-                .filter(|_| more)
-                .map_or(head.max(after), |last| last.seq),
+        let next = match events.last() {
+            Some(last) if more => last.seq,
+            _ => head.max(after),
+        };
+        Ok(AuditPage { events, next, more })
+    }
+
+    fn search_cards_back(&self, source: &impl Source, before: Seq) -> Result<Findings> {
+        let mut events = self.page_in(source, 0, usize::MAX)?.events;
+        events.retain(|event| event.seq < before);
+        events.reverse();
+        Ok(Findings {
             events,
-            more,
+            examined_from: 1,
         })
+    }
+
+    /// The log can only be read forwards, so this steps back in windows that double in width.
+    fn search_stretches_back(
+        &self,
+        log: &Log,
+        stretches: &[RangeInclusive<Seq>],
+        before: Seq,
+        count: usize,
+    ) -> Result<Findings> {
+        let mut events = Vec::new();
+        let mut examined = 0;
+        let mut examined_from = before;
+        let mut width = count.max(1) as Seq;
+        while events.len() < count && examined_from > 1 && examined < MOST_EXAMINED {
+            let begins_earlier = |stretch: &&RangeInclusive<Seq>| *stretch.start() < examined_from;
+            let Some(stretch) = stretches.iter().rfind(begins_earlier) else {
+                examined_from = 1;
+                break;
+            };
+            let end = examined_from.min(stretch.end() + 1);
+            let start = end.saturating_sub(width).max(*stretch.start());
+            events.extend(self.matches_in(log, start..end)?.into_iter().rev());
+            examined += end - start;
+            examined_from = start;
+            width = (width * 2).min(WIDEST_WINDOW);
+        }
+        Ok(Findings {
+            events,
+            examined_from,
+        })
+    }
+
+    fn matches_in(&self, log: &Log, window: Range<Seq>) -> Result<Vec<Event>> {
+        let mut found = Vec::new();
+        log.scan(window.start - 1, |event| {
+            let is_last = event.seq + 1 >= window.end;
+            if self.matches(&event) {
+                found.push(event);
+            }
+            if is_last {
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(found)
     }
 }
 
+/// `wanted` is a whole actor, or the sort that stands before its colon.
 fn is_actor(actor: &str, wanted: &str) -> bool {
     actor == wanted || actor.split(':').next() == Some(wanted)
 }
@@ -236,6 +280,7 @@ fn names_file(change: &Change, wanted: &str) -> bool {
         }
         Change::Measured { touched, .. } => touched.iter().any(|path| covers(wanted, path)),
         Change::FileSeen { path, .. } => covers(wanted, path),
+        // A stored reason has no field for a missing file, so only its message can name one.
         Change::Failed { reason, .. } | Change::Blocked { reason, .. } => {
             reason.message.contains(&format!(" {wanted} "))
         }
@@ -243,6 +288,7 @@ fn names_file(change: &Change, wanted: &str) -> bool {
     }
 }
 
+/// Kinds and hashes are not searched, because nobody wrote them and they match by accident.
 fn holds_text(value: &Value, lowered: &str) -> bool {
     match value {
         Value::String(text) => composed(text).to_lowercase().contains(lowered),

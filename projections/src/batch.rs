@@ -1,17 +1,19 @@
-//! Walking every card a batch at a time, so that memory stays flat and the writer is never held up for long.
+//! Walks every card a batch at a time, so that memory stays flat and the writer is never held up
+//! for long.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow;
 
 use relevo_core::internal::{Dossier, Source};
-use relevo_core::{CardId, CardRef, Change, Result, Seq};
+use relevo_core::{CardId, CardRef, Change, Event, Result, Seq};
 
 use crate::attempts::{AttemptRow, attempts_of};
 
-const CARDS: usize = 1000;
-const DEPENDENCIES_READ: usize = 20_000;
+const CARDS_A_BATCH: usize = 1000;
+/// Dependencies only refine the waiting times, so a batch with very many leaves some unread.
+const MOST_DEPENDENCIES_READ: usize = 20_000;
 
-/// Some cards, with those that they hang on.
+/// Some cards, and optionally their ancestors and dependencies.
 pub struct Batch {
     pub cards: Vec<Dossier>,
     /// The `after` of the next batch, if there may be one.
@@ -20,21 +22,24 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// The next cards after id `after` that may have changed after event `changed_after`, among `only` if that is given.
+    /// The next cards after id `after` that may have changed after event `changed_after`, among
+    /// `only` if that is given.
     pub fn read(
         source: &impl Source,
         after: CardId,
         changed_after: Seq,
         only: Option<&BTreeSet<CardId>>,
     ) -> Result<Self> {
-        let from = after.saturating_add(1);
+        let first = after.saturating_add(1);
         let ids: Vec<_> = match only {
-            Some(only) => only.range(from..).copied().take(CARDS).collect(),
-            None => (from..=source.look(|state| state.card_count())?)
-                .take(CARDS)
-                .collect(),
+            Some(only) => only.range(first..).copied().take(CARDS_A_BATCH).collect(),
+            None => {
+                let last = source.look(|state| state.card_count())?;
+                (first..=last).take(CARDS_A_BATCH).collect()
+            }
         };
-        let next = ids.last().copied().filter(|_| ids.len() == CARDS);
+        // Only a full batch can have another after it.
+        let next = ids.get(CARDS_A_BATCH - 1).copied();
         let changed = source.look(move |state| {
             ids.iter()
                 .map(|&id| state.status(id))
@@ -52,21 +57,14 @@ impl Batch {
 
     /// Reads their ancestors and dependencies too, which `attempts` and `ancestors` need.
     pub fn with_related(mut self, source: &impl Source) -> Result<Self> {
-        let started = || self.cards.iter().filter(|card| card.status.attempts > 0);
-        let before = started().flat_map(dependencies).take(DEPENDENCIES_READ);
-        let mut wanted: BTreeSet<_> = before
-            .chain(
-                self.cards
-                    .iter()
-                    .filter(|card| card.status.attempts > 0 || card.status.stuck)
-                    .filter_map(|card| card.parent),
-            )
-            .collect();
+        let mut wanted = self.directly_related();
+        // Each round climbs one generation.
         while !wanted.is_empty() {
             let read = source.dossiers_of(wanted.into_iter().collect())?;
             wanted = read.iter().filter_map(|card| card.parent).collect();
-            self.related
-                .extend(read.into_iter().map(|card| (card.status.id, card)));
+            for card in read {
+                self.related.insert(card.status.id, card);
+            }
             wanted.retain(|id| !self.related.contains_key(id));
         }
         Ok(self)
@@ -77,60 +75,84 @@ impl Batch {
         std::iter::successors(Some(card), |card| self.related.get(&card.parent?))
     }
 
+    /// The card's attempts. Their waits leave out the time that other cards held it up.
     pub fn attempts(&self, card: &Dossier) -> Vec<AttemptRow> {
-        let events = |id| {
-            self.related
-                .get(&id)
-                .into_iter()
-                .flat_map(|other| &other.history)
-        };
-        let ended = dependencies(card).flat_map(events).filter(|event| {
-            matches!(
-                event.change,
-                Change::Completed { .. } | Change::Failed { .. } | Change::Cancelled { .. }
-            )
-        });
-        let handed_on = card.parent.into_iter().flat_map(events).find(|event| {
-            event.seq > card.history[0].seq && matches!(event.change, Change::Waiting { .. })
-        });
-        attempts_of(
-            card,
-            &ended
-                .chain(handed_on)
-                .map(|event| event.time)
-                .collect::<Vec<_>>(),
-        )
+        let mut openings: Vec<_> = dependencies(card)
+            .flat_map(|id| self.related_history(id))
+            .filter(|event| is_ending(&event.change))
+            .map(|event| event.time)
+            .collect();
+        // A child can start only once the attempt that added it has ended.
+        if let Some(parent) = card.parent {
+            let created = card.history[0].seq;
+            let lets_it_start = |event: &&Event| {
+                event.seq > created && matches!(event.change, Change::Waiting { .. })
+            };
+            if let Some(event) = self.related_history(parent).iter().find(lets_it_start) {
+                openings.push(event.time);
+            }
+        }
+        attempts_of(card, &openings)
+    }
+
+    /// The dependencies and parents of those cards that can appear in a result.
+    fn directly_related(&self) -> BTreeSet<CardId> {
+        let started = self.cards.iter().filter(|card| card.status.attempts > 0);
+        let mut ids: BTreeSet<_> = started
+            .flat_map(dependencies)
+            .take(MOST_DEPENDENCIES_READ)
+            .collect();
+        for card in &self.cards {
+            if card.status.attempts > 0 || card.status.stuck {
+                ids.extend(card.parent);
+            }
+        }
+        ids
+    }
+
+    fn related_history(&self, id: CardId) -> &[Event] {
+        self.related.get(&id).map_or(&[], |card| &card.history)
     }
 }
 
+fn is_ending(change: &Change) -> bool {
+    matches!(
+        change,
+        Change::Completed { .. } | Change::Failed { .. } | Change::Cancelled { .. }
+    )
+}
+
 fn dependencies(card: &Dossier) -> impl Iterator<Item = CardId> + '_ {
-    card.fields.after.iter().filter_map(|other| {
-        if let CardRef::Id(id) = other {
-            Some(*id)
-        } else {
-            None
-        }
+    card.fields.after.iter().filter_map(|other| match other {
+        CardRef::Id(id) => Some(*id),
+        CardRef::Key(_) => None,
     })
 }
 
-/// A card and all that were ever added under it, also those that a failed attempt or a retry has since cut loose.
+/// A card and all that were ever added under it.
+///
+/// The state forgets the children that a failed attempt or a retry cut loose, so they are looked
+/// for in the log, between the card's creation and the last event of its family.
 pub fn run_of(source: &impl Source, card: CardRef) -> Result<BTreeSet<CardId>> {
-    let (top, first, last) = source.look(move |state| {
+    let (top, lifetime) = source.look(move |state| {
         let top = state.resolve(&card)?;
-        let last = state
-            .family(top)
-            .into_iter()
-            .map(|id| state.status(id).last)
-            .max();
-        Ok((top, state.created(top), last.unwrap_or_default()))
+        let family = state.family(top).into_iter();
+        let last = family.map(|id| state.status(id).last).max();
+        Ok((top, state.created(top)..=last.unwrap_or_default()))
     })??;
     let mut cards = BTreeSet::from([top]);
-    source.events().scan(first, |event| {
-        if matches!(event.change, Change::Created { parent: Some(parent), .. } if cards.contains(&parent)) {
+    source.events().scan(*lifetime.start(), |event| {
+        if let Change::Created { parent, .. } = event.change
+            && parent.is_some_and(|parent| cards.contains(&parent))
+        {
             cards.extend(event.card);
         }
-        if event.seq < last { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if event.seq >= *lifetime.end() {
+            return ControlFlow::Break(());
+        }
+        ControlFlow::Continue(())
     })?;
-    let added_since = source.look(move |state| state.family(top))?;
-    Ok(cards.into_iter().chain(added_since).collect())
+    // More may have been added during the scan.
+    cards.extend(source.look(move |state| state.family(top))?);
+    Ok(cards)
 }

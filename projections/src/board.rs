@@ -1,3 +1,8 @@
+//! A board at a glance.
+//!
+//! One look at the state gives the counts and chooses a few cards of each column. Only the
+//! histories of those cards are then read from the log.
+
 use relevo_core::internal::{Dossier, Past, Source, State};
 use relevo_core::{Card, CardId, CardState, Counts, Log, Reason, Result, Seq, Time, Worker};
 use serde::{Deserialize, Serialize};
@@ -22,7 +27,8 @@ pub struct Board {
     /// The remote workers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub workers: Vec<WorkerView>,
-    /// Up to ten cards of each state, and ten stuck ones: the oldest that are open, the newest that have ended.
+    /// Up to ten cards of each state, and ten stuck ones: the oldest that are open, and the newest
+    /// that have ended.
     pub cards: Vec<Card>,
 }
 
@@ -40,6 +46,47 @@ pub struct WorkerView {
     pub harnesses_down: Vec<String>,
 }
 
+impl Board {
+    /// Builds the board from the log alone, as it is now or as it was at some moment.
+    pub fn replay(log: &Log, at: Option<Moment>) -> Result<Self> {
+        let past = match at {
+            Some(moment) => moment.replay(log)?,
+            None => Past::replay(log, Some(Time::now()), |_| true)?,
+        };
+        Self::of(&past)
+    }
+
+    /// Reads a live board, or one that was replayed.
+    #[doc(hidden)]
+    pub fn of(source: &impl Source) -> Result<Self> {
+        // Both come from one look, so that the cards agree with the counts.
+        let (mut board, statuses) = source.look(|state| {
+            let statuses = CardState::ALL
+                .into_iter()
+                .flat_map(|column| shown_in(state, column))
+                .map(|id| state.status(id))
+                .collect();
+            (Self::without_cards(state), statuses)
+        })?;
+        let dossiers = source.dossiers(statuses)?;
+        board.cards = dossiers.into_iter().map(Dossier::card).collect();
+        Ok(board)
+    }
+
+    fn without_cards(state: &State) -> Self {
+        let conditions = state.conditions().map(|open| open.reason.clone());
+        let workers = state.workers().map(|worker| WorkerView::of(state, worker));
+        Self {
+            seq: state.seq(),
+            counts: Counts::of(state),
+            paused: state.pauses().any(|(flow, _)| flow.is_none()),
+            conditions: conditions.collect(),
+            workers: workers.collect(),
+            cards: Vec::new(),
+        }
+    }
+}
+
 impl WorkerView {
     fn of(state: &State, worker: &Worker) -> Self {
         let cards = state
@@ -48,9 +95,8 @@ impl WorkerView {
             .map(|(attempt, ..)| attempt.card)
             .collect();
         let is_down = |harness: &&String| {
-            state
-                .outages()
-                .contains_key(&format!("{harness}@{}", worker.name))
+            let key = format!("{harness}@{}", worker.name);
+            state.outages().contains_key(&key)
         };
         Self {
             worker: worker.clone(),
@@ -60,53 +106,8 @@ impl WorkerView {
     }
 }
 
-impl Board {
-    /// From the log alone, as it is now or was at some moment.
-    pub fn replay(log: &Log, at: Option<Moment>) -> Result<Self> {
-        Self::of(&at.map_or_else(
-            || Past::replay(log, Some(Time::now()), |_| true),
-            |moment| moment.replay(log),
-        )?)
-    }
-
-    #[doc(hidden)]
-    pub fn of(source: &impl Source) -> Result<Self> {
-        let (board, statuses) = source.look(|state| {
-            let board = Self {
-                seq: state.seq(),
-                counts: Counts::of(state),
-                paused: state.pauses().any(|(flow, _)| flow.is_none()),
-                conditions: state
-                    .conditions()
-                    .map(|condition| condition.reason.clone())
-                    .collect(),
-                workers: state
-                    .workers()
-                    .map(|worker| WorkerView::of(state, worker))
-                    .collect(),
-                cards: Vec::new(),
-            };
-            (
-                board,
-                CardState::ALL
-                    .into_iter()
-                    .flat_map(|column| shown(state, column))
-                    .map(|id| state.status(id))
-                    .collect(),
-            )
-        })?;
-        Ok(Self {
-            cards: source
-                .dossiers(statuses)?
-                .into_iter()
-                .map(Dossier::card)
-                .collect(),
-            ..board
-        })
-    }
-}
-
-fn shown(state: &State, column: CardState) -> Vec<CardId> {
+/// The cards that stand for one column, in the order of their ids.
+fn shown_in(state: &State, column: CardState) -> Vec<CardId> {
     let all = state.in_state(column).iter();
     let mut ids: Vec<_> = if column.has_ended() {
         all.rev().take(CARDS_OF_EACH_STATE).collect()

@@ -1,4 +1,5 @@
-//! Views of a Relevo log: the [`Board`] and the [`Audit`] trail. Each can be built from the events alone.
+//! Views of a Relevo log: the [`Board`] and the [`Audit`] trail. Each can be built from the events
+//! alone.
 //!
 //! ```
 //! use relevo_core::{Actor, CardSpec, Engine};
@@ -19,6 +20,8 @@
 
 mod audit;
 mod board;
+#[cfg(feature = "internal")]
+mod local_time;
 mod moment;
 mod story;
 

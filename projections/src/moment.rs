@@ -1,3 +1,5 @@
+//! A point in the past, named by an event or by a time.
+
 use std::ops::ControlFlow;
 
 use relevo_core::internal::Past;
@@ -10,11 +12,13 @@ use serde::{Deserialize, Serialize};
 pub enum Moment {
     /// Just after this event.
     Event(Seq),
-    /// Before the first event that is later than this, leaving aside times that the clock was set back from.
+    /// Before the first event that is later than this, leaving aside times that the clock was set
+    /// back from.
     Time(Time),
 }
 
 impl Moment {
+    /// The board as it was then.
     #[doc(hidden)]
     pub fn replay(self, log: &Log) -> Result<Past> {
         let clock = match self {
@@ -34,9 +38,12 @@ impl Moment {
         let mut last = 0;
         let mut is_past_it = false;
         log.scan(0, |event| {
-            // The later times before a correction were false.
-            let is_correction = matches!(event.change, Change::ClockCorrected { .. });
-            is_past_it = event.time > time || (is_past_it && !is_correction);
+            if event.time > time {
+                is_past_it = true;
+            } else if matches!(event.change, Change::ClockCorrected { .. }) {
+                // The later times before a correction were false.
+                is_past_it = false;
+            }
             if !is_past_it {
                 last = event.seq;
             }

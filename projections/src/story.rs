@@ -1,33 +1,51 @@
-use relevo_core::internal::Intent;
-use relevo_core::{Change, FileRecord, Outcome, Usage};
+//! Events in words, for the story of a card and for tables of events.
 
-/// What an event says beyond its kind, in a phrase for people. The wording may change between versions.
+use relevo_core::{Brief, Change, FileRecord, Intent, Outcome, Usage};
+
+/// A longer list of files ends with a count of the rest.
+const MOST_FILES_NAMED: usize = 3;
+
+/// What an event says beyond its kind, in a phrase for people. The wording may change between
+/// versions.
 pub fn describe(change: &Change) -> String {
     match change {
+        // What happens to a card.
         Change::Created { fields, .. } | Change::Edited { fields, .. } => fields.title.clone(),
-        Change::Claimed {
-            worker: Some(worker),
-            ..
-        } => format!("on the worker {worker}"),
-        Change::WorkerJoined { worker, .. } => worker.name.clone(),
-        Change::WorkerLeft {
-            name, reason: None, ..
-        } => name.clone(),
-        Change::Claimed {
-            lease: Some(lease), ..
-        } => format!("on a lease of {lease}"),
-        Change::Milestone {
-            text,
-            tool: Some(tool),
-            ..
-        } => format!("{text} (with {tool})"),
-        Change::Milestone { text, .. }
-        | Change::Noted { text, .. }
-        | Change::Answered { text, .. } => text.clone(),
+        Change::Noted { text, .. } | Change::Answered { text, .. } => text.clone(),
+        Change::Woken { closing: true, .. } => "to be verified".to_owned(),
+        Change::Woken { children, .. } => format!("for cards {children:?}"),
+        Change::Outdated { dependency, .. } => format!("card {dependency} was retried"),
+
+        // The course of an attempt.
+        Change::Claimed { worker, lease, .. } => match (worker, lease) {
+            (Some(worker), _) => format!("on the worker {worker}"),
+            (None, Some(lease)) => format!("on a lease of {lease}"),
+            (None, None) => String::new(),
+        },
         Change::Started {
             inputs, existing, ..
-        } if inputs.is_empty() => format!("may overwrite {}", paths(existing)),
-        Change::Started { inputs, .. } => format!("reads {}", paths(inputs)),
+        } => {
+            if inputs.is_empty() {
+                format!("may overwrite {}", list_files(existing))
+            } else {
+                format!("reads {}", list_files(inputs))
+            }
+        }
+        Change::Briefed { brief, .. } => describe_brief(brief),
+        Change::SkillLoaded { name, .. } => name.clone(),
+        Change::Milestone { text, tool, .. } => match tool {
+            Some(tool) => format!("{text} (with {tool})"),
+            None => text.clone(),
+        },
+        Change::Reported { intent, .. } => intent.as_ref().map(describe_intent).unwrap_or_default(),
+        Change::Measured {
+            usage,
+            touched,
+            commit,
+            ..
+        } => describe_measurement(usage.as_deref(), touched, commit.as_deref()),
+
+        // How an attempt ends.
         Change::Completed {
             outcome: Outcome::Skipped,
             summary,
@@ -40,110 +58,40 @@ pub fn describe(change: &Change) -> String {
         }
         | Change::Submitted {
             summary, outputs, ..
-        } => {
-            let wrote = (!outputs.is_empty()).then(|| format!("wrote {}", paths(outputs)));
-            summary
-                .iter()
-                .cloned()
-                .chain(wrote)
-                .collect::<Vec<_>>()
-                .join("; ")
-        }
+        } => describe_result(summary.as_deref(), outputs),
         Change::Failed {
             reason,
             retry_at: Some(_),
             ..
         } => format!("{reason}; it will be tried again"),
-        Change::Reported {
-            intent: Some(Intent::Complete { .. }),
-            ..
-        } => "says that it is complete".to_owned(),
-        Change::Reported {
-            intent: Some(Intent::Skip { text } | Intent::Fail { text } | Intent::Ask { text }),
-            ..
-        } => text.clone(),
-        Change::Reported {
-            intent: Some(Intent::Review { approved, text }),
-            ..
-        } => {
-            format!("{}: {text}", if *approved { "approves" } else { "rejects" })
-        }
-        Change::Reported {
-            intent: Some(Intent::Handoff { agent, text }),
-            ..
-        }
-        | Change::HandedOff { agent, text, .. } => {
-            format!("to {agent}: {text}")
-        }
-        Change::Briefed { brief, .. } => {
-            let model = brief
-                .model
-                .as_ref()
-                .map(|model| format!(" with {model}"))
-                .unwrap_or_default();
-            let loose = (!brief.not_enforced.is_empty())
-                .then(|| format!("; not enforced: {}", brief.not_enforced.join(", ")));
-            format!("on {}{model}{}", brief.harness, loose.unwrap_or_default())
-        }
-        Change::Measured {
-            usage,
-            touched,
-            commit,
-            ..
-        } => {
-            let touched = (!touched.is_empty()).then(|| format!("touched {}", touched.join(", ")));
-            let parts = [
-                usage.as_deref().map(describe_usage),
-                touched,
-                commit.as_ref().map(|commit| format!("commit {commit:.10}")),
-            ];
-            parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
-        }
-        Change::HarnessDown {
-            harness, reason, ..
-        } => format!("{harness}: {}", reason.message),
+        Change::HandedOff { agent, text, .. } => format!("to {agent}: {text}"),
+
+        // The triggers of flows.
         Change::FlowNoticed { flow, .. } => flow.clone(),
-        Change::ClockCorrected { from, .. } => format!("it had shown {from}"),
         Change::ScheduleFired {
             flow, planned, run, ..
         } => {
-            format!(
-                "{flow}, planned for {planned}, as card {}",
-                run.unwrap_or_default()
-            )
+            let run = run.unwrap_or_default();
+            format!("{flow}, planned for {planned}, as card {run}")
         }
         Change::FileSeen {
             flow,
             path,
-            hash: None,
+            hash,
+            run,
             ..
-        } => format!("{flow}: {path} is gone"),
-        Change::FileSeen {
-            flow, path, run, ..
-        } => format!("{flow}: {path}, for card {}", run.unwrap_or_default()),
-        Change::Collected {
-            logs, files, bytes, ..
-        } => {
-            format!("{logs} logs and {files} recorded files, {bytes} bytes")
-        }
-        Change::MemoryWritten { files, text, .. } => format!("{}: {text}", paths(files)),
-        Change::MemoryEdited { files, removed, .. } => {
-            let parts = [paths(files)]
-                .into_iter()
-                .chain(removed.iter().map(|path| format!("{path} is gone")));
-            parts
-                .filter(|part| !part.is_empty())
-                .collect::<Vec<_>>()
-                .join("; ")
-        }
-        Change::TokenIssued { name, role, .. } => format!("{name}, with the role {role}"),
-        Change::SkillLoaded { name, .. } | Change::TokenRevoked { name, .. } => name.clone(),
-        Change::HarnessUp { harness, .. } => harness.clone(),
-        Change::Woken { closing: true, .. } => "to be verified".to_owned(),
-        Change::Woken { children, .. } => format!("for cards {children:?}"),
-        Change::Outdated { dependency, .. } => format!("card {dependency} was retried"),
+        } => match hash {
+            Some(_) => format!("{flow}: {path}, for card {}", run.unwrap_or_default()),
+            None => format!("{flow}: {path} is gone"),
+        },
+
+        // The shared memory.
+        Change::MemoryWritten { files, text, .. } => format!("{}: {text}", list_files(files)),
+        Change::MemoryEdited { files, removed, .. } => describe_memory_edit(files, removed),
+
+        // The board and its machinery.
         Change::Paused { flow, .. } | Change::Resumed { flow, .. } => {
-            flow.clone().unwrap_or_else(|| "the whole board".to_owned())
+            flow.as_deref().unwrap_or("the whole board").to_owned()
         }
         Change::AlertAcknowledged { key, .. } | Change::AlertCleared { key, .. } => key.clone(),
         Change::Delivered {
@@ -152,34 +100,109 @@ pub fn describe(change: &Change) -> String {
             reason: None,
             ..
         } => format!("event {event} to {channel}"),
+        Change::HarnessDown {
+            harness, reason, ..
+        } => format!("{harness}: {}", reason.message),
+        Change::HarnessUp { harness, .. } => harness.clone(),
+        Change::WorkerJoined { worker, .. } => worker.name.clone(),
+        Change::WorkerLeft {
+            name, reason: None, ..
+        } => name.clone(),
+        Change::TokenIssued { name, role, .. } => format!("{name}, with the role {role}"),
+        Change::TokenRevoked { name, .. } => name.clone(),
+        Change::Collected {
+            logs, files, bytes, ..
+        } => {
+            format!("{logs} logs and {files} recorded files, {bytes} bytes")
+        }
+        Change::ClockCorrected { from, .. } => format!("it had shown {from}"),
+
         other => other.reason().map(ToString::to_string).unwrap_or_default(),
     }
 }
 
+/// The tokens, where both counts are known, and the cost with how certain it is.
 #[doc(hidden)]
 pub fn describe_usage(usage: &Usage) -> String {
-    let tokens = usage
-        .input_tokens
-        .zip(usage.output_tokens)
-        .map(|(read, written)| format!("{read} tokens in, {written} out, "));
     let cost = match usage.usd {
         Some(usd) if usage.cost == "unknown" => format!("${usd:.4} and an unknown rest"),
         Some(usd) => format!("${usd:.4} ({})", usage.cost),
         None => "cost unknown".to_owned(),
     };
-    tokens.unwrap_or_default() + &cost
+    match (usage.input_tokens, usage.output_tokens) {
+        (Some(read), Some(written)) => format!("{read} tokens in, {written} out, {cost}"),
+        _ => cost,
+    }
 }
 
-fn paths(files: &[FileRecord]) -> String {
-    const NAMED: usize = 3;
-    let named = files
-        .iter()
-        .take(NAMED)
-        .map(|file| file.path.as_str())
-        .collect::<Vec<_>>()
-        .join(", ");
-    if files.len() > NAMED {
-        format!("{named} and {} more", files.len() - NAMED)
+fn describe_intent(intent: &Intent) -> String {
+    match intent {
+        Intent::Complete { .. } => "says that it is complete".to_owned(),
+        Intent::Skip { text } | Intent::Fail { text } | Intent::Ask { text } => text.clone(),
+        Intent::Handoff { agent, text } => format!("to {agent}: {text}"),
+        Intent::Review { approved, text } => {
+            let verdict = if *approved { "approves" } else { "rejects" };
+            format!("{verdict}: {text}")
+        }
+        // `Intent` is `non_exhaustive` only in some builds.
+        #[allow(unreachable_patterns)]
+        _ => String::new(),
+    }
+}
+
+fn describe_brief(brief: &Brief) -> String {
+    let mut text = format!("on {}", brief.harness);
+    if let Some(model) = &brief.model {
+        text += &format!(" with {model}");
+    }
+    if !brief.not_enforced.is_empty() {
+        text += &format!("; not enforced: {}", brief.not_enforced.join(", "));
+    }
+    text
+}
+
+fn describe_measurement(usage: Option<&Usage>, touched: &[String], commit: Option<&str>) -> String {
+    let mut parts = Vec::new();
+    if let Some(usage) = usage {
+        parts.push(describe_usage(usage));
+    }
+    if !touched.is_empty() {
+        parts.push(format!("touched {}", touched.join(", ")));
+    }
+    if let Some(commit) = commit {
+        parts.push(format!("commit {commit:.10}"));
+    }
+    parts.join("; ")
+}
+
+fn describe_result(summary: Option<&str>, outputs: &[FileRecord]) -> String {
+    let mut parts = Vec::new();
+    if let Some(summary) = summary {
+        parts.push(summary.to_owned());
+    }
+    if !outputs.is_empty() {
+        parts.push(format!("wrote {}", list_files(outputs)));
+    }
+    parts.join("; ")
+}
+
+fn describe_memory_edit(changed: &[FileRecord], removed: &[String]) -> String {
+    let mut parts = Vec::new();
+    if !changed.is_empty() {
+        parts.push(list_files(changed));
+    }
+    for path in removed {
+        parts.push(format!("{path} is gone"));
+    }
+    parts.join("; ")
+}
+
+fn list_files(files: &[FileRecord]) -> String {
+    let first = files.iter().take(MOST_FILES_NAMED);
+    let paths: Vec<_> = first.map(|file| file.path.as_str()).collect();
+    let named = paths.join(", ");
+    if files.len() > MOST_FILES_NAMED {
+        format!("{named} and {} more", files.len() - MOST_FILES_NAMED)
     } else {
         named
     }

@@ -1,11 +1,11 @@
 //! The columns of CSV and Parquet files. Programs read them, so new ones go at the end.
 
-use std::borrow::Cow;
-
 use serde_json::Value;
 
-use super::Table;
+use self::Kind::{Moment, Real, Switch, Text, Whole};
+use super::rows::Table;
 
+/// The type of a column.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Whole,
@@ -16,92 +16,135 @@ pub enum Kind {
     Text,
 }
 
+/// A column, and where its value is in the JSON of a row.
+#[derive(Clone, Copy)]
 pub struct Column {
     pub name: &'static str,
     pub kind: Kind,
-    /// Keys into the row, with `.` between; of several with `|` between, the first that has a value.
-    source: &'static str,
+    /// Paths into the row, with `.` between keys. The first that has a value is used, and the empty
+    /// path is the whole row. With no paths, the column's name is the key.
+    paths: &'static [&'static str],
 }
 
-impl Column {
-    pub fn value<'a>(&self, row: &'a Value) -> Option<&'a Value> {
-        let find = |path: &str| {
-            path.split('.')
-                .filter(|key| !key.is_empty())
-                .try_fold(row, |value, key| value.get(key))
-        };
-        self.source
-            .split('|')
-            .filter_map(find)
-            .find(|value| !value.is_null())
+const REASON: &[Column] = &[
+    nested("reason_code", Text, &["reason.code"]),
+    nested("reason_message", Text, &["reason.message"]),
+];
+
+const AGENT: &[Column] = &[
+    nested("agent", Text, &["brief.agent", "agent"]),
+    nested("version", Text, &["brief.version"]),
+    nested("harness", Text, &["brief.harness"]),
+    nested("model", Text, &["usage.model", "brief.model"]),
+    nested("input_tokens", Whole, &["usage.input_tokens"]),
+    nested("output_tokens", Whole, &["usage.output_tokens"]),
+    nested("usd", Real, &["usage.usd"]),
+    nested("cost", Text, &["usage.cost"]),
+];
+
+const EVENTS: &[&[Column]] = &[
+    &[
+        plain("seq", Whole),
+        plain("time", Moment),
+        plain("kind", Text),
+        plain("card", Whole),
+        plain("attempt", Whole),
+        plain("actor", Text),
+    ],
+    REASON,
+    &[
+        nested("text", Text, &["text", "summary", "fields.title"]),
+        nested("json", Text, &[""]),
+    ],
+];
+
+const CARDS: &[&[Column]] = &[
+    &[
+        plain("id", Whole),
+        plain("uuid", Text),
+        plain("title", Text),
+        plain("key", Text),
+        plain("state", Text),
+        plain("outcome", Text),
+        plain("flow", Text),
+        plain("parent", Whole),
+        plain("priority", Whole),
+        plain("attempts", Whole),
+        plain("failures", Whole),
+        plain("stuck", Switch),
+        plain("created", Moment),
+        plain("updated", Moment),
+    ],
+    REASON,
+    &[
+        plain("summary", Text),
+        plain("run", Text),
+        plain("queue", Text),
+        plain("labels", Text),
+        plain("after", Text),
+        plain("inputs", Text),
+        plain("outputs", Text),
+    ],
+    AGENT,
+];
+
+const ATTEMPTS: &[&[Column]] = &[
+    &[
+        plain("card", Whole),
+        plain("attempt", Whole),
+        plain("title", Text),
+        plain("flow", Text),
+        plain("actor", Text),
+        plain("executor", Text),
+        plain("outcome", Text),
+        plain("started", Moment),
+        plain("ended", Moment),
+        plain("wait_ms", Whole),
+        plain("run_ms", Whole),
+        plain("first_seq", Whole),
+        plain("last_seq", Whole),
+    ],
+    REASON,
+    &[
+        plain("summary", Text),
+        plain("inputs", Text),
+        plain("outputs", Text),
+    ],
+    AGENT,
+    &[nested("fallback", Switch, &["brief.fallback"])],
+];
+
+/// The columns of a table, in order.
+pub fn of(table: Table) -> Vec<Column> {
+    match table {
+        Table::Events | Table::Histories | Table::BoardEvents => EVENTS.concat(),
+        Table::Cards => CARDS.concat(),
+        Table::Attempts => ATTEMPTS.concat(),
     }
 }
 
-pub fn text(value: &Value) -> Cow<'_, str> {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string().into(), Cow::from)
+const fn plain(name: &'static str, kind: Kind) -> Column {
+    nested(name, kind, &[])
 }
 
-pub fn of(table: Table) -> Vec<Column> {
-    use Kind::{Moment, Real, Switch, Text, Whole};
-    let own = |kind, names: &'static str| {
-        names
-            .split(' ')
-            .map(move |name| (name, kind, name))
-            .collect::<Vec<_>>()
-    };
-    let reason = vec![
-        ("reason_code", Text, "reason.code"),
-        ("reason_message", Text, "reason.message"),
-    ];
-    let agent = vec![
-        ("agent", Text, "brief.agent|agent"),
-        ("version", Text, "brief.version"),
-        ("harness", Text, "brief.harness"),
-        ("model", Text, "usage.model|brief.model"),
-        ("input_tokens", Whole, "usage.input_tokens"),
-        ("output_tokens", Whole, "usage.output_tokens"),
-        ("usd", Real, "usage.usd"),
-        ("cost", Text, "usage.cost"),
-    ];
-    let columns = match table {
-        Table::Events | Table::Histories | Table::BoardEvents => vec![
-            own(Whole, "seq"),
-            own(Moment, "time"),
-            own(Text, "kind"),
-            own(Whole, "card attempt"),
-            own(Text, "actor"),
-            reason,
-            vec![
-                ("text", Text, "text|summary|fields.title"),
-                ("json", Text, ""),
-            ],
-        ],
-        Table::Cards => vec![
-            own(Whole, "id"),
-            own(Text, "uuid title key state outcome flow"),
-            own(Whole, "parent priority attempts failures"),
-            own(Switch, "stuck"),
-            own(Moment, "created updated"),
-            reason,
-            own(Text, "summary run queue labels after inputs outputs"),
-            agent,
-        ],
-        Table::Attempts => vec![
-            own(Whole, "card attempt"),
-            own(Text, "title flow actor executor outcome"),
-            own(Moment, "started ended"),
-            own(Whole, "wait_ms run_ms first_seq last_seq"),
-            reason,
-            own(Text, "summary inputs outputs"),
-            agent,
-            vec![("fallback", Switch, "brief.fallback")],
-        ],
-    };
-    columns
-        .concat()
-        .into_iter()
-        .map(|(name, kind, source)| Column { name, kind, source })
-        .collect()
+const fn nested(name: &'static str, kind: Kind, paths: &'static [&'static str]) -> Column {
+    Column { name, kind, paths }
+}
+
+impl Column {
+    /// Its value in this row, unless that is missing or null.
+    pub fn value<'a>(&self, row: &'a Value) -> Option<&'a Value> {
+        if self.paths.is_empty() {
+            return value_at(row, self.name);
+        }
+        self.paths.iter().find_map(|path| value_at(row, path))
+    }
+}
+
+fn value_at<'a>(row: &'a Value, path: &str) -> Option<&'a Value> {
+    let mut value = row;
+    for key in path.split_terminator('.') {
+        value = value.get(key)?;
+    }
+    if value.is_null() { None } else { Some(value) }
 }

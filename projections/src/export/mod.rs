@@ -1,21 +1,28 @@
-//! Exports. The store's holder makes pages of rows, as JSON; a sink turns those into a file as they arrive.
+//! Exports.
+//!
+//! Whoever holds the store makes pages of rows, as JSON. A sink for the chosen format turns the
+//! rows into a file as they arrive, so an export of any size needs little memory.
 
 mod columns;
 mod csv;
+mod json_lines;
 mod parquet;
 mod rows;
+mod sink;
 mod xes;
 
-pub use rows::{RowPage, Selection, Table};
-
-use std::io;
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 
 use relevo_core::{Error, ErrorKind, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+pub use self::rows::{RowPage, Selection, Table};
+use self::sink::Sink;
+
+const BUFFER_BYTES: usize = 1 << 16;
+
+/// The kind of file that an export makes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
@@ -25,55 +32,50 @@ pub enum Format {
     Xes,
 }
 
-trait Sink {
-    fn row(&mut self, row: &Value) -> io::Result<()>;
-    fn finish(self: Box<Self>) -> io::Result<()>;
-}
-
 impl Format {
+    /// Refuses a table that this format cannot hold.
     pub fn check(self, table: Table) -> Result<()> {
         if self == Self::Xes && table != Table::Events {
-            Err(Error::invalid("XES holds events only"))
-        } else {
-            Ok(())
+            return Err(Error::invalid("XES holds events only"));
         }
+        Ok(())
     }
 
-    /// Writes a whole export, and returns how many rows it has. `page` gives a table's rows from a cursor.
+    /// Writes a whole export, and returns how many rows it has. `page` gives a table's rows from a
+    /// cursor.
     pub fn write(
         self,
         table: Table,
         out: impl Write + Send,
         mut page: impl FnMut(Table, u64) -> Result<RowPage>,
     ) -> Result<u64> {
-        let cannot = |error| {
-            Error::new(
-                ErrorKind::Failed,
-                format!("cannot write the export: {error}"),
-            )
-        };
-        let (mut sink, mut count) = (self.sink(table, out).map_err(cannot)?, 0);
-        for table in if self == Self::Xes {
-            vec![Table::Histories, Table::BoardEvents]
-        } else {
-            vec![table]
-        } {
+        let mut sink = self.sink(table, out).map_err(cannot_write)?;
+        let mut count = 0;
+        for part in self.parts_of(table) {
             let mut cursor = Some(0);
             while let Some(from) = cursor {
-                let RowPage { rows, next } = page(table, from)?;
-                rows.iter()
-                    .try_for_each(|row| sink.row(&serde_json::from_str(row.get())?))
-                    .map_err(cannot)?;
-                (count, cursor) = (count + rows.len() as u64, next);
+                let page = page(part, from)?;
+                write_page(sink.as_mut(), &page).map_err(cannot_write)?;
+                count += page.rows.len() as u64;
+                cursor = page.next;
             }
         }
-        sink.finish().map(|()| count).map_err(cannot)
+        sink.finish().map_err(cannot_write)?;
+        Ok(count)
+    }
+
+    /// The tables to read in turn. XES needs the events of each card to stand together.
+    fn parts_of(self, table: Table) -> Vec<Table> {
+        match self {
+            Self::Xes => vec![Table::Histories, Table::BoardEvents],
+            _ => vec![table],
+        }
     }
 
     fn sink<'a>(self, table: Table, out: impl Write + Send + 'a) -> io::Result<Box<dyn Sink + 'a>> {
-        let out = BufWriter::with_capacity(1 << 16, out);
+        let out = BufWriter::with_capacity(BUFFER_BYTES, out);
         Ok(match self {
-            Self::Jsonl => Box::new(JsonLines(out)),
+            Self::Jsonl => Box::new(json_lines::JsonLines(out)),
             Self::Csv => Box::new(csv::Csv::new(columns::of(table), out)?),
             Self::Parquet => Box::new(parquet::Parquet::new(columns::of(table), out)?),
             Self::Xes => Box::new(xes::Xes::new(out)?),
@@ -81,15 +83,14 @@ impl Format {
     }
 }
 
-struct JsonLines<W>(W);
-
-impl<W: Write> Sink for JsonLines<W> {
-    fn row(&mut self, row: &Value) -> io::Result<()> {
-        serde_json::to_writer(&mut self.0, row)?;
-        self.0.write_all(b"\n")
+fn write_page(sink: &mut dyn Sink, page: &RowPage) -> io::Result<()> {
+    for row in &page.rows {
+        sink.write_row(&serde_json::from_str(row.get())?)?;
     }
+    Ok(())
+}
 
-    fn finish(mut self: Box<Self>) -> io::Result<()> {
-        self.0.flush()
-    }
+fn cannot_write(error: io::Error) -> Error {
+    let message = format!("cannot write the export: {error}");
+    Error::new(ErrorKind::Failed, message)
 }

@@ -1,5 +1,9 @@
-use std::io;
-use std::io::Write;
+//! Parquet, which stores a table column by column.
+//!
+//! Rows are taken apart into a buffer for each column. When the buffers are large enough, they are
+//! written as one row group and emptied.
+
+use std::io::{self, Write};
 
 use parquet::basic::Compression;
 use parquet::column::writer::ColumnWriter;
@@ -10,22 +14,24 @@ use parquet::schema::parser::parse_message_type;
 use relevo_core::Time;
 use serde_json::Value;
 
-use super::Sink;
-use super::columns::{Column, Kind, text};
+use super::columns::{Column, Kind};
+use super::sink::{Sink, as_text};
 
 /// A row group is held in memory until it has about this many bytes.
 const GROUP_BYTES: usize = 24 << 20;
 
 pub struct Parquet<W: Write + Send> {
-    columns: Vec<(Column, Cells)>,
-    held: usize,
+    columns: Vec<Column>,
+    /// One for each column.
+    buffers: Vec<Buffer>,
+    buffered_bytes: usize,
     out: SerializedFileWriter<W>,
 }
 
-/// Only the list of the column's kind is used.
+/// The cells of one column that are still to be written. Only the list of its kind is used.
 #[derive(Default)]
-struct Cells {
-    /// 1 for each row that has a value, 0 for a null.
+struct Buffer {
+    /// 1 for each row that has a value, and 0 for a null.
     present: Vec<i16>,
     wholes: Vec<i64>,
     reals: Vec<f64>,
@@ -35,93 +41,98 @@ struct Cells {
 
 impl<W: Write + Send> Parquet<W> {
     pub fn new(columns: Vec<Column>, out: W) -> io::Result<Self> {
-        let field = |Column { name, kind, .. }: &Column| match kind {
-            Kind::Whole => format!("optional int64 {name};"),
-            Kind::Real => format!("optional double {name};"),
-            Kind::Switch => format!("optional boolean {name};"),
-            Kind::Moment => format!("optional int64 {name} (TIMESTAMP(MILLIS,true));"),
-            Kind::Text => format!("optional binary {name} (STRING);"),
-        };
-        let schema = parse_message_type(&format!(
-            "message relevo {{ {} }}",
-            columns.iter().map(field).collect::<String>()
-        ))?;
+        let declarations: String = columns.iter().map(declaration).collect();
+        let schema = parse_message_type(&format!("message relevo {{ {declarations} }}"))?;
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .build();
-        let out = SerializedFileWriter::new(out, schema.into(), properties.into())?;
         Ok(Self {
-            columns: columns
-                .into_iter()
-                .map(|column| (column, Cells::default()))
-                .collect(),
-            held: 0,
-            out,
+            buffers: columns.iter().map(|_| Buffer::default()).collect(),
+            columns,
+            buffered_bytes: 0,
+            out: SerializedFileWriter::new(out, schema.into(), properties.into())?,
         })
     }
 
     fn write_group(&mut self) -> parquet::errors::Result<()> {
-        let (mut group, mut columns) = (self.out.next_row_group()?, self.columns.iter_mut());
-        while let (Some(mut column), Some((_, cells))) = (group.next_column()?, columns.next()) {
-            let Cells {
-                present,
-                wholes,
-                reals,
-                switches,
-                texts,
-            } = std::mem::take(cells);
-            match column.untyped() {
-                ColumnWriter::Int64ColumnWriter(writer) => {
-                    writer.write_batch(&wholes, Some(&present), None)
-                }
-                ColumnWriter::DoubleColumnWriter(writer) => {
-                    writer.write_batch(&reals, Some(&present), None)
-                }
-                ColumnWriter::BoolColumnWriter(writer) => {
-                    writer.write_batch(&switches, Some(&present), None)
-                }
-                ColumnWriter::ByteArrayColumnWriter(writer) => {
-                    writer.write_batch(&texts, Some(&present), None)
-                }
-                _ => unreachable!("the schema has no other type"),
-            }?;
+        let mut group = self.out.next_row_group()?;
+        for buffer in &mut self.buffers {
+            let mut column = group.next_column()?.expect("the schema has every column");
+            std::mem::take(buffer).write_to(column.untyped())?;
             column.close()?;
         }
-        self.held = 0;
-        group.close().map(drop)
+        group.close()?;
+        self.buffered_bytes = 0;
+        Ok(())
     }
 }
 
 impl<W: Write + Send> Sink for Parquet<W> {
-    fn row(&mut self, row: &Value) -> io::Result<()> {
-        for (column, cells) in &mut self.columns {
-            let added = column.value(row).and_then(|value| {
-                match column.kind {
-                    Kind::Whole => cells.wholes.push(value.as_i64()?),
-                    Kind::Real => cells.reals.push(value.as_f64()?),
-                    Kind::Switch => cells.switches.push(value.as_bool()?),
-                    Kind::Moment => cells
-                        .wholes
-                        .push(value.as_str()?.parse::<Time>().ok()?.millis()),
-                    Kind::Text => cells.texts.push(text(value).as_ref().into()),
-                }
-                Some(cells.texts.last().map_or(size_of::<i64>(), |text| {
-                    text.len() + 2 * size_of::<ByteArray>()
-                }))
-            });
-            cells.present.push(added.is_some().into());
-            self.held += size_of::<i16>() + added.unwrap_or_default();
+    fn write_row(&mut self, row: &Value) -> io::Result<()> {
+        for (column, buffer) in self.columns.iter().zip(&mut self.buffers) {
+            self.buffered_bytes += buffer.push(column.kind, column.value(row));
         }
-        if self.held >= GROUP_BYTES {
+        if self.buffered_bytes >= GROUP_BYTES {
             self.write_group()?;
         }
         Ok(())
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
-        if self.held > 0 {
+        if self.buffered_bytes > 0 {
             self.write_group()?;
         }
         self.out.into_inner()?.flush()
+    }
+}
+
+impl Buffer {
+    /// Adds one cell, and returns about how much memory that took.
+    fn push(&mut self, kind: Kind, value: Option<&Value>) -> usize {
+        let value_bytes = value.and_then(|value| self.push_value(kind, value));
+        self.present.push(value_bytes.is_some().into());
+        size_of::<i16>() + value_bytes.unwrap_or_default()
+    }
+
+    /// Returns the value's size. One that is not of the column's kind is left out, as a null.
+    fn push_value(&mut self, kind: Kind, value: &Value) -> Option<usize> {
+        match kind {
+            Kind::Whole => self.wholes.push(value.as_i64()?),
+            Kind::Real => self.reals.push(value.as_f64()?),
+            Kind::Switch => self.switches.push(value.as_bool()?),
+            Kind::Moment => {
+                let time: Time = value.as_str()?.parse().ok()?;
+                self.wholes.push(time.millis());
+            }
+            Kind::Text => {
+                let text = as_text(value);
+                self.texts.push(text.as_ref().into());
+                return Some(text.len() + 2 * size_of::<ByteArray>());
+            }
+        }
+        Some(size_of::<i64>())
+    }
+
+    fn write_to(self, writer: &mut ColumnWriter<'_>) -> parquet::errors::Result<usize> {
+        let present = Some(self.present.as_slice());
+        match writer {
+            ColumnWriter::Int64ColumnWriter(out) => out.write_batch(&self.wholes, present, None),
+            ColumnWriter::DoubleColumnWriter(out) => out.write_batch(&self.reals, present, None),
+            ColumnWriter::BoolColumnWriter(out) => out.write_batch(&self.switches, present, None),
+            ColumnWriter::ByteArrayColumnWriter(out) => out.write_batch(&self.texts, present, None),
+            _ => unreachable!("the schema has no other type"),
+        }
+    }
+}
+
+/// The column's line in a Parquet schema.
+fn declaration(column: &Column) -> String {
+    let name = column.name;
+    match column.kind {
+        Kind::Whole => format!("optional int64 {name};"),
+        Kind::Real => format!("optional double {name};"),
+        Kind::Switch => format!("optional boolean {name};"),
+        Kind::Moment => format!("optional int64 {name} (TIMESTAMP(MILLIS,true));"),
+        Kind::Text => format!("optional binary {name} (STRING);"),
     }
 }

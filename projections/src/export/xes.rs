@@ -1,12 +1,12 @@
 //! IEEE 1849 XES: a trace for each card, and one called `board` for the events that have none.
+//!
+//! The events arrive card by card, so a trace ends when an event of another card comes.
 
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 
 use serde_json::Value;
 
-use super::Sink;
-use super::columns::text;
+use super::sink::{Sink, as_text};
 
 const OPENING: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 <log xes.version="1849-2016" xmlns="http://www.xes-standard.org/">
@@ -16,85 +16,99 @@ const OPENING: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 <classifier name="Activity" keys="concept:name"/>"#;
 
 pub struct Xes<W> {
-    /// The card whose trace is open.
-    trace: Option<Option<u64>>,
+    open_trace: Option<Trace>,
     out: W,
 }
 
-impl<W: Write> Xes<W> {
-    pub fn new(mut out: W) -> io::Result<Self> {
-        writeln!(out, "{OPENING}").map(|()| Self { trace: None, out })
-    }
+/// Whose events a trace holds.
+#[derive(Clone, Copy, PartialEq)]
+enum Trace {
+    Card(u64),
+    Board,
+}
 
-    fn attributes(&mut self, attributes: &[(&str, &str, &Value)]) -> io::Result<()> {
-        let mut present = attributes.iter().filter(|(.., value)| !value.is_null());
-        present.try_for_each(|(kind, key, value)| {
-            write!(
-                self.out,
-                r#"<{kind} key="{key}" value="{}"/>"#,
-                escaped(&text(value))
-            )
+impl<W: Write> Xes<W> {
+    /// Writes the start of the document.
+    pub fn new(mut out: W) -> io::Result<Self> {
+        writeln!(out, "{OPENING}")?;
+        Ok(Self {
+            open_trace: None,
+            out,
         })
     }
 
-    fn close_trace(&mut self) -> io::Result<()> {
-        self.trace
-            .take()
-            .map_or(Ok(()), |_| writeln!(self.out, "</trace>"))
+    /// The trace gets the card's fields if its first event has them.
+    fn begin_trace(&mut self, trace: Trace, first_event: &Value) -> io::Result<()> {
+        self.open_trace = Some(trace);
+        let name = match trace {
+            Trace::Card(id) => format!("card-{id}"),
+            Trace::Board => "board".to_owned(),
+        };
+        write!(self.out, "<trace>")?;
+        self.attribute("string", "concept:name", &name.into())?;
+        for field in ["title", "key", "agent", "flow"] {
+            self.attribute("string", field, &first_event["fields"][field])?;
+        }
+        self.attribute("int", "parent", &first_event["parent"])
+    }
+
+    fn end_trace(&mut self) -> io::Result<()> {
+        if self.open_trace.take().is_some() {
+            writeln!(self.out, "</trace>")?;
+        }
+        Ok(())
+    }
+
+    fn attribute(&mut self, kind: &str, key: &str, value: &Value) -> io::Result<()> {
+        if value.is_null() {
+            return Ok(());
+        }
+        let value = escape(&as_text(value));
+        write!(self.out, r#"<{kind} key="{key}" value="{value}"/>"#)
     }
 }
 
 impl<W: Write> Sink for Xes<W> {
-    fn row(&mut self, event: &Value) -> io::Result<()> {
-        let (card, fields) = (event["card"].as_u64(), &event["fields"]);
-        if self.trace != Some(card) {
-            self.close_trace()?;
-            self.trace = Some(card);
-            let name = card
-                .map_or_else(|| "board".to_owned(), |card| format!("card-{card}"))
-                .into();
-            write!(self.out, "<trace>")?;
-            self.attributes(&[
-                ("string", "concept:name", &name),
-                ("string", "title", &fields["title"]),
-                ("string", "key", &fields["key"]),
-                ("string", "agent", &fields["agent"]),
-                ("string", "flow", &fields["flow"]),
-                ("int", "parent", &event["parent"]),
-            ])?;
+    fn write_row(&mut self, event: &Value) -> io::Result<()> {
+        let trace = event["card"].as_u64().map_or(Trace::Board, Trace::Card);
+        if self.open_trace != Some(trace) {
+            self.end_trace()?;
+            self.begin_trace(trace, event)?;
         }
         write!(self.out, "\n<event>")?;
-        self.attributes(&[
-            ("string", "concept:name", &event["kind"]),
-            ("date", "time:timestamp", &event["time"]),
-            ("string", "org:resource", &event["actor"]),
-            ("int", "seq", &event["seq"]),
-            ("int", "attempt", &event["attempt"]),
-            ("string", "reason", &event["reason"]["code"]),
-        ])?;
+        self.attribute("string", "concept:name", &event["kind"])?;
+        self.attribute("date", "time:timestamp", &event["time"])?;
+        self.attribute("string", "org:resource", &event["actor"])?;
+        self.attribute("int", "seq", &event["seq"])?;
+        self.attribute("int", "attempt", &event["attempt"])?;
+        self.attribute("string", "reason", &event["reason"]["code"])?;
         write!(self.out, "</event>")
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
-        self.close_trace()?;
+        self.end_trace()?;
         writeln!(self.out, "</log>")?;
         self.out.flush()
     }
 }
 
-fn escaped(text: &str) -> String {
-    let escape = |c: char| match c {
-        '<' | '>' | '&' | '"' | '\t' | '\n' | '\r' => format!("&#{};", c as u32),
-        // XML cannot hold these at all.
-        '\0'..='\x1f' | '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER.to_string(),
-        _ => c.to_string(),
-    };
-    if text
-        .bytes()
-        .all(|byte| (b' '..=b'~').contains(&byte) && !b"<>&\"".contains(&byte))
-    {
-        text.to_owned()
-    } else {
-        text.chars().map(escape).collect()
+/// Makes text fit for the value of an XML attribute.
+fn escape(text: &str) -> String {
+    // Nearly every value is plain, and copying it whole is faster.
+    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) && !b"<>&\"".contains(&byte);
+    if text.bytes().all(is_plain) {
+        return text.to_owned();
     }
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '<' | '>' | '&' | '"' | '\t' | '\n' | '\r' => {
+                escaped += &format!("&#{};", u32::from(c))
+            }
+            // XML cannot hold these at all.
+            '\0'..='\x1f' | '\u{fffe}' | '\u{ffff}' => escaped.push(char::REPLACEMENT_CHARACTER),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
 }

@@ -1,0 +1,20 @@
+//! JSON Lines: each row as it is, on a line of its own.
+
+use std::io::{self, Write};
+
+use serde_json::Value;
+
+use super::sink::Sink;
+
+pub struct JsonLines<W>(pub W);
+
+impl<W: Write> Sink for JsonLines<W> {
+    fn write_row(&mut self, row: &Value) -> io::Result<()> {
+        serde_json::to_writer(&mut self.0, row)?;
+        self.0.write_all(b"\n")
+    }
+
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        self.0.flush()
+    }
+}
