@@ -1,60 +1,46 @@
-//! The card fields as options, made from the one table that import lines and HTTP use too.
+//! The card fields as options, made from the one table that flows, imports and HTTP use too.
+//!
+//! clap only collects the texts. They are converted by the same code as every other source of
+//! fields, so a value means the same, and a mistake reads the same, wherever it is written.
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use relevo_core::Result;
-use relevo_definitions::fields::{FIELDS, Fields, Kind, normalise};
+use relevo_definitions::fields::{FIELDS, Field, Fields, Kind, normalise};
 use serde_json::Value;
 
-pub struct FieldOptions(Fields);
+/// The options for fields that were given on a command line.
+pub struct FieldOptions(Vec<GivenOption>);
+
+struct GivenOption {
+    field: &'static Field,
+    /// A text, or a list of them. An empty text is `null`, which in an edit clears the field.
+    value: Value,
+}
 
 impl FieldOptions {
-    /// Times are read here, in the caller's zone. An empty value becomes `null`, which in an edit clears the field.
+    /// Converts the values. That is done here, and not by the server, so that times are read in
+    /// the caller's zone.
     pub fn parse(self) -> Result<Fields> {
-        let parse = |(name, value): (String, Value)| {
-            let flag = FIELDS
-                .iter()
-                .find(|field| field.name == name)
-                .map_or("", |field| field.flag);
-            Ok((
-                name.clone(),
-                normalise(&name, value).map_err(|error| error.at(format!("--{flag}")))?,
-            ))
-        };
-        self.0.into_iter().map(parse).collect()
+        let mut fields = Fields::new();
+        for GivenOption { field, value } in self.0 {
+            let value = normalise(field.name, value)
+                .map_err(|error| error.at(format!("--{}", field.flag)))?;
+            fields.insert(field.name.to_owned(), value);
+        }
+        Ok(fields)
     }
 
+    /// The first flag that was given an empty value. An empty body does not count.
     pub fn has_empty_value(&self) -> Option<&str> {
-        let empty = self
-            .0
-            .iter()
-            .find(|(name, value)| value.is_null() && *name != "body")?;
-        FIELDS
-            .iter()
-            .find(|field| field.name == empty.0)
-            .map(|field| field.flag)
+        let is_empty = |given: &&GivenOption| given.value.is_null() && given.field.name != "body";
+        let given = self.0.iter().find(is_empty)?;
+        Some(given.field.flag)
     }
 }
 
 impl clap::Args for FieldOptions {
     fn augment_args(command: Command) -> Command {
-        command.args(FIELDS.iter().map(|field| {
-            let option = Arg::new(field.name)
-                .long(field.flag)
-                .value_name(field.value)
-                .help(field.help)
-                .help_heading("Fields");
-            match field.kind {
-                Kind::Switch => option
-                    .num_args(0..=1)
-                    .require_equals(true)
-                    .default_missing_value("true"),
-                Kind::List | Kind::Cards | Kind::Variables => option
-                    .action(ArgAction::Append)
-                    .help(format!("{} (repeatable)", field.help)),
-                Kind::Whole(..) | Kind::Dollars => option.allow_negative_numbers(true),
-                _ => option.allow_hyphen_values(field.name == "body"),
-            }
-        }))
+        command.args(FIELDS.iter().map(option_for))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -64,22 +50,45 @@ impl clap::Args for FieldOptions {
 
 impl clap::FromArgMatches for FieldOptions {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = FIELDS.iter().filter_map(|field| {
-            let value = match &matches
-                .get_many::<String>(field.name)?
-                .cloned()
-                .collect::<Vec<_>>()[..]
-            {
-                [only] if only.is_empty() => Value::Null,
-                [only] => only.clone().into(),
-                several => several.into(),
+        let mut given = Vec::new();
+        for field in FIELDS {
+            let Some(texts) = matches.get_many::<String>(field.name) else {
+                continue;
             };
-            Some((field.name.to_owned(), value))
-        });
-        Ok(Self(given.collect()))
+            let texts: Vec<_> = texts.map(String::as_str).collect();
+            let value = match texts[..] {
+                [""] => Value::Null,
+                [only] => only.into(),
+                _ => texts.into(),
+            };
+            given.push(GivenOption { field, value });
+        }
+        Ok(Self(given))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|updated| *self = updated)
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+fn option_for(field: &Field) -> Arg {
+    let option = Arg::new(field.name)
+        .long(field.flag)
+        .value_name(field.value)
+        .help(field.help)
+        .help_heading("Fields");
+    match field.kind {
+        // Without the `=`, the word after `--hold` would be taken for its value.
+        Kind::Switch => option
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true"),
+        Kind::List | Kind::Cards | Kind::Variables => option
+            .action(ArgAction::Append)
+            .help(format!("{} (repeatable)", field.help)),
+        Kind::Whole(..) | Kind::Dollars => option.allow_negative_numbers(true),
+        // A body may well begin with the dash of a Markdown list.
+        _ => option.allow_hyphen_values(field.name == "body"),
     }
 }

@@ -1,5 +1,7 @@
+//! Who does things. An actor is a shared text, because every event holds one.
+
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
@@ -29,19 +31,23 @@ impl Actor {
 
 internal! {
     impl Actor {
+        /// An agent that the engine runs.
         fn agent(name: &str) -> Self {
             Self(format!("agent:{name}").into())
         }
 
+        /// The schedule of a flow.
         fn schedule(flow: &str) -> Self {
             Self(format!("schedule:{flow}").into())
         }
 
+        /// The engine, acting by itself.
         fn engine() -> Self {
-            static ENGINE: std::sync::LazyLock<Actor> = std::sync::LazyLock::new(|| Actor("engine".into()));
+            static ENGINE: LazyLock<Actor> = LazyLock::new(|| Actor("engine".into()));
             ENGINE.clone()
         }
 
+        /// The agent's name, if it is an agent.
         fn agent_name(&self) -> Option<&str> {
             self.0.strip_prefix("agent:")
         }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Reason, Time};
+use super::reason::Reason;
+use super::time::Time;
 
 stored_struct! {
     /// What an agent's attempt was given.
@@ -66,6 +67,7 @@ pub struct Outage {
     pub model: Option<String>,
 }
 
+/// The sort of client that runs an agent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
@@ -79,12 +81,15 @@ pub enum HarnessKind {
     Openai,
 }
 
-/// The part of a plan that starts an agent. It is in the profile's terms; the runner translates it for the harness.
+/// The part of a plan that starts an agent. It is in the terms of the agent's profile, which the
+/// runner translates for the harness.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AgentPlan {
-    /// The runner adds the prompt's hash, and what the harness cannot enforce.
+    /// What is recorded of it. The runner adds the prompt's hash, and what the harness cannot
+    /// enforce.
     pub brief: Brief,
+    /// The agent's file as it was read.
     pub profile_text: String,
     pub prompt: String,
     /// Set when the prompt is a recorded one, to which the runner adds nothing.
@@ -92,17 +97,19 @@ pub struct AgentPlan {
     pub kind: HarnessKind,
     /// The client program and its first arguments.
     pub command: Vec<String>,
-    /// Added after the engine's own.
+    /// Arguments that come after the engine's own.
     pub arguments: Vec<String>,
+    /// Where the model's service is.
     pub url: Option<String>,
-    /// `None` allows every tool.
+    /// The tools that it may use. `None` allows every tool.
     pub tools: Option<Vec<String>>,
     pub disallowed_tools: Vec<String>,
     pub permission_mode: Option<String>,
     pub max_turns: Option<u32>,
     pub max_usd: Option<f64>,
-    /// By name. `null` stands for one that the client is expected to know.
+    /// MCP servers by name. `null` stands for one that the client is expected to know.
     pub mcp_servers: BTreeMap<String, serde_json::Value>,
+    /// Hooks in the client's own format.
     pub hooks: Option<serde_json::Value>,
     /// Dollars for a million tokens read and written, by model.
     pub prices: BTreeMap<String, (f64, f64)>,
@@ -116,14 +123,21 @@ pub struct AgentPlan {
 pub enum ClientEnding {
     /// It came to its own end, which does not yet mean that the work is done.
     Finished,
+    /// It met its limit on turns.
     TurnLimit,
+    /// It met its limit in dollars.
     BudgetLimit,
     /// The service refused this request, as for an unknown model or too long a prompt.
     BadRequest,
+    /// The service does not accept its credentials.
     SignedOut,
+    /// The account has met a usage or rate limit.
     UsageLimit,
+    /// The service is too busy to answer.
     Overloaded,
+    /// The service cannot be reached.
     Unreachable,
+    /// It ended in any other way.
     Crash,
 }
 
@@ -131,14 +145,19 @@ pub enum ClientEnding {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ClientReport {
+    /// `None` if the output does not say how it ended.
     pub ending: Option<ClientEnding>,
     /// The client's words for an ending that is not `Finished`.
     pub error: String,
+    /// When the usage limit that it met resets.
     pub resets: Option<Time>,
     /// Whether the model ever answered.
     pub worked: bool,
+    /// The tools that the agent asked for and was refused.
     pub denied_tools: Vec<String>,
+    /// The agent's last message.
     pub last_words: String,
+    /// The files that its tools wrote.
     pub touched: Vec<String>,
     pub usage: Usage,
 }

@@ -1,19 +1,17 @@
 //! When two cards are in the same trouble.
 //!
-//! Two cards have one cause if their titles and their reasons have the same gist. A thousand cards that each fail on
-//! their own file are then one cause, and a failed backup among them is another.
+//! Two cards have one cause if their titles and their reasons have the same gist. A thousand cards
+//! that each fail on their own file are then one cause, and a failed backup among them is another.
 
 use bincode::{Decode, Encode};
 
-use super::{CardId, Code, Reason, Seq};
+use super::card::CardId;
+use super::reason::{Code, Reason};
+use super::seq::Seq;
 
-/// A hash of a text without the words that differ between like cases: numbers, ids, paths and file names.
+/// A hash of a text without the words that differ between like cases: numbers, ids, paths and file
+/// names.
 pub fn gist(text: &str) -> u32 {
-    let varies = |word: &str| {
-        let word = word.trim_end_matches('.');
-        word.bytes()
-            .any(|byte| byte.is_ascii_digit() || matches!(byte, b'/' | b'.'))
-    };
     let mut hash = FNV_START;
     let mut previous = "";
     for word in text.split_ascii_whitespace() {
@@ -26,13 +24,23 @@ pub fn gist(text: &str) -> u32 {
     hash
 }
 
-// These hashes are kept in snapshots, so they must be the same in every build.
-const FNV_START: u32 = 0x811c_9dc5;
+/// Whether the word holds a number, or looks like a path or a file's name.
+fn varies(word: &str) -> bool {
+    // A full stop at the end belongs to the sentence.
+    let mut bytes = word.trim_end_matches('.').bytes();
+    bytes.any(|byte| byte.is_ascii_digit() || matches!(byte, b'/' | b'.'))
+}
 
-fn fnv(hash: u32, text: &str) -> u32 {
-    text.bytes().fold(hash, |hash, byte| {
-        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-    })
+// These hashes are kept in snapshots, so they must be the same in every build. FNV-1a is, and the
+// standard library's hasher is not.
+const FNV_START: u32 = 0x811c_9dc5;
+const FNV_PRIME: u32 = 0x0100_0193;
+
+fn fnv(mut hash: u32, text: &str) -> u32 {
+    for byte in text.bytes() {
+        hash = (hash ^ u32::from(byte)).wrapping_mul(FNV_PRIME);
+    }
+    hash
 }
 
 /// What the cards of one cause have in common.
@@ -45,6 +53,7 @@ pub struct Likeness {
 }
 
 impl Likeness {
+    /// `job` is the gist of the card's title.
     pub(crate) fn of(job: u32, reason: &Reason) -> Self {
         match reason.code {
             // Each question needs its own answer, whoever asks it.

@@ -1,14 +1,26 @@
+//! The facts that the log is made of.
+//!
+//! Each variant of [`Change`] is declared with its stored tag and its `kind` in JSON, and each of
+//! its fields with a tag of its own.
+
 use std::sync::Arc;
 
+use bincode::Encode;
+use bincode::enc::Encoder;
+use bincode::error::EncodeError;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Actor, Brief, CardId, CardSpec, Executor, FileRecord, Outcome, Reason, Severity, Span, Time,
-    Usage, Worker,
-};
-
-/// An event's place in the log, counting up from 1 without gaps.
-pub type Seq = u64;
+use super::actor::Actor;
+use super::agent::{Brief, Usage};
+use super::card::{CardId, Executor, Outcome};
+use super::condition::Severity;
+use super::evidence::FileRecord;
+use super::intent::Intent;
+use super::reason::Reason;
+use super::seq::Seq;
+use super::spec::CardSpec;
+use super::time::{Span, Time};
+use super::worker::Worker;
 
 /// One durable fact.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,49 +66,18 @@ impl Event {
     }
 }
 
-/// Is stored as [`Change::Created`] is.
+/// Encodes to the same bytes as [`Change::Created`], which spares a copy of the card.
 pub struct Creation<'a> {
     pub fields: &'a CardSpec,
     pub parent: Option<CardId>,
 }
 
-impl bincode::Encode for Creation<'_> {
-    fn encode<E: bincode::enc::Encoder>(
-        &self,
-        encoder: &mut E,
-    ) -> Result<(), bincode::error::EncodeError> {
-        1u8.encode(encoder)?;
+impl Encode for Creation<'_> {
+    fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
+        const TAG_OF_CREATED: u8 = 1;
+        TAG_OF_CREATED.encode(encoder)?;
         encode_fields!(encoder, 1 self.fields => large, 2 &self.parent)
     }
-}
-
-/// How a worker says that its attempt ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, bincode::Encode, bincode::Decode)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(tag = "verb", rename_all = "snake_case")]
-#[cfg_attr(not(feature = "internal"), non_exhaustive)]
-pub enum Intent {
-    Complete {
-        summary: Option<String>,
-        outputs: Vec<String>,
-    },
-    Skip {
-        text: String,
-    },
-    Fail {
-        text: String,
-    },
-    Ask {
-        text: String,
-    },
-    Handoff {
-        agent: String,
-        text: String,
-    },
-    Review {
-        approved: bool,
-        text: String,
-    },
 }
 
 stored_enum! {
@@ -220,6 +201,7 @@ internal! {
 }
 
 impl Change {
+    /// The flow whose schedule or watch it is about.
     pub(crate) fn triggered_flow(&self) -> Option<&str> {
         match self {
             Self::FlowNoticed { flow, .. }

@@ -2,12 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ClientReport, Intent, Reason, Span};
+use super::agent::{ClientEnding, ClientReport};
+use super::intent::Intent;
+use super::reason::Reason;
+use super::time::Span;
 
 stored_struct! {
     /// A file as it was at one moment.
     pub struct FileRecord {
-        /// From the workspace, with `/`; absolute if outside it.
+        /// Its path from the workspace, with `/`. It is absolute if the file is outside.
         1 path: String,
         /// Its size.
         2 bytes: u64,
@@ -20,10 +23,15 @@ stored_struct! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
+    /// The card's `when`.
     When,
+    /// The `before_attempt` hook in the settings.
     BeforeAttempt,
+    /// The card's command, or its agent.
     Work,
+    /// The card's `check`.
     Check,
+    /// The `before_close` hook in the settings.
     BeforeClose,
 }
 
@@ -31,19 +39,25 @@ pub enum Step {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Exit {
+    /// It exited with this status.
     Status(i32),
-    /// Killed from outside, by the named signal.
+    /// It was killed from outside, by the named signal.
     Signal(String),
+    /// It ran for longer than this limit.
     Timeout(Span),
+    /// It showed no sign of life for this long.
     Silence(Span),
     /// The engine asked for it to be ended.
     Stopped,
+    /// The process that watched it died, so its ending is not known.
     KeeperLost,
+    /// It could not be started, for this reason.
     NotStarted(String),
     /// It ran, but for this reason its status means nothing.
     Void(String),
 }
 
+/// How a step ended, and what it said last.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepEnd {
     pub exit: Exit,
@@ -52,15 +66,16 @@ pub struct StepEnd {
     /// The last of what it wrote to stderr, redacted. Only `when` has its stderr kept apart.
     #[serde(default)]
     pub stderr: String,
-    /// Of an agent's client.
+    /// What was read from the output of an agent's client.
     #[serde(default)]
     pub report: Option<Box<ClientReport>>,
 }
 
-/// In the cause of [`Exit::NotStarted`] when the program itself is missing.
+/// Stands in the cause of [`Exit::NotStarted`] when the program itself is missing.
 pub const NO_PROGRAM: &str = "is not installed, or not on the PATH";
 
 impl StepEnd {
+    /// The end of a step that left no output.
     pub fn silent(exit: Exit) -> Self {
         Self {
             exit,
@@ -70,22 +85,28 @@ impl StepEnd {
         }
     }
 
+    /// Whether it exited 0 and, if it was an agent's client, came to its own end.
     pub fn went_well(&self) -> bool {
-        self.exit == Exit::Status(0)
-            && self
-                .report
-                .as_ref()
-                .is_none_or(|report| report.ending == Some(super::ClientEnding::Finished))
+        let has_finished = match &self.report {
+            Some(report) => report.ending == Some(ClientEnding::Finished),
+            None => true,
+        };
+        self.exit == Exit::Status(0) && has_finished
     }
 }
 
 /// What is at one declared output.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Found {
+    /// Nothing is there.
     Missing,
+    /// It cannot be read, for this reason.
     Unreadable(String),
+    /// It is as it was before the attempt.
     Stale,
+    /// It has no content.
     Blank,
+    /// The attempt wrote these files.
     Fresh(Vec<FileRecord>),
 }
 
@@ -98,7 +119,8 @@ pub enum Evidence {
     Missing(Reason),
     /// The worker said how it ended, and claimed no success.
     Declared(Intent),
-    /// An agent finished without reporting. With what was then found, if there was anything to verify.
+    /// An agent finished without reporting. The second part is what was then found, if there was
+    /// anything to verify.
     Unreported(Box<ClientReport>, Option<Box<Evidence>>),
     /// A reviewer's verdict, with the files under review as they are now.
     Reviewed {

@@ -1,4 +1,8 @@
-//! Plain data. Enums that derive `Encode` are stored by position: add variants only at the end.
+//! Plain data: cards, events, commands, and what is planned for an attempt and seen of it.
+//!
+//! Nothing here decides anything or touches a disk. A type that is declared with `stored_struct!`
+//! or `stored_enum!` gives each part a number, its tag in the store, which must never be changed or
+//! reused. An enum that derives `Encode` is stored by position, so it grows only at its end.
 
 mod actor;
 mod agent;
@@ -8,26 +12,38 @@ mod command;
 mod condition;
 mod event;
 mod evidence;
+mod field;
+mod intent;
+mod omission;
 mod paths;
 mod plan;
 mod reason;
+mod seq;
+mod spec;
+mod text_form;
 mod time;
 mod token;
-mod unsaid;
 mod worker;
 
 pub use actor::Actor;
-pub use agent::*;
-pub use card::*;
+pub use agent::{AgentPlan, Brief, ClientEnding, ClientReport, HarnessKind, Outage, Usage};
+pub use card::{CardId, CardRef, CardState, Executor, Outcome, Wake};
 pub use cause::{Cause, Likeness, gist};
-pub use command::*;
-pub use condition::*;
-pub use event::*;
-pub use evidence::*;
-pub use paths::*;
-pub use plan::*;
+pub use command::{Answer, Command, Grant, Request, Steer, ValidCards, Verdict};
+pub use condition::{Condition, Severity};
+pub use event::{Change, Creation, Event, Header};
+pub use evidence::{Evidence, Exit, FileRecord, Found, NO_PROGRAM, Step, StepEnd};
+pub use field::{Field, FieldKind};
+pub use intent::Intent;
+pub(crate) use omission::Unsaid;
+pub use paths::{composed, covers, feeds, fixed_part, glob_matcher, is_glob, join_path};
+pub use plan::{Credentials, Plan, Worktree};
 pub use reason::{Code, Reason};
+pub use seq::Seq;
+pub use spec::{
+    CardSpec, DEFAULT_BACKOFF, DEFAULT_MAX_ATTEMPTS, DEFAULT_QUEUE, FIELDS, HUMAN_REVIEW,
+    RUN_PLACEHOLDER,
+};
 pub use time::{Span, Time};
 pub use token::{Attempt, Secret, Token};
-pub(crate) use unsaid::Unsaid;
-pub use worker::*;
+pub use worker::{Assignee, SERVER_TAG, Taker, Worker};

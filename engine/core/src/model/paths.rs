@@ -3,7 +3,9 @@
 use globset::{GlobBuilder, GlobMatcher};
 use unicode_normalization::UnicodeNormalization;
 
-/// Unicode's composed form, in which recorded paths are kept.
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+
+/// The text in Unicode's composed form, in which recorded paths are kept.
 pub fn composed(text: &str) -> String {
     if text.is_ascii() {
         text.to_owned()
@@ -12,59 +14,65 @@ pub fn composed(text: &str) -> String {
     }
 }
 
-/// `path` seen from `dir`, without `.`, `..` or doubled slashes. The workspace itself is the empty text.
+/// `path` seen from `dir`, without `.`, `..` or doubled slashes. The workspace itself is the empty
+/// text.
 pub fn join_path(dir: Option<&str>, path: &str) -> String {
-    let dir = dir.filter(|_| !path.starts_with('/'));
+    let start = match dir {
+        Some(dir) if !path.starts_with('/') => dir,
+        _ => "",
+    };
     let mut parts: Vec<&str> = Vec::new();
-    for part in dir
-        .into_iter()
-        .chain([path])
-        .flat_map(|text| text.split('/'))
-    {
+    for part in start.split('/').chain(path.split('/')) {
         match part {
             "" | "." => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            ".." if parts.last().is_some_and(|last| *last != "..") => {
+                parts.pop();
+            }
             _ => parts.push(part),
         }
     }
-    let root = if dir.unwrap_or(path).starts_with('/') {
-        "/"
-    } else {
-        ""
-    };
+    let is_absolute = start.starts_with('/') || path.starts_with('/');
+    let root = if is_absolute { "/" } else { "" };
     composed(&format!("{root}{}", parts.join("/")))
 }
 
+/// Whether the path is a pattern. One that is not a valid pattern, like `a/[draft`, names a file.
 pub fn is_glob(path: &str) -> bool {
-    path.contains(['*', '?', '[', '{']) && glob_matcher(path).is_some()
+    path.contains(WILDCARDS) && glob_matcher(path).is_some()
 }
 
+/// A matcher in which `*` stops at `/`, or `None` if the text is not a valid pattern.
 pub fn glob_matcher(pattern: &str) -> Option<GlobMatcher> {
-    Some(
-        GlobBuilder::new(pattern)
-            .literal_separator(true)
-            .build()
-            .ok()?
-            .compile_matcher(),
-    )
+    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+    // Why it is not valid does not matter, because such a text is a plain path.
+    Some(glob.ok()?.compile_matcher())
 }
 
-/// The folder that holds every match of a glob; a plain path is its own.
+/// The folder that holds every match of a glob. A plain path is returned whole.
 pub fn fixed_part(path: &str) -> &str {
-    match path.find(['*', '?', '[', '{']) {
-        Some(wild) if is_glob(path) => match path[..wild].rfind('/') {
-            Some(0) => "/",
-            slash => &path[..slash.unwrap_or(0)],
-        },
-        _ => path,
+    let Some(wildcard) = path.find(WILDCARDS) else {
+        return path;
+    };
+    if !is_glob(path) {
+        return path;
+    }
+    match path[..wildcard].rfind('/') {
+        None => "",
+        Some(0) => "/",
+        Some(slash) => &path[..slash],
     }
 }
 
-/// Whether the file, folder or glob `declared` takes in `path`.
+/// Whether `path` is the file, lies in the folder, or matches the glob that is `declared`.
 pub fn covers(declared: &str, path: &str) -> bool {
-    path.strip_prefix(declared)
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || declared.is_empty())
-        || (is_glob(declared) && glob_matcher(declared).is_some_and(|glob| glob.is_match(path)))
+    let is_workspace = declared.is_empty();
+    let is_at_or_under = path
+        .strip_prefix(declared)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    if is_workspace || is_at_or_under {
+        return true;
+    }
+    declared.contains(WILDCARDS) && glob_matcher(declared).is_some_and(|glob| glob.is_match(path))
 }
 
 /// Whether a card with this input would read what a card with this output writes.
@@ -74,7 +82,7 @@ pub fn feeds(output: &str, input: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{feeds, fixed_part, join_path};
 
     #[test]
     fn one_file_has_one_spelling() {
@@ -86,17 +94,17 @@ mod tests {
 
     #[test]
     fn folders_and_globs_feed_their_files_only() {
-        assert!(
-            feeds("out/a.md", "out") && feeds("out/a.md", "out/*.md") && feeds("out", "out/*.md")
-        );
-        assert!(!feeds("outside/a.md", "out") && !feeds("out/deep/a.md", "out/*.md"));
-        assert_eq!(
-            (
-                fixed_part("a/b/*/c.md"),
-                fixed_part("*.md"),
-                fixed_part("a/[draft")
-            ),
-            ("a/b", "", "a/[draft")
-        );
+        assert!(feeds("out/a.md", "out"));
+        assert!(feeds("out/a.md", "out/*.md"));
+        assert!(feeds("out", "out/*.md"));
+        assert!(!feeds("outside/a.md", "out"));
+        assert!(!feeds("out/deep/a.md", "out/*.md"));
+    }
+
+    #[test]
+    fn the_fixed_part_of_a_glob_is_the_folder_before_its_first_wildcard() {
+        assert_eq!(fixed_part("a/b/*/c.md"), "a/b");
+        assert_eq!(fixed_part("*.md"), "");
+        assert_eq!(fixed_part("a/[draft"), "a/[draft");
     }
 }

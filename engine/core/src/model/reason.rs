@@ -1,3 +1,5 @@
+//! Why something happened, as a code for programs and a message for people.
+
 use std::fmt;
 
 use bincode::{Decode, Encode};
@@ -171,16 +173,15 @@ pub enum Code {
 impl Code {
     /// Whether a card blocked for this goes on by itself once the missing thing is there.
     pub(crate) fn clears_by_itself(self) -> bool {
-        use Code::*;
         matches!(
             self,
-            InputMissing
-                | AgentMissing
-                | SkillMissing
-                | SecretMissing
-                | ChannelMissing
-                | HarnessDown
-                | Budget
+            Self::InputMissing
+                | Self::AgentMissing
+                | Self::SkillMissing
+                | Self::SecretMissing
+                | Self::ChannelMissing
+                | Self::HarnessDown
+                | Self::Budget
         )
     }
 }
@@ -196,9 +197,9 @@ impl fmt::Display for Code {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Reason {
-    /// For programs.
+    /// The cause, for programs.
     pub code: Code,
-    /// For people.
+    /// The cause, for people. Its wording may change between versions.
     pub message: String,
     /// The next step, where there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -207,10 +208,12 @@ pub struct Reason {
 
 internal! {
     impl Reason {
+        /// A reason with no hint.
         fn new(code: Code, message: impl Into<String>) -> Self {
             Self { code, message: message.into(), hint: None }
         }
 
+        /// Adds the next step.
         fn with_hint(self, hint: impl Into<String>) -> Self {
             Self { hint: Some(hint.into()), ..self }
         }

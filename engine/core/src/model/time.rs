@@ -1,3 +1,5 @@
+//! Moments and lengths of time, as whole milliseconds, and how they are written.
+
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -21,9 +23,10 @@ const LONGEST: Span = Span::from_secs(1000 * 365 * 86_400);
 impl Time {
     /// The system's wall clock.
     pub fn now() -> Self {
-        crate::system::SIMULATED
-            .get()
-            .map_or_else(|| Utc::now().into(), |now| now.wall)
+        match crate::system::SIMULATED.get() {
+            Some(simulated) => simulated.wall,
+            None => Utc::now().into(),
+        }
     }
 
     /// From milliseconds since 1970.
@@ -106,50 +109,19 @@ impl fmt::Display for Span {
 impl FromStr for Time {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self, Error> {
-        DateTime::parse_from_rfc3339(text)
-            .map(Self::from)
-            .map_err(|_| {
-                Error::invalid(format!("`{text}` is not a time"))
-                    .with_hint("write it like 2027-01-03T08:00:00Z")
-            })
+        let Ok(time) = DateTime::parse_from_rfc3339(text) else {
+            let error = Error::invalid(format!("`{text}` is not a time"));
+            return Err(error.with_hint("write it like 2027-01-03T08:00:00Z"));
+        };
+        Ok(time.into())
     }
 }
 
 impl FromStr for Span {
     type Err = Error;
     fn from_str(text: &str) -> Result<Self, Error> {
-        let ambiguous = |between: &str| {
-            Error::invalid(format!("`{text}` could be {between}"))
-                .with_hint("write the units out, like 5 minutes")
-        };
-        let (trimmed, lowered) = (text.trim(), text.trim().to_lowercase());
-        let plain = match (
-            lowered.strip_prefix("pt"),
-            &lowered.split(':').collect::<Vec<_>>()[..],
-        ) {
-            (Some(iso), _) => iso.to_owned(),
-            _ if trimmed
-                .split(|c: char| !c.is_alphabetic())
-                .any(|unit| unit == "M") =>
-            {
-                return Err(ambiguous("minutes or months"));
-            }
-            (_, [first, _]) if first.parse::<u32>().is_ok() => {
-                return Err(ambiguous("hours and minutes, or minutes and seconds"));
-            }
-            (_, [hours, minutes, seconds]) => format!("{hours}h {minutes}m {seconds}s"),
-            _ => lowered.replace(" and ", " ").replace(", ", " "),
-        };
-        // Before three digits, a comma may as well be for thousands.
-        let is_decimal = plain
-            .split(',')
-            .skip(1)
-            .all(|rest| rest.bytes().take_while(u8::is_ascii_digit).count() < 3);
-        match humantime::parse_duration(&if is_decimal {
-            plain.replace(',', ".")
-        } else {
-            plain
-        }) {
+        let plain = with_decimal_points(in_plain_units(text)?);
+        match humantime::parse_duration(&plain) {
             Ok(duration) if duration <= LONGEST.into() => Ok(Self(duration.as_millis() as u64)),
             _ => Err(Error::invalid(format!("`{text}` is not a duration"))
                 .with_hint("write a number and a unit, like 500ms, 90s, 15m, 2h or 7d")),
@@ -157,31 +129,39 @@ impl FromStr for Span {
     }
 }
 
-/// JSON for a type that is written as its text.
-macro_rules! json_as_text {
-    ($($type:ty: $example:literal),*) => {$(
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
+/// Turns `PT1H30M`, `1:30:00` and `1 hour and 30 minutes` into the numbers and units that humantime
+/// reads. A text that has two readings is refused.
+fn in_plain_units(text: &str) -> Result<String> {
+    let lowered = text.trim().to_lowercase();
+    if let Some(iso_8601) = lowered.strip_prefix("pt") {
+        return Ok(iso_8601.to_owned());
+    }
+    let mut units = text.split(|c: char| !c.is_alphabetic());
+    if units.any(|unit| unit == "M") {
+        return Err(ambiguous(text, "minutes or months"));
+    }
+    let clock_parts: Vec<_> = lowered.split(':').collect();
+    match clock_parts[..] {
+        [first, _] if first.parse::<u32>().is_ok() => {
+            Err(ambiguous(text, "hours and minutes, or minutes and seconds"))
         }
-
-        #[cfg(feature = "schema")]
-        impl schemars::JsonSchema for $type {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($type).into()
-            }
-
-            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!({ "type": "string", "examples": [$example] })
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-    )*};
+        [hours, minutes, seconds] => Ok(format!("{hours}h {minutes}m {seconds}s")),
+        _ => Ok(lowered.replace(" and ", " ").replace(", ", " ")),
+    }
 }
-json_as_text!(Time: "2027-01-03T08:00:00.000Z", Span: "90s", super::Token: "7.1.77.0f");
+
+/// Reads `1,5h` as `1.5h`. A comma before three digits may as well be for thousands, so it stays,
+/// and the text is then refused.
+fn with_decimal_points(text: String) -> String {
+    let starts_with_three_digits =
+        |rest: &str| rest.bytes().take_while(u8::is_ascii_digit).count() >= 3;
+    if text.split(',').skip(1).any(starts_with_three_digits) {
+        return text;
+    }
+    text.replace(',', ".")
+}
+
+fn ambiguous(text: &str, readings: &str) -> Error {
+    Error::invalid(format!("`{text}` could be {readings}"))
+        .with_hint("write the units out, like 5 minutes")
+}

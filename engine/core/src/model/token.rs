@@ -1,12 +1,20 @@
+//! The tokens with which workers report on their attempts.
+//!
+//! A token names an attempt and an actor, and is signed with the board's secret, so checking one
+//! needs no lookup. Its text is `CARD.ATTEMPT.ACTOR.SIGNATURE`, with the last two in hex. Every
+//! claim and report handles one, which is why that text is built and read on the stack.
+
 use std::fmt;
 use std::hash::Hasher;
 use std::str::FromStr;
 
 use bincode::{Decode, Encode};
+use serde::{Deserialize, Serialize};
 use siphasher::sip128::{Hasher128, SipHasher24};
 use smallvec::SmallVec;
 
-use super::{Actor, CardId};
+use super::actor::Actor;
+use super::card::CardId;
 use crate::error::{Error, Result};
 
 /// One numbered try at one card.
@@ -22,11 +30,12 @@ use crate::error::{Error, Result};
     Hash,
     Encode,
     Decode,
-    serde::Serialize,
-    serde::Deserialize,
+    Serialize,
+    Deserialize,
 )]
 pub struct Attempt {
     pub card: CardId,
+    /// Counts up from 1 for each card.
     pub number: u32,
 }
 
@@ -35,6 +44,7 @@ pub struct Attempt {
 pub struct Token {
     attempt: Attempt,
     actor: Actor,
+    /// The signature of the other two.
     mac: u128,
 }
 
@@ -42,6 +52,7 @@ pub struct Token {
 pub struct Secret(pub(crate) [u8; 32]);
 
 impl Secret {
+    /// Makes the token with which `actor` reports on `attempt`.
     pub fn issue(&self, attempt: Attempt, actor: &Actor) -> Token {
         Token {
             attempt,
@@ -50,6 +61,7 @@ impl Secret {
         }
     }
 
+    /// The token's attempt, if this secret signed it. The attempt may be over by now.
     pub fn check(&self, token: &Token) -> Result<Attempt> {
         if token.mac == self.mac(token.attempt, &token.actor) {
             Ok(token.attempt)
@@ -59,9 +71,10 @@ impl Secret {
     }
 
     fn mac(&self, attempt: Attempt, actor: &Actor) -> u128 {
-        let mut hasher =
-            SipHasher24::new_with_key(self.0.first_chunk().expect("a secret has 32 bytes"));
-        hasher.write(&(u64::from(attempt.card) << 32 | u64::from(attempt.number)).to_le_bytes());
+        let key = self.0.first_chunk().expect("a secret has 32 bytes");
+        let card_and_number = u64::from(attempt.card) << 32 | u64::from(attempt.number);
+        let mut hasher = SipHasher24::new_with_key(key);
+        hasher.write(&card_and_number.to_le_bytes());
         hasher.write(actor.0.as_bytes());
         hasher.finish128().as_u128()
     }
@@ -76,10 +89,12 @@ impl Token {
 
 internal! {
     impl Token {
+        /// Who claimed the attempt.
         fn actor(&self) -> &Actor {
             &self.actor
         }
 
+        /// The attempt that it names. Only [`Secret::check`] shows that the token is genuine.
         fn attempt(&self) -> Attempt {
             self.attempt
         }
@@ -92,22 +107,23 @@ fn not_a_token() -> Error {
 }
 
 impl fmt::Display for Token {
-    /// The actor is in hex, so that a token is safe in a header, a URL or a shell whatever its worker is called.
+    /// The actor is in hex, so that a token is safe in a header, a URL or a shell whatever its
+    /// worker is called.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (mut text, actor) = (SmallVec::<[u8; 128]>::new(), self.actor.as_str().as_bytes());
+        let mut text = SmallVec::<[u8; 128]>::new();
         for number in [self.attempt.card, self.attempt.number] {
             text.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
             text.push(b'.');
         }
+
+        let actor = self.actor.as_str().as_bytes();
         let start = text.len();
         text.resize(start + 2 * actor.len(), 0);
         const_hex::encode_to_slice(actor, &mut text[start..]).map_err(|_| fmt::Error)?;
         text.push(b'.');
-        text.extend_from_slice(
-            const_hex::Buffer::<16>::new()
-                .format(&self.mac.to_be_bytes())
-                .as_bytes(),
-        );
+
+        let mut mac = const_hex::Buffer::<16>::new();
+        text.extend_from_slice(mac.format(&self.mac.to_be_bytes()).as_bytes());
         f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)
     }
 }
@@ -120,25 +136,32 @@ impl fmt::Debug for Token {
 
 impl FromStr for Token {
     type Err = Error;
+
     fn from_str(text: &str) -> Result<Self> {
-        let parse = || {
-            let mut parts = text.trim_ascii().as_bytes().splitn(4, |&byte| byte == b'.');
-            let (card, number, actor, mac) =
-                (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
-            let (whole, mut name) = (
-                |digits| str::from_utf8(digits).ok()?.parse().ok(),
-                SmallVec::<[u8; 64]>::from_elem(0, actor.len() / 2),
-            );
-            const_hex::decode_to_slice(actor, &mut name).ok()?;
-            Some(Self {
-                attempt: Attempt {
-                    card: whole(card)?,
-                    number: whole(number)?,
-                },
-                actor: Actor(str::from_utf8(&name).ok()?.into()),
-                mac: u128::from_be_bytes(const_hex::decode_to_array(mac).ok()?),
-            })
-        };
-        parse().ok_or_else(not_a_token)
+        parse_token(text.trim_ascii()).ok_or_else(not_a_token)
     }
+}
+
+/// Nobody types a token, so which part of one is malformed is of no use to say.
+fn parse_token(text: &str) -> Option<Token> {
+    let mut parts = text.as_bytes().splitn(4, |&byte| byte == b'.');
+    let card = parse_number(parts.next()?)?;
+    let number = parse_number(parts.next()?)?;
+    let actor = parse_actor(parts.next()?)?;
+    let mac = const_hex::decode_to_array(parts.next()?).ok()?;
+    Some(Token {
+        attempt: Attempt { card, number },
+        actor,
+        mac: u128::from_be_bytes(mac),
+    })
+}
+
+fn parse_number(digits: &[u8]) -> Option<u32> {
+    str::from_utf8(digits).ok()?.parse().ok()
+}
+
+fn parse_actor(hex: &[u8]) -> Option<Actor> {
+    let mut name = SmallVec::<[u8; 64]>::from_elem(0, hex.len() / 2);
+    const_hex::decode_to_slice(hex, &mut name).ok()?;
+    Some(Actor(str::from_utf8(&name).ok()?.into()))
 }

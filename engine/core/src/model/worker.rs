@@ -1,14 +1,15 @@
 //! Who runs commands and agents: the server itself, and remote workers.
 
-use super::{Reason, Span};
+use super::reason::Reason;
+use super::time::Span;
 
-/// The server has this tag. A card that cannot travel needs it without saying so.
+/// The server has this tag. A card that no remote worker could do needs it without saying so.
 pub const SERVER_TAG: &str = "server";
 
 stored_struct! {
     /// A machine that runs commands and agents for a server.
     pub struct Worker {
-        /// From its token, and the name that it asked for.
+        /// Its name, which is made from its token's and the one that it asked for.
         1 name: String,
         /// It gets only cards whose `needs` are among these.
         2 tags: Vec<String>,
@@ -26,7 +27,9 @@ stored_struct! {
 /// Who asks for cards.
 #[derive(Clone, Debug, Default)]
 pub struct Taker {
+    /// It gets only cards whose `needs` are among these.
     pub tags: Vec<String>,
+    /// Whether it leaves cards that need no tag to others.
     pub only_tagged: bool,
 }
 
@@ -36,10 +39,12 @@ pub struct Assignee {
     pub worker: String,
     /// Tells it from a namesake in another folder.
     pub instance: String,
+    /// How long the attempt lasts without word from the worker.
     pub lease: Span,
 }
 
 impl Taker {
+    /// The server, when it takes every card that it can.
     pub fn server() -> Self {
         Self {
             tags: vec![SERVER_TAG.to_owned()],
@@ -51,13 +56,18 @@ impl Taker {
         self.tags.iter().any(|tag| tag == SERVER_TAG)
     }
 
+    /// Whether it takes a card that needs these tags.
     pub fn takes(&self, needs: &[String]) -> bool {
-        needs.iter().all(|need| self.tags.contains(need)) && !(self.only_tagged && needs.is_empty())
+        if needs.is_empty() {
+            return !self.only_tagged;
+        }
+        needs.iter().all(|need| self.tags.contains(need))
     }
 }
 
 internal! {
     impl Worker {
+        /// The terms on which it asks for cards.
         fn taker(&self) -> Taker {
             Taker { tags: self.tags.clone(), only_tagged: self.only_tagged }
         }

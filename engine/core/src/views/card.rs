@@ -1,7 +1,11 @@
+//! What readers are shown of a card, and of a board's columns.
+
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::model::*;
+use crate::model::{
+    Brief, CardId, CardRef, CardSpec, CardState, FileRecord, Outcome, Reason, Time, Usage,
+};
 use crate::state::State;
 
 /// A card as it stands. Its JSON is what `relevo show --json` prints.
@@ -15,7 +19,8 @@ pub struct Card {
     pub uuid: Uuid,
     /// Where it is in its life.
     pub state: CardState,
-    /// Its fields, but for those that stand below even when they are empty.
+    /// Its fields. Those that also stand below, where JSON shows them even when they are empty, are
+    /// left empty here.
     #[serde(flatten)]
     pub fields: CardSpec,
     /// Higher goes first.
@@ -49,10 +54,12 @@ pub struct Card {
     /// What its latest agent attempt was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub brief: Option<Brief>,
-    /// What all its agent attempts used. `cost` is the least certain of theirs, and `usd` adds up what is known.
+    /// What all its agent attempts used. `cost` is the least certain of theirs, and `usd` adds up
+    /// what is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
-    /// Of a parent that is asked for alone: the same, with what the cards under it used.
+    /// The same as `usage`, with what the cards under it used. It is set only for a parent that is
+    /// asked for alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub total_usage: Option<Usage>,
     /// Its own git branch, if it has one.
@@ -88,24 +95,40 @@ pub enum Output {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub struct Counts {
+    /// Cards that have not started, or were returned.
     pub pending: u64,
+    /// Cards that an attempt holds.
     pub running: u64,
+    /// Cards whose children or reviewer are at work.
     pub waiting: u64,
+    /// Cards that need a person, or something that is missing.
     pub blocked: u64,
+    /// Cards that ended well.
     pub done: u64,
+    /// Cards that used up their attempts.
     pub failed: u64,
+    /// Cards that someone ended.
     pub cancelled: u64,
-    /// These are counted as pending too.
+    /// Cards behind a dependency that failed or was cancelled. They are counted as pending too.
     pub stuck: u64,
 }
 
 internal! {
     impl Counts {
+        /// Counts the cards of a board.
         fn of(state: &State) -> Self {
-            let [pending, running, waiting, blocked, done, failed, cancelled] = CardState::ALL.map(|s| state.in_state(s).len());
-            Self { pending, running, waiting, blocked, done, failed, cancelled, stuck: state.stuck().len() }
+            let count = |column| state.in_state(column).len();
+            Self {
+                pending: count(CardState::Pending),
+                running: count(CardState::Running),
+                waiting: count(CardState::Waiting),
+                blocked: count(CardState::Blocked),
+                done: count(CardState::Done),
+                failed: count(CardState::Failed),
+                cancelled: count(CardState::Cancelled),
+                stuck: state.stuck().len(),
+            }
         }
     }
 }

@@ -1,17 +1,31 @@
+//! One card's status and history, and the questions that its history answers.
+//!
+//! The state keeps only what the rules need. Everything else about a card, such as its summary or
+//! its cost, is found here by going through its events, usually from the newest back.
+
+use std::mem::take;
+use std::ops::Add;
+
 use uuid::Uuid;
 
-use super::{Card, Output};
+use super::card::{Card, Output};
 use crate::error::{Error, Result};
-use crate::model::*;
+use crate::model::{
+    Actor, Attempt, Brief, CardId, CardSpec, CardState, Change, Code, DEFAULT_MAX_ATTEMPTS, Event,
+    Executor, FileRecord, Outcome, Seq, Usage,
+};
 use crate::state::Status;
 use crate::store::Log;
 
 /// Everything known about one card.
 #[derive(Clone, Debug)]
 pub struct Dossier {
+    /// Where it stands.
     pub status: Status,
     pub uuid: Uuid,
+    /// The card that added it, even if that has since cut it loose.
     pub parent: Option<CardId>,
+    /// Its fields as they were last edited.
     pub fields: CardSpec,
     /// Oldest first, and never empty.
     pub history: Vec<Event>,
@@ -20,36 +34,32 @@ pub struct Dossier {
 impl Dossier {
     pub(super) fn read(log: &Log, status: Status) -> Result<Self> {
         let history = log.history(status.last)?;
-        let (
-            Some(Event {
-                change: Change::Created { parent, .. },
-                time,
-                ..
-            }),
-            Some(fields),
-        ) = (history.first(), latest_fields(&history))
-        else {
-            return Err(Error::damaged(format_args!(
-                "the history of card {} has no beginning",
-                status.id
-            )));
-        };
-        Ok(Self {
-            uuid: log.uuid(status.id, *time),
-            parent: *parent,
-            fields: fields.clone(),
-            status,
-            history,
-        })
+        if let Some(first) = history.first()
+            && let Change::Created { parent, .. } = first.change
+            && let Some(fields) = latest_fields(&history)
+        {
+            return Ok(Self {
+                uuid: log.uuid(status.id, first.time),
+                parent,
+                fields: fields.clone(),
+                status,
+                history,
+            });
+        }
+        Err(Error::damaged(format_args!(
+            "the history of card {} has no beginning",
+            status.id
+        )))
     }
 
+    /// What has happened to it, oldest first.
     pub fn changes(&self) -> impl DoubleEndedIterator<Item = &Change> {
         self.history.iter().map(|event| &event.change)
     }
 
     /// Its latest attempt. Before the first, the number is 0.
-    pub fn attempt(&self) -> crate::model::Attempt {
-        crate::model::Attempt {
+    pub fn attempt(&self) -> Attempt {
+        Attempt {
             card: self.status.id,
             number: self.status.attempts,
         }
@@ -72,59 +82,64 @@ impl Dossier {
 
     /// Whom its latest attempt acts as.
     pub fn claimant(&self) -> Actor {
-        self.claim()
-            .map_or_else(Actor::engine, |claim| claim.actor.clone())
+        match self.claim() {
+            Some(claim) => claim.actor.clone(),
+            None => Actor::engine(),
+        }
     }
 
     /// Whether a keeper watches its latest attempt, here or on a remote worker.
     pub fn is_under_keeper(&self) -> bool {
-        self.claim().is_some_and(|claim| {
-            matches!(
-                claim.change,
-                Change::Claimed { lease: None, .. }
-                    | Change::Claimed {
-                        worker: Some(_),
-                        ..
-                    }
-            )
-        })
+        match self.claim().map(|claim| &claim.change) {
+            // An attempt on this machine has no lease.
+            Some(Change::Claimed { lease, worker, .. }) => lease.is_none() || worker.is_some(),
+            _ => false,
+        }
     }
 
     /// The fields that its latest attempt was claimed with.
     pub fn claimed_fields(&self) -> &CardSpec {
         let claimed = self.claim().map_or(Seq::MAX, |claim| claim.seq);
-        latest_fields(&self.history[..self.history.partition_point(|event| event.seq < claimed)])
-            .unwrap_or(&self.fields)
+        let events_before = self.history.partition_point(|event| event.seq < claimed);
+        latest_fields(&self.history[..events_before]).unwrap_or(&self.fields)
     }
 
     /// The summary and the files of the result that stands, or that awaits review.
     pub fn result(&self) -> Option<(Option<&str>, &[FileRecord])> {
-        self.changes().rev().find_map(|change| match change {
-            Change::Completed {
-                summary, outputs, ..
+        for change in self.changes().rev() {
+            match change {
+                Change::Completed {
+                    summary, outputs, ..
+                }
+                | Change::Submitted { summary, outputs } => {
+                    return Some((summary.as_deref(), outputs));
+                }
+                Change::Retried { .. } | Change::Failed { .. } | Change::Cancelled { .. } => break,
+                _ => {}
             }
-            | Change::Submitted { summary, outputs } => {
-                Some(Some((summary.as_deref(), &outputs[..])))
-            }
-            Change::Retried { .. } | Change::Failed { .. } | Change::Cancelled { .. } => Some(None),
-            _ => None,
-        })?
+        }
+        None
     }
 
-    /// The attempt from whose start outputs count as fresh. A failure, rescue or retry starts over, so that a
-    /// half-written leftover never counts; a wake, a question or a rejection does not. Nor does anything
-    /// once it has children, whose work stands.
+    /// The attempt from whose start outputs count as fresh.
+    ///
+    /// A failure, a rescue or a retry starts over, so that a half-written leftover never counts. A
+    /// wake, a question or a rejection does not. Nothing does while the card has children, because
+    /// their work stands.
     pub fn baseline_attempt(&self) -> u32 {
-        let (mut baseline, mut latest, mut delegated) = (1, 0, false);
+        let mut baseline = 1;
+        let mut latest_attempt = 0;
+        let mut has_children = false;
         for event in &self.history {
-            latest = event.attempt.unwrap_or(latest);
+            latest_attempt = event.attempt.unwrap_or(latest_attempt);
             match &event.change {
-                Change::Waiting { .. } | Change::Retried { waits: true } => delegated = true,
-                Change::Completed { .. } => delegated = false,
+                Change::Waiting { .. } | Change::Retried { waits: true } => has_children = true,
+                Change::Completed { .. } => has_children = false,
                 Change::Failed { reason, .. } if reason.code == Code::Rejected => {}
-                _ if delegated => {}
-                Change::Failed { .. } | Change::Rescued { .. } | Change::Retried { .. } => {
-                    baseline = latest + 1
+                Change::Failed { .. } | Change::Rescued { .. } | Change::Retried { .. }
+                    if !has_children =>
+                {
+                    baseline = latest_attempt + 1;
                 }
                 _ => {}
             }
@@ -132,186 +147,164 @@ impl Dossier {
         baseline
     }
 
-    /// The last summary, and all the added outputs, of its attempts that went on to wait for children.
+    /// The last summary, and all the added outputs, of its attempts that went on to wait for
+    /// children since it was last done.
     pub fn said_while_delegating(&self) -> (Option<String>, Vec<String>) {
-        let since_done = self
-            .changes()
-            .rev()
-            .take_while(|change| !matches!(change, Change::Completed { .. }));
-        since_done.fold((None, Vec::new()), |(said, named), change| match change {
-            Change::Waiting {
+        let mut last_summary = None;
+        let mut all_outputs = Vec::new();
+        for change in self.back_until(|change| matches!(change, Change::Completed { .. })) {
+            if let Change::Waiting {
                 summary, outputs, ..
-            } => (
-                said.or_else(|| summary.clone()),
-                [outputs.clone(), named].concat(),
-            ),
-            _ => (said, named),
-        })
+            } = change
+            {
+                last_summary = last_summary.or_else(|| summary.clone());
+                all_outputs = [outputs.as_slice(), &all_outputs].concat();
+            }
+        }
+        (last_summary, all_outputs)
     }
 
     /// The children of which it has been told since an attempt of it last ended well.
     pub fn woken_for(&self) -> Vec<CardId> {
-        let since = self
-            .changes()
-            .rev()
-            .take_while(|change| !matches!(change, Change::Waiting { .. }));
-        let mut ids: Vec<_> = since
-            .flat_map(|change| {
-                if let Change::Woken { children, .. } = change {
-                    &children[..]
-                } else {
-                    &[]
-                }
-            })
-            .copied()
-            .collect();
+        let mut ids = Vec::new();
+        for change in self.back_until(|change| matches!(change, Change::Waiting { .. })) {
+            if let Change::Woken { children, .. } = change {
+                ids.extend_from_slice(children);
+            }
+        }
         ids.sort_unstable();
         ids.dedup();
         ids
     }
 
-    /// The skills that its latest attempt has loaded.
+    /// The skills that its latest attempt has loaded, newest first.
     pub fn loaded_skills(&self) -> impl Iterator<Item = &String> {
-        let latest = self
-            .changes()
-            .rev()
-            .take_while(|change| !matches!(change, Change::Claimed { .. }));
-        latest.filter_map(|change| {
-            if let Change::SkillLoaded { name, .. } = change {
-                Some(name)
-            } else {
-                None
-            }
+        self.back_until_claim().filter_map(|change| match change {
+            Change::SkillLoaded { name, .. } => Some(name),
+            _ => None,
         })
     }
 
+    /// What all its agent attempts used, if it had any.
     pub fn usage(&self) -> Option<Usage> {
         Self::total_usage(std::slice::from_ref(self))
     }
 
+    /// What all the agent attempts of these cards used, if they had any.
     pub fn total_usage(cards: &[Self]) -> Option<Usage> {
-        fn add<T: std::ops::Add<Output = T>>(sum: Option<T>, more: Option<T>) -> Option<T> {
-            sum.into_iter().chain(more).reduce(T::add)
-        }
-        let each = cards.iter().flat_map(Self::changes).filter_map(|change| {
-            if let Change::Measured { usage, .. } = change {
-                usage.as_deref().cloned()
-            } else {
-                None
-            }
+        let changes = cards.iter().flat_map(Self::changes);
+        let usages = changes.filter_map(|change| match change {
+            Change::Measured { usage, .. } => usage.as_deref().cloned(),
+            _ => None,
         });
-        each.reduce(|sum, more| Usage {
-            input_tokens: add(sum.input_tokens, more.input_tokens),
-            output_tokens: add(sum.output_tokens, more.output_tokens),
-            usd: add(sum.usd, more.usd),
-            cost: ["unknown", "estimated"]
-                .into_iter()
-                .find(|basis| sum.cost == *basis || more.cost == *basis)
-                .map_or(more.cost, str::to_owned),
-            model: more.model.or(sum.model),
-        })
+        usages.reduce(add_usage)
     }
 
     /// Its own branch, and the latest commit on it.
     pub fn branch(&self) -> Option<(&str, &str)> {
         self.changes().rev().find_map(|change| match change {
-            Change::Measured {
-                branch: Some(branch),
-                commit: Some(commit),
-                ..
-            } => Some((branch.as_str(), commit.as_str())),
+            Change::Measured { branch, commit, .. } => branch.as_deref().zip(commit.as_deref()),
             _ => None,
         })
     }
 
-    pub fn card(self) -> Card {
-        let brief = self.changes().rev().find_map(|change| {
-            if let Change::Briefed { brief } = change {
-                Some(Brief::clone(brief))
-            } else {
-                None
-            }
-        });
-        let (usage, (branch, commit)) = (
-            self.usage(),
-            self.branch()
-                .map(|(branch, commit)| (branch.to_owned(), commit.to_owned()))
-                .unzip(),
-        );
-        let started = self.claim().map(|claim| claim.time);
-        let latest_attempt = self
-            .changes()
-            .rev()
-            .take_while(|change| !matches!(change, Change::Claimed { .. }));
-        let milestone = latest_attempt.into_iter().find_map(|change| {
-            if let Change::Milestone { text, .. } = change {
-                Some(text.clone())
-            } else {
-                None
-            }
-        });
-        let done = self.status.state == CardState::Done;
-        let (summary, files) = self
-            .result()
-            .map(|(summary, files)| (summary.map(str::to_owned), files.to_vec()))
-            .unwrap_or_default();
-        let hold = self.changes().fold(self.fields.hold, |held, change| {
-            matches!(change, Change::Held {}) || (held && !matches!(change, Change::Released {}))
-        });
-        let Self {
-            status,
-            uuid,
-            parent,
-            mut fields,
-            history,
-        } = self;
-        let declared = std::mem::take(&mut fields.outputs)
-            .into_iter()
-            .map(Output::Declared);
-        fields.hold = hold;
-        fields.flow = fields.flow.or(status.flow);
-        match status.executor {
-            Executor::Queue(queue) => fields.queue = Some(queue),
-            Executor::Agent(agent) => fields.agent = Some(agent),
-            _ => {}
-        }
+    /// The card as people and programs see it.
+    pub fn card(mut self) -> Card {
+        let (branch, commit) = self.branch().unzip();
+        let branch = branch.map(str::to_owned);
+        let commit = commit.map(str::to_owned);
+        let mut fields = self.take_current_fields();
+        let declared_outputs = take(&mut fields.outputs);
+        let (summary, written) = self.result().unwrap_or_default();
+        let outputs = if self.status.state == CardState::Done {
+            written.iter().cloned().map(Output::Recorded).collect()
+        } else {
+            declared_outputs.into_iter().map(Output::Declared).collect()
+        };
         Card {
-            id: status.id,
-            uuid,
-            state: status.state,
-            priority: std::mem::take(&mut fields.priority),
+            id: self.status.id,
+            uuid: self.uuid,
+            state: self.status.state,
+            // These are moved out of `fields`, or the JSON would have them twice.
+            priority: take(&mut fields.priority),
             max_attempts: fields.max_attempts.take().unwrap_or(DEFAULT_MAX_ATTEMPTS),
-            after: std::mem::take(&mut fields.after),
-            inputs: std::mem::take(&mut fields.inputs),
-            outputs: if done {
-                files.into_iter().map(Output::Recorded).collect()
-            } else {
-                declared.collect()
-            },
-            labels: std::mem::take(&mut fields.labels),
+            after: take(&mut fields.after),
+            inputs: take(&mut fields.inputs),
+            labels: take(&mut fields.labels),
+            outputs,
             fields,
-            parent,
-            attempts: status.attempts,
-            failures: status.failures,
-            reason: status.reason,
-            stuck: status.stuck,
-            outdated: status.outdated,
-            outcome: done.then_some(if status.skipped {
-                Outcome::Skipped
-            } else {
-                Outcome::Completed
-            }),
-            summary,
-            brief,
-            usage,
+            parent: self.parent,
+            attempts: self.status.attempts,
+            failures: self.status.failures,
+            stuck: self.status.stuck,
+            outdated: self.status.outdated,
+            outcome: self.outcome(),
+            summary: summary.map(str::to_owned),
+            brief: self.latest_brief().cloned(),
+            usage: self.usage(),
             total_usage: None,
             branch,
             commit,
-            started,
-            milestone,
-            created: history[0].time,
-            updated: history[history.len() - 1].time,
+            started: self.claim().map(|claim| claim.time),
+            milestone: self.latest_milestone().cloned(),
+            created: self.history[0].time,
+            updated: self.history[self.history.len() - 1].time,
+            reason: self.status.reason,
         }
+    }
+
+    /// Moves its fields out, brought up to date with what events other than edits have changed.
+    fn take_current_fields(&mut self) -> CardSpec {
+        let mut fields = take(&mut self.fields);
+        for change in self.changes() {
+            match change {
+                Change::Held {} => fields.hold = true,
+                Change::Released {} => fields.hold = false,
+                _ => {}
+            }
+        }
+        if fields.flow.is_none() {
+            fields.flow = self.status.flow.take();
+        }
+        match &mut self.status.executor {
+            Executor::Queue(queue) => fields.queue = Some(take(queue)),
+            Executor::Agent(agent) => fields.agent = Some(take(agent)),
+            _ => {}
+        }
+        fields
+    }
+
+    fn outcome(&self) -> Option<Outcome> {
+        match self.status.state {
+            CardState::Done if self.status.skipped => Some(Outcome::Skipped),
+            CardState::Done => Some(Outcome::Completed),
+            _ => None,
+        }
+    }
+
+    fn latest_brief(&self) -> Option<&Brief> {
+        self.changes().rev().find_map(|change| match change {
+            Change::Briefed { brief } => Some(&**brief),
+            _ => None,
+        })
+    }
+
+    fn latest_milestone(&self) -> Option<&String> {
+        self.back_until_claim().find_map(|change| match change {
+            Change::Milestone { text, .. } => Some(text),
+            _ => None,
+        })
+    }
+
+    /// Its changes from the newest back, up to but without the first at which to stop.
+    fn back_until(&self, stops: impl Fn(&Change) -> bool) -> impl Iterator<Item = &Change> {
+        self.changes()
+            .rev()
+            .take_while(move |change| !stops(change))
+    }
+
+    fn back_until_claim(&self) -> impl Iterator<Item = &Change> {
+        self.back_until(|change| matches!(change, Change::Claimed { .. }))
     }
 }
 
@@ -320,4 +313,23 @@ fn latest_fields(history: &[Event]) -> Option<&CardSpec> {
         Change::Created { fields, .. } | Change::Edited { fields } => Some(&**fields),
         _ => None,
     })
+}
+
+/// A sum is as certain as the least certain of its parts, and names the latest model.
+fn add_usage(sum: Usage, more: Usage) -> Usage {
+    let keeps_basis = sum.cost == "unknown" || (sum.cost == "estimated" && more.cost != "unknown");
+    Usage {
+        input_tokens: add_known(sum.input_tokens, more.input_tokens),
+        output_tokens: add_known(sum.output_tokens, more.output_tokens),
+        usd: add_known(sum.usd, more.usd),
+        cost: if keeps_basis { sum.cost } else { more.cost },
+        model: more.model.or(sum.model),
+    }
+}
+
+fn add_known<T: Add<Output = T>>(sum: Option<T>, more: Option<T>) -> Option<T> {
+    match (sum, more) {
+        (Some(sum), Some(more)) => Some(sum + more),
+        (sum, more) => sum.or(more),
+    }
 }

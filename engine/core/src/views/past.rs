@@ -1,6 +1,8 @@
+//! A board as it was, for views of the past and for checking the live one.
+
 use std::ops::ControlFlow;
 
-use super::Source;
+use super::source::Source;
 use crate::error::Result;
 use crate::model::{Event, Time};
 use crate::state::State;
@@ -22,12 +24,11 @@ impl Past {
     ) -> Result<Self> {
         let mut state = State::default();
         log.scan(0, |event| {
-            if include(&event) {
-                state.replay(&event);
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
+            if !include(&event) {
+                return ControlFlow::Break(());
             }
+            state.replay(&event);
+            ControlFlow::Continue(())
         })?;
         if let Some(wall) = clock {
             state.advance(Now { wall, awake: 0 });

@@ -1,6 +1,14 @@
+//! Why a card is not done.
+//!
+//! A card's status names the card that it waits for. Following those names gives a chain, whose
+//! last link is the root cause.
+
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::Source;
+use super::dossier::Dossier;
+use super::source::Source;
 use crate::error::Result;
 use crate::model::{CardId, CardRef, CardState, Code, Reason};
 use crate::state::{State, Status};
@@ -28,44 +36,75 @@ pub struct Why {
 
 internal! {
     impl Why {
+        /// Explains a card by what the log knows.
         fn of<S: Source>(source: &S, card: CardRef) -> Result<Self> {
             Self::refined(source, card, |_| {})
         }
 
-        /// `refine` can say more about a reason than the log knows, such as that no engine is running.
-        fn refined<S: Source>(source: &S, card: CardRef, refine: impl Fn(&mut Reason)) -> Result<Self> {
-            let statuses = source.look(move |state| state.resolve(&card).map(|id| chain(state, id)))??;
-            let links = source.dossiers(statuses)?.into_iter().map(|mut link| {
-                link.status.reason.iter_mut().for_each(&refine);
-                Why { id: link.status.id, title: link.fields.title, state: link.status.state, reason: link.status.reason, chain: Vec::new() }
-            });
-            let mut chain: Vec<_> = links.collect();
-            let mut why = chain.remove(0);
-            if let (Some(reason), Some(Why { id, title, state, reason: Some(cause), .. })) = (&mut why.reason, chain.last()) {
-                if !reason.message.contains(&cause.message) {
-                    reason.message = format!("{}; card {id} ({title}) is {state}: {}", reason.message, cause.message);
-                }
-                reason.hint = match reason.hint.take() {
-                    Some(own) if reason.code == Code::ChildFailed && *state == CardState::Failed => Some(format!("`relevo logs {id}` shows the output of {title}; {own}")),
-                    own => own.or_else(|| cause.hint.clone()),
-                };
+        /// The same, but `refine` can say more about each reason than the log knows, such as that
+        /// no engine is running.
+        fn refined<S: Source>(
+            source: &S,
+            card: CardRef,
+            refine: impl Fn(&mut Reason),
+        ) -> Result<Self> {
+            let statuses = source.look(move |state| chain_from(state, &card))??;
+            let mut chain: Vec<_> = source.dossiers(statuses)?.into_iter().map(link).collect();
+            for reason in chain.iter_mut().flat_map(|link| &mut link.reason) {
+                refine(reason);
             }
-            Ok(Why { chain, ..why })
+            let mut why = chain.remove(0);
+            if let (Some(reason), Some(root)) = (&mut why.reason, chain.last()) {
+                add_root_cause(reason, root);
+            }
+            why.chain = chain;
+            Ok(why)
         }
     }
 }
 
-fn chain(state: &State, id: CardId) -> Vec<Status> {
+/// The card, and then those that it waits for in turn.
+fn chain_from(state: &State, card: &CardRef) -> Result<Vec<Status>> {
+    let id = state.resolve(card)?;
     let mut chain = vec![state.status(id)];
     // Cards that wait for each other's locks form a ring until dispatch notices it.
-    let mut seen = std::collections::HashSet::from([id]);
-    while let Some(next) = chain
-        .last()
-        .and_then(|link| link.cause)
-        .filter(|&next| seen.insert(next))
-    {
+    let mut seen = HashSet::from([id]);
+    while let Some(next) = chain.last().and_then(|link| link.cause) {
+        if !seen.insert(next) {
+            break;
+        }
         chain.truncate(LONGEST_CHAIN);
         chain.push(state.status(next));
     }
-    chain
+    Ok(chain)
+}
+
+fn link(card: Dossier) -> Why {
+    Why {
+        id: card.status.id,
+        title: card.fields.title,
+        state: card.status.state,
+        reason: card.status.reason,
+        chain: Vec::new(),
+    }
+}
+
+/// Ends the message with the root cause, and lets the hint lead there.
+fn add_root_cause(reason: &mut Reason, root: &Why) {
+    let Why {
+        id, title, state, ..
+    } = root;
+    let Some(cause) = &root.reason else {
+        return;
+    };
+    if !reason.message.contains(&cause.message) {
+        reason.message += &format!("; card {id} ({title}) is {state}: {}", cause.message);
+    }
+    match &mut reason.hint {
+        None => reason.hint = cause.hint.clone(),
+        Some(hint) if reason.code == Code::ChildFailed && *state == CardState::Failed => {
+            *hint = format!("`relevo logs {id}` shows the output of {title}; {hint}");
+        }
+        Some(_) => {}
+    }
 }
