@@ -49,6 +49,7 @@ mod skills;
 mod slow_secrets;
 #[cfg(target_os = "linux")]
 mod soak;
+mod stalls;
 mod support;
 mod views;
 mod web;

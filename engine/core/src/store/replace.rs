@@ -1,8 +1,7 @@
 //! Replacing a file in one step, so that a reader sees the old content or the new and never a part.
 
-use std::fs::Permissions;
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::scratch::Scratch;
@@ -10,13 +9,11 @@ use super::sync::{SyncScope, sync, sync_path};
 
 /// For a file that can be made again: after a loss of power it may be old, or empty.
 pub fn replace_file(file: &Path, content: &[u8]) -> io::Result<()> {
-    // The process's umask applies, as it does to any other new file.
-    let mut draft = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder_of(file))?;
-    draft.write_all(content)?;
-    draft.persist(file)?;
-    Ok(())
+    // In a scratch folder, so that the draft of a process that is killed here does not stay.
+    let scratch = Scratch::inside(folder_of(file))?;
+    let draft = scratch.path().join("draft");
+    fs::write(&draft, content)?;
+    fs::rename(draft, file)
 }
 
 /// For a key: only its owner can read it, and it is on the disk when this returns.

@@ -15,6 +15,7 @@ use super::briefing::{brief, choose_harness};
 use super::recording::Recording;
 use super::shared::{Attempts, engine_trouble};
 use crate::agents::{Choice, agent_named, budget_left};
+use crate::board::OpenBoard;
 use crate::credentials::credentials;
 use crate::planner;
 
@@ -142,7 +143,7 @@ impl<'a> Life<'a> {
     /// Takes up an attempt whose work was done elsewhere, in order to finish it.
     pub fn resume(attempts: &'a Attempts, card: &'a Dossier, plan: Plan) -> Self {
         let actor = card.claimant();
-        let credentials = credentials_for(attempts, &plan, &actor);
+        let credentials = credentials_for(attempts, card, &plan);
         Self {
             attempts,
             card,
@@ -216,15 +217,14 @@ impl<'a> Life<'a> {
 
     fn begin(attempts: &'a Attempts, card: &'a Dossier, doer: Doer) -> Result<Self, Halt> {
         let mut plan = Self::new_plan(attempts, card)?;
-        // A remote worker has keys of its own. This machine then needs them only for its own steps.
-        let is_remote = matches!(doer, Doer::Remote(_));
-        let needs_secrets = !is_remote || plan.commands.iter().any(|(step, _)| *step != Step::Work);
         plan.agent = plan_agent(attempts, card, &plan, doer)?;
         let life = Self::resume(attempts, card, plan);
-        if needs_secrets && let Some(missing) = &life.credentials.missing_secret {
-            return Err(missing.clone().into());
-        }
-        if !is_remote && let Some(missing) = &life.credentials.missing_harness_secret {
+        let Credentials {
+            missing_secret,
+            missing_harness_secret,
+            ..
+        } = &life.credentials;
+        if let Some(missing) = missing_secret.as_ref().or(missing_harness_secret.as_ref()) {
             return Err(missing.clone().into());
         }
         attempts
@@ -325,7 +325,7 @@ impl<'a> Life<'a> {
             }
             tries += 1;
             attempts.machine.threads.sleep(SECRET_PAUSE);
-            self.credentials = credentials_for(attempts, &self.plan, &self.actor);
+            self.credentials = credentials_for(attempts, self.card, &self.plan);
         }
     }
 
@@ -337,9 +337,23 @@ impl<'a> Life<'a> {
     }
 }
 
-fn credentials_for(attempts: &Attempts, plan: &Plan, actor: &Actor) -> Credentials {
+fn credentials_for(attempts: &Attempts, card: &Dossier, plan: &Plan) -> Credentials {
     let board = &attempts.board;
-    let token = board.engine.issue(plan.attempt, actor);
+    let token = board.engine.issue(plan.attempt, &card.claimant());
+    let is_remote = card.claim().is_some_and(|claim| {
+        matches!(
+            claim.change,
+            Change::Claimed {
+                worker: Some(_),
+                ..
+            }
+        )
+    });
+    let plan = if is_remote {
+        &servers_part(board, plan)
+    } else {
+        plan
+    };
     credentials(
         plan,
         Some(&token),
@@ -347,6 +361,33 @@ fn credentials_for(attempts: &Attempts, plan: &Plan, actor: &Actor) -> Credentia
         &board.workspace,
         &board.settings(),
     )
+}
+
+/// What of a remote attempt needs keys on the server. The worker has its own for the work, and the
+/// server's settings may know one by name alone. Such a secret is missing here only if `when`,
+/// `check` or a hook asks for it.
+fn servers_part(board: &OpenBoard, plan: &Plan) -> Plan {
+    let settings = board.settings();
+    let mut part = Plan {
+        agent: None,
+        ..plan.clone()
+    };
+    part.commands.retain(|(step, _)| *step != Step::Work);
+    let is_readable = |name: &String| {
+        settings
+            .secrets
+            .get(name)
+            .is_some_and(|source| board.workspace.secrets.value(source).is_ok())
+    };
+    let is_asked_for = |name: &String| {
+        part.commands
+            .iter()
+            .any(|(_, command)| command.contains(name))
+    };
+    let mut secrets = plan.fields.secrets.clone();
+    secrets.retain(|name| !part.commands.is_empty() && (is_asked_for(name) || is_readable(name)));
+    part.fields.secrets = secrets;
+    part
 }
 
 /// The harness, the prompt and the limits, if the card is an agent's.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{fs, io};
 
-use relevo_core::internal::{Attempt, Command, Request, Verdict};
+use relevo_core::internal::{Attempt, Command, Request, Scratch, Verdict};
 use relevo_core::{Actor, Error, Executor, Result};
 use relevo_runner::Processes;
 
@@ -150,8 +150,8 @@ fn link_program(folder: &Path, program: &Path) -> io::Result<()> {
         fs::create_dir(folder)?;
     }
     // Running attempts use the link, so it is replaced in one step.
-    let draft = tempfile::Builder::new()
-        .make_in(folder, |path| std::os::unix::fs::symlink(program, path))?;
-    draft.persist(link)?;
-    Ok(())
+    let scratch = Scratch::inside(folder)?;
+    let draft = scratch.path().join("relevo");
+    std::os::unix::fs::symlink(program, &draft)?;
+    fs::rename(draft, link)
 }

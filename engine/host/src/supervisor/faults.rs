@@ -129,15 +129,26 @@ impl Faults {
         }
     }
 
+    /// For a fault that the log does not take. A full disk may well have stopped the service before
+    /// any commit showed it, so the store's fault takes its place. If the service has a fault of its
+    /// own, it fails again once the store is back.
+    pub(super) fn blame_store(&self, key: &str, error: Error) {
+        let mut services = lock(&self.0);
+        if let Some((_, standing)) = services.iter_mut().find(|(name, _)| key_of(name) == key) {
+            standing.causes.clear();
+            standing.add_store_error(error);
+        }
+    }
+
     /// Notes that this fault is in the log, or has been sent to the channels.
     pub(super) fn mark_reported(&self, key: &str) {
         for (name, standing) in lock(&self.0).iter_mut() {
-            let own_key = if standing.causes.is_empty() {
-                STORE_KEY.to_owned()
+            let is_its_key = if standing.causes.is_empty() {
+                key == STORE_KEY
             } else {
-                key_of(name)
+                key == key_of(name)
             };
-            standing.is_reported |= own_key == key;
+            standing.is_reported |= is_its_key;
         }
     }
 }

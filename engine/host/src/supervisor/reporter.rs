@@ -58,15 +58,17 @@ impl Reporter {
             if fault.key == key_of(NOTIFIER) {
                 self.tell_directly(fault);
             }
-            if self.raise(fault, &open).is_err() {
-                self.tell_directly(fault);
-                // A follower never writes the log. Anywhere else, raising is tried again, since
-                // its success is also what shows that the store takes writes again.
-                if !self.board.follows {
-                    continue;
+            match self.raise(fault, &open) {
+                Ok(()) => self.faults.mark_reported(&fault.key),
+                // A follower never writes the log.
+                Err(_) if self.board.follows => {
+                    self.tell_directly(fault);
+                    self.faults.mark_reported(&fault.key);
                 }
+                // It is raised again at each look, which also shows when the store takes writes again.
+                Err(_) if fault.reason.code == Code::StoreFailing => self.tell_directly(fault),
+                Err(error) => self.faults.blame_store(&fault.key, error),
             }
-            self.faults.mark_reported(&fault.key);
         }
         if self.board.follows {
             return;
