@@ -1,8 +1,8 @@
 use std::collections::HashSet;
 
 use relevo_core::Result;
-use relevo_core::internal::HarnessKind;
 use relevo_definitions::workspace::Workspace;
+use relevo_harness::Style;
 use relevo_host::agents::usable;
 use relevo_host::skills::SkillSet;
 use serde_json::json;
@@ -114,7 +114,7 @@ fn show_for(context: &Context, workspace: &Workspace, name: &str) -> Result<()> 
             "listed"
         },
     );
-    let offered = if kind == HarnessKind::Openai {
+    let offered = if kind.style() == Style::BareModel {
         &[]
     } else {
         &skills.offered[..]

@@ -1,8 +1,8 @@
 use std::num::NonZeroUsize;
 
-use relevo_core::internal::{HarnessKind, SERVER_TAG, Worker};
+use relevo_core::internal::{SERVER_TAG, Worker};
 use relevo_core::{Error, Result, Span};
-use relevo_runner::anchored;
+use relevo_harness::{Style, anchored};
 
 use super::Context;
 use super::signals::stop_requests;
@@ -50,7 +50,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     let (root, settings) = (&client.workspace.root, client.workspace.settings.current());
     let is_installed = |name: &&String| {
         settings.harness_named(name).is_ok_and(|harness| {
-            harness.kind() == HarnessKind::Openai
+            harness.kind().style() == Style::BareModel
                 || which::which(&anchored(root, &harness.command)[0]).is_ok()
         })
     };

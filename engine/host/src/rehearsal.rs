@@ -5,10 +5,11 @@
 use std::collections::BTreeMap;
 
 use crossbeam_channel::{Receiver, bounded, select};
-use relevo_core::internal::{AgentPlan, Command, HarnessKind, Plan};
+use relevo_core::internal::{AgentPlan, Command, Plan};
 use relevo_core::{Actor, Brief, CardSpec, Error, Reason, Result};
 use relevo_definitions::agents::Agent;
 use relevo_definitions::settings::Settings;
+use relevo_harness::HarnessKind;
 use relevo_projections::attempts::{AttemptRow, attempts_of};
 use serde_json::Value;
 
@@ -160,8 +161,7 @@ fn choose_harness(
 
 /// A prompt says how to report, which differs between scripts, bare models and clients.
 fn report_alike(one: HarnessKind, other: HarnessKind) -> bool {
-    let is_client = |kind| !matches!(kind, HarnessKind::Command | HarnessKind::Openai);
-    one == other || (is_client(one) && is_client(other))
+    one.style() == other.style()
 }
 
 fn refusal(reason: Reason) -> Error {

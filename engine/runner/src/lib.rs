@@ -4,22 +4,22 @@
 //! the engine and records how the step ended. The work can be asked for again and runs only once, so adopting
 //! an attempt after a crash is just driving it again.
 
+mod bare_model;
 mod driver;
 mod environment;
 mod files;
 mod folder;
-mod harness;
 mod keeper;
 mod lease;
 mod long_lists;
 mod redact;
 mod worktree;
 
+pub use bare_model::ask_model_main;
 pub use driver::{Board, Driver, SecretMissing, Worked};
 pub use files::{Parcel, describe_file, exists, expand, missing_input, read_body};
 pub use folder::AttemptFolder;
 pub use folder::Lost;
-pub use harness::{Said, Transcript, anchored, ask_model_main};
 pub use keeper::{Job, Keepers, Processes, keeper_main};
 pub use lease::LeaseFile;
 pub use redact::Redactor;

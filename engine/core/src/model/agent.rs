@@ -67,20 +67,6 @@ pub struct Outage {
     pub model: Option<String>,
 }
 
-/// The sort of client that runs an agent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "kebab-case")]
-pub enum HarnessKind {
-    ClaudeCode,
-    Codex,
-    Gemini,
-    Opencode,
-    #[default]
-    Command,
-    Openai,
-}
-
 /// The part of a plan that starts an agent. It is in the terms of the agent's profile, which the
 /// runner translates for the harness.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -94,7 +80,8 @@ pub struct AgentPlan {
     pub prompt: String,
     /// Set when the prompt is a recorded one, to which the runner adds nothing.
     pub prompt_is_final: bool,
-    pub kind: HarnessKind,
+    /// The name of its kind of harness, such as `claude-code`. `relevo-harness` has the table.
+    pub kind: String,
     /// The client program and its first arguments.
     pub command: Vec<String>,
     /// Arguments that come after the engine's own.

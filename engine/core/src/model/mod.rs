@@ -26,7 +26,7 @@ mod token;
 mod worker;
 
 pub use actor::Actor;
-pub use agent::{AgentPlan, Brief, ClientEnding, ClientReport, HarnessKind, Outage, Usage};
+pub use agent::{AgentPlan, Brief, ClientEnding, ClientReport, Outage, Usage};
 pub use card::{CardId, CardRef, CardState, Executor, Outcome, Wake};
 pub use cause::{Cause, Likeness, gist};
 pub use command::{Answer, Command, Grant, Request, Steer, ValidCards, Verdict};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
-use relevo_core::internal::HarnessKind;
 use relevo_core::{Error, Result};
+use relevo_harness::{HarnessKind, Style};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
@@ -12,34 +12,11 @@ use super::Settings;
 use crate::names::{as_known, unknown};
 use crate::secrets::SecretSource;
 
-/// Each with its program, and the beginnings of the variables that it is configured by.
-const BUILT_IN: [(&str, HarnessKind, &str, &[&str]); 4] = [
-    (
-        "claude-code",
-        HarnessKind::ClaudeCode,
-        "claude",
-        &["ANTHROPIC_", "CLAUDE_"],
-    ),
-    ("codex", HarnessKind::Codex, "codex", &["OPENAI_", "CODEX_"]),
-    (
-        "gemini",
-        HarnessKind::Gemini,
-        "gemini",
-        &["GEMINI_", "GOOGLE_"],
-    ),
-    (
-        "opencode",
-        HarnessKind::Opencode,
-        "opencode",
-        &[
-            "OPENCODE_",
-            "ANTHROPIC_",
-            "OPENAI_",
-            "GEMINI_",
-            "OPENROUTER_",
-        ],
-    ),
-];
+/// The harnesses that need no settings: each kind that has a default program, under its own name.
+fn built_in_names<'a>() -> impl Iterator<Item = &'a str> {
+    let kinds = HarnessKind::all().filter(|kind| kind.program().is_some());
+    kinds.map(|kind| -> &str { kind.name() })
+}
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -96,11 +73,8 @@ impl Harness {
 
     /// Whether the client gets this variable of the engine's without `pass_env` naming it.
     pub fn reads_variable(&self, name: &str) -> bool {
-        let prefixes = BUILT_IN
-            .iter()
-            .filter(|(_, kind, ..)| *kind == self.kind())
-            .flat_map(|(.., prefixes)| prefixes.iter());
-        prefixes.into_iter().any(|prefix| name.starts_with(prefix))
+        let prefixes = self.kind().variable_prefixes();
+        prefixes.iter().any(|prefix| name.starts_with(prefix))
             || ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].contains(&&*name.to_uppercase())
     }
 }
@@ -112,45 +86,37 @@ impl Settings {
             self.harnesses
                 .keys()
                 .map(String::as_str)
-                .chain(BUILT_IN.iter().map(|(name, ..)| *name)),
+                .chain(built_in_names()),
         )
         .to_owned()
     }
 
     /// With what is built in filled in.
     pub fn harness_named(&self, name: &str) -> Result<Harness> {
-        let built_in = BUILT_IN
-            .iter()
-            .find(|(other, ..)| *other == name)
-            .map(|(_, kind, ..)| *kind);
+        let built_in = HarnessKind::named(name).filter(|kind| kind.program().is_some());
         let Some(mut harness) = self
             .harnesses
             .get(name)
             .cloned()
             .or_else(|| built_in.map(|_| Harness::default()))
         else {
-            let known: Vec<_> = BUILT_IN
-                .iter()
-                .map(|(name, ..)| *name)
+            let known: Vec<_> = built_in_names()
                 .chain(self.harnesses.keys().map(String::as_str))
                 .collect();
             return Err(unknown("harness", name, &known));
         };
         harness.kind = harness.kind.or(built_in);
-        let program = BUILT_IN
-            .iter()
-            .find(|(_, kind, ..)| Some(*kind) == harness.kind)
-            .map(|(_, _, program, _)| *program);
-        match (harness.kind(), &harness.command[..]) {
-            (HarnessKind::Command, [line]) if line.contains(' ') => {
+        let program = harness.kind().program();
+        match (harness.kind().style(), &harness.command[..]) {
+            (Style::Script, [line]) if line.contains(' ') => {
                 harness.command = vec!["/bin/sh".into(), "-c".into(), line.clone()]
             }
-            (HarnessKind::Command, []) => {
+            (Style::Script | Style::Client, []) if program.is_none() => {
                 return Err(Error::invalid(format!(
                     "the harness `{name}` needs a `kind` or a `command`"
                 )));
             }
-            (HarnessKind::Openai, command) if harness.url.is_none() || !command.is_empty() => {
+            (Style::BareModel, command) if harness.url.is_none() || !command.is_empty() => {
                 return Err(Error::invalid(format!(
                     "the harness `{name}` needs a `url`, and takes no `command`"
                 )));

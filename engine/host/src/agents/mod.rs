@@ -10,6 +10,7 @@ use relevo_core::internal::*;
 use relevo_definitions::agents::Agent;
 use relevo_definitions::settings::{Harness, Settings};
 use relevo_definitions::workspace::Workspace;
+use relevo_harness::Style;
 
 pub use prompt::{PROBE_PROMPT, Surroundings, prompt};
 
@@ -55,11 +56,11 @@ pub fn usable(
             .harness_named(name)
             .map_err(|error| missing(&error.at(&agent.file)))?;
         let has_one_output = |card: &CardSpec| matches!(&card.outputs[..], [only] if !is_glob(only) && !only.ends_with('/'));
-        match harness.kind() {
-            kind if agent.hooks.is_some() && kind != HarnessKind::ClaudeCode => {
+        match harness.kind().style() {
+            _ if agent.hooks.is_some() && !harness.kind().abilities().runs_hooks => {
                 refusals.push(format!("`{name}` would drop its hooks"))
             }
-            HarnessKind::Openai if !card.is_none_or(has_one_output) => refusals.push(format!(
+            Style::BareModel if !card.is_none_or(has_one_output) => refusals.push(format!(
                 "`{name}` needs a card with one output file, for its reply"
             )),
             _ => usable.push(Choice {
@@ -116,7 +117,7 @@ fn model(agent: &Agent, choice: &Choice) -> Option<String> {
     let is_meant_for_it = |model: &&String| match CLAUDE_MODELS.contains(&model.as_str())
         || model.starts_with("claude-")
     {
-        true => harness.kind() == HarnessKind::ClaudeCode,
+        true => harness.kind().abilities().knows_claude_models,
         false => !is_fallback,
     };
     let renamed = agent
@@ -150,7 +151,7 @@ pub fn agent_plan(agent: &Agent, choice: &Choice, settings: &Settings, relevo: &
             ..Brief::default()
         },
         profile_text: agent.text.clone(),
-        kind: choice.harness.kind(),
+        kind: choice.harness.kind().name().to_owned(),
         command: choice.harness.command.clone(),
         arguments: choice.harness.args.clone(),
         url: choice.harness.url.clone(),

@@ -1,7 +1,8 @@
 //! The prompt: the profile, the card, and what this attempt should know of the ones before it.
 
-use relevo_core::internal::{HarnessKind, Plan};
+use relevo_core::internal::Plan;
 use relevo_definitions::agents::Agent;
+use relevo_harness::{HarnessKind, Style};
 use serde_json::Value;
 
 pub const PROBE_PROMPT: &str =
@@ -33,7 +34,7 @@ pub struct Surroundings<'a> {
 
 pub fn prompt(agent: &Agent, kind: HarnessKind, plan: &Plan, around: Surroundings) -> String {
     let (card, fields) = (&plan.card_file, &plan.fields);
-    let is_bare = kind == HarnessKind::Openai;
+    let is_bare = kind.style() == Style::BareModel;
     let mut parts = vec![
         agent.instructions.clone(),
         around.skills,
@@ -108,9 +109,9 @@ pub fn prompt(agent: &Agent, kind: HarnessKind, plan: &Plan, around: Surrounding
 }
 
 fn memory(kind: HarnessKind, recalled: Option<&str>) -> String {
-    let how = match kind {
-        HarnessKind::Openai => "",
-        HarnessKind::Command => {
+    let how = match kind.style() {
+        Style::BareModel => "",
+        Style::Script => {
             " `relevo memory load --task TEXT` finds more, and `relevo memory save decision|learning|research|question TEXT` adds what later work needs."
         }
         _ => " `memory_load` finds more, and `memory_save` adds what later work needs.",
@@ -126,8 +127,8 @@ fn memory(kind: HarnessKind, recalled: Option<&str>) -> String {
 }
 
 fn rules(spawns: &[String], kind: HarnessKind, plan: &Plan) -> String {
-    let how = match kind {
-        HarnessKind::Command => "Report by running `relevo` with these verbs.",
+    let how = match kind.style() {
+        Style::Script => "Report by running `relevo` with these verbs.",
         _ => "Report through the tools of the `relevo` MCP server.",
     };
     let endings = if plan.under_review.is_some() {

@@ -100,19 +100,11 @@ fn harness_down(name: &str, outage: &Outage, settings: &Settings) -> Finding {
         .harness_named(harness)
         .map(|harness| harness.kind())
         .unwrap_or_default();
-    let cure = match (outage.reason.code, kind) {
-        (Code::NotSignedIn, HarnessKind::ClaudeCode) => {
-            "run `claude` and /login as the server's user"
-        }
-        (Code::NotSignedIn, HarnessKind::Codex) => "run `codex login` as the server's user",
-        (Code::NotSignedIn, HarnessKind::Gemini) => "run `gemini` and sign in as the server's user",
-        (Code::NotSignedIn, HarnessKind::Opencode) => {
-            "run `opencode auth login` as the server's user"
-        }
-        (Code::NotSignedIn, _) => "sign it in, or renew its key",
-        (Code::UsageLimit, _) => "wait for the limit to reset, or raise it",
-        (Code::HarnessMissing, _) => "install it, and check the server's PATH with `relevo doctor`",
-        (Code::Overloaded | Code::Unreachable, _) => "check its service and the network",
+    let cure = match outage.reason.code {
+        Code::NotSignedIn => kind.how_to_sign_in(),
+        Code::UsageLimit => "wait for the limit to reset, or raise it",
+        Code::HarnessMissing => "install it, and check the server's PATH with `relevo doctor`",
+        Code::Overloaded | Code::Unreachable => "check its service and the network",
         _ => "run its command by hand to see why it dies",
     };
     let until = outage

@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use relevo_core::internal::{AgentPlan, Dossier, HarnessKind, Plan, Source};
+use relevo_core::internal::{AgentPlan, Dossier, Plan, Source};
 use relevo_core::{Brief, Reason, Result};
 use relevo_definitions::agents::Agent;
 use relevo_definitions::memory::{MEMORY, Recall};
+use relevo_harness::{HarnessKind, Style};
 use relevo_runner::read_body;
 
 use crate::agents::{Choice, Surroundings, agent_plan, choose, prompt};
@@ -88,7 +89,7 @@ fn note_skills(brief: &mut Brief, skills: &SkillSet, kind: HarnessKind) {
                 .push(format!("the hooks of the skill {}", skill.name));
         }
     }
-    if kind != HarnessKind::Openai {
+    if kind.style() != Style::BareModel {
         brief.skills_offered = skills.offered.len() as u32;
         brief.skills_routed = skills.is_routed();
     } else if !skills.offered.is_empty() {

@@ -2,8 +2,9 @@
 
 use std::io;
 
-use relevo_core::internal::{Command, HarnessKind, Plan, Source};
+use relevo_core::internal::{Command, Plan, Source};
 use relevo_core::{Actor, Change, FileRecord, Intent};
+use relevo_harness::{HarnessKind, Style};
 use relevo_runner::Board;
 
 use super::openings::Openings;
@@ -29,7 +30,8 @@ impl Board for Recording<'_> {
         // A bare model calls no tool from which its opening milestone could be taken.
         if let Some(agent) = &self.plan.agent
             && is_brief
-            && agent.kind == HarnessKind::Openai
+            && let Some(kind) = HarnessKind::named(&agent.kind)
+            && kind.style() == Style::BareModel
         {
             let text = "asks the model for the card's output";
             self.openings

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use relevo_core::internal::HarnessKind;
 use relevo_definitions::helper::run_briefly;
 use relevo_definitions::settings::Harness;
 use relevo_definitions::workspace::Workspace;
@@ -67,12 +66,9 @@ pub fn check_agents(workspace: &Workspace, search_path: &str) -> Vec<Diagnosis> 
             .flat_map(|entry| &entry.parsed)
             .any(|agent| agent.usd_per_day.is_some());
     let reports_dollars = |name: &&String| {
-        settings.harness_named(name).is_ok_and(|harness| {
-            matches!(
-                harness.kind(),
-                HarnessKind::ClaudeCode | HarnessKind::Opencode
-            )
-        })
+        settings
+            .harness_named(name)
+            .is_ok_and(|harness| harness.kind().abilities().reports_dollars)
     };
     for name in harnesses
         .iter()
@@ -125,12 +121,9 @@ fn check_harness(
         .with_hint("install it, or give its full path as `command` under [harnesses]");
     };
     let variables = harness_variables(harness, workspace).unwrap_or_default();
-    let status = match harness.kind() {
-        HarnessKind::ClaudeCode => ["auth", "status"],
-        HarnessKind::Codex if !variables.keys().any(|name| name.ends_with("_KEY")) => {
-            ["login", "status"]
-        }
-        _ => return fine("is installed; its login cannot be checked without a model call"),
+    let names: Vec<_> = variables.keys().map(String::as_str).collect();
+    let Some(status) = harness.kind().login_check(&names) else {
+        return fine("is installed; its login cannot be checked without a model call");
     };
     let mut command = Command::new(program);
     command

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 
-use relevo_core::internal::{Attempt, HarnessKind, Source};
+use relevo_core::internal::{Attempt, Source};
 use relevo_core::{CardState, Error, ErrorKind, Result};
+use relevo_harness::{OutputReader, Style};
 use relevo_protocol::cards::{LogPiece, LogQuery};
-use relevo_runner::Transcript;
 
 use crate::board::OpenBoard;
 use crate::caller::Caller;
@@ -46,7 +46,7 @@ pub fn read(board: &OpenBoard, caller: &Caller, name: &str, query: LogQuery) -> 
     };
     piece.found = true;
     let transcript = match folder.harness_kind() {
-        Some(kind) if kind != HarnessKind::Command && !query.raw => Some(Transcript::new(kind)),
+        Some(kind) if kind.style() != Style::Script && !query.raw => Some(OutputReader::new(kind)),
         _ => None,
     };
     fill(&mut piece, log, query.offset, transcript).map_err(unreadable)?;
@@ -57,7 +57,7 @@ fn fill(
     piece: &mut LogPiece,
     log: File,
     offset: i64,
-    mut transcript: Option<Transcript>,
+    mut transcript: Option<OutputReader>,
 ) -> io::Result<()> {
     let length = log.metadata()?.len();
     piece.offset = match u64::try_from(offset) {

@@ -11,6 +11,7 @@ use relevo_core::internal::{
     outage,
 };
 use relevo_core::{Change, Code, Intent, Reason, Result, Time};
+use relevo_harness::HarnessKind;
 use relevo_protocol::worker::{self, Renewed, WorkOutcome};
 use relevo_runner::{Parcel, Worked};
 
@@ -151,7 +152,7 @@ fn plan_of(attempts: &Attempts, card: &Dossier) -> Result<Plan> {
             let harness = attempts.board.settings().harness_named(&brief.harness);
             let kind = harness.map(|harness| harness.kind()).unwrap_or_default();
             plan.agent = Some(AgentPlan {
-                kind,
+                kind: kind.name().to_owned(),
                 brief: (**brief).clone(),
                 ..AgentPlan::default()
             });
@@ -238,14 +239,15 @@ fn instructs_the_engine(path: &str) -> bool {
         "toolboxes",
         "board",
     ];
-    const ANYWHERE: [&str; 4] = ["claude.md", "agents.md", "gemini.md", "opencode.json"];
+    let instructs_a_client =
+        |name: &str| HarnessKind::all().any(|kind| kind.instruction_files().contains(&name));
     // A Mac's disk takes any letter case for the same file.
     let path = path.to_lowercase();
     let top = path.split('/').next().unwrap_or_default();
     AT_THE_TOP.contains(&top)
         || path
             .split('/')
-            .any(|part| part.starts_with('.') || ANYWHERE.contains(&part))
+            .any(|part| part.starts_with('.') || instructs_a_client(part))
 }
 
 /// Whether the file was there before the card's first attempt.

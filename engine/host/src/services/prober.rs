@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use relevo_core::internal::{
-    AgentPlan, ClientEnding, Exit, HarnessKind, Now, Outage, Plan, Source, StepEnd, outage,
+    AgentPlan, ClientEnding, Exit, Now, Outage, Plan, Source, StepEnd, outage,
 };
 use relevo_core::{Brief, CardSpec, Change, Code, FileRecord, Intent, Result, Span, Time};
 use relevo_definitions::agents::Agent;
+use relevo_harness::Style;
 use relevo_protocol::holder::Role;
 use relevo_runner::{AttemptFolder, Board, Driver, SecretMissing};
 
@@ -118,7 +119,7 @@ impl Prober {
         let board = &self.attempts.board;
         // One that has left the settings can hold nothing up.
         if let Ok(harness) = board.settings().harness_named(name) {
-            let is_script = harness.kind() == HarnessKind::Command;
+            let is_script = harness.kind().style() == Style::Script;
             let plan = self.plan(
                 Choice {
                     name: name.to_owned(),

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use relevo_core::internal::{HarnessKind, composed, glob_matcher, is_glob};
+use relevo_core::internal::{composed, glob_matcher, is_glob};
 use relevo_core::{Code, Error, Reason, Result};
 use relevo_definitions::agents::Agent;
 use relevo_definitions::names::nearest;
@@ -15,6 +15,7 @@ use relevo_definitions::search::rank;
 use relevo_definitions::settings::SkillLimits;
 use relevo_definitions::skills::Skill;
 use relevo_definitions::workspace::Workspace;
+use relevo_harness::{HarnessKind, Style};
 
 pub use find::find;
 pub use spawning::Spawning;
@@ -132,15 +133,15 @@ impl SkillSet {
 
     /// Its part of the prompt. A bare model calls no tools, so it is offered nothing.
     pub fn text(&self, root: &Path, kind: HarnessKind) -> String {
-        let (load, search) = match kind {
-            HarnessKind::Command => (
+        let (load, search) = match kind.style() {
+            Style::Script => (
                 "run `relevo skills load NAME`",
                 "run `relevo skills find WORDS`",
             ),
             _ => ("call `skill` with its name", "call `find_skills`"),
         };
         let listing = match self.offered.len() {
-            _ if kind == HarnessKind::Openai => None,
+            _ if kind.style() == Style::BareModel => None,
             0 => None,
             count if self.is_routed() => {
                 let mut room = self.limits.budget;

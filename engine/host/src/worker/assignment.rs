@@ -7,9 +7,10 @@ use std::{fs, io};
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 use relevo_core::internal::{AgentPlan, Evidence, Plan, join_path, outage};
 use relevo_core::{Change, Error, ErrorKind, FileRecord, Intent, Result};
+use relevo_harness::anchored;
 use relevo_protocol::client::ADDRESSES_FILE;
 use relevo_protocol::worker::{Assignment, Ending, Renewed, WORKSPACE_PLACEHOLDER, WorkOutcome};
-use relevo_runner::{AttemptFolder, Board, Driver, Parcel, Redactor, SecretMissing, anchored};
+use relevo_runner::{AttemptFolder, Board, Driver, Parcel, Redactor, SecretMissing};
 use serde_json::json;
 
 use super::link::{Link, failed, is_passing};
@@ -182,7 +183,7 @@ fn use_own_harness(site: &Site, agent: &mut AgentPlan) -> Result<()> {
         .settings
         .current()
         .harness_named(&agent.brief.harness)?;
-    if harness.kind() != agent.kind {
+    if harness.kind().name() != agent.kind {
         return Err(failed(format!(
             "its harness `{}` is of another kind than the server's",
             agent.brief.harness

@@ -3,19 +3,26 @@
 use std::io;
 
 use relevo_core::internal::*;
+use relevo_harness::{HarnessKind, Setup, Style};
 
 use super::Driver;
-use crate::harness::{Setup, launch};
 
 impl Driver<'_> {
     pub(super) fn run_agent(&self, agent: &AgentPlan) -> io::Result<StepEnd> {
+        let Some(kind) = HarnessKind::named(&agent.kind) else {
+            let cause = format!(
+                "this version of Relevo has no harness of the kind `{}`",
+                agent.kind
+            );
+            return Ok(StepEnd::silent(Exit::NotStarted(cause)));
+        };
         let output = self
             .plan
             .fields
             .outputs
             .first()
             .map(|output| self.place.locate(output));
-        let launch = launch(&Setup {
+        let launch = kind.plan_launch(&Setup {
             agent,
             folder: self.folder.path(),
             workspace: &self.plan.workspace,
@@ -24,14 +31,14 @@ impl Driver<'_> {
         // The prompt is written last, so where it exists an earlier engine has done all this.
         if !self.folder.prompt().exists() {
             let mut prompt = self.redactor().text(&agent.prompt);
-            if agent.kind == HarnessKind::Openai && !agent.prompt_is_final {
+            if kind.style() == Style::BareModel && !agent.prompt_is_final {
                 match self.inputs_as_text() {
                     Ok(inputs) => prompt.push_str(&inputs),
                     Err(cause) => return Ok(StepEnd::silent(Exit::NotStarted(cause))),
                 }
             }
             let profile = self.redactor().text(&agent.profile_text);
-            for (path, content) in &launch.files {
+            for relevo_harness::ConfigFile { path, content } in &launch.files {
                 path.parent()
                     .map_or(Ok(()), |folder| create_folder_in(self.store, folder))
                     .and_then(|()| std::fs::write(path, content))?;
@@ -39,8 +46,8 @@ impl Driver<'_> {
             launch
                 .links
                 .iter()
-                .filter(|(link, _)| !link.is_symlink())
-                .try_for_each(|(link, target)| std::os::unix::fs::symlink(target, link))?;
+                .filter(|link| !link.path.is_symlink())
+                .try_for_each(|link| std::os::unix::fs::symlink(&link.target, &link.path))?;
             [&prompt, &profile]
                 .iter()
                 .try_for_each(|text| self.board.keep(text.as_bytes()))?;
@@ -64,7 +71,7 @@ impl Driver<'_> {
                 .into_iter()
                 .chain(launch.env),
         );
-        job.harness = Some(agent.kind);
+        job.harness = Some(kind);
         self.run_process(&job)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::io;
 
-use relevo_core::internal::{Exit, HarnessKind, Step, StepEnd};
+use relevo_core::internal::{Exit, Step, StepEnd};
+use relevo_harness::Style;
 
 use super::Driver;
 use crate::keeper::Job;
@@ -35,7 +36,7 @@ impl Driver<'_> {
             return self.hand_to_keeper(job);
         };
         // A model that meets a stand-in can read what it says, and find the files by itself.
-        let is_script = matches!(job.harness, None | Some(HarnessKind::Command));
+        let is_script = job.harness.is_none_or(|kind| kind.style() == Style::Script);
         if is_script
             && !is_adopted
             && let Some(cause) = lists.named_by(job, &self.plan.workspace)

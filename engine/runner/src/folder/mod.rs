@@ -10,9 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use relevo_core::internal::{
-    Attempt, FolderId, HarnessKind, Location, Plan, Step, boot_id, create_folder_in,
-};
+use relevo_core::internal::{Attempt, FolderId, Location, Plan, Step, boot_id, create_folder_in};
+use relevo_harness::HarnessKind;
 use rustix::fs::AtFlags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -122,12 +121,8 @@ impl AttemptFolder {
 
     /// Whose output the log holds, if an agent's.
     pub fn harness_kind(&self) -> Option<HarnessKind> {
-        Some(
-            read_json::<StoredPlan<Plan>>(&self.path.join("plan.json"))?
-                .plan
-                .agent?
-                .kind,
-        )
+        let stored: StoredPlan<Plan> = read_json(&self.path.join("plan.json"))?;
+        HarnessKind::named(&stored.plan.agent?.kind)
     }
 
     pub(crate) fn baseline(&self) -> PathBuf {

@@ -1,18 +1,19 @@
 //! Following an agent's client as it runs.
 
-use relevo_core::internal::{ClientEnding, Exit, HarnessKind, StepEnd};
+use relevo_core::internal::{ClientEnding, Exit, StepEnd};
+use relevo_harness::{HarnessKind, OutputReader, ProcessEnd, Said, Summary};
 
 use super::Job;
 use super::capture::{Capture, Stream};
 use crate::folder::write_json;
-use crate::{AttemptFolder, Redactor, Said, Transcript};
+use crate::{AttemptFolder, Redactor};
 
 /// How long a client that has said its last may take to exit by itself.
 const LINGER_MS: u64 = 3000;
 const LONGEST_LINE: usize = 32 << 20;
 
 pub struct Client {
-    transcript: Transcript,
+    transcript: OutputReader,
     /// The unfinished line of each stream, so that the two never mix within a line of the log.
     lines: [Vec<u8>; 2],
     redactors: [Redactor; 2],
@@ -21,11 +22,22 @@ pub struct Client {
     lingered_ms: u64,
 }
 
+fn process_end(exit: &Exit) -> ProcessEnd {
+    match exit {
+        Exit::Status(status) => ProcessEnd::Status(*status),
+        Exit::Stopped => ProcessEnd::Stopped,
+        Exit::Signal(name) if !name.contains("KILL") && !name.contains("TERM") => {
+            ProcessEnd::Faulted
+        }
+        _ => ProcessEnd::Prevented,
+    }
+}
+
 impl Client {
     pub fn new(kind: HarnessKind, job: &Job) -> Self {
         let redactors = [(); 2].map(|()| Redactor::new(&job.redact));
         Self {
-            transcript: Transcript::new(kind),
+            transcript: OutputReader::new(kind),
             lines: Default::default(),
             redactors,
             folder: Some(job.folder.clone()),
@@ -89,7 +101,10 @@ impl Client {
         }
         let is_withheld = capture.is_withheld();
         let logged = capture.finish(exit.clone());
-        let (mut report, mut tail) = self.transcript.finish(&exit);
+        let Summary {
+            mut report,
+            mut tail,
+        } = self.transcript.finish(process_end(&exit));
         if is_withheld {
             tail = logged.tail;
             report.last_words.clear();

@@ -16,7 +16,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 pub use pool::{Keepers, Processes};
-use relevo_core::internal::{Exit, HarnessKind, Span, Step, StepEnd};
+use relevo_core::internal::{Exit, Span, Step, StepEnd};
+use relevo_harness::HarnessKind;
 use serde::{Deserialize, Serialize};
 
 use self::record::{Entry, StepRecord};

@@ -3,9 +3,8 @@
 //! Only what is known to be whole counts. The first sign of trouble stands, whatever the server sends after it.
 
 use relevo_core::internal::ClientEnding;
+use relevo_harness::text;
 use serde_json::Value;
-
-use crate::harness::transcript::text;
 
 /// The finish reasons with which servers say that the model itself ended its answer.
 const NATURAL_ENDS: [&str; 7] = [
@@ -212,7 +211,7 @@ mod tests {
     use serde_json::json;
 
     use super::Reply;
-    use crate::harness::openai::chunks::Chunks;
+    use crate::bare_model::chunks::Chunks;
 
     const STOP: &str = "data: {\"choices\":[{\"delta\":{},\"finish_reason\":\"stop\"}]}\n\n";
 

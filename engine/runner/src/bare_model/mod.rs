@@ -6,46 +6,12 @@ mod reply;
 
 use std::io::{self, BufReader, Read};
 
-use relevo_core::internal::{ClientEnding, Span, Time};
+use relevo_core::internal::ClientEnding;
+use relevo_harness::ending_of_status;
 use serde_json::{Value, json};
 
 use self::chunks::Chunks;
 use self::reply::{Fault, Reply};
-use super::transcript::{ending_of_status, text};
-use super::{Launch, Setup, Transcript};
-
-pub fn launch(setup: &Setup, launch: &mut Launch) {
-    let (agent, output) = (setup.agent, setup.output.clone().unwrap_or_default());
-    let (url, model) = (
-        agent.url.as_deref().unwrap_or_default(),
-        agent.brief.model.as_deref().unwrap_or_default(),
-    );
-    launch.add(&[
-        &agent.relevo,
-        "ask-model",
-        url,
-        model,
-        &output.to_string_lossy(),
-    ]);
-}
-
-pub fn read(transcript: &mut Transcript, line: &Value) {
-    if let Some(words) = line["words"].as_str() {
-        return transcript.more_words(words);
-    }
-    let Ok(ending) = serde_json::from_value(line["ending"].clone()) else {
-        return;
-    };
-    transcript.add_tokens(
-        line["usage"]["prompt_tokens"].as_u64(),
-        line["usage"]["completion_tokens"].as_u64(),
-    );
-    transcript.report.resets = line["retry_after"]
-        .as_u64()
-        .map(|secs| Time::now() + Span::from_secs(secs));
-    transcript.end(ending, text(&line["error"]));
-}
-
 /// The body of `relevo ask-model URL MODEL OUTPUT`, with the prompt on stdin. Only a whole reply becomes the output.
 pub fn ask_model_main(arguments: &[String]) -> io::Result<()> {
     let [url, model, output, ..] = arguments else {

@@ -1,0 +1,269 @@
+//! Gemini CLI. A policy file limits its tools, and a home folder of its own holds its settings.
+//!
+//! It tells of retries on stderr only, and its exit status is the HTTP status modulo 256.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use relevo_core::internal::{ClientEnding, Span, Time};
+use serde_json::{Value, json};
+
+use crate::harness::{Abilities, Harness, ProcessEnd};
+use crate::launch::{BOARD_SERVER, BOARD_VARIABLES, Launch, Link, Setup};
+use crate::transcript::{Effect, Outcome, Transcript, ending_of_status, status_after, text};
+
+/// The tools that a profile can name, each with Gemini's tools that do the same.
+const TOOLS: [(&str, &[&str]); 8] = [
+    ("Read", &["read_file", "read_many_files"]),
+    ("Glob", &["glob", "list_directory"]),
+    ("Grep", &["grep_search"]),
+    ("Write", &["write_file"]),
+    ("Edit", &["replace"]),
+    ("Bash", &["run_shell_command"]),
+    ("WebFetch", &["web_fetch"]),
+    ("WebSearch", &["google_web_search"]),
+];
+
+/// The sections of the user's own settings that an attempt keeps.
+const KEPT_SECTIONS: [&str; 4] = ["security", "privacy", "model", "context"];
+
+/// The HTTP statuses that can be told from its exit status.
+const HTTP_STATUSES: [u16; 7] = [401, 403, 429, 500, 502, 503, 504];
+const NO_LOGIN_STATUS: i32 = 41;
+
+pub struct Gemini;
+
+impl Harness for Gemini {
+    fn name(&self) -> &'static str {
+        "gemini"
+    }
+
+    fn program(&self) -> Option<&'static str> {
+        Some("gemini")
+    }
+
+    fn variable_prefixes(&self) -> &'static [&'static str] {
+        &["GEMINI_", "GOOGLE_"]
+    }
+
+    fn instruction_files(&self) -> &'static [&'static str] {
+        &["gemini.md"]
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            limits_turns: true,
+            ..Abilities::default()
+        }
+    }
+
+    fn how_to_sign_in(&self) -> &'static str {
+        "run `gemini` and sign in as the server's user"
+    }
+
+    fn configure(&self, setup: &Setup, launch: &mut Launch) {
+        let policy_file = launch.add_file(setup, "policy.toml", policy(setup));
+        // It takes settings only from its home. So it gets a home of its own, with links to
+        // everything else in the user's, which includes the logins.
+        let home = setup.folder.join("home");
+        let users_folder = users_folder();
+        launch.links = links_to_all_but_settings(&users_folder, &home.join(".gemini"));
+        launch.add_file(
+            setup,
+            "home/.gemini/settings.json",
+            settings(setup, &users_folder),
+        );
+        launch.set_variable("GEMINI_CLI_HOME", home.to_string_lossy());
+
+        launch.add(&[
+            "-o",
+            "stream-json",
+            "--skip-trust",
+            "--policy",
+            &policy_file,
+        ]);
+        launch.add_option("-m", setup.model());
+        if setup.has_patterns() {
+            launch.cannot_enforce("patterns within tools");
+        }
+    }
+
+    fn read_event(&self, transcript: &mut Transcript, event: &Value) {
+        match text(&event["type"]) {
+            "init" => transcript.report.usage.model = event["model"].as_str().map(str::to_owned),
+            "message" if event["role"] == "assistant" => {
+                transcript.more_words(text(&event["content"]));
+            }
+            "tool_use" => read_tool_call(transcript, event),
+            "tool_result" => read_tool_result(transcript, event),
+            "result" => read_result(transcript, event),
+            _ => {}
+        }
+    }
+
+    fn read_stderr(&self, transcript: &mut Transcript, line: &str) {
+        if let Some(delay) = line.trim().strip_prefix("retryDelayMs: ")
+            && let Ok(millis) = delay.trim_end_matches(',').parse::<f64>()
+        {
+            transcript.report.resets = Some(Time::now() + Span::from_millis(millis as u64));
+        }
+        if let Some(rest) = line.strip_prefix("Attempt ")
+            && let Some((number, error)) = rest.split_once(" failed")
+        {
+            // A retry whose number cannot be read counts as the first.
+            let number = number.parse().unwrap_or(1);
+            let ending = ending_of_retry(error);
+            transcript.retry(number, ending, error.trim_start_matches(':').trim());
+        }
+    }
+
+    fn read_end(&self, transcript: &mut Transcript, end: ProcessEnd) {
+        let ProcessEnd::Status(status) = end else {
+            return;
+        };
+        let ending = &mut transcript.report.ending;
+        if status == NO_LOGIN_STATUS {
+            *ending = Some(ClientEnding::SignedOut);
+            return;
+        }
+        // Unless it has reported an ending, such a status may have nothing to do with HTTP.
+        if ending.is_none() {
+            return;
+        }
+        for http in HTTP_STATUSES {
+            if i32::from(http % 256) == status {
+                *ending = Some(ending_of_status(http.into()));
+            }
+        }
+    }
+}
+
+fn policy(setup: &Setup) -> String {
+    let mut policy = String::new();
+    for (profile_tool, gemini_tools) in TOOLS {
+        let decision = if setup.allows(profile_tool) {
+            "allow"
+        } else {
+            "deny"
+        };
+        for tool in gemini_tools {
+            policy.push_str(&rule(tool, decision));
+        }
+    }
+    policy.push_str(&rule("ask_user", "deny"));
+    policy
+}
+
+fn rule(tool: &str, decision: &str) -> String {
+    format!("[[rule]]\ntoolName = \"{tool}\"\ndecision = \"{decision}\"\npriority = 100\n")
+}
+
+/// Where the client keeps the user's own settings and logins.
+fn users_folder() -> PathBuf {
+    let chosen_home = env::var_os("GEMINI_CLI_HOME").map(PathBuf::from);
+    let home = chosen_home.or_else(env::home_dir).unwrap_or_default();
+    home.join(".gemini")
+}
+
+fn links_to_all_but_settings(users_folder: &Path, own_folder: &Path) -> Vec<Link> {
+    // Someone who only has a key has no such folder. If a login is missed, the client will say so.
+    let Ok(entries) = users_folder.read_dir() else {
+        return Vec::new();
+    };
+    let mut links = Vec::new();
+    for entry in entries.flatten() {
+        if entry.file_name() != "settings.json" {
+            links.push(Link {
+                path: own_folder.join(entry.file_name()),
+                target: entry.path(),
+            });
+        }
+    }
+    links
+}
+
+fn settings(setup: &Setup, users_folder: &Path) -> Value {
+    let mut settings = json!({
+        "general": { "enableAutoUpdate": false },
+        "skills": { "enabled": false },
+    });
+    let users = users_settings(users_folder);
+    for section in KEPT_SECTIONS {
+        if users[section].is_object() {
+            settings[section] = users[section].clone();
+        }
+    }
+    for (name, mut server) in setup.mcp_servers() {
+        if name == BOARD_SERVER {
+            // It withholds variables that look secret, unless they are named here.
+            for variable in BOARD_VARIABLES {
+                server["env"][variable] = format!("${variable}").into();
+            }
+        }
+        if server.is_object() {
+            server["trust"] = true.into();
+        }
+        settings["mcpServers"][name] = server;
+    }
+    if let Some(turns) = setup.agent.max_turns {
+        settings["model"]["maxSessionTurns"] = turns.into();
+    }
+    settings
+}
+
+/// Null if they are missing or unreadable, since the client can run on its defaults.
+fn users_settings(users_folder: &Path) -> Value {
+    let bytes = fs::read(users_folder.join("settings.json")).unwrap_or_default();
+    serde_json::from_slice(&bytes).unwrap_or_default()
+}
+
+fn read_tool_call(transcript: &mut Transcript, event: &Value) {
+    let name = text(&event["tool_name"]);
+    let effect = match name {
+        "write_file" | "replace" => Effect::WritesItsFile,
+        _ => Effect::Unknown,
+    };
+    transcript.tool_call(text(&event["tool_id"]), name, &event["parameters"], effect);
+}
+
+fn read_tool_result(transcript: &mut Transcript, event: &Value) {
+    let id = text(&event["tool_id"]);
+    if let "tool_not_registered" | "policy_violation" = text(&event["error"]["type"]) {
+        // The id of a call starts with the name of its tool.
+        transcript.denied(id.split("__").next().unwrap_or(id));
+    }
+    let outcome = Outcome::failed_if(event["status"] == "error");
+    transcript.tool_result(id, text(&event["output"]), outcome);
+}
+
+fn read_result(transcript: &mut Transcript, result: &Value) {
+    transcript.add_input_tokens(&[&result["stats"]["input_tokens"]]);
+    transcript.add_output_tokens(&[&result["stats"]["output_tokens"]]);
+    let message = text(&result["error"]["message"]);
+    let ending = if result["status"] == "success" {
+        ClientEnding::Finished
+    } else if result["error"]["type"] == "FatalTurnLimitedError" {
+        ClientEnding::TurnLimit
+    } else if message.contains("fetch failed") {
+        ClientEnding::Unreachable
+    } else if message.contains("API key not valid") {
+        ClientEnding::SignedOut
+    } else if message.starts_with("[API Error") {
+        ClientEnding::BadRequest
+    } else {
+        ClientEnding::Crash
+    };
+    transcript.end(ending, message);
+}
+
+fn ending_of_retry(error: &str) -> ClientEnding {
+    if let Some(status) = status_after("status ", error) {
+        ending_of_status(status)
+    } else if error.contains("fetch failed") {
+        ClientEnding::Unreachable
+    } else if error.contains("Quota") || error.contains("quota") {
+        ClientEnding::UsageLimit
+    } else {
+        ClientEnding::Overloaded
+    }
+}
