@@ -1,24 +1,26 @@
-//! Events about conditions. Each is dropped if it says nothing new, so callers can repeat themselves freely.
+//! Events about the board's conditions: alerts, outages, workers and deliveries.
+//!
+//! An announcement is dropped if it says nothing new. So a service can report what it sees on every
+//! pass, without remembering what it has reported before.
 
-use super::Decision;
+use super::decision::Decision;
 use super::validate::validate_name;
 use crate::error::{Error, Result};
-use crate::model::{Answer, Attempt, Change};
+use crate::model::{Change, Outage, Reason, Time, Worker};
 
 impl Decision<'_> {
-    pub(super) fn remember(&mut self, attempt: Option<Attempt>, change: &Change) -> Result<Answer> {
-        attempt
-            .map(|attempt| self.state.resolve(&attempt.card.into()))
-            .transpose()?;
-        self.write(
-            attempt.map(|attempt| attempt.card),
-            attempt.map(|attempt| attempt.number),
-            change.clone(),
-        );
-        Ok(Answer::Nothing)
+    pub(super) fn announce(&mut self, change: &Change) -> Result<()> {
+        if let Change::WorkerJoined { worker } = change {
+            validate_worker(worker)?;
+        }
+        if self.is_news(change)? {
+            self.emit_on_board(change.clone());
+        }
+        Ok(())
     }
 
-    pub(super) fn announce(&mut self, change: &Change) -> Result<Answer> {
+    /// It is an error if the change is not of a kind that can be announced.
+    fn is_news(&self, change: &Change) -> Result<bool> {
         let root = &self.state.root;
         let is_news = match change {
             Change::AlertRaised {
@@ -28,11 +30,16 @@ impl Decision<'_> {
                 parks,
                 channels,
                 covers,
-            } => root.conditions.get(key).is_none_or(|open| {
-                (&open.reason, open.severity, &open.parks) != (reason, *severity, parks)
-                    || (open.acknowledged && !channels.is_empty())
-                    || covers.is_some_and(|covers| covers > open.seen)
-            }),
+            } => {
+                let Some(open) = root.conditions.get(key) else {
+                    return Ok(true);
+                };
+                let has_changed =
+                    open.reason != *reason || open.severity != *severity || open.parks != *parks;
+                let is_told_again = open.acknowledged && !channels.is_empty();
+                let covers_more = covers.is_some_and(|covers| covers > open.seen);
+                has_changed || is_told_again || covers_more
+            }
             Change::AlertReminded { key, .. } | Change::AlertCleared { key, .. } => {
                 root.conditions.contains_key(key)
             }
@@ -45,39 +52,48 @@ impl Decision<'_> {
                 reason,
                 until,
                 ..
-            } => root.outages.get(harness).is_none_or(|known| {
-                known.reason.code != reason.code
-                    || until.is_some_and(|until| {
-                        known
-                            .until
-                            .is_none_or(|reset| reset < self.state.now.wall && reset < until)
-                    })
-            }),
+            } => {
+                let known = root.outages.get(harness);
+                known.is_none_or(|known| self.updates_outage(known, reason, *until))
+            }
             Change::HarnessUp { harness } => root.outages.contains_key(harness),
             Change::Delivered { event, channel, .. } => {
                 root.outbox.contains_key(&(*event, channel.clone()))
             }
             Change::Collected { logs, files, .. } => logs + files > 0,
-            Change::WorkerJoined { worker } => {
-                [&worker.name]
-                    .into_iter()
-                    .chain(&worker.tags)
-                    .chain(&worker.harnesses)
-                    .try_for_each(|name| validate_name("a worker's name, tag or harness", name))?;
-                root.workers.known.get(&worker.name) != Some(worker)
-            }
+            Change::WorkerJoined { worker } => root.workers.known.get(&worker.name) != Some(worker),
             Change::WorkerLeft { name, .. } => root.workers.known.contains_key(name),
             Change::TokenIssued { .. } | Change::TokenRevoked { .. } => true,
             other => {
-                return Err(Error::invalid(format!(
-                    "`{}` cannot be announced",
-                    other.kind()
-                )));
+                let message = format!("`{}` cannot be announced", other.kind());
+                return Err(Error::invalid(message));
             }
         };
-        if is_news {
-            self.write(None, None, change.clone());
-        }
-        Ok(Answer::Nothing)
+        Ok(is_news)
     }
+
+    /// A known outage is updated for another cause, for its first time of reset, or for a later
+    /// reset once the known one has passed.
+    fn updates_outage(&self, known: &Outage, reason: &Reason, until: Option<Time>) -> bool {
+        if known.reason.code != reason.code {
+            return true;
+        }
+        let Some(new_reset) = until else {
+            return false;
+        };
+        known
+            .until
+            .is_none_or(|reset| reset < self.state.now.wall && reset < new_reset)
+    }
+}
+
+fn validate_worker(worker: &Worker) -> Result<()> {
+    let names = [&worker.name]
+        .into_iter()
+        .chain(&worker.tags)
+        .chain(&worker.harnesses);
+    for name in names {
+        validate_name("a worker's name, tag or harness", name)?;
+    }
+    Ok(())
 }

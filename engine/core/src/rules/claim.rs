@@ -1,20 +1,23 @@
-//! Handing cards out, and taking them back from workers that have gone quiet.
+//! Handing cards out.
+//!
+//! An outside worker *claims* the best cards of a queue in one step. The engine needs two, because
+//! it prepares a card away from the writer: it is *offered* the best cards, and then it *takes*
+//! each, or *blocks* one that cannot start. The second step is refused if the card has changed.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-
-use super::Decision;
-use super::validate::{validate_name, within_text_limit};
+use super::cycles::describe_chain;
+use super::decision::Decision;
+use super::validate::validate_name;
 use crate::error::{Error, Result};
 use crate::model::{
     Assignee, Attempt, CardId, CardState, Change, Code, Executor, Grant, Reason, Seq, Span, Taker,
 };
-use crate::state::Flag;
+use crate::state::{Place, Waits};
 
-/// Bounds one commit, and so how long other callers wait.
-const MOST_AT_ONCE: usize = 16_384;
+/// This bounds one commit, and so how long other callers wait.
+pub(super) const MOST_CARDS_AT_ONCE: usize = 16_384;
 
 impl Decision<'_> {
+    /// Starts up to `count` cards of a queue for an outside worker.
     pub(super) fn claim(
         &mut self,
         queue: &str,
@@ -23,41 +26,39 @@ impl Decision<'_> {
         lease: Span,
     ) -> Result<Vec<Grant>> {
         validate_name("a worker's name", self.actor.as_str())?;
-        if lease == Span::default() || count > MOST_AT_ONCE {
-            return Err(Error::invalid(format!(
-                "a claim needs a lease above zero, and takes at most {MOST_AT_ONCE} cards"
-            )));
+        if lease == Span::default() || count > MOST_CARDS_AT_ONCE {
+            let message = format!(
+                "a claim needs a lease above zero, and takes at most {MOST_CARDS_AT_ONCE} cards"
+            );
+            return Err(Error::invalid(message));
         }
-        let (executors, taker) = (
-            [Executor::Queue(queue.to_owned())],
-            Taker {
-                tags: tags.to_vec(),
-                only_tagged: false,
-            },
-        );
+        let executors = [Executor::Queue(queue.to_owned())];
+        let taker = Taker {
+            tags: tags.to_vec(),
+            only_tagged: false,
+        };
         let mut grants = Vec::new();
+        // A card that is locked out leaves its ready set, so the next round finds others.
         loop {
-            let best = self
-                .state
-                .best_ready(&executors, &taker, count - grants.len());
+            let wanted = count - grants.len();
+            let best = self.state.best_ready(&executors, &taker, wanted);
             if best.is_empty() {
                 return Ok(grants);
             }
             for id in best {
-                if self.pass_locks(id) {
-                    grants.push(self.grant(
-                        id,
-                        Change::Claimed {
-                            lease: Some(lease),
-                            worker: None,
-                            instance: None,
-                        },
-                    ));
+                if self.admit_past_locks(id) {
+                    let claimed = Change::Claimed {
+                        lease: Some(lease),
+                        worker: None,
+                        instance: None,
+                    };
+                    grants.push(self.grant(id, claimed));
                 }
             }
         }
     }
 
+    /// The best `count` cards that the taker could start, on the board or `within` one run.
     pub(super) fn offer(
         &mut self,
         executors: &[Executor],
@@ -65,86 +66,44 @@ impl Decision<'_> {
         within: Option<CardId>,
         count: usize,
     ) -> Vec<CardId> {
+        // A card that is locked out leaves its ready set, so the next round finds others.
         loop {
             let mut best = match within {
                 None => self.state.best_ready(executors, taker, count),
-                Some(top) => self.best_within(top, executors, taker, count),
+                Some(top) => self.state.best_ready_within(top, executors, taker, count),
             };
             let found = best.len();
-            best.retain(|&id| self.pass_locks(id));
+            best.retain(|&id| self.admit_past_locks(id));
             if best.len() == found {
                 return best;
             }
         }
     }
 
-    fn best_within(
-        &self,
-        top: CardId,
-        executors: &[Executor],
-        taker: &Taker,
-        count: usize,
-    ) -> Vec<CardId> {
-        let state = &*self.state;
-        let mut ids = state.family(top);
-        ids.retain(|&id| {
-            state.cards[id].has(Flag::Ready)
-                && executors.contains(&state.lane_of(id).executor)
-                && state.is_open_to(state.lane_of(id), taker)
-        });
-        ids.sort_unstable_by_key(|&id| (Reverse(state.cards[id].priority), id));
-        ids.truncate(count);
-        ids
-    }
-
-    /// Whether a ready card can have its locks. If not, it leaves its ready set.
-    fn pass_locks(&mut self, id: CardId) -> bool {
-        let Some((_, holder)) = self.state.lock_conflict(id) else {
-            return true;
-        };
-        let idle = !self.state.cards[holder].has_processes();
-        match idle
-            .then(|| self.state.waits_for(holder, &[id], true))
-            .flatten()
-        {
-            Some(cycle) => {
-                let cards: Vec<_> = cycle.iter().map(CardId::to_string).collect();
-                let reason = Reason::new(
-                    Code::Deadlock,
-                    format!("cards wait for each other: {id} -> {}", cards.join(" -> ")),
-                )
-                .with_hint(format!(
-                    "cancel one of them or edit its locks, then `relevo release {id}`"
-                ));
-                self.as_engine(|engine| engine.emit(id, Change::Blocked { reason }));
-            }
-            None => self.state.park(id, holder),
-        }
-        false
-    }
-
+    /// Starts an offered card: on the remote worker `assignee`, or else on this machine.
     pub(super) fn take(
         &mut self,
         id: CardId,
         seen: Seq,
         assignee: Option<&Assignee>,
     ) -> Result<Grant> {
-        self.require_startable(id, seen, assignee.is_none())?;
-        let (worker, instance) = assignee
-            .map(|to| (to.worker.clone(), to.instance.clone()))
-            .unzip();
-        Ok(self.grant(
-            id,
-            Change::Claimed {
-                lease: assignee.map(|to| to.lease),
-                worker,
-                instance,
-            },
-        ))
+        let place = match assignee {
+            Some(_) => Place::Elsewhere,
+            None => Place::Server,
+        };
+        self.require_startable(id, seen, place)?;
+        let claimed = Change::Claimed {
+            lease: assignee.map(|to| to.lease),
+            worker: assignee.map(|to| to.worker.clone()),
+            instance: assignee.map(|to| to.instance.clone()),
+        };
+        Ok(self.grant(id, claimed))
     }
 
+    /// Blocks an offered card that lacks something it needs.
     pub(super) fn block(&mut self, id: CardId, seen: Seq, reason: &Reason) -> Result<()> {
-        self.require_startable(id, seen, false)?;
+        // It may have been offered for a worker, so the server's own outages do not count.
+        self.require_startable(id, seen, Place::Elsewhere)?;
         self.emit(
             id,
             Change::Blocked {
@@ -154,110 +113,59 @@ impl Decision<'_> {
         Ok(())
     }
 
-    pub(super) fn unblock(&mut self, id: CardId, seen: Seq) -> Result<()> {
-        self.require_unchanged(id, seen)?;
+    /// Lets a card try again if it is blocked on something that may have turned up.
+    pub(super) fn unblock_if_missing(&mut self, id: CardId) {
         if self.state.missing().contains(id) {
             self.emit(id, Change::Unblocked {});
         }
-        Ok(())
     }
 
-    pub(super) fn require_unchanged(&self, id: CardId, seen: Seq) -> Result<()> {
-        if self.state.cards[self.state.resolve(&id.into())?].last != seen {
-            return Err(
-                Error::refused(format!("card {id} changed in the meantime")).with_hint("try again")
-            );
-        }
-        Ok(())
-    }
-
-    fn require_startable(&self, id: CardId, seen: Seq, on_server: bool) -> Result<()> {
-        self.require_unchanged(id, seen)?;
-        if self.state.state_of(id) != CardState::Pending
-            || self.state.obstacle(id, on_server).is_some()
+    /// Returns whether a ready card can have its locks. If it cannot, it is parked behind the
+    /// holder, or blocked if that holder is itself waiting for it.
+    fn admit_past_locks(&mut self, id: CardId) -> bool {
+        let Some(conflict) = self.state.lock_conflict(id) else {
+            return true;
+        };
+        let holder = conflict.holder;
+        // A holder with processes is not waiting for anything.
+        if !self.state.cards[holder].has_processes()
+            && let Some(chain) = self.state.waits_for(holder, &[id], Waits::Present)
         {
+            let reason = deadlock(id, &chain);
+            self.as_engine(|engine| engine.emit(id, Change::Blocked { reason }));
+        } else {
+            self.state.park(id, holder);
+        }
+        false
+    }
+
+    fn require_startable(&self, id: CardId, seen: Seq, place: Place) -> Result<()> {
+        self.require_unchanged(id, seen)?;
+        let is_pending = self.state.state_of(id) == CardState::Pending;
+        if !is_pending || self.state.obstacle(id, place).is_some() {
             return Err(Error::refused(format!("card {id} cannot start now")));
         }
         Ok(())
     }
 
+    /// Starts the card's next attempt.
     fn grant(&mut self, card: CardId, claimed: Change) -> Grant {
         let record = &self.state.cards[card];
-        let attempt = Attempt {
-            card,
-            number: record.attempts + 1,
-        };
+        let number = record.attempts + 1;
         let grant = Grant {
-            attempt,
+            attempt: Attempt { card, number },
             created: record.created,
             edited: record.extra().edited,
         };
-        self.write(Some(card), Some(attempt.number), claimed);
+        self.write(Some(card), Some(number), claimed);
         grant
     }
+}
 
-    pub(super) fn sign_of_life(&mut self, attempt: Attempt) -> Result<()> {
-        self.require_current(attempt)?;
-        self.state
-            .root
-            .leases
-            .renew(attempt.card, self.state.now.awake);
-        Ok(())
-    }
-
-    pub(super) fn record(&mut self, attempt: Attempt, change: &Change) -> Result<()> {
-        match change {
-            Change::Milestone { text, tool } => {
-                within_text_limit("a milestone", text)?;
-                tool.iter()
-                    .try_for_each(|tool| validate_name("a milestone's tool", tool))?;
-            }
-            Change::Started { .. }
-            | Change::Delivered { .. }
-            | Change::Briefed { .. }
-            | Change::SkillLoaded { .. } => {}
-            // What a cancelled attempt spent is spent all the same.
-            Change::Measured { .. } if self.state.has_keeper(attempt.card) => {
-                self.emit_in_attempt(attempt.card, change.clone());
-                return Ok(());
-            }
-            other => {
-                return Err(Error::invalid(format!(
-                    "an attempt cannot record `{}`",
-                    other.kind()
-                )));
-            }
-        }
-        self.sign_of_life(attempt)?;
-        self.emit_in_attempt(attempt.card, change.clone());
-        Ok(())
-    }
-
-    pub fn rescue_expired(&mut self) {
-        let expired: Vec<_> = self
-            .state
-            .root
-            .leases
-            .expired(self.state.now.awake)
-            .take(MOST_AT_ONCE)
-            .collect();
-        if expired.is_empty() {
-            return;
-        }
-        self.as_engine(|engine| {
-            let mut reasons = BTreeMap::new();
-            let explain = |term: &Span| {
-                Reason::new(Code::LeaseExpired, format!("no heartbeat came for {term}"))
-            };
-            for (id, term) in expired {
-                // A cancelled attempt's worker has ended its processes by now, even if it could not say so.
-                if engine.state.cards[id].has(Flag::Stopping) {
-                    engine.emit_in_attempt(id, Change::Stopped {});
-                } else if engine.state.state_of(id) == CardState::Running {
-                    engine.lose(id, reasons.entry(term).or_insert_with_key(explain).clone());
-                }
-            }
-        });
-        self.settle();
-    }
+/// `chain` leads from the holder of the card's lock back to the card.
+fn deadlock(id: CardId, chain: &[CardId]) -> Reason {
+    let chain = describe_chain(chain);
+    let message = format!("cards wait for each other: {id} -> {chain}");
+    let hint = format!("cancel one of them or edit its locks, then `relevo release {id}`");
+    Reason::new(Code::Deadlock, message).with_hint(hint)
 }

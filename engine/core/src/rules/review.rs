@@ -1,13 +1,25 @@
-//! The review gate. An agent's review is a child card, whose verdict decides its parent's result.
+//! The review gate.
+//!
+//! A card that needs a review submits its result in place of completing. For a person's review the
+//! card then blocks. For an agent's it waits for a child card, whose verdict decides the result. An
+//! approval holds only for the files as they were submitted, and a rejection spends an attempt.
 
 use std::sync::Arc;
 
-use super::Decision;
+use super::decision::Decision;
 use crate::error::{Error, Result};
-use crate::model::*;
-use crate::state::Standing;
+use crate::model::{CardId, CardSpec, Change, Code, FileRecord, HUMAN_REVIEW, Outcome, Reason};
+use crate::state::{Standing, Submission};
+
+/// What a reviewing agent made of a result.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ruling {
+    Approved,
+    Rejected,
+}
 
 impl Decision<'_> {
+    /// Records the card's result, and asks its reviewer for a verdict.
     pub(super) fn submit(
         &mut self,
         id: CardId,
@@ -17,105 +29,93 @@ impl Decision<'_> {
     ) {
         self.emit_in_attempt(id, Change::Submitted { summary, outputs });
         if reviewer == HUMAN_REVIEW {
-            return self.ask_a_person(id, "its result awaits a person's review".to_owned());
+            self.ask_a_person(id, "its result awaits a person's review".to_owned());
+            return;
         }
-        let title = CardSpec::titled(format!("Review the result of card {id}"));
         let fields = CardSpec {
             agent: Some(reviewer),
             reviews: true,
             priority: self.state.cards[id].priority,
-            ..title
+            ..CardSpec::titled(format!("Review the result of card {id}"))
+        };
+        let created = Change::Created {
+            fields: Arc::new(fields),
+            parent: Some(id),
         };
         let review = self.state.card_count() + 1;
-        self.as_engine(|engine| {
-            engine.emit(
-                review,
-                Change::Created {
-                    fields: Arc::new(fields),
-                    parent: Some(id),
-                },
-            )
-        });
+        self.as_engine(|engine| engine.emit(review, created));
     }
 
-    /// A reviewer that ends with no verdict has not approved.
+    /// Call while card `id` waits for its review. A reviewer that has ended without a verdict has
+    /// not approved, so a person is asked.
     pub(super) fn settle_review(&mut self, id: CardId, review: CardId) {
-        if self.state.cards[review].standing != Standing::Open {
-            let cause = self
-                .state
-                .status(review)
-                .reason
-                .map(|reason| format!(" ({})", reason.message))
-                .unwrap_or_default();
-            self.ask_a_person(
-                id,
-                format!("its reviewer, card {review}, gave no verdict{cause}, so a person must"),
-            );
+        if self.state.cards[review].standing == Standing::Open {
+            return;
         }
+        let cause = match self.state.status(review).reason {
+            Some(reason) => format!(" ({})", reason.message),
+            None => String::new(),
+        };
+        let message =
+            format!("its reviewer, card {review}, gave no verdict{cause}, so a person must");
+        self.ask_a_person(id, message);
     }
 
     fn ask_a_person(&mut self, id: CardId, message: String) {
-        let reason = Reason::new(Code::Review, message).with_hint(format!(
-            "`relevo approve {id}`, or `relevo reject {id} \"what to change\"`"
-        ));
+        let hint = format!("`relevo approve {id}`, or `relevo reject {id} \"what to change\"`");
+        let reason = Reason::new(Code::Review, message).with_hint(hint);
         self.as_engine(|engine| engine.emit(id, Change::Blocked { reason }));
     }
 
-    /// `files` are the submitted files as they are now.
-    pub(super) fn give_verdict(
+    /// Completes a review, and applies its ruling to the card above it. `files` are the submitted
+    /// files as they are now.
+    pub(super) fn end_review(
         &mut self,
         review: CardId,
-        approved: bool,
+        ruling: Ruling,
         text: &str,
         files: &[FileRecord],
     ) -> Result<()> {
-        let reviewed = self.state.cards[review]
-            .parent()
-            .filter(|&parent| self.state.cards[parent].extra().reviewer == Some(review));
-        let id =
-            reviewed.ok_or_else(|| Error::refused(format!("card {review} is not a review")))?;
-        self.complete(
-            review,
-            Outcome::Completed,
-            Some(format!(
-                "{}: {text}",
-                if approved { "approved" } else { "rejected" }
-            )),
-            Vec::new(),
-        );
-        match (approved, self.changed_since_submitted(id, files)) {
-            (true, None) => self.accept(id),
-            (true, Some(path)) => self.fail(
-                id,
-                Reason::new(
-                    Code::Rejected,
-                    format!("{path} changed during the review, which voids its approval"),
-                ),
-            ),
-            (false, _) => self.fail(id, Reason::new(Code::Rejected, text)),
+        let Some(id) = self.reviewed_by(review) else {
+            return Err(Error::refused(format!("card {review} is not a review")));
+        };
+        let summary = match ruling {
+            Ruling::Approved => format!("approved: {text}"),
+            Ruling::Rejected => format!("rejected: {text}"),
+        };
+        self.complete(review, Outcome::Completed, Some(summary), Vec::new());
+        if ruling == Ruling::Rejected {
+            self.fail(id, Reason::new(Code::Rejected, text));
+        } else if let Some(path) = self.changed_since_submitted(id, files) {
+            let message = format!("{path} changed during the review, which voids its approval");
+            self.fail(id, Reason::new(Code::Rejected, message));
+        } else {
+            self.accept(id);
         }
         Ok(())
     }
 
-    pub(super) fn changed_since_submitted(
-        &self,
-        id: CardId,
-        files: &[FileRecord],
-    ) -> Option<String> {
-        let submitted = self.state.cards[id].extra().submitted.as_ref()?;
-        submitted
-            .1
-            .iter()
-            .find(|file| !files.contains(file))
-            .map(|file| file.path.clone())
+    /// The card that is waiting for this one's verdict.
+    fn reviewed_by(&self, review: CardId) -> Option<CardId> {
+        let parent = self.state.cards[review].parent()?;
+        let is_its_reviewer = self.state.cards[parent].extra().reviewer == Some(review);
+        is_its_reviewer.then_some(parent)
     }
 
+    /// The path of the first submitted file that is not among `files` as it was.
+    pub(super) fn changed_since_submitted(&self, id: CardId, files: &[FileRecord]) -> Option<&str> {
+        let submission = self.state.cards[id].extra().submitted.as_ref()?;
+        let changed = submission
+            .outputs
+            .iter()
+            .find(|file| !files.contains(file))?;
+        Some(&changed.path)
+    }
+
+    /// Completes a card with the result that it submitted.
     pub(super) fn accept(&mut self, id: CardId) {
-        let (summary, outputs) = *self.state.cards[id]
-            .extra()
-            .submitted
-            .clone()
-            .unwrap_or_default();
+        let submission = self.state.cards[id].extra().submitted.as_deref();
+        let Submission { summary, outputs } = submission.cloned().unwrap_or_default();
         self.emit(id, Change::Approved {});
         self.complete(id, Outcome::Completed, summary, outputs);
     }

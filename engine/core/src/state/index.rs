@@ -1,43 +1,36 @@
-//! Keys and request ids. New entries stay in memory until the next snapshot writes them in bulk.
+//! Finds a card by its key, and an earlier answer by the id of its request.
+//!
+//! Both live in one map of bytes, told apart by their first byte. New entries stay in memory until
+//! the next snapshot merges them into the stored [`Leaves`] in bulk.
 
 use std::collections::HashMap;
+use std::mem;
 use std::sync::Arc;
 
 use bincode::Decode;
 use smallvec::SmallVec;
 
-use super::leaves::Leaves;
-use super::pages::cache_damaged;
+use super::damage::cache_damaged;
+use super::leaves::{Leaves, Update};
 use crate::model::{Answer, CardId, composed};
 use crate::store::{Cache, Checksum, Snapshot, codec};
 
-const KEY: u8 = 1;
-const REQUEST: u8 = 2;
+const CARD_PREFIX: u8 = 1;
+const RECEIPT_PREFIX: u8 = 2;
 
+/// Most keys and values are short enough to need no allocation.
 type Bytes = SmallVec<[u8; 24]>;
 
+/// The keys of cards and the receipts of requests.
 #[derive(Default)]
 pub struct Index {
+    /// The changes since the last snapshot. `None` hides a stored entry.
     recent: HashMap<Bytes, Option<Bytes>>,
     stored: Leaves,
 }
 
-fn card_entry(parent: Option<CardId>, key: &str) -> Bytes {
-    let mut entry = Bytes::from_slice(&[KEY]);
-    entry.extend_from_slice(&parent.unwrap_or(0).to_be_bytes());
-    if key.is_ascii() {
-        entry.extend_from_slice(key.as_bytes())
-    } else {
-        entry.extend_from_slice(composed(key).as_bytes())
-    }
-    entry
-}
-
-fn request_entry(request: &str) -> Bytes {
-    [&[REQUEST], request.as_bytes()].concat().into()
-}
-
 impl Index {
+    /// The index in this cache. `sum` is what [`Index::save`] returned.
     pub fn stored(cache: Arc<Cache>, sum: Option<Checksum>) -> Self {
         Self {
             recent: HashMap::new(),
@@ -45,54 +38,64 @@ impl Index {
         }
     }
 
+    /// The card with this key among the children of `parent`, or at the top of the board.
     pub fn card(&self, parent: Option<CardId>, key: &str) -> Option<CardId> {
         self.get(&card_entry(parent, key))
             .map(CardId::from_le_bytes)
     }
 
+    /// Gives a key to a card, or with `None` frees it.
     pub fn set_card(&mut self, parent: Option<CardId>, key: &str, id: Option<CardId>) {
-        self.recent.insert(
-            card_entry(parent, key),
-            id.map(|id| Bytes::from_slice(&id.to_le_bytes())),
-        );
+        let value = id.map(|id| Bytes::from_slice(&id.to_le_bytes()));
+        self.recent.insert(card_entry(parent, key), value);
     }
 
-    pub fn receipt(&self, request: &str) -> Option<Answer> {
-        self.get(&request_entry(request))
+    /// The answer that was given to the request with this receipt.
+    pub fn receipt(&self, name: &str) -> Option<Answer> {
+        self.get(&receipt_entry(name))
     }
 
-    pub fn set_receipt(&mut self, request: &str, answer: &Answer) {
-        self.recent
-            .insert(request_entry(request), Some(codec::to_bytes(answer).into()));
+    pub fn set_receipt(&mut self, name: &str, answer: &Answer) {
+        let value = codec::to_bytes(answer).into();
+        self.recent.insert(receipt_entry(name), Some(value));
     }
 
+    /// Puts the recent changes in the snapshot. Returns the checksum by which to open it again.
     pub fn save(&mut self, snapshot: &mut Snapshot) -> Option<Checksum> {
-        let recent = std::mem::take(&mut self.recent);
-        let mut changes: Vec<_> = recent
+        let recent = mem::take(&mut self.recent);
+        let mut updates: Vec<_> = recent
             .iter()
-            .map(|(key, value)| (&key[..], value.as_deref()))
+            .map(|(key, value)| Update {
+                key,
+                value: value.as_deref(),
+            })
             .collect();
-        changes.sort_unstable();
-        self.stored.merge(&changes, snapshot)
+        updates.sort_unstable_by_key(|update| update.key);
+        self.stored.merge(&updates, snapshot)
     }
 
     fn get<T: Decode<()>>(&self, entry: &Bytes) -> Option<T> {
-        let open = |mut bytes: &[u8]| codec::take(&mut bytes).unwrap_or_else(|_| cache_damaged());
+        let decode = |mut bytes: &[u8]| codec::take(&mut bytes).unwrap_or_else(|_| cache_damaged());
         match self.recent.get(entry) {
-            Some(value) => value.as_deref().map(open),
-            None => self.stored.get(entry, open),
+            Some(value) => value.as_deref().map(decode),
+            None => self.stored.get(entry, decode),
         }
     }
 }
 
-impl super::State {
-    /// The answer to this actor's request with this id, if it has been carried out.
-    pub fn earlier_answer(&self, actor: &crate::Actor, request_id: &str) -> Option<Answer> {
-        self.index.receipt(&Self::receipt_name(actor, request_id))
+fn card_entry(parent: Option<CardId>, key: &str) -> Bytes {
+    let mut entry = Bytes::from_slice(&[CARD_PREFIX]);
+    entry.extend_from_slice(&parent.unwrap_or(0).to_be_bytes());
+    // Keys that differ only in how they encode an accent are the same key. ASCII has no accents, so
+    // it is spared the copy.
+    if key.is_ascii() {
+        entry.extend_from_slice(key.as_bytes());
+    } else {
+        entry.extend_from_slice(composed(key).as_bytes());
     }
+    entry
+}
 
-    /// Each actor has request ids of its own.
-    pub(crate) fn receipt_name(actor: &crate::Actor, request_id: &str) -> String {
-        format!("{actor} {request_id}")
-    }
+fn receipt_entry(name: &str) -> Bytes {
+    [&[RECEIPT_PREFIX], name.as_bytes()].concat().into()
 }

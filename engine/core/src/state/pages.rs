@@ -1,54 +1,54 @@
-//! The vector of records, in pages, so that ended cards leave memory and a short command loads only what it names.
+//! The vector of all cards' records, in pages.
+//!
+//! A page is read from the cache when one of its cards is first looked at, and dropped again once
+//! it is saved and unused. So ended cards leave memory, and a short command loads only the cards
+//! that it names. Indexing mutably marks the page as changed, so index immutably to read.
 
 use std::cell::{Cell, OnceCell};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use super::Record;
+use super::damage::cache_damaged;
+use super::parts::record::Record;
 use crate::model::CardId;
 use crate::store::{Cache, Checksum, Snapshot, codec};
 
 const PAGE_CARDS: usize = 256;
+/// How many pages may be read before [`Pages::shed`] drops the unchanged ones.
 const MOST_LOADS: usize = 128;
-
-/// Unwinds to the writer, which throws the cache away and tries again. That keeps I/O errors out of the rules.
-pub struct CacheDamaged;
-
-pub fn cache_damaged() -> ! {
-    std::panic::resume_unwind(Box::new(CacheDamaged))
-}
 
 #[derive(Default)]
 struct Page {
+    /// Empty while the page is only in the cache.
     records: OnceCell<Vec<Record>>,
-    /// Of its row in the cache.
+    /// The checksum of its row in the cache.
     sum: Checksum,
-    dirty: bool,
-    used: Cell<bool>,
+    /// Whether it has changed since the last snapshot.
+    is_dirty: bool,
+    /// Whether it has been looked at since the last snapshot.
+    is_used: Cell<bool>,
 }
 
+/// Every card's record, indexed by id. A page's number is also its row in the cache.
 #[derive(Default)]
 pub struct Pages {
     pages: Vec<Page>,
     len: CardId,
-    /// Pages read from the cache since the last were let go.
+    /// How many pages have been read from the cache since the last were shed.
     loads: Cell<usize>,
     cache: Option<Arc<Cache>>,
 }
 
 impl Pages {
+    /// The `len` records in this cache. `sums` is what [`Pages::save`] returned.
     pub fn stored(len: CardId, sums: Vec<u8>, cache: Arc<Cache>) -> Self {
-        let pages = sums
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&sum| Page {
-                sum,
-                ..Page::default()
-            })
-            .collect();
+        let (sums, _no_remainder) = sums.as_chunks();
+        let unloaded = |&sum: &Checksum| Page {
+            sum,
+            ..Page::default()
+        };
         Self {
-            pages,
+            pages: sums.iter().map(unloaded).collect(),
             len,
             loads: Cell::new(0),
             cache: Some(cache),
@@ -59,6 +59,7 @@ impl Pages {
         self.len
     }
 
+    /// Adds the record of the card with the next id.
     pub fn push(&mut self, record: Record) {
         let number = self.len as usize / PAGE_CARDS;
         if number == self.pages.len() {
@@ -71,71 +72,78 @@ impl Pages {
         self.len += 1;
     }
 
-    /// Drops the pages that were not used since the snapshot before. Returns the checksums of all.
+    /// Puts the changed pages in the snapshot, and drops those that were not used since the last
+    /// one. Returns the checksums of all pages, one after another.
     pub fn save(&mut self, snapshot: &mut Snapshot) -> Vec<u8> {
-        for (number, page) in (0..).zip(&mut self.pages) {
-            if std::mem::take(&mut page.dirty) {
-                page.sum = snapshot.put(number, codec::to_bytes(&page.records.get()));
+        for (row, page) in (0..).zip(&mut self.pages) {
+            if page.is_dirty {
+                page.sum = snapshot.put(row, codec::to_bytes(&page.records.get()));
+                page.is_dirty = false;
             }
-            if !page.used.take() {
-                page.records.take();
+            let was_used = page.is_used.replace(false);
+            if !was_used {
+                page.records = OnceCell::new();
             }
         }
         self.pages.iter().flat_map(|page| page.sum).collect()
     }
 
-    /// Lets go of unchanged pages once many have been loaded, so that reading every card does not keep every card.
+    /// Drops the unchanged pages once many have been loaded, so that reading every card does not
+    /// keep every card in memory.
     pub fn shed(&mut self) {
-        if self.loads.get() > MOST_LOADS {
-            self.loads.set(0);
-            self.pages
-                .iter_mut()
-                .filter(|page| !page.dirty)
-                .for_each(|page| drop(page.records.take()));
+        if self.loads.get() <= MOST_LOADS {
+            return;
+        }
+        self.loads.set(0);
+        for page in &mut self.pages {
+            if !page.is_dirty {
+                page.records = OnceCell::new();
+            }
         }
     }
 
     #[inline]
     fn records(&self, number: usize) -> &Vec<Record> {
         let page = &self.pages[number];
-        page.used.set(true);
+        page.is_used.set(true);
         page.records
             .get_or_init(|| self.load(number).unwrap_or_else(|| cache_damaged()))
     }
 
     #[inline]
     fn records_mut(&mut self, number: usize) -> &mut Vec<Record> {
+        // This loads the page if it is not in memory.
         self.records(number);
         let page = &mut self.pages[number];
-        page.dirty = true;
+        page.is_dirty = true;
         page.records.get_mut().expect("just loaded")
     }
 
+    /// Returns `None` if the cache is damaged.
     fn load(&self, number: usize) -> Option<Vec<Record>> {
         self.loads.set(self.loads.get() + 1);
-        codec::take(
-            &mut &self
-                .cache
-                .as_ref()?
-                .row(number as u64, self.pages[number].sum)?[..],
-        )
-        .ok()?
+        let cache = self.cache.as_ref()?;
+        let bytes = cache.row(number as u64, self.pages[number].sum)?;
+        // A page is stored as an `Option`. Whatever is wrong with the bytes, the only remedy is to
+        // rebuild the cache.
+        codec::take(&mut &bytes[..]).ok()?
     }
 }
 
 impl Index<CardId> for Pages {
     type Output = Record;
+
     #[inline]
     fn index(&self, id: CardId) -> &Record {
-        let at = id as usize - 1;
-        &self.records(at / PAGE_CARDS)[at % PAGE_CARDS]
+        let position = id as usize - 1;
+        &self.records(position / PAGE_CARDS)[position % PAGE_CARDS]
     }
 }
 
 impl IndexMut<CardId> for Pages {
     #[inline]
     fn index_mut(&mut self, id: CardId) -> &mut Record {
-        let at = id as usize - 1;
-        &mut self.records_mut(at / PAGE_CARDS)[at % PAGE_CARDS]
+        let position = id as usize - 1;
+        &mut self.records_mut(position / PAGE_CARDS)[position % PAGE_CARDS]
     }
 }

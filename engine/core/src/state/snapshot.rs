@@ -1,50 +1,66 @@
 //! Saving the state to the cache, and starting from it.
+//!
+//! The pages and the index write their own rows. The cache's root row holds their checksums and the
+//! rest of the state, behind a layout number. The cache is never the only copy of anything, so a
+//! snapshot that cannot be used is simply rebuilt from the log.
 
 use std::sync::Arc;
 
+use bincode::{Decode, Encode};
+
 use super::index::Index;
 use super::pages::Pages;
-use super::{Root, State};
+use super::root::{Root, State};
 use crate::error::Result;
-use crate::store::{Cache, Head, Snapshot, codec};
+use crate::model::CardId;
+use crate::store::{Cache, Checksum, Head, Snapshot, codec};
 
-/// Raise this when anything in `state/` or `rules/apply/` changes: a snapshot with another number is rebuilt.
+/// Raise this when a change in `state/` or `rules/apply/` alters what is stored or what it means.
+/// A snapshot with another number is rebuilt.
 const LAYOUT: u32 = 8;
 
+/// What a snapshot says about itself and its other rows. The [`Root`] follows it.
+#[derive(Encode, Decode)]
+struct Contents {
+    head: Head,
+    card_count: CardId,
+    page_sums: Vec<u8>,
+    index_sum: Option<Checksum>,
+}
+
 impl State {
-    /// After an error, the state must not be used again.
+    /// Saves the state, which reflects the log up to `head`. After an error it must not be used
+    /// again, because it takes its changes for saved.
     pub(crate) fn save(&mut self, head: Head, cache: &Cache) -> Result<()> {
         let mut snapshot = Snapshot::default();
-        let (pages, index) = (
-            self.cards.save(&mut snapshot),
-            self.index.save(&mut snapshot),
-        );
-        snapshot.put_root(&(
-            LAYOUT,
-            codec::to_bytes(&(head, self.card_count(), pages, index, &self.root)),
-        ));
+        let contents = Contents {
+            head,
+            card_count: self.card_count(),
+            page_sums: self.cards.save(&mut snapshot),
+            index_sum: self.index.save(&mut snapshot),
+        };
+        let mut body = codec::to_bytes(&contents);
+        codec::put(&mut body, &self.root);
+        snapshot.put_root(&(LAYOUT, body));
         cache.save(snapshot)
     }
 
-    /// The snapshot in this cache, with the head of the log that it reflects.
+    /// The state that is saved in this cache, with the head of the log that it reflects.
     pub(crate) fn from_cache(cache: &Arc<Cache>) -> Option<(Self, Head)> {
-        let (LAYOUT, body) = cache.root::<(u32, Vec<u8>)>()? else {
+        let (layout, body) = cache.root::<(u32, Vec<u8>)>()?;
+        if layout != LAYOUT {
             return None;
+        }
+        let mut rest = &body[..];
+        // Bytes that cannot be decoded count as no snapshot, and the caller replays the log.
+        let contents: Contents = codec::take(&mut rest).ok()?;
+        let root: Root = codec::take(&mut rest).ok()?;
+        let state = Self {
+            root,
+            cards: Pages::stored(contents.card_count, contents.page_sums, cache.clone()),
+            index: Index::stored(cache.clone(), contents.index_sum),
+            ..Self::default()
         };
-        let (head, count, pages, index, root): (_, _, _, _, Root) =
-            codec::take(&mut &body[..]).ok()?;
-        let (cards, index) = (
-            Pages::stored(count, pages, cache.clone()),
-            Index::stored(cache.clone(), index),
-        );
-        Some((
-            Self {
-                root,
-                cards,
-                index,
-                ..Self::default()
-            },
-            head,
-        ))
+        Some((state, contents.head))
     }
 }

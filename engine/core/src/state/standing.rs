@@ -1,11 +1,19 @@
 //! Keeps the sets and counters true as cards change, touching only the cards that are affected.
+//!
+//! Each card counts its dependencies and its children by [`Standing`], so it never has to look at
+//! them to know whether it can go on. When a card's standing changes, `refresh` shifts the counts
+//! of its parent and its dependents, and then refreshes those dependents in turn.
 
-use super::{Flag, Standing, State};
+use std::mem;
+
+use super::parts::record::{Flag, Standing, Tally};
+use super::root::State;
 use crate::model::{CardId, CardState, Wake};
 
 impl State {
+    /// Moves a card to another state. The caller must refresh the card afterwards.
     pub(crate) fn set_state(&mut self, id: CardId, state: CardState) {
-        let old = std::mem::replace(&mut self.cards[id].state, state);
+        let old = mem::replace(&mut self.cards[id].state, state);
         self.root.by_state[old as usize].remove(id);
         self.root.by_state[state as usize].insert(id);
         if old == CardState::Blocked {
@@ -16,8 +24,10 @@ impl State {
         }
     }
 
-    /// Call after any change to a card: files it, and tells those that wait for it.
+    /// Call after any change to a card. It puts the card in its ready set or takes it out, and
+    /// tells the cards that wait for it.
     pub(crate) fn refresh(&mut self, id: CardId) {
+        // A list in place of recursion, because a chain of dependencies can be very long.
         let mut affected = Vec::new();
         self.refresh_one(id, &mut affected);
         while let Some(next) = affected.pop() {
@@ -26,60 +36,68 @@ impl State {
     }
 
     fn refresh_one(&mut self, id: CardId, affected: &mut Vec<CardId>) {
-        // It may never run again, and nothing would say so to those behind its locks.
+        // A stuck card may never run again, and the cards behind its locks would wait for ever.
         if self.cards[id].is_stuck() && !self.cards[id].has_processes() {
             self.free_locks(id);
         }
-        self.file(
-            id,
-            self.cards[id].state == CardState::Pending && self.own_obstacle(id).is_none(),
-        );
+        let is_ready = self.state_of(id) == CardState::Pending && self.own_obstacle(id).is_none();
+        self.set_ready(id, is_ready);
+
         let record = &self.cards[id];
-        let stuck = record.is_stuck();
-        let standing = match record.state {
-            CardState::Done => Standing::Done,
-            CardState::Failed | CardState::Cancelled => Standing::Dead,
-            _ if stuck => Standing::Dead,
-            _ => Standing::Open,
-        };
-        let (old, parent) = (record.standing, record.parent());
-        if stuck {
+        let old = record.standing;
+        let new = record.present_standing();
+        if record.is_stuck() {
             self.root.stuck.insert(id);
         } else if old == Standing::Dead {
             self.root.stuck.remove(id);
         }
-        if old == standing {
-            return;
+        if old != new {
+            self.change_standing(id, new, affected);
         }
-        let first = affected.len();
+    }
+
+    /// Shifts the counts of the card's parent and dependents, and adds the latter to `affected`.
+    fn change_standing(&mut self, id: CardId, new: Standing, affected: &mut Vec<CardId>) {
+        let record = &mut self.cards[id];
+        let old = mem::replace(&mut record.standing, new);
+        let parent = record.parent();
+        let first_dependent = affected.len();
         affected.extend(&record.links().dependents);
-        self.cards[id].standing = standing;
-        for &dependent in &affected[first..] {
+        for &dependent in &affected[first_dependent..] {
             let links = self.cards[dependent].links_mut();
-            links.dependencies.shift(old, standing);
+            links.dependencies.shift(old, new);
             links.shifted = self.root.seq;
         }
         if let Some(parent) = parent {
-            self.cards[parent]
-                .extra_mut()
-                .child_tally
-                .shift(old, standing);
-            if standing != Standing::Open {
+            self.cards[parent].extra_mut().child_tally.shift(old, new);
+            if new != Standing::Open {
                 self.tell_parent(parent, id);
             }
         }
     }
 
+    /// Call when a child has ended or blocked, so that its parent can wake or close.
     pub(crate) fn tell_parent(&mut self, parent: CardId, child: CardId) {
         let record = &self.cards[child];
-        if !record.has(Flag::Reviews)
+        let is_news = !record.has(Flag::Reviews)
             && !record.has(Flag::IsNews)
-            && self.cards[parent].wake() != Wake::Never
-        {
+            && self.cards[parent].wake() != Wake::Never;
+        if is_news {
             self.cards[child].set(Flag::IsNews, true);
             self.cards[parent].extra_mut().news.push(child);
         }
         self.unsettled.push(parent);
+    }
+
+    /// The first of these cards with this standing. One that is not pending is preferred, because a
+    /// pending one may only be waiting for it.
+    pub(crate) fn first_with(&self, ids: &[CardId], standing: Standing) -> Option<CardId> {
+        // Within an import, a dependency may not exist yet.
+        let has_standing = |id: &CardId| self.has_card(*id) && self.cards[*id].standing == standing;
+        let mut matching = ids.iter().copied().filter(has_standing).peekable();
+        let first = *matching.peek()?;
+        let not_pending = matching.find(|&id| self.state_of(id) != CardState::Pending);
+        Some(not_pending.unwrap_or(first))
     }
 
     /// Replaces a card's dependencies. Within an import, some may not exist yet.
@@ -88,53 +106,60 @@ impl State {
             return;
         }
         let links = self.cards[id].links_mut();
-        links.dependencies = Default::default();
-        for old in std::mem::take(&mut links.after) {
-            self.cards[old]
-                .links_mut()
-                .dependents
-                .retain(|&dependent| dependent != id);
+        links.dependencies = Tally::default();
+        for old in mem::take(&mut links.after) {
+            let dependents = &mut self.cards[old].links_mut().dependents;
+            dependents.retain(|&dependent| dependent != id);
         }
         for &dependency in &after {
-            let standing = if dependency > self.card_count() {
-                self.awaited.entry(dependency).or_default().push(id);
-                Standing::Open
-            } else {
-                self.cards[dependency].links_mut().dependents.push(id);
-                self.cards[dependency].standing
-            };
-            self.cards[id]
-                .links_mut()
-                .dependencies
-                .shift(Standing::Done, standing);
+            let standing = self.add_dependent(dependency, id);
+            self.cards[id].links_mut().dependencies.add(standing);
         }
         self.cards[id].links_mut().after = after;
     }
 
-    /// Takes a child out of its family, as if the attempt that added it never had.
+    /// Returns the dependency's standing.
+    fn add_dependent(&mut self, dependency: CardId, dependent: CardId) -> Standing {
+        if dependency > self.card_count() {
+            let dependents = self.early_dependents.entry(dependency).or_default();
+            dependents.push(dependent);
+            return Standing::Open;
+        }
+        let record = &mut self.cards[dependency];
+        record.links_mut().dependents.push(dependent);
+        record.standing
+    }
+
+    /// Takes a child out of its family and frees its key, as if it had never been added there.
     pub(crate) fn disown(&mut self, id: CardId) {
         let record = &mut self.cards[id];
         let Some(parent) = record.parent() else {
             return;
         };
-        let (standing, key) = (record.standing, record.extra_mut().key.take());
-        let (was_staged, was_news) = (record.has(Flag::Staged), record.has(Flag::IsNews));
+        let standing = record.standing;
+        let was_staged = record.has(Flag::Staged);
+        let was_news = record.has(Flag::IsNews);
         record.parent = 0;
         record.set(Flag::Staged, false);
-        if let Some(key) = key {
+        if let Some(key) = record.extra_mut().key.take() {
             self.index.set_card(Some(parent), &key, None);
         }
+
         let family = self.cards[parent].extra_mut();
-        family.child_tally.shift(standing, Standing::Done);
-        // Children are cut loose last first, so each is found at once.
-        for list in [&mut family.children]
-            .into_iter()
-            .chain(was_staged.then_some(&mut family.staged))
-            .chain(was_news.then_some(&mut family.news))
-        {
-            list.iter()
-                .rposition(|&child| child == id)
-                .map(|at| list.remove(at));
+        family.child_tally.remove(standing);
+        remove_child(&mut family.children, id);
+        if was_staged {
+            remove_child(&mut family.staged, id);
         }
+        if was_news {
+            remove_child(&mut family.news, id);
+        }
+    }
+}
+
+/// Children are disowned last first, so a search from the end finds each at once.
+fn remove_child(children: &mut Vec<CardId>, id: CardId) {
+    if let Some(position) = children.iter().rposition(|&child| child == id) {
+        children.remove(position);
     }
 }

@@ -1,47 +1,14 @@
-//! Which stretches of the log hold which times and actors, so that an audit reads only those that can match.
+//! Narrows an audit down to the parts of the log that can match it.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use bincode::{Decode, Encode};
-
-use super::{IdSet, State};
-use crate::model::{Actor, Header, Seq, Span, Time};
-
-const STRETCH: Seq = 2048;
-
-#[derive(Default, Encode, Decode)]
-pub struct Trail {
-    /// The earliest time of each stretch, and how long after it the latest is: the clock can be set back.
-    times: Vec<(Time, Span)>,
-    actors: BTreeMap<String, IdSet>,
-    /// The last event's time and actor.
-    latest: Option<(Time, Actor)>,
-}
-
-impl Trail {
-    #[inline]
-    pub fn apply(&mut self, event: Header) {
-        let number = ((event.seq - 1) / STRETCH) as usize;
-        let is_same = |(time, actor): &(Time, Actor)| *time == event.time && actor == event.actor;
-        if number == self.times.len() {
-            self.times.push((event.time, Span::default()));
-        } else if self.latest.as_ref().is_some_and(is_same) {
-            return;
-        }
-        let (first, length) = self.times[number];
-        let (first, last) = (first.min(event.time), (first + length).max(event.time));
-        self.times[number] = (first, last.since(first));
-        self.actors
-            .entry(event.actor.to_string())
-            .or_default()
-            .insert(number as u32);
-        self.latest = Some((event.time, event.actor.clone()));
-    }
-}
+use super::parts::trail::STRETCH_EVENTS;
+use super::root::State;
+use crate::model::{Seq, Time};
 
 impl State {
-    /// The stretches that may hold an event of an accepted actor, from `since` on and before `until`, oldest first.
+    /// The ranges of the log that may hold an event of an accepted actor, from `since` on and
+    /// before `until`, oldest first. Stretches that touch are joined into one range.
     pub fn stretches(
         &self,
         is_actor: Option<impl Fn(&str) -> bool>,
@@ -49,23 +16,22 @@ impl State {
         until: Option<Time>,
     ) -> Vec<RangeInclusive<Seq>> {
         let trail = &self.root.trail;
-        let of_actors = is_actor.map(|is_actor| {
-            let sets = trail.actors.iter().filter(|(actor, _)| is_actor(actor));
-            sets.fold(roaring::RoaringBitmap::new(), |all, (_, own)| all | &**own)
-        });
-        let mut found: Vec<RangeInclusive<Seq>> = Vec::new();
-        for (number, &(first, length)) in (0..).zip(&trail.times) {
-            if since.is_none_or(|since| first + length >= since)
-                && until.is_none_or(|until| first < until)
-                && of_actors
-                    .as_ref()
-                    .is_none_or(|numbers| numbers.contains(number as u32))
-            {
-                let joined = found.pop_if(|last| *last.end() == number * STRETCH);
-                let start = joined.map_or(number * STRETCH + 1, |last| *last.start());
-                found.push(start..=self.seq().min((number + 1) * STRETCH));
+        let with_actors = is_actor.map(|is_actor| trail.stretches_of(is_actor));
+        let mut ranges: Vec<RangeInclusive<Seq>> = Vec::new();
+        for (number, period) in (0..).zip(trail.periods()) {
+            let has_actor = with_actors
+                .as_ref()
+                .is_none_or(|numbers| numbers.contains(number));
+            if !has_actor || !period.overlaps(since, until) {
+                continue;
+            }
+            let events_before = Seq::from(number) * STRETCH_EVENTS;
+            let end = self.seq().min(events_before + STRETCH_EVENTS);
+            match ranges.last_mut() {
+                Some(last) if *last.end() == events_before => *last = *last.start()..=end,
+                _ => ranges.push(events_before + 1..=end),
             }
         }
-        found
+        ranges
     }
 }

@@ -1,4 +1,8 @@
-//! Events that concern no single card.
+//! Applies the events that concern no single card: pauses, alerts, outages, workers and the clock.
+//!
+//! An event of an alert names the channels that should hear of it. Applying it puts a message for
+//! each in the outbox, where it stays until a `delivered` event takes it out. So a crash can repeat
+//! a message, but cannot lose one.
 
 use crate::model::{Change, Condition, Event, Outage, Reason};
 use crate::state::{Delivery, State};
@@ -10,8 +14,51 @@ impl State {
         }
         match &event.change {
             Change::ClockCorrected { from } => self.correct_clock(*from, event.time),
-            Change::Paused { flow } => drop(self.root.paused.insert(flow.clone(), event.time)),
-            Change::Resumed { flow } => drop(self.root.paused.remove(flow)),
+            Change::Paused { flow } => {
+                self.root.paused.insert(flow.clone(), event.time);
+            }
+            Change::Resumed { flow } => {
+                self.root.paused.remove(flow);
+            }
+            Change::HarnessDown {
+                harness,
+                reason,
+                until,
+                model,
+            } => {
+                let known = self.root.outages.get(harness);
+                let outage = Outage {
+                    reason: reason.clone(),
+                    since: known.map_or(event.time, |known| known.since),
+                    until: *until,
+                    model: model.clone(),
+                };
+                self.root.outages.insert(harness.clone(), outage);
+            }
+            Change::HarnessUp { harness } => {
+                self.root.outages.remove(harness);
+            }
+            Change::WorkerJoined { worker } => {
+                let known = &mut self.root.workers.known;
+                known.insert(worker.name.clone(), worker.as_ref().clone());
+            }
+            Change::WorkerLeft { name, reason } => self.worker_left(name, reason.as_ref()),
+            _ => self.apply_to_alerts(event),
+        }
+    }
+
+    /// A worker that left for a reason was lost, and it stays listed so that an alert can say so.
+    fn worker_left(&mut self, name: &str, reason: Option<&Reason>) {
+        let known = &mut self.root.workers.known;
+        if reason.is_none() {
+            known.remove(name);
+        } else if let Some(worker) = known.get_mut(name) {
+            worker.lost = reason.cloned();
+        }
+    }
+
+    fn apply_to_alerts(&mut self, event: &Event) {
+        match &event.change {
             Change::AlertRaised {
                 key,
                 reason,
@@ -20,27 +67,25 @@ impl State {
                 channels,
                 covers,
             } => {
-                self.post(event, key, reason, channels);
-                let open = self
-                    .root
-                    .conditions
-                    .entry(key.clone())
-                    .or_insert_with(|| Condition {
-                        key: key.clone(),
-                        reason: Reason::default(),
-                        since: event.time,
-                        severity: *severity,
-                        parks: Vec::new(),
-                        acknowledged: false,
-                        seen: 0,
-                        tellings: 0,
-                        told: event.time,
-                    });
+                self.queue_messages(event, key, reason, channels);
+                let entry = self.root.conditions.entry(key.clone());
+                let open = entry.or_insert_with(|| Condition {
+                    key: key.clone(),
+                    reason: Reason::default(),
+                    since: event.time,
+                    severity: *severity,
+                    parks: Vec::new(),
+                    acknowledged: false,
+                    seen: 0,
+                    tellings: 0,
+                    told: event.time,
+                });
                 open.reason = reason.clone();
                 open.severity = *severity;
                 open.parks = parks.clone();
-                // Otherwise it is a quiet update of what people have been told already.
-                if covers.is_some() || !channels.is_empty() {
+                // A quiet update only rewords what people have been told already.
+                let is_quiet_update = covers.is_none() && channels.is_empty();
+                if !is_quiet_update {
                     open.told = event.time;
                     open.acknowledged = false;
                     open.seen = covers.unwrap_or(event.seq);
@@ -52,71 +97,34 @@ impl State {
                 reason,
                 channels,
             } => {
-                self.post(event, key, reason, channels);
+                self.queue_messages(event, key, reason, channels);
                 if let Some(open) = self.root.conditions.get_mut(key) {
-                    (open.told, open.reason) = (event.time, reason.clone());
+                    open.told = event.time;
+                    open.reason = reason.clone();
                 }
             }
             Change::AlertAcknowledged { key } => self.acknowledge(key),
             Change::AlertCleared { key, channels } => {
                 if let Some(closed) = self.root.conditions.remove(key) {
-                    self.post(event, key, &closed.reason, channels);
+                    self.queue_messages(event, key, &closed.reason, channels);
                 }
             }
-            Change::HarnessDown {
-                harness,
-                reason,
-                until,
-                model,
+            Change::Delivered {
+                event: called_for_by,
+                channel,
+                ..
             } => {
-                let since = self
-                    .root
-                    .outages
-                    .get(harness)
-                    .map_or(event.time, |known| known.since);
-                self.root.outages.insert(
-                    harness.clone(),
-                    Outage {
-                        reason: reason.clone(),
-                        since,
-                        until: *until,
-                        model: model.clone(),
-                    },
-                );
-            }
-            Change::WorkerJoined { worker } => drop(
-                self.root
-                    .workers
-                    .known
-                    .insert(worker.name.clone(), *worker.clone()),
-            ),
-            Change::WorkerLeft { name, reason: None } => drop(self.root.workers.known.remove(name)),
-            Change::WorkerLeft { name, reason } => self
-                .root
-                .workers
-                .known
-                .get_mut(name)
-                .into_iter()
-                .for_each(|worker| worker.lost = reason.clone()),
-            Change::HarnessUp { harness } => drop(self.root.outages.remove(harness)),
-            Change::Delivered { event, channel, .. } => {
-                drop(self.root.outbox.remove(&(*event, channel.clone())))
+                self.root.outbox.remove(&(*called_for_by, channel.clone()));
             }
             _ => {}
         }
     }
 
-    /// Whether it may change why ready cards do not start.
+    /// Whether this may change why ready cards do not start.
     fn moves_a_gate(&self, change: &Change) -> bool {
-        let is_parking = |key| {
-            self.root
-                .conditions
-                .get(key)
-                .is_some_and(|open: &Condition| !open.parks.is_empty())
-        };
         match change {
-            Change::AlertRaised { key, parks, .. } => !parks.is_empty() || is_parking(key),
-            Change::AlertCleared { key, .. } => is_parking(key),
+            Change::AlertRaised { key, parks, .. } => !parks.is_empty() || self.is_parking(key),
+            Change::AlertCleared { key, .. } => self.is_parking(key),
             Change::Paused { .. }
             | Change::Resumed { .. }
             | Change::WorkerJoined { .. }
@@ -125,17 +133,23 @@ impl State {
         }
     }
 
-    fn post(&mut self, event: &Event, key: &str, reason: &Reason, channels: &[String]) {
-        let delivery = Delivery {
-            kind: event.change.kind().to_owned(),
-            key: key.to_owned(),
-            reason: reason.clone(),
-            time: event.time,
-        };
-        self.root.outbox.extend(
-            channels
-                .iter()
-                .map(|channel| ((event.seq, channel.clone()), delivery.clone())),
-        );
+    /// Whether this alert is open, and holds back the cards of any executor.
+    fn is_parking(&self, key: &str) -> bool {
+        let condition = self.root.conditions.get(key);
+        condition.is_some_and(|open| !open.parks.is_empty())
+    }
+
+    fn queue_messages(&mut self, event: &Event, key: &str, reason: &Reason, channels: &[String]) {
+        for channel in channels {
+            let delivery = Delivery {
+                kind: event.change.kind().to_owned(),
+                key: key.to_owned(),
+                reason: reason.clone(),
+                time: event.time,
+            };
+            self.root
+                .outbox
+                .insert((event.seq, channel.clone()), delivery);
+        }
     }
 }

@@ -1,10 +1,17 @@
-//! Events in the life of one card.
+//! Applies the events in the life of one card.
+//!
+//! `apply_to_card` has an arm for each event. A claim is the only way into the running state. Every
+//! other change of state goes through `enter`, which ends the attempt if one was running, and frees
+//! the card's locks if the card has ended.
+
+use std::mem;
 
 use crate::model::CardState::{self, Blocked, Cancelled, Done, Failed, Pending, Running, Waiting};
 use crate::model::{CardId, Change, Code, Event, Outcome, Reason, Span, Time};
-use crate::state::{Delay, Ending, Flag, State};
+use crate::state::{Delay, Ending, Flag, Holder, State, Submission};
 
 impl State {
+    /// The caller refreshes the card afterwards.
     pub(super) fn apply_to_card(&mut self, id: CardId, event: &Event) {
         match &event.change {
             Change::Edited { fields } => self.edit(id, event.seq, fields),
@@ -13,35 +20,38 @@ impl State {
                 worker,
                 instance,
             } => {
-                if let Some(holder) = worker.clone().zip(instance.clone()) {
+                if let Some(worker) = worker
+                    && let Some(instance) = instance
+                {
+                    let holder = Holder {
+                        worker: worker.clone(),
+                        instance: instance.clone(),
+                    };
                     self.root.workers.holding.insert(id, holder);
                 }
                 self.claimed(id, *lease);
             }
             Change::Reported { intent } => {
-                self.cards[id].extra_mut().intent = intent.clone().map(Box::new)
+                self.cards[id].extra_mut().intent = intent.clone().map(Box::new);
             }
-            Change::Completed { outcome, .. } => {
-                let skipped = *outcome == Outcome::Skipped;
-                self.cards[id].set(Flag::Skipped, skipped);
-                self.note_completion(id, event.time);
-                self.enter(
-                    id,
-                    Done,
-                    if skipped {
-                        Ending::Skipped
-                    } else {
-                        Ending::Well
-                    },
-                    None,
-                );
-            }
+            Change::Completed { outcome, .. } => self.completed(id, *outcome, event.time),
             Change::Submitted { summary, outputs } => {
                 self.enter(id, Waiting, Ending::Well, None);
-                self.cards[id].extra_mut().submitted =
-                    Some(Box::new((summary.clone(), outputs.clone())));
+                let submission = Submission {
+                    summary: summary.clone(),
+                    outputs: outputs.clone(),
+                };
+                self.cards[id].extra_mut().submitted = Some(Box::new(submission));
             }
-            Change::Rescued { reason, free } => self.rescued(id, reason, *free),
+            Change::Rescued { reason, free } => {
+                let record = &mut self.cards[id];
+                if !free {
+                    record.failures += 1;
+                } else if reason.code == Code::Interrupted {
+                    record.extra_mut().interruptions += 1;
+                }
+                self.enter(id, Pending, Ending::None, None);
+            }
             Change::Failed { reason, retry_at } => self.failed(id, reason, *retry_at),
             Change::Blocked { reason } => self.blocked(id, reason),
             Change::Unblocked {} => {
@@ -53,36 +63,30 @@ impl State {
             } => {
                 self.delegated(id);
                 let record = &mut self.cards[id];
-                record.set(
-                    Flag::Verifies,
-                    record.has(Flag::Verifies) || !outputs.is_empty(),
-                );
                 record.extra_mut().summary = summary.clone();
+                if !outputs.is_empty() {
+                    record.set(Flag::Verifies, true);
+                }
             }
             Change::Woken { closing, .. } => {
-                let record = &mut self.cards[id];
-                record.set(Flag::Closing, *closing);
-                record.set(Flag::ChildBlocked, false);
-                record.extra_mut().wakes += 1;
-                for child in std::mem::take(&mut record.extra_mut().news) {
-                    self.cards[child].set(Flag::IsNews, false);
-                }
-                self.enter(id, Pending, Ending::None, None);
+                self.cards[id].set(Flag::Closing, *closing);
+                self.woken(id);
             }
             Change::Cancelled { reason, key_freed } => {
                 if *key_freed {
                     self.disown(id);
                 }
-                let kept = self.has_keeper(id);
-                self.cards[id].set(Flag::Stopping, kept);
+                let has_keeper = self.has_keeper(id);
+                self.cards[id].set(Flag::Stopping, has_keeper);
                 self.enter(id, Cancelled, Ending::None, Some(reason));
             }
             Change::Stopped {} => {
                 self.cards[id].set(Flag::Stopping, false);
-                self.let_go(id);
+                self.forget_processes(id);
                 self.free_locks(id);
             }
-            Change::Retried { waits } => self.retried(id, *waits),
+            Change::Retried { waits: true } => self.retried(id, Waiting),
+            Change::Retried { waits: false } => self.retried(id, Pending),
             Change::Outdated { .. } => self.cards[id].set(Flag::Outdated, true),
             Change::HandedOff { agent, .. } => {
                 self.enter(id, Pending, Ending::Well, None);
@@ -91,26 +95,135 @@ impl State {
             Change::Measured {
                 branch: Some(_), ..
             } => self.cards[id].set(Flag::HasBranch, true),
-            Change::Held {} => self.set_hold(id, true),
-            Change::Released {} => self.set_hold(id, false),
+            Change::Held {} => self.set_held(id, true),
+            Change::Released {} => self.set_held(id, false),
             _ => {}
         }
     }
 
+    /// An attempt without a lease runs under a keeper on this machine.
     fn claimed(&mut self, id: CardId, lease: Option<Span>) {
         self.set_state(id, Running);
         let record = &mut self.cards[id];
         record.attempts += 1;
         record.ending = Ending::None;
-        match lease {
-            Some(term) => self.root.leases.grant(id, term, self.now.awake),
-            None => drop(self.root.kept.insert(id)),
+        if let Some(term) = lease {
+            self.root.leases.grant(id, term, self.now.awake);
+        } else {
+            self.root.kept.insert(id);
         }
-        self.delay(id, None);
+        self.set_delay(id, None);
         self.take_locks(id);
     }
 
-    /// Moves a card to any state but running. `ending` counts only if an attempt ends with the move.
+    fn completed(&mut self, id: CardId, outcome: Outcome, time: Time) {
+        let is_skipped = outcome == Outcome::Skipped;
+        self.cards[id].set(Flag::Skipped, is_skipped);
+        self.note_completion(id, time);
+        let ending = if is_skipped {
+            Ending::Skipped
+        } else {
+            Ending::Well
+        };
+        self.enter(id, Done, ending, None);
+    }
+
+    fn failed(&mut self, id: CardId, reason: &Reason, retry_at: Option<Time>) {
+        let record = &mut self.cards[id];
+        // A pending card fails only straight after the rescue that used up its attempts, and that
+        // rescue has been counted.
+        if record.state != Pending {
+            record.failures += 1;
+        }
+        if let Some(due) = retry_at {
+            self.enter(id, Pending, Ending::Failed, Some(reason));
+            let backoff = Delay::backoff(self.now.wall, due);
+            self.set_delay(id, Delay::later(self.holding_delay(id), Some(backoff)));
+        } else {
+            self.enter(id, Failed, Ending::Failed, Some(reason));
+            self.note_failure(id, reason);
+        }
+    }
+
+    fn blocked(&mut self, id: CardId, reason: &Reason) {
+        self.enter(id, Blocked, Ending::Blocked, Some(reason));
+        self.note_blockage(id, reason);
+        if reason.code.clears_by_itself() {
+            self.root.missing.insert(id);
+        }
+        // A parent hears only of a child's first blockage, and never of a hold.
+        let record = &mut self.cards[id];
+        if let Some(parent) = record.parent()
+            && !record.has(Flag::BlockTold)
+            && reason.code != Code::Held
+        {
+            record.set(Flag::BlockTold, true);
+            self.cards[parent].set(Flag::ChildBlocked, true);
+            self.tell_parent(parent, id);
+        }
+    }
+
+    /// The attempt has ended well, so the children that it added may start.
+    fn delegated(&mut self, id: CardId) {
+        self.cards[id].set(Flag::Delegated, true);
+        for child in mem::take(&mut self.cards[id].extra_mut().staged) {
+            self.cards[child].set(Flag::Staged, false);
+            self.refresh(child);
+        }
+        self.enter(id, Waiting, Ending::Well, None);
+    }
+
+    fn woken(&mut self, id: CardId) {
+        let record = &mut self.cards[id];
+        record.set(Flag::ChildBlocked, false);
+        let extra = record.extra_mut();
+        extra.wakes += 1;
+        for child in mem::take(&mut extra.news) {
+            self.cards[child].set(Flag::IsNews, false);
+        }
+        self.enter(id, Pending, Ending::None, None);
+    }
+
+    /// Reopens a card with fresh counts. `state` is pending if it is to run again, and waiting if
+    /// only its children are.
+    fn retried(&mut self, id: CardId, state: CardState) {
+        // Done work that is to be done again starts with no children, so that their keys make new
+        // cards.
+        if self.state_of(id) == Done && state == Pending {
+            while let Some(&child) = self.children(id).last() {
+                self.disown(child);
+            }
+        }
+        let record = &mut self.cards[id];
+        record.failures = 0;
+        record.ending = Ending::None;
+        for flag in [
+            Flag::Skipped,
+            Flag::Outdated,
+            Flag::Closing,
+            Flag::BlockTold,
+        ] {
+            record.set(flag, false);
+        }
+        record.set(Flag::Delegated, state == Waiting);
+        if let Some(extra) = &mut record.extra {
+            extra.wakes = 0;
+            extra.interruptions = 0;
+            extra.handoffs = 0;
+        }
+        self.enter(id, state, Ending::None, None);
+    }
+
+    /// A hold covers every card under this one, so they are all refreshed.
+    fn set_held(&mut self, id: CardId, is_held: bool) {
+        self.cards[id].set(Flag::Held, is_held);
+        self.unsettled.push(id);
+        for card in self.family(id) {
+            self.refresh(card);
+        }
+    }
+
+    /// Moves a card to any state but running. `ending` counts only if the move ends an attempt.
     fn enter(&mut self, id: CardId, state: CardState, ending: Ending, reason: Option<&Reason>) {
         let was_running = self.state_of(id) == Running;
         self.set_state(id, state);
@@ -119,7 +232,10 @@ impl State {
             let extra = record.extra_mut();
             extra.reason = reason.cloned().map(Box::new);
             extra.reviewer = None;
-            extra.submitted.take_if(|_| state != Blocked);
+            // A card that awaits a person's review is blocked, and needs its submission still.
+            if state != Blocked {
+                extra.submitted = None;
+            }
         }
         if state == Waiting || record.has(Flag::Held) {
             self.unsettled.push(id);
@@ -129,7 +245,8 @@ impl State {
             self.attempt_ended(id);
         }
         if state.has_ended() {
-            self.delay(id, None);
+            self.set_delay(id, None);
+            // Processes that are still being stopped may write, so they keep the locks till then.
             if !self.cards[id].has(Flag::Stopping) {
                 self.free_locks(id);
             }
@@ -140,120 +257,28 @@ impl State {
 
     fn attempt_ended(&mut self, id: CardId) {
         if !self.cards[id].has(Flag::Stopping) {
-            self.let_go(id);
+            self.forget_processes(id);
         }
         let record = &mut self.cards[id];
         let Some(extra) = &mut record.extra else {
             return;
         };
         extra.intent = None;
+        // The worker ended this attempt itself, which breaks any row of interruptions.
         if record.ending != Ending::None {
             extra.interruptions = 0;
         }
         if let Some(fields) = extra.next_fields.take() {
             self.take_terms(id, &fields);
         }
+        // The card may keep its locks, but its relatives can borrow them now.
         self.unpark(id);
     }
 
-    /// Nothing of its attempt runs any more.
-    fn let_go(&mut self, id: CardId) {
+    /// Call when nothing of the card's attempt runs any more.
+    fn forget_processes(&mut self, id: CardId) {
         self.root.leases.end(id);
         self.root.kept.remove(id);
         self.root.workers.holding.remove(&id);
-    }
-
-    fn rescued(&mut self, id: CardId, reason: &Reason, free: bool) {
-        let record = &mut self.cards[id];
-        if !free {
-            record.failures += 1;
-        } else if reason.code == Code::Interrupted {
-            record.extra_mut().interruptions += 1;
-        }
-        self.enter(id, Pending, Ending::None, None);
-    }
-
-    fn failed(&mut self, id: CardId, reason: &Reason, retry_at: Option<Time>) {
-        let record = &mut self.cards[id];
-        // A pending card fails only straight after the rescue that used up its attempts, which has been counted.
-        record.failures += u16::from(record.state != Pending);
-        self.enter(
-            id,
-            if retry_at.is_some() { Pending } else { Failed },
-            Ending::Failed,
-            Some(reason),
-        );
-        match retry_at {
-            Some(due) => {
-                let backoff = Delay::backoff(self.now.wall, due);
-                self.delay(id, Delay::later(self.holding_delay(id), Some(backoff)));
-            }
-            None => self.note_failure(id, reason),
-        }
-    }
-
-    fn blocked(&mut self, id: CardId, reason: &Reason) {
-        self.enter(id, Blocked, Ending::Blocked, Some(reason));
-        self.note_blockage(id, reason);
-        if reason.code.clears_by_itself() {
-            self.root.missing.insert(id);
-        }
-        let record = &mut self.cards[id];
-        if let Some(parent) = record
-            .parent()
-            .filter(|_| !record.has(Flag::BlockTold) && reason.code != Code::Held)
-        {
-            record.set(Flag::BlockTold, true);
-            self.cards[parent].set(Flag::ChildBlocked, true);
-            self.tell_parent(parent, id);
-        }
-    }
-
-    fn delegated(&mut self, id: CardId) {
-        self.cards[id].set(Flag::Delegated, true);
-        for child in std::mem::take(&mut self.cards[id].extra_mut().staged) {
-            self.cards[child].set(Flag::Staged, false);
-            self.refresh(child);
-        }
-        self.enter(id, Waiting, Ending::Well, None);
-    }
-
-    fn retried(&mut self, id: CardId, waits: bool) {
-        // Done work that is to be done again starts with no children, so that their keys make new ones.
-        if self.state_of(id) == Done && !waits {
-            self.children(id)
-                .to_vec()
-                .into_iter()
-                .rev()
-                .for_each(|child| self.disown(child));
-        }
-        let record = &mut self.cards[id];
-        (record.failures, record.ending) = (0, Ending::None);
-        for flag in [
-            Flag::Skipped,
-            Flag::Outdated,
-            Flag::Closing,
-            Flag::BlockTold,
-        ] {
-            record.set(flag, false);
-        }
-        record.set(Flag::Delegated, waits);
-        if let Some(extra) = &mut record.extra {
-            (extra.wakes, extra.interruptions, extra.handoffs) = (0, 0, 0);
-        }
-        self.enter(
-            id,
-            if waits { Waiting } else { Pending },
-            Ending::None,
-            None,
-        );
-    }
-
-    fn set_hold(&mut self, id: CardId, held: bool) {
-        self.cards[id].set(Flag::Held, held);
-        self.unsettled.push(id);
-        self.family(id)
-            .into_iter()
-            .for_each(|card| self.refresh(card));
     }
 }

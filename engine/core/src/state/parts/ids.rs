@@ -1,3 +1,5 @@
+//! A compressed set of card ids that a snapshot can store. It is a roaring bitmap in all but name.
+
 use std::ops::{Deref, DerefMut};
 
 use bincode::de::Decoder;
@@ -6,12 +8,13 @@ use bincode::error::{DecodeError, EncodeError};
 use bincode::{Decode, Encode};
 use roaring::RoaringBitmap;
 
-/// An ordered set of card ids. Dense ids make it about a bit a card.
+/// An ordered set of card ids. Ids are dense, so it takes about one bit for each card.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct IdSet(RoaringBitmap);
 
 impl Deref for IdSet {
     type Target = RoaringBitmap;
+
     fn deref(&self) -> &RoaringBitmap {
         &self.0
     }
@@ -25,6 +28,7 @@ impl DerefMut for IdSet {
 
 impl Encode for IdSet {
     fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
+        // This stores a run of consecutive ids as its two ends.
         let mut compact = self.0.clone();
         compact.optimize();
         let mut bytes = Vec::with_capacity(compact.serialized_size());
@@ -37,7 +41,8 @@ impl Encode for IdSet {
 
 impl<C> Decode<C> for IdSet {
     fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
-        RoaringBitmap::deserialize_from(&Vec::<u8>::decode(decoder)?[..])
+        let bytes = Vec::<u8>::decode(decoder)?;
+        RoaringBitmap::deserialize_from(&bytes[..])
             .map(Self)
             .map_err(|_| DecodeError::Other("id set"))
     }
