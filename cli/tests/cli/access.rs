@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::http::{Api, answer};
+use crate::needs;
 use crate::support::*;
 
 #[test]
@@ -130,15 +131,19 @@ fn a_foreign_host_or_origin_is_refused_even_with_the_owners_token() {
 }
 
 #[test]
-fn beyond_loopback_it_needs_tls_which_works() {
+fn beyond_loopback_it_needs_tls() {
     let space = Space::new();
     assert_has(
         &space.exits(2, &["serve", "--listen", "0.0.0.0:0"]).err,
         &["server.tls_cert", "--insecure"],
     );
-    if lacks(&["curl"]) {
-        return;
-    }
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn curl_reaches_the_api_over_tls() {
+    needs::programs(&["curl"]);
+    let space = Space::new();
     crate::machines::make_certificate(&space);
     space.write(
         "relevo.toml",

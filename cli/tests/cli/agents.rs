@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::inbox::*;
+use crate::needs;
 use crate::support::*;
 
 const AGENT: [&str; 6] = ["add", "card", "--agent", "a", "--backoff", "0s"];
@@ -293,9 +294,6 @@ fn an_agents_token_cannot_add_commands_spawn_others_or_touch_other_runs() {
 
 #[test]
 fn four_agents_share_a_repository_and_a_later_card_merges_their_branches() {
-    if lacks(&["git"]) {
-        return;
-    }
     let space = scripted(
         "command",
         "[ $RELEVO_CARD != 4 ] || git checkout -qb elsewhere; echo work > $RELEVO_OUTPUT",
@@ -442,10 +440,9 @@ fn a_broken_profile_is_located_and_affects_no_other_and_a_lesson_raises_the_vers
 }
 
 #[test]
-fn real_profiles_all_load() {
-    let Some(folder) = shared_data("agents") else {
-        return;
-    };
+#[ignore = "needs RELEVO_TEST_DATA"]
+fn every_profile_in_the_real_data_loads() {
+    let folder = needs::real_data("agents");
     let space = Space::new();
     std::os::unix::fs::symlink(&folder, space.root.join("agents")).unwrap();
     let (listed, index) = (

@@ -9,6 +9,7 @@ use relevo_core::Result;
 use serde_json::{Value, json};
 
 use crate::http::{Api, answer};
+use crate::needs;
 use crate::support::*;
 
 #[test]
@@ -167,10 +168,9 @@ fn the_event_stream_resumes_from_a_sequence_number_and_ends_with_its_token() {
 }
 
 #[test]
+#[ignore = "needs python3, curl and jq"]
 fn the_workers_in_the_docs_wait_for_cards_and_do_them() {
-    if lacks(&["python3", "curl", "jq"]) {
-        return;
-    }
+    needs::programs(&["python3", "curl", "jq"]);
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
     for (program, file) in [("python3", "worker.py"), ("sh", "worker.sh")] {
         let (space, script) = (Space::new(), docs.join("workers").join(file));
@@ -212,10 +212,8 @@ fn the_workers_in_the_docs_wait_for_cards_and_do_them() {
 }
 
 #[test]
+#[ignore = "needs the Python checkers"]
 fn schemathesis_finds_no_server_error_or_schema_mismatch_and_prometheus_reads_the_metrics() {
-    if checker("schemathesis").is_none() {
-        return;
-    }
     let space = Space::bare("vault");
     space.ok(&["demo", "."]);
     space.write("agents/a.md", "---\n---\n");
@@ -246,7 +244,7 @@ fn schemathesis_finds_no_server_error_or_schema_mismatch_and_prometheus_reads_th
             ],
         ),
     ] {
-        let mut schemathesis = checker("schemathesis").unwrap();
+        let mut schemathesis = needs::checker("schemathesis");
         schemathesis.current_dir(space.root.join("..")).args([
             "run",
             &format!("{}/v1/openapi.json", api.url),
@@ -288,8 +286,7 @@ fn schemathesis_finds_no_server_error_or_schema_mismatch_and_prometheus_reads_th
         print({s.name: s.value for family in parse(sys.argv[1]) for s in family.samples}['relevo_events_total'] > 20)";
     let metrics = api.request("GET /metrics").send().unwrap().text().unwrap();
     assert_eq!(
-        checker("python")
-            .unwrap()
+        needs::checker("python")
             .args(["-c", read, &metrics])
             .output()
             .unwrap()

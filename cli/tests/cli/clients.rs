@@ -10,9 +10,7 @@ use crate::model::*;
 
 fn writes_and_reports(harness: &str, cost: &str) {
     let model = Inbox::new();
-    let Some(space) = with_real_clients(&model, &[]) else {
-        return;
-    };
+    let space = with_real_clients(&model, &[]);
     space.write(
         "relevo.toml",
         format!("harness = '{harness}'\nprices.mock = {{ input = 1, output = 10 }}\n{HARNESSES}"),
@@ -84,31 +82,34 @@ fn writes_and_reports(harness: &str, cost: &str) {
 }
 
 #[test]
+#[ignore = "needs the agent clients"]
 fn claude_code() {
     writes_and_reports("claude-code", "reported");
 }
 
 #[test]
+#[ignore = "needs the agent clients"]
 fn codex() {
     writes_and_reports("codex", "estimated");
 }
 
 #[test]
+#[ignore = "needs the agent clients"]
 fn gemini() {
     writes_and_reports("gemini", "unknown");
 }
 
 #[test]
+#[ignore = "needs the agent clients"]
 fn opencode() {
     writes_and_reports("opencode", "reported");
 }
 
 #[test]
+#[ignore = "needs the agent clients"]
 fn claude_code_keeps_a_profiles_hooks_and_the_instructions_of_the_folder_it_works_in() {
     let model = Inbox::new();
-    let Some(space) = with_real_clients(&model, &[]) else {
-        return;
-    };
+    let space = with_real_clients(&model, &[]);
     let hook = "hooks:\n  PreToolUse:\n    - matcher: Write\n      hooks: [{ type: command, command: 'exit 2' }]";
     space.write("agents/writer.md", format!("---\n{hook}\n---\nWrite."));
     space.write("../project/CLAUDE.md", "The project's own rule.");
@@ -143,11 +144,10 @@ fn claude_code_keeps_a_profiles_hooks_and_the_instructions_of_the_folder_it_work
 }
 
 #[test]
+#[ignore = "needs the agent clients"]
 fn an_expired_login_falls_back_loudly_with_one_alert_and_recovers() {
     let (model, inbox) = (Inbox::new(), Inbox::new());
-    let Some(space) = with_real_clients(&model, &[]) else {
-        return;
-    };
+    let space = with_real_clients(&model, &[]);
     space.write(
         "relevo.toml",
         inbox.settings(&format!("harness = ['claude-code', 'codex']\n{HARNESSES}")),

@@ -8,16 +8,15 @@ use crate::support::{Space, until};
 
 const YEARS: i64 = 1000 * 86_400;
 
-/// `None` where libfaketime is not installed.
-fn with_own_clock() -> Option<Space> {
+/// A workspace whose commands read the clock through libfaketime.
+fn with_own_clock() -> Space {
     let mut libraries = fs::read_dir("/usr/lib")
         .unwrap()
         .flatten()
         .map(|folder| folder.path().join("faketime/libfaketimeMT.so.1"));
-    let Some(library) = libraries.find(|library| library.exists()) else {
-        relevo_test_postgres::not_checked("libfaketime is not installed");
-        return None;
-    };
+    let library = libraries
+        .find(|library| library.exists())
+        .expect("libfaketime is not installed; fixtures/setup.sh installs it");
     let mut space = Space::new();
     put_ahead(&space, 0);
     let offset = space.root.join(".clock");
@@ -32,7 +31,7 @@ fn with_own_clock() -> Option<Space> {
     space
         .env
         .extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    Some(space)
+    space
 }
 
 fn put_ahead(space: &Space, seconds: i64) {
@@ -48,10 +47,9 @@ fn waits_until(space: &Space, card: &str) -> Time {
 }
 
 #[test]
+#[ignore = "needs libfaketime"]
 fn a_server_times_delays_and_schedules_again_when_the_clock_comes_back() {
-    let Some(space) = with_own_clock() else {
-        return;
-    };
+    let space = with_own_clock();
     space.write(
         "flows/monthly.md",
         "---\nschedule: 0 8 1 * *\noverlap: allow\nrun: echo >> ran\n---\n",
@@ -89,10 +87,9 @@ fn a_server_times_delays_and_schedules_again_when_the_clock_comes_back() {
 }
 
 #[test]
+#[ignore = "needs libfaketime"]
 fn a_false_clock_makes_gc_remove_nothing_that_is_young() {
-    let Some(space) = with_own_clock() else {
-        return;
-    };
+    let space = with_own_clock();
     let server = space.serve();
     let card = space.add("echo precious", &[]);
     space.ok(&["wait", &card]);

@@ -7,6 +7,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::machines::*;
+use crate::needs;
 use crate::support::*;
 
 struct Server {
@@ -78,12 +79,27 @@ fn leader(database: &Postgres) -> Option<String> {
     row.and_then(|row| row.get(0))
 }
 
-/// The file of cards, how many there are, and the largest value that they come to.
-fn workflow(client: &Space) -> (String, usize, u64) {
-    let Some(folder) = shared_data("graphs") else {
-        client.write("cards.jsonl", crate::graphs::lattice(6, 50));
-        return ("cards.jsonl".to_owned(), 300, 250);
-    };
+/// Cards to import, and what they must come to.
+struct Workflow {
+    lines: String,
+    cards: usize,
+    largest: u64,
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_workflow_of_made_up_data_reaches_its_value_through_every_fault() {
+    run_through_every_fault(Workflow {
+        lines: crate::graphs::lattice(6, 50),
+        cards: 300,
+        largest: 250,
+    });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and RELEVO_TEST_DATA"]
+fn a_workflow_of_real_data_reaches_its_value_through_every_fault() {
+    let folder = needs::real_data("graphs");
     let expected = std::fs::read_to_string(folder.join("expected.tsv")).unwrap();
     let row: Vec<_> = expected
         .lines()
@@ -91,18 +107,17 @@ fn workflow(client: &Space) -> (String, usize, u64) {
         .unwrap()
         .split('\t')
         .collect();
-    (
-        folder.join(row[0]).display().to_string(),
-        row[1].parse().unwrap(),
-        row[3].parse().unwrap(),
-    )
+    run_through_every_fault(Workflow {
+        lines: std::fs::read_to_string(folder.join(row[0])).unwrap(),
+        cards: row[1].parse().unwrap(),
+        largest: row[3].parse().unwrap(),
+    });
 }
 
-#[test]
-fn a_workflow_reaches_its_value_through_a_killed_leader_a_frozen_one_a_cut_worker_and_a_failover() {
-    let (Some(primary), mut standby) = (Postgres::if_installed(), None) else {
-        return;
-    };
+/// The faults are a killed leader, a frozen one, a failover of the database and a worker cut off.
+fn run_through_every_fault(workflow: Workflow) {
+    let primary = Postgres::start();
+    let mut standby = None;
     let [mut a, b] = two_servers(&primary, || {
         Some(standby.insert(primary.synchronous_standby()).port)
     });
@@ -135,8 +150,13 @@ fn a_workflow_reaches_its_value_through_a_killed_leader_a_frozen_one_a_cut_worke
         &["--key", "long", "--need", "long", "--output", "out/long"],
     );
     machines[0].awaited("ran");
-    let (file, cards, largest) = workflow(&client);
-    client.ok(&["import", &file]);
+    let Workflow {
+        lines,
+        cards,
+        largest,
+    } = workflow;
+    client.write("cards.jsonl", lines);
+    client.ok(&["import", "cards.jsonl"]);
     let mut acknowledged = Vec::new();
     let mut reach = |fifths: usize| {
         until("the work goes on", || {
@@ -225,10 +245,10 @@ fn a_workflow_reaches_its_value_through_a_killed_leader_a_frozen_one_a_cut_worke
 }
 
 #[test]
+#[ignore = "needs PostgreSQL and flock"]
 fn a_follower_serves_reads_passes_writes_on_and_ends_no_attempt_twice() {
-    let Some(database) = Postgres::if_installed() else {
-        return;
-    };
+    needs::programs(&["flock"]);
+    let database = Postgres::start();
     let [mut a, b] = two_servers(&database, || None);
     let (lock, marks) = (
         a.space.root.join("lock").display().to_string(),
@@ -293,10 +313,9 @@ fn a_follower_serves_reads_passes_writes_on_and_ends_no_attempt_twice() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_server_stops_when_its_database_goes_back_in_time() {
-    let Some(primary) = Postgres::if_installed() else {
-        return;
-    };
+    let primary = Postgres::start();
     let (space, earlier) = (Space::bare("a"), primary.copy());
     let settings = |ports: &[u16]| {
         let hosts: Vec<_> = ports
@@ -341,10 +360,9 @@ fn a_server_stops_when_its_database_goes_back_in_time() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_board_moves_to_postgres_and_back_with_its_head_its_files_and_its_tokens() {
-    let Some(database) = Postgres::if_installed() else {
-        return;
-    };
+    let database = Postgres::start();
     let (space, other, store) = (
         Space::new(),
         Space::new(),

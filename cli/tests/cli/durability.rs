@@ -5,14 +5,14 @@ use std::process::Command;
 
 use rustix::process::Signal;
 
+use crate::needs;
 use crate::support::*;
 
 /// From the real system calls: at each sync of the log, whatever has been put in place must be durable already.
 #[test]
+#[ignore = "needs strace"]
 fn recorded_files_outputs_and_memory_are_synced_before_the_log_is() {
-    if lacks(&["strace"]) {
-        return;
-    }
+    needs::programs(&["strace"]);
     let space = Space::new();
     space.write("in.md", "text");
     space.add("relevo memory save decision 'Keep it'; relevo memory save question 'One?'; relevo memory save question 'Two?'; cp in.md out.md; echo more >> out.md", &["--input", "in.md", "--output", "out.md"]);

@@ -181,9 +181,9 @@ fn make_due(space: &Space, flow: &str) {
 }
 
 /// The weekly article through the real Claude Code. The director gives its writer `pick` to read.
-fn weekly_article(flow: &str, pick: &'static str) -> Option<(Space, Process, Inbox)> {
+fn weekly_article(flow: &str, pick: &'static str) -> (Space, Process, Inbox) {
     let model = Inbox::new();
-    let space = with_real_clients(&model, &["--example", "weekly-article"])?;
+    let space = with_real_clients(&model, &["--example", "weekly-article"]);
     space.write("last-week/pick.md", "an old topic");
     make_due(&space, flow);
     let root = space.root.clone();
@@ -222,14 +222,13 @@ fn weekly_article(flow: &str, pick: &'static str) -> Option<(Space, Process, Inb
         space.json(&["events", "--card", "1"])["actor"],
         format!("schedule:{flow}")
     );
-    Some((space, server, model))
+    (space, server, model)
 }
 
 #[test]
+#[ignore = "needs the agent clients"]
 fn the_weekly_article_as_steps() {
-    let Some((space, _server, _model)) = weekly_article("weekly-article", "") else {
-        return;
-    };
+    let (space, _server, _model) = weekly_article("weekly-article", "");
     space.ok(&["wait", "1"]);
     assert!(
         space
@@ -239,10 +238,9 @@ fn the_weekly_article_as_steps() {
 }
 
 #[test]
+#[ignore = "needs the agent clients"]
 fn the_weekly_article_under_a_director_that_is_woken_once_for_each_child() {
-    let Some((space, _server, _model)) = weekly_article("directed-article", "WORK/pick.md") else {
-        return;
-    };
+    let (space, _server, _model) = weekly_article("directed-article", "WORK/pick.md");
     space.ok(&["wait", "1"]);
     assert_eq!(
         (
@@ -265,11 +263,9 @@ fn the_weekly_article_under_a_director_that_is_woken_once_for_each_child() {
 }
 
 #[test]
+#[ignore = "needs the agent clients"]
 fn a_draft_made_from_last_weeks_selection_is_refused() {
-    let Some((space, _server, _model)) = weekly_article("directed-article", "last-week/pick.md")
-    else {
-        return;
-    };
+    let (space, _server, _model) = weekly_article("directed-article", "last-week/pick.md");
     until("it is judged", || {
         !space.lines(&["events", "--kind", "failed"]).is_empty()
     });

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::needs;
 use crate::support::*;
 
 const AWKWARD: &str = "=HYPERLINK(\"x\");@a, <b> & \u{1b} ñ\nline";
@@ -26,12 +27,13 @@ fn filled() -> Space {
 }
 
 #[test]
+#[ignore = "needs the Python checkers"]
 fn duckdb_and_pm4py_read_the_exports_and_count_what_the_log_holds() {
     let space = filled();
     let events = space.json(&["verify"])["events"].as_u64().unwrap() as usize;
     let read = |file: &str, table: &str| {
         space.ok(&["export", "--table", table, "--to", file]);
-        let output = checker("python")?
+        let output = needs::checker("python")
             .arg("read_export.py")
             .arg(space.root.join(file))
             .output()
@@ -47,18 +49,15 @@ fn duckdb_and_pm4py_read_the_exports_and_count_what_the_log_holds() {
                 .last()
                 .unwrap(),
         )
-        .ok()
+        .unwrap()
     };
     for (table, rows, time) in [
         ("events", events, "time"),
         ("cards", 10_502, "created"),
         ("attempts", 3, "started"),
     ] {
-        assert_eq!(space.lines(&["export", "--table", table]).len(), rows);
         for ending in ["csv", "parquet"] {
-            let Some(found) = read(&format!("{table}.{ending}"), table) else {
-                return;
-            };
+            let found = read(&format!("{table}.{ending}"), table);
             assert_eq!(
                 found["rows"].as_array().unwrap().len(),
                 rows,
@@ -86,14 +85,18 @@ fn duckdb_and_pm4py_read_the_exports_and_count_what_the_log_holds() {
         }
     }
     assert_eq!(
-        read("log.xes", "events").unwrap(),
+        read("log.xes", "events"),
         json!({"events": events, "traces": 10_503, "claimed_then_completed": 1})
     );
 }
 
 #[test]
-fn an_export_is_filtered_and_goes_on_from_a_sequence_number() {
+fn an_export_is_whole_or_filtered_and_goes_on_from_a_sequence_number() {
     let space = filled();
+    let events = space.json(&["verify"])["events"].as_u64().unwrap() as usize;
+    for (table, rows) in [("events", events), ("cards", 10_502), ("attempts", 3)] {
+        assert_eq!(space.lines(&["export", "--table", table]).len(), rows);
+    }
     assert_eq!(
         space
             .lines(&["export", "--table", "attempts", "--kind", "failed"])

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use crate::needs;
 use crate::support::*;
 
 fn with_flow(front: &str) -> Space {
@@ -274,10 +275,9 @@ fn a_broken_flow_is_reported_once_and_one_flow_can_be_paused_alone() {
 }
 
 #[test]
-fn real_schedules_fire_when_debians_cron_would() {
-    let Some(file) = shared_data("cron.tsv") else {
-        return;
-    };
+#[ignore = "needs RELEVO_TEST_DATA"]
+fn schedules_in_the_real_data_fire_when_debians_cron_would() {
+    let file = needs::real_data("cron.tsv");
     let space = Space::new();
     for row in std::fs::read_to_string(file)
         .unwrap()

@@ -8,7 +8,7 @@ use relevo_test_postgres::Postgres;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::{GATE, Space, assert_has, is_alive, lacks, until};
+use crate::support::{GATE, Space, assert_has, is_alive, until};
 
 const OUTSIDE_STORE: &str = "store.dir = '~/state'\n";
 
@@ -100,9 +100,6 @@ fn forget_folders(space: &Space, id: &str) {
 
 #[test]
 fn the_board_survives_cleaning_and_stashing_and_git_does_not_see_it() {
-    if lacks(&["git"]) {
-        return;
-    }
     for settings in ["# none", "store.dir = 'data/st[a]te'"] {
         for is_subfolder in [false, true] {
             let space = space_with(settings);
@@ -130,9 +127,6 @@ fn the_board_survives_cleaning_and_stashing_and_git_does_not_see_it() {
 
 #[test]
 fn a_gitignore_that_lets_every_folder_in_does_not_bring_the_store_into_git() {
-    if lacks(&["git"]) {
-        return;
-    }
     let space = Space::bare("vault");
     make_repository(&space.root);
     space.write(".gitignore", "*\n!*/\n!*.md");
@@ -146,9 +140,6 @@ fn a_gitignore_that_lets_every_folder_in_does_not_bring_the_store_into_git() {
 
 #[test]
 fn a_server_notices_a_new_repository_and_outlives_a_card_that_cleans_it() {
-    if lacks(&["git"]) {
-        return;
-    }
     let space = Space::new();
     let _server = space.serve();
     make_repository(&space.root);
@@ -241,10 +232,9 @@ fn a_backup_put_in_the_place_of_a_renamed_original_is_a_copy() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_copy_does_not_join_a_board_in_postgres_unasked() {
-    let Some(database) = Postgres::if_installed() else {
-        return;
-    };
+    let database = Postgres::start();
     let url = database.url();
     let space = space_with(&format!("store.url = '{url}'"));
     space.ok(&["add", "first"]);
@@ -276,9 +266,6 @@ fn leave_worktree(space: &Space, top: &Path, dir: &str) -> String {
 
 #[test]
 fn a_copy_commits_nothing_to_the_originals_worktree_or_branch() {
-    if lacks(&["git"]) {
-        return;
-    }
     for is_subfolder in [false, true] {
         let space = Space::new();
         let top = space.root.ancestors().nth(is_subfolder.into()).unwrap();
@@ -297,9 +284,6 @@ fn a_copy_commits_nothing_to_the_originals_worktree_or_branch() {
 
 #[test]
 fn worktrees_follow_a_rename() {
-    if lacks(&["git"]) {
-        return;
-    }
     for is_subfolder in [false, true] {
         let space = Space::new();
         let id = leave_worktree(

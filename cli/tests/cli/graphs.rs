@@ -5,6 +5,7 @@ use std::path::Path;
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::needs;
 use crate::support::*;
 
 /// Runs a workflow, killing the engine `kills` times on the way. Returns the largest output.
@@ -89,9 +90,7 @@ fn a_lattice_reaches_its_longest_path_through_kills() {
 }
 
 fn real_workflows(kills: u64) {
-    let Some(folder) = shared_data("graphs") else {
-        return;
-    };
+    let folder = needs::real_data("graphs");
     let expected = std::fs::read_to_string(folder.join("expected.tsv")).unwrap();
     for row in expected.lines().skip(1) {
         let [file, cards, _, largest] = row.split('\t').collect::<Vec<_>>()[..] else {
@@ -106,11 +105,13 @@ fn real_workflows(kills: u64) {
 }
 
 #[test]
-fn real_workflows_reach_their_expected_values() {
+#[ignore = "needs RELEVO_TEST_DATA"]
+fn workflows_in_the_real_data_reach_their_expected_values() {
     real_workflows(0);
 }
 
 #[test]
-fn real_workflows_reach_their_expected_values_through_kills() {
+#[ignore = "needs RELEVO_TEST_DATA"]
+fn workflows_in_the_real_data_reach_their_expected_values_through_kills() {
     real_workflows(2);
 }

@@ -10,8 +10,9 @@ use std::process::Command;
 use relevo_test_postgres::Postgres;
 use rustix::process::Signal;
 
+use crate::needs;
 use crate::other_disks::traced;
-use crate::support::{Space, assert_has, lacks};
+use crate::support::{Space, assert_has};
 
 const CALLS: &str = "rename,renameat,renameat2,unlink,unlinkat";
 
@@ -94,10 +95,9 @@ fn assert_no_litter(space: &Space) {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_killed_backup_spares_the_last_one_and_the_next_clears_up() {
-    if lacks(&["strace"]) {
-        return;
-    }
+    needs::programs(&["strace"]);
     let space = board("kept");
     let backup = ["backup", "backups/nightly.tar"];
     fs::create_dir(space.root.join("backups")).unwrap();
@@ -120,10 +120,9 @@ fn a_killed_backup_spares_the_last_one_and_the_next_clears_up() {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_killed_restore_leaves_the_old_board_or_the_new_and_can_be_run_again() {
-    if lacks(&["strace"]) {
-        return;
-    }
+    needs::programs(&["strace"]);
     let source = board("new");
     source.ok(&["backup", "saved.tar"]);
     let file = source.root.join("saved.tar");
@@ -158,10 +157,9 @@ fn a_killed_restore_leaves_the_old_board_or_the_new_and_can_be_run_again() {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_first_restore_that_is_killed_at_a_rename_can_be_run_again_without_force() {
-    if lacks(&["strace"]) {
-        return;
-    }
+    needs::programs(&["strace"]);
     let source = board("new");
     source.ok(&["backup", "saved.tar"]);
     let file = source.root.join("saved.tar");
@@ -214,13 +212,10 @@ const DROP_TABLES: &str =
     "DROP TABLE IF EXISTS relevo_head, relevo_frames, relevo_files, relevo_keys";
 
 #[test]
+#[ignore = "needs PostgreSQL and strace"]
 fn a_killed_move_to_postgres_is_finished_by_running_it_again() {
-    let Some(database) = Postgres::if_installed() else {
-        return;
-    };
-    if lacks(&["strace"]) {
-        return;
-    }
+    let database = Postgres::start();
+    needs::programs(&["strace"]);
     let (space, setting) = board_with_url(&database);
     let command = ["store", "move", "postgres"];
     kill_everywhere(
@@ -238,13 +233,10 @@ fn a_killed_move_to_postgres_is_finished_by_running_it_again() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL and strace"]
 fn a_killed_move_to_redb_is_finished_by_running_it_again() {
-    let Some(database) = Postgres::if_installed() else {
-        return;
-    };
-    if lacks(&["strace"]) {
-        return;
-    }
+    let database = Postgres::start();
+    needs::programs(&["strace"]);
     let (space, setting) = board_with_url(&database);
     space.ok(&["store", "move", "postgres"]);
     space.ok(&["add", "claimed"]);

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
+use crate::needs;
 use crate::support::*;
 
 #[track_caller]
@@ -87,7 +88,9 @@ fn yaml_that_is_too_large_too_deep_or_expands_without_end_is_refused() {
 }
 
 #[test]
+#[ignore = "needs script"]
 fn control_characters_reach_no_terminal_through_any_view() {
+    needs::programs(&["script"]);
     let space = Space::new();
     let steer = "\u{1b}]0;title\u{7}\u{9b}2J\u{202e}";
     space.write("steer", steer);

@@ -36,6 +36,7 @@ mod manual;
 mod memory;
 mod mirror;
 mod model;
+mod needs;
 mod other_disks;
 mod outside;
 mod past;

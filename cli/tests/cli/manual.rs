@@ -1,14 +1,11 @@
 //! The docs and the release's files, against the real binary.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+
 use std::process::Command;
 
+use crate::needs;
 use crate::support::*;
-
-fn in_project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
 
 /// Each `$` line of a `console` block is run, and must print the lines under it, in which `...` stands for anything.
 /// A block that follows a line ending in a file's name and a colon is written to that file.
@@ -102,10 +99,14 @@ fn the_command_reference_and_the_openapi_document_are_as_released() {
     }
     assert_has(&space.read("man/man1/relevo-add.1"), &["max\\-attempts"]);
     assert_has(&space.read("completions/relevo.bash"), &["--max-attempts"]);
-    let Some(mut python) = checker("python") else {
-        return;
-    };
-    let checked = python
+}
+
+#[test]
+#[ignore = "needs the Python checkers"]
+fn the_examples_validate_against_the_published_schemas() {
+    let space = Space::bare("share");
+    space.ok(&["generate", "."]);
+    let checked = needs::checker("python")
         .arg("validate.py")
         .args([space.root.join("schemas"), in_project("cli/examples")])
         .output()

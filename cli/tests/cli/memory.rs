@@ -8,18 +8,18 @@ use serde_json::json;
 use crate::agents::scripted;
 use crate::inbox::Inbox;
 use crate::model::{Turn, play, with_real_clients};
+use crate::needs;
 use crate::support::*;
 
 const TASKS: &str = ".memory/plan/tasks.md";
 const QUESTIONS: &str = ".memory/open-questions.md";
 
 #[test]
+#[ignore = "needs the agent clients"]
 fn a_plan_runs_through_claude_code_stops_for_a_question_and_the_third_task_gets_the_firsts_decision()
  {
     let model = Inbox::new();
-    let Some(space) = with_real_clients(&model, &[]) else {
-        return;
-    };
+    let space = with_real_clients(&model, &[]);
     space.ok(&["memory", "init"]);
     space.write("agents/build.md", "---\nmax_attempts: 1\n---\nDo the task.");
     space.write(TASKS, "# Plan\n\n- [todo] Choose the storage for orders\n- [todo] Draw the logo\n- [todo] Write the migration of the orders\n");
@@ -222,7 +222,9 @@ fn a_flow_with_tasks_has_steps_and_goes_on_when_a_question_is_ticked_off_by_hand
 
 #[test]
 #[cfg(target_os = "linux")]
+#[ignore = "needs script"]
 fn on_a_terminal_the_loop_asks_and_the_answer_becomes_a_decision() {
+    needs::programs(&["script"]);
     let space = Space::new();
     space.write(TASKS, "- [todo] one\n");
     space.write(QUESTIONS, "- Which port?\n");

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::inbox::{Inbox, Received, Reply, reply};
+use crate::needs;
 use crate::support::Space;
 
 /// What the model does in one turn. After its last, it says "Done." and stops.
@@ -15,13 +16,9 @@ pub enum Turn {
     Board(&'static str, Value),
 }
 
-/// `None` if the clients are not installed; the test then passes, and says so.
-pub fn with_real_clients(model: &Inbox, init: &[&str]) -> Option<Space> {
-    let modules = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/clients/node_modules");
-    if !modules.exists() {
-        relevo_test_postgres::not_checked("the agent clients are not installed");
-        return None;
-    }
+/// A workspace whose agent clients are the project's copies, and talk to `model`.
+pub fn with_real_clients(model: &Inbox, init: &[&str]) -> Space {
+    let modules = needs::installed("clients/node_modules");
     let mut space = Space::bare("vault");
     space.ok(&[&["init"], init].concat());
     let (home, url) = (PathBuf::from(&space.env[2].1), &model.url);
@@ -48,7 +45,7 @@ pub fn with_real_clients(model: &Inbox, init: &[&str]) -> Option<Space> {
     for program in programs
         .map(|program| modules.join(program))
         .into_iter()
-        .chain([which::which("node").unwrap()])
+        .chain([needs::on_path("node")])
     {
         assert!(program.exists(), "{} is missing", program.display());
         std::os::unix::fs::symlink(
@@ -89,7 +86,7 @@ pub fn with_real_clients(model: &Inbox, init: &[&str]) -> Option<Space> {
     space
         .env
         .extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    Some(space)
+    space
 }
 
 pub const HARNESSES: &str = "

@@ -2,7 +2,8 @@
 
 use std::process::{Command, Output};
 
-use crate::support::{Space, assert_has, lacks};
+use crate::needs;
+use crate::support::{Space, assert_has};
 
 /// Runs a command under `strace` with these options. The calls are written to `../calls`.
 pub fn traced(space: &Space, options: &[&str], args: &[&str]) -> Output {
@@ -19,10 +20,9 @@ pub fn traced(space: &Space, options: &[&str], args: &[&str]) -> Output {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn the_log_survives_any_answer_about_its_holes() {
-    if lacks(&["strace"]) {
-        return;
-    }
+    needs::programs(&["strace"]);
     let space = Space::new();
     space.write("cards.jsonl", "{\"title\": \"card\"}\n".repeat(2000));
     space.ok(&["import", "cards.jsonl"]);
@@ -37,10 +37,9 @@ fn the_log_survives_any_answer_about_its_holes() {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn everything_works_on_a_disk_that_refuses_to_sync() {
-    if lacks(&["strace"]) {
-        return;
-    }
+    needs::programs(&["strace"]);
     let work = "relevo memory save decision 'Keep it' && echo made > out.md";
     for refusal in ["EOPNOTSUPP", "EINVAL", "ENOTTY"] {
         let space = Space::bare("vault");
@@ -71,10 +70,9 @@ fn everything_works_on_a_disk_that_refuses_to_sync() {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_refused_sync_falls_back_to_fsync_and_a_failed_one_fails() {
-    if lacks(&["strace"]) {
-        return;
-    }
+    needs::programs(&["strace"]);
     let space = Space::new();
     let log = space.root.join(".relevo/events.redb");
     let add = |error: &str| {

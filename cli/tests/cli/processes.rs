@@ -2,6 +2,7 @@
 
 use rustix::process::Signal;
 
+use crate::needs;
 use crate::support::*;
 
 /// On its first attempt it starts a tree that ignores SIGTERM. On its second it lists the survivors.
@@ -11,8 +12,14 @@ fn stubborn(space: &Space) -> &'static str {
     } else {
         "echo $$ >> pids"
     };
+    // A zombie is not a survivor. On Linux `ps` may be missing, which would look like no survivors.
+    let show_if_alive = if cfg!(target_os = "linux") {
+        "grep -sv ') Z ' /proc/$pid/stat"
+    } else {
+        "ps -o stat= -p $pid | grep -v Z"
+    };
     space.write("stubborn.sh", format!(
-        "if [ $RELEVO_ATTEMPT = 2 ]; then for pid in $(cat pids); do ps -o stat= -p $pid | grep -v Z; done > survivors; exit 0; fi
+        "if [ $RELEVO_ATTEMPT = 2 ]; then for pid in $(cat pids); do {show_if_alive}; done > survivors; exit 0; fi
          trap '' TERM
          {escapee}
          sh -c 'sleep 300 & echo $! >> pids; wait' &
@@ -200,10 +207,9 @@ fn accents_in_either_form_a_long_path_and_invalid_bytes_all_work() {
 /// The system shows such a process as a zombie, and hides its environment.
 #[test]
 #[cfg(target_os = "linux")]
+#[ignore = "needs python3 and flock"]
 fn a_process_whose_main_thread_has_exited_is_ended_too() {
-    if lacks(&["python3", "flock"]) {
-        return;
-    }
+    needs::programs(&["python3", "flock"]);
     for ending in ["exit 1", "kill -KILL $PPID"] {
         let space = Space::new();
         space.write(

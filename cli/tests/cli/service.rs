@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use crate::needs;
 use crate::support::*;
 
 const AWKWARD: &str = "Bóveda/año \"1\" 100% $HOME & <co>";
@@ -36,7 +37,27 @@ fn errors(space: &Space) -> Vec<Value> {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn the_systemd_units_verify_and_are_started_and_removed() {
+#[ignore = "needs systemd-analyze"]
+fn the_systemd_units_verify() {
+    needs::programs(&["systemd-analyze"]);
+    let (space, _) = with_programs(AWKWARD, &["systemctl"]);
+    let installed = space.json(&["service", "install"]);
+    let units = installed["files"].as_array().unwrap();
+    assert_eq!(units.len(), 3);
+    let verified = std::process::Command::new("systemd-analyze")
+        .args(["verify", "--man=no"])
+        .args(units.iter().map(|unit| unit.as_str().unwrap()))
+        .output()
+        .unwrap();
+    assert!(
+        verified.status.success() && !String::from_utf8_lossy(&verified.stderr).contains("relevo-"),
+        "{verified:?}"
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_systemd_units_are_started_and_removed() {
     let (space, tools) = with_programs(AWKWARD, &["systemctl"]);
     let printed = space.lines(&["service", "install", "--print"]);
     let paths: Vec<_> = printed
@@ -45,19 +66,7 @@ fn the_systemd_units_verify_and_are_started_and_removed() {
         .collect();
     assert!(paths.len() == 3 && !paths[0].exists());
     space.ok(&["service", "install"]);
-    if lacks(&["systemd-analyze"]) {
-        return;
-    }
-    let mut verify = std::process::Command::new("systemd-analyze");
-    let verified = verify
-        .args(["verify", "--man=no"])
-        .args(&paths)
-        .output()
-        .unwrap();
-    assert!(
-        verified.status.success() && !String::from_utf8_lossy(&verified.stderr).contains("relevo-"),
-        "{verified:?}"
-    );
+
     assert!(
         std::fs::read_to_string(&paths[0])
             .unwrap()

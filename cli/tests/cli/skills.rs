@@ -3,6 +3,7 @@ use serde_json::json;
 use crate::agents::scripted;
 use crate::inbox::Inbox;
 use crate::model::{Turn, play, with_real_clients, *};
+use crate::needs;
 use crate::support::*;
 
 fn skill(space: &Space, folder: &str, front: &str) {
@@ -57,12 +58,11 @@ fn a_path_that_is_almost_right_blocks_before_any_model_is_called_and_doctor_find
 }
 
 #[test]
+#[ignore = "needs the agent clients"]
 fn on_every_real_client_a_restricted_skill_never_reaches_the_model_and_an_available_one_loads() {
     for harness in ["claude-code", "codex", "gemini", "opencode"] {
         let model = Inbox::new();
-        let Some(space) = with_real_clients(&model, &[]) else {
-            return;
-        };
+        let space = with_real_clients(&model, &[]);
         space.write("relevo.toml", format!("harness = '{harness}'\n{HARNESSES}"));
         for folder in [
             ".claude/skills/zebra",
@@ -191,10 +191,9 @@ fn with_160_skills_an_agent_can_still_find_each() {
 }
 
 #[test]
-fn every_real_skill_loads_and_is_found_by_its_description() {
-    let Some(data) = shared_data("skills") else {
-        return;
-    };
+#[ignore = "needs RELEVO_TEST_DATA"]
+fn every_skill_in_the_real_data_loads_and_is_found_by_its_description() {
+    let data = needs::real_data("skills");
     let space = scripted(
         "command",
         "while read -r words; do relevo skills find -- \"$words\" | head -n 1; done < wanted > found; relevo complete",

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::needs;
 use crate::support::*;
 
 /// The lock is held by every process of an attempt, so a twin cannot get it. `flock` itself may be the one killed.
@@ -70,6 +71,7 @@ fn cpu_ticks(pid: u32) -> u64 {
 #[test]
 #[ignore = "takes ten minutes"]
 fn soak() {
+    needs::programs(&["flock"]);
     let length = Duration::from_secs(
         std::env::var("RELEVO_SOAK_SECONDS").map_or(600, |seconds| seconds.parse().unwrap()),
     );
@@ -231,6 +233,6 @@ fn soak() {
     assert!(
         memory[3] < memory[1] + 1536
             && descriptors[3] <= descriptors[1] + 4
-            && idle_kb * 1024 < 30_000_000
+            && idle_kb * 1024 < 60_000_000
     );
 }

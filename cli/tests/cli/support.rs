@@ -6,6 +6,9 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal};
 use serde_json::Value;
 
+/// The PATH of every command of a test. It leaves out whatever the person who runs it has installed.
+pub const SYSTEM_PATH: &str = "/usr/bin:/bin";
+
 /// A worker's way to stay running until the test writes the file `go`.
 pub const GATE: &str = "until [ -e go ]; do sleep 0.02; done";
 
@@ -52,31 +55,15 @@ pub fn is_alive(pid: u32) -> bool {
     !state.is_empty() && !state.trim_ascii().starts_with(b"Z")
 }
 
-/// Tests that need one of the system's programs pass without it, and say so.
-pub fn lacks(programs: &[&str]) -> bool {
-    let missing = programs
-        .iter()
-        .find(|program| which::which_in(program, Some("/usr/bin:/bin"), "/").is_err());
-    missing
-        .inspect(|program| {
-            relevo_test_postgres::not_checked(&format!("{program} is not installed"))
-        })
-        .is_some()
-}
-
 pub fn json_lines(text: &str) -> Vec<Value> {
     text.lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect()
 }
 
-/// The folder of real data, if there is one. Tests that need it pass without it.
-pub fn shared_data(part: &str) -> Option<PathBuf> {
-    let found = std::env::var_os("RELEVO_TEST_DATA").map(|data| Path::new(&data).join(part));
-    if found.is_none() {
-        eprintln!("not checked against real data: RELEVO_TEST_DATA is not set");
-    }
-    found
+/// The full path of a file of this repository.
+pub fn in_project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
 impl Space {
@@ -93,7 +80,7 @@ impl Space {
         let home = folder.path().join("home");
         fs::create_dir(&home).unwrap();
         let env = [
-            ("PATH", "/usr/bin:/bin"),
+            ("PATH", SYSTEM_PATH),
             ("TZ", "UTC"),
             ("HOME", home.to_str().unwrap()),
         ];
@@ -287,19 +274,6 @@ impl Drop for Process {
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
-}
-
-/// A program of the outside checkers, if they are installed. Tests that need one pass without it, and say so.
-pub fn checker(program: &str) -> Option<Command> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/checkers");
-    let program = folder.join(".venv/bin").join(program);
-    if !program.exists() {
-        relevo_test_postgres::not_checked("the outside checkers are not installed");
-        return None;
-    }
-    let mut command = Command::new(program);
-    command.current_dir(folder);
-    Some(command)
 }
 
 #[track_caller]

@@ -1,8 +1,8 @@
 //! The web board, in Chromium. The steps are in fixtures/browser/board.test.js.
 
-use std::path::Path;
 use std::process::Command;
 
+use crate::needs;
 use crate::support::*;
 
 const FLOW: &str = r#"---
@@ -16,20 +16,16 @@ steps:
 ---"#;
 
 #[test]
+#[ignore = "needs Chromium and node"]
 fn a_person_runs_watches_answers_retries_and_travels_back_in_time() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/browser");
-    let (Ok(chromium), Ok(node), true) = (
-        which::which("chromium"),
-        which::which("node"),
-        folder.join("node_modules").exists(),
-    ) else {
-        return relevo_test_postgres::not_checked("the browser is not installed");
-    };
+    let chromium = needs::on_path("chromium");
+    let node = needs::on_path("node");
+    needs::installed("browser/node_modules");
     let space = Space::new();
     space.write("flows/article.md", FLOW.replace("GATE", GATE));
     let mut tests = Command::new(node);
     tests
-        .arg(folder.join("board.test.js"))
+        .arg(in_project("fixtures/browser/board.test.js"))
         .current_dir(&space.root)
         .env_clear()
         .envs(space.env.clone());

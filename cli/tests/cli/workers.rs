@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::inbox::Inbox;
 use crate::machines::*;
 use crate::model::*;
+use crate::needs;
 use crate::support::*;
 
 fn served(settings: &str) -> (Space, Process) {
@@ -141,8 +142,10 @@ fn add_lingering(board: &Space) {
 }
 
 #[test]
+#[ignore = "needs flock"]
 fn an_attempt_is_ended_before_another_starts_whether_its_worker_is_cut_off_frozen_or_told_of_a_cancel()
  {
+    needs::programs(&["flock"]);
     let scenario = |fault: &str| {
         let (board, _server) = served("");
         let cable = Cable::to(&url_of(&board));
@@ -265,11 +268,10 @@ fn an_agent_gets_its_profile_and_skills_and_a_harness_is_down_on_one_worker_only
 }
 
 #[test]
+#[ignore = "needs the agent clients"]
 fn claude_code_on_a_worker_writes_an_output_and_reports_through_mcp() {
     let ((board, _server), model) = (served(""), Inbox::new());
-    let Some(mut far) = with_real_clients(&model, &[]) else {
-        return;
-    };
+    let mut far = with_real_clients(&model, &[]);
     let keys = worker_of(&board, "far");
     far.env.extend(
         keys.env

@@ -156,19 +156,17 @@ fn redb_conforms() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn postgres_conforms() {
-    let Some(server) = Postgres::if_installed() else {
-        return;
-    };
+    let server = Postgres::start();
     let (folder, database) = (tempdir().unwrap(), database(&server));
     conforms(|| engine_on(&database, folder.path()).unwrap(), &*database);
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn one_leads_the_other_follows_and_a_deposed_leader_writes_nothing() {
-    let Some(server) = Postgres::if_installed() else {
-        return;
-    };
+    let server = Postgres::start();
     let (folders, databases) = (
         [(); 3].map(|()| tempdir().unwrap()),
         [(); 3].map(|()| database(&server)),
@@ -205,10 +203,9 @@ fn one_leads_the_other_follows_and_a_deposed_leader_writes_nothing() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn a_database_that_has_gone_back_in_time_is_refused_even_once_it_has_caught_up() {
-    let Some(server) = Postgres::if_installed() else {
-        return;
-    };
+    let server = Postgres::start();
     let (folder, stranger) = (tempdir().unwrap(), tempdir().unwrap());
     add(&engine_on(&database(&server), folder.path()).unwrap(), 2).unwrap();
     let earlier = server.copy();
