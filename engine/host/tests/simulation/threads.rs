@@ -1,0 +1,144 @@
+//! The server's threads, which take turns.
+//!
+//! They are real threads, but only one runs at a time. The world gives one a turn and waits. The
+//! turn ends when that thread sleeps, waits for a process, or returns. The order of the turns is
+//! therefore the seed's choice, and never the operating system's.
+
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+use relevo_core::internal::Now;
+use relevo_host::threads::Threads;
+
+/// Says whether a waiting thread can go on at this time.
+type Readiness = Arc<dyn Fn(Now) -> bool + Send + Sync>;
+
+/// Starts threads, and decides when each runs.
+pub struct TurnTaker {
+    /// Every thread but the one that has the turn, in the order in which they began to wait.
+    waiting: Mutex<Vec<Waiting>>,
+    /// A thread ends its turn by sending on this, with its panic if it had one.
+    end_turn: Sender<thread::Result<()>>,
+    turn_ended: Receiver<thread::Result<()>>,
+    world_thread: ThreadId,
+}
+
+struct Waiting {
+    is_ready: Readiness,
+    /// Sending the time gives it the turn. Dropping this kills it.
+    turn: Sender<Now>,
+}
+
+/// A thread's place among those that wait. It holds until the next turn.
+#[derive(Clone, Copy)]
+pub struct Place(usize);
+
+/// What a killed thread unwinds with.
+struct Killed;
+
+impl TurnTaker {
+    /// The calling thread is the one that gives the turns.
+    pub fn new() -> Self {
+        let (end_turn, turn_ended) = bounded(1);
+        Self {
+            waiting: Mutex::default(),
+            end_turn,
+            turn_ended,
+            world_thread: thread::current().id(),
+        }
+    }
+
+    /// The threads that can go on.
+    pub fn ready(&self, now: Now) -> Vec<Place> {
+        let waiting = self.waiting();
+        (0..waiting.len())
+            .filter(|&place| (waiting[place].is_ready)(now))
+            .map(Place)
+            .collect()
+    }
+
+    /// The thread that was spawned just now.
+    pub fn newest(&self) -> Place {
+        Place(self.waiting().len() - 1)
+    }
+
+    /// Lets a thread run, and returns when its turn is over.
+    pub fn give_turn(&self, Place(place): Place, now: Now) {
+        let thread = self.waiting().remove(place);
+        thread.turn.send(now).unwrap();
+        self.await_end_of_turn();
+    }
+
+    /// Unwinds every thread from where it waits, one after another.
+    pub fn kill_all(&self) {
+        loop {
+            let Some(thread) = self.waiting().pop() else {
+                return;
+            };
+            drop(thread);
+            self.await_end_of_turn();
+        }
+    }
+
+    /// Ends the calling thread's turn. It gets another only once `is_ready` says so.
+    pub fn wait_until(&self, is_ready: impl Fn(Now) -> bool + Send + Sync + 'static) {
+        assert!(
+            thread::current().id() != self.world_thread,
+            "a service's pass waits for time or for a process"
+        );
+        let turn = self.enqueue(Arc::new(is_ready));
+        self.end_turn.send(Ok(())).unwrap();
+        await_turn(&turn);
+    }
+
+    fn enqueue(&self, is_ready: Readiness) -> Receiver<Now> {
+        let (turn, given) = bounded(1);
+        self.waiting().push(Waiting { is_ready, turn });
+        given
+    }
+
+    fn await_end_of_turn(&self) {
+        if let Err(panic) = self.turn_ended.recv().unwrap()
+            && !panic.is::<Killed>()
+        {
+            resume_unwind(panic);
+        }
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, Vec<Waiting>> {
+        self.waiting.lock().unwrap()
+    }
+}
+
+impl Threads for TurnTaker {
+    fn spawn(&self, name: String, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+        let first_turn = self.enqueue(Arc::new(|_| true));
+        let end_turn = self.end_turn.clone();
+        thread::Builder::new().name(name).spawn(move || {
+            let outcome = catch_unwind(AssertUnwindSafe(move || {
+                await_turn(&first_turn);
+                work();
+            }));
+            // Nobody listens once a run has failed.
+            let _ = end_turn.send(outcome);
+        })?;
+        Ok(())
+    }
+
+    fn sleep(&self, duration: Duration) {
+        let due = Now::read().awake + duration.as_millis() as u64;
+        self.wait_until(move |now| now.awake >= due);
+    }
+}
+
+fn await_turn(turn: &Receiver<Now>) {
+    match turn.recv() {
+        // Each thread has a simulated clock of its own.
+        Ok(now) => now.simulate(),
+        Err(_) => resume_unwind(Box::new(Killed)),
+    }
+}
