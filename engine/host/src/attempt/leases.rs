@@ -74,9 +74,17 @@ impl Leases {
             started.map_err(|error| Error::unavailable(format!("cannot keep a lease: {error}")))?;
             kept.has_thread = true;
         }
-        for attempt in &attempts {
-            *kept.guards.entry(*attempt).or_default() += 1;
+        let mut newly_kept = Vec::new();
+        for &attempt in &attempts {
+            let guards = kept.guards.entry(attempt).or_default();
+            *guards += 1;
+            if *guards == 1 {
+                newly_kept.push(attempt);
+            }
         }
+        drop(kept);
+        // A lease that is about to run out would not last until the thread's next round.
+        self.renew(&newly_kept);
         Ok(LeaseGuard {
             leases: self.clone(),
             attempts,
