@@ -1,4 +1,8 @@
 //! Relevo's benchmarks. `docs/performance.md` has the method and the figures.
+//!
+//! `peers`, `commands`, `scale` and `shapes` are the benchmarks that the binary runs, and `reclaim`
+//! serves `cargo bench`. `workload` says what every queue is made to do, and `queues` has a client
+//! for each. A benchmark panics if anything goes wrong, because its figures would mean nothing.
 
 pub mod chart;
 pub mod commands;

@@ -1,4 +1,7 @@
-//! The real writer on a real store, with a clock that the benchmark moves so that no lease is waited out.
+//! Times the rescue of cards whose leases have run out.
+//!
+//! It uses the real writer on a real store, but moves the clock itself, so that no lease has to be
+//! waited out.
 
 use std::time::{Duration, Instant};
 
@@ -6,56 +9,60 @@ use relevo_core::internal::{Command, DEFAULT_QUEUE, Folder, Now, Request, Writer
 use relevo_core::{Actor, CardSpec, CardState, Span};
 use tempfile::TempDir;
 
-use crate::workload::{BATCH, title};
+use crate::workload::{BATCH, batches, title};
 
 const LEASE: Span = Span::from_secs(60);
+const ENDLESS_LEASE: Span = Span::from_secs(u32::MAX as u64);
 
+/// A board whose cards are claimed and rescued over and over.
 pub struct Reclaimer {
     writer: Writer,
     now: Now,
-    _store: (Folder, TempDir),
+    // These come last, so that they are dropped after the writer.
+    _folder: Folder,
+    _directory: TempDir,
 }
 
 impl Reclaimer {
-    /// Half of the cards are out on leases that do not expire, which a reclaim must not have to look at.
+    /// Half of the cards are out on leases that never expire, which a rescue must not have to look
+    /// at.
     pub fn filled(cards: u64) -> Self {
-        let directory = tempfile::tempdir().unwrap();
-        let folder = Folder::lock(directory.path(), true).unwrap();
-        folder.create_log(Default::default()).unwrap();
-        let now = Now::read();
-        let writer =
-            Writer::open(folder.open_log().unwrap(), Some(folder.cache_path()), now).unwrap();
-        let mut board = Self {
-            writer,
-            now,
-            _store: (folder, directory),
+        let mut board = Self::empty();
+        let card = |number| CardSpec {
+            max_attempts: Some(u16::MAX),
+            ..CardSpec::titled(title(number))
         };
-        for first in (0..cards).step_by(BATCH) {
-            let card = |number| CardSpec {
-                max_attempts: Some(u16::MAX),
-                ..CardSpec::titled(title(number))
-            };
-            board.send(
-                Command::add(
-                    (first..cards.min(first + BATCH as u64)).map(card).collect(),
-                    None,
-                )
-                .unwrap(),
-            );
-            board.claim(BATCH / 2, Span::from_secs(u32::MAX.into()));
+        for numbers in batches(cards) {
+            let add = Command::add(numbers.map(card).collect(), None).unwrap();
+            board.send(add);
+            board.claim(BATCH / 2, ENDLESS_LEASE);
         }
         board
     }
 
-    /// Claims a batch, lets its leases lapse, and returns how long the rescue took.
+    fn empty() -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        let folder = Folder::lock(directory.path(), true).unwrap();
+        folder.create_log(Default::default()).unwrap();
+        let log = folder.open_log().unwrap();
+        let now = Now::read();
+        Self {
+            writer: Writer::open(log, Some(folder.cache_path()), now).unwrap(),
+            now,
+            _folder: folder,
+            _directory: directory,
+        }
+    }
+
+    /// Claims a batch, lets its leases run out, and returns how long the rescue took.
     pub fn cycle(&mut self) -> Duration {
         self.claim(BATCH, LEASE);
-        let running = self.running();
+        let running_before = self.running();
         self.now.awake += 2 * LEASE.millis();
         let start = Instant::now();
         self.writer.process([].iter(), self.now).unwrap();
         let rescuing = start.elapsed();
-        assert_eq!(running - self.running(), BATCH as u64);
+        assert_eq!(running_before - self.running(), BATCH as u64);
         rescuing
     }
 
@@ -76,10 +83,7 @@ impl Reclaimer {
 
     fn send(&mut self, command: Command) {
         let request = Request::new(&Actor::worker("bench"), command);
-        self.writer
-            .process([request].iter(), self.now)
-            .unwrap()
-            .remove(0)
-            .unwrap();
+        let mut answers = self.writer.process([request].iter(), self.now).unwrap();
+        answers.remove(0).unwrap();
     }
 }

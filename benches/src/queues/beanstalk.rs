@@ -1,4 +1,4 @@
-//! beanstalkd, syncing every write to its log (`-f0`). It does not record claims. Every call is one pipeline.
+//! beanstalkd, syncing every write to its log. It does not record claims. Every call is one pipeline.
 
 use std::ops::Range;
 use std::process::Command;
@@ -10,6 +10,10 @@ use super::wire::Wire;
 use crate::processes::Server;
 use crate::workload::{Board, Caller, Queue, title};
 
+const NEVER_SYNC: &str = "-F";
+const ALWAYS_SYNC: &str = "-f0";
+
+/// A running beanstalkd.
 pub struct Beanstalk {
     port: u16,
     server: Option<Server>,
@@ -18,6 +22,7 @@ pub struct Beanstalk {
 
 struct Client {
     wire: Wire,
+    /// The ids of the jobs that it has reserved.
     held: Vec<String>,
 }
 
@@ -29,25 +34,19 @@ impl Beanstalk {
             server: None,
             folder: tempfile::tempdir().unwrap(),
         };
-        queue.start("-F");
+        queue.restart(NEVER_SYNC);
         let mut board = Board::filled(queue, cards);
-        board.queue.start("-f0");
+        board.queue.restart(ALWAYS_SYNC);
         board
     }
 
-    fn start(&mut self, syncing: &str) {
-        (self.server, self.port) = (None, free_port());
+    fn restart(&mut self, sync_flag: &str) {
+        // The old server has to be gone before the new one opens its log.
+        self.server = None;
+        self.port = free_port();
         let mut command = Command::new("beanstalkd");
-        command
-            .args([
-                "-l",
-                "127.0.0.1",
-                "-p",
-                &self.port.to_string(),
-                syncing,
-                "-b",
-            ])
-            .arg(self.folder.path());
+        command.args(["-l", "127.0.0.1", "-p", &self.port.to_string()]);
+        command.args([sync_flag, "-b"]).arg(self.folder.path());
         self.server = Some(Server::start(&mut command, self.port));
     }
 }
@@ -74,27 +73,35 @@ impl Queue for Beanstalk {
 
 impl Caller for Client {
     fn create(&mut self, numbers: Range<u64>) {
-        numbers.clone().for_each(|number| {
-            self.wire
-                .push(&["put 0 0 60 40\r\n", &title(number), "\r\n"])
-        });
-        self.wire.send();
-        numbers.for_each(|_| assert!(self.wire.line().starts_with("INSERTED")));
+        let wire = &mut self.wire;
+        for number in numbers.clone() {
+            // The numbers are the priority, the delay, the lease in seconds and the title's length.
+            wire.push(&["put 0 0 60 40\r\n", &title(number), "\r\n"]);
+        }
+        wire.send();
+        for _ in numbers {
+            assert!(wire.line().starts_with("INSERTED"));
+        }
     }
 
     fn exchange(&mut self, count: usize) -> usize {
-        self.held
-            .iter()
-            .for_each(|id| self.wire.push(&["delete ", id, "\r\n"]));
-        (0..count).for_each(|_| self.wire.push(&["reserve\r\n"]));
-        self.wire.send();
-        self.held
-            .drain(..)
-            .for_each(|_| assert_eq!(self.wire.line(), "DELETED"));
+        let wire = &mut self.wire;
+        for id in &self.held {
+            wire.push(&["delete ", id, "\r\n"]);
+        }
         for _ in 0..count {
-            self.held
-                .push(self.wire.line().split(' ').nth(1).unwrap().to_owned());
-            self.wire.line();
+            wire.push(&["reserve\r\n"]);
+        }
+        wire.send();
+
+        for _ in self.held.drain(..) {
+            assert_eq!(wire.line(), "DELETED");
+        }
+        for _ in 0..count {
+            // The answer is `RESERVED ID LENGTH`, and then a line with the title.
+            let id = wire.line().split(' ').nth(1).unwrap();
+            self.held.push(id.to_owned());
+            wire.line();
         }
         count
     }

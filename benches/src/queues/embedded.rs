@@ -7,10 +7,11 @@ use tempfile::TempDir;
 
 use crate::workload::{Caller, Queue, Shape, title};
 
+/// An engine in this process.
 pub struct Embedded {
     pub engine: Engine,
     shape: Shape,
-    /// A workspace that the binary can open.
+    /// A workspace that the binary can open once the engine is dropped.
     pub folder: TempDir,
 }
 
@@ -21,6 +22,7 @@ struct Client<'a> {
 }
 
 impl Embedded {
+    /// An empty board, whose cards will have this shape.
     pub fn new(shape: Shape) -> Self {
         let folder = tempfile::tempdir().unwrap();
         Self {
@@ -28,6 +30,15 @@ impl Embedded {
             shape,
             folder,
         }
+    }
+
+    fn card(&self, number: u64) -> CardSpec {
+        let mut card = CardSpec::titled(title(number));
+        card.key = self.shape.key(number);
+        if let Some(key) = self.shape.dependency(number) {
+            card.after.push(CardRef::Key(key));
+        }
+        card
     }
 }
 
@@ -47,28 +58,20 @@ impl Queue for Embedded {
 
 impl Caller for Client<'_> {
     fn create(&mut self, numbers: Range<u64>) {
-        let card = |number| {
-            let mut card = CardSpec::titled(title(number));
-            card.key = self.queue.shape.key(number);
-            card.after
-                .extend(self.queue.shape.dependency(number).map(CardRef::Key));
-            card
-        };
-        self.queue
-            .engine
-            .add_all(&self.actor, numbers.map(card).collect())
-            .unwrap();
+        let cards = numbers.map(|number| self.queue.card(number)).collect();
+        self.queue.engine.add_all(&self.actor, cards).unwrap();
     }
 
     fn exchange(&mut self, count: usize) -> usize {
         let mut request = ClaimRequest::default();
         request.count = count;
-        let (results, claims) = self
-            .queue
-            .engine
+        let engine = &self.queue.engine;
+        let (completions, claims) = engine
             .complete_and_claim(&self.held, &self.actor, request)
             .unwrap();
-        results.into_iter().for_each(Result::unwrap);
+        for completion in completions {
+            completion.unwrap();
+        }
         self.held = claims.into_iter().map(|claim| claim.token).collect();
         self.held.len()
     }

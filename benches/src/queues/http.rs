@@ -1,6 +1,9 @@
 //! Relevo through `relevo serve` and its HTTP API, with a token.
+//!
+//! The client writes its HTTP and its JSON by hand, to be as thin as those of the peers.
 
 use std::borrow::Cow;
+use std::fs;
 use std::ops::Range;
 
 use relevo_test_postgres::free_port;
@@ -12,19 +15,22 @@ use super::wire::Wire;
 use crate::processes::{Server, relevo, succeed};
 use crate::workload::{Caller, Queue, title};
 
+/// A running `relevo serve`.
 pub struct Http {
     port: u16,
     token: String,
-    _server: (Server, TempDir),
+    _server: Server,
+    _workspace: TempDir,
 }
 
 struct Client<'a> {
     wire: Wire,
     token: &'a str,
-    /// The `results` of the next exchange.
+    /// The JSON objects that go in the `results` of the next exchange.
     held: String,
 }
 
+/// The answer to `POST /v1/completions`.
 #[derive(Deserialize)]
 struct Exchanged<'a> {
     #[serde(borrow)]
@@ -40,116 +46,109 @@ struct Accepted<'a> {
 #[derive(Deserialize)]
 struct Claim<'a> {
     token: &'a str,
+    /// A real worker would need the title, so it is parsed too.
     #[serde(borrow, rename = "title")]
     _title: Cow<'a, str>,
 }
 
 impl Http {
+    /// Starts a server in a new workspace, with this text as its `relevo.toml`.
     pub fn start(settings: &str) -> Self {
-        let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
-        std::fs::write(folder.path().join("relevo.toml"), settings).unwrap();
-        succeed(relevo(folder.path()).arg("init"));
-        let mut serve = relevo(folder.path());
-        // As docs/performance.md advises for a busy server.
-        serve.env(
-            "MALLOC_ARENA_MAX",
-            std::env::var("MALLOC_ARENA_MAX").as_deref().unwrap_or("4"),
-        );
-        let server = Server::start(
-            serve.args(["serve", &format!("--listen=127.0.0.1:{port}")]),
-            port,
-        );
+        let workspace = tempfile::tempdir().unwrap();
+        fs::write(workspace.path().join("relevo.toml"), settings).unwrap();
+        succeed(relevo(workspace.path()).arg("init"));
+        let port = free_port();
+        let server = Server::relevo(workspace.path(), port);
         Self::greet(port);
-        let token = std::fs::read_to_string(folder.path().join(".relevo/token")).unwrap();
         Self {
             port,
-            token,
-            _server: (server, folder),
+            token: fs::read_to_string(workspace.path().join(".relevo/token")).unwrap(),
+            _server: server,
+            _workspace: workspace,
         }
     }
 
-    /// Returns once the server there answers.
+    /// Returns once the server on this port answers.
     pub fn greet(port: u16) {
-        Client {
-            wire: Wire::to(port),
-            token: "",
-            held: String::new(),
-        }
-        .call("GET /v1/openapi.json", "");
-    }
-
-    fn client(&self) -> Client<'_> {
-        Client {
-            wire: Wire::to(self.port),
-            token: &self.token,
-            held: String::new(),
-        }
+        Client::new(port, "").call("GET /v1/openapi.json", "");
     }
 }
 
-impl Client<'_> {
+impl<'a> Client<'a> {
+    fn new(port: u16, token: &'a str) -> Self {
+        Self {
+            wire: Wire::to(port),
+            token,
+            held: String::new(),
+        }
+    }
+
+    /// `route` is a method and a path. Returns the body of the answer, which must be a success.
     fn call(&mut self, route: &str, body: &str) -> &str {
-        let (wire, mut length) = (&mut self.wire, 0);
-        wire.push(&[
-            route,
-            " HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ",
-            self.token,
-        ]);
-        wire.push(&[
-            "\r\nContent-Length: ",
-            itoa::Buffer::new().format(body.len()),
-            "\r\n\r\n",
-            body,
-        ]);
+        let wire = &mut self.wire;
+        let mut digits = itoa::Buffer::new();
+        wire.push(&[route, " HTTP/1.1\r\nHost: localhost\r\n"]);
+        wire.push(&["Authorization: Bearer ", self.token, "\r\n"]);
+        wire.push(&["Content-Length: ", digits.format(body.len()), "\r\n\r\n"]);
+        wire.push(&[body]);
         wire.send();
+
         assert_eq!(wire.line(), "HTTP/1.1 200 OK");
+        let mut length = 0;
         loop {
-            match wire.line() {
-                "" => return wire.text(length),
-                header => {
-                    length = header
-                        .strip_prefix("content-length: ")
-                        .map_or(length, |text| text.parse().unwrap())
-                }
+            let header = wire.line();
+            if header.is_empty() {
+                return wire.text(length);
+            }
+            if let Some(value) = header.strip_prefix("content-length: ") {
+                length = value.parse().unwrap();
             }
         }
     }
 }
 
+/// Adds an object with one field to a list of them. The value must need no escaping.
+fn push_object(list: &mut String, field: &str, value: &str) {
+    if !list.is_empty() {
+        list.push(',');
+    }
+    list.extend([r#"{""#, field, r#"":""#, value, r#""}"#]);
+}
+
 impl Queue for Http {
     fn connect(&self) -> Box<dyn Caller + '_> {
-        Box::new(self.client())
+        Box::new(Client::new(self.port, &self.token))
     }
 
     fn done(&self) -> u64 {
-        let board: Value = serde_json::from_str(self.client().call("GET /v1/board", "")).unwrap();
+        let mut client = Client::new(self.port, &self.token);
+        let board: Value = serde_json::from_str(client.call("GET /v1/board", "")).unwrap();
         board["counts"]["done"].as_u64().unwrap()
     }
 }
 
 impl Caller for Client<'_> {
     fn create(&mut self, numbers: Range<u64>) {
-        let cards = numbers.fold(String::new(), |cards, number| {
-            cards + r#",{"title":""# + &title(number) + r#""}"#
-        });
-        self.call(
-            "POST /v1/batches",
-            &format!(r#"{{"cards":[{}]}}"#, &cards[1..]),
-        );
+        let mut cards = String::new();
+        for number in numbers {
+            push_object(&mut cards, "title", &title(number));
+        }
+        self.call("POST /v1/batches", &format!(r#"{{"cards":[{cards}]}}"#));
     }
 
     fn exchange(&mut self, count: usize) -> usize {
-        let results = self.held.trim_start_matches(',');
-        let body =
-            format!(r#"{{"results":[{results}],"claim":{{"count":{count},"compact":true}}}}"#);
-        let Exchanged { results, claims } =
-            serde_json::from_str(self.call("POST /v1/completions", &body)).unwrap();
+        let held = &self.held;
+        let body = format!(r#"{{"results":[{held}],"claim":{{"count":{count},"compact":true}}}}"#);
+        let answer = self.call("POST /v1/completions", &body);
+        let Exchanged { results, claims } = serde_json::from_str(answer).unwrap();
         assert!(results.iter().all(|result| result.state == "done"));
-        let held = claims.iter().fold(String::new(), |held, claim| {
-            held + r#",{"token":""# + claim.token + r#""}"#
-        });
-        let count = claims.len();
+
+        let mut held = String::new();
+        for claim in &claims {
+            push_object(&mut held, "token", claim.token);
+        }
+        let claimed = claims.len();
         self.held = held;
-        count
+        claimed
     }
 }
