@@ -1,4 +1,6 @@
-//! Format 1 is frozen: what `fixtures/format-1` holds must open whole for ever. Never change those files; add to them.
+//! Format 1 is frozen: what `fixtures/format-1` holds must open whole for ever.
+//!
+//! Never change what those files say. A new kind of event adds a line to `golden.jsonl`.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -6,8 +8,9 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use relevo_core::internal::{Answer, Command, Request};
-use relevo_core::{Actor, CardSpec, Change, Engine};
+use relevo_core::{Actor, CardId, CardSpec, Change, Engine, Token};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -15,88 +18,85 @@ fn fixture(name: &str) -> PathBuf {
         .join(name)
 }
 
-fn lines(name: &str) -> Vec<Value> {
-    fs::read_to_string(fixture(name))
-        .unwrap()
-        .lines()
+fn json_lines(name: &str) -> Vec<Value> {
+    let text = fs::read_to_string(fixture(name)).unwrap();
+    text.lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect()
 }
 
-/// Later versions may add fields.
-#[track_caller]
-fn assert_keeps(old: &[Value], new: &[Value]) {
-    assert_eq!(old.len(), new.len());
-    for (old, new) in old.iter().zip(new) {
-        old.as_object()
-            .unwrap()
-            .iter()
-            .for_each(|(name, value)| assert_eq!(&new[name], value, "`{name}` of {old}"));
-    }
-}
-
-#[test]
-fn every_kind_of_event_has_its_golden_bytes() {
-    let mut kinds = BTreeSet::new();
-    for golden in lines("golden.jsonl") {
-        let (bytes, config) = (
-            const_hex::decode(golden["hex"].as_str().unwrap()).unwrap(),
-            bincode::config::standard(),
-        );
-        let (change, length): (Change, _) = bincode::decode_from_slice(&bytes, config).unwrap();
-        assert_eq!(
-            (json!(change), length),
-            (golden["change"].clone(), bytes.len())
-        );
-        assert_eq!(
-            bincode::encode_to_vec(&change, config).unwrap(),
-            bytes,
-            "{golden}"
-        );
-        kinds.insert(change.kind());
-    }
-    assert_eq!(kinds, Change::KINDS.iter().copied().collect());
-}
-
-/// It was left as by a crash, with its last commits in the journal.
-#[test]
-fn the_frozen_store_opens_whole_and_can_be_worked_on() {
+/// Opening a store writes to it, so the tests never open the fixture itself.
+fn copy_of_the_frozen_store() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    for file in fs::read_dir(fixture("store")).unwrap().flatten() {
+    for file in fs::read_dir(fixture("store")).unwrap() {
+        let file = file.unwrap();
         fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
     }
-    let (engine, mut events, about) = (
-        Engine::open(folder.path()).unwrap(),
-        Vec::new(),
-        lines("about.json").remove(0),
-    );
+    folder
+}
+
+fn events_of(engine: &Engine) -> Vec<Value> {
+    let mut events = Vec::new();
     let collect = |event| {
         events.push(json!(event));
         ControlFlow::Continue(())
     };
     engine.log().scan(0, collect).unwrap();
-    assert_keeps(&lines("events.jsonl"), &events);
-    assert_eq!(engine.log().verify().unwrap().hash(), about["head"]);
-    let cards = lines("cards.jsonl");
-    assert_keeps(
-        &cards,
-        &(1..=cards.len() as u32)
-            .map(|id| json!(engine.card(id).unwrap()))
-            .collect::<Vec<_>>(),
-    );
+    events
+}
 
-    let again = Request::new(
-        &Actor::user("ana"),
-        Command::add(vec![CardSpec::titled("again")], None).unwrap(),
-    );
-    assert_eq!(
-        engine.submit(Request {
-            id: Some("1".into()),
-            ..again
-        }),
-        Ok(Answer::Added(vec![1], 1))
-    );
-    engine
-        .complete(&about["token"].as_str().unwrap().parse().unwrap(), None)
-        .unwrap();
+/// Every field of each old object is unchanged in the new one. Later versions may add fields.
+#[track_caller]
+fn assert_keeps(old: &[Value], new: &[Value]) {
+    assert_eq!(old.len(), new.len());
+    for (old, new) in old.iter().zip(new) {
+        for (name, value) in old.as_object().unwrap() {
+            assert_eq!(&new[name], value, "`{name}` of {old}");
+        }
+    }
+}
+
+#[test]
+fn every_kind_of_event_has_its_golden_bytes() {
+    let config = bincode::config::standard();
+    let mut kinds = BTreeSet::new();
+    for golden in json_lines("golden.jsonl") {
+        let bytes = const_hex::decode(golden["hex"].as_str().unwrap()).unwrap();
+        let (change, bytes_read): (Change, _) = bincode::decode_from_slice(&bytes, config).unwrap();
+        assert_eq!(json!(change), golden["change"]);
+        assert_eq!(bytes_read, bytes.len(), "{golden}");
+
+        let encoded = bincode::encode_to_vec(&change, config).unwrap();
+        assert_eq!(encoded, bytes, "{golden}");
+        kinds.insert(change.kind());
+    }
+    assert_eq!(kinds, Change::KINDS.iter().copied().collect());
+}
+
+/// The store was left as by a crash, with its last commits in the journal.
+#[test]
+fn the_frozen_store_opens_whole_and_can_be_worked_on() {
+    let folder = copy_of_the_frozen_store();
+    let engine = Engine::open(folder.path()).unwrap();
+    let about = json_lines("about.json").remove(0);
+
+    assert_keeps(&json_lines("events.jsonl"), &events_of(&engine));
+    assert_eq!(engine.log().verify().unwrap().hash(), about["head"]);
+
+    let frozen_cards = json_lines("cards.jsonl");
+    let ids = 1..=frozen_cards.len() as CardId;
+    let cards: Vec<_> = ids.map(|id| json!(engine.card(id).unwrap())).collect();
+    assert_keeps(&frozen_cards, &cards);
+
+    // The store has the receipt of this request, so it gets the answer that it got then.
+    let add = Command::add(vec![CardSpec::titled("again")], None).unwrap();
+    let repeated = Request {
+        id: Some("1".into()),
+        ..Request::new(&Actor::user("ana"), add)
+    };
+    assert_eq!(engine.submit(repeated), Ok(Answer::Added(vec![1], 1)));
+
+    // An attempt was running at the crash, and its token is still good.
+    let token: Token = about["token"].as_str().unwrap().parse().unwrap();
+    engine.complete(&token, None).unwrap();
 }

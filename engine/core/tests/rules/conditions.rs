@@ -1,154 +1,152 @@
-use relevo_core::internal::*;
+//! Alerts, outages, workers and triggers. Each is recorded only when it says something new.
+
+use relevo_core::internal::{Command, RUN_PLACEHOLDER};
+use relevo_core::{CardId, Span, Time};
 use serde_json::{Value, json};
 
-use crate::board::*;
-
-fn change(fields: Value) -> Change {
-    serde_json::from_value(fields).unwrap()
-}
-
-/// Whether it was recorded.
-fn announce(board: &mut Board, fields: Value) -> bool {
-    let before = board.writer.head();
-    board.send(Command::Announce(change(fields))).unwrap();
-    board.writer.head() != before
-}
+use crate::board::{Board, spec};
 
 fn reason(code: &str) -> Value {
     json!({"code": code, "message": "m"})
 }
 
+fn raised(code: &str, channels: &[&str]) -> Value {
+    json!({"kind": "alert_raised", "key": "k", "reason": reason(code), "channels": channels})
+}
+
+fn harness_down(code: &str, until: Option<Time>) -> Value {
+    json!({"kind": "harness_down", "harness": "h", "reason": reason(code), "until": until})
+}
+
+/// Each message that awaits delivery, as its event's number, its channel and its event's kind.
 fn outbox(board: &mut Board) -> Vec<String> {
     board.look(|state| {
         state
             .outbox()
-            .map(|(seq, channel, sent)| format!("{seq} {channel} {}", sent.kind))
+            .map(|(seq, channel, delivery)| format!("{seq} {channel} {}", delivery.kind))
             .collect()
     })
+}
+
+/// For each listed worker, whether it is lost.
+fn workers_lost(board: &mut Board) -> Vec<bool> {
+    board.look(|state| {
+        let workers = state.workers();
+        workers.map(|worker| worker.lost.is_some()).collect()
+    })
+}
+
+/// Sends an event of flow `f`'s triggers. Returns the run that it started, if any.
+fn trigger(board: &mut Board, change: Value) -> Vec<CardId> {
+    let change = serde_json::from_value(change).unwrap();
+    let run = spec(json!({"flow": "f", "title": format!("run {RUN_PLACEHOLDER}")}));
+    let command = Command::trigger(change, Some(run)).unwrap();
+    board.send(command).unwrap().into_cards()
 }
 
 #[test]
 fn an_alert_is_told_once_for_each_change_and_its_messages_wait_until_delivered() {
     let mut board = Board::new();
-    let raised = |code, channels: &[&str]| json!({"kind": "alert_raised", "key": "k", "reason": reason(code), "channels": channels});
-    let [acknowledged, cleared] = ["alert_acknowledged", "alert_cleared"]
-        .map(|kind| json!({"kind": kind, "key": "k", "channels": ["phone"]}));
-    let reminded = json!({"kind": "alert_reminded", "key": "k", "reason": reason("budget"), "channels": ["phone"]});
+    let acknowledged = json!({"kind": "alert_acknowledged", "key": "k"});
+    let cleared = json!({"kind": "alert_cleared", "key": "k", "channels": ["phone"]});
     let delivered = json!({"kind": "delivered", "event": 1, "channel": "phone"});
-    let steps = [
-        (&reminded, false),
-        (&raised("timeout", &["phone"]), true),
-        (&raised("timeout", &["phone"]), false),
-        (&acknowledged, true),
-        (&acknowledged, false),
-        (&raised("timeout", &[]), false),
-        (&raised("budget", &[]), true),
-        // A quiet update leaves it acknowledged.
-        (&acknowledged, false),
-        (&raised("budget", &["phone"]), true),
-        (&reminded, true),
-        (&delivered, true),
-        (&delivered, false),
-        (&cleared, true),
-        (&cleared, false),
+    let reminded = json!({
+        "kind": "alert_reminded", "key": "k", "reason": reason("budget"), "channels": ["phone"],
+    });
+
+    assert!(!board.announce(&reminded));
+    assert!(board.announce(&raised("timeout", &["phone"])));
+    assert!(!board.announce(&raised("timeout", &["phone"])));
+    assert!(board.announce(&acknowledged));
+    assert!(!board.announce(&acknowledged));
+
+    // An update that names no channel is quiet, and leaves the alert acknowledged.
+    assert!(!board.announce(&raised("timeout", &[])));
+    assert!(board.announce(&raised("budget", &[])));
+    assert!(!board.announce(&acknowledged));
+
+    assert!(board.announce(&raised("budget", &["phone"])));
+    assert!(board.announce(&reminded));
+    assert!(board.announce(&delivered));
+    assert!(!board.announce(&delivered));
+    assert!(board.announce(&cleared));
+    assert!(!board.announce(&cleared));
+
+    let undelivered = [
+        "4 phone alert_raised",
+        "5 phone alert_reminded",
+        "7 phone alert_cleared",
     ];
-    for (at, (fields, is_news)) in steps.into_iter().enumerate() {
-        assert_eq!(announce(&mut board, fields.clone()), is_news, "step {at}");
-    }
-    assert_eq!(
-        outbox(&mut board),
-        [
-            "4 phone alert_raised",
-            "5 phone alert_reminded",
-            "7 phone alert_cleared"
-        ]
-    );
+    assert_eq!(outbox(&mut board), undelivered);
 }
 
 #[test]
 fn an_outage_is_news_when_its_cause_changes_or_its_reset_has_passed() {
     let mut board = Board::new();
-    let at = |minutes: u64| board.now.wall + Span::from_secs(60 * minutes);
-    let (early, soon, late) = (at(5), at(10), at(30));
-    let down = |code, until: Option<Time>| json!({"kind": "harness_down", "harness": "h", "reason": reason(code), "until": until});
-    assert!(
-        announce(&mut board, down("overloaded", None))
-            && !announce(&mut board, down("overloaded", None))
-    );
-    assert!(
-        announce(&mut board, down("usage_limit", None))
-            && announce(&mut board, down("usage_limit", Some(soon)))
-    );
-    assert!(!announce(&mut board, down("usage_limit", Some(late))));
-    board.pass(Span::from_secs(1200));
-    assert!(
-        [early, soon]
-            .into_iter()
-            .all(|until| !announce(&mut board, down("usage_limit", Some(until))))
-    );
-    assert!(announce(&mut board, down("usage_limit", Some(late))));
+    let start = board.now.wall;
+    let limited_for = |minutes: u64| {
+        let reset = start + Span::from_secs(60 * minutes);
+        harness_down("usage_limit", Some(reset))
+    };
+    assert!(board.announce(&harness_down("overloaded", None)));
+    assert!(!board.announce(&harness_down("overloaded", None)));
+    assert!(board.announce(&harness_down("usage_limit", None)));
+    assert!(board.announce(&limited_for(10)));
+    assert!(!board.announce(&limited_for(30)));
+
+    board.pass(Span::from_secs(20 * 60));
+    assert!(!board.announce(&limited_for(5)));
+    assert!(!board.announce(&limited_for(10)));
+    assert!(board.announce(&limited_for(30)));
+
     let up = json!({"kind": "harness_up", "harness": "h"});
-    assert!(announce(&mut board, up.clone()) && !announce(&mut board, up));
+    assert!(board.announce(&up));
+    assert!(!board.announce(&up));
 }
 
 #[test]
 fn a_worker_is_listed_until_it_leaves_and_a_lost_one_stays_with_its_reason() {
     let mut board = Board::new();
     let joined = json!({"kind": "worker_joined", "worker": {"name": "far"}});
-    let listed = |board: &mut Board| {
-        board.look(|state| {
-            state
-                .workers()
-                .map(|worker| worker.lost.is_some())
-                .collect::<Vec<_>>()
-        })
-    };
-    assert!(announce(&mut board, joined.clone()) && !announce(&mut board, joined));
-    assert!(announce(
-        &mut board,
-        json!({"kind": "worker_left", "name": "far", "reason": reason("silence")})
-    ));
-    assert_eq!(listed(&mut board), [true]);
-    assert!(
-        announce(&mut board, json!({"kind": "worker_left", "name": "far"}))
-            && listed(&mut board).is_empty()
-    );
-    let collected = [(0, 0), (0, 1), (1, 0), (1, 1)].map(|(logs, files)| {
-        announce(
-            &mut board,
-            json!({"kind": "collected", "logs": logs, "files": files}),
-        )
-    });
-    assert_eq!(collected, [false, true, true, true]);
+    assert!(board.announce(&joined));
+    assert!(!board.announce(&joined));
+
+    let lost = json!({"kind": "worker_left", "name": "far", "reason": reason("silence")});
+    assert!(board.announce(&lost));
+    assert_eq!(workers_lost(&mut board), [true]);
+
+    assert!(board.announce(&json!({"kind": "worker_left", "name": "far"})));
+    assert!(workers_lost(&mut board).is_empty());
+}
+
+#[test]
+fn a_collection_is_recorded_only_if_it_removed_something() {
+    let mut board = Board::new();
+    let collected = |logs, files| json!({"kind": "collected", "logs": logs, "files": files});
+    assert!(!board.announce(&collected(0, 0)));
+    assert!(board.announce(&collected(0, 1)));
+    assert!(board.announce(&collected(1, 0)));
+    assert!(board.announce(&collected(1, 1)));
 }
 
 #[test]
 fn a_firing_or_a_version_of_a_file_starts_one_run() {
     let mut board = Board::new();
-    board.now.wall = "2030-01-02T00:00:00Z".parse().unwrap();
-    let mut runs = |fields: Value| {
-        let run = spec(json!({"flow": "f", "title": format!("run {RUN_PLACEHOLDER}")}));
-        board
-            .send(Command::trigger(change(fields), Some(run)).unwrap())
-            .unwrap()
-            .into_cards()
-    };
+    let yesterday = "2030-01-01T00:00:00Z";
+    let today = "2030-01-02T00:00:00Z";
+    board.now.wall = today.parse().unwrap();
+
     let fired = |planned: &str| json!({"kind": "schedule_fired", "flow": "f", "planned": planned});
+    assert_eq!(trigger(&mut board, fired(yesterday)), [1]);
+    assert!(trigger(&mut board, fired(yesterday)).is_empty());
+    assert_eq!(trigger(&mut board, fired(today)), [2]);
+
     let seen = |hash: &str| json!({"kind": "file_seen", "flow": "f", "path": "a", "hash": hash});
-    let (first, second) = ("2030-01-01T00:00:00Z", "2030-01-02T00:00:00Z");
-    let started = [
-        fired(first),
-        fired(first),
-        fired(second),
-        seen("1"),
-        seen("1"),
-        seen("2"),
-    ]
-    .map(&mut runs);
-    assert_eq!(json!(started), json!([[1], [], [2], [3], [], [4]]));
+    assert_eq!(trigger(&mut board, seen("1")), [3]);
+    assert!(trigger(&mut board, seen("1")).is_empty());
+    assert_eq!(trigger(&mut board, seen("2")), [4]);
+
     let events = json!(board.events(0));
-    assert_eq!(
-        (&events[0]["fields"]["title"], &events[1]["run"]),
-        (&json!("run 1"), &json!(1))
-    );
+    assert_eq!(events[0]["fields"]["title"], "run 1");
+    assert_eq!(events[1]["run"], 1);
 }

@@ -1,8 +1,10 @@
-use relevo_core::ErrorKind;
-use relevo_core::internal::*;
+//! How attempts end, and what each ending costs its card.
+
+use relevo_core::internal::{Answer, Command, Steer, Verdict};
+use relevo_core::{CardState, Code, Reason, Span};
 use serde_json::json;
 
-use crate::board::*;
+use crate::board::{Board, LEASE, assert_refused, done, failed};
 
 #[test]
 fn backoff_doubles_up_to_ten_minutes_and_the_cap_ends_it() {
@@ -11,14 +13,12 @@ fn backoff_doubles_up_to_ten_minutes_and_the_cap_ends_it() {
     for seconds in [240, 480, 600] {
         board.work(1, failed());
         board.pass(Span::from_secs(seconds - 1));
-        assert_eq!(board.stands(1), "pending backoff");
+        board.assert_status(1, "pending backoff");
         board.pass(Span::from_secs(1));
     }
     board.work(1, failed());
-    assert_eq!(
-        (board.stands(1).as_str(), board.status(1).failures),
-        ("failed worker_failed", 4)
-    );
+    board.assert_status(1, "failed worker_failed");
+    assert_eq!(board.status(1).failures, 4);
 }
 
 #[test]
@@ -30,18 +30,14 @@ fn heartbeats_keep_a_lease_and_expiry_counts_toward_the_cap() {
         board.pass(Span::from_secs(59));
         board.send(Command::Heartbeat(attempt)).unwrap();
     }
-    assert_eq!(board.story(1), "created claimed");
+    board.assert_history(1, "created claimed");
+
     board.pass(LEASE);
     board.claim();
     board.pass(LEASE);
-    assert_eq!(
-        board.story(1),
-        "created claimed rescued claimed rescued failed"
-    );
-    assert_eq!(
-        (board.stands(1).as_str(), board.status(1).failures),
-        ("failed lease_expired", 2)
-    );
+    board.assert_history(1, "created claimed rescued claimed rescued failed");
+    board.assert_status(1, "failed lease_expired");
+    assert_eq!(board.status(1).failures, 2);
 }
 
 #[test]
@@ -51,7 +47,7 @@ fn a_jump_of_the_wall_clock_rescues_nothing() {
     board.claim();
     board.now.wall = board.now.wall + Span::from_secs(86_400);
     board.pass(Span::from_secs(1));
-    assert_eq!(board.story(1), "created claimed");
+    board.assert_history(1, "created claimed");
 }
 
 #[test]
@@ -60,22 +56,11 @@ fn an_accepted_ending_can_be_repeated_but_not_changed() {
     board.add(json!({}));
     let attempt = board.claim();
     board.end(attempt, done());
-    assert_eq!(
-        board.send(Command::End(attempt, done())),
-        Ok(Answer::Now(CardState::Done))
-    );
-    assert_eq!(
-        board
-            .send(Command::End(attempt, failed()))
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Refused
-    );
-    assert_eq!(
-        board.steer(1, Steer::Cancel).unwrap_err().kind(),
-        ErrorKind::Refused
-    );
-    assert_eq!(board.story(1), "created claimed completed");
+    let repeated = board.send(Command::End(attempt, done()));
+    assert_eq!(repeated, Ok(Answer::Now(CardState::Done)));
+    assert_refused(board.send(Command::End(attempt, failed())));
+    assert_refused(board.try_steer(1, Steer::Cancel));
+    board.assert_history(1, "created claimed completed");
 }
 
 #[test]
@@ -85,35 +70,26 @@ fn a_card_with_outputs_is_not_closed_on_its_workers_word() {
     let attempt = board.claim();
     let unverified = Verdict::Done {
         summary: None,
-        outputs: vec![],
+        outputs: Vec::new(),
         verified: false,
     };
-    assert_eq!(
-        board
-            .send(Command::End(attempt, unverified))
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Refused
-    );
+    assert_refused(board.send(Command::End(attempt, unverified)));
 }
 
 #[test]
 fn interruptions_are_free_until_ten_in_a_row() {
     let mut board = Board::new();
     board.add(json!({"run": "true", "max_attempts": 1}));
+    let interrupted = Verdict::Interrupted(Reason::new(Code::Interrupted, "stopped"));
     for _ in 0..10 {
-        board.work(
-            1,
-            Verdict::Interrupted(Reason::new(Code::Interrupted, "stopped")),
-        );
+        board.work(1, interrupted.clone());
     }
-    assert_eq!(
-        (board.stands(1).as_str(), board.status(1).failures),
-        ("blocked interrupted", 0)
-    );
-    board.steer(1, Steer::Release).unwrap();
+    board.assert_status(1, "blocked interrupted");
+    assert_eq!(board.status(1).failures, 0);
+
+    board.steer(1, Steer::Release);
     board.work(1, done());
-    assert_eq!(board.stands(1), "done");
+    board.assert_status(1, "done");
 }
 
 #[test]
@@ -122,8 +98,6 @@ fn escalation_takes_the_last_attempt_and_never_the_first() {
     board.add(json!({"agent": "small", "escalate": "big", "max_attempts": 2}));
     board.add(json!({"agent": "small", "escalate": "big", "max_attempts": 1}));
     board.work(1, failed());
-    assert_eq!(
-        [1, 2].map(|id| board.status(id).executor.to_string()),
-        ["agent:big", "agent:small"]
-    );
+    assert_eq!(board.status(1).executor.to_string(), "agent:big");
+    assert_eq!(board.status(2).executor.to_string(), "agent:small");
 }

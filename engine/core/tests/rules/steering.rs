@@ -1,76 +1,59 @@
-use relevo_core::ErrorKind;
-use relevo_core::internal::*;
+//! What people do to cards: holds, edits, retries, reviews and pauses.
+
+use relevo_core::Intent;
+use relevo_core::internal::{Evidence, Steer, judge};
 use serde_json::json;
 
-use crate::board::*;
+use crate::board::{Board, assert_mentions, assert_refused, done, done_with, failed, files};
 
 #[test]
 fn a_hold_lets_the_running_attempt_finish_and_stops_the_next() {
     let mut board = Board::new();
     board.add(json!({"backoff": "0s"}));
     let attempt = board.claim();
-    board.steer(1, Steer::Hold).unwrap();
+    board.steer(1, Steer::Hold);
     board.end(attempt, failed());
-    assert_eq!(
-        (board.stands(1).as_str(), board.claimable()),
-        ("blocked held", vec![])
-    );
-    board.steer(1, Steer::Release).unwrap();
-    assert_eq!(board.claimable(), [1]);
+    board.assert_status(1, "blocked held");
+    board.assert_claims(&[]);
+    board.steer(1, Steer::Release);
+    board.assert_claims(&[1]);
 }
 
 #[test]
 fn a_hold_is_recorded_once_and_only_what_it_can_change_is_held_or_released() {
     let mut board = Board::new();
     board.add(json!({}));
-    assert!(board.steer(1, Steer::Release).is_err());
+    assert_refused(board.try_steer(1, Steer::Release));
     let attempt = board.claim();
-    [Steer::Hold, Steer::Hold, Steer::Release, Steer::Cancel]
-        .into_iter()
-        .for_each(|verb| drop(board.steer(1, verb).unwrap()));
-    assert!(board.steer(1, Steer::Hold).is_err());
-    assert_eq!(board.story(1), "created claimed held released cancelled");
-    assert_eq!(board.events(4)[0].attempt, Some(attempt.number));
+    for steer in [Steer::Hold, Steer::Hold, Steer::Release, Steer::Cancel] {
+        board.steer(1, steer);
+    }
+    assert_refused(board.try_steer(1, Steer::Hold));
+    board.assert_history(1, "created claimed held released cancelled");
+    let cancelled = board.events(4).remove(0);
+    assert_eq!(cancelled.attempt, Some(attempt.number));
 }
 
 #[test]
 fn an_edit_can_name_a_dependency_by_its_key() {
     let mut board = Board::new();
-    board
-        .add_all(&[json!({}), json!({"key": "b"})], None)
-        .unwrap();
-    let seen = board.status(1).last;
-    board
-        .steer(
-            1,
-            Steer::Edit {
-                fields: Box::new(spec(json!({"after": ["b"]}))),
-                seen,
-            },
-        )
-        .unwrap();
-    assert_eq!(board.claimable(), [2]);
+    board.add_all(json!([{}, {"key": "b"}]));
+    board.edit(1, json!({"after": ["b"]})).unwrap();
+    board.assert_claims(&[2]);
 }
 
 #[test]
 fn an_answer_does_not_end_a_hold() {
     let mut board = Board::new();
     board.add(json!({}));
-    board.work(
-        1,
-        judge(
-            1,
-            Evidence::Declared(Intent::Ask {
-                text: "which?".into(),
-            }),
-        ),
-    );
-    board.steer(1, Steer::Hold).unwrap();
-    board.steer(1, Steer::Answer("this".into())).unwrap();
-    assert_eq!(
-        (board.stands(1).as_str(), board.status(1).failures),
-        ("blocked held", 0)
-    );
+    let question = Intent::Ask {
+        text: "which?".into(),
+    };
+    board.work(1, judge(1, Evidence::Declared(question)));
+    board.steer(1, Steer::Hold);
+    board.steer(1, Steer::Answer("this".into()));
+    board.assert_status(1, "blocked held");
+    assert_eq!(board.status(1).failures, 0);
 }
 
 #[test]
@@ -78,157 +61,84 @@ fn an_attempt_closes_against_the_fields_it_was_claimed_with() {
     let mut board = Board::new();
     board.add(json!({}));
     let attempt = board.claim();
-    let seen = board.status(1).last;
-    board
-        .steer(
-            1,
-            Steer::Edit {
-                fields: Box::new(spec(json!({"review": "human"}))),
-                seen,
-            },
-        )
-        .unwrap();
+    board.edit(1, json!({"review": "human"})).unwrap();
     board.end(attempt, done());
-    assert_eq!(board.stands(1), "done");
-    board.steer(1, Steer::Retry).unwrap();
+    board.assert_status(1, "done");
+
+    board.steer(1, Steer::Retry);
     board.work(1, done());
-    assert_eq!(board.stands(1), "blocked review");
+    board.assert_status(1, "blocked review");
 }
 
 #[test]
 fn an_edit_cannot_make_a_cycle_even_among_done_cards() {
     let mut board = Board::new();
-    board
-        .add_all(&[json!({"key": "a"}), json!({"after": ["a"]})], None)
-        .unwrap();
+    board.add_all(json!([{"key": "a"}, {"after": ["a"]}]));
     board.work(1, done());
     board.work(2, done());
-    let seen = board.status(1).last;
-    let error = board
-        .steer(
-            1,
-            Steer::Edit {
-                fields: Box::new(spec(json!({"after": [2]}))),
-                seen,
-            },
-        )
-        .unwrap_err();
-    assert!(error.message().contains("2 -> 1"), "{error}");
+    let error = board.edit(1, json!({"after": [2]})).unwrap_err();
+    assert_mentions(&error, "2 -> 1");
 }
 
 #[test]
 fn retrying_a_done_card_waits_for_running_dependents_and_outdates_done_ones() {
     let mut board = Board::new();
-    board
-        .add_all(
-            &[
-                json!({"key": "a"}),
-                json!({"key": "b", "after": ["a"]}),
-                json!({"after": ["b"]}),
-            ],
-            None,
-        )
-        .unwrap();
+    board.add_all(json!([{"key": "a"}, {"key": "b", "after": ["a"]}, {"after": ["b"]}]));
     board.work(1, done());
-    let second = board.claim();
-    assert_eq!(
-        board.steer(1, Steer::Retry).unwrap_err().kind(),
-        ErrorKind::Refused
-    );
-    board.end(second, done());
+    let dependent = board.claim();
+    assert_refused(board.try_steer(1, Steer::Retry));
+
+    board.end(dependent, done());
     board.work(3, done());
-    board.steer(1, Steer::Retry).unwrap();
-    assert_eq!(
-        [1, 2, 3].map(|id| board.status(id).outdated),
-        [false, true, true]
-    );
+    board.steer(1, Steer::Retry);
+    assert!(!board.status(1).outdated);
+    assert!(board.status(2).outdated);
+    assert!(board.status(3).outdated);
     assert_eq!(board.claim().number, 2);
 }
 
 #[test]
 fn a_retry_outdates_each_done_dependent_once_and_no_other() {
     let mut board = Board::new();
-    let cards = [
-        json!({"key": "a"}),
-        json!({"key": "b", "after": ["a"]}),
-        json!({"after": ["a", "b"]}),
-        json!({"after": ["a"]}),
-    ];
-    board.add_all(&cards, None).unwrap();
-    (1..=3).for_each(|card| board.work(card, done()));
+    board.add_all(json!([
+        {"key": "a"},
+        {"key": "b", "after": ["a"]},
+        {"after": ["a", "b"]},
+        {"after": ["a"]},
+    ]));
+    for card in 1..=3 {
+        board.work(card, done());
+    }
     for _ in 0..2 {
-        board.steer(1, Steer::Retry).unwrap();
+        board.steer(1, Steer::Retry);
         board.work(1, done());
     }
-    assert_eq!(
-        [3, 4].map(|card| board.story(card)),
-        ["created claimed completed outdated", "created"]
-    );
+    board.assert_history(3, "created claimed completed outdated");
+    board.assert_history(4, "created");
 }
 
 #[test]
 fn a_rejection_spends_a_failure_and_a_changed_file_voids_approval() {
     let mut board = Board::new();
     board.add(json!({"review": "human", "backoff": "0s"}));
-    let file = |hash: &str| {
-        vec![FileRecord {
-            path: "a".into(),
-            bytes: 1,
-            hash: hash.into(),
-        }]
-    };
-    board.work(
-        1,
-        Verdict::Done {
-            summary: None,
-            outputs: file("1"),
-            verified: true,
-        },
-    );
-    board.steer(1, Steer::Reject("too short".into())).unwrap();
-    board.work(
-        1,
-        Verdict::Done {
-            summary: None,
-            outputs: file("2"),
-            verified: true,
-        },
-    );
-    assert_eq!(
-        board
-            .steer(1, Steer::Approve(file("3")))
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Refused
-    );
-    board.steer(1, Steer::Approve(file("2"))).unwrap();
-    assert_eq!(
-        (board.stands(1).as_str(), board.status(1).failures),
-        ("done", 1)
-    );
+    board.work(1, done_with(files("first draft")));
+    board.steer(1, Steer::Reject("too short".into()));
+    board.work(1, done_with(files("second draft")));
+    assert_refused(board.try_steer(1, Steer::Approve(files("changed since"))));
+    board.steer(1, Steer::Approve(files("second draft")));
+    board.assert_status(1, "done");
+    assert_eq!(board.status(1).failures, 1);
 }
 
 #[test]
 fn a_pause_holds_back_every_lane() {
     let mut board = Board::new();
     board.add(json!({}));
-    board
-        .send(Command::Pause {
-            flow: None,
-            paused: true,
-        })
-        .unwrap();
-    assert_eq!(
-        (board.stands(1).as_str(), board.claimable()),
-        ("pending paused", vec![])
-    );
-    board
-        .send(Command::Pause {
-            flow: None,
-            paused: false,
-        })
-        .unwrap();
-    assert_eq!(board.claimable(), [1]);
+    board.pause();
+    board.assert_status(1, "pending paused");
+    board.assert_claims(&[]);
+    board.resume();
+    board.assert_claims(&[1]);
 }
 
 #[test]
@@ -236,15 +146,6 @@ fn an_edit_does_not_cut_a_backoff_short() {
     let mut board = Board::new();
     board.add(json!({}));
     board.work(1, failed());
-    let seen = board.status(1).last;
-    board
-        .steer(
-            1,
-            Steer::Edit {
-                fields: Box::new(spec(json!({"title": "renamed"}))),
-                seen,
-            },
-        )
-        .unwrap();
-    assert_eq!(board.stands(1), "pending backoff");
+    board.edit(1, json!({"title": "renamed"})).unwrap();
+    board.assert_status(1, "pending backoff");
 }
