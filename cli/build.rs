@@ -1,5 +1,7 @@
+//! Rebuilds the binary when a folder that is built into it changes. The macro that embeds these
+//! folders does not tell Cargo about them.
+
 fn main() {
-    // They are embedded by a macro that does not tell Cargo about them.
     println!("cargo::rerun-if-changed=examples");
     println!("cargo::rerun-if-changed=web");
 }

@@ -10,17 +10,26 @@ use crate::http::{Edge, Network, Server};
 
 /// A host that answers requests, and whose services are running.
 pub struct Station {
+    /// Holds the store.
     pub host: Arc<Host>,
+    /// Runs the services.
     pub resident: Resident,
     server: Server,
 }
 
 impl Station {
-    /// It listens first, since the attempts that the services start report on its socket.
+    /// Answers on the local socket, and on the network if one is given. If it fails, it has closed
+    /// the host.
     pub fn start(host: Host, share: Share, network: Option<Network>) -> Result<Self> {
         let host = Arc::new(host);
-        let server =
-            Server::start(&Edge::new(host.clone()), network).inspect_err(|_| host.close())?;
+        // It listens first, since the attempts that the services start report on its socket.
+        let server = match Server::start(&Edge::new(host.clone()), network) {
+            Ok(server) => server,
+            Err(error) => {
+                host.close();
+                return Err(error);
+            }
+        };
         match Resident::start(host.clone(), share) {
             Ok(resident) => Ok(Self {
                 host,

@@ -1,19 +1,31 @@
-use axum::http::Method;
+//! `relevo add` and `relevo edit`, which both take a card's fields as options.
+
 use relevo_core::{Card, Error, Result};
+use relevo_protocol::client::{Method, card_route};
 use serde_json::Value;
 
-use super::Context;
+use super::context::Context;
 use super::fields::FieldOptions;
 use crate::output::{print, say};
-use relevo_protocol::client::card_route;
 
+/// The arguments of `relevo add`.
 #[derive(clap::Args)]
-#[command(mut_arg("title", |title| title.long(None).required(true).value_name("TITLE").help_heading(None)))]
+#[command(mut_arg("title", as_positional_title))]
 pub struct Add {
     #[command(flatten)]
     fields: FieldOptions,
 }
 
+/// A new card's title needs no flag.
+fn as_positional_title(title: clap::Arg) -> clap::Arg {
+    title
+        .long(None)
+        .required(true)
+        .value_name("TITLE")
+        .help_heading(None)
+}
+
+/// The arguments of `relevo edit`.
 #[derive(clap::Args)]
 #[command(
     after_help = "A list replaces the whole list. An empty value, like --check '', clears the field."
@@ -27,34 +39,32 @@ pub struct Edit {
     fields: FieldOptions,
 }
 
+/// Adds a card, and prints its id.
 pub fn add(context: &Context, args: Add) -> Result<()> {
-    // Most likely a variable that was not set; dropping the field would make a card that quietly does something else.
+    // An empty value is most likely a shell variable that was not set. Without the field, the card
+    // would quietly do something else.
     if let Some(flag) = args.fields.has_empty_value() {
         return Err(Error::invalid(format!("the card's {flag} is empty")));
     }
-    let card: Card = context
-        .client()?
-        .post("/v1/cards", args.fields.parse()?.into())?;
+    let client = context.client()?;
+    let fields = args.fields.parse()?;
+    let card: Card = client.post("/v1/cards", fields.into())?;
     context.show(card, |card| print(card.id.to_string()));
     Ok(())
 }
 
+/// Changes the fields that were given.
 pub fn edit(context: &Context, args: Edit) -> Result<()> {
-    let body = Value::from(args.fields.parse()?).to_string();
-    let card: Card =
-        context
-            .client()?
-            .send(Method::PATCH, &card_route(&args.card, ""), (), body.into())?;
+    let changes = Value::from(args.fields.parse()?).to_string();
+    let client = context.client()?;
+    let route = card_route(&args.card, "");
+    let card: Card = client.send(Method::PATCH, &route, (), changes.into())?;
     context.show(card, |card| {
-        let next = if card.state.has_ended() {
-            format!("; `relevo retry {}` runs it again", card.id)
-        } else {
-            String::new()
-        };
-        say(format!(
-            "card {} is edited, from its next attempt on{next}",
-            card.id
-        ));
+        let mut line = format!("card {} is edited, from its next attempt on", card.id);
+        if card.state.has_ended() {
+            line += &format!("; `relevo retry {}` runs it again", card.id);
+        }
+        say(line);
     });
     Ok(())
 }

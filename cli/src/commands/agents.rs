@@ -1,15 +1,19 @@
+//! `relevo agents`: lists the agents' files, or adds a lesson to one.
+
 use std::collections::BTreeSet;
-use std::io;
 
-use relevo_core::{Card, Error, Result};
-use relevo_definitions::agents::{add_lesson, owning_skill};
-use relevo_definitions::rewrite::rewrite;
-use serde_json::json;
+use relevo_core::Result;
+use relevo_definitions::agents::{Agent, owning_skill};
+use relevo_host::lessons::teach;
+use serde_json::{Value, json};
 
-use super::Context;
-use crate::output::{Table, print_json, report, say};
-use relevo_protocol::client::card_route;
+use super::context::Context;
+use crate::output::{Table, report, say};
 
+/// How many characters of a description the table has.
+const DESCRIPTION_SHOWN: usize = 80;
+
+/// The arguments of `relevo agents`.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -31,6 +35,7 @@ enum Verb {
     },
 }
 
+/// With no verb, it lists the agents.
 pub fn run(context: &Context, args: Args) -> Result<()> {
     match args.verb {
         Some(Verb::Note { name, text, card }) => note(context, &name, &text, card.as_deref()),
@@ -40,43 +45,28 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
 
 fn list(context: &Context) -> Result<()> {
     let workspace = context.client()?.workspace;
-    let (settings, mut names) = (workspace.settings.current(), BTreeSet::new());
+    let settings = workspace.settings.current();
+    let mut names = BTreeSet::new();
     let mut table = Table::new(&["NAME", "VERSION", "HARNESS", "FILE", "DESCRIPTION"], 2);
     for entry in workspace.agents.entries() {
         let agent = match &entry.parsed {
             Ok(agent) => agent,
             Err(error) => {
-                report(error, context.json);
+                report(error, context.form);
                 continue;
             }
         };
-        let (harness, shadowed) = (
-            if agent.harnesses.is_empty() {
-                &settings.harness
-            } else {
-                &agent.harnesses
-            },
-            !names.insert(entry.name.clone()),
-        );
-        if context.json {
-            print_json([
-                json!({ "name": agent.name, "file": agent.file, "version": agent.version, "description": agent.description,
-                "harness": harness, "model": agent.model, "tools": agent.tools, "spawns": agent.spawns, "private_to": owning_skill(&agent.name), "shadowed": shadowed }),
-            ]);
+        let harnesses = if agent.harnesses.is_empty() {
+            &settings.harness
         } else {
-            let about = if shadowed {
-                "(not used: an earlier file has this name)".to_owned()
-            } else {
-                agent.description.chars().take(80).collect()
-            };
-            table.row([
-                agent.name.clone(),
-                agent.version.clone().unwrap_or_default(),
-                harness.join(", "),
-                agent.file.clone(),
-                about,
-            ]);
-        }
+            &agent.harnesses
+        };
+        let listed = ListedAgent {
+            agent,
+            harnesses,
+            is_shadowed: !names.insert(entry.name.clone()),
+        };
+        context.show(listed.json(), |_| table.row(listed.row()));
     }
     table.print();
     if names.is_empty() {
@@ -85,49 +75,56 @@ fn list(context: &Context) -> Result<()> {
     Ok(())
 }
 
+struct ListedAgent<'a> {
+    agent: &'a Agent,
+    /// Its own, or else those of the settings.
+    harnesses: &'a [String],
+    /// An earlier file has the same name, so this one is not used.
+    is_shadowed: bool,
+}
+
+impl ListedAgent<'_> {
+    fn json(&self) -> Value {
+        let agent = self.agent;
+        json!({
+            "name": agent.name,
+            "file": agent.file,
+            "version": agent.version,
+            "description": agent.description,
+            "harness": self.harnesses,
+            "model": agent.model,
+            "tools": agent.tools,
+            "spawns": agent.spawns,
+            "private_to": owning_skill(&agent.name),
+            "shadowed": self.is_shadowed,
+        })
+    }
+
+    fn row(&self) -> [String; 5] {
+        let agent = self.agent;
+        let description = if self.is_shadowed {
+            "(not used: an earlier file has this name)".to_owned()
+        } else {
+            agent.description.chars().take(DESCRIPTION_SHOWN).collect()
+        };
+        [
+            agent.name.clone(),
+            agent.version.clone().unwrap_or_default(),
+            self.harnesses.join(", "),
+            agent.file.clone(),
+            description,
+        ]
+    }
+}
+
 fn note(context: &Context, name: &str, text: &str, card: Option<&str>) -> Result<()> {
-    let client = context.client()?;
-    if text.trim().is_empty() {
-        return Err(Error::invalid("the lesson is blank"));
-    }
-    if client
-        .token
-        .as_ref()
-        .is_some_and(|token| token.actor().agent_name().is_some())
-    {
-        return Err(Error::refused(
-            "an agent cannot change an agent's file through Relevo",
+    let agent = teach(&context.client()?, name, text, card)?;
+    let answer = json!({ "name": agent.name, "file": agent.file, "version": agent.version });
+    context.show(answer, |_| {
+        say(format!(
+            "{} is now at version {}",
+            agent.file, agent.version
         ));
-    }
-    let card = card
-        .map(|card| client.get::<Card>(&card_route(card, ""), ()))
-        .transpose()?;
-    let lesson = format!(
-        "{}: {}{}",
-        chrono::Local::now().date_naive(),
-        text.trim(),
-        card.map(|card| format!(" (card {})", card.id))
-            .unwrap_or_default()
-    );
-    let agent = client.workspace.agents.get(name)?;
-    let cannot = |error: std::io::Error| {
-        Error::invalid(format!("the file cannot be rewritten: {error}")).at(&agent.file)
-    };
-    let mut version = String::new();
-    let noted = rewrite(&client.workspace.root.join(&agent.file), |text| {
-        let text = std::str::from_utf8(text.unwrap_or_default()).map_err(io::Error::other)?;
-        let rewritten;
-        (rewritten, version) = add_lesson(text, &lesson).map_err(io::Error::other)?;
-        Ok(rewritten.into_bytes())
     });
-    noted.map_err(|error| {
-        error
-            .downcast::<Error>()
-            .map_or_else(cannot, |error| error.at(&agent.file))
-    })?;
-    context.show(
-        json!({ "name": agent.name, "file": agent.file, "version": version }),
-        |_| say(format!("{} is now at version {version}", agent.file)),
-    );
     Ok(())
 }

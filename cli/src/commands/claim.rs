@@ -1,3 +1,5 @@
+//! `relevo claim`: an outside worker takes cards from a queue. It prints JSON, for that worker.
+
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -5,12 +7,11 @@ use std::time::{Duration, Instant};
 use relevo_core::{Result, Span};
 use serde_json::{Value, json};
 
-use super::Context;
-use super::context::POLL;
+use super::context::{Context, POLL};
+use crate::exit;
 use crate::output::{print_json, say};
 
-const NOTHING_TO_CLAIM: u8 = 4;
-
+/// The arguments of `relevo claim`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The queue to take from
@@ -33,10 +34,17 @@ pub struct Args {
     wait: Span,
 }
 
+/// Asks until it gets a card, or until `--wait` has passed.
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let client = context.client()?;
     let start = Instant::now();
-    let request = json!({ "queue": args.queue, "worker": args.worker, "tags": args.tags, "lease": args.lease, "count": args.count });
+    let request = json!({
+        "queue": args.queue,
+        "worker": args.worker,
+        "tags": args.tags,
+        "lease": args.lease,
+        "count": args.count,
+    });
     loop {
         let claims: Vec<Value> = client.post("/v1/claims", request.clone())?;
         if !claims.is_empty() {
@@ -45,7 +53,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         }
         if start.elapsed() >= Duration::from(args.wait) {
             say(format!("nothing to claim in queue `{}`", args.queue));
-            return Ok(NOTHING_TO_CLAIM.into());
+            return Ok(exit::NOTHING_TO_CLAIM.into());
         }
         std::thread::sleep(POLL);
     }

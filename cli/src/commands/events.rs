@@ -1,11 +1,15 @@
+//! `relevo events`: the audit trail, printed a page at a time so that a long one takes no memory.
+
 use relevo_core::{Result, Seq};
 use relevo_projections::AuditPage;
-
-use super::context::{Context, POLL, pin_period};
-use crate::output::{event_table, print_json, say};
 use relevo_protocol::client::Client;
 use relevo_protocol::past::{EventFilter, EventQuery};
 
+use super::arguments::pin_period;
+use super::context::{Context, POLL};
+use crate::output::{event_table, print_json, say};
+
+/// The arguments of `relevo events`.
 #[derive(clap::Args, Default)]
 pub struct Args {
     /// Keep printing new events
@@ -21,45 +25,47 @@ pub struct Args {
     filter: EventFilter,
 }
 
+/// Prints the events that pass the filter.
 pub fn run(context: &Context, args: Args) -> Result<()> {
-    let (client, limit, mut shown) = (context.client()?, args.limit.unwrap_or(usize::MAX), 0);
+    let client = context.client()?;
+    let limit = args.limit.unwrap_or(usize::MAX);
     let mut query = EventQuery {
         filter: pinned(context, &client, args.filter)?,
         after: args.after,
         ..EventQuery::default()
     };
+    let mut shown = 0;
     loop {
-        let AuditPage {
-            mut events,
-            next,
-            more,
-            ..
-        } = client.get("/v1/events", &query)?;
-        events.truncate(limit - shown);
-        if context.json {
-            print_json(&events)
+        let mut page: AuditPage = client.get("/v1/events", &query)?;
+        page.events.truncate(limit - shown);
+        if context.wants_json() {
+            print_json(&page.events);
         } else {
-            event_table(&events, shown == 0).print()
+            event_table(&page.events).print_page(shown);
         }
-        (shown, query.after) = (shown + events.len(), next);
-        if shown == limit || !(more || args.follow) {
+        shown += page.events.len();
+        query.after = page.next;
+        if shown == limit {
             break;
         }
-        if !more {
+        if !page.more {
+            if !args.follow {
+                break;
+            }
             std::thread::sleep(POLL);
         }
     }
-    if shown == 0 && !context.json {
+    if shown == 0 && !context.wants_json() {
         say("no events");
     }
     Ok(())
 }
 
-/// With its times and its path as they are meant here and now, so that they do not move between pages.
+/// The filter with its times and its path as they are meant here and now.
 pub fn pinned(context: &Context, client: &Client, mut filter: EventFilter) -> Result<EventFilter> {
     pin_period(&mut filter.since, &mut filter.until)?;
-    filter.file = filter
-        .file
-        .map(|path| context.recorded_path(&client.workspace, &path));
+    if let Some(path) = &mut filter.file {
+        *path = context.recorded_path(&client.workspace, path);
+    }
     Ok(filter)
 }

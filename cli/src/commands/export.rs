@@ -1,22 +1,28 @@
-use std::fs::File;
-use std::io;
-use std::io::{IsTerminal, Write};
+//! `relevo export`: fetches rows a page at a time, and writes them to stdout or to a file.
+//!
+//! An export ends at the event that was the last when it began, so the next one can go on from
+//! there. A file is written beside its place and then renamed, so it is whole or not there.
+
+use std::fs::{File, Permissions};
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use relevo_core::internal::{Scratch, SyncScope, sync};
 use relevo_core::{Error, ErrorKind, Result, Seq};
-use relevo_definitions::workspace::OWN_FOLDER;
+use relevo_definitions::workspace::{OWN_FOLDER, Workspace};
 use relevo_projections::Board;
 use relevo_projections::export::Format;
+use relevo_protocol::client::Client;
+use relevo_protocol::flags::named;
+use relevo_protocol::past::{EventFilter, RowQuery};
 use serde_json::json;
 
 use super::context::Context;
 use super::events::pinned;
 use crate::output::{count, print_json, say, with_spinner, write_content};
-use relevo_protocol::client::Client;
-use relevo_protocol::flags::named;
-use relevo_protocol::past::{EventFilter, RowQuery};
 
+/// The arguments of `relevo export`.
 #[derive(clap::Args)]
 #[command(after_help = "A card or an attempt is exported if one of its events passes the filters.")]
 pub struct Args {
@@ -29,53 +35,63 @@ pub struct Args {
     /// Write to this file, all or nothing [default: stdout]
     #[arg(long, value_name = "FILE")]
     to: Option<PathBuf>,
-    /// Only what is new or has changed after this sequence number; each export prints the one for the next
+    /// Only what is new or has changed after this sequence number; each export prints the one for
+    /// the next
     #[arg(long, value_name = "SEQ", default_value = "0")]
     after: Seq,
     #[command(flatten)]
     filter: EventFilter,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<()> {
-    let by_ending = || named(args.to.as_ref()?.extension()?.to_str()?).ok();
-    let (format, table) = (
-        args.format.or_else(by_ending).unwrap_or(Format::Jsonl),
-        named(&args.table).map_err(Error::invalid)?,
-    );
-    format.check(table).map_err(|error| error.at("--table"))?;
-    if format == Format::Parquet && args.to.is_none() && io::stdout().is_terminal() {
-        return Err(Error::invalid("Parquet is not for a terminal").with_hint("--to FILE"));
+impl Args {
+    /// The format that was named, by `--format` or by the file's ending.
+    fn named_format(&self) -> Option<Format> {
+        if self.format.is_some() {
+            return self.format;
+        }
+        let ending = self.to.as_ref()?.extension()?.to_str()?;
+        // Any other ending simply names no format.
+        named(ending).ok()
     }
-    let client = context.client()?;
-    if let Some(path) = args.to.as_ref().filter(|path| !is_stream(path)) {
-        let within = |folder: &Path| {
-            folder.canonicalize().is_ok_and(|store| {
-                folder_of(path)
-                    .canonicalize()
-                    .is_ok_and(|own| own.starts_with(store))
-            })
+
+    /// Refuses a file that the export should not replace.
+    fn check_target(&self, workspace: &Workspace) -> Result<()> {
+        let Some(file) = self.to.as_ref().filter(|path| !is_stream(path)) else {
+            return Ok(());
         };
-        if within(&client.workspace.store) || within(&client.workspace.root.join(OWN_FOLDER)) {
+        if is_inside(file, &workspace.store) || is_inside(file, &workspace.root.join(OWN_FOLDER)) {
             return Err(Error::invalid("that is inside the store")
                 .at("--to")
                 .with_hint("name a file outside it"));
         }
         // A slip of the shell's completion would otherwise replace a note.
-        if args.format.or_else(by_ending).is_none() {
-            return Err(Error::invalid(format!(
-                "the ending of {} names no format",
-                path.display()
-            ))
-            .at("--to")
-            .with_hint("end it in .jsonl, .csv, .parquet or .xes, or give --format"));
+        if self.named_format().is_none() {
+            let message = format!("the ending of {} names no format", file.display());
+            return Err(Error::invalid(message)
+                .at("--to")
+                .with_hint("end it in .jsonl, .csv, .parquet or .xes, or give --format"));
         }
+        Ok(())
     }
+}
+
+/// Exports, and says where the next export can go on.
+pub fn run(context: &Context, args: Args) -> Result<()> {
+    let format = args.named_format().unwrap_or(Format::Jsonl);
+    let table = named(&args.table).map_err(Error::invalid)?;
+    format.check(table).map_err(|error| error.at("--table"))?;
+    if format == Format::Parquet && args.to.is_none() && io::stdout().is_terminal() {
+        return Err(Error::invalid("Parquet is not for a terminal").with_hint("--to FILE"));
+    }
+    let client = context.client()?;
+    args.check_target(&client.workspace)?;
     let upto = client.get::<Board>("/v1/board", ())?.seq;
     if args.after > upto {
         return Err(Error::invalid(format!("the log ends at event {upto}"))
             .at("--after")
             .with_hint("if it was restored from a backup, export it all again"));
     }
+
     let query = RowQuery {
         table,
         filter: pinned(context, &client, args.filter)?,
@@ -83,29 +99,73 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
         upto: Some(upto),
         cursor: 0,
     };
-    let rows = match &args.to {
-        None => write(&client, format, query, Stdout)?,
-        Some(path) => with_spinner("exporting", || {
-            to_file(path, |file| write(&client, format, query, file))
-        })?,
+    let export = Export {
+        client: &client,
+        format,
+        query,
     };
-    match args.to.filter(|_| context.json) {
-        Some(file) => {
-            print_json([json!({ "file": file.to_string_lossy(), "rows": rows, "seq": upto })])
+    let rows = match &args.to {
+        Some(path) => with_spinner("exporting", || export.write_file(path))?,
+        None => export.write(Stdout)?,
+    };
+    match args.to {
+        // Without a file, stdout has the rows, and nothing may be added to those.
+        Some(file) if context.wants_json() => {
+            print_json([json!({ "file": file.to_string_lossy(), "rows": rows, "seq": upto })]);
         }
-        None => say(format!(
-            "exported {}; `--after {upto}` goes on from here",
-            count(rows, "row")
-        )),
+        _ => {
+            let rows = count(rows, "row");
+            say(format!(
+                "exported {rows}; `--after {upto}` goes on from here"
+            ));
+        }
     }
     Ok(())
 }
 
+/// The rows to export. Each way of writing them returns how many there were.
+struct Export<'a> {
+    client: &'a Client,
+    format: Format,
+    query: RowQuery,
+}
+
+impl Export<'_> {
+    fn write(self, out: impl Write + Send) -> Result<u64> {
+        let mut query = self.query;
+        self.format.write(query.table, out, |table, cursor| {
+            query.table = table;
+            query.cursor = cursor;
+            self.client.get("/v1/rows", &query)
+        })
+    }
+
+    fn write_file(self, path: &Path) -> Result<u64> {
+        if is_stream(path) {
+            return self.write(File::create(path).map_err(cannot_write)?);
+        }
+        // The draft is in a scratch folder, so that it does not stay if this process is killed.
+        let folder = folder_of(path);
+        let scratch = Scratch::inside(folder).map_err(|error| {
+            let message = format!("cannot write in {}: {}", folder.display(), error.kind());
+            Error::invalid(message).at("--to")
+        })?;
+        let draft = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(scratch.path())
+            .map_err(cannot_write)?;
+        let rows = self.write(draft.as_file())?;
+        sync(draft.as_file(), SyncScope::All).map_err(cannot_write)?;
+        draft
+            .persist(path)
+            .map_err(|failure| cannot_write(failure.error))?;
+        Ok(rows)
+    }
+}
+
 fn cannot_write(error: io::Error) -> Error {
-    Error::new(
-        ErrorKind::Failed,
-        format!("cannot write the export: {error}"),
-    )
+    let message = format!("cannot write the export: {error}");
+    Error::new(ErrorKind::Failed, message)
 }
 
 /// A pipe or a device is written to, not replaced.
@@ -113,49 +173,22 @@ fn is_stream(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| !file.is_file())
 }
 
-fn folder_of(path: &Path) -> &Path {
-    path.parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .unwrap_or(Path::new("."))
-}
-
-fn to_file(path: &Path, write: impl FnOnce(&File) -> Result<u64>) -> Result<u64> {
-    if is_stream(path) {
-        return write(&File::create(path).map_err(cannot_write)?);
+fn is_inside(file: &Path, folder: &Path) -> bool {
+    match (folder_of(file).canonicalize(), folder.canonicalize()) {
+        (Ok(own), Ok(folder)) => own.starts_with(folder),
+        // Nothing is inside a folder that is not there.
+        _ => false,
     }
-    let folder = folder_of(path);
-    let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let scratch = Scratch::inside(folder).map_err(|error| {
-        Error::invalid(format!(
-            "cannot write in {}: {}",
-            folder.display(),
-            error.kind()
-        ))
-        .at("--to")
-    })?;
-    let draft = tempfile::Builder::new()
-        .permissions(mode)
-        .tempfile_in(scratch.path())
-        .map_err(cannot_write)?;
-    let rows = write(draft.as_file())?;
-    sync(draft.as_file(), SyncScope::All)
-        .and_then(|()| Ok(draft.persist(path)?))
-        .map_err(cannot_write)?;
-    Ok(rows)
 }
 
-fn write(
-    client: &Client,
-    format: Format,
-    mut query: RowQuery,
-    out: impl Write + Send,
-) -> Result<u64> {
-    format.write(query.table, out, |table, cursor| {
-        (query.table, query.cursor) = (table, cursor);
-        client.get("/v1/rows", &query)
-    })
+fn folder_of(file: &Path) -> &Path {
+    match file.parent() {
+        Some(folder) if !folder.as_os_str().is_empty() => folder,
+        _ => Path::new("."),
+    }
 }
 
+/// Stdout, made safe for a terminal like all other output.
 struct Stdout;
 
 impl Write for Stdout {

@@ -1,17 +1,15 @@
+//! `relevo health`: one word and the problems, with an exit status for a monitor to read.
+
 use std::process::ExitCode;
-use std::time::Duration;
 
-use relevo_core::{Code, ErrorKind, Reason, Result};
+use relevo_core::Result;
+use relevo_host::checkup::ask_health;
 use relevo_host::health::{Health, Status};
-use relevo_host::supervisor::store_failing;
 
-use super::Context;
+use super::context::Context;
 use crate::output::{one_line, print, say};
-use relevo_protocol::client::Client;
-use relevo_protocol::holder::Holder;
 
-const PATIENCE: Duration = Duration::from_secs(10);
-
+/// The arguments of `relevo health`.
 #[derive(clap::Args)]
 pub struct Args {
     /// If the server is down, tell the channels, once; and once more when it is back
@@ -19,54 +17,37 @@ pub struct Args {
     notify: bool,
 }
 
+/// Exits 0 if all is well, 1 if it is degraded, and 2 if it is down.
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let mut client = context.client()?;
+    // The answer is about the board, and must not depend on an attempt's token still being good.
     client.token = None;
-    let (health, workspace) = (ask(&client), client.workspace);
+    let health = ask_health(&client);
     if args.notify {
-        health
-            .notify(&workspace)
-            .iter()
-            .for_each(|failure| say(format!("warning: {failure}")));
+        for failure in health.notify(&client.workspace) {
+            say(format!("warning: {failure}"));
+        }
     }
-    let status = health.status;
-    context.show(health, |health| print_health(&health));
-    Ok(ExitCode::from(match status {
+    context.show(&health, print_health);
+    let status = match health.status {
         Status::Ok => 0,
         Status::Degraded => 1,
         Status::Down => 2,
-    }))
+    };
+    Ok(ExitCode::from(status))
 }
 
+/// Prints the status, and each problem with its hint.
 pub fn print_health(health: &Health) {
-    print(format!("{:?}", health.status).to_lowercase());
+    print(match health.status {
+        Status::Ok => "ok",
+        Status::Degraded => "degraded",
+        Status::Down => "down",
+    });
     for problem in &health.problems {
         print(one_line(&format!("  {problem}")));
-        problem
-            .hint
-            .iter()
-            .for_each(|hint| print(format!("    hint: {hint}")));
-    }
-}
-
-/// From a thread that can be left behind, so that it answers in time whatever part of the server has hung.
-pub fn ask(client: &Client) -> Health {
-    let (shared, (sender, answer)) = (client.clone(), crossbeam_channel::bounded(1));
-    std::thread::spawn(move || sender.send(shared.get("/v1/health", ())));
-    match answer.recv_timeout(PATIENCE) {
-        Ok(Ok(health)) => health,
-        Ok(Err(error)) if error.kind() != ErrorKind::Busy => Health::down(store_failing(&error)),
-        _ => {
-            let holder = Holder::noted(&client.workspace.store)
-                .map_or_else(|| "a process".to_owned(), |holder| holder.to_string());
-            let message = format!(
-                "{holder} holds the store, and has not answered for {} seconds",
-                PATIENCE.as_secs()
-            );
-            Health::down(
-                Reason::new(Code::ServerFrozen, message)
-                    .with_hint("resume it, or end it and start it again; running attempts survive"),
-            )
+        if let Some(hint) = &problem.hint {
+            print(format!("    hint: {hint}"));
         }
     }
 }

@@ -1,10 +1,8 @@
 //! The examples at the end of each command's help.
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 
-use super::Cli;
-
-/// A command's own are those that begin with its name.
+/// One example a line. A command's help shows those that begin with its name.
 const EXAMPLES: &str = r#"
 demo /tmp/demo
 init --example weekly-article
@@ -76,35 +74,41 @@ gc --dry-run
 store move postgres
 "#;
 
-pub fn command_line() -> Command {
-    Cli::command().mut_subcommands(|command| with_examples(command, ""))
+/// Adds the examples to the help of every command under this one.
+pub fn with_examples(program: Command) -> Command {
+    program.mut_subcommands(|command| add_examples(command, ""))
 }
 
-fn with_examples(command: Command, above: &str) -> Command {
-    let name = format!("{above}{} ", command.get_name());
-    let own = EXAMPLES
-        .lines()
-        .filter(|line| format!("{line} ").starts_with(&name));
-    let lines: String = own.map(|line| format!("\n  relevo {line}")).collect();
-    let note = command
-        .get_after_help()
-        .map(|note| format!("{note}\n\n"))
-        .unwrap_or_default();
-    let command = command.mut_subcommands(|under| with_examples(under, &name));
-    if lines.is_empty() {
-        command
-    } else {
-        command.after_help(format!("{note}Examples:{lines}"))
+/// `words_before` names the command's parent, like `memory ` for `memory load`.
+fn add_examples(command: Command, words_before: &str) -> Command {
+    let words = format!("{words_before}{} ", command.get_name());
+    let command = command.mut_subcommands(|under| add_examples(under, &words));
+    let mut examples = String::new();
+    for example in EXAMPLES.lines() {
+        if format!("{example} ").starts_with(&words) {
+            examples += &format!("\n  relevo {example}");
+        }
     }
+    if examples.is_empty() {
+        return command;
+    }
+    let after_help = match command.get_after_help() {
+        Some(note) => format!("{note}\n\nExamples:{examples}"),
+        None => format!("Examples:{examples}"),
+    };
+    command.after_help(after_help)
 }
 
 #[cfg(test)]
 mod tests {
+    use super::EXAMPLES;
+    use crate::commands::Cli;
+
     #[test]
     fn every_example_is_a_valid_command() {
-        for example in super::EXAMPLES.trim().lines() {
+        for example in EXAMPLES.trim().lines() {
             let words = shlex::split(&format!("relevo {example}")).unwrap();
-            super::command_line()
+            Cli::definition()
                 .try_get_matches_from(words)
                 .unwrap_or_else(|error| panic!("{example}: {error}"));
         }

@@ -1,16 +1,22 @@
-//! `lineage` and `cat`: the recorded versions of a file.
+//! `relevo lineage` and `relevo cat`: the recorded versions of a file.
 
 use std::collections::HashSet;
 
 use relevo_core::{Error, ErrorKind, Result};
+use relevo_projections::Board;
 use relevo_projections::lineage::{Lineage, Version};
-use serde_json::json;
-
-use super::context::{Context, pin_moment};
-use crate::output::{local_time, one_line, print, write_content};
 use relevo_protocol::client::Client;
 use relevo_protocol::past::LineageQuery;
+use serde_json::json;
 
+use super::arguments::pin_moment;
+use super::context::Context;
+use crate::output::{local_time, one_line, print, write_content};
+
+/// Sources that lie deeper are indented no further, so that a long chain stays on the screen.
+const DEEPEST_INDENT: usize = 20;
+
+/// The arguments of `relevo cat`.
 #[derive(clap::Args)]
 #[command(
     after_help = "To undo an edit: relevo cat notes/a.md --at 41 > a.tmp && mv a.tmp notes/a.md"
@@ -23,35 +29,24 @@ pub struct Cat {
     at: Option<String>,
 }
 
-fn ask(context: &Context, client: &Client, mut query: LineageQuery) -> Result<Lineage> {
-    pin_moment(&mut query.at)?;
-    query.path = context.recorded_path(&client.workspace, &query.path);
-    client.get("/v1/lineage", &query)
-}
-
-pub fn cat(context: &Context, Cat { path, at }: Cat) -> Result<()> {
+/// Prints one recorded version of a file.
+pub fn cat(context: &Context, args: Cat) -> Result<()> {
     let client = context.client()?;
-    let at = at.map_or_else(
-        || {
-            client
-                .get::<relevo_projections::Board>("/v1/board", ())
-                .map(|board| board.seq.to_string())
-        },
-        Ok,
-    )?;
-    let lineage = ask(
-        context,
-        &client,
-        LineageQuery {
-            path,
-            at: Some(at),
-            diff: false,
-        },
-    )?;
-    let version = lineage
-        .versions
-        .last()
-        .ok_or_else(|| Error::new(ErrorKind::NotFound, "no version of it was recorded"))?;
+    let at = match args.at {
+        Some(at) => at,
+        // With no moment at all, the lineage would end with the file as it is on disk.
+        None => client.get::<Board>("/v1/board", ())?.seq.to_string(),
+    };
+    let query = LineageQuery {
+        path: args.path,
+        at: Some(at),
+        diff: false,
+    };
+    let lineage = fetch(context, &client, query)?;
+    let Some(version) = lineage.versions.last() else {
+        let message = "no version of it was recorded";
+        return Err(Error::new(ErrorKind::NotFound, message));
+    };
     let content = client.content(&version.hash)?;
     let mut described = json!(version);
     described["text"] = String::from_utf8_lossy(&content).into();
@@ -59,27 +54,18 @@ pub fn cat(context: &Context, Cat { path, at }: Cat) -> Result<()> {
     Ok(())
 }
 
+/// Shows what a file was made from, and then each change to it.
 pub fn run(context: &Context, query: LineageQuery) -> Result<()> {
-    let (client, with_diffs) = (context.client()?, query.diff);
-    context.show(ask(context, &client, query)?, |lineage| {
+    let client = context.client()?;
+    let wants_diffs = query.diff;
+    let lineage = fetch(context, &client, query)?;
+    context.show(lineage, |lineage| {
         print_sources(&lineage);
         print("\nChanges, oldest first:");
         for version in &lineage.versions {
-            let event = version
-                .seq
-                .map_or("on disk".to_owned(), |seq| format!("event {seq}"));
-            print(one_line(&format!(
-                "  {}  {event}  {:.12}  {}",
-                local_time(version.time),
-                version.hash,
-                origin(version)
-            )));
-            match &version.diff {
-                Some(diff) => diff.lines().for_each(|line| print(format!("      {line}"))),
-                None if with_diffs => {
-                    print("      (only the hash of this version, or of the one before, is kept)")
-                }
-                None => {}
+            print_change(version);
+            if wants_diffs {
+                print_diff(version);
             }
         }
         if lineage.gone {
@@ -89,32 +75,76 @@ pub fn run(context: &Context, query: LineageQuery) -> Result<()> {
     Ok(())
 }
 
-fn print_sources(lineage: &Lineage) {
-    const DEEPEST_INDENT: usize = 20;
-    let (mut open, mut shown) = (
-        Vec::from_iter(lineage.ancestry.first().map(|version| (version, 0))),
-        HashSet::new(),
+fn fetch(context: &Context, client: &Client, mut query: LineageQuery) -> Result<Lineage> {
+    pin_moment(&mut query.at)?;
+    query.path = context.recorded_path(&client.workspace, &query.path);
+    client.get("/v1/lineage", &query)
+}
+
+fn print_change(version: &Version) {
+    let time = local_time(version.time);
+    let event = match version.seq {
+        Some(seq) => format!("event {seq}"),
+        None => "on disk".to_owned(),
+    };
+    let line = format!(
+        "  {time}  {event}  {:.12}  {}",
+        version.hash,
+        origin(version)
     );
-    while let Some((version, depth)) = open.pop() {
-        let is_new = shown.insert((&version.path, version.seq));
-        let origin = if is_new {
-            origin(version)
-        } else {
-            "as above".to_owned()
+    print(one_line(&line));
+}
+
+fn print_diff(version: &Version) {
+    let Some(diff) = &version.diff else {
+        print("      (only the hash of this version, or of the one before, is kept)");
+        return;
+    };
+    for line in diff.lines() {
+        print(format!("      {line}"));
+    }
+}
+
+/// A version in the tree of sources.
+struct Source<'a> {
+    version: &'a Version,
+    depth: usize,
+}
+
+impl Source<'_> {
+    fn print(&self, origin: &str) {
+        let mut line = "  ".repeat(self.depth.min(DEEPEST_INDENT));
+        if self.depth > 0 {
+            line += "from ";
+        }
+        let version = self.version;
+        line += &format!("{} ({:.12}), {origin}", version.path, version.hash);
+        print(one_line(&line));
+    }
+}
+
+/// Prints the tree depth first. It keeps a stack of its own, since a chain can be very long.
+fn print_sources(lineage: &Lineage) {
+    let mut to_print = Vec::new();
+    if let Some(version) = lineage.ancestry.first() {
+        to_print.push(Source { version, depth: 0 });
+    }
+    let mut shown = HashSet::new();
+    while let Some(source) = to_print.pop() {
+        let is_new = shown.insert((&source.version.path, source.version.seq));
+        if !is_new {
+            source.print("as above");
+            continue;
+        }
+        source.print(&origin(source.version));
+        let Some(author) = &source.version.author else {
+            continue;
         };
-        let lead = if depth == 0 {
-            String::new()
-        } else {
-            format!("{}from ", "  ".repeat(depth.min(DEEPEST_INDENT)))
-        };
-        print(one_line(&format!(
-            "{lead}{} ({:.12}), {origin}",
-            version.path, version.hash
-        )));
-        if let Some(author) = version.author.as_ref().filter(|_| is_new) {
-            open.extend(author.inputs.iter().rev().filter_map(|input| {
-                Some((author.version_read(input, &lineage.ancestry)?, depth + 1))
-            }));
+        let depth = source.depth + 1;
+        for input in author.inputs.iter().rev() {
+            if let Some(version) = author.version_read(input, &lineage.ancestry) {
+                to_print.push(Source { version, depth });
+            }
         }
     }
     if lineage.cut_short {
@@ -122,37 +152,26 @@ fn print_sources(lineage: &Lineage) {
     }
 }
 
+/// Who or what made this version.
 fn origin(version: &Version) -> String {
     if let Some(actor) = &version.saved_by {
         return format!("saved by {actor}");
     }
     let Some(author) = &version.author else {
-        return format!(
-            "made outside{}",
-            version
-                .suspect
-                .as_ref()
-                .map(|attempt| format!(", or left by {attempt}"))
-                .unwrap_or_default()
-        );
+        return match &version.suspect {
+            Some(attempt) => format!("made outside, or left by {attempt}"),
+            None => "made outside".to_owned(),
+        };
     };
-    let profile = author.brief.as_ref().map(|brief| {
-        let version = brief
-            .version
-            .as_ref()
-            .map(|version| format!(" version {version}"))
-            .unwrap_or_default();
-        format!(
-            "{version} (profile {:.8}) on {}",
-            brief.profile, brief.harness
-        )
-    });
-    format!(
-        "by card {} ({}), attempt {}, {}{}",
-        author.card,
-        author.title,
-        author.attempt,
-        author.actor,
-        profile.unwrap_or_default()
-    )
+    let mut text = format!(
+        "by card {} ({}), attempt {}, {}",
+        author.card, author.title, author.attempt, author.actor
+    );
+    if let Some(brief) = &author.brief {
+        if let Some(version) = &brief.version {
+            text += &format!(" version {version}");
+        }
+        text += &format!(" (profile {:.8}) on {}", brief.profile, brief.harness);
+    }
+    text
 }

@@ -1,10 +1,13 @@
-use relevo_core::{CardId, Result};
+//! `relevo list`: the cards, printed a page at a time so that a large board takes no memory.
 
-use super::Context;
-use super::context::pin_moment;
-use crate::output::{card_table, print_json, say};
+use relevo_core::{CardId, Result};
 use relevo_protocol::cards::CardPage;
 
+use super::arguments::pin_moment;
+use super::context::Context;
+use crate::output::{card_table, print_json, say};
+
+/// The arguments of `relevo list`, which are also the query of its requests.
 #[derive(clap::Args, serde::Serialize)]
 pub struct Args {
     /// pending, running, waiting, blocked, done, failed, cancelled, or stuck
@@ -32,28 +35,32 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     #[serde(skip)]
     limit: Option<usize>,
+    /// Where the next page begins. It is no option.
     #[arg(skip)]
     after: CardId,
 }
 
+/// Prints the cards that pass the filters.
 pub fn run(context: &Context, mut args: Args) -> Result<()> {
     pin_moment(&mut args.at)?;
-    let (client, limit, mut shown) = (context.client()?, args.limit.unwrap_or(usize::MAX), 0);
+    let client = context.client()?;
+    let limit = args.limit.unwrap_or(usize::MAX);
+    let mut shown = 0;
     loop {
-        let CardPage { mut cards, next } = client.get("/v1/cards", &args)?;
-        cards.truncate(limit - shown);
-        if context.json {
-            print_json(&cards)
+        let mut page: CardPage = client.get("/v1/cards", &args)?;
+        page.cards.truncate(limit - shown);
+        if context.wants_json() {
+            print_json(&page.cards);
         } else {
-            card_table(&cards, shown == 0).print()
+            card_table(&page.cards).print_page(shown);
         }
-        shown += cards.len();
-        match next.filter(|_| shown < limit) {
-            Some(next) => args.after = next,
-            None => break,
+        shown += page.cards.len();
+        match page.next {
+            Some(next) if shown < limit => args.after = next,
+            _ => break,
         }
     }
-    if shown == 0 && !context.json {
+    if shown == 0 && !context.wants_json() {
         say("no cards");
     }
     Ok(())

@@ -1,13 +1,15 @@
+//! `relevo logs`: an attempt's output, fetched a piece at a time.
+
 use relevo_core::internal::Attempt;
 use relevo_core::{Card, Error, Result};
+use relevo_protocol::cards::LogPiece;
+use relevo_protocol::client::{Client, card_route};
 use serde_json::json;
 
-use super::Context;
-use super::context::POLL;
+use super::context::{Context, POLL};
 use crate::output::{count, print_json, say, write_content};
-use relevo_protocol::cards::LogPiece;
-use relevo_protocol::client::card_route;
 
+/// The arguments of `relevo logs`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The card's id or key
@@ -24,56 +26,64 @@ pub struct Args {
     raw: bool,
 }
 
+/// Prints the log. With `--follow`, it first waits for the card to start.
 pub fn run(context: &Context, args: &Args) -> Result<()> {
     let client = context.client()?;
-    let look = || client.get::<Card>(&card_route(&args.card, ""), ());
-    let mut card = look()?;
+    let route = card_route(&args.card, "");
+    let mut card: Card = client.get(&route, ())?;
     while args.follow && card.attempts == 0 && !card.state.has_ended() {
         std::thread::sleep(POLL);
-        card = look()?;
+        card = client.get(&route, ())?;
+    }
+    if let Some(number) = args.attempt
+        && !(1..=card.attempts).contains(&number)
+    {
+        let attempts = count(card.attempts, "attempt");
+        let message = format!("card {} has had {attempts}", card.id);
+        return Err(Error::invalid(message).at("--attempt"));
+    }
+    if card.attempts == 0 {
+        say(format!("card {} has not run yet", card.id));
+        return Ok(());
     }
     let attempt = Attempt {
         card: card.id,
         number: args.attempt.unwrap_or(card.attempts),
     };
-    if args.attempt.is_some() && !(1..=card.attempts).contains(&attempt.number) {
-        return Err(Error::invalid(format!(
-            "card {} has had {}",
-            card.id,
-            count(card.attempts, "attempt")
-        ))
-        .at("--attempt"));
-    }
-    let (route, mut offset) = (card_route(&card.id.to_string(), "/log"), 0);
-    if card.attempts == 0 {
-        say(format!("card {} has not run yet", card.id));
-        return Ok(());
-    }
+    print_log(context, &client, attempt, args)
+}
+
+fn print_log(context: &Context, client: &Client, attempt: Attempt, args: &Args) -> Result<()> {
+    let route = card_route(&attempt.card.to_string(), "/log");
+    let mut offset = 0;
     loop {
-        let piece: LogPiece = client.get(
-            &route,
-            json!({ "attempt": attempt.number, "offset": offset, "raw": args.raw }),
-        )?;
-        match context.json {
-            true => {
-                print_json(piece.text.split_inclusive('\n').map(
-                    |text| json!({ "card": card.id, "attempt": attempt.number, "text": text }),
-                ))
-            }
-            false => write_content(&piece.bytes()),
-        }
-        let is_at_end = std::mem::replace(&mut offset, piece.next) == piece.next;
-        if !piece.more || (is_at_end && !args.follow) {
+        let query = json!({ "attempt": attempt.number, "offset": offset, "raw": args.raw });
+        let piece: LogPiece = client.get(&route, query)?;
+        print_piece(context, attempt, &piece);
+        let has_caught_up = piece.next == offset;
+        offset = piece.next;
+        if !piece.more || (has_caught_up && !args.follow) {
             if !piece.found {
                 say(format!(
-                    "attempt {} of card {} has no log: no process ran for it, it is past its retention, or another server has it",
-                    attempt.number, card.id
+                    "attempt {} of card {} has no log: no process ran for it, it is past its \
+                     retention, or another server has it",
+                    attempt.number, attempt.card
                 ));
             }
             return Ok(());
         }
-        if is_at_end {
+        if has_caught_up {
             std::thread::sleep(POLL);
         }
+    }
+}
+
+fn print_piece(context: &Context, attempt: Attempt, piece: &LogPiece) {
+    if context.wants_json() {
+        let as_json =
+            |line: &str| json!({ "card": attempt.card, "attempt": attempt.number, "text": line });
+        print_json(piece.text.split_inclusive('\n').map(as_json));
+    } else {
+        write_content(&piece.bytes());
     }
 }

@@ -1,20 +1,28 @@
-use std::io;
-use std::io::IsTerminal;
+//! `relevo memory`: the shared memory, and the loop that works through its plan.
+//!
+//! The loop is a run like any other. When it stops at a question and a person is at the terminal,
+//! the question is asked there, and the run goes on with the answer.
+
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use crossbeam_channel::Receiver;
+use crossbeam_channel::{Receiver, bounded, select};
 use relevo_core::{Card, Code, Result, Why};
 use relevo_definitions::memory::Recall;
+use relevo_protocol::client::{Client, card_route};
+use relevo_protocol::memory::{MemoryFile, NewNote, RecallQuery};
 use serde_json::json;
 
-use super::context::Context;
+use super::context::{Context, require_good_settings};
 use super::fields::FieldOptions;
-use super::run;
+use super::run::{Limits, work_on};
 use super::signals::stop_requests;
-use crate::output::{print, print_json, say};
-use relevo_protocol::client::card_route;
-use relevo_protocol::memory::{MemoryFile, NewNote, RecallQuery};
+use crate::output::{print, say};
 
+/// How many of the files that a recall left out are named.
+const MOST_NAMED: usize = 20;
+
+/// The arguments of `relevo memory`.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -34,94 +42,102 @@ enum Verb {
     Loop(FieldOptions),
 }
 
+/// The loop exits as `relevo run` does.
 pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
-    let client = context.client()?;
     match args.verb {
-        Verb::Init => {
-            let written: Vec<MemoryFile> = client.post("/v1/memory/init", json!({}))?;
-            if context.json {
-                print_json(&written)
-            } else {
-                written.iter().for_each(|MemoryFile { file }| print(file))
-            }
-            say(if written.is_empty() {
-                "the memory was set up already"
-            } else {
-                "now write .memory/goals.md and .memory/plan/tasks.md"
-            });
+        Verb::Init => set_up(context)?,
+        Verb::Load(query) => {
+            let recall = context.client()?.get("/v1/memory", query)?;
+            context.show(recall, print_recall);
         }
-        Verb::Load(query) => context.show(client.get("/v1/memory", query)?, print_recall),
-        Verb::Save(note) => context.show(
-            client.post("/v1/memory/notes", json!(note))?,
-            |MemoryFile { file }| print(file),
-        ),
-        Verb::Loop(fields) => return work_plan(context, fields),
+        Verb::Save(note) => {
+            let saved: MemoryFile = context.client()?.post("/v1/memory/notes", json!(note))?;
+            context.show(saved, |saved| print(saved.file));
+        }
+        Verb::Loop(fields) => return work_through_plan(context, fields),
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_recall(recall: Recall) {
-    const NAMED: usize = 20;
-    if recall.text.is_empty() && recall.left_out.is_empty() {
-        say("the memory is empty")
-    } else {
-        print(&recall.text)
+fn set_up(context: &Context) -> Result<()> {
+    let written: Vec<MemoryFile> = context.client()?.post("/v1/memory/init", json!({}))?;
+    for file in &written {
+        context.show(file, |written| print(&written.file));
     }
-    let unnamed: Vec<_> = recall
-        .left_out
-        .iter()
-        .filter(|left| !recall.text.contains(&left.file))
-        .collect();
-    unnamed
-        .iter()
-        .take(NAMED)
-        .for_each(|left| say(format!("left out: {} ({})", left.file, left.why)));
-    if unnamed.len() > NAMED {
-        say(format!(
-            "and {} more; --json lists them all",
-            unnamed.len() - NAMED
-        ));
+    if written.is_empty() {
+        say("the memory was set up already");
+    } else {
+        say("now write .memory/goals.md and .memory/plan/tasks.md");
+    }
+    Ok(())
+}
+
+fn print_recall(recall: Recall) {
+    if recall.text.is_empty() && recall.left_out.is_empty() {
+        say("the memory is empty");
+    } else {
+        print(&recall.text);
+    }
+    // The text itself names some of the files that it leaves out.
+    let mut unnamed = recall.left_out;
+    unnamed.retain(|left| !recall.text.contains(&left.file));
+    for left in unnamed.iter().take(MOST_NAMED) {
+        say(format!("left out: {} ({})", left.file, left.why));
+    }
+    if unnamed.len() > MOST_NAMED {
+        let others = unnamed.len() - MOST_NAMED;
+        say(format!("and {others} more; --json lists them all"));
     }
 }
 
-fn work_plan(context: &Context, fields: FieldOptions) -> Result<ExitCode> {
+fn work_through_plan(context: &Context, fields: FieldOptions) -> Result<ExitCode> {
     let client = context.waiting_client()?;
-    client.workspace.settings.problem().map_or(Ok(()), Err)?;
-    let card: Card = client.post("/v1/memory/loop", fields.parse()?.into())?;
+    require_good_settings(&client.workspace)?;
+    let run: Card = client.post("/v1/memory/loop", fields.parse()?.into())?;
+    let limits = Limits {
+        within: Some(run.id),
+        ..Limits::default()
+    };
     let stops = stop_requests()?;
     loop {
-        let status = run::work_on(
-            context,
-            &client,
-            &run::Args::default(),
-            Some(card.id),
-            &stops,
-        )?;
-        let why: Why = client.get(&card_route(&card.id.to_string(), "/why"), ())?;
-        let cause = why.chain.last().unwrap_or(&why);
-        let question = cause
-            .reason
-            .as_ref()
-            .filter(|reason| reason.code == Code::Question && io::stdin().is_terminal());
-        let Some(answer) = question.and_then(|question| ask(&question.message, &stops)) else {
+        let status = work_on(context, &client, limits, &stops)?;
+        let was_answered = answer_open_question(&client, &run, &stops)?;
+        if !was_answered {
             return Ok(status);
-        };
-        client.post::<Card>(
-            &card_route(&cause.id.to_string(), "/answer"),
-            json!({ "text": answer }),
-        )?;
+        }
     }
 }
 
-/// `None` for an empty line or Ctrl-C.
-fn ask(question: &str, stops: &Receiver<i32>) -> Option<String> {
+/// If the run waits on a question, puts that to the person at the terminal. Returns whether there
+/// was an answer.
+fn answer_open_question(client: &Client, run: &Card, stops: &Receiver<i32>) -> Result<bool> {
+    let why: Why = client.get(&card_route(&run.id.to_string(), "/why"), ())?;
+    let cause = why.chain.last().unwrap_or(&why);
+    if let Some(reason) = &cause.reason
+        && reason.code == Code::Question
+        && io::stdin().is_terminal()
+        && let Some(answer) = ask_person(&reason.message, stops)
+    {
+        let route = card_route(&cause.id.to_string(), "/answer");
+        client.post::<Card>(&route, json!({ "text": answer }))?;
+        return Ok(true);
+    }
+    Ok(false)
+}
+
+/// `None` for an empty line, for Ctrl-C, and for a terminal that can no longer be read.
+fn ask_person(question: &str, stops: &Receiver<i32>) -> Option<String> {
     say(format!(
         "\n{question}\nYour answer, or an empty line to stop here:"
     ));
-    let (typed, answer) = crossbeam_channel::bounded(1);
-    std::thread::spawn(move || typed.send(io::stdin().lines().next().and_then(Result::ok)));
-    crossbeam_channel::select! {
-        recv(answer) -> line => line.ok().flatten().filter(|line| !line.trim().is_empty()),
+    // A read of stdin cannot be interrupted, so it is done on a thread that can be left behind.
+    let (sender, typed) = bounded(1);
+    std::thread::spawn(move || sender.send(io::stdin().lines().next()));
+    select! {
+        recv(typed) -> line => match line {
+            Ok(Some(Ok(line))) if !line.trim().is_empty() => Some(line),
+            _ => None,
+        },
         recv(stops) -> _ => None,
     }
 }

@@ -1,12 +1,12 @@
-//! What a worker says about its attempt. Each takes `--token` or RELEVO_TOKEN.
+//! What a worker says about its attempt. Each verb takes `--token` or `RELEVO_TOKEN`.
 
 use relevo_core::{Card, CardState, Result};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Context;
-use super::steer::standing;
-use crate::output::say;
+use super::context::Context;
+use crate::output::{say, standing};
 
+/// A worker's verbs, each a command of its own.
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Say that the attempt is alive, which renews its lease
@@ -43,6 +43,7 @@ pub enum Verb {
     },
 }
 
+/// The one argument of most verbs.
 #[derive(clap::Args)]
 pub struct Text {
     /// What to say
@@ -50,35 +51,37 @@ pub struct Text {
     text: String,
 }
 
+/// Sends the report.
 pub fn run(context: &Context, verb: Verb) -> Result<()> {
-    let (verb, body) = match verb {
-        Verb::Heartbeat => ("heartbeat", json!({})),
-        Verb::Milestone {
-            text: Text { text },
-            tool,
-        } => ("milestone", json!({ "text": text, "tool": tool })),
-        Verb::Complete { summary, outputs } => (
-            "complete",
-            json!({ "summary": summary, "outputs": outputs }),
-        ),
-        Verb::Skip(Text { text }) => ("skip", json!({ "text": text })),
-        Verb::Fail(Text { text }) => ("fail", json!({ "text": text })),
-        Verb::Ask(Text { text }) => ("ask", json!({ "text": text })),
-        Verb::Handoff { agent, text } => ("handoff", json!({ "agent": agent, "text": text })),
-    };
+    // A probe has no card, but the script that it runs must be able to end as it usually does.
     if context.is_probe() {
         return Ok(());
     }
-    context.show(
-        context
-            .client()?
-            .post(&format!("/v1/attempt/{verb}"), body)?,
-        |card: Card| {
-            // A card still running is under a keeper, and whatever is said here would only clutter its log.
-            if card.state != CardState::Running {
-                say(standing(&card));
-            }
-        },
-    );
+    let send = |verb, body| send(context, verb, body);
+    match verb {
+        Verb::Heartbeat => send("heartbeat", json!({})),
+        Verb::Milestone { text, tool } => {
+            send("milestone", json!({ "text": text.text, "tool": tool }))
+        }
+        Verb::Complete { summary, outputs } => send(
+            "complete",
+            json!({ "summary": summary, "outputs": outputs }),
+        ),
+        Verb::Skip(Text { text }) => send("skip", json!({ "text": text })),
+        Verb::Fail(Text { text }) => send("fail", json!({ "text": text })),
+        Verb::Ask(Text { text }) => send("ask", json!({ "text": text })),
+        Verb::Handoff { agent, text } => send("handoff", json!({ "agent": agent, "text": text })),
+    }
+}
+
+fn send(context: &Context, verb: &str, body: Value) -> Result<()> {
+    let client = context.client()?;
+    let card: Card = client.post(&format!("/v1/attempt/{verb}"), body)?;
+    context.show(card, |card| {
+        // A card that still runs is under a keeper, and anything said here would clutter its log.
+        if card.state != CardState::Running {
+            say(standing(&card));
+        }
+    });
     Ok(())
 }

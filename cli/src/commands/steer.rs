@@ -1,10 +1,14 @@
+//! The verbs with which a person steers a card, a flow or the whole board.
+
 use relevo_core::{Card, CardState, Result};
+use relevo_protocol::client::card_route;
 use serde_json::{Value, json};
 
-use super::{CardArg, Context};
-use crate::output::{one_line, say, state_word};
-use relevo_protocol::client::card_route;
+use super::arguments::CardArg;
+use super::context::Context;
+use crate::output::{say, standing};
 
+/// A person's verbs, each a command of its own.
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// End a card, its processes and everything under it
@@ -21,18 +25,21 @@ pub enum Verb {
     Answer(CardText),
     /// Leave a note, which the card's next attempt sees
     Note(CardText),
-    /// Start no more attempts; those that are running go on, and a paused flow's schedule is skipped
+    /// Start no more attempts; those that are running go on, and a paused flow's schedule is
+    /// skipped
     Pause(Scope),
     /// End a pause
     Resume(Scope),
 }
 
+/// What is paused or resumed.
 #[derive(clap::Args)]
 pub struct Scope {
     /// Only this flow [default: the whole board]
     flow: Option<String>,
 }
 
+/// A card, and something to say about it.
 #[derive(clap::Args)]
 pub struct CardText {
     /// The card's id or key
@@ -43,57 +50,52 @@ pub struct CardText {
     text: String,
 }
 
+/// Sends the verb, and says where that leaves things.
 pub fn run(context: &Context, verb: Verb) -> Result<()> {
-    let (verb, card, text) = match verb {
-        Verb::Cancel(CardArg { card }) => ("/cancel", card, None),
-        Verb::Hold(CardArg { card }) => ("/hold", card, None),
-        Verb::Release(CardArg { card }) => ("/release", card, None),
-        Verb::Approve(CardArg { card }) => ("/approve", card, None),
-        Verb::Reject(CardText { card, text }) => ("/reject", card, Some(text)),
-        Verb::Answer(CardText { card, text }) => ("/answer", card, Some(text)),
-        Verb::Note(CardText { card, text }) => ("/note", card, Some(text)),
-        Verb::Pause(scope) => return switch(context, "/v1/pause", scope, "paused"),
-        Verb::Resume(scope) => return switch(context, "/v1/resume", scope, "not paused"),
-    };
-    send(context, &card, verb, text)
+    match verb {
+        Verb::Cancel(CardArg { card }) => cancel(context, &card),
+        Verb::Hold(CardArg { card }) => send(context, &card, "/hold", None),
+        Verb::Release(CardArg { card }) => send(context, &card, "/release", None),
+        Verb::Approve(CardArg { card }) => send(context, &card, "/approve", None),
+        Verb::Reject(CardText { card, text }) => send(context, &card, "/reject", Some(text)),
+        Verb::Answer(CardText { card, text }) => send(context, &card, "/answer", Some(text)),
+        Verb::Note(CardText { card, text }) => send(context, &card, "/note", Some(text)),
+        Verb::Pause(scope) => switch(context, "/v1/pause", scope, "paused"),
+        Verb::Resume(scope) => switch(context, "/v1/resume", scope, "not paused"),
+    }
 }
 
+/// Posts to the route `verb` under a card, and says where the card stands then.
 pub fn send(context: &Context, card: &str, verb: &str, text: Option<String>) -> Result<()> {
-    context.show(
-        context
-            .client()?
-            .post(&card_route(card, verb), json!({ "text": text }))?,
-        |card: Card| {
-            if verb == "/cancel" && card.state != CardState::Cancelled {
-                say(format!(
-                    "the open cards under card {} are cancelled",
-                    card.id
-                ));
-            }
-            say(standing(&card))
-        },
-    );
+    let card = post(context, card, verb, text)?;
+    context.show(card, |card| say(standing(&card)));
     Ok(())
 }
 
-pub fn standing(card: &Card) -> String {
-    let reason = card
-        .reason
-        .as_ref()
-        .map(|reason| format!(": {}", reason.message))
-        .unwrap_or_default();
-    one_line(&format!("card {} is {}{reason}", card.id, state_word(card)))
+fn cancel(context: &Context, card: &str) -> Result<()> {
+    let card = post(context, card, "/cancel", None)?;
+    context.show(card, |card| {
+        // A card that had ended already stays as it is.
+        if card.state != CardState::Cancelled {
+            say(format!(
+                "the open cards under card {} are cancelled",
+                card.id
+            ));
+        }
+        say(standing(&card));
+    });
+    Ok(())
 }
 
-fn switch(context: &Context, route: &str, Scope { flow }: Scope, words: &str) -> Result<()> {
-    context.show(
-        context.client()?.post(route, json!({ "flow": flow }))?,
-        |_: Value| {
-            say(format!(
-                "{} is {words}",
-                flow.as_deref().unwrap_or("the board")
-            ))
-        },
-    );
+fn post(context: &Context, card: &str, verb: &str, text: Option<String>) -> Result<Card> {
+    let client = context.client()?;
+    client.post(&card_route(card, verb), json!({ "text": text }))
+}
+
+fn switch(context: &Context, route: &str, scope: Scope, new_state: &str) -> Result<()> {
+    let client = context.client()?;
+    let answer: Value = client.post(route, json!({ "flow": scope.flow }))?;
+    let subject = scope.flow.as_deref().unwrap_or("the board");
+    context.show(answer, |_| say(format!("{subject} is {new_state}")));
     Ok(())
 }

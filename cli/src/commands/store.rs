@@ -1,17 +1,23 @@
-//! Care of the store.
+//! Care of the store: `verify`, `rebuild`, `backup`, `restore` and `gc`.
+//!
+//! Most are requests to whoever holds the store. A restore and a salvage work on its files instead,
+//! since that store may not open.
 
 use std::path::{Path, PathBuf};
 
-use relevo_core::internal::{Blobs, Salvage};
-use relevo_core::{Error, ErrorKind, Result};
-use serde_json::json;
+use indicatif::HumanBytes;
+use relevo_core::{Error, Result};
+use relevo_host::backup::{self, Manifest};
+use relevo_host::salvage::{self, with_extent_of_damage};
+use relevo_protocol::board::{Collected, Verified};
+use relevo_protocol::client::Client;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use super::context::Context;
 use crate::output::{count, print, say, with_spinner};
-use relevo_host::backup::{self, Manifest};
-use relevo_protocol::board::Collected;
-use relevo_protocol::board::Verified;
 
+/// The verbs that care for the store, each a command of its own.
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Check every event against the hash chain, and print its head
@@ -19,158 +25,144 @@ pub enum Verb {
     /// Throw away the snapshot and the indexes, and build them again from the log
     Rebuild,
     /// Write the board, its recorded files and its logs to one file; the server can keep running
-    Backup {
-        /// An earlier backup of this name is replaced
-        file: PathBuf,
-        /// From a damaged store: take the events before the first damaged frame
-        #[arg(long)]
-        salvage: bool,
-    },
+    Backup(Backup),
     /// Put a backup in this workspace
-    Restore {
-        file: PathBuf,
-        /// Replace the board that is here, which is kept in a folder beside it
-        #[arg(long)]
-        force: bool,
-    },
+    Restore(Restore),
     /// Remove logs and recorded files that are past their retention; events stay
-    Gc {
-        /// Only say how much would go
-        #[arg(long)]
-        dry_run: bool,
-    },
+    Gc(Gc),
 }
 
+/// The arguments of `relevo backup`.
+#[derive(clap::Args)]
+pub struct Backup {
+    /// An earlier backup of this name is replaced
+    file: PathBuf,
+    /// From a damaged store: take the events before the first damaged frame
+    #[arg(long)]
+    salvage: bool,
+}
+
+/// The arguments of `relevo restore`.
+#[derive(clap::Args)]
+pub struct Restore {
+    file: PathBuf,
+    /// Replace the board that is here, which is kept in a folder beside it
+    #[arg(long)]
+    force: bool,
+}
+
+/// The arguments of `relevo gc`.
+#[derive(clap::Args)]
+pub struct Gc {
+    /// Only say how much would go
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// Carries out the verb. Each may take minutes on a large board, so each has a spinner.
 pub fn run(context: &Context, verb: Verb) -> Result<()> {
     match verb {
-        Verb::Verify => check(
-            context,
-            "/v1/verify",
-            "checking the chain",
-            "the chain is whole:",
-        ),
-        Verb::Rebuild => check(context, "/v1/rebuild", "replaying the log", "rebuilt from"),
-        Verb::Backup { file, salvage } => back_up(context, &file, salvage),
-        Verb::Restore { file, force } => restore(context, &file, force),
-        Verb::Gc { dry_run } => collect(context, dry_run),
+        Verb::Verify => verify(context),
+        Verb::Rebuild => rebuild(context),
+        Verb::Backup(args) => back_up(context, &args),
+        Verb::Restore(args) => restore(context, &args),
+        Verb::Gc(args) => collect(context, &args),
     }
 }
 
-fn check(context: &Context, route: &str, doing: &'static str, done: &str) -> Result<()> {
+fn verify(context: &Context) -> Result<()> {
     let client = context.client()?;
-    let checked = with_spinner(doing, || {
-        client
-            .post(route, json!({}))
-            .map_err(|error| with_extent(error, &client.workspace.store))
-    });
-    context.show(checked?, |Verified { events, head }| {
-        print(format!("{done} {}, head {head}", count(events, "event")))
+    let verified: Verified = with_spinner("checking the chain", || {
+        read_whole_log(&client, "/v1/verify", json!({}))
+    })?;
+    context.show(verified, |log| {
+        let log = describe_log(log.events, &log.head);
+        print(format!("the chain is whole: {log}"));
     });
     Ok(())
 }
 
-/// Opening the store may stumble on later damage than the first, so the file itself is searched.
-fn with_extent(error: Error, store: &Path) -> Error {
-    let is_damage = relevo_core::internal::Folder::holds_log(store)
-        && error.kind() == ErrorKind::Damaged
-        && !error.is_of_newer_format();
-    let Some(sound) = is_damage
-        .then(|| Salvage::search(store).ok())
-        .flatten()
-        .map(|salvage| salvage.head().seq())
-    else {
-        return error;
-    };
-    let extent = match sound {
-        0 => {
-            return Error::new(
-                ErrorKind::Damaged,
-                format!("{error}; no event can be saved"),
-            )
-            .with_hint("`relevo restore FILE --force` puts a backup in its place");
+fn rebuild(context: &Context) -> Result<()> {
+    let client = context.client()?;
+    let verified: Verified = with_spinner("replaying the log", || {
+        read_whole_log(&client, "/v1/rebuild", json!({}))
+    })?;
+    context.show(verified, |log| {
+        let log = describe_log(log.events, &log.head);
+        print(format!("rebuilt from {log}"));
+    });
+    Ok(())
+}
+
+/// Makes a request that reads every event. If it meets damage, the error says what can be saved.
+fn read_whole_log<T: DeserializeOwned>(client: &Client, route: &str, body: Value) -> Result<T> {
+    let answer = client.post(route, body);
+    answer.map_err(|error| with_extent_of_damage(error, &client.workspace.store))
+}
+
+fn describe_log(events: u64, head: &str) -> String {
+    format!("{}, head {head}", count(events, "event"))
+}
+
+fn back_up(context: &Context, args: &Backup) -> Result<()> {
+    let client = context.client()?;
+    // The store's holder writes the file, and has another current folder.
+    let file = absolute(&args.file)?;
+    let name = file.to_string_lossy();
+    let manifest: Manifest = with_spinner("backing up", || {
+        if args.salvage {
+            salvage::back_up(&client.workspace.store, &file)
+        } else {
+            read_whole_log(&client, "/v1/backups", json!({ "file": name }))
         }
-        _ => format!(
-            "events 1 to {sound} are sound, and the first damaged or missing frame is in the commit that begins at event {}",
-            sound + 1
-        ),
+    })?;
+    let answer = json!({ "file": name, "events": manifest.events, "head": manifest.head });
+    context.show(answer, |_| {
+        let log = describe_log(manifest.events, &manifest.head);
+        say(format!("{name} holds {log}"));
+    });
+    Ok(())
+}
+
+fn absolute(file: &Path) -> Result<PathBuf> {
+    std::path::absolute(file)
+        .map_err(|error| Error::invalid(format!("`{}` is no path: {error}", file.display())))
+}
+
+fn restore(context: &Context, args: &Restore) -> Result<()> {
+    let workspace = context.waiting_client()?.own_workspace()?;
+    let (manifest, replaced) = with_spinner("restoring", || {
+        backup::restore(&workspace, &args.file, args.force)
+    })?;
+    let answer = json!({ "events": manifest.events, "head": manifest.head, "replaced": replaced });
+    context.show(answer, |_| {
+        let log = describe_log(manifest.events, &manifest.head);
+        say(format!("restored {log}"));
+        if let Some(folder) = &replaced {
+            say(format!(
+                "the board that was here is in {}",
+                folder.display()
+            ));
+        }
+    });
+    Ok(())
+}
+
+fn collect(context: &Context, args: &Gc) -> Result<()> {
+    let client = context.client()?;
+    let collected: Collected = with_spinner("cleaning up", || {
+        client.post("/v1/gc", json!({ "dry_run": args.dry_run }))
+    })?;
+    let verb = if args.dry_run {
+        "would remove"
+    } else {
+        "removed"
     };
-    Error::new(ErrorKind::Damaged, format!("{error}; {extent}"))
-        .with_hint("restore a backup; or keep the sound events with `relevo backup --salvage FILE`, then `relevo restore FILE --force`")
-}
-
-fn back_up(context: &Context, file: &Path, salvage: bool) -> Result<()> {
-    let client = context.client()?;
-    let file = std::path::absolute(file)
-        .map_err(|error| Error::invalid(format!("`{}` is no path: {error}", file.display())))?;
-    let store = &client.workspace.store;
-    let manifest: Manifest = with_spinner("backing up", || match salvage {
-        true if file.symlink_metadata().is_ok() => Err(Error::invalid(format!(
-            "{} exists, and may hold more than can be salvaged",
-            file.display()
-        ))
-        .with_hint("name a new file")),
-        true => backup::write(store, &Blobs::in_store(store), &file, |folder| {
-            let head = Salvage::search(store)?.copy_to(folder)?;
-            if head.seq() > 0 {
-                Ok(head)
-            } else {
-                Err(Error::new(ErrorKind::Damaged, "no event can be saved"))
-            }
-        }),
-        false => client
-            .post("/v1/backups", json!({ "file": file.to_string_lossy() }))
-            .map_err(|error| with_extent(error, store)),
-    })?;
-    context.show(
-        json!({ "file": file.to_string_lossy(), "events": manifest.events, "head": manifest.head }),
-        |_| {
-            say(format!(
-                "{} holds {}, head {}",
-                file.display(),
-                count(manifest.events, "event"),
-                manifest.head
-            ));
-        },
-    );
-    Ok(())
-}
-
-fn restore(context: &Context, file: &Path, force: bool) -> Result<()> {
-    let client = context.waiting_client()?;
-    let (manifest, aside) = with_spinner("restoring", || {
-        backup::restore(&*client.own_workspace()?, file, force)
-    })?;
-    context.show(
-        json!({ "events": manifest.events, "head": manifest.head, "replaced": aside }),
-        |_| {
-            say(format!(
-                "restored {}, head {}",
-                count(manifest.events, "event"),
-                manifest.head
-            ));
-            aside.iter().for_each(|aside| {
-                say(format!("the board that was here is in {}", aside.display()))
-            });
-        },
-    );
-    Ok(())
-}
-
-fn collect(context: &Context, dry_run: bool) -> Result<()> {
-    let client = context.client()?;
-    context.show(
-        with_spinner("cleaning up", || {
-            client.post("/v1/gc", json!({ "dry_run": dry_run }))
-        })?,
-        |Collected { logs, files, bytes }| {
-            let verb = if dry_run { "would remove" } else { "removed" };
-            print(format!(
-                "{verb} {} and {}: {}",
-                count(logs, "log"),
-                count(files, "recorded file"),
-                indicatif::HumanBytes(bytes)
-            ));
-        },
-    );
+    context.show(collected, |collected| {
+        let logs = count(collected.logs, "log");
+        let files = count(collected.files, "recorded file");
+        let size = HumanBytes(collected.bytes);
+        print(format!("{verb} {logs} and {files}: {size}"));
+    });
     Ok(())
 }

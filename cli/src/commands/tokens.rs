@@ -1,21 +1,28 @@
-//! `tokens` and `open`: ways in to the HTTP API.
+//! `relevo tokens` and `relevo open`: ways in to the HTTP API.
+//!
+//! A program gets a named token. A browser gets a link with a ticket, which it trades for a session.
 
-use std::fs;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::{fs, io};
 
-use axum::http::Method;
 use relevo_core::{Error, Result};
-use relevo_definitions::workspace::OWN_FOLDER;
+use relevo_definitions::workspace::{OWN_FOLDER, Workspace};
+use relevo_protocol::client::{Bytes, Client, Method, route};
+use relevo_protocol::flags::named;
+use relevo_protocol::holder::Role;
+use relevo_protocol::tokens::{Issued, NamedToken, NewToken, Ticket, TokenRole};
 use serde_json::{Value, json};
 
 use super::context::Context;
 use crate::output::{Table, local_time, print, say};
-use relevo_protocol::client::route;
-use relevo_protocol::flags::named;
-use relevo_protocol::holder::Role;
-use relevo_protocol::tokens::{Issued, NewToken, Ticket};
-use relevo_protocol::tokens::{NamedToken, TokenRole};
 
+const SYSTEM_OPENER: &str = if cfg!(target_os = "macos") {
+    "open"
+} else {
+    "xdg-open"
+};
+
+/// The arguments of `relevo tokens`.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -30,6 +37,7 @@ enum Verb {
     Revoke { name: String },
 }
 
+/// The arguments of `relevo open`.
 #[derive(clap::Args)]
 pub struct Open {
     /// Only print the link, which works once and for two minutes
@@ -40,81 +48,56 @@ pub struct Open {
     role: TokenRole,
 }
 
+/// With no verb, it lists the tokens.
 pub fn run(context: &Context, args: Args) -> Result<()> {
     let client = context.client()?;
     match args.verb {
-        Some(Verb::Create(token)) => context.show(
-            client.post("/v1/tokens", json!(token))?,
-            |Issued { token }| print(token),
-        ),
+        Some(Verb::Create(token)) => {
+            let issued: Issued = client.post("/v1/tokens", json!(token))?;
+            context.show(issued, |issued| print(issued.token));
+        }
         Some(Verb::Revoke { name }) => {
-            context.show(
-                client.send(
-                    Method::DELETE,
-                    &route("tokens", &name, ""),
-                    (),
-                    Default::default(),
-                )?,
-                |_: NamedToken| say(format!("`{name}` is revoked")),
-            );
+            let route = route("tokens", &name, "");
+            let revoked: NamedToken = client.send(Method::DELETE, &route, (), Bytes::new())?;
+            context.show(revoked, |_| say(format!("`{name}` is revoked")));
         }
-        None => {
-            let (tokens, mut table) = (
-                client.get::<Vec<NamedToken>>("/v1/tokens", ())?,
-                Table::new(&["NAME", "ROLE", "ACTOR", "CREATED", "EXPIRES"], 5),
-            );
-            tokens
-                .is_empty()
-                .then(|| say("no named tokens; `relevo tokens create NAME --role work` makes one"));
-            for token in tokens {
-                let row = [
-                    token.name.clone(),
-                    token.role.to_string(),
-                    token.actor.to_string(),
-                    local_time(token.created),
-                    token.expires.map(local_time).unwrap_or_default(),
-                ];
-                context.show(token, |_| table.row(row));
-            }
-            table.print();
-        }
+        None => list(context, &client)?,
     }
     Ok(())
 }
 
+fn list(context: &Context, client: &Client) -> Result<()> {
+    let tokens: Vec<NamedToken> = client.get("/v1/tokens", ())?;
+    if tokens.is_empty() {
+        say("no named tokens; `relevo tokens create NAME --role work` makes one");
+    }
+    let mut table = Table::new(&["NAME", "ROLE", "ACTOR", "CREATED", "EXPIRES"], 5);
+    for token in tokens {
+        context.show(token, |token| table.row(row(token)));
+    }
+    table.print();
+    Ok(())
+}
+
+fn row(token: NamedToken) -> [String; 5] {
+    [
+        token.name,
+        token.role.to_string(),
+        token.actor.to_string(),
+        local_time(token.created),
+        token.expires.map(local_time).unwrap_or_default(),
+    ]
+}
+
+/// Opens the web board in a browser. If none can be started, it prints the link instead.
 pub fn open(context: &Context, args: &Open) -> Result<()> {
     let client = context.client()?;
-    let notice = fs::read(client.workspace.root.join(OWN_FOLDER).join("server.json"))
-        .ok()
-        .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-    let server = client.holder()?.filter(|holder| holder.role == Role::Serve);
-    let Some(url) = server
-        .and(notice.as_ref())
-        .and_then(|notice| notice["url"].as_str())
-    else {
-        return Err(Error::refused("no server is running")
-            .with_hint("`relevo serve`, or `relevo service install`"));
-    };
+    let url = url_of_running_server(&client)?;
     let Ticket { ticket } = client.post("/v1/tickets", json!({ "role": args.role }))?;
-    // After the `#`, so that it is never sent to a server as part of an address.
+    // After the `#`, so that the ticket is never sent to a server as part of an address.
     let link = format!("{url}/#ticket={ticket}");
-    let opener = std::env::var("BROWSER").unwrap_or_else(|_| {
-        if cfg!(target_os = "macos") {
-            "open"
-        } else {
-            "xdg-open"
-        }
-        .to_owned()
-    });
-    let open_browser = || {
-        Command::new(opener)
-            .arg(&link)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-    };
-    if !args.print && !context.json && open_browser().is_ok() {
+    let wants_browser = !args.print && !context.wants_json();
+    if wants_browser && start_browser(&link).is_ok() {
         say(format!(
             "opening {url}; if no browser appears, `relevo open --print` gives a link"
         ));
@@ -122,4 +105,33 @@ pub fn open(context: &Context, args: &Open) -> Result<()> {
         context.show(json!({ "url": link }), |_| print(&link));
     }
     Ok(())
+}
+
+fn url_of_running_server(client: &Client) -> Result<String> {
+    // A server that was killed has left its URL behind, so one must answer too.
+    if let Some(holder) = client.holder()?
+        && holder.role == Role::Serve
+        && let Some(url) = noted_url(&client.workspace)
+    {
+        return Ok(url);
+    }
+    Err(Error::refused("no server is running")
+        .with_hint("`relevo serve`, or `relevo service install`"))
+}
+
+/// `None` if no server has left a note that can be read.
+fn noted_url(workspace: &Workspace) -> Option<String> {
+    let json = fs::read(workspace.root.join(OWN_FOLDER).join("server.json")).ok()?;
+    let note: Value = serde_json::from_slice(&json).ok()?;
+    note["url"].as_str().map(str::to_owned)
+}
+
+fn start_browser(link: &str) -> io::Result<Child> {
+    let opener = std::env::var_os("BROWSER").unwrap_or_else(|| SYSTEM_OPENER.into());
+    Command::new(opener)
+        .arg(link)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
 }

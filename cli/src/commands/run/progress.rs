@@ -1,32 +1,138 @@
-//! What `run` says as it goes, and its verdict at the end.
+//! What `run` says as it goes: a bar, and a line for each event that a person should know of.
+//!
+//! It reads the events like any other client, so it is the same whichever process is the engine.
 
 use std::collections::BTreeSet;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use relevo_core::{Card, CardId, CardState, Change, Code, Counts, Event, Reason, Result, Seq, Why};
+use relevo_core::{CardId, Change, Code, Counts, Event, Reason, Result, Seq, Why};
 use relevo_host::activity::Activity;
-use relevo_projections::{AuditPage, Board, describe};
-use serde_json::json;
-
-use crate::commands::Context;
-use crate::commands::board::summary;
-use crate::commands::why::in_words;
-use crate::output::{count, one_line, print_json, say};
+use relevo_projections::{AuditPage, describe};
 use relevo_protocol::client::{Client, card_route};
 
-/// On a larger board only trouble gets a line of its own.
-const FEW_CARDS: u64 = 50;
-const MOST_EXPLAINED: usize = 20;
+use crate::output::{one_line, say};
 
+/// With more open cards than this, only trouble gets a line of its own.
+const FEW_CARDS: u64 = 50;
+
+/// Follows the log from the start of a `run`.
 pub struct Progress<'a> {
     client: &'a Client,
+    /// The run that is being worked. Cards that are older than it are not its own.
     within: Option<CardId>,
     bar: ProgressBar,
-    seen: Seq,
+    last_seen: Seq,
+    /// The cards that had ended before the start, which the bar leaves out.
     ended_before: u64,
-    chatty: bool,
+    tells_of_successes: bool,
     failed: BTreeSet<CardId>,
-    shown: BTreeSet<String>,
+    /// The messages of the holdups that have been told, so that each is told once.
+    told: BTreeSet<String>,
+}
+
+impl<'a> Progress<'a> {
+    /// Begins after the events that `start` reflects.
+    pub fn new(client: &'a Client, start: &Activity, within: Option<CardId>) -> Self {
+        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed} {wide_msg}")
+            .expect("a fixed template");
+        Self {
+            client,
+            within,
+            bar: ProgressBar::new(0).with_style(style),
+            last_seen: start.seq,
+            ended_before: ended(&start.counts),
+            tells_of_successes: open(&start.counts) <= FEW_CARDS,
+            failed: BTreeSet::new(),
+            told: BTreeSet::new(),
+        }
+    }
+
+    /// The cards that have failed for good since the start, and have not been retried.
+    pub fn failed(&self) -> &BTreeSet<CardId> {
+        &self.failed
+    }
+
+    /// Says a line above the bar.
+    pub fn say(&self, text: &str) {
+        self.bar.suspend(|| say(text));
+    }
+
+    /// Tells of the events up to this point, and moves the bar.
+    pub fn update(&mut self, activity: &Activity) -> Result<()> {
+        while self.last_seen < activity.seq {
+            let page: AuditPage = self.client.get("/v1/events", [("after", self.last_seen)])?;
+            self.last_seen = page.next;
+            for event in &page.events {
+                self.notice(event)?;
+            }
+        }
+        let counts = &activity.counts;
+        let finished = ended(counts).saturating_sub(self.ended_before);
+        self.bar.set_length(finished + open(counts));
+        self.bar.set_position(finished);
+        self.bar.set_message(format!("{} running", counts.running));
+        Ok(())
+    }
+
+    /// Takes the bar away. A holdup may then be told once more, beside the verdict.
+    pub fn clear(&mut self) {
+        self.bar.finish_and_clear();
+        self.told.clear();
+    }
+
+    /// Tells of a harness that is down, or a budget that is spent. With a fallback that works, no
+    /// card would fail to show it.
+    pub fn tell_of_holdups(&mut self, conditions: &[Reason]) {
+        for reason in conditions {
+            let is_holdup = matches!(reason.code, Code::HarnessDown | Code::Budget);
+            if is_holdup && self.told.insert(reason.message.clone()) {
+                let hint = reason.hint.as_deref().unwrap_or_default();
+                self.say(&one_line(&format!("! {}; {hint}", reason.message)));
+            }
+        }
+    }
+
+    fn notice(&mut self, event: &Event) -> Result<()> {
+        if let Change::AlertRaised { reason, .. } = &event.change {
+            self.tell_of_holdups(std::slice::from_ref(reason));
+        }
+        let Some(card) = event.card else {
+            return Ok(());
+        };
+        if self.within.is_some_and(|run| card < run) {
+            return Ok(());
+        }
+        match event.change {
+            Change::Failed { retry_at: None, .. } => {
+                self.failed.insert(card);
+            }
+            Change::Retried { .. } => {
+                self.failed.remove(&card);
+            }
+            _ => {}
+        }
+        if self.is_worth_a_line(&event.change) {
+            self.tell_of(card, &event.change)?;
+        }
+        Ok(())
+    }
+
+    fn is_worth_a_line(&self, change: &Change) -> bool {
+        match change {
+            Change::Failed { .. } | Change::Rescued { .. } | Change::Blocked { .. } => true,
+            Change::Completed { .. } => self.tells_of_successes,
+            _ => false,
+        }
+    }
+
+    fn tell_of(&self, card: CardId, change: &Change) -> Result<()> {
+        let route = card_route(&card.to_string(), "/why");
+        let title = self.client.get::<Why>(&route, ())?.title;
+        let details = describe(change);
+        let line = format!("{:<9} card {card} ({title}): {details}", change.kind());
+        self.say(&one_line(line.trim_end_matches(": ")));
+        Ok(())
+    }
 }
 
 fn ended(counts: &Counts) -> u64 {
@@ -35,173 +141,4 @@ fn ended(counts: &Counts) -> u64 {
 
 fn open(counts: &Counts) -> u64 {
     counts.pending + counts.running + counts.waiting + counts.blocked
-}
-
-impl<'a> Progress<'a> {
-    pub fn new(client: &'a Client, start: &Activity, within: Option<CardId>) -> Self {
-        let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {elapsed} {wide_msg}")
-            .expect("a fixed template");
-        let (bar, chatty) = (
-            ProgressBar::new(0).with_style(style),
-            open(&start.counts) <= FEW_CARDS,
-        );
-        Self {
-            client,
-            within,
-            bar,
-            seen: start.seq,
-            ended_before: ended(&start.counts),
-            chatty,
-            failed: BTreeSet::new(),
-            shown: BTreeSet::new(),
-        }
-    }
-
-    pub fn say(&self, text: &str) {
-        self.bar.suspend(|| say(text));
-    }
-
-    pub fn update(&mut self, Activity { seq, counts, .. }: &Activity) -> Result<()> {
-        while self.seen < *seq {
-            let page: AuditPage = self.client.get("/v1/events", [("after", self.seen)])?;
-            self.seen = page.next;
-            page.events
-                .iter()
-                .try_for_each(|event| self.notice(event))?;
-        }
-        let finished = ended(counts).saturating_sub(self.ended_before);
-        self.bar.set_length(finished + open(counts));
-        self.bar.set_position(finished);
-        self.bar.set_message(format!("{} running", counts.running));
-        Ok(())
-    }
-
-    fn notice(&mut self, event: &Event) -> Result<()> {
-        if let Change::AlertRaised { reason, .. } = &event.change {
-            self.show_on_top(reason);
-        }
-        let Some(card) = event.card.filter(|&card| Some(card) >= self.within) else {
-            return Ok(());
-        };
-        match event.change {
-            Change::Failed { retry_at: None, .. } => _ = self.failed.insert(card),
-            Change::Retried { .. } => {
-                self.failed.remove(&card);
-                return Ok(());
-            }
-            Change::Failed { .. } | Change::Rescued { .. } | Change::Blocked { .. } => {}
-            Change::Completed { .. } if self.chatty => {}
-            _ => return Ok(()),
-        }
-        let (title, what) = (self.why(card)?.title, describe(&event.change));
-        self.say(&one_line(
-            format!("{:<9} card {card} ({title}): {what}", event.change.kind())
-                .trim_end_matches(": "),
-        ));
-        Ok(())
-    }
-
-    /// A fallback that works must not hide why it is in use.
-    pub fn show_on_top(&mut self, reason: &Reason) {
-        if matches!(reason.code, Code::HarnessDown | Code::Budget)
-            && self.shown.insert(reason.message.clone())
-        {
-            self.say(&one_line(&format!(
-                "! {}; {}",
-                reason.message,
-                reason.hint.as_deref().unwrap_or_default()
-            )));
-        }
-    }
-
-    fn why(&self, card: CardId) -> Result<Why> {
-        self.client.get(&card_route(&card.to_string(), "/why"), ())
-    }
-
-    /// Returns whether all went well: no card failed meanwhile, and none is left blocked or stuck.
-    pub fn finish(&mut self, context: &Context, activity: &Activity) -> Result<bool> {
-        self.update(activity)?;
-        self.bar.finish_and_clear();
-        let board: Board = self.client.get("/v1/board", ())?;
-        self.shown.clear();
-        board
-            .conditions
-            .iter()
-            .for_each(|reason| self.show_on_top(reason));
-        if let Some(run) = self.within {
-            let why = self.why(run)?;
-            say(in_words(&why));
-            context.show(
-                self.client
-                    .get::<Card>(&card_route(&run.to_string(), ""), ())?,
-                drop,
-            );
-            return Ok(why.state == CardState::Done);
-        }
-        let is_parked = |card: &Card| {
-            card.state == CardState::Pending
-                && card
-                    .reason
-                    .as_ref()
-                    .is_some_and(|reason| board.conditions.contains(reason))
-        };
-        let left = board
-            .cards
-            .iter()
-            .filter(|card| card.stuck || card.state == CardState::Blocked || is_parked(card))
-            .map(|card| card.id);
-        let problems: Vec<_> = self
-            .failed
-            .iter()
-            .copied()
-            .chain(left)
-            .take(MOST_EXPLAINED)
-            .map(|card| self.why(card))
-            .collect::<Result<_>>()?;
-        let total = self.failed.len() as u64
-            + board.counts.blocked
-            + board.counts.stuck
-            + board.cards.iter().filter(|card| is_parked(card)).count() as u64;
-        for Why {
-            id,
-            title,
-            state,
-            reason,
-            ..
-        } in &problems
-        {
-            let reason = reason.clone().unwrap_or_default();
-            let state = if reason.code == Code::DependencyFailed {
-                "stuck".to_owned()
-            } else {
-                state.to_string()
-            };
-            say(one_line(&format!(
-                "card {id} ({title}) is {state}: {reason}"
-            )));
-            reason.hint.inspect(|hint| say(format!("  hint: {hint}")));
-        }
-        if total > problems.len() as u64 {
-            say(format!(
-                "and {} more; see `relevo list --state failed`, `blocked` and `stuck`",
-                count(total - problems.len() as u64, "card")
-            ));
-        }
-        let idle = board
-            .cards
-            .iter()
-            .find(|card| card.state == CardState::Pending && !card.stuck)
-            .filter(|_| problems.is_empty());
-        if let Some((card, reason)) = idle.and_then(|card| Some((card, card.reason.as_ref()?))) {
-            say(one_line(&format!(
-                "card {} ({}) is left pending: {}",
-                card.id, card.fields.title, reason.message
-            )));
-        }
-        say(summary(&board));
-        if context.json {
-            print_json([json!({ "ok": total == 0, "counts": board.counts, "problems": problems })]);
-        }
-        Ok(total == 0)
-    }
 }

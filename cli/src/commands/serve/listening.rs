@@ -10,7 +10,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::http::{Network, tls_from};
 
-// Where to listen.
+/// Where to listen.
 #[derive(clap::Args)]
 pub struct ListenArgs {
     /// The address of the HTTP API and the web board [default: `server.listen`, or a port of loopback that it keeps]
@@ -80,6 +80,7 @@ fn tls_of(workspace: &Workspace) -> Result<Option<TlsAcceptor>> {
 fn on_usual_port(workspace: &Workspace) -> Result<TcpListener> {
     const ANY_PORT: u16 = 0;
     let note = workspace.store.join("port");
+    // With no note that can be read, any port will do.
     let last_port = fs::read_to_string(&note)
         .unwrap_or_default()
         .trim()

@@ -1,4 +1,4 @@
-//! The server's terms of office.
+//! The server's life, in terms: stretches of time in which it holds the store in one role.
 //!
 //! On a board of its own a server has one term, from start to stop. On a shared board it begins
 //! another whenever it must change between leading and following.
@@ -29,6 +29,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 const REJOIN_EVERY: Duration = Duration::from_millis(500);
 const OUTAGE_WORTH_TELLING: Duration = Duration::from_secs(30);
 
+/// The arguments of `relevo serve`.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

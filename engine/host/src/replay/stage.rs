@@ -1,0 +1,285 @@
+//! Making a scratch copy look as the workspace did when a past attempt began.
+//!
+//! The card's paths are pointed at the copy, the files that the attempt did not see are removed,
+//! and the recorded ones are put back. An attempt that had a git worktree is replayed without one,
+//! in the copy of the repository itself.
+
+use std::collections::BTreeSet;
+use std::{fs, io};
+
+use relevo_core::internal::{Worktree, covers, fixed_part, join_path};
+use relevo_core::{Brief, CardSpec, Error, ErrorKind, FileRecord, Result};
+use relevo_definitions::settings::SETTINGS_FILE;
+use relevo_definitions::workspace::Workspace;
+use relevo_protocol::client::Client;
+use relevo_runner::expand;
+
+use super::past::PastAttempt;
+use super::request::ReplayRequest;
+use super::scratch::{Scratch, cannot_copy};
+use crate::rehearsal::{Recorded, Rehearsal};
+
+/// A past attempt, with the copy in which it is to run again.
+pub(super) struct Stage<'a> {
+    pub client: &'a Client,
+    pub request: ReplayRequest,
+    pub past: PastAttempt,
+    pub scratch: Scratch,
+    worktree: Option<FormerWorktree>,
+}
+
+/// The worktree that the attempt had.
+struct FormerWorktree {
+    /// As files are recorded.
+    path: String,
+    /// The top of the repository that it was a tree of.
+    repository: String,
+}
+
+impl FormerWorktree {
+    fn of(worktree: &Worktree, workspace: &Workspace) -> Self {
+        let mut above = worktree.source.ancestors();
+        let top = above.find(|folder| folder.join(".git").exists());
+        let repository = top.unwrap_or(&worktree.source);
+        Self {
+            path: workspace.as_recorded(&worktree.path.to_string_lossy()),
+            repository: repository.to_string_lossy().into_owned(),
+        }
+    }
+}
+
+/// The folder from which a card's paths start. `None` stands for the top of the workspace.
+#[derive(Default)]
+struct CardFolder {
+    real: Option<String>,
+    in_copy: Option<String>,
+}
+
+impl<'a> Stage<'a> {
+    /// Copies the workspace as it is today.
+    pub fn new(client: &'a Client, request: ReplayRequest, past: PastAttempt) -> Result<Self> {
+        let workspace = &client.workspace;
+        let scratch = Scratch::copy_of(workspace.clone(), request.dir.as_deref())?;
+        let worktree = past.plan.worktree.as_ref();
+        let worktree = worktree.map(|worktree| FormerWorktree::of(worktree, workspace));
+        Ok(Self {
+            client,
+            request,
+            past,
+            scratch,
+            worktree,
+        })
+    }
+
+    /// Where a recorded path would be without the worktree.
+    pub fn real_path(&self, recorded: &str) -> String {
+        match &self.worktree {
+            Some(worktree) if covers(&worktree.path, recorded) => {
+                let rest = &recorded[worktree.path.len()..];
+                join_path(None, &format!("{}{rest}", worktree.repository))
+            }
+            _ => recorded.to_owned(),
+        }
+    }
+
+    /// The place in the copy of a recorded path.
+    pub fn place(&self, recorded: &str) -> String {
+        self.scratch.place(&self.real_path(recorded))
+    }
+
+    /// Puts the copy in the recorded state, and returns the attempt of `card` that works on it.
+    pub fn set(&mut self, mut card: CardSpec) -> Result<Rehearsal> {
+        self.point_at_copy(&mut card).map_err(cannot_copy)?;
+        self.remove_unseen_files(&card).map_err(cannot_copy)?;
+        self.restore_inputs()?;
+        self.scratch.confine_settings().map_err(cannot_copy)?;
+        let recorded = match &self.past.row.brief {
+            Some(brief) if !self.request.current => Some(self.restore_agent(brief)?),
+            _ => None,
+        };
+        let card_file = self.scratch.redirect(&self.past.plan.card_file.to_string());
+        Ok(Rehearsal {
+            card: standing_alone(card),
+            // Only a quote or a backslash in the copy's path breaks the JSON. The attempt then
+            // still learns of its card's main fields, which the rehearsal fills in.
+            card_file: serde_json::from_str(&card_file).unwrap_or_default(),
+            attempt: self.past.row.attempt,
+            env: self.past.plan.env.clone(),
+            recorded,
+            redirects: self.scratch.redirects.clone(),
+            harness: self.request.harness.clone(),
+            model: self.request.model.clone(),
+        })
+    }
+
+    fn point_at_copy(&mut self, card: &mut CardSpec) -> io::Result<()> {
+        let folder = match &card.dir {
+            Some(dir) => self.relocate_folder(dir)?,
+            None => CardFolder::default(),
+        };
+        for path in card.inputs.iter_mut().chain(&mut card.body_file) {
+            self.relocate_input(path, &folder)?;
+        }
+        for path in &mut card.outputs {
+            self.relocate(path, &folder)?;
+        }
+        if let Some(item) = card.env.get_mut("RELEVO_ITEM") {
+            self.relocate_input(item, &folder)?;
+        }
+        card.dir = folder.in_copy;
+
+        let texts = [
+            &mut card.run,
+            &mut card.when,
+            &mut card.check,
+            &mut card.body,
+        ];
+        for text in texts.into_iter().flatten().chain(card.env.values_mut()) {
+            *text = self.scratch.redirect(text);
+        }
+        Ok(())
+    }
+
+    fn relocate_folder(&mut self, recorded: &str) -> io::Result<CardFolder> {
+        let real = self.real_path(recorded);
+        self.scratch.bring_in(&real)?;
+        self.scratch.add_redirect(&real);
+        let place = self.scratch.place(&real);
+        Ok(CardFolder {
+            real: Some(real),
+            in_copy: if place.is_empty() { None } else { Some(place) },
+        })
+    }
+
+    fn relocate_input(&mut self, path: &mut String, folder: &CardFolder) -> io::Result<()> {
+        // If the attempt recorded no inputs, today's files are all that there is.
+        if self.past.row.inputs.is_empty() {
+            let real = join_path(folder.real.as_deref(), path);
+            self.scratch.bring_in(fixed_part(&real))?;
+        }
+        self.relocate(path, folder)
+    }
+
+    /// Rewrites one of the card's paths, unless it leads to the right place in the copy as it is.
+    fn relocate(&mut self, path: &mut String, folder: &CardFolder) -> io::Result<()> {
+        let real = join_path(folder.real.as_deref(), path);
+        let place = self.scratch.place(&real);
+        self.scratch.add_redirect(fixed_part(&real));
+        self.scratch.detach(fixed_part(&place))?;
+        if path.starts_with('/') || join_path(folder.in_copy.as_deref(), path) != place {
+            *path = format!("{}/{place}", self.scratch.root.display());
+        }
+        Ok(())
+    }
+
+    /// Removes the files that an input folder or glob has gained since, and the outputs, which must
+    /// be written anew.
+    fn remove_unseen_files(&self, card: &CardSpec) -> io::Result<()> {
+        let root = &self.scratch.root;
+        let recorded = self.past.row.inputs.iter();
+        let recorded: BTreeSet<_> = recorded.map(|file| self.place(&file.path)).collect();
+        let inputs = self.places_of(card, &card.inputs);
+
+        let mut files = Vec::new();
+        for input in &inputs {
+            if recorded.iter().any(|file| covers(input, file)) {
+                files.extend(expand(root, None, input));
+            }
+        }
+        for output in self.places_of(card, &card.outputs) {
+            // What an output folder or glob held before is not recorded, so it stays as it is today.
+            let is_also_input = inputs.iter().any(|input| covers(input, &output));
+            if root.join(&output).is_file() && !is_also_input {
+                files.push(output);
+            }
+        }
+        for file in files {
+            if !recorded.contains(&file) && file != SETTINGS_FILE {
+                self.scratch.remove(&file)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The places of some paths of a card that already points at the copy.
+    fn places_of(&self, card: &CardSpec, paths: &[String]) -> Vec<String> {
+        let top = format!("{}/", self.scratch.root.display());
+        let place_of = |path: &String| {
+            let path = join_path(card.dir.as_deref(), path);
+            path.strip_prefix(&top).unwrap_or(&path).to_owned()
+        };
+        paths.iter().map(place_of).collect()
+    }
+
+    fn restore_inputs(&self) -> Result<()> {
+        let row = &self.past.row;
+        for file in row.inputs.iter().chain(&row.overwrote) {
+            if self.request.fresh.contains(&file.path) {
+                continue;
+            }
+            let content = self.content_of(file)?;
+            let place = self.place(&file.path);
+            self.scratch.put(&place, &content).map_err(cannot_copy)?;
+        }
+        Ok(())
+    }
+
+    /// Of a large or an old file only the hash is kept, but the file itself may not have changed.
+    fn content_of(&self, file: &FileRecord) -> Result<Vec<u8>> {
+        let error = match self.client.content(&file.hash) {
+            Ok(content) => return Ok(content),
+            Err(error) => error,
+        };
+        match fs::read(self.client.workspace.root.join(&file.path)) {
+            Ok(today) if blake3::hash(&today).to_string() == file.hash => Ok(today),
+            _ => Err(not_kept(&format!("input {}", file.path), error)),
+        }
+    }
+
+    /// Puts the recorded profile in the copy, and fetches the recorded prompt.
+    fn restore_agent(&self, brief: &Brief) -> Result<Recorded> {
+        let entries = self.client.workspace.agents.entries();
+        let file = match entries.iter().find(|entry| entry.name == brief.agent) {
+            Some(entry) => entry.file.clone(),
+            None => format!("agents/{}.md", brief.agent),
+        };
+        let profile = self.client.content(&brief.profile);
+        let profile = profile.map_err(|error| not_kept("profile", error))?;
+        self.scratch.put(&file, &profile).map_err(cannot_copy)?;
+        let prompt = self.client.content(&brief.prompt);
+        let prompt = prompt.map_err(|error| not_kept("prompt", error))?;
+        Ok(Recorded {
+            brief: brief.clone(),
+            prompt: String::from_utf8_lossy(&prompt).into_owned(),
+        })
+    }
+}
+
+/// The card without what concerns other cards or people, which has no part in one attempt.
+fn standing_alone(card: CardSpec) -> CardSpec {
+    CardSpec {
+        after: Vec::new(),
+        derives_from: Vec::new(),
+        locks: Vec::new(),
+        key: None,
+        at: None,
+        hold: false,
+        flow: None,
+        review: None,
+        escalate: None,
+        isolation: None,
+        max_attempts: Some(1),
+        ..card
+    }
+}
+
+/// Explains that a recorded content was not found. Any other error is returned as it is.
+fn not_kept(what: &str, error: Error) -> Error {
+    if error.kind() != ErrorKind::NotFound {
+        return error;
+    }
+    let message = format!(
+        "the attempt cannot be replayed: its {what} is no longer as it was, and only its hash is kept"
+    );
+    Error::refused(message).with_hint(error.hint().unwrap_or_default())
+}
