@@ -1,4 +1,10 @@
+//! The one error type: a kind that says what a caller can do, a cause, a place and a hint.
+//!
+//! It is also what travels as JSON between a server and its clients. The details are boxed, so that
+//! a `Result` stays small on the paths that succeed.
+
 use std::fmt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -89,59 +95,80 @@ impl Error {
     }
 }
 
-internal! {
+internal!(
+    #[doc(hidden)]
     impl Error {
+        /// An error of kind `Invalid`.
         fn invalid(message: impl Into<String>) -> Self {
             Self::new(ErrorKind::Invalid, message)
         }
 
+        /// An error of kind `Refused`.
         fn refused(message: impl Into<String>) -> Self {
             Self::new(ErrorKind::Refused, message)
         }
 
+        /// An error of kind `Unavailable`.
         fn unavailable(message: impl Into<String>) -> Self {
             Self::new(ErrorKind::Unavailable, message)
         }
 
+        /// An error of kind `Damaged`. The message goes on from "the store is damaged: ".
         fn damaged(message: impl fmt::Display) -> Self {
-            Self::new(ErrorKind::Damaged, format!("the store is damaged: {message}"))
-                .with_hint("it was left as found; `relevo verify` says what can be saved")
+            Self::new(
+                ErrorKind::Damaged,
+                format!("the store is damaged: {message}"),
+            )
+            .with_hint("it was left as found; `relevo verify` says what can be saved")
+        }
+
+        /// A failure of the file system, worded as "cannot `doing` `path`: `cause`".
+        fn io(doing: &str, path: &Path, cause: impl fmt::Display) -> Self {
+            Self::unavailable(format!("cannot {doing} {}: {cause}", path.display()))
         }
 
         /// Marks a store that is refused because a newer version wrote it.
-        fn of_newer_format(self) -> Self {
-            Self(Box::new(Details { newer_format: true, ..*self.0 }))
+        fn of_newer_format(mut self) -> Self {
+            self.0.newer_format = true;
+            self
         }
 
+        /// Whether the store is refused only because a newer version wrote it.
         fn is_of_newer_format(&self) -> bool {
             self.0.newer_format
         }
 
-        fn io(doing: &str, path: &std::path::Path, cause: impl fmt::Display) -> Self {
-            Self::unavailable(format!("cannot {doing} {}: {cause}", path.display()))
+        /// Sets the next step.
+        fn with_hint(mut self, hint: impl Into<String>) -> Self {
+            self.0.hint = Some(hint.into());
+            self
         }
 
-        fn with_hint(self, hint: impl Into<String>) -> Self {
-            Self(Box::new(Details { hint: Some(hint.into()), ..*self.0 }))
+        /// Sets the file and line, or the flag, that holds the mistake.
+        fn at(mut self, place: impl Into<String>) -> Self {
+            self.0.place = Some(place.into());
+            self
         }
 
-        fn at(self, place: impl Into<String>) -> Self {
-            Self(Box::new(Details { place: Some(place.into()), ..*self.0 }))
+        /// Changes the kind, and keeps the rest.
+        fn of_kind(mut self, kind: ErrorKind) -> Self {
+            self.0.kind = kind;
+            self
         }
 
-        fn of_kind(self, kind: ErrorKind) -> Self {
-            Self(Box::new(Details { kind, ..*self.0 }))
+        /// Removes the place.
+        fn without_place(mut self) -> Self {
+            self.0.place = None;
+            self
         }
 
-        fn without_place(self) -> Self {
-            Self(Box::new(Details { place: None, ..*self.0 }))
-        }
-
-        fn at_index(self, index: usize) -> Self {
-            Self(Box::new(Details { index: Some(index), ..*self.0 }))
+        /// Sets which card of a batch holds the mistake, counting from 0.
+        fn at_index(mut self, index: usize) -> Self {
+            self.0.index = Some(index);
+            self
         }
     }
-}
+);
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,7 +1,7 @@
 //! An embeddable, event-sourced work queue on redb.
 //!
-//! Every change to a card is an [`Event`] in a hash-chained log, and is on disk before the call that caused it
-//! returns. An [`Engine`] can be shared between threads; their calls share commits.
+//! Every change to a card is an [`Event`] in a hash-chained log, and is on disk before the call
+//! that caused it returns. An [`Engine`] can be shared between threads; their calls share commits.
 //!
 //! ```
 //! use relevo_core::{Actor, CardSpec, CardState, ClaimRequest, Engine};
@@ -16,20 +16,25 @@
 //! assert_eq!(engine.card(id)?.state, CardState::Done);
 //! # Ok(()) }
 //! ```
+
 // Without the feature, what only sibling crates call looks unused.
 #![cfg_attr(not(feature = "hidden"), allow(dead_code, unused_imports))]
 
+// These two come first, because a macro can be used only below its definition.
 #[macro_use]
 mod visibility;
 #[macro_use]
-mod store;
+mod codec;
+
 mod engine;
 mod error;
 mod location;
 mod model;
 mod panics;
 mod rules;
+mod simulated_clock;
 mod state;
+mod store;
 mod system;
 mod views;
 mod writer;
@@ -54,9 +59,9 @@ pub mod internal {
     pub use crate::rules::{Policy, died_at_start, judge, outage, validate};
     pub use crate::state::{Delivery, Spent, State, Status};
     pub use crate::store::{
-        BlobStore, Blobs, EventLog, Folder, Frames, Journaled, MemoryLog, Panic, RedbLog, Salvage,
-        Scratch, Staging, Switched, SyncScope, create_folder_durably, judge_panic, replace_file,
-        replace_private_file_durably, sync, sync_path,
+        BlobStore, Blobs, EventLog, Folder, Frames, Journaled, KeyedFrame, MemoryLog, Panic,
+        RedbLog, Salvage, Scratch, Staging, Switched, SyncScope, create_folder_durably,
+        judge_panic, replace_file, replace_private_file_durably, sync, sync_path,
     };
     pub use crate::system::{Now, awake_ms, boot_id};
     pub use crate::views::{Dossier, Filter, Past, Source};

@@ -1,8 +1,9 @@
 //! Telling a folder from its copies, and finding it again after a rename.
 //!
-//! A path says where a folder was, and the file system's own numbers say which folder it is: a rename keeps them, and
-//! a copy gets new ones. A move to another disk is a copy whose original is gone. Some disks renumber their files when
-//! they are mounted, so new numbers at the old path do not make a copy either, unless the original is found.
+//! A path says where a folder was, and the file system's own numbers say which folder it is: a
+//! rename keeps them, and a copy gets new ones. A move to another disk is a copy whose original is
+//! gone. Some disks renumber their files when they are mounted, so new numbers at the old path do
+//! not make a copy either, unless the original is found.
 
 use std::fs::{self, File, Metadata};
 use std::io;
@@ -17,12 +18,12 @@ use serde::{Deserialize, Serialize};
 pub struct FolderId {
     device: u64,
     inode: u64,
-    /// A deleted folder's inode is soon used again.
+    /// The time of birth is compared too, because a deleted folder's inode is soon used again.
     born_ms: Option<u64>,
 }
 
 impl FolderId {
-    /// Follows links.
+    /// The folder that `path` leads to, through any links.
     pub fn of(path: &Path) -> io::Result<Self> {
         Ok(Self::from_metadata(&path.metadata()?))
     }
@@ -33,28 +34,32 @@ impl FolderId {
     }
 
     fn from_metadata(folder: &Metadata) -> Self {
-        // Not every file system keeps the time of birth.
-        let born = folder.created().ok();
-        let born = born.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
         Self {
             device: folder.dev(),
             inode: folder.ino(),
-            born_ms: born.map(|time| time.as_millis() as u64),
+            born_ms: birth_ms(folder),
         }
     }
+}
+
+/// Not every file system keeps the time of birth, and the other numbers then have to do.
+fn birth_ms(folder: &Metadata) -> Option<u64> {
+    let born = folder.created().ok()?;
+    let since_1970 = born.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+    Some(since_1970.as_millis() as u64)
 }
 
 /// A folder and where it was, to be noted in a file that travels with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Location {
-    /// Without links.
+    /// Where it was, with all links resolved.
     pub path: PathBuf,
-    /// Unknown if the path comes from a file that did not note it.
+    /// Which folder it was. It is unknown if the path comes from a file that did not note it.
     pub id: Option<FolderId>,
 }
 
 impl Location {
-    /// Of a folder that exists.
+    /// Notes a folder that exists.
     pub fn of(path: &Path) -> io::Result<Self> {
         Ok(Self {
             path: path.canonicalize()?,
@@ -69,7 +74,8 @@ impl Location {
 
     /// Where the noted folder is, if it still exists and `here` is another one.
     ///
-    /// `is_of_its_kind` says whether a folder at the noted path can be taken for it although its numbers differ.
+    /// `is_of_its_kind` says whether a folder at the noted path can be taken for it although its
+    /// numbers differ.
     pub fn original_apart_from(
         &self,
         here: &Path,
@@ -82,7 +88,8 @@ impl Location {
         if !is_here && is_of_its_kind(&self.path) {
             return Some(self.path.clone());
         }
-        // Before a backup is put back, the original is often renamed to make room. Time Machine does so itself.
+        // Before a backup is put back, the original is often renamed to make room. Time Machine
+        // does so itself. What cannot be listed is no evidence of an original.
         let neighbours = self.path.parent()?.read_dir().ok()?;
         let mut neighbours = neighbours.flatten().map(|entry| entry.path());
         neighbours.find(|path| self.is_at(path))
@@ -93,12 +100,13 @@ impl Location {
 pub struct OpenFolder(File);
 
 impl OpenFolder {
-    /// Follows links.
+    /// Opens the folder that `path` leads to, through any links.
     pub fn open(path: &Path) -> io::Result<Self> {
         File::open(path).map(Self)
     }
 
-    /// Whether `path` leads to this folder now. A disk that fails to answer is no evidence that it does not.
+    /// Whether `path` leads to this folder now. A disk that fails to answer is no evidence that it
+    /// does not.
     pub fn is_at(&self, path: &Path) -> bool {
         match (self.0.metadata(), path.metadata()) {
             (Ok(held), Ok(found)) => (held.dev(), held.ino()) == (found.dev(), found.ino()),
@@ -110,8 +118,9 @@ impl OpenFolder {
         }
     }
 
-    /// `None` once it is deleted, as it is by a move to another disk.
+    /// Where the folder is now. `None` once it is deleted, as it is by a move to another disk.
     pub fn current_path(&self) -> Option<PathBuf> {
+        // A folder that the system cannot name is as lost as a deleted one.
         let path = self.path_by_the_system().ok()?;
         self.is_at(&path).then_some(path)
     }

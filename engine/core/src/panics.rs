@@ -5,6 +5,7 @@
 //! under [`contain_panic`] instead. The writer's turns are never contained: after a panic in one,
 //! nothing could use the board until the process is started again.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -15,11 +16,15 @@ pub fn contain_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     let outer = IS_CONTAINED.replace(true);
     let outcome = catch_unwind(AssertUnwindSafe(work));
     IS_CONTAINED.set(outer);
-    outcome.map_err(|panic| {
-        let written = panic.downcast_ref::<String>().map(String::as_str);
-        let literal = panic.downcast_ref::<&str>().copied();
-        written.or(literal).unwrap_or("no message").to_owned()
-    })
+    outcome.map_err(|panic| message_of(&*panic).to_owned())
+}
+
+/// `panic!` carries a `String` if it has arguments to format, and a `&str` if it has none.
+fn message_of(panic: &(dyn Any + Send)) -> &str {
+    if let Some(formatted) = panic.downcast_ref::<String>() {
+        return formatted;
+    }
+    panic.downcast_ref::<&str>().unwrap_or(&"no message")
 }
 
 /// Runs `work` as if it were outside any [`contain_panic`].

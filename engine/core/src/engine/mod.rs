@@ -1,6 +1,12 @@
-//! The handle that callers hold. Work that needs no order (tokens, reading titles) is done on their threads.
+//! The handle that callers hold.
+//!
+//! An `Engine` turns each call into a job for the writer, and waits for the answer. Work that needs
+//! no order, such as signing tokens and reading a claimed card's fields, is done on the caller's
+//! thread. This file opens and closes a board and talks to the writer. `calls` and `claims` have
+//! what is offered to programs that embed the engine.
 
 mod calls;
+mod claims;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -15,15 +21,17 @@ use crate::state::State;
 use crate::store::{EventLog, Folder, Log};
 use crate::system::Now;
 use crate::views::Source;
-use crate::writer::{Answers, Job, Post, Writer};
+use crate::writer::{Answers, Job, Submission, Writer, WriterHandle};
 
-pub use calls::{Claim, ClaimRequest};
+pub use claims::{Claim, ClaimRequest};
 
+/// How a board is opened.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     /// Creates the store if the folder never had one.
     pub create: bool,
-    /// Gives every lease a fresh term at the next opening: a server's workers cannot reach it while it is down.
+    /// Gives every lease a fresh term at the next opening, because a server's workers cannot reach
+    /// it while it is down.
     pub serves_workers: bool,
     /// Another process writes the log, and this one only takes in what that has written.
     pub follows: bool,
@@ -33,10 +41,11 @@ pub struct Options {
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
 
+/// What the clones of an engine share.
 struct Shared {
     log: Log,
     secret: Secret,
-    writer: Post,
+    writer: WriterHandle,
     options: Options,
     /// `None` in a simulation.
     folder: Option<Folder>,
@@ -45,16 +54,15 @@ struct Shared {
 impl Engine {
     /// Opens the store in this folder, creating it if the folder never had one.
     pub fn create(folder: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(
-            folder.as_ref(),
-            Options {
-                create: true,
-                ..Options::default()
-            },
-        )
+        let options = Options {
+            create: true,
+            ..Options::default()
+        };
+        Self::open_with(folder.as_ref(), options)
     }
 
-    /// Opens an existing store. Only one process can hold it: for others this fails at once as `Busy`.
+    /// Opens an existing store. Only one process can hold it: for others this fails at once as
+    /// `Busy`.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(folder.as_ref(), Options::default())
     }
@@ -68,136 +76,195 @@ impl Engine {
         let mut writer = Writer::open(log.clone(), Some(folder.cache_path()), Now::read())?;
         writer.follows = options.follows;
         writer.restore_leases(&folder.take_leases());
-        if let Some(Err(error)) = (!options.follows).then(|| writer.process([].iter(), Now::read()))
+        // Leases that expired while the store was closed are rescued before anybody looks. If that
+        // cannot be committed, the board can still be read.
+        if !options.follows
+            && let Err(error) = writer.process([].iter(), Now::read())
         {
-            tracing::warn!(%error, "cannot rescue expired leases");
+            tracing::error!(%error, "cannot rescue expired leases");
         }
         Ok(Self(Arc::new(Shared {
             log,
             secret,
-            writer: Post::start(writer)?,
+            writer: WriterHandle::start(writer)?,
             options,
             folder: Some(folder),
         })))
     }
 
-    fn send<T>(&self, job: impl FnOnce(Sender<T>) -> Job) -> Result<T> {
-        let (reply, answer) = bounded(1);
-        self.0.writer.deliver(job(reply));
-        answer
+    /// Delivers the job that `make_job` builds around a reply, and waits for that reply.
+    fn ask<T>(&self, make_job: impl FnOnce(Reply<T>) -> Job) -> Result<T> {
+        let (sender, receiver) = bounded(1);
+        self.0.writer.deliver(make_job(Reply(sender)));
+        receiver
             .recv()
-            .ok()
-            .ok_or_else(|| Error::unavailable("the engine's writer has stopped"))
+            .map_err(|_| Error::unavailable("the engine's writer has stopped"))
     }
 
-    fn call<T: Send + 'static>(
+    /// Runs `call` with the writer, between two commits. It fails only if the writer has stopped.
+    fn with_writer<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&mut Writer) -> Result<T> + Send + 'static,
+        call: impl FnOnce(&mut Writer) -> T + Send + 'static,
     ) -> Result<T> {
-        self.send(|reply| Job::Call(Box::new(move |writer| drop(reply.send(call(writer))))))?
+        self.ask(|reply| Job::Call(Box::new(move |writer| reply.send(call(writer)))))
     }
 }
 
-internal! {
+/// The way back from a job to the caller that waits for it.
+struct Reply<T>(Sender<T>);
+
+impl<T> Reply<T> {
+    fn send(self, value: T) {
+        // This fails only if the caller has stopped waiting, and then nobody wants the value.
+        let _ = self.0.send(value);
+    }
+}
+
+internal!(
+    #[doc(hidden)]
     impl Engine {
-        fn open_with(path: &Path, options: Options) -> Result<Self> {
-            let folder = Folder::lock(path, options.create)?;
-            let log = if Folder::holds_store(path) { folder.open_log() } else { folder.create_log(Uuid::new_v4()) }?;
-            Self::start(log, Secret(folder.secret_bytes()?), folder, options)
-        }
-
-        /// On a log that is kept elsewhere. The folder has its snapshot, and the note of its head.
-        fn open_on(path: &Path, storage: Arc<dyn EventLog>, secret: [u8; 32], options: Options) -> Result<Self> {
-            let folder = Folder::lock(path, true)?;
-            Self::start(folder.watch(storage)?, Secret(secret), folder, options)
-        }
-
-        fn follow(&self) -> Result<()> {
-            self.call(|writer| writer.follow(Now::read()))
-        }
-
-        fn simulated(storage: Arc<dyn EventLog>) -> Result<Self> {
-            let log = Log::over(storage);
-            let (writer, _) = Post::unattended(Writer::open(log.clone(), None, Now::read())?);
-            Ok(Self(Arc::new(Shared { log, secret: Secret([0; 32]), writer, options: Options::default(), folder: None })))
-        }
-
+        /// Whether a store was ever created in this folder.
         fn exists(path: &Path) -> bool {
             Folder::holds_store(path)
         }
 
-        /// One commit for all. The outer error is the store's; the inner ones are refusals.
-        fn submit_all(&self, requests: Vec<Request>) -> Result<Vec<Result<Answer>>> {
-            if requests.is_empty() {
-                return Ok(Vec::new());
-            }
-            self.send(|reply| Job::Submit(requests, Box::new(move |answers, requests| drop(reply.send((answers, requests))))))?.0
+        /// Opens the store in this folder.
+        fn open_with(path: &Path, options: Options) -> Result<Self> {
+            let folder = Folder::lock(path, options.create)?;
+            let log = if Folder::holds_store(path) {
+                folder.open_log()?
+            } else {
+                folder.create_log(Uuid::new_v4())?
+            };
+            let secret = Secret(folder.secret_bytes()?);
+            Self::start(log, secret, folder, options)
         }
 
-        /// The same for a caller that must not block: `reply` is called on the writer's thread, or dropped.
-        fn submit_later(&self, requests: Vec<Request>, reply: impl FnOnce(Answers) + Send + 'static) -> bool {
-            self.0.writer.queue(Job::Submit(requests, Box::new(move |answers, _| reply(answers))))
+        /// Opens a log that is kept elsewhere. The folder holds its snapshot, and the note of its
+        /// head.
+        fn open_on(
+            path: &Path,
+            storage: Arc<dyn EventLog>,
+            secret: [u8; 32],
+            options: Options,
+        ) -> Result<Self> {
+            let folder = Folder::lock(path, true)?;
+            let log = folder.watch(storage)?;
+            Self::start(log, Secret(secret), folder, options)
         }
 
-        fn submit(&self, request: Request) -> Result<Answer> {
-            self.submit_all(vec![request])?.remove(0)
+        /// Opens a log with no folder and no thread, so that a simulation decides when anything
+        /// happens.
+        fn simulated(storage: Arc<dyn EventLog>) -> Result<Self> {
+            let log = Log::over(storage);
+            let writer = Writer::open(log.clone(), None, Now::read())?;
+            Ok(Self(Arc::new(Shared {
+                log,
+                secret: Secret([0; 32]),
+                writer: WriterHandle::without_thread(writer),
+                options: Options::default(),
+                folder: None,
+            })))
         }
 
-        fn command(&self, actor: &Actor, command: Command) -> Result<Answer> {
-            self.submit(Request::new(actor, command))
-        }
-
-        fn issue(&self, attempt: Attempt, actor: &Actor) -> Token {
-            self.0.secret.issue(attempt, actor)
-        }
-
-        /// That this board issued it; whether it is still current is for the rules to say.
-        fn check(&self, token: &Token) -> Result<Attempt> {
-            self.0.secret.check(token)
-        }
-
-        /// Gets a message after commits; several may share one.
-        fn subscribe(&self) -> Receiver<()> {
-            let (sender, receiver) = bounded(1);
-            let _ = self.call(|writer| {
-                writer.subscribers.push(sender);
-                Ok(())
-            });
-            receiver
-        }
-
-        /// For news that is no commit. If the writer has stopped, they have been woken by that.
-        fn wake_subscribers(&self) {
-            let _ = self.call(|writer| {
-                writer.wake_subscribers();
-                Ok(())
-            });
-        }
-
-        fn set_policy(&self, policy: Policy) {
-            let _ = self.call(move |writer| Ok(std::mem::replace(&mut writer.policy, policy)));
-        }
-
-        /// For a process that is about to exit while other threads still hold clones; their calls then fail.
+        /// Closes the store now, for a process that is about to exit while other threads still hold
+        /// clones. Their calls then fail.
         fn close(&self) {
             self.0.close();
         }
 
-        /// Fails from a failed commit until the next good one.
-        fn check_writable(&self) -> Result<()> {
-            self.log().storage.check_in_place()?;
-            self.call(|writer| writer.failure.clone().map_or(Ok(()), Err))
+        /// Decides all the requests in one commit. The outer error is the store's, and the inner
+        /// ones are refusals.
+        fn submit_all(&self, requests: Vec<Request>) -> Result<Vec<Result<Answer>>> {
+            if requests.is_empty() {
+                return Ok(Vec::new());
+            }
+            // The requests come back to be freed here, which spares the writer that work.
+            let (answers, _requests) = self.ask(|reply| {
+                let reply = Box::new(move |answers, requests| reply.send((answers, requests)));
+                Job::Submit(Submission { requests, reply })
+            })?;
+            answers
         }
 
+        /// Like `submit_all`, for a caller that must not block. Returns whether the queue had room.
+        /// `reply` is called on the writer's thread, or dropped if the writer stops.
+        fn submit_later(
+            &self,
+            requests: Vec<Request>,
+            reply: impl FnOnce(Answers) + Send + 'static,
+        ) -> bool {
+            let reply = Box::new(move |answers, _requests| reply(answers));
+            let job = Job::Submit(Submission { requests, reply });
+            self.0.writer.try_queue(job)
+        }
+
+        /// Decides one request.
+        fn submit(&self, request: Request) -> Result<Answer> {
+            self.submit_all(vec![request])?.remove(0)
+        }
+
+        /// Decides one command, without a request id.
+        fn command(&self, actor: &Actor, command: Command) -> Result<Answer> {
+            self.submit(Request::new(actor, command))
+        }
+
+        /// Signs a token with which `actor` can report on this attempt.
+        fn issue(&self, attempt: Attempt, actor: &Actor) -> Token {
+            self.0.secret.issue(attempt, actor)
+        }
+
+        /// Checks that this board issued the token. Whether it is still current is for the rules to
+        /// say.
+        fn check(&self, token: &Token) -> Result<Attempt> {
+            self.0.secret.check(token)
+        }
+
+        /// Gives a channel that gets a message after commits. Several commits may share one.
+        fn subscribe(&self) -> Receiver<()> {
+            let (sender, receiver) = bounded(1);
+            // If the writer has stopped, the channel is closed, and its receiver sees that.
+            let _ = self.with_writer(|writer| writer.subscribe(sender));
+            receiver
+        }
+
+        /// Wakes the subscribers for news that is no commit.
+        fn wake_subscribers(&self) {
+            // If the writer has stopped, their channels have closed, which woke them.
+            let _ = self.with_writer(Writer::wake_subscribers);
+        }
+
+        /// Sets the limits that the rules apply from now on.
+        fn set_policy(&self, policy: Policy) {
+            // A writer that has stopped decides nothing more, and so needs no policy.
+            let _ = self.with_writer(move |writer| writer.policy = policy);
+        }
+
+        /// Fails if the log has been taken away, and from a failed commit until the next good one.
+        fn check_writable(&self) -> Result<()> {
+            self.log().storage.check_in_place()?;
+            self.with_writer(|writer| writer.check_last_commit())?
+        }
+
+        /// Takes in what the leading server has appended.
+        fn follow(&self) -> Result<()> {
+            self.with_writer(|writer| writer.follow(Now::read()))?
+        }
+
+        /// Throws the snapshot away, and makes a new one from the whole log.
         fn rebuild(&self) -> Result<()> {
-            self.call(|writer| writer.rebuild(Now::read()).map(|()| writer.snapshot()))
+            self.with_writer(|writer| {
+                writer.rebuild(Now::read())?;
+                writer.snapshot();
+                Ok(())
+            })?
         }
     }
-}
+);
 
 impl Source for Engine {
     fn look<T: Send + 'static>(&self, look: impl Fn(&State) -> T + Send + 'static) -> Result<T> {
-        self.call(|writer| writer.read(Now::read(), look))
+        self.with_writer(|writer| writer.read(Now::read(), look))?
     }
 
     fn events(&self) -> &Log {
@@ -205,19 +272,22 @@ impl Source for Engine {
     }
 }
 
-impl Drop for Shared {
-    fn drop(&mut self) {
-        self.close();
-    }
-}
-
 impl Shared {
+    /// The lock goes last, so that the next process finds every file closed.
     fn close(&self) {
         let Some(folder) = &self.folder else { return };
-        if let Some(writer) = self.writer.close().filter(|_| !self.options.serves_workers) {
+        if let Some(writer) = self.writer.close()
+            && !self.options.serves_workers
+        {
             folder.save_leases(&writer.lease_deadlines());
         }
         self.log.close();
         folder.unlock();
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.close();
     }
 }

@@ -29,7 +29,8 @@ impl Actor {
     }
 }
 
-internal! {
+internal!(
+    #[doc(hidden)]
     impl Actor {
         /// An agent that the engine runs.
         fn agent(name: &str) -> Self {
@@ -52,7 +53,7 @@ internal! {
             self.0.strip_prefix("agent:")
         }
     }
-}
+);
 
 impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -182,7 +182,8 @@ stored_enum! {
     }
 }
 
-internal! {
+internal!(
+    #[doc(hidden)]
     impl Change {
         /// The files that it records.
         fn files(&self) -> impl Iterator<Item = &FileRecord> {
@@ -198,7 +199,7 @@ internal! {
             lists.into_iter().flatten()
         }
     }
-}
+);
 
 impl Change {
     /// The flow whose schedule or watch it is about.

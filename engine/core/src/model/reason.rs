@@ -206,19 +206,27 @@ pub struct Reason {
     pub hint: Option<String>,
 }
 
-internal! {
+internal!(
+    #[doc(hidden)]
     impl Reason {
         /// A reason with no hint.
         fn new(code: Code, message: impl Into<String>) -> Self {
-            Self { code, message: message.into(), hint: None }
+            Self {
+                code,
+                message: message.into(),
+                hint: None,
+            }
         }
 
         /// Adds the next step.
         fn with_hint(self, hint: impl Into<String>) -> Self {
-            Self { hint: Some(hint.into()), ..self }
+            Self {
+                hint: Some(hint.into()),
+                ..self
+            }
         }
     }
-}
+);
 
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

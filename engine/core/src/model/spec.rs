@@ -132,7 +132,8 @@ impl CardSpec {
     }
 }
 
-internal! {
+internal!(
+    #[doc(hidden)]
     impl CardSpec {
         /// Who does the card.
         fn executor(&self) -> Executor {
@@ -160,7 +161,11 @@ internal! {
             if dir.is_some_and(|dir| leaves_workspace(None, dir)) {
                 return false;
             }
-            let mut paths = self.inputs.iter().chain(&self.outputs).chain(&self.body_file);
+            let mut paths = self
+                .inputs
+                .iter()
+                .chain(&self.outputs)
+                .chain(&self.body_file);
             !paths.any(|path| leaves_workspace(dir, path))
         }
 
@@ -199,7 +204,7 @@ internal! {
             self.tasks = replaced.tasks.clone();
         }
     }
-}
+);
 
 fn leaves_workspace(dir: Option<&str>, path: &str) -> bool {
     let path = join_path(dir, path);

@@ -23,8 +23,8 @@ const LONGEST: Span = Span::from_secs(1000 * 365 * 86_400);
 impl Time {
     /// The system's wall clock.
     pub fn now() -> Self {
-        match crate::system::SIMULATED.get() {
-            Some(simulated) => simulated.wall,
+        match crate::simulated_clock::get() {
+            Some(reading) => Self(reading.wall_ms),
             None => Utc::now().into(),
         }
     }

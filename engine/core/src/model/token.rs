@@ -87,7 +87,8 @@ impl Token {
     }
 }
 
-internal! {
+internal!(
+    #[doc(hidden)]
     impl Token {
         /// Who claimed the attempt.
         fn actor(&self) -> &Actor {
@@ -99,7 +100,7 @@ internal! {
             self.attempt
         }
     }
-}
+);
 
 fn not_a_token() -> Error {
     Error::refused("this token was not issued by this board")

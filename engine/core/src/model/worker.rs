@@ -65,11 +65,15 @@ impl Taker {
     }
 }
 
-internal! {
+internal!(
+    #[doc(hidden)]
     impl Worker {
         /// The terms on which it asks for cards.
         fn taker(&self) -> Taker {
-            Taker { tags: self.tags.clone(), only_tagged: self.only_tagged }
+            Taker {
+                tags: self.tags.clone(),
+                only_tagged: self.only_tagged,
+            }
         }
     }
-}
+);

@@ -1,9 +1,10 @@
 //! A file of the store, as redb and the journal see it.
 //!
-//! redb grows a file by leaving a hole, and syncing a write into a hole also commits the file system's journal, which
-//! about doubles its cost. So the first write into a stretch fills the whole stretch with zeros, but only if this very
-//! handle added the stretch to the file. The system is never asked where the holes are: macOS and network shares answer
-//! differently from Linux, and a wrong answer would put zeros over the log.
+//! redb grows a file by leaving a hole. Syncing a write into a hole also commits the file system's
+//! journal, which about doubles its cost. So the first write into a stretch fills the whole stretch
+//! with zeros, but only if this very handle added the stretch to the file. The system is never
+//! asked where the holes are: macOS and network shares answer differently from Linux, and a wrong
+//! answer would put zeros over the log.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -12,12 +13,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use redb::{BackendError, StorageBackend};
 use roaring::RoaringTreemap;
 
-use super::{SyncScope, sync};
-use crate::error::Result;
+use super::sync::{SyncScope, sync};
 
+/// How many bytes are filled with zeros at a time.
 const STRETCH: u64 = 512 << 10;
 
-/// It takes no lock: the store's folder has one.
+/// A backend for redb that takes no lock on its file, because the store's folder has one.
 #[derive(Debug)]
 pub struct LogFile {
     file: File,
@@ -26,6 +27,7 @@ pub struct LogFile {
 }
 
 impl LogFile {
+    /// Wraps a file that is open for reading and writing.
     pub fn new(file: File) -> Self {
         Self {
             file,
@@ -37,7 +39,8 @@ impl LogFile {
         self.blank.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn fill(&self, start: u64) -> Result<(), BackendError> {
+    fn fill_with_zeros(&self, stretch: u64) -> Result<(), BackendError> {
+        let start = stretch * STRETCH;
         let length = self.len()?.saturating_sub(start).min(STRETCH);
         Ok(self.file.write_all_at(&vec![0; length as usize], start)?)
     }
@@ -66,9 +69,11 @@ impl StorageBackend for LogFile {
 
     fn sync_data(&self) -> Result<(), BackendError> {
         let synced = sync(&self.file, SyncScope::Data);
-        // Linux marks the pages that it failed to write as clean, and would go on showing what is not on the disk.
+        // Linux marks the pages that it failed to write as clean, and would go on showing what is
+        // not on the disk.
         #[cfg(target_os = "linux")]
         if synced.is_err() {
+            // The failed sync is the error to report, whether or not the pages can be dropped.
             let _ = rustix::fs::fadvise(&self.file, 0, None, rustix::fs::Advice::DontNeed);
         }
         Ok(synced?)
@@ -76,10 +81,11 @@ impl StorageBackend for LogFile {
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
         let mut blank = self.blank();
-        for stretch in offset / STRETCH..(offset + data.len() as u64).div_ceil(STRETCH) {
+        let end = offset + data.len() as u64;
+        for stretch in offset / STRETCH..end.div_ceil(STRETCH) {
             if blank.remove(stretch) {
                 // Only speed depends on this. On a full disk the real write reports the trouble.
-                let _ = self.fill(stretch * STRETCH);
+                let _ = self.fill_with_zeros(stretch);
             }
         }
         Ok(self.file.write_all_at(data, offset)?)

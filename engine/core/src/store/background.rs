@@ -1,32 +1,50 @@
-//! A write that goes on beside the writer.
+//! A write that goes on beside the writer, on a thread of its own.
 
-use std::thread::JoinHandle;
+use std::thread::{self, JoinHandle};
 
 use crate::error::{Error, Result};
 
-/// Dropping it waits too.
-pub struct Background(Option<JoinHandle<Result<()>>>);
+/// A write that has been started. Dropping it waits for the write to end.
+pub struct Background {
+    /// `None` once it has been waited for.
+    thread: Option<JoinHandle<Result<()>>>,
+}
 
 impl Background {
+    /// Runs `write` on a new thread.
     pub fn start(write: impl FnOnce() -> Result<()> + Send + 'static) -> Result<Self> {
-        let thread = std::thread::Builder::new()
+        let thread = thread::Builder::new()
             .name("store".into())
-            .spawn(write);
-        Ok(Self(Some(thread.map_err(|error| {
-            Error::unavailable(format!("cannot start a thread: {error}"))
-        })?)))
+            .spawn(write)
+            .map_err(|error| Error::unavailable(format!("cannot start a thread: {error}")))?;
+        Ok(Self {
+            thread: Some(thread),
+        })
     }
 
-    pub fn finish(mut self) -> Result<()> {
-        self.0
-            .take()
-            .and_then(|thread| thread.join().ok())
-            .unwrap_or_else(|| Err(Error::unavailable("a write was cut short")))
+    /// Takes the write out of `slot`, if there is one, waits for it, and returns its result.
+    pub fn finish_any(slot: &mut Option<Self>) -> Result<()> {
+        match slot.take() {
+            Some(mut write) => write.wait(),
+            None => Ok(()),
+        }
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        let Some(thread) = self.thread.take() else {
+            return Ok(());
+        };
+        match thread.join() {
+            Ok(result) => result,
+            // The panic hook has reported the cause.
+            Err(_) => Err(Error::unavailable("a write was cut short")),
+        }
     }
 }
 
 impl Drop for Background {
     fn drop(&mut self) {
-        let _ = self.0.take().map(JoinHandle::join);
+        // The owner is closing or reopening the file, and the next opening reads what was written.
+        let _ = self.wait();
     }
 }

@@ -1,7 +1,9 @@
-//! The snapshot and the key index, in a redb file of their own so that they cost a commit of the log nothing.
+//! The snapshot and the key index, in a redb file of their own so that they cost a commit of the
+//! log nothing.
 //!
-//! A damaged redb file can lose a row or serve an old one without an error. So only the root is taken on its own word;
-//! every other row is asked for by number, with the checksum that the root, or a row under it, has for it.
+//! A damaged redb file can lose a row or serve an old one without an error. So only the root is
+//! taken on its own word. Every other row is asked for by number, together with the checksum that
+//! the root, or a row under it, has for it.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -13,70 +15,58 @@ use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
 use super::backend::LogFile;
 use super::background::Background;
-use super::codec;
 use super::guard::guarded_cache;
+use crate::codec;
 use crate::error::Result;
 
 const ROWS: TableDefinition<u64, &[u8]> = TableDefinition::new("rows");
+/// The number of the root's row.
 const ROOT: u64 = u64::MAX;
 const CACHE_BYTES: usize = 2 << 20;
 
+/// The first bytes of a row's hash.
 pub type Checksum = [u8; 4];
 
 /// The rows that have changed since the last snapshot.
 #[derive(Default)]
-pub struct Snapshot(BTreeMap<u64, Vec<u8>>);
+pub struct Snapshot {
+    rows: BTreeMap<u64, Vec<u8>>,
+}
 
 impl Snapshot {
+    /// Adds a row, and returns the checksum that is needed to read it back.
     pub fn put(&mut self, number: u64, bytes: Vec<u8>) -> Checksum {
         let sum = checksum(&bytes);
-        self.0.insert(number, bytes);
+        self.rows.insert(number, bytes);
         sum
     }
 
+    /// Adds the root, which carries its own checksum.
     pub fn put_root(&mut self, root: &impl Encode) {
-        self.0.insert(ROOT, codec::seal(root));
+        self.rows.insert(ROOT, codec::seal(root));
     }
 }
 
-fn checksum(bytes: &[u8]) -> Checksum {
-    *blake3::hash(bytes)
-        .as_bytes()
-        .first_chunk()
-        .expect("a hash has 32 bytes")
-}
-
+/// The file of snapshots. It can be deleted whenever it is closed, and is then rebuilt.
 pub struct Cache {
-    /// First, so that it is waited for before the file is closed.
+    /// This field is first, so that the write is waited for before the file is closed.
     saving: Mutex<Option<Background>>,
     file: Arc<CacheFile>,
 }
 
+/// What the thread that writes a snapshot needs too.
 struct CacheFile {
     path: Arc<Path>,
+    /// `None` only while it is being dropped.
     database: Option<Database>,
     /// The rows that are being saved, or could not be.
     unsaved: Mutex<Arc<Snapshot>>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Cache {
+    /// Opens the file, creating it if there is none.
     pub fn open(path: &Path) -> Result<Self> {
-        let database = guarded_cache(Some(path.into()), || {
-            let file = File::options()
-                .read(true)
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .open(path)?;
-            // redb's own backend would sync in a way that network shares refuse.
-            Ok(Database::builder()
-                .set_cache_size(CACHE_BYTES)
-                .create_with_backend(LogFile::new(file))?)
-        })?;
+        let database = guarded_cache(path.into(), || open_database(path))?;
         let file = CacheFile {
             path: path.into(),
             database: Some(database),
@@ -84,64 +74,65 @@ impl Cache {
         };
         Ok(Self {
             saving: Mutex::default(),
-            file: file.into(),
+            file: Arc::new(file),
         })
     }
 
+    /// The root of the last snapshot, unless there is none or it is damaged.
     pub fn root<T: Decode<()>>(&self) -> Option<T> {
         codec::unseal(&self.read(ROOT)?)
     }
 
-    /// `None` means damage.
+    /// The row with this number and checksum. `None` means that the cache is damaged.
     pub fn row(&self, number: u64, sum: Checksum) -> Option<Vec<u8>> {
         self.read(number).filter(|bytes| checksum(bytes) == sum)
     }
 
-    /// Its rows can be read at once, and are written in the background. An error is that of the snapshot before.
+    /// Starts to write the snapshot in the background. Its rows can be read at once. An error is
+    /// that of the snapshot before.
     pub fn save(&self, snapshot: Snapshot) -> Result<()> {
-        let (mut saving, file) = (lock(&self.saving), self.file.clone());
-        saving.take().map_or(Ok(()), Background::finish)?;
-        *lock(&file.unsaved) = snapshot.into();
-        *saving = Some(Background::start(move || {
-            file.write()
+        let mut saving = lock(&self.saving);
+        Background::finish_any(&mut saving)?;
+        *lock(&self.file.unsaved) = Arc::new(snapshot);
+        let file = self.file.clone();
+        let write = move || {
+            file.write_unsaved()
                 .inspect_err(|error| tracing::warn!(%error, "cannot write a snapshot"))
-        })?);
+        };
+        *saving = Some(Background::start(write)?);
         Ok(())
     }
 
     fn read(&self, number: u64) -> Option<Vec<u8>> {
-        let unsaved = lock(&self.file.unsaved).0.get(&number).cloned();
-        let stored = |db: &Database| {
-            Ok(db
-                .begin_read()?
-                .open_table(ROWS)?
-                .get(number)?
-                .map(|row| row.value().to_vec()))
-        };
-        unsaved.or_else(|| self.file.with(stored).ok()?)
+        if let Some(row) = lock(&self.file.unsaved).rows.get(&number) {
+            return Some(row.clone());
+        }
+        // Whatever keeps a row from being read, the remedy is to rebuild the cache from the log.
+        self.file.read(number).ok()?
     }
 }
 
 impl CacheFile {
-    fn write(&self) -> Result<()> {
-        let snapshot = lock(&self.unsaved).clone();
-        let written = self.with(|database| {
-            let write = database.begin_write()?;
-            {
-                let mut rows = write.open_table(ROWS)?;
-                for (number, bytes) in &snapshot.0 {
-                    rows.insert(number, &bytes[..])?;
-                }
-            }
-            Ok(write.commit()?)
-        });
-        written
-            .map(|()| *lock(&self.unsaved) = Arc::default())
-            .map_err(|error| error.at(self.path.display().to_string()))
+    fn read(&self, number: u64) -> Result<Option<Vec<u8>>> {
+        self.with_database(|database| {
+            let rows = database.begin_read()?.open_table(ROWS)?;
+            Ok(rows.get(number)?.map(|row| row.value().to_vec()))
+        })
     }
 
-    fn with<T>(&self, call: impl FnOnce(&Database) -> Result<T, redb::Error>) -> Result<T> {
-        guarded_cache(Some(self.path.clone()), || {
+    fn write_unsaved(&self) -> Result<()> {
+        let snapshot = lock(&self.unsaved).clone();
+        self.with_database(|database| write_rows(database, &snapshot))
+            .map_err(|error| error.at(self.path.display().to_string()))?;
+        *lock(&self.unsaved) = Arc::default();
+        Ok(())
+    }
+
+    fn with_database<T>(
+        &self,
+        call: impl FnOnce(&Database) -> Result<T, redb::Error>,
+    ) -> Result<T> {
+        guarded_cache(self.path.clone(), || {
             call(self.database.as_ref().ok_or(redb::Error::DatabaseClosed)?)
         })
     }
@@ -149,8 +140,45 @@ impl CacheFile {
 
 impl Drop for CacheFile {
     fn drop(&mut self) {
-        let _ = guarded_cache(Some(self.path.clone()), || {
-            Ok(self.database.take().map(Database::close).transpose()?)
-        });
+        let Some(database) = self.database.take() else {
+            return;
+        };
+        if let Err(error) = guarded_cache(self.path.clone(), || Ok(database.close()?)) {
+            // The next opening repairs the file, or rebuilds it from the log.
+            tracing::debug!(%error, "the snapshot was not closed cleanly");
+        }
     }
+}
+
+fn open_database(path: &Path) -> Result<Database, redb::Error> {
+    let file = File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)?;
+    // redb's own backend would sync in a way that network shares refuse.
+    let database = Database::builder()
+        .set_cache_size(CACHE_BYTES)
+        .create_with_backend(LogFile::new(file))?;
+    Ok(database)
+}
+
+fn write_rows(database: &Database, snapshot: &Snapshot) -> Result<(), redb::Error> {
+    let write = database.begin_write()?;
+    let mut rows = write.open_table(ROWS)?;
+    for (number, bytes) in &snapshot.rows {
+        rows.insert(number, &bytes[..])?;
+    }
+    drop(rows);
+    Ok(write.commit()?)
+}
+
+fn checksum(bytes: &[u8]) -> Checksum {
+    let hash = blake3::hash(bytes);
+    *hash.as_bytes().first_chunk().expect("a hash has 32 bytes")
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,30 +1,40 @@
 //! Frames: the unit of storage, and the links of the hash chain.
 //!
-//! A frame is `version, first seq, previous frame's hash, entries, own hash`. Each entry is a type byte and a
-//! length-prefixed body. A context entry gives the time and actor of the events after it.
+//! A frame is its version, its first sequence number, the hash of the frame before, its entries,
+//! and its own hash. Each entry is a type byte and a length-prefixed body. A context entry gives
+//! the time and actor of the events after it. This file reads frames; `frame_builder` writes them.
 
 use std::fmt;
 use std::ops::Range;
 
 use bincode::{Decode, Encode};
 
-use super::codec::{self, put, take};
+use crate::codec::{self, take};
 use crate::error::{Error, Result};
-use crate::model::{Actor, Answer, CardId, Change, Event, Header, Seq, Time};
+use crate::model::{Actor, Answer, CardId, Change, Event, Seq, Time};
 
-const VERSION: u8 = 1;
-/// With its key, a frame of this size fills four adjacent redb pages. Scattered single pages sync more slowly, and
-/// larger frames make one event dear to read.
-const TARGET_BYTES: usize = 16_300;
-const HASH_BYTES: usize = 32;
-/// Bounds what a chance likeness to a frame can make a search hash.
+pub const VERSION: u8 = 1;
+pub const HASH_BYTES: usize = 32;
+
+/// The type of an entry that gives the time and actor of the events after it.
+pub const CONTEXT: u8 = 1;
+/// The type of an entry that holds one event.
+pub const EVENT: u8 = 2;
+/// The type of an entry that holds the answer given to a request id.
+pub const RECEIPT: u8 = 3;
+/// The type of the empty entry that ends a frame whose commit goes on in the next.
+pub const CONTINUED: u8 = 4;
+
+/// Bounds how much a search hashes when bytes look like a frame by chance.
 const LARGEST_ENTRY: usize = 128 << 20;
+/// The largest number that bincode writes as one byte.
 const ONE_BYTE_VARINT: u8 = 250;
-const CONTEXT: u8 = 1;
-const EVENT: u8 = 2;
-const RECEIPT: u8 = 3;
-/// Ends a frame whose commit goes on in the next.
-const CONTINUED: u8 = 4;
+
+/// A frame as it is stored: its key, which is its first sequence number, and its bytes.
+pub type KeyedFrame = (Seq, Vec<u8>);
+
+/// Stored frames, in the order of their keys.
+pub type Frames = Vec<KeyedFrame>;
 
 /// The end of a log: its last event, and a hash that vouches for everything up to it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -51,7 +61,8 @@ impl fmt::Display for Head {
     }
 }
 
-// Entries are handed to a callback one at a time and never collected, so a box would only cost an allocation.
+/// What a reader of the log meets.
+// Nearly every entry is an event, so a box would only cost an allocation for each.
 #[allow(clippy::large_enum_variant)]
 pub enum Entry {
     Event(Event),
@@ -61,165 +72,105 @@ pub enum Entry {
     Commit(Head),
 }
 
-/// Packs one commit's events into frames.
-pub struct FrameBuilder {
-    sealed: Vec<(Seq, Vec<u8>)>,
-    open: Vec<u8>,
-    first: Seq,
-    /// The last event pushed, with the hash of the last frame sealed.
-    head: Head,
-    context: Option<(Time, Actor)>,
-    body: Vec<u8>,
-}
-
-impl FrameBuilder {
-    pub fn after(head: Head) -> Self {
-        Self {
-            sealed: Vec::new(),
-            open: Vec::new(),
-            first: 0,
-            head,
-            context: None,
-            body: Vec::new(),
-        }
-    }
-
-    pub fn last_seq(&self) -> Seq {
-        self.head.seq
-    }
-
-    /// `previous` is the card's event before this one, or 0.
-    pub fn push(&mut self, event: Header, previous: Seq, change: &impl Encode) {
-        debug_assert_eq!(event.seq, self.head.seq + 1);
-        let back = if previous == 0 {
-            0
-        } else {
-            event.seq - previous
-        };
-        self.body.clear();
-        put(
-            &mut self.body,
-            &(
-                event.card.unwrap_or(0),
-                event.attempt.unwrap_or(0),
-                back,
-                change,
-            ),
-        );
-        if self.open.len() + self.body.len() + HASH_BYTES > TARGET_BYTES && !self.open.is_empty() {
-            put(&mut self.open, &(CONTINUED, 0u8));
-            self.seal();
-        }
-        if self.open.is_empty() {
-            self.first = event.seq;
-            // A commit that has filled one frame will most likely fill the next.
-            self.open.reserve(if self.sealed.is_empty() {
-                256
-            } else {
-                TARGET_BYTES + 8
-            });
-            put(&mut self.open, &(VERSION, event.seq, self.head.hash));
-        }
-        if !self
-            .context
-            .as_ref()
-            .is_some_and(|(time, actor)| *time == event.time && actor == event.actor)
-        {
-            put(
-                &mut self.open,
-                &(CONTEXT, codec::to_bytes(&(event.time, event.actor))),
-            );
-            self.context = Some((event.time, event.actor.clone()));
-        }
-        put(&mut self.open, &(EVENT, self.body.len()));
-        self.open.extend_from_slice(&self.body);
-        self.head.seq = event.seq;
-    }
-
-    /// Follows the last event of its request, in the same frame.
-    pub fn push_receipt(&mut self, request: &str, answer: &Answer) {
-        put(
-            &mut self.open,
-            &(RECEIPT, codec::to_bytes(&(request, answer))),
-        );
-    }
-
-    pub fn finish(mut self) -> (Vec<(Seq, Vec<u8>)>, Head) {
-        self.seal();
-        (self.sealed, self.head)
-    }
-
-    fn seal(&mut self) {
-        if !self.open.is_empty() {
-            self.head.hash = *blake3::hash(&self.open).as_bytes();
-            self.open.extend_from_slice(&self.head.hash);
-            self.sealed
-                .push((self.first, std::mem::take(&mut self.open)));
-            self.context = None;
-        }
-    }
+/// An event with the link that leads back through its card's history.
+pub struct LinkedEvent {
+    pub event: Event,
+    /// The card's event before this one, or 0 if there is none.
+    pub previous: Seq,
 }
 
 /// A frame whose hash has been checked. Its events are decoded on demand.
 pub struct Frame {
     bytes: Vec<u8>,
-    /// The log's head before this frame, and with it.
+    /// The log's head before this frame.
     pub before: Head,
+    /// The log's head with this frame.
     pub head: Head,
     pub ends_commit: bool,
-    contexts: Vec<(Time, Actor)>,
-    events: Vec<(usize, Range<usize>)>,
+    contexts: Vec<Context>,
+    events: Vec<EventPlace>,
+    /// Where in `bytes` the body of each receipt is.
     receipts: Vec<Range<usize>>,
 }
 
+/// The body of a context entry: what the events of one request have in common.
+#[derive(Clone, Encode, Decode)]
+pub struct Context {
+    pub time: Time,
+    pub actor: Actor,
+}
+
+struct EventPlace {
+    /// An index into the frame's contexts.
+    context: usize,
+    /// Where in the frame's bytes the event's body is.
+    body: Range<usize>,
+}
+
+/// What each entry begins with.
+#[derive(Decode)]
+struct EntryPrefix {
+    kind: u8,
+    length: usize,
+}
+
+impl EntryPrefix {
+    #[inline]
+    fn take(rest: &mut &[u8]) -> Result<Self> {
+        // Nearly every length is one byte, and walking a frame's entries is most of the cost of
+        // reading one event.
+        if let [kind, length @ ..=ONE_BYTE_VARINT, ..] = **rest {
+            *rest = &rest[2..];
+            let length = length.into();
+            return Ok(Self { kind, length });
+        }
+        take(rest)
+    }
+}
+
 impl Frame {
+    /// Checks the bytes that were stored under `key`, and finds their entries.
     pub fn parse(key: Seq, bytes: Vec<u8>) -> Result<Self> {
-        let broken = || {
-            Error::damaged(format_args!(
-                "the frame at event {key} does not match its hash"
-            ))
-        };
-        let (signed, hash) = bytes.split_last_chunk::<HASH_BYTES>().ok_or_else(broken)?;
-        if blake3::hash(signed) != *hash {
+        let broken = || Error::damaged(format!("the frame at event {key} does not match its hash"));
+        let (hashed, hash) = bytes.split_last_chunk::<HASH_BYTES>().ok_or_else(broken)?;
+        if blake3::hash(hashed) != *hash {
             return Err(broken());
         }
-        let mut rest = signed;
-        match take::<u8>(&mut rest)? {
-            VERSION => {}
-            version => return Err(codec::newer(&format!("a frame of format {version}"))),
+        let mut rest = hashed;
+        let version: u8 = take(&mut rest)?;
+        if version != VERSION {
+            return Err(codec::newer(&format!("a frame of format {version}")));
         }
-        let (first, previous): (Seq, _) = take(&mut rest)?;
+        let first: Seq = take(&mut rest)?;
+        let previous_hash = take(&mut rest)?;
         if first != key || first == 0 {
             return Err(broken());
         }
-        let (mut contexts, mut events, mut receipts) = (Vec::new(), Vec::new(), Vec::new());
+
+        let mut contexts = Vec::new();
+        let mut events = Vec::new();
+        let mut receipts = Vec::new();
         let mut ends_commit = true;
         while !rest.is_empty() {
-            let (kind, length): (u8, usize) = match *rest {
-                // Nearly every length is one byte, and this loop is most of the cost of reading one event.
-                [kind, length @ ..=ONE_BYTE_VARINT, ..] => {
-                    rest = &rest[2..];
-                    (kind, length.into())
-                }
-                _ => take(&mut rest)?,
-            };
-            let start = signed.len() - rest.len();
+            let EntryPrefix { kind, length } = EntryPrefix::take(&mut rest)?;
+            let start = hashed.len() - rest.len();
             let (mut body, after) = rest.split_at_checked(length).ok_or_else(broken)?;
             match kind {
                 CONTEXT => contexts.push(take(&mut body)?),
-                EVENT => events.push((
-                    contexts.len().checked_sub(1).ok_or_else(broken)?,
-                    start..start + length,
-                )),
+                EVENT => events.push(EventPlace {
+                    context: contexts.len().checked_sub(1).ok_or_else(broken)?,
+                    body: start..start + length,
+                }),
                 RECEIPT => receipts.push(start..start + length),
                 CONTINUED => ends_commit = false,
                 _ => return Err(codec::newer("a kind of entry")),
             }
             rest = after;
         }
+
         let before = Head {
             seq: first - 1,
-            hash: previous,
+            hash: previous_hash,
         };
         let head = Head {
             seq: before.seq + events.len() as Seq,
@@ -236,66 +187,80 @@ impl Frame {
         })
     }
 
-    /// The frame that these bytes begin with, if they do. It ends where the next bytes are the hash of those before.
+    /// The frame that these bytes begin with, if they begin with one. A frame does not give its
+    /// length: it ends where the next bytes are the hash of those before.
+    ///
+    /// A salvage tries this at every offset of a file, so an error only means "not a frame".
     pub fn at_start_of(bytes: &[u8]) -> Option<Self> {
-        let mut rest = bytes
-            .strip_prefix(&[VERSION])
-            .filter(|rest| rest.first() != Some(&0))?;
-        let (first, _): (Seq, [u8; HASH_BYTES]) = take(&mut rest)
-            .ok()
-            .filter(|_| rest.first() == Some(&CONTEXT))?;
-        let (mut hasher, mut hashed) = (blake3::Hasher::new(), 0);
+        let mut rest = bytes.strip_prefix(&[VERSION])?;
+        // No frame starts at event 0.
+        if rest.first() == Some(&0) {
+            return None;
+        }
+        let first: Seq = take(&mut rest).ok()?;
+        let _previous_hash: [u8; HASH_BYTES] = take(&mut rest).ok()?;
+        if rest.first() != Some(&CONTEXT) {
+            return None;
+        }
+        let mut hasher = blake3::Hasher::new();
+        let mut hashed_to = 0;
         loop {
-            let (_, length): (u8, usize) = take(&mut rest)
-                .ok()
-                .filter(|(kind, _)| (CONTEXT..=CONTINUED).contains(kind))?;
-            rest = rest.get(length..).filter(|_| length <= LARGEST_ENTRY)?;
+            let EntryPrefix { kind, length } = EntryPrefix::take(&mut rest).ok()?;
+            if !(CONTEXT..=CONTINUED).contains(&kind) || length > LARGEST_ENTRY {
+                return None;
+            }
+            rest = rest.get(length..)?;
             let end = bytes.len() - rest.len();
-            hasher.update(&bytes[std::mem::replace(&mut hashed, end)..end]);
+            hasher.update(&bytes[hashed_to..end]);
+            hashed_to = end;
             if rest.starts_with(hasher.finalize().as_bytes()) {
                 return Self::parse(first, bytes[..end + HASH_BYTES].to_vec()).ok();
             }
         }
     }
 
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+    /// The frame as it is stored.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes
     }
 
+    /// How many bytes the frame takes.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Whether the event with this number is in the frame.
     pub fn holds(&self, seq: Seq) -> bool {
         self.before.seq < seq && seq <= self.head.seq
     }
 
-    /// The event, and its card's event before it (0 for none).
-    pub fn event(&self, seq: Seq) -> Result<(Event, Seq)> {
-        let (context, range) = &self.events[(seq - self.before.seq - 1) as usize];
-        let (card, attempt, back, change): (CardId, u32, Seq, Change) =
-            take(&mut &self.bytes[range.clone()])?;
-        let (time, actor) = self.contexts[*context].clone();
-        let (card, attempt) = (
-            (card != 0).then_some(card),
-            (attempt != 0).then_some(attempt),
-        );
-        Ok((
-            Event {
-                seq,
-                time,
-                change,
-                card,
-                attempt,
-                actor,
-            },
-            if back == 0 {
-                0
-            } else {
-                seq.saturating_sub(back)
-            },
-        ))
+    /// Decodes an event that the frame holds.
+    pub fn event(&self, seq: Seq) -> Result<LinkedEvent> {
+        let place = &self.events[(seq - self.before.seq - 1) as usize];
+        let mut body = &self.bytes[place.body.clone()];
+        // In each of the three numbers, 0 stands for none.
+        let (card, attempt, distance, change): (CardId, u32, Seq, Change) = take(&mut body)?;
+        let Context { time, actor } = self.contexts[place.context].clone();
+        let event = Event {
+            seq,
+            time,
+            change,
+            card: (card != 0).then_some(card),
+            attempt: (attempt != 0).then_some(attempt),
+            actor,
+        };
+        let previous = match distance {
+            0 => 0,
+            _ => seq.saturating_sub(distance),
+        };
+        Ok(LinkedEvent { event, previous })
     }
 
+    /// Decodes the frame's receipts.
     pub fn receipts(&self) -> impl Iterator<Item = Result<Entry>> {
-        self.receipts.iter().map(|at| {
-            take(&mut &self.bytes[at.clone()]).map(|(id, answer)| Entry::Receipt(id, answer))
+        self.receipts.iter().map(|body| {
+            let (request, answer) = take(&mut &self.bytes[body.clone()])?;
+            Ok(Entry::Receipt(request, answer))
         })
     }
 }

@@ -1,32 +1,36 @@
 //! The newest commits, in a file of their own until they move to redb in bulk.
 //!
-//! A commit of redb's writes eight scattered pages, and takes five times as long to sync as one write to this file.
-//! Each commit here begins a block, so that no write touches what was acknowledged. One half of the file is written
-//! while a thread moves the other to redb. What is left of earlier rounds does not link to redb's head, and so is
-//! ignored. After a clean close the file is empty.
+//! A commit of redb's writes eight scattered pages, and takes five times as long to sync as one
+//! write to this file. So commits are written to one half of the file, while a thread moves those
+//! in the other half to redb. After a clean close the file is empty.
 //!
-//! redb records that the journal is in use before the first commit goes here, and until the last has moved. So a log
-//! whose journal was lost after a crash is refused, and never taken for a shorter history.
+//! redb records that the journal is in use before the first commit goes here, and until the last
+//! has moved. So a log whose journal was lost after a crash is refused, and is never taken for a
+//! shorter history.
 
+use std::mem;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use redb::StorageBackend;
+use redb::{BackendError, StorageBackend};
 use uuid::Uuid;
 
 use super::background::Background;
-use super::frame::Frame;
+use super::event_log::EventLog;
+use super::frame::{Frame, Frames, Head, KeyedFrame};
 use super::guard::guarded;
+use super::journal_format;
 use super::place::Place;
-use super::{EventLog, Frames, Head, RedbLog};
+use super::redb_log::{JournalUse, RedbLog};
 use crate::error::{Error, Result};
 use crate::model::Seq;
 
+/// The size of the journal of a store on a real disk.
 pub const JOURNAL_BYTES: u64 = 4 << 20;
-const BLOCK: usize = 4096;
 /// Filling the file costs about as much as this many commits, which a short command never makes.
 const COMMITS_BEFORE_USE: u32 = 10;
 
+/// A log in redb, with a journal in front of it.
 pub struct Journaled<F> {
     shared: Arc<Shared>,
     file: F,
@@ -36,21 +40,35 @@ pub struct Journaled<F> {
     writing: Mutex<Writing>,
 }
 
+/// What the thread that moves commits to redb needs too.
 struct Shared {
-    log: RedbLog,
-    /// What the file has and redb has not.
+    redb: RedbLog,
+    /// The frames that the file has and redb has not.
     tail: RwLock<Frames>,
 }
 
+/// What only appends need. Readers never wait for it.
 #[derive(Default)]
 struct Writing {
-    /// What is left of the half in use; `None` until the file has its size.
-    room: Option<Range<u64>>,
-    /// It empties the other half.
+    room: Room,
+    /// The thread that moves the other half to redb.
     mover: Option<Background>,
-    commits: u32,
-    /// Whether redb has recorded that it needs the journal.
-    is_needed: bool,
+    /// How many commits have gone straight to redb.
+    direct_commits: u32,
+    /// What redb has recorded about the journal.
+    recorded_use: JournalUse,
+}
+
+/// Where the file can take the next commit.
+#[derive(Default)]
+enum Room {
+    /// Nowhere, because the file does not have its size yet.
+    #[default]
+    Unfilled,
+    /// Nowhere, until a commit has taken the whole tail to redb.
+    AwaitingDrain,
+    /// In what is left of the half in use.
+    Free(Range<u64>),
 }
 
 impl Shared {
@@ -62,34 +80,38 @@ impl Shared {
         self.tail.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Moves the first `count` frames of the tail to redb, in one commit with these.
-    fn drain(&self, count: usize, more: &[(Seq, Vec<u8>)]) -> Result<()> {
+    /// Moves the first `count` frames of the tail to redb, in one commit with `more`.
+    fn drain(&self, count: usize, more: &[KeyedFrame]) -> Result<()> {
         let frames = [&self.tail()[..count], more].concat();
-        let Some((first, last)) = frames.last().cloned() else {
+        let Some((first, bytes)) = frames.last().cloned() else {
             return Ok(());
         };
-        self.log.append(&frames, Frame::parse(first, last)?.head)?;
+        let head = Frame::parse(first, bytes)?.head;
+        self.redb.append(&frames, head)?;
         self.tail_mut().drain(..count);
         Ok(())
     }
 }
 
 impl<F: StorageBackend> Journaled<F> {
-    pub fn open(log: RedbLog, file: F, size: u64) -> Result<Self> {
+    /// Takes in the commits that `file` has and `redb` lacks. In use, the file has `size` bytes.
+    pub fn open(redb: RedbLog, file: F, size: u64) -> Result<Self> {
+        let shared = Shared {
+            redb,
+            tail: RwLock::default(),
+        };
         let journaled = Self {
-            shared: Shared {
-                log,
-                tail: RwLock::default(),
-            }
-            .into(),
+            shared: Arc::new(shared),
             file,
             size,
             place: None,
             writing: Mutex::default(),
         };
-        journaled.recover().map(|()| journaled)
+        journaled.recover()?;
+        Ok(journaled)
     }
 
+    /// Says where the file is, so that its deletion is noticed.
     pub(super) fn at(self, place: Place) -> Self {
         Self {
             place: Some(place),
@@ -97,97 +119,125 @@ impl<F: StorageBackend> Journaled<F> {
         }
     }
 
+    /// Forgets what is in memory, and reads the tail from the file.
     fn recover(&self) -> Result<()> {
-        let last = self
-            .shared
-            .log
-            .frame_at(Seq::MAX)?
-            .map(|(first, bytes)| Frame::parse(first, bytes))
-            .transpose()?;
-        let (mut head, mut tail) = (last.map(|frame| frame.head).unwrap_or_default(), Vec::new());
-        let mut bytes = vec![0; guarded(|| Ok(self.file.len()?))?.min(self.size) as usize];
-        let is_needed = self.shared.log.needs_journal()?;
-        if is_needed && (bytes.len() as u64) < self.size {
-            return Err(Error::damaged(format_args!(
-                "it was not closed cleanly and its journal is gone or cut short, so events after {} may be missing",
-                head.seq
-            ))
-            .with_hint("put `journal` back or restore a backup; or accept the loss with `relevo backup --salvage FILE`, then `relevo restore FILE --force`"));
+        let redb_head = match self.shared.redb.frame_at(Seq::MAX)? {
+            Some((first, bytes)) => Frame::parse(first, bytes)?.head,
+            None => Head::default(),
+        };
+        let length = guarded(|| Ok(self.file.len()?))?.min(self.size);
+        let is_filled = length == self.size;
+        let recorded_use = self.shared.redb.journal_use()?;
+        if recorded_use == JournalUse::Needed && !is_filled {
+            return Err(journal_lost(redb_head));
         }
-        if !bytes.is_empty() {
-            // What is read here gets acted on, so it must be on the disk and not only in the system's cache.
-            guarded(|| {
-                Ok(self
-                    .file
-                    .sync_data()
-                    .and_then(|()| self.file.read(0, &mut bytes))?)
-            })?;
-        }
-        let mut commits: Vec<_> = (0..bytes.len())
-            .step_by(BLOCK)
-            .filter_map(|at| commit_at(&bytes[at..]))
-            .collect();
-        commits.sort_by_key(|frames| frames[0].before.seq);
-        for frames in commits {
-            if frames[0].before == head {
-                head = frames[frames.len() - 1].head;
-                tail.extend(
-                    frames
-                        .iter()
-                        .map(|frame| (frame.before.seq + 1, frame.bytes().to_vec())),
-                );
-            } else if frames[0].before.seq > head.seq {
-                // Only the last commit can be torn.
-                return Err(Error::damaged(format_args!(
-                    "its journal has a gap after event {}",
-                    head.seq
-                )));
-            }
-        }
+        let bytes = self.read_synced(length)?;
+        let tail = journal_format::frames_after(redb_head, &bytes)?;
         *self.shared.tail_mut() = tail;
-        // With no room, the next commit takes the whole tail to redb.
+        let room = if is_filled {
+            Room::AwaitingDrain
+        } else {
+            Room::Unfilled
+        };
         *self.writing() = Writing {
-            room: (bytes.len() as u64 == self.size).then_some(0..0),
-            is_needed,
+            room,
+            recorded_use,
             ..Writing::default()
         };
         Ok(())
     }
 
-    /// Where a commit of this length goes, unless it must go straight to redb.
-    fn offset_for(&self, writing: &mut Writing, length: u64) -> Result<Option<u64>> {
+    /// What is read here gets acted on, so it must be on the disk and not only in the system's
+    /// cache.
+    fn read_synced(&self, length: u64) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; length as usize];
+        if length > 0 {
+            guarded(|| {
+                self.file.sync_data()?;
+                self.file.read(0, &mut bytes)?;
+                Ok(())
+            })?;
+        }
+        Ok(bytes)
+    }
+
+    /// Takes room for a commit of this length and returns its offset, unless the commit must go
+    /// straight to redb.
+    fn reserve(&self, writing: &mut Writing, length: u64) -> Result<Option<u64>> {
         let half = self.size / 2;
-        let Some(room) = writing
-            .room
-            .as_mut()
-            .filter(|room| room.end > 0 && length <= half)
-        else {
+        let Room::Free(free) = &mut writing.room else {
             return Ok(None);
         };
-        if room.start + length > room.end {
-            writing.mover.take().map_or(Ok(()), Background::finish)?;
-            let (shared, count) = (self.shared.clone(), self.shared.tail().len());
-            writing.mover = Some(Background::start(move || shared.drain(count, &[]))?);
-            *room = if room.end == half {
+        if length > half {
+            return Ok(None);
+        }
+        if free.start + length > free.end {
+            // The other half may be overwritten only once all its commits are in redb.
+            Background::finish_any(&mut writing.mover)?;
+            writing.mover = Some(self.start_mover()?);
+            *free = if free.end == half {
                 half..self.size
             } else {
                 0..half
             };
         }
-        room.start += length;
-        Ok(Some(room.start - length))
+        let offset = free.start;
+        free.start += length;
+        Ok(Some(offset))
     }
 
-    fn drain_all(&self, writing: &mut Writing, more: &[(Seq, Vec<u8>)]) -> Result<()> {
-        writing.mover.take().map_or(Ok(()), Background::finish)?;
+    fn start_mover(&self) -> Result<Background> {
+        let shared = self.shared.clone();
+        let count = shared.tail().len();
+        Background::start(move || shared.drain(count, &[]))
+    }
+
+    fn append_to_file(
+        &self,
+        writing: &mut Writing,
+        offset: u64,
+        frames: &[KeyedFrame],
+    ) -> Result<()> {
+        self.record_use(writing, JournalUse::Needed)?;
+        let commit = journal_format::encode(frames);
+        guarded(|| {
+            self.file.write(offset, &commit)?;
+            self.file.sync_data()?;
+            Ok(())
+        })?;
+        self.shared.tail_mut().extend_from_slice(frames);
+        Ok(())
+    }
+
+    /// The tail goes along, which leaves the whole file free for the commits that follow.
+    fn append_to_redb(&self, writing: &mut Writing, frames: &[KeyedFrame]) -> Result<()> {
+        self.drain_all(writing, frames)?;
+        writing.direct_commits += 1;
+        if matches!(writing.room, Room::Unfilled) {
+            if !writing.direct_commits.is_multiple_of(COMMITS_BEFORE_USE) {
+                return Ok(());
+            }
+            if let Err(error) = self.fill() {
+                // Only speed is lost: commits go on to redb, and a later one tries again.
+                tracing::debug!(?error, "cannot fill the journal");
+                self.truncate();
+                return Ok(());
+            }
+        }
+        writing.room = Room::Free(0..self.size / 2);
+        Ok(())
+    }
+
+    fn drain_all(&self, writing: &mut Writing, more: &[KeyedFrame]) -> Result<()> {
+        Background::finish_any(&mut writing.mover)?;
         let count = self.shared.tail().len();
         self.shared.drain(count, more)
     }
 
-    fn set_needed(&self, writing: &mut Writing, is_needed: bool) -> Result<()> {
-        if writing.is_needed != is_needed {
-            self.shared.log.set_needs_journal(is_needed)?;
-            writing.is_needed = is_needed;
+    fn record_use(&self, writing: &mut Writing, journal_use: JournalUse) -> Result<()> {
+        if writing.recorded_use != journal_use {
+            self.shared.redb.set_journal_use(journal_use)?;
+            writing.recorded_use = journal_use;
         }
         Ok(())
     }
@@ -195,20 +245,22 @@ impl<F: StorageBackend> Journaled<F> {
     /// Makes redb whole without the journal.
     fn retire(&self, writing: &mut Writing) -> Result<()> {
         self.drain_all(writing, &[])?;
-        self.set_needed(writing, false)
+        self.record_use(writing, JournalUse::Unneeded)
     }
 
-    /// With real zeros: a sync after a write into a hole costs twice as much.
-    fn fill(&self) -> bool {
+    /// Gives the file its size with real zeros, because a sync after a write into a hole costs
+    /// twice as much.
+    fn fill(&self) -> Result<(), BackendError> {
         let zeros = vec![0; self.size as usize];
-        let filled = self
-            .file
-            .set_len(self.size)
-            .and_then(|()| self.file.write(0, &zeros));
-        filled
-            .and_then(|()| self.file.sync_data())
-            .inspect_err(|_| drop(self.file.set_len(0)))
-            .is_ok()
+        self.file.set_len(self.size)?;
+        self.file.write(0, &zeros)?;
+        self.file.sync_data()
+    }
+
+    /// Gives back the space of a file that holds nothing which redb lacks.
+    fn truncate(&self) {
+        // If the bytes stay, they do not link to redb's head, and the next opening ignores them.
+        let _ = self.file.set_len(0);
     }
 
     fn writing(&self) -> MutexGuard<'_, Writing> {
@@ -216,105 +268,56 @@ impl<F: StorageBackend> Journaled<F> {
     }
 }
 
-/// The whole commit that these bytes begin with. Each frame follows a sequence number and its length. That number is
-/// the frame's first in a commit's first frame and 0 in the others, so that the rest of a torn commit is not one.
-fn commit_at(mut rest: &[u8]) -> Option<Vec<Frame>> {
-    let mut frames = Vec::<Frame>::new();
-    while frames.last().is_none_or(|frame| !frame.ends_commit) {
-        let (opening, after) = rest.split_first_chunk()?;
-        let (length, after) = after.split_first_chunk()?;
-        let (bytes, after) = after.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-        let first = frames
-            .last()
-            .map_or(Seq::from_le_bytes(*opening), |last| last.head.seq + 1);
-        let frame = Frame::parse(Some(first).filter(|&first| first > 0)?, bytes.to_vec()).ok()?;
-        if frames.last().is_some_and(|last| last.head != frame.before) {
-            return None;
-        }
-        frames.push(frame);
-        rest = after;
-    }
-    Some(frames)
-}
-
 impl<F: StorageBackend> EventLog for Journaled<F> {
     fn board_id(&self) -> Uuid {
-        self.shared.log.board_id()
+        self.shared.redb.board_id()
     }
 
-    fn append(&self, frames: &[(Seq, Vec<u8>)], _: Head) -> Result<()> {
+    fn append(&self, frames: &[KeyedFrame], _head: Head) -> Result<()> {
         self.check_in_place()?;
         let mut writing = self.writing();
-        let length = frames
-            .iter()
-            .map(|(_, bytes)| 12 + bytes.len())
-            .sum::<usize>()
-            .next_multiple_of(BLOCK);
-        if let Some(offset) = self.offset_for(&mut writing, length as u64)? {
-            self.set_needed(&mut writing, true)?;
-            let mut commit = Vec::with_capacity(length);
-            for (first, bytes) in frames {
-                let opening = if commit.is_empty() { *first } else { 0 };
-                let parts = [
-                    &opening.to_le_bytes()[..],
-                    &(bytes.len() as u32).to_le_bytes(),
-                    bytes,
-                ];
-                parts
-                    .into_iter()
-                    .for_each(|part| commit.extend_from_slice(part));
-            }
-            commit.resize(length, 0);
-            guarded(|| {
-                Ok(self
-                    .file
-                    .write(offset, &commit)
-                    .and_then(|()| self.file.sync_data())?)
-            })?;
-            self.shared.tail_mut().extend_from_slice(frames);
-        } else {
-            self.drain_all(&mut writing, frames)?;
-            writing.commits += 1;
-            let is_filled = writing.room.is_some()
-                || (writing.commits.is_multiple_of(COMMITS_BEFORE_USE) && self.fill());
-            writing.room = is_filled.then_some(0..self.size / 2);
+        let length = journal_format::encoded_length(frames) as u64;
+        match self.reserve(&mut writing, length)? {
+            Some(offset) => self.append_to_file(&mut writing, offset, frames),
+            None => self.append_to_redb(&mut writing, frames),
         }
-        Ok(())
     }
 
-    fn frame_at(&self, seq: Seq) -> Result<Option<(Seq, Vec<u8>)>> {
+    fn frame_at(&self, seq: Seq) -> Result<Option<KeyedFrame>> {
         let tail = self.shared.tail();
-        let found = tail[..tail.partition_point(|(first, _)| *first <= seq)]
-            .last()
-            .cloned();
+        let end = tail.partition_point(|(first, _)| *first <= seq);
+        if let Some(frame) = tail[..end].last() {
+            return Ok(Some(frame.clone()));
+        }
+        // The writer must not wait for a read of redb.
         drop(tail);
-        found.map_or_else(|| self.shared.log.frame_at(seq), |frame| Ok(Some(frame)))
+        self.shared.redb.frame_at(seq)
     }
 
     fn frames_from(&self, seq: Seq, limit: usize) -> Result<Frames> {
         let tail = self.shared.tail();
         if tail.first().is_some_and(|(first, _)| *first <= seq) {
-            return Ok(tail[tail.partition_point(|(first, _)| *first < seq)..]
-                .iter()
-                .take(limit)
-                .cloned()
-                .collect());
+            let start = tail.partition_point(|(first, _)| *first < seq);
+            return Ok(tail[start..].iter().take(limit).cloned().collect());
         }
         drop(tail);
-        self.shared.log.frames_from(seq, limit)
+        self.shared.redb.frames_from(seq, limit)
     }
 
     fn reopen(&self) -> Result<()> {
-        drop(self.writing().mover.take());
-        self.shared.log.reopen().and_then(|()| self.recover())
+        // This waits for the mover. Its result does not matter: recovery reads what it achieved.
+        self.writing().mover = None;
+        self.shared.redb.reopen()?;
+        self.recover()
     }
 
-    /// If only the journal was deleted, its commits are still in memory. They go to redb, as will all that follow.
+    /// If only the journal was deleted, its commits are still in memory. They go to redb, as will
+    /// all that follow.
     fn check_in_place(&self) -> Result<()> {
-        self.shared.log.check_in_place()?;
+        self.shared.redb.check_in_place()?;
         if self.place.as_ref().is_some_and(Place::is_lost) {
             let mut writing = self.writing();
-            writing.room = Some(0..0);
+            writing.room = Room::AwaitingDrain;
             self.retire(&mut writing)?;
         }
         Ok(())
@@ -322,9 +325,28 @@ impl<F: StorageBackend> EventLog for Journaled<F> {
 
     fn close(&self) {
         let mut writing = self.writing();
-        if self.retire(&mut writing).is_ok() && writing.room.take().is_some() {
-            let _ = self.file.set_len(0);
+        match self.retire(&mut writing) {
+            Ok(()) => {
+                let room = mem::take(&mut writing.room);
+                if !matches!(room, Room::Unfilled) {
+                    self.truncate();
+                }
+            }
+            // Nothing is lost: the file keeps its commits, as after a crash.
+            Err(error) => tracing::debug!(%error, "the journal was not emptied"),
         }
-        self.shared.log.close();
+        self.shared.redb.close();
     }
+}
+
+fn journal_lost(redb_head: Head) -> Error {
+    let message = format!(
+        "it was not closed cleanly and its journal is gone or cut short, \
+         so events after {} may be missing",
+        redb_head.seq
+    );
+    Error::damaged(message).with_hint(
+        "put `journal` back or restore a backup; or accept the loss with \
+         `relevo backup --salvage FILE`, then `relevo restore FILE --force`",
+    )
 }

@@ -1,20 +1,25 @@
+//! A log in memory, for simulations and tests.
+
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use uuid::Uuid;
 
-use super::{EventLog, Head};
+use super::event_log::EventLog;
+use super::frame::{Frames, Head, KeyedFrame};
 use crate::error::Result;
 use crate::model::Seq;
 
-/// A log in memory, for simulations.
+/// A log that never fails, and is gone when it is dropped.
 #[derive(Default)]
-pub struct MemoryLog(Mutex<BTreeMap<Seq, Vec<u8>>>);
+pub struct MemoryLog {
+    frames: Mutex<BTreeMap<Seq, Vec<u8>>>,
+}
 
 impl MemoryLog {
     /// The stored frames, for a test to damage.
     pub fn frames(&self) -> MutexGuard<'_, BTreeMap<Seq, Vec<u8>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.frames.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -23,29 +28,26 @@ impl EventLog for MemoryLog {
         Uuid::nil()
     }
 
-    fn append(&self, frames: &[(Seq, Vec<u8>)], _: Head) -> Result<()> {
+    fn append(&self, frames: &[KeyedFrame], _head: Head) -> Result<()> {
         self.frames().extend(frames.iter().cloned());
         Ok(())
     }
 
-    fn frame_at(&self, seq: Seq) -> Result<Option<(Seq, Vec<u8>)>> {
-        Ok(self
-            .frames()
-            .range(..=seq)
-            .next_back()
-            .map(|(key, bytes)| (*key, bytes.clone())))
+    fn frame_at(&self, seq: Seq) -> Result<Option<KeyedFrame>> {
+        let frames = self.frames();
+        Ok(frames.range(..=seq).next_back().map(copy_frame))
     }
 
-    fn frames_from(&self, seq: Seq, limit: usize) -> Result<Vec<(Seq, Vec<u8>)>> {
-        Ok(self
-            .frames()
-            .range(seq..)
-            .take(limit)
-            .map(|(key, bytes)| (*key, bytes.clone()))
-            .collect())
+    fn frames_from(&self, seq: Seq, limit: usize) -> Result<Frames> {
+        let frames = self.frames();
+        Ok(frames.range(seq..).take(limit).map(copy_frame).collect())
     }
 
     fn reopen(&self) -> Result<()> {
         Ok(())
     }
+}
+
+fn copy_frame((first, bytes): (&Seq, &Vec<u8>)) -> KeyedFrame {
+    (*first, bytes.clone())
 }

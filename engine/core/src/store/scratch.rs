@@ -1,7 +1,8 @@
 //! A hidden folder for work in progress, which does not outlast a process that is killed.
 //!
-//! Its owner holds a lock on a file inside it, and the system frees that lock when the owner dies. So whoever next
-//! works in the same place can tell an abandoned folder from one in use, and removes it.
+//! Its owner holds a lock on a file inside it, and the system frees that lock when the owner dies.
+//! So whoever next works in the same place can tell an abandoned folder from one in use, and
+//! removes it.
 
 use std::fs::{self, File};
 use std::io;
@@ -13,9 +14,10 @@ use tempfile::TempDir;
 const PREFIX: &str = ".relevo-scratch-";
 const OWNER: &str = "owner";
 
-/// It is removed, with all that it holds, when it is dropped.
+/// A folder that is removed, with all that it holds, when the value is dropped.
 pub struct Scratch {
-    /// First, so that it is closed first: NFS cannot remove a folder that holds an open file.
+    /// This field is first so that it is closed first: NFS cannot remove a folder that holds an
+    /// open file.
     _lock: File,
     folder: TempDir,
 }
@@ -45,15 +47,19 @@ impl Scratch {
         }
     }
 
-    /// Where it is.
+    /// Where the folder is.
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
 }
 
-/// Removes the scratch folders in `parent` whose owners are dead. What cannot be removed waits for the next try.
+/// Removes the scratch folders in `parent` whose owners are dead. What cannot be listed or removed
+/// only takes up space, and waits for the next try.
 pub(super) fn remove_abandoned(parent: &Path) {
-    for entry in parent.read_dir().into_iter().flatten().flatten() {
+    let Ok(entries) = parent.read_dir() else {
+        return;
+    };
+    for entry in entries.flatten() {
         let is_scratch = entry.file_name().to_string_lossy().starts_with(PREFIX)
             && entry.file_type().is_ok_and(|kind| kind.is_dir());
         if is_scratch && let Err(error) = remove_if_abandoned(&entry.path()) {
@@ -65,6 +71,7 @@ pub(super) fn remove_abandoned(parent: &Path) {
 fn remove_if_abandoned(folder: &Path) -> io::Result<()> {
     let lock = open_lock(folder)?;
     if lock.try_lock().is_err() {
+        // The owner lives, or locks do not work here and nobody can tell.
         return Ok(());
     }
     fs::remove_dir_all(folder)

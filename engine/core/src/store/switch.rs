@@ -1,9 +1,10 @@
 //! Exchanging a board's files for others, all or nothing.
 //!
-//! The new files are gathered in a scratch folder inside the store, with a plan of what leaves and what arrives. One
-//! rename, which takes them out of the scratch folder, decides the exchange. Before it the old board is untouched. After it the plan is
-//! carried out by whichever process holds the store's lock, before anything else, and every step can be repeated.
-//! Entries that the plan does not name stay where they are.
+//! The new files are gathered in a scratch folder inside the store, with a plan of what leaves and
+//! what arrives. One rename, which takes them out of the scratch folder, decides the exchange.
+//! Before it the old board is untouched. After it, whichever process holds the store's lock carries
+//! out the plan before anything else, and every step can be repeated. Entries that the plan does
+//! not name stay where they are.
 
 use std::fs::{self, File};
 use std::io;
@@ -12,25 +13,33 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::{EVENTS, MOVING};
-use super::{BlobStore, Blobs, Scratch, create_folder_durably, sync_path};
+use super::blobs::{BlobStore, Blobs};
+use super::layout::{EVENTS, MOVING};
+use super::scratch::Scratch;
+use super::sync::{create_folder_durably, sync_path};
 use crate::error::{Error, Result};
 
+/// The folder of an exchange. It holds the three entries below.
 const SWITCH: &str = ".relevo-switch";
 const PLAN: &str = "plan.json";
+/// What has yet to arrive, in the layout of a store.
 const NEW: &str = "new";
+/// What has left, and is not to be kept.
 const DISCARDED: &str = "discarded";
 
-/// A place for the files of a board that is to be switched in. Dropping it changes nothing in the store.
-pub struct Staging(Scratch);
+/// A place for the files of a board that is to be switched in. Dropping it changes nothing in the
+/// store.
+pub struct Staging {
+    scratch: Scratch,
+}
 
-/// The names are those of entries in the store's folder.
+/// What an exchange does. The names are those of entries in the store's folder.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Plan {
     pub leaving: Vec<String>,
-    /// The folder that keeps what leaves. Without one, it is deleted.
+    /// The folder that keeps what leaves. Without one, what leaves is deleted.
     pub aside: Option<String>,
-    /// Staged recorded files arrive too, and join those that are there.
+    /// Staged recorded files arrive without being named here, and join those in the store.
     pub arriving: Vec<String>,
 }
 
@@ -43,12 +52,11 @@ pub struct Switched {
 
 impl Staging {
     pub(super) fn inside(store: &Path) -> Result<Self> {
-        let make = || {
-            let staging = Self(Scratch::inside(store)?);
-            fs::create_dir_all(staging.path())?;
-            Ok(staging)
-        };
-        make().map_err(|error: io::Error| Error::io("write in", store, error))
+        let failed = |error| Error::io("write in", store, error);
+        let scratch = Scratch::inside(store).map_err(failed)?;
+        let staging = Self { scratch };
+        fs::create_dir_all(staging.path()).map_err(failed)?;
+        Ok(staging)
     }
 
     /// A folder to fill in the layout of a store.
@@ -56,46 +64,57 @@ impl Staging {
         self.draft().join(NEW)
     }
 
-    /// The scratch folder itself is not renamed: SMB cannot rename a folder that holds an open file.
+    /// The folder whose rename decides the exchange. It cannot be the scratch folder itself,
+    /// because SMB cannot rename a folder that holds an open file.
     fn draft(&self) -> PathBuf {
-        self.0.path().join(SWITCH)
+        self.scratch.path().join(SWITCH)
     }
 
     /// Decides the exchange and carries it out. The caller holds the store's lock.
     pub(super) fn switch(self, store: &Path, plan: Plan) -> Result<Switched> {
         self.decide(store, plan)
             .map_err(|error| Error::io("write in", store, error))?;
-        finish(store)?.ok_or_else(|| Error::io("finish", &store.join(SWITCH), "its plan is gone"))
+        let switched = finish(store)?;
+        switched.ok_or_else(|| Error::io("finish", &store.join(SWITCH), "its plan is gone"))
     }
 
+    /// Puts all that is staged on the disk, and only then makes the deciding rename.
     fn decide(self, store: &Path, mut plan: Plan) -> io::Result<()> {
+        let draft = self.draft();
         let new = self.path();
         plan.leaving.retain(|name| is_present(&store.join(name)));
         plan.arriving.retain(|name| is_present(&new.join(name)));
         for name in &plan.arriving {
             sync_path(&new.join(name))?;
         }
-        let blobs = Blobs::in_store(&new);
-        for hash in blobs.hashes()? {
-            let path = blobs.path(&hash);
-            // `gc` spares files that were stored lately.
-            File::open(&path)?.set_modified(SystemTime::now())?;
-            sync_path(&path)?;
-        }
-        for entry in blobs.folder().read_dir().into_iter().flatten() {
-            sync_path(&entry?.path())?;
-        }
-        if blobs.folder().exists() {
-            sync_path(blobs.folder())?;
-        }
-        let plan_file = self.draft().join(PLAN);
+        sync_staged_blobs(&Blobs::in_store(&new))?;
+        let plan_file = draft.join(PLAN);
         fs::write(&plan_file, serde_json::to_vec(&plan)?)?;
-        for path in [&plan_file, &new, &self.draft()] {
-            sync_path(path)?;
-        }
-        fs::rename(self.draft(), store.join(SWITCH))?;
+        sync_path(&plan_file)?;
+        sync_path(&new)?;
+        sync_path(&draft)?;
+        fs::rename(draft, store.join(SWITCH))?;
         sync_path(store)
     }
+}
+
+fn sync_staged_blobs(blobs: &Blobs) -> io::Result<()> {
+    if !blobs.folder().exists() {
+        return Ok(());
+    }
+    for hash in blobs.hashes()? {
+        let path = blobs.path(&hash);
+        // `gc` spares files that were stored lately.
+        File::open(&path)?.set_modified(SystemTime::now())?;
+        sync_path(&path)?;
+    }
+    // If the folder cannot be listed, `hashes` finds nothing in it, and nothing arrives from it.
+    if let Ok(subfolders) = blobs.folder().read_dir() {
+        for subfolder in subfolders {
+            sync_path(&subfolder?.path())?;
+        }
+    }
+    sync_path(blobs.folder())
 }
 
 /// Whether an exchange is decided and not finished.
@@ -108,40 +127,44 @@ pub(super) fn brings_log(store: &Path) -> bool {
     is_pending(store) && store.join(SWITCH).join(NEW).join(EVENTS).exists()
 }
 
-/// Carries out what is left of a decided exchange, if there is one. The caller holds the store's lock.
+/// Carries out what is left of a decided exchange, if there is one. The caller holds the store's
+/// lock.
 pub(super) fn finish(store: &Path) -> Result<Option<Switched>> {
-    let switch = store.join(SWITCH);
-    let finish = || -> io::Result<_> {
-        if !switch.try_exists()? {
-            return Ok(None);
-        }
-        let switched = match fs::read(switch.join(PLAN)) {
-            Ok(plan) => {
-                let switched = carry_out(store, &serde_json::from_slice(&plan)?)?;
-                fs::remove_file(switch.join(PLAN))?;
-                Some(switched)
-            }
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            Err(error) => return Err(error),
-        };
-        // The plan must be gone for good before the discarded files are: they show which of its steps are done.
-        sync_path(&switch)?;
-        fs::remove_dir_all(&switch)?;
-        Ok(switched)
-    };
-    finish().map_err(|error| {
-        Error::io("finish the restore or move in", &switch, error).with_hint(
-            "check the disk's free space and permissions; the next command goes on with it",
-        )
+    carry_out_and_clear(store).map_err(|error| {
+        let hint = "check the disk's free space and permissions; the next command goes on with it";
+        Error::io("finish the restore or move in", &store.join(SWITCH), error).with_hint(hint)
     })
+}
+
+fn carry_out_and_clear(store: &Path) -> io::Result<Option<Switched>> {
+    let switch = store.join(SWITCH);
+    if !switch.try_exists()? {
+        return Ok(None);
+    }
+    let plan_file = switch.join(PLAN);
+    let switched = match fs::read(&plan_file) {
+        Ok(bytes) => {
+            let plan = serde_json::from_slice(&bytes)?;
+            let switched = carry_out(store, &plan)?;
+            fs::remove_file(&plan_file)?;
+            Some(switched)
+        }
+        // The plan was carried out, and only the clearing was interrupted.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        Err(error) => return Err(error),
+    };
+    // The plan must be gone for good before the discarded files are, because they show which of its
+    // steps are done.
+    sync_path(&switch)?;
+    fs::remove_dir_all(&switch)?;
+    Ok(switched)
 }
 
 fn carry_out(store: &Path, plan: &Plan) -> io::Result<Switched> {
     let mut names = plan.leaving.iter().chain(&plan.arriving).chain(&plan.aside);
-    if names.any(|name| Path::new(name).file_name() != Some(name.as_ref())) {
-        return Err(io::Error::other(
-            "its plan names something outside the store",
-        ));
+    if !names.all(|name| is_plain_name(name)) {
+        let message = "its plan names something outside the store";
+        return Err(io::Error::other(message));
     }
     let new = store.join(SWITCH).join(NEW);
     let discarded = store.join(SWITCH).join(DISCARDED);
@@ -182,16 +205,23 @@ fn merge_blobs(staged: &Blobs, kept: &Blobs) -> io::Result<()> {
         let folder = target.parent().unwrap_or(kept.folder());
         create_folder_durably(folder)?;
         match fs::rename(&source, &target) {
-            // The recorded files can be linked to a larger disk.
+            Ok(()) => sync_path(folder)?,
+            // The folder of recorded files can be a link to a larger disk.
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                 kept.put(&fs::read(&source)?)?;
             }
-            renamed => renamed.and_then(|()| sync_path(folder))?,
+            Err(error) => return Err(error),
         }
     }
     Ok(())
 }
 
+/// Whether it names an entry of a folder, and is no path that leads elsewhere.
+fn is_plain_name(name: &str) -> bool {
+    Path::new(name).file_name() == Some(name.as_ref())
+}
+
+/// Unlike `Path::exists`, this counts a link that leads nowhere.
 fn is_present(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }

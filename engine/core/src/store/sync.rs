@@ -1,9 +1,10 @@
 //! Every sync that Relevo makes.
 //!
-//! The standard library asks macOS for `F_FULLFSYNC`, which network shares refuse although they honour a plain `fsync`.
-//! Some file systems refuse that too, most often for a folder, and then nothing more can be asked of them. A refusal is
-//! told from a failure by its number, because macOS's `ENOTSUP` has no `ErrorKind`. A sync that fails is never tried
-//! again: the second try can succeed although the data is gone.
+//! The standard library asks macOS for `F_FULLFSYNC`, which network shares refuse although they
+//! honour a plain `fsync`. Some file systems refuse that too, most often for a folder, and then
+//! nothing more can be asked of them. A refusal is told from a failure by its number, because
+//! macOS's `ENOTSUP` has no `ErrorKind`. A sync that fails is never tried again, because the second
+//! try can succeed although the data is gone.
 
 use std::fs::{self, File};
 use std::io;
@@ -11,6 +12,7 @@ use std::path::Path;
 
 use rustix::io::{Errno, retry_on_intr};
 
+/// The errors by which a file system says that it does not offer a kind of sync.
 const REFUSALS: [Errno; 5] = [
     Errno::NOTSUP,
     Errno::OPNOTSUPP,
@@ -53,13 +55,16 @@ pub fn create_folder_durably(folder: &Path) -> io::Result<()> {
         .take_while(|folder| !folder.exists())
         .collect();
     fs::create_dir_all(folder)?;
-    missing
-        .into_iter()
-        .filter_map(Path::parent)
-        .try_for_each(sync_path)
+    // A folder's name is kept in its parent.
+    for parent in missing.into_iter().filter_map(Path::parent) {
+        sync_path(parent)?;
+    }
+    Ok(())
 }
 
 fn is_refusal(result: &io::Result<()>) -> bool {
-    let errno = result.as_ref().err().and_then(Errno::from_io_error);
-    errno.is_some_and(|errno| REFUSALS.contains(&errno))
+    let Err(error) = result else {
+        return false;
+    };
+    Errno::from_io_error(error).is_some_and(|errno| REFUSALS.contains(&errno))
 }

@@ -114,7 +114,8 @@ pub struct Counts {
     pub stuck: u64,
 }
 
-internal! {
+internal!(
+    #[doc(hidden)]
     impl Counts {
         /// Counts the cards of a board.
         fn of(state: &State) -> Self {
@@ -131,4 +132,4 @@ internal! {
             }
         }
     }
-}
+);

@@ -34,7 +34,8 @@ pub struct Why {
     pub chain: Vec<Why>,
 }
 
-internal! {
+internal!(
+    #[doc(hidden)]
     impl Why {
         /// Explains a card by what the log knows.
         fn of<S: Source>(source: &S, card: CardRef) -> Result<Self> {
@@ -61,7 +62,7 @@ internal! {
             Ok(why)
         }
     }
-}
+);
 
 /// The card, and then those that it waits for in turn.
 fn chain_from(state: &State, card: &CardRef) -> Result<Vec<Status>> {

@@ -1,4 +1,11 @@
 //! The one place where commands are decided, committed, and only then answered.
+//!
+//! A `Writer` holds the state and the end of the log. `process` lets the rules decide requests,
+//! which changes the state at once, and then appends their events. If the append fails, the state
+//! is ahead of the log, so it is thrown away and loaded again by the next call.
+//!
+//! `load` gets the state from the snapshot and the log. `turns` gathers the jobs that share a
+//! commit, and `thread` decides on which thread a turn is taken.
 
 mod load;
 mod thread;
@@ -8,62 +15,66 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use thread::Post;
-use turns::Turns;
-pub use turns::{Answers, Job};
+use crossbeam_channel::{Sender, TrySendError};
+
+pub use thread::WriterHandle;
+pub use turns::{Answers, Job, Submission};
 
 use crate::error::{Error, Result};
 use crate::model::{Actor, Answer, CardId, Request, Seq, Time};
 use crate::rules::{Decision, Policy};
 use crate::state::{CacheDamaged, State};
-use crate::store::{Cache, FrameBuilder, Head, Log};
+use crate::store::{Cache, FrameBuilder, Head, Log, SealedCommit};
 use crate::system::Now;
 
-/// Bounds both the replay after a crash and the records held in memory.
-const EVENTS_PER_SNAPSHOT: Seq = 250_000;
-/// A shorter tail replays faster than a snapshot is written.
-const WORTH_A_SNAPSHOT: Seq = 500;
-
-/// It has no thread and no clock of its own, so a simulation can drive it.
+/// Decides requests and commits their events. It has no thread of its own and is told the time, so
+/// a simulation can drive it.
 pub struct Writer {
     log: Log,
+    /// The end of the log, as far as the state has taken it in.
     head: Head,
-    /// `None` after a failed commit, until the store has been reopened.
+    /// `None` after a failure, until the store has been reopened.
     state: Option<State>,
+    /// Where the snapshot is kept, if anywhere.
     cache_path: Option<PathBuf>,
+    /// `None` while there is no snapshot that can be used.
     cache: Option<Arc<Cache>>,
+    /// The last event when a snapshot was last written or tried.
     snapshot_at: Seq,
     /// The last reading of the wall clock that has been dealt with.
     last_wall: Time,
+    /// The limits that the rules apply.
     pub policy: Policy,
+    /// Set if another process writes the log, and this one only takes in what that has written.
     pub(crate) follows: bool,
     /// Each gets a message after commits.
-    pub(crate) subscribers: Vec<crossbeam_channel::Sender<()>>,
+    subscribers: Vec<Sender<()>>,
     /// Why the last commit failed, until one succeeds.
-    pub(crate) failure: Option<Error>,
+    failure: Option<Error>,
 }
 
 impl Writer {
+    /// Loads the state of this log, from the snapshot at `cache_path` if that can be trusted.
     pub fn open(log: Log, cache_path: Option<PathBuf>, now: Now) -> Result<Self> {
-        let (head, policy, subscribers) = Default::default();
         let mut writer = Self {
             log,
-            head,
+            head: Head::default(),
             state: None,
             cache_path,
             cache: None,
             snapshot_at: 0,
             last_wall: Time::default(),
-            policy,
+            policy: Policy::default(),
             follows: false,
-            subscribers,
+            subscribers: Vec::new(),
             failure: None,
         };
         writer.load(now)?;
         Ok(writer)
     }
 
-    /// Decides each request in turn, rescues expired leases, and commits it all at once.
+    /// Decides each request in turn, rescues expired leases, and commits it all at once. The outer
+    /// error is the store's, and the inner ones are refusals.
     pub fn process<'a>(
         &mut self,
         requests: impl Iterator<Item = &'a Request> + Clone,
@@ -92,15 +103,23 @@ impl Writer {
             (answers, frames)
         })?;
         if frames.last_seq() > self.head.seq {
-            let (frames, head) = frames.finish();
-            // The state is ahead of the log if this fails, so it must not be used again.
-            self.log
-                .append(&frames, head)
-                .inspect_err(|error| (self.state, self.failure) = (None, Some(error.clone())))?;
-            (self.head, self.failure) = (head, None);
+            self.commit(frames.finish())?;
         }
         self.last_wall = now.wall;
         Ok(answers)
+    }
+
+    /// Appends the events that the state has already taken in.
+    fn commit(&mut self, commit: SealedCommit) -> Result<()> {
+        if let Err(error) = self.log.append(&commit.frames, commit.head) {
+            // The state is now ahead of the log, so it must not be used again.
+            self.state = None;
+            self.failure = Some(error.clone());
+            return Err(error);
+        }
+        self.head = commit.head;
+        self.failure = None;
+        Ok(())
     }
 
     /// Looks at what has been committed.
@@ -111,6 +130,8 @@ impl Writer {
         })
     }
 
+    /// Calls `act` with the state as of `now`. If `act` meets damage in the snapshot, the state is
+    /// rebuilt from the log and `act` is called once more.
     fn with_state<T>(
         &mut self,
         now: Now,
@@ -122,13 +143,13 @@ impl Writer {
         }
         for _ in 0..2 {
             let Some(state) = &mut self.state else { break };
-            let acted = catch_cache_damage(|| {
+            let outcome = catch_cache_damage(|| {
                 state.advance(now);
                 act(state, self.head, self.policy)
             });
-            match acted {
-                Some(result) => return Ok(result),
-                None => self.rebuild(now)?,
+            match outcome {
+                Ok(result) => return Ok(result),
+                Err(CacheDamaged) => self.rebuild(now)?,
             }
         }
         Err(Error::unavailable(
@@ -136,77 +157,118 @@ impl Writer {
         ))
     }
 
+    /// The end of the log, as far as this writer has taken it in.
     pub fn head(&self) -> Head {
         self.head
     }
 
+    /// Fails from a failed commit until the next good one.
+    pub(crate) fn check_last_commit(&self) -> Result<()> {
+        match &self.failure {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives every lease a fresh term.
     pub fn renew_leases(&mut self, now: Now) {
         if let Some(state) = &mut self.state {
             state.root.leases.renew_all(now.awake);
         }
     }
 
+    /// When each card's lease ends, in awake time.
     pub(crate) fn lease_deadlines(&self) -> Vec<(CardId, u64)> {
-        self.state
-            .as_ref()
-            .map(|state| state.root.leases.deadlines())
-            .unwrap_or_default()
+        match &self.state {
+            Some(state) => state.root.leases.deadlines(),
+            None => Vec::new(),
+        }
     }
 
+    /// Puts back what `lease_deadlines` gave, since loading the state renews every lease.
     pub(crate) fn restore_leases(&mut self, deadlines: &[(CardId, u64)]) {
         if let Some(state) = &mut self.state {
-            deadlines
-                .iter()
-                .for_each(|&(id, deadline)| state.root.leases.restore(id, deadline));
+            for &(card, deadline) in deadlines {
+                state.root.leases.restore(card, deadline);
+            }
         }
     }
 
-    /// Takes a reading of the wall clock. Returns whether a commit is due to record that it was corrected.
+    /// When this writer must next rescue a card, in awake time. A follower never does.
+    fn next_lease_deadline(&self) -> Option<u64> {
+        if self.follows {
+            return None;
+        }
+        self.state.as_ref()?.next_lease_deadline()
+    }
+
+    /// Takes a reading of the wall clock. Returns whether a commit is due, to record that the clock
+    /// was corrected.
     fn watch_clock(&mut self, now: Now) -> bool {
-        let is_corrected = self.state.as_ref().is_some_and(|state| {
-            state
+        if let Some(state) = &self.state
+            && state
                 .clock_corrected_from(self.last_wall, now.wall)
                 .is_some()
-        });
-        if !is_corrected {
-            self.last_wall = now.wall;
+        {
+            // `last_wall` stays, so that the rules see the same correction.
+            return !self.follows;
         }
-        is_corrected && !self.follows
+        self.last_wall = now.wall;
+        false
     }
 
-    fn next_lease_deadline(&self) -> Option<u64> {
-        self.state
-            .as_ref()
-            .filter(|_| !self.follows)?
-            .next_lease_deadline()
+    /// Has a message sent to `subscriber` after commits.
+    pub(crate) fn subscribe(&mut self, subscriber: Sender<()>) {
+        self.subscribers.push(subscriber);
     }
 
+    /// Tells each subscriber that something may have changed, and forgets those that have left.
+    pub(crate) fn wake_subscribers(&mut self) {
+        // A full channel holds a message that its subscriber has yet to read, which is enough.
+        self.subscribers
+            .retain(|subscriber| subscriber.try_send(()) != Err(TrySendError::Disconnected(())));
+    }
+
+    /// How many events a snapshot would save from being replayed.
     fn unsaved_events(&self) -> Seq {
-        if self.cache.is_some() && self.state.is_some() {
-            self.head.seq.saturating_sub(self.snapshot_at)
-        } else {
-            0
+        if self.cache.is_none() || self.state.is_none() {
+            return 0;
         }
+        self.head.seq.saturating_sub(self.snapshot_at)
     }
 
-    /// A failure costs only speed: the next one is tried after as many events again.
+    /// Starts to write a snapshot. A failure costs only speed, and the next snapshot is tried after
+    /// as many events again.
     pub fn snapshot(&mut self) {
-        if let (Some(cache), Some(state)) = (&self.cache, &mut self.state) {
-            match catch_cache_damage(|| state.save(self.head, cache)) {
-                Some(Ok(())) => {}
-                // redb refuses every call after a failed write, until it is reopened.
-                Some(Err(_)) => self.state = None,
-                None => drop(self.rebuild(Now::read())),
-            }
+        if let Err(error) = self.save_state() {
+            // The next call loads the state again, and reports the trouble if it lasts.
+            tracing::debug!(%error, "no snapshot was taken");
         }
         self.snapshot_at = self.head.seq;
     }
+
+    fn save_state(&mut self) -> Result<()> {
+        let (Some(cache), Some(state)) = (&self.cache, &mut self.state) else {
+            return Ok(());
+        };
+        match catch_cache_damage(|| state.save(self.head, cache)) {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(error)) => {
+                // redb refuses every call after a failed write, until the file is reopened.
+                self.state = None;
+                Err(error)
+            }
+            Err(CacheDamaged) => self.rebuild(Now::read()),
+        }
+    }
 }
 
-fn catch_cache_damage<T>(act: impl FnOnce() -> T) -> Option<T> {
+/// The state reads its pages from the snapshot on demand, and unwinds if one is damaged. This turns
+/// that into a value, and lets any other panic go on.
+fn catch_cache_damage<T>(act: impl FnOnce() -> T) -> Result<T, CacheDamaged> {
     match catch_unwind(AssertUnwindSafe(act)) {
-        Ok(result) => Some(result),
-        Err(panic) if panic.is::<CacheDamaged>() => None,
+        Ok(result) => Ok(result),
+        Err(panic) if panic.is::<CacheDamaged>() => Err(CacheDamaged),
         Err(panic) => resume_unwind(panic),
     }
 }

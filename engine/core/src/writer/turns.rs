@@ -1,124 +1,168 @@
-//! One turn of the writer: whatever has arrived shares a commit. There is no batching timer.
+//! One turn of the writer.
+//!
+//! All the requests that have arrived share one commit. There is no batching timer: a batch is
+//! whatever arrived during the turn before. After the commit a turn answers its callers, runs the
+//! calls that read the state, wakes the subscribers, and starts a snapshot if one is due.
 
-use super::{EVENTS_PER_SNAPSHOT, WORTH_A_SNAPSHOT, Writer};
+use super::Writer;
 use crate::error::Result;
-use crate::model::{Answer, Request};
+use crate::model::{Answer, Request, Seq};
 use crate::system::Now;
 
-/// With leases out, a turn is taken at least this often, so that a stall can be told from a quiet spell.
+/// With leases out, a turn is taken at least this often, so that a stall can be told from a quiet
+/// spell.
 const TICK_MS: u64 = 250;
-/// A longer gap means that heartbeats could not get through.
+/// A longer gap between two turns means that heartbeats could not get through.
 const STALL_MS: u64 = 1000;
+/// Bounds both the replay after a crash and the records held in memory.
+const EVENTS_PER_SNAPSHOT: Seq = 250_000;
+/// Fewer events than this replay faster than a snapshot is written.
+const WORTH_A_SNAPSHOT: Seq = 500;
 const IDLE_BEFORE_SNAPSHOT_MS: u64 = 2000;
 /// Ended cards leave memory only at a snapshot, so a board that is never idle needs them too.
 const BUSY_BEFORE_SNAPSHOT_MS: u64 = 20_000;
 
+/// An answer for each request. The outer error is the store's, and the inner ones are refusals.
 pub type Answers = Result<Vec<Result<Answer>>>;
 
+/// Something for the writer to do in its next turn.
 pub enum Job {
-    /// The requests come back with the answers, so that the caller's thread frees them.
-    Submit(Vec<Request>, Box<dyn FnOnce(Answers, Vec<Request>) + Send>),
+    /// Decides and commits requests.
+    Submit(Submission),
     /// Runs between commits.
     Call(Box<dyn FnOnce(&mut Writer) + Send>),
-    /// Only has a turn taken.
+    /// Does nothing but cause a turn.
     Tick,
+    /// Makes this turn the last.
     Close,
 }
 
-pub struct Turns {
-    pub writer: Writer,
-    last_tick: u64,
+/// The requests of one caller.
+pub struct Submission {
+    pub requests: Vec<Request>,
+    /// Gets the requests back with their answers, so that the caller's thread can free them.
+    pub reply: Box<dyn FnOnce(Answers, Vec<Request>) + Send>,
+}
+
+/// Whether more turns follow.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AfterTurn {
+    GoOn,
+    Close,
+}
+
+/// A writer, with what it must remember from one turn to the next. The times are awake times.
+pub struct TurnTaker {
+    writer: Writer,
+    last_turn: u64,
+    /// The last turn that had a job other than a tick.
     last_job: u64,
     last_snapshot: u64,
 }
 
-impl Writer {
-    /// Tells each subscriber that something may have changed, and forgets those that have left.
-    pub(crate) fn wake_subscribers(&mut self) {
-        use crossbeam_channel::TrySendError::Disconnected;
-        self.subscribers
-            .retain(|subscriber| subscriber.try_send(()) != Err(Disconnected(())));
-    }
-}
-
-impl Turns {
+impl TurnTaker {
     pub fn new(writer: Writer) -> Self {
         let now = Now::read().awake;
         Self {
             writer,
-            last_tick: now,
+            last_turn: now,
             last_job: now,
             last_snapshot: now,
         }
     }
 
-    /// Returns whether to go on.
-    pub fn take(&mut self, jobs: impl Iterator<Item = Job>) -> bool {
-        let (writer, now) = (&mut self.writer, Now::read());
-        if now
-            .awake
-            .saturating_sub(std::mem::replace(&mut self.last_tick, now.awake))
-            > STALL_MS
-        {
-            writer.renew_leases(now);
+    pub fn into_writer(self) -> Writer {
+        self.writer
+    }
+
+    /// Does all these jobs, with at most one commit.
+    pub fn take_turn(&mut self, jobs: impl IntoIterator<Item = Job>) -> AfterTurn {
+        let now = Now::read();
+        if now.awake.saturating_sub(self.last_turn) > STALL_MS {
+            // The workers are not to blame for heartbeats that the writer did not take in.
+            self.writer.renew_leases(now);
         }
-        let (mut submissions, mut calls, mut closing) = (Vec::new(), Vec::new(), false);
+        self.last_turn = now.awake;
+
+        let mut submissions = Vec::new();
+        let mut calls = Vec::new();
+        let mut after = AfterTurn::GoOn;
         for job in jobs {
             match job {
-                Job::Submit(requests, reply) => submissions.push((requests, reply)),
+                Job::Submit(submission) => submissions.push(submission),
                 Job::Call(call) => calls.push(call),
                 Job::Tick => continue,
-                Job::Close => closing = true,
+                Job::Close => after = AfterTurn::Close,
             }
             self.last_job = now.awake;
         }
-        let before = writer.head;
-        if writer.watch_clock(now)
-            || !submissions.is_empty()
-            || writer
-                .next_lease_deadline()
-                .is_some_and(|deadline| deadline <= now.awake)
-        {
-            let answers =
-                writer.process(submissions.iter().flat_map(|(requests, _)| requests), now);
-            let mut answers = answers
-                .inspect_err(|error| tracing::debug!(%error, "a commit failed"))
-                .map(Vec::into_iter);
-            for (requests, reply) in submissions {
-                let own = answers
-                    .as_mut()
-                    .map(|answers| answers.take(requests.len()).collect());
-                reply(own.map_err(|error| error.clone()), requests);
-            }
+
+        let head_before = self.writer.head;
+        let is_clock_corrected = self.writer.watch_clock(now);
+        if is_clock_corrected || !submissions.is_empty() || self.has_expired_lease(now) {
+            self.commit_and_reply(submissions, now);
         }
-        calls.into_iter().for_each(|call| call(writer));
-        if writer.head != before {
-            writer.wake_subscribers();
+        for call in calls {
+            call(&mut self.writer);
         }
-        let is_time = closing
-            || now.awake - self.last_job >= IDLE_BEFORE_SNAPSHOT_MS
-            || now.awake - self.last_snapshot >= BUSY_BEFORE_SNAPSHOT_MS;
-        if writer.unsaved_events()
-            >= if is_time {
-                WORTH_A_SNAPSHOT
-            } else {
-                EVENTS_PER_SNAPSHOT
-            }
-        {
-            writer.snapshot();
+        if self.writer.head != head_before {
+            self.writer.wake_subscribers();
+        }
+        if self.is_snapshot_due(now, after) {
+            self.writer.snapshot();
             self.last_snapshot = now.awake;
         }
-        !closing
+        after
     }
 
     /// When a turn is due even if no job arrives, in awake time.
     pub fn next_due(&self) -> Option<u64> {
-        let lease = self
-            .writer
-            .next_lease_deadline()
-            .map(|deadline| deadline.min(self.last_tick + TICK_MS));
-        let snapshot = (self.writer.unsaved_events() >= WORTH_A_SNAPSHOT)
-            .then_some(self.last_job + IDLE_BEFORE_SNAPSHOT_MS);
-        lease.into_iter().chain(snapshot).min()
+        let next_tick = self.last_turn + TICK_MS;
+        let lease_deadline = self.writer.next_lease_deadline();
+        let for_leases = lease_deadline.map(|deadline| deadline.min(next_tick));
+        if self.writer.unsaved_events() < WORTH_A_SNAPSHOT {
+            return for_leases;
+        }
+        let for_snapshot = self.last_job + IDLE_BEFORE_SNAPSHOT_MS;
+        Some(for_leases.map_or(for_snapshot, |due| due.min(for_snapshot)))
+    }
+
+    fn has_expired_lease(&self, now: Now) -> bool {
+        let deadline = self.writer.next_lease_deadline();
+        deadline.is_some_and(|deadline| deadline <= now.awake)
+    }
+
+    fn commit_and_reply(&mut self, submissions: Vec<Submission>, now: Now) {
+        let requests = submissions.iter().flat_map(|each| &each.requests);
+        match self.writer.process(requests, now) {
+            Ok(answers) => {
+                let mut answers = answers.into_iter();
+                for Submission { requests, reply } in submissions {
+                    let own = answers.by_ref().take(requests.len()).collect();
+                    reply(Ok(own), requests);
+                }
+            }
+            Err(error) => {
+                // A follower turns every request away without trying to commit, which is no fault.
+                if !self.writer.follows {
+                    tracing::error!(%error, "a commit failed");
+                }
+                for Submission { requests, reply } in submissions {
+                    reply(Err(error.clone()), requests);
+                }
+            }
+        }
+    }
+
+    fn is_snapshot_due(&self, now: Now, after: AfterTurn) -> bool {
+        let is_good_moment = after == AfterTurn::Close
+            || now.awake - self.last_job >= IDLE_BEFORE_SNAPSHOT_MS
+            || now.awake - self.last_snapshot >= BUSY_BEFORE_SNAPSHOT_MS;
+        let enough = if is_good_moment {
+            WORTH_A_SNAPSHOT
+        } else {
+            EVENTS_PER_SNAPSHOT
+        };
+        self.writer.unsaved_events() >= enough
     }
 }
