@@ -1,98 +1,51 @@
 //! One connection, made again whenever it fails, on which no statement waits without a limit.
+//!
+//! The driver is asynchronous and its callers are not. So each statement runs as a task on a small
+//! runtime, and the caller waits for it on a channel, with a timeout.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use relevo_core::{Error, Result};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
-use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row, Statement};
 
 use crate::address::{Address, describe};
+use crate::parameter::Parameter;
 
-const PATIENCE: Duration = Duration::from_secs(5);
-/// With less, a commit is acknowledged before it is safe.
-const DURABLE: &str = "SELECT set_config('synchronous_commit', 'on', false)
+/// How long a statement that moves few bytes may take.
+const TIME_TO_ANSWER: Duration = Duration::from_secs(5);
+/// How long it may take to find a server among those of the address, and to log in.
+const TIME_TO_LOG_IN: Duration = Duration::from_secs(10);
+/// With `off` or `local`, a commit would be acknowledged before it is safe.
+const REQUIRE_DURABLE_COMMITS: &str = "
+    SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') IN ('off', 'local')";
 
-/// Of its own, so that callers may be on any thread, another runtime's included.
+/// This crate has a runtime of its own, so that callers may be on any thread, even one of another
+/// runtime.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     Builder::new_multi_thread()
         .worker_threads(1)
         .thread_name("postgres")
         .enable_all()
         .build()
-        .expect("a thread")
+        .expect("the system can start a thread")
 });
 
-pub type Value = (Box<dyn ToSql + Send + Sync>, Type);
+type DriverResult<T> = Result<T, tokio_postgres::Error>;
 
-pub fn number(value: u64) -> Value {
-    (
-        Box::new(i64::try_from(value).unwrap_or(i64::MAX)),
-        Type::INT8,
-    )
-}
-
-pub fn bytes(value: &[u8]) -> Value {
-    (Box::new(value.to_vec()), Type::BYTEA)
-}
-
-pub fn text(value: Option<&str>) -> Value {
-    (Box::new(value.map(str::to_owned)), Type::TEXT)
-}
-
-struct Connection {
-    client: Client,
-    traffic: AbortHandle,
-    prepared: Mutex<HashMap<&'static str, Statement>>,
-}
-
-impl Connection {
-    async fn query(
-        &self,
-        text: &'static str,
-        values: Vec<Value>,
-    ) -> Result<Vec<Row>, tokio_postgres::Error> {
-        let prepared = || self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = prepared().get(text).cloned();
-        let statement = match known {
-            Some(statement) => statement,
-            None => {
-                self.client
-                    .prepare_typed(
-                        text,
-                        &values
-                            .iter()
-                            .map(|(_, kind)| kind.clone())
-                            .collect::<Vec<_>>(),
-                    )
-                    .await?
-            }
-        };
-        prepared().insert(text, statement.clone());
-        let values: Vec<_> = values
-            .iter()
-            .map(|(value, _)| &**value as &(dyn ToSql + Sync))
-            .collect();
-        self.client.query(&statement, &values).await
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.traffic.abort();
-    }
-}
-
+/// Runs statements on one connection.
 pub struct Session {
     address: Address,
+    /// `None` before the first statement, and after one that failed.
     connection: Mutex<Option<Arc<Connection>>>,
 }
 
 impl Session {
+    /// Does not connect yet: the first statement does.
     pub fn to(address: &Address) -> Self {
         Self {
             address: address.clone(),
@@ -100,72 +53,129 @@ impl Session {
         }
     }
 
-    pub fn query(&self, statement: &'static str, values: Vec<Value>) -> Result<Vec<Row>> {
-        self.transfer(statement, values, 0)
+    /// Runs a statement that moves few bytes.
+    pub fn query(&self, sql: &'static str, parameters: Vec<Parameter>) -> Result<Vec<Row>> {
+        self.transfer(sql, parameters, 0)
     }
 
-    /// It gets a second more for each megabyte.
+    /// Runs a statement that moves about `bytes`. It gets a second more for each megabyte.
     pub fn transfer(
         &self,
-        statement: &'static str,
-        values: Vec<Value>,
-        size: usize,
+        sql: &'static str,
+        parameters: Vec<Parameter>,
+        bytes: usize,
     ) -> Result<Vec<Row>> {
         let connection = self.connection()?;
-        let ask = async move { connection.query(statement, values).await };
-        within(PATIENCE + Duration::from_micros(size as u64), ask)
-            .inspect_err(|_| *self.slot() = None)
+        let limit = TIME_TO_ANSWER + Duration::from_micros(bytes as u64);
+        let rows = run_within(
+            limit,
+            async move { connection.query(sql, parameters).await },
+        );
+        if rows.is_err() {
+            // The server may be gone or no longer the primary, so the next statement looks again.
+            *self.slot() = None;
+        }
+        rows
     }
 
-    /// Several statements, as one transaction.
-    pub fn script(&self, statements: &'static str) -> Result<()> {
+    /// Runs several statements, as one transaction.
+    pub fn script(&self, sql: &'static str) -> Result<()> {
         let connection = self.connection()?;
-        within(PATIENCE, async move {
-            connection.client.batch_execute(statements).await
+        run_within(TIME_TO_ANSWER, async move {
+            connection.client.batch_execute(sql).await
         })
     }
 
     fn connection(&self) -> Result<Arc<Connection>> {
-        if let Some(open) = self.slot().as_ref().filter(|open| !open.client.is_closed()) {
-            return Ok(open.clone());
+        if let Some(connection) = &*self.slot()
+            && !connection.client.is_closed()
+        {
+            return Ok(connection.clone());
         }
-        let Address { config, tls } = self.address.clone();
-        let connect = async move {
-            let (client, traffic) = config.connect(tls).await?;
-            let connection = Connection {
-                client,
-                traffic: tokio::spawn(traffic).abort_handle(),
-                prepared: Mutex::default(),
-            };
-            connection
-                .client
-                .batch_execute(DURABLE)
-                .await
-                .map(|()| Arc::new(connection))
-        };
-        within(2 * PATIENCE, connect).inspect(|open| *self.slot() = Some(open.clone()))
+        let opening = Connection::open(self.address.clone());
+        let connection = Arc::new(run_within(TIME_TO_LOG_IN, opening)?);
+        *self.slot() = Some(connection.clone());
+        Ok(connection)
     }
 
-    fn slot(&self) -> std::sync::MutexGuard<'_, Option<Arc<Connection>>> {
+    fn slot(&self) -> MutexGuard<'_, Option<Arc<Connection>>> {
         self.connection
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn within<T: Send + 'static>(
+struct Connection {
+    client: Client,
+    /// The task that reads and writes the socket.
+    traffic: AbortHandle,
+    /// The statements that the server has prepared, by their text.
+    prepared: Mutex<HashMap<&'static str, Statement>>,
+}
+
+impl Connection {
+    async fn open(address: Address) -> DriverResult<Self> {
+        let (client, traffic) = address.config.connect(address.tls).await?;
+        let connection = Self {
+            client,
+            traffic: tokio::spawn(traffic).abort_handle(),
+            prepared: Mutex::default(),
+        };
+        let client = &connection.client;
+        client.batch_execute(REQUIRE_DURABLE_COMMITS).await?;
+        Ok(connection)
+    }
+
+    async fn query(&self, sql: &'static str, parameters: Vec<Parameter>) -> DriverResult<Vec<Row>> {
+        let statement = self.prepare(sql, &parameters).await?;
+        let values: Vec<_> = parameters.iter().map(Parameter::value).collect();
+        self.client.query(&statement, &values).await
+    }
+
+    async fn prepare(
+        &self,
+        sql: &'static str,
+        parameters: &[Parameter],
+    ) -> DriverResult<Statement> {
+        if let Some(statement) = self.prepared().get(sql) {
+            return Ok(statement.clone());
+        }
+        let types: Vec<_> = parameters.iter().map(Parameter::sql_type).collect();
+        let statement = self.client.prepare_typed(sql, &types).await?;
+        self.prepared().insert(sql, statement.clone());
+        Ok(statement)
+    }
+
+    fn prepared(&self) -> MutexGuard<'_, HashMap<&'static str, Statement>> {
+        self.prepared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        // Otherwise the task would wait for ever for a server that has frozen.
+        self.traffic.abort();
+    }
+}
+
+/// Waits for `work`, and abandons it if it takes longer than `limit`.
+fn run_within<T: Send + 'static>(
     limit: Duration,
-    work: impl Future<Output = Result<T, tokio_postgres::Error>> + Send + 'static,
+    work: impl Future<Output = DriverResult<T>> + Send + 'static,
 ) -> Result<T> {
-    let (reply, answer) = crossbeam_channel::bounded(1);
-    let task = RUNTIME.spawn(async move { drop(reply.send(work.await)) });
-    let cause = match answer.recv_timeout(limit).inspect_err(|_| task.abort()) {
+    let (sender, receiver) = crossbeam_channel::bounded(1);
+    let task = RUNTIME.spawn(async move {
+        // This fails only if the caller has given up, and has reported that.
+        let _ = sender.send(work.await);
+    });
+    let cause = match receiver.recv_timeout(limit) {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(error)) => describe(&error),
-        Err(_) => format!("it has not answered for {} seconds", limit.as_secs()),
+        Err(_) => {
+            task.abort();
+            format!("it has not answered for {} seconds", limit.as_secs())
+        }
     };
-    Err(
-        Error::unavailable(format!("the database cannot be used: {cause}"))
-            .with_hint("check `store.url` and the database; nothing that was acknowledged is lost"),
-    )
+    let hint = "check `store.url` and the database; nothing that was acknowledged is lost";
+    Err(Error::unavailable(format!("the database cannot be used: {cause}")).with_hint(hint))
 }

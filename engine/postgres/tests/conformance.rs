@@ -1,190 +1,173 @@
-//! What every store must do, on redb and on PostgreSQL; and what only one that several servers share must.
+//! What every store must do, on redb and on PostgreSQL, and what a store must do that several
+//! servers share.
 
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::thread;
+use std::time::{Duration, SystemTime};
 
 use relevo_core::internal::{BlobStore, Blobs, Command, EventLog, Options, Request, Source};
-use relevo_core::{Actor, CardSpec, CardState, ClaimRequest, Engine, ErrorKind, Result, Span};
+use relevo_core::{
+    Actor, CardId, CardSpec, CardState, ClaimRequest, Engine, ErrorKind, Result, Seq, Span,
+};
 use relevo_postgres::{Address, Database};
 use relevo_test_postgres::Postgres;
 use tempfile::tempdir;
 
-fn database(server: &Postgres) -> Arc<Database> {
-    Database::open(&Address::parse(&server.url(), Path::new("")).unwrap(), true)
-        .unwrap()
-        .into()
+fn connect(server: &Postgres) -> Arc<Database> {
+    let address = Address::parse(&server.url(), Path::new("")).unwrap();
+    Arc::new(Database::open(&address, true).unwrap())
 }
 
+/// Opens an engine as a server does: it leads if the lead is free, and follows otherwise.
 fn engine_on(database: &Arc<Database>, folder: &Path) -> Result<Engine> {
-    let follows = !database.take_lead()?;
-    let renewed = Arc::downgrade(database);
-    std::thread::spawn(move || {
-        while renewed
-            .upgrade()
-            .is_some_and(|database| database.renew(None).is_ok())
-        {
-            std::thread::sleep(std::time::Duration::from_secs(1));
+    let options = Options {
+        follows: !database.take_lead()?,
+        ..Options::default()
+    };
+    keep_renewing(database);
+    Engine::open_on(folder, database.clone(), database.identity.secret, options)
+}
+
+/// Renews the lead each second, until it is lost or the database is dropped.
+fn keep_renewing(database: &Arc<Database>) {
+    let database = Arc::downgrade(database);
+    let renew = move || database.upgrade().is_some_and(|it| it.renew(None).is_ok());
+    thread::spawn(move || {
+        while renew() {
+            thread::sleep(Duration::from_secs(1));
         }
     });
-    Engine::open_on(
-        folder,
-        database.clone(),
-        database.identity.secret,
-        Options {
-            follows,
-            ..Options::default()
-        },
-    )
 }
 
-fn add(engine: &Engine, count: usize) -> Result<Vec<u32>> {
-    engine.add_all(
-        &Actor::user("ana"),
-        (0..count)
-            .map(|number| CardSpec::titled(format!("{number:>90}")))
-            .collect(),
-    )
+/// Adds cards in one commit. Their titles are long, so that many of them fill several frames.
+fn add(engine: &Engine, count: usize) -> Result<Vec<CardId>> {
+    let cards = (0..count).map(|number| CardSpec::titled(format!("{number:>90}")));
+    engine.add_all(&Actor::user("ana"), cards.collect())
 }
 
-fn conforms(open: impl Fn() -> Engine, blobs: &dyn BlobStore) {
-    let (engine, actor) = (open(), Actor::worker("w"));
-    assert_eq!(engine.log().verify().unwrap().seq(), 0);
-    // Commits of one frame and of many, and from several threads.
-    assert_eq!(add(&engine, 9000).unwrap().len(), 9000);
-    std::thread::scope(|scope| {
-        (0..8).for_each(|_| {
-            drop(scope.spawn(|| (0..25).for_each(|_| drop(add(&engine, 1).unwrap()))))
-        })
+/// Adds 9,200 cards: in one commit of many frames, and then one by one from several threads.
+fn fill(engine: &Engine) {
+    assert_eq!(add(engine, 9000).unwrap().len(), 9000);
+    thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| {
+                for _ in 0..25 {
+                    add(engine, 1).unwrap();
+                }
+            });
+        }
     });
+}
+
+fn numbers_of_events_after(engine: &Engine, after: Seq) -> Vec<Seq> {
+    let mut seen = Vec::new();
+    let scanned = engine.log().scan(after, |event| {
+        seen.push(event.seq);
+        ControlFlow::Continue(())
+    });
+    scanned.unwrap();
+    seen
+}
+
+/// `open` opens the same board each time, which is empty at first. Returns the last engine.
+fn log_conforms(open: impl Fn() -> Engine) -> Engine {
+    let engine = open();
+    assert_eq!(engine.log().verify().unwrap().seq(), 0);
+    fill(&engine);
+
+    let worker = Actor::worker("w");
     let mut request = ClaimRequest::default();
-    (request.count, request.lease) = (2, Span::from_secs(600));
-    let claims = engine.claim(&actor, request).unwrap();
+    request.count = 2;
+    request.lease = Span::from_secs(600);
+    let claims = engine.claim(&worker, request).unwrap();
     engine.complete(&claims[0].token, Some("fine")).unwrap();
+
+    let command = Command::add(vec![CardSpec::titled("t")], None).unwrap();
     let repeated = Request {
         id: Some("once".into()),
-        ..Request::new(
-            &actor,
-            Command::add(vec![CardSpec::titled("t")], None).unwrap(),
-        )
+        ..Request::new(&worker, command)
     };
-    let (answer, head) = (
-        engine.submit(repeated.clone()).unwrap(),
-        engine.log().verify().unwrap(),
-    );
+    let answer = engine.submit(repeated.clone()).unwrap();
+
+    let head = engine.log().verify().unwrap();
     assert_eq!(head.seq(), 9204);
     for after in [0, 1, 4567, 9000, 9203, 9204] {
-        let mut seen = Vec::new();
-        let note = |event: relevo_core::Event| {
-            seen.push(event.seq);
-            ControlFlow::Continue(())
-        };
-        engine.log().scan(after, note).unwrap();
+        let seen = numbers_of_events_after(&engine, after);
         assert!(seen.into_iter().eq(after + 1..=9204), "after {after}");
     }
-    let live = engine
-        .dossiers_of(vec![1, 2, 9201])
-        .unwrap()
-        .into_iter()
-        .map(|card| card.card())
-        .collect::<Vec<_>>();
+    let sample = [1, 2, 9201];
+    let dossiers = engine.dossiers_of(sample.to_vec()).unwrap();
+    let cards: Vec<_> = dossiers.into_iter().map(|dossier| dossier.card()).collect();
     drop(engine);
 
+    // The answer to a request id, the cards and the tokens all outlast the engine.
     let engine = open();
-    assert_eq!(
-        (
-            engine.submit(repeated).unwrap(),
-            engine.log().verify().unwrap()
-        ),
-        (answer, head)
-    );
+    assert_eq!(engine.submit(repeated).unwrap(), answer);
+    assert_eq!(engine.log().verify().unwrap(), head);
     engine.rebuild().unwrap();
-    assert_eq!(live, [1, 2, 9201].map(|id| engine.card(id).unwrap()));
+    assert_eq!(cards, sample.map(|id| engine.card(id).unwrap()));
     engine.complete(&claims[1].token, None).unwrap();
-    assert_eq!(
-        engine.fail(&claims[0].token, "late").unwrap_err().kind(),
-        ErrorKind::Refused
-    );
+    let late = engine.fail(&claims[0].token, "late").unwrap_err();
+    assert_eq!(late.kind(), ErrorKind::Refused);
     assert_eq!(engine.card(2).unwrap().state, CardState::Done);
+    engine
+}
 
-    let (before, content) = (
-        SystemTime::now() - std::time::Duration::from_secs(60),
-        [0, 255, 10].repeat(500_000),
-    );
+fn recorded_files_conform(blobs: &dyn BlobStore) {
+    let a_minute_ago = SystemTime::now() - Duration::from_secs(60);
+    let content = [0, 255, 10].repeat(500_000);
     let name = blobs.put(&content).unwrap();
-    assert_eq!(
-        (blobs.put(&content).unwrap(), blobs.get(&name).unwrap()),
-        (name.clone(), Some(content.clone()))
-    );
-    assert_eq!(
-        (
-            blobs.get(&blobs.put(b"").unwrap()).unwrap(),
-            blobs.get("../x").unwrap()
-        ),
-        (Some(vec![]), None)
-    );
-    let erase = |cutoff, dry_run| {
-        blobs
-            .erase_if_older(&name.parse().unwrap(), cutoff, dry_run)
-            .unwrap()
-    };
-    assert_eq!(
-        (erase(before, false), erase(SystemTime::now(), true)),
-        (None, Some(1_500_000))
-    );
-    assert_eq!(
-        (
-            blobs.hashes().unwrap().len(),
-            erase(SystemTime::now(), false)
-        ),
-        (2, Some(1_500_000))
-    );
-    assert_eq!(
-        (blobs.hashes().unwrap().len(), blobs.get(&name).unwrap()),
-        (1, None)
-    );
+    assert_eq!(blobs.put(&content).unwrap(), name);
+    assert_eq!(blobs.get(&name).unwrap(), Some(content));
+
+    let empty = blobs.put(b"").unwrap();
+    assert_eq!(blobs.get(&empty).unwrap(), Some(vec![]));
+    assert_eq!(blobs.get("../x").unwrap(), None);
+
+    let hash = name.parse().unwrap();
+    let erase = |cutoff| blobs.erase_if_older(&hash, cutoff, false).unwrap();
+    let dry_run = |cutoff| blobs.erase_if_older(&hash, cutoff, true).unwrap();
+    assert_eq!(erase(a_minute_ago), None);
+    assert_eq!(dry_run(SystemTime::now()), Some(1_500_000));
+    assert_eq!(blobs.hashes().unwrap().len(), 2);
+    assert_eq!(erase(SystemTime::now()), Some(1_500_000));
+    assert_eq!(blobs.hashes().unwrap().len(), 1);
+    assert_eq!(blobs.get(&name).unwrap(), None);
 }
 
 #[test]
 fn redb_conforms() {
     let folder = tempdir().unwrap();
-    conforms(
-        || Engine::create(folder.path()).unwrap(),
-        &Blobs::in_store(folder.path()),
-    );
+    log_conforms(|| Engine::create(folder.path()).unwrap());
+    recorded_files_conform(&Blobs::in_store(folder.path()));
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn postgres_conforms() {
     let server = Postgres::start();
-    let (folder, database) = (tempdir().unwrap(), database(&server));
-    conforms(|| engine_on(&database, folder.path()).unwrap(), &*database);
+    let folder = tempdir().unwrap();
+    let database = connect(&server);
+    // The engine stays open, because only a leader may erase.
+    let _leader = log_conforms(|| engine_on(&database, folder.path()).unwrap());
+    recorded_files_conform(&*database);
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn one_leads_the_other_follows_and_a_deposed_leader_writes_nothing() {
     let server = Postgres::start();
-    let (folders, databases) = (
-        [(); 3].map(|()| tempdir().unwrap()),
-        [(); 3].map(|()| database(&server)),
-    );
-    let [old, follower] = [0, 1].map(|at| engine_on(&databases[at], folders[at].path()).unwrap());
+    let [old_folder, follower_folder, new_folder] = [(); 3].map(|()| tempdir().unwrap());
+    let [old_database, follower_database, new_database] = [(); 3].map(|()| connect(&server));
+    let old = engine_on(&old_database, old_folder.path()).unwrap();
+    let follower = engine_on(&follower_database, follower_folder.path()).unwrap();
     add(&old, 3).unwrap();
-    assert_eq!(
-        add(&follower, 1).unwrap_err().kind(),
-        ErrorKind::Unavailable
-    );
-    assert_eq!(
-        follower
-            .follow()
-            .and_then(|()| follower.counts())
-            .unwrap()
-            .pending,
-        3
-    );
+    let refusal = add(&follower, 1).unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::Unavailable);
+    follower.follow().unwrap();
+    assert_eq!(follower.counts().unwrap().pending, 3);
 
     // The old one believes that it still leads, so only the database can stop it.
     server
@@ -192,31 +175,51 @@ fn one_leads_the_other_follows_and_a_deposed_leader_writes_nothing() {
         .batch_execute("UPDATE relevo_head SET lease = '-infinity', epoch = epoch + 1")
         .unwrap();
     assert_eq!(add(&old, 1).unwrap_err().kind(), ErrorKind::Unavailable);
-    let new = engine_on(&databases[2], folders[2].path()).unwrap();
-    assert!(
-        databases[0].share_keys("token", "x").is_err()
-            && !databases[0].leads()
-            && add(&old, 1).is_err()
-    );
+    let new = engine_on(&new_database, new_folder.path()).unwrap();
+    assert!(old_database.share_keys("token", "x").is_err());
+    assert!(!old_database.leads());
+    assert!(add(&old, 1).is_err());
     assert_eq!(add(&new, 1).unwrap(), [4]);
-    assert_eq!(databases[1].frames_from(1, 10).unwrap().len(), 2);
+    assert_eq!(follower_database.frames_from(1, 10).unwrap().len(), 2);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn followers_learn_where_the_leader_listens_and_get_its_keys() {
+    let server = Postgres::start();
+    let [leader, follower] = [(); 2].map(|()| connect(&server));
+    let before = follower.standing().unwrap();
+    assert!(!before.is_led);
+    assert!(before.keys.is_empty());
+
+    assert!(leader.take_lead().unwrap());
+    leader.renew(Some("the leader's URL")).unwrap();
+    leader.share_keys("token", "old").unwrap();
+    leader.share_keys("token", "new").unwrap();
+    let standing = follower.standing().unwrap();
+    assert!(standing.is_led);
+    assert_eq!(standing.leader.as_deref(), Some("the leader's URL"));
+    assert_eq!(standing.keys["token"], "new");
+
+    leader.resign();
+    assert!(!follower.standing().unwrap().is_led);
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_database_that_has_gone_back_in_time_is_refused_even_once_it_has_caught_up() {
     let server = Postgres::start();
-    let (folder, stranger) = (tempdir().unwrap(), tempdir().unwrap());
-    add(&engine_on(&database(&server), folder.path()).unwrap(), 2).unwrap();
+    let [folder, other_folder] = [(); 2].map(|()| tempdir().unwrap());
+    let open = |server: &Postgres, folder: &Path| engine_on(&connect(server), folder);
+    add(&open(&server, folder.path()).unwrap(), 2).unwrap();
     let earlier = server.copy();
-    add(&engine_on(&database(&server), folder.path()).unwrap(), 1).unwrap();
-    let refusal = || {
-        engine_on(&database(&earlier), folder.path())
-            .map(drop)
-            .unwrap_err()
-            .to_string()
+    add(&open(&server, folder.path()).unwrap(), 1).unwrap();
+
+    let refusal = || match open(&earlier, folder.path()) {
+        Ok(_) => panic!("a log that has lost events was opened"),
+        Err(error) => error.to_string(),
     };
     assert!(refusal().contains("ends at event 2, but once reached 3"));
-    add(&engine_on(&database(&earlier), stranger.path()).unwrap(), 5).unwrap();
+    add(&open(&earlier, other_folder.path()).unwrap(), 5).unwrap();
     assert!(refusal().contains("is not the one it had"));
 }
