@@ -149,12 +149,22 @@ impl Writer {
             });
             match outcome {
                 Ok(result) => return Ok(result),
-                Err(CacheDamaged) => self.rebuild(now)?,
+                Err(CacheDamaged) => self.rebuild_after_damage(now)?,
             }
         }
         Err(Error::unavailable(
             "the cache cannot be read even after it was rebuilt",
         ))
+    }
+
+    /// Damage interrupts a change to the state, so the state goes even if the log cannot be read
+    /// just now.
+    fn rebuild_after_damage(&mut self, now: Now) -> Result<()> {
+        let rebuilt = self.rebuild(now);
+        if rebuilt.is_err() {
+            self.state = None;
+        }
+        rebuilt
     }
 
     /// The end of the log, as far as this writer has taken it in.
@@ -258,7 +268,7 @@ impl Writer {
                 self.state = None;
                 Err(error)
             }
-            Err(CacheDamaged) => self.rebuild(Now::read()),
+            Err(CacheDamaged) => self.rebuild_after_damage(Now::read()),
         }
     }
 }
@@ -270,5 +280,36 @@ fn catch_cache_damage<T>(act: impl FnOnce() -> T) -> Result<T, CacheDamaged> {
         Ok(result) => Ok(result),
         Err(panic) if panic.is::<CacheDamaged>() => Err(CacheDamaged),
         Err(panic) => resume_unwind(panic),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::panic::resume_unwind;
+    use std::sync::Arc;
+
+    use super::Writer;
+    use crate::model::{Actor, CardSpec, Command, Request};
+    use crate::state::{CacheDamaged, State};
+    use crate::store::{Log, MemoryLog};
+    use crate::system::Now;
+
+    #[test]
+    fn a_state_that_damage_interrupted_is_dropped_even_if_the_rebuild_fails() {
+        let storage = Arc::new(MemoryLog::default());
+        let now = Now::default();
+        let mut writer = Writer::open(Log::over(storage.clone()), None, now).unwrap();
+        let command = Command::add(vec![CardSpec::titled("t")], None).unwrap();
+        let add = Request::new(&Actor::user("ana"), command);
+        writer.process([&add].into_iter(), now).unwrap();
+
+        // The log is away, and the snapshot fails once a second card is in the state.
+        let frames = std::mem::take(&mut *storage.frames());
+        let damage = std::iter::from_fn(|| resume_unwind(Box::new(CacheDamaged)));
+        let requests = [&add].into_iter().chain(damage);
+        assert!(writer.process(requests, now).is_err());
+
+        *storage.frames() = frames;
+        assert_eq!(writer.read(now, State::seq).unwrap(), 1);
     }
 }
