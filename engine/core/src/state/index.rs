@@ -12,8 +12,9 @@ use smallvec::SmallVec;
 
 use super::damage::cache_damaged;
 use super::leaves::{Leaves, Update};
+use crate::codec;
 use crate::model::{Answer, CardId, composed};
-use crate::store::{Cache, Checksum, Snapshot, codec};
+use crate::store::{Cache, Checksum, Snapshot};
 
 const CARD_PREFIX: u8 = 1;
 const RECEIPT_PREFIX: u8 = 2;

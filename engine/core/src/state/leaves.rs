@@ -15,7 +15,8 @@ use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 
 use super::damage::cache_damaged;
-use crate::store::{Cache, Checksum, Snapshot, codec};
+use crate::codec;
+use crate::store::{Cache, Checksum, Snapshot};
 
 /// Far above the rows of the cards' pages. The rows of the leaves follow it without gaps.
 const DIRECTORY_ROW: u64 = 1 << 40;

@@ -10,8 +10,9 @@ use std::sync::Arc;
 
 use super::damage::cache_damaged;
 use super::parts::record::Record;
+use crate::codec;
 use crate::model::CardId;
-use crate::store::{Cache, Checksum, Snapshot, codec};
+use crate::store::{Cache, Checksum, Snapshot};
 
 const PAGE_CARDS: usize = 256;
 /// How many pages may be read before [`Pages::shed`] drops the unchanged ones.

@@ -11,9 +11,10 @@ use bincode::{Decode, Encode};
 use super::index::Index;
 use super::pages::Pages;
 use super::root::{Root, State};
+use crate::codec;
 use crate::error::Result;
 use crate::model::CardId;
-use crate::store::{Cache, Checksum, Head, Snapshot, codec};
+use crate::store::{Cache, Checksum, Head, Snapshot};
 
 /// Raise this when a change in `state/` or `rules/apply/` alters what is stored or what it means.
 /// A snapshot with another number is rebuilt.

@@ -36,7 +36,6 @@ mod switch;
 mod sync;
 mod transfer;
 
-pub(crate) use crate::codec;
 pub use blobs::{BlobStore, Blobs};
 pub use cache::{Cache, Checksum, Snapshot};
 pub use event_log::EventLog;
