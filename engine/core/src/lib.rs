@@ -17,6 +17,7 @@
 //! # Ok(()) }
 //! ```
 
+#![warn(missing_docs)]
 // Without the feature, what only sibling crates call looks unused.
 #![cfg_attr(not(feature = "hidden"), allow(dead_code, unused_imports))]
 

@@ -59,7 +59,9 @@ stored_struct! {
 /// A harness that cannot be used until a probe of it succeeds.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Outage {
+    /// Why it cannot be used.
     pub reason: Reason,
+    /// When it went down.
     pub since: Time,
     /// When a usage limit resets.
     pub until: Option<Time>,
@@ -77,6 +79,7 @@ pub struct AgentPlan {
     pub brief: Brief,
     /// The agent's file as it was read.
     pub profile_text: String,
+    /// What the agent is told.
     pub prompt: String,
     /// Set when the prompt is a recorded one, to which the runner adds nothing.
     pub prompt_is_final: bool,
@@ -90,9 +93,13 @@ pub struct AgentPlan {
     pub url: Option<String>,
     /// The tools that it may use. `None` allows every tool.
     pub tools: Option<Vec<String>>,
+    /// The tools that it may not use.
     pub disallowed_tools: Vec<String>,
+    /// How the client decides on tools that need permission.
     pub permission_mode: Option<String>,
+    /// The most turns that the agent may take.
     pub max_turns: Option<u32>,
+    /// The most dollars that it may spend.
     pub max_usd: Option<f64>,
     /// MCP servers by name. `null` stands for one that the client is expected to know.
     pub mcp_servers: BTreeMap<String, serde_json::Value>,
@@ -146,5 +153,6 @@ pub struct ClientReport {
     pub last_words: String,
     /// The files that its tools wrote.
     pub touched: Vec<String>,
+    /// The tokens and dollars that it used.
     pub usage: Usage,
 }

@@ -20,9 +20,11 @@ use super::worker::{Assignee, Taker};
 /// A command, with who gives it.
 #[derive(Clone, Debug)]
 pub struct Request {
+    /// Whom its events are attributed to.
     pub actor: Actor,
     /// Repeating a request under the same id returns its first answer.
     pub id: Option<String>,
+    /// What is asked.
     pub command: Command,
 }
 
@@ -42,38 +44,59 @@ impl Request {
 pub enum Command {
     /// Adds all of the cards or none, as children if an attempt asks.
     Add {
+        /// The cards to add.
         cards: ValidCards,
+        /// The attempt that adds them.
         parent: Option<Attempt>,
     },
     /// Claims up to `count` ready cards for an outside worker that has these tags.
     Claim {
+        /// The queue to take from.
         queue: String,
+        /// The tags that the worker has.
         tags: Vec<String>,
+        /// The most cards that it wants.
         count: usize,
+        /// How long each attempt lasts without a heartbeat.
         lease: Span,
     },
     /// Lists the next cards that the engine could start, so that it can prepare them before it
     /// takes them.
     Offer {
+        /// Only cards for these executors are listed.
         executors: Vec<Executor>,
+        /// The terms on which they would be taken.
         taker: Taker,
+        /// If set, only this card and those under it are listed.
         within: Option<CardId>,
+        /// The most cards to list.
         count: usize,
     },
     /// Claims an offered card, for this machine or for a remote worker.
     Take {
+        /// The card that was offered.
         card: CardId,
+        /// Its latest event when it was offered.
         seen: Seq,
+        /// The remote worker, or `None` for this machine.
         assignee: Option<Assignee>,
     },
     /// Blocks an offered card that lacks something which it needs.
     Block {
+        /// The card that was offered.
         card: CardId,
+        /// Its latest event when it was offered.
         seen: Seq,
+        /// What it lacks.
         reason: Reason,
     },
     /// Lets a blocked card go on, because what it lacked is there now.
-    Unblock { card: CardId, seen: Seq },
+    Unblock {
+        /// The blocked card.
+        card: CardId,
+        /// Its latest event when the caller looked.
+        seen: Seq,
+    },
     /// Renews an attempt's lease.
     Heartbeat(Attempt),
     /// Records a milestone, or another fact about a running attempt that changes no state.
@@ -93,7 +116,12 @@ pub enum Command {
     /// Does to a card what a person asked.
     Steer(CardId, Steer),
     /// Pauses or resumes one flow, or with none the whole board.
-    Pause { flow: Option<String>, paused: bool },
+    Pause {
+        /// The flow's name.
+        flow: Option<String>,
+        /// True to pause, and false to resume.
+        paused: bool,
+    },
     /// Records an event about the board's conditions, unless it would change nothing.
     Announce(Change),
     /// Records an event of a flow's triggers and adds the run that it starts, unless the event has
@@ -109,16 +137,23 @@ pub struct ValidCards(pub(crate) Vec<CardSpec>);
 /// What a person can do to a card.
 #[derive(Clone, Debug)]
 pub enum Steer {
+    /// Ends it and everything under it.
     Cancel,
+    /// Reopens it after it has ended.
     Retry,
+    /// Lets no new attempt of it or its descendants start.
     Hold,
+    /// Ends a hold.
     Release,
     /// Answers the card's question.
     Answer(String),
+    /// Leaves a note on it.
     Note(String),
     /// Replaces all of its fields.
     Edit {
+        /// The new fields.
         fields: Box<CardSpec>,
+        /// Its latest event when the caller read the old ones.
         seen: Seq,
     },
     /// Approves its result, given the submitted files as they are now.
@@ -130,17 +165,22 @@ pub enum Steer {
 /// How an attempt ended.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
-    /// The work is done. `verified` says that the card's outputs and check were examined.
+    /// The work is done.
     Done {
+        /// What the worker says that it did.
         summary: Option<String>,
+        /// The files that it made.
         outputs: Vec<FileRecord>,
+        /// Whether the card's outputs and check were examined.
         verified: bool,
     },
     /// There was nothing to do, for this reason.
     Skipped(String),
     /// It has children to wait for.
     Waits {
+        /// What it says that it has done so far.
         summary: Option<String>,
+        /// The outputs that it added, which are verified when the card closes.
         outputs: Vec<String>,
     },
     /// The work failed, which spends an attempt.
@@ -152,11 +192,19 @@ pub enum Verdict {
     /// It needs a person, or something that is missing.
     Blocked(Reason),
     /// It passed the card to another agent.
-    HandedOff { agent: String, text: String },
-    /// A reviewer has judged the result. `files` are the submitted files as they are now.
-    Reviewed {
-        approved: bool,
+    HandedOff {
+        /// The agent that takes over.
+        agent: String,
+        /// What that agent is told.
         text: String,
+    },
+    /// A reviewer has judged the result.
+    Reviewed {
+        /// Whether the result is accepted.
+        approved: bool,
+        /// What the reviewer says.
+        text: String,
+        /// The submitted files as they are now.
         files: Vec<FileRecord>,
     },
 }
@@ -164,7 +212,9 @@ pub enum Verdict {
 /// What a command returns. It is stored for a request with an id.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub enum Answer {
+    /// The command has nothing to tell.
     Nothing,
+    /// The cards that the command is about.
     Cards(Vec<CardId>),
     /// The attempts that began.
     Granted(Vec<Grant>),
@@ -177,6 +227,7 @@ pub enum Answer {
 /// A claim, with the events that describe its card.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Grant {
+    /// The attempt that began.
     pub attempt: Attempt,
     /// The event that added the card.
     pub created: Seq,

@@ -47,10 +47,15 @@ pub struct Event {
 /// An event without its change.
 #[derive(Clone, Copy)]
 pub struct Header<'a> {
+    /// Its place in the log.
     pub seq: Seq,
+    /// When it was recorded.
     pub time: Time,
+    /// The card that it is about, if any.
     pub card: Option<CardId>,
+    /// The number of the attempt that it is about, if any.
     pub attempt: Option<u32>,
+    /// Who caused it.
     pub actor: &'a Actor,
 }
 
@@ -68,7 +73,9 @@ impl Event {
 
 /// Encodes to the same bytes as [`Change::Created`], which spares a copy of the card.
 pub struct Creation<'a> {
+    /// The new card's fields.
     pub fields: &'a CardSpec,
+    /// The card that added it.
     pub parent: Option<CardId>,
 }
 

@@ -60,6 +60,7 @@ pub enum Exit {
 /// How a step ended, and what it said last.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepEnd {
+    /// How its process ended.
     pub exit: Exit,
     /// The last of its output, redacted.
     pub tail: String,
@@ -122,22 +123,34 @@ pub enum Evidence {
     /// An agent finished without reporting. The second part is what was then found, if there was
     /// anything to verify.
     Unreported(Box<ClientReport>, Option<Box<Evidence>>),
-    /// A reviewer's verdict, with the files under review as they are now.
+    /// A reviewer's verdict.
     Reviewed {
+        /// Whether the result is accepted.
         approved: bool,
+        /// What the reviewer says.
         text: String,
+        /// The files under review as they are now.
         files: Vec<FileRecord>,
     },
     /// The output does not trace back to this source.
-    NotDerived { output: String, source: String },
+    NotDerived {
+        /// The output's path.
+        output: String,
+        /// What it should have been derived from.
+        source: String,
+    },
     /// It has children to wait for.
     Children {
+        /// What it says that it has done so far.
         summary: Option<String>,
+        /// The outputs that it added.
         outputs: Vec<String>,
     },
     /// Each declared output, as found after the work.
     Outputs {
+        /// Each output's path, with what was found there.
         found: Vec<(String, Found)>,
+        /// What the worker says that it did.
         summary: Option<String>,
     },
 }

@@ -7,6 +7,7 @@
 /// What a field holds, which decides how people may write it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum FieldKind {
+    /// One text.
     Text,
     /// Several texts. One text alone stands for a list of one.
     List,
@@ -16,7 +17,9 @@ pub enum FieldKind {
     Switch,
     /// A whole number, from the first to the second.
     Whole(i64, i64),
+    /// An amount of money.
     Dollars,
+    /// A length of time, like `1h 30m`.
     Duration,
     /// A time, which may be written as a time of day or as a duration from now.
     Moment,
@@ -35,6 +38,7 @@ pub struct Field {
     pub flag: &'static str,
     /// What stands for its value in the help, like `PATH`.
     pub value: &'static str,
+    /// What it holds.
     pub kind: FieldKind,
     /// Its description in the help and in schemas.
     pub help: &'static str,

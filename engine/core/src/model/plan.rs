@@ -17,12 +17,15 @@ use super::token::Attempt;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Plan {
+    /// The attempt that it is for.
     pub attempt: Attempt,
     /// In a replay, the number of the attempt that it repeats, which its process is told.
     pub shown_attempt: Option<u32>,
     /// When the attempt began.
     pub claimed: Time,
+    /// The workspace's folder.
     pub workspace: PathBuf,
+    /// What the card asks for.
     pub fields: CardSpec,
     /// The shell command of each step that this attempt has.
     pub commands: Vec<(Step, String)>,
@@ -65,7 +68,9 @@ pub struct Plan {
 pub struct Worktree {
     /// A folder of the repository that it branches from.
     pub source: PathBuf,
+    /// The worktree's own folder.
     pub path: PathBuf,
+    /// The branch that is checked out in it.
     pub branch: String,
 }
 

@@ -17,7 +17,9 @@ use super::time::{Span, Time};
 
 /// The queue of a card that names no executor.
 pub const DEFAULT_QUEUE: &str = "default";
+/// How many attempts a card gets if it does not say.
 pub const DEFAULT_MAX_ATTEMPTS: u16 = 3;
+/// The delay before the first retry of a card that names none.
 pub const DEFAULT_BACKOFF: Span = Span::from_secs(5);
 /// In a flow's card, this stands for its own id until it is added. It is not written as a
 /// template, so that a file may be called `{{run}}`.

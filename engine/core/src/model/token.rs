@@ -34,6 +34,7 @@ use crate::error::{Error, Result};
     Deserialize,
 )]
 pub struct Attempt {
+    /// The card that it is an attempt at.
     pub card: CardId,
     /// Counts up from 1 for each card.
     pub number: u32,

@@ -36,6 +36,7 @@ pub struct Taker {
 /// The remote worker that takes a card.
 #[derive(Clone, Debug)]
 pub struct Assignee {
+    /// The worker's name.
     pub worker: String,
     /// Tells it from a namesake in another folder.
     pub instance: String,
@@ -52,6 +53,7 @@ impl Taker {
         }
     }
 
+    /// Whether this is the server itself, and no remote worker.
     pub fn is_server(&self) -> bool {
         self.tags.iter().any(|tag| tag == SERVER_TAG)
     }

@@ -10,7 +10,9 @@ use crate::model::{Attempt, CardId, CardState, Executor, Intent, Reason, Seq};
 /// What the state knows of one card.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {
+    /// The card's id.
     pub id: CardId,
+    /// Where it is in its life.
     pub state: CardState,
     /// How many attempts have started.
     pub attempts: u32,
@@ -26,6 +28,7 @@ pub struct Status {
     pub closing: bool,
     /// Who takes its next attempt.
     pub executor: Executor,
+    /// The flow that it belongs to.
     pub flow: Option<String>,
     /// Why it is in its state. Only a done card has none.
     pub reason: Option<Reason>,

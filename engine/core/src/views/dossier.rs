@@ -22,6 +22,7 @@ use crate::store::Log;
 pub struct Dossier {
     /// Where it stands.
     pub status: Status,
+    /// Its identity outside this board.
     pub uuid: Uuid,
     /// The card that added it, even if that has since cut it loose.
     pub parent: Option<CardId>,

@@ -16,13 +16,17 @@ use crate::state::{State, Status};
 /// Which cards to list. A card must meet every condition that is set.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Filter {
+    /// Only cards in this state.
     pub state: Option<CardState>,
     /// Only cards that are stuck.
     pub stuck: bool,
     /// Only the children of this card.
     pub parent: Option<CardRef>,
+    /// Only cards of this flow.
     pub flow: Option<String>,
+    /// Only cards with this label.
     pub label: Option<String>,
+    /// Only cards of this agent.
     pub agent: Option<String>,
     /// A card's id, or a text in its title, key, agent, summary or reason, in any letter case.
     pub text: Option<String>,

@@ -17,6 +17,7 @@ const KEPT_QUARTERS: usize = 2 * 4 * 26;
 /// An amount of money and of attempts.
 #[derive(Clone, Copy, Debug, Default, Encode, Decode)]
 pub struct Spent {
+    /// Dollars.
     pub usd: f64,
     /// This can be negative: an attempt that met an outage is taken off again, perhaps in a later
     /// quarter than it was added in.
