@@ -1,62 +1,81 @@
 //! The variables that a step's process gets.
+//!
+//! They come in layers, and a later one wins: what is passed on from the engine's environment, the
+//! card's `env`, the plan's, and last the variables that describe the attempt.
 
 use std::collections::BTreeMap;
 
 use relevo_core::internal::{Credentials, Plan};
 
-use crate::AttemptFolder;
 use crate::files::Place;
+use crate::folder::AttemptFolder;
 use crate::long_lists;
 
+/// The whole environment of any step of this attempt.
 pub fn environment(
     plan: &Plan,
     place: &Place,
     folder: &AttemptFolder,
     credentials: &Credentials,
 ) -> BTreeMap<String, String> {
-    let spelled = |declared: &String| match place.is_pattern(declared) {
-        true => place
-            .files(declared)
-            .iter()
-            .map(|file| place.spelled(file))
-            .collect(),
-        false if declared.is_ascii() => vec![declared.clone()],
-        false => vec![place.spelled(&place.locate(declared))],
-    };
-    let inputs: Vec<_> = plan.fields.inputs.iter().flat_map(spelled).collect();
-    let outputs = plan.fields.outputs.iter().flat_map(|path| {
-        if place.is_pattern(path) {
-            vec![path.clone()]
-        } else {
-            spelled(path)
-        }
-    });
-    let outputs: Vec<_> = outputs.collect();
-    let own = [
-        ("RELEVO_DIR", plan.workspace.to_string_lossy().into_owned()),
-        ("RELEVO_CARD", plan.attempt.card.to_string()),
-        (
-            "RELEVO_ATTEMPT",
-            plan.shown_attempt
-                .unwrap_or(plan.attempt.number)
-                .to_string(),
-        ),
-        (
-            "RELEVO_CARD_FILE",
-            folder.card_file().to_string_lossy().into_owned(),
-        ),
-        ("RELEVO_INPUT", inputs.first().cloned().unwrap_or_default()),
-        (
-            "RELEVO_OUTPUT",
-            outputs.first().cloned().unwrap_or_default(),
-        ),
-        ("RELEVO_INPUTS", inputs.join("\n")),
-        ("RELEVO_OUTPUTS", outputs.join("\n")),
-    ];
     let mut env = credentials.env.clone();
-    env.extend(plan.fields.env.clone().into_iter().chain(plan.env.clone()));
-    env.insert("PWD".to_owned(), place.dir.to_string_lossy().into_owned());
-    env.extend(own.map(|(name, value)| (name.to_owned(), value)));
+    env.extend(plan.fields.env.clone());
+    env.extend(plan.env.clone());
+
+    let inputs = input_paths(place, &plan.fields.inputs);
+    let outputs = output_paths(place, &plan.fields.outputs);
+    let attempt = plan.shown_attempt.unwrap_or(plan.attempt.number);
+    let mut set = |name: &str, value: String| env.insert(name.to_owned(), value);
+    set("PWD", place.dir.to_string_lossy().into_owned());
+    set("RELEVO_DIR", plan.workspace.to_string_lossy().into_owned());
+    set("RELEVO_CARD", plan.attempt.card.to_string());
+    set("RELEVO_ATTEMPT", attempt.to_string());
+    set(
+        "RELEVO_CARD_FILE",
+        folder.card_file().to_string_lossy().into_owned(),
+    );
+    set("RELEVO_INPUT", inputs.first().cloned().unwrap_or_default());
+    set(
+        "RELEVO_OUTPUT",
+        outputs.first().cloned().unwrap_or_default(),
+    );
+    set("RELEVO_INPUTS", inputs.join("\n"));
+    set("RELEVO_OUTPUTS", outputs.join("\n"));
+
     long_lists::replace_with_stand_ins(&mut env);
     env
+}
+
+/// A glob among the inputs stands for the files that it matches.
+fn input_paths(place: &Place, inputs: &[String]) -> Vec<String> {
+    let mut paths = Vec::new();
+    for input in inputs {
+        if place.is_pattern(input) {
+            paths.extend(place.files(input).iter().map(|file| place.spelled(file)));
+        } else {
+            paths.push(as_on_disk(place, input));
+        }
+    }
+    paths
+}
+
+/// A glob among the outputs stays as it is, since its files are yet to be written.
+fn output_paths(place: &Place, outputs: &[String]) -> Vec<String> {
+    let mut paths = Vec::new();
+    for output in outputs {
+        if place.is_pattern(output) {
+            paths.push(output.clone());
+        } else {
+            paths.push(as_on_disk(place, output));
+        }
+    }
+    paths
+}
+
+/// The disk may spell a path's accents in another way than the card does.
+fn as_on_disk(place: &Place, declared: &str) -> String {
+    if declared.is_ascii() {
+        return declared.to_owned();
+    }
+    place.spelled(&place.locate(declared))
 }

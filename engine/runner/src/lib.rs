@@ -1,10 +1,14 @@
 //! Internal to Relevo: does one attempt, and gathers the evidence that the core judges.
 //!
-//! The [`Driver`] walks an attempt's steps. Each step's process runs under a keeper, a separate process that outlives
-//! the engine and records how the step ended. The work can be asked for again and runs only once, so adopting
-//! an attempt after a crash is just driving it again.
+//! The [`Driver`] walks an attempt's steps. Each step's process runs under a keeper, a separate
+//! process that outlives the engine and records in the [`AttemptFolder`] how the step ended. The
+//! work runs only once however often it is asked for, so an engine adopts an attempt after a crash
+//! by driving it again.
+
+#![warn(missing_docs)]
 
 mod bare_model;
+mod board;
 mod driver;
 mod environment;
 mod files;
@@ -12,14 +16,15 @@ mod folder;
 mod keeper;
 mod lease;
 mod long_lists;
+mod processes;
 mod redact;
 mod worktree;
 
 pub use bare_model::ask_model_main;
-pub use driver::{Board, Driver, SecretMissing, Worked};
+pub use board::Board;
+pub use driver::{Driver, SecretMissing, Worked};
 pub use files::{Parcel, describe_file, exists, expand, missing_input, read_body};
-pub use folder::AttemptFolder;
-pub use folder::Lost;
+pub use folder::{AttemptFolder, Lost};
 pub use keeper::{Job, Keepers, Processes, keeper_main};
 pub use lease::LeaseFile;
 pub use redact::Redactor;

@@ -1,117 +1,145 @@
-//! Replaces known secret values, also when one is split across chunks of output.
+//! Masking the values of secrets in text and in streams.
+//!
+//! A secret may be split across two chunks of a stream. So the end of a chunk is held back for as
+//! long as it could be the start of one, and everything before that is passed on at once.
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 const MASK: &[u8] = b"[redacted]";
 /// Masking a shorter value would riddle ordinary text, and give it away by where the masks fall.
 const SHORTEST_SECRET: usize = 4;
-const SHORTEST_LINE: usize = 12;
+/// The shortest word of a secret of several lines that is masked by itself.
+const SHORTEST_PART: usize = 12;
 
+/// Masks a fixed set of secrets. It can follow one stream at a time.
 #[derive(Clone, Default)]
 pub struct Redactor {
+    /// Every spelling of every secret.
     secrets: Vec<Vec<u8>>,
+    /// `None` if there are no secrets.
     matcher: Option<AhoCorasick>,
     /// The end of the stream so far, held back while it may be the start of a secret.
     held: Vec<u8>,
 }
 
+/// The beginning of some bytes, with its secrets masked.
+struct Masked {
+    bytes: Vec<u8>,
+    /// How many of the original bytes it stands for.
+    consumed: usize,
+}
+
 impl Redactor {
+    /// A redactor for these values, in any of the ways in which a process is likely to print them.
     pub fn new(values: &[String]) -> Self {
-        // Agents print JSON, in which quotes and line ends in a secret are escaped.
-        let in_json = |value: &String| {
-            serde_json::to_string(value)
-                .ok()
-                .map(|json| json[1..json.len() - 1].to_owned())
-        };
-        let spellings = values
-            .iter()
-            .flat_map(|value| [Some(value.clone()), in_json(value)])
-            .flatten();
-        // A key of several lines is often printed a line at a time, or joined with spaces.
-        let lines = values
-            .iter()
-            .filter(|value| value.contains('\n'))
-            .flat_map(|value| value.split_whitespace());
-        let spellings = spellings.chain(
-            lines
-                .filter(|line| line.len() >= SHORTEST_LINE)
-                .map(str::to_owned),
-        );
-        let mut secrets: Vec<_> = spellings
-            .filter(|value| value.len() >= SHORTEST_SECRET)
-            .map(String::into_bytes)
-            .collect();
+        let spellings = values.iter().flat_map(|value| spellings_of(value));
+        let mut secrets: Vec<_> = spellings.map(String::into_bytes).collect();
+        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        if secrets.is_empty() {
+            return Self::default();
+        }
         secrets.sort();
         secrets.dedup();
-        let mut builder = AhoCorasick::builder();
-        builder
+        let matcher = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
-            .kind(Some(AhoCorasickKind::NoncontiguousNFA));
-        let matcher =
-            (!secrets.is_empty()).then(|| builder.build(&secrets).expect("secrets fit in memory"));
+            // This kind is the quickest to build, and every step builds several.
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+            .build(&secrets)
+            .expect("secrets fit in memory");
         Self {
             secrets,
-            matcher,
+            matcher: Some(matcher),
             held: Vec::new(),
         }
     }
 
+    /// Whether there is anything to mask.
     pub fn has_secrets(&self) -> bool {
         self.matcher.is_some()
     }
 
+    /// Whether `content` holds a secret.
     pub fn finds_secret(&self, content: &[u8]) -> bool {
-        self.matcher
-            .as_ref()
-            .is_some_and(|matcher| matcher.is_match(content))
+        let matcher = self.matcher.as_ref();
+        matcher.is_some_and(|matcher| matcher.is_match(content))
     }
 
+    /// A whole text, with its secrets masked.
     pub fn text(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.mask(text.as_bytes(), text.len()).0).into_owned()
+        let masked = self.mask(text.as_bytes(), text.len());
+        String::from_utf8_lossy(&masked.bytes).into_owned()
     }
 
-    /// The part of the stream that is now safe to write.
+    /// Takes the next chunk of the stream, and returns the part that is now safe to write.
     pub fn push(&mut self, chunk: &[u8]) -> Vec<u8> {
         self.held.extend_from_slice(chunk);
-        let longest = self.secrets.iter().map(Vec::len).max().unwrap_or(0);
-        let may_continue = |rest: &[u8]| {
-            self.secrets
-                .iter()
-                .any(|secret| secret.len() > rest.len() && secret.starts_with(rest))
-        };
-        let doubtful = (self.held.len().saturating_sub(longest)..self.held.len())
-            .find(|&at| may_continue(&self.held[at..]));
-        let (safe, used) = self.mask(&self.held, doubtful.unwrap_or(self.held.len()));
-        self.held.drain(..used);
-        safe
+        let end = self.start_of_unfinished_secret().unwrap_or(self.held.len());
+        let masked = self.mask(&self.held, end);
+        self.held.drain(..masked.consumed);
+        masked.bytes
     }
 
+    /// Ends the stream, and returns what was held back.
     pub fn finish(&mut self) -> Vec<u8> {
         let held = std::mem::take(&mut self.held);
-        self.mask(&held, held.len()).0
+        self.mask(&held, held.len()).bytes
     }
 
-    /// Masks `bytes` up to `end`, or past it to the end of a secret that starts before it. Returns how far that was.
-    fn mask(&self, bytes: &[u8], end: usize) -> (Vec<u8>, usize) {
-        let (mut out, mut done) = (Vec::with_capacity(end), 0);
-        for found in self
-            .matcher
-            .iter()
-            .flat_map(|matcher| matcher.find_iter(bytes))
-            .take_while(|found| found.start() < end)
-        {
-            out.extend_from_slice(&bytes[done..found.start()]);
-            out.extend_from_slice(MASK);
-            done = found.end();
-        }
-        out.extend_from_slice(&bytes[done..end.max(done)]);
-        (out, end.max(done))
+    /// The first position from which the held bytes could go on to become a secret.
+    fn start_of_unfinished_secret(&self) -> Option<usize> {
+        let longest = self.secrets.iter().map(Vec::len).max()?;
+        let earliest = self.held.len().saturating_sub(longest);
+        (earliest..self.held.len()).find(|&start| {
+            let rest = &self.held[start..];
+            let mut secrets = self.secrets.iter();
+            secrets.any(|secret| secret.len() > rest.len() && secret.starts_with(rest))
+        })
     }
+
+    /// Masks `bytes` up to `end`, or past it to the end of a secret that starts before it.
+    fn mask(&self, bytes: &[u8], end: usize) -> Masked {
+        let mut masked = Vec::with_capacity(end);
+        let mut consumed = 0;
+        if let Some(matcher) = &self.matcher {
+            for secret in matcher.find_iter(bytes) {
+                if secret.start() >= end {
+                    break;
+                }
+                masked.extend_from_slice(&bytes[consumed..secret.start()]);
+                masked.extend_from_slice(MASK);
+                consumed = secret.end();
+            }
+        }
+        if consumed < end {
+            masked.extend_from_slice(&bytes[consumed..end]);
+            consumed = end;
+        }
+        Masked {
+            bytes: masked,
+            consumed,
+        }
+    }
+}
+
+fn spellings_of(value: &str) -> Vec<String> {
+    // Agents print JSON, in which a secret's quotes and line ends are escaped.
+    let quoted = serde_json::Value::from(value).to_string();
+    let escaped = &quoted[1..quoted.len() - 1];
+    let mut spellings = vec![value.to_owned(), escaped.to_owned()];
+    // A key of several lines is often printed a line at a time, or joined with spaces.
+    if value.contains('\n') {
+        for part in value.split_whitespace() {
+            if part.len() >= SHORTEST_PART {
+                spellings.push(part.to_owned());
+            }
+        }
+    }
+    spellings
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::Redactor;
 
     #[test]
     fn every_way_of_splitting_the_stream_gives_the_same_text() {

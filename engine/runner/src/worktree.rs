@@ -1,49 +1,31 @@
-//! A card's own git worktree and branch. Nothing here ever deletes either.
+//! A card's own git worktree and branch.
+//!
+//! [`ensure`] makes them before the work, and [`commit`] puts what the work left on the branch.
+//! Nothing here ever deletes either. Every error is a sentence for the card's reason.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
 use relevo_core::internal::{FolderId, Plan, Worktree, create_folder_in};
 
-fn git(dir: &Path, arguments: &[&str]) -> Result<String, String> {
-    let mut git = Command::new("git");
-    // Nobody is there to answer a hook or to unlock a signing key.
-    git.args([
-        "-c",
-        "core.hooksPath=/dev/null",
-        "-c",
-        "commit.gpgSign=false",
-        "-C",
-    ])
-    .arg(dir)
-    .args(arguments);
-    match git
-        .env_remove("GIT_DIR")
-        .env_remove("GIT_WORK_TREE")
-        .stdin(Stdio::null())
-        .output()
-    {
-        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout)
-            .trim_end()
-            .to_owned()),
-        Ok(output) => Err(format!(
-            "git in {} failed: {}",
-            dir.display(),
-            String::from_utf8_lossy(&output.stderr).trim()
-        )),
-        Err(error) => Err(format!("git cannot be run: {error}")),
-    }
-}
-
 /// git fails, rather than waits, when two additions of a worktree meet.
 static ADDING: Mutex<()> = Mutex::new(());
 
-/// A later attempt finds the tree as the last one left it. `dir` is the card's folder inside it.
+/// The state of a card's branch after its work.
+pub struct Committed {
+    /// The commit at its tip.
+    pub head: String,
+    /// The files in which it differs from where it began.
+    pub changed: Vec<String>,
+}
+
+/// Makes the worktree, and the card's folder `dir` inside it. A later attempt finds the tree as the
+/// last one left it.
 pub fn ensure(tree: &Worktree, dir: &Path) -> Result<(), String> {
     if tree.path.join(".git").exists() {
-        make_own(tree)?;
+        detach_from_original(tree)?;
     } else {
         add(tree, &tree.path, "--checkout", "HEAD")?;
     }
@@ -51,135 +33,165 @@ pub fn ensure(tree: &Worktree, dir: &Path) -> Result<(), String> {
         .map_err(|error| format!("{} cannot be made: {error}", dir.display()))
 }
 
-/// Adds a worktree at `path`. The card's branch begins at `start`, unless it exists.
-fn add(tree: &Worktree, path: &Path, checkout: &str, start: &str) -> Result<(), String> {
-    let _adding = ADDING.lock();
-    let path = path.to_string_lossy();
-    let branch = tree.branch.as_str();
-    let existing = git(
-        &tree.source,
-        &["rev-parse", "--verify", &format!("refs/heads/{branch}")],
-    );
-    match existing {
-        Ok(_) => git(
-            &tree.source,
-            &["worktree", "add", checkout, "--force", &path, branch],
-        )?,
-        Err(_) => git(
-            &tree.source,
-            &["worktree", "add", checkout, "-b", branch, &path, start],
-        )?,
-    };
-    Ok(())
-}
-
-/// The folder in which the repository keeps this worktree's head and index.
-fn record_of(path: &Path) -> Option<PathBuf> {
-    let link = fs::read_to_string(path.join(".git")).ok()?;
-    Some(path.join(link.strip_prefix("gitdir: ")?.trim_end()))
-}
-
-/// A copied worktree still uses the original's head and index. This gives it its own, and leaves its files as they are.
-fn make_own(tree: &Worktree) -> Result<(), String> {
-    let Some(record) = record_of(&tree.path) else {
-        return Ok(());
-    };
-    // A record that is gone names no tree.
-    let named = fs::read_to_string(record.join("gitdir")).unwrap_or_default();
-    let named = record.join(named.trim_end());
-    let link = tree.path.join(".git");
-    if FolderId::of(&link).is_ok_and(|id| id.is_at(&named)) {
-        return Ok(());
-    }
-    let start = git(&tree.path, &["rev-parse", "HEAD"]).unwrap_or_else(|_| "HEAD".to_owned());
-    let cannot = |error: io::Error| {
-        format!(
-            "{} cannot be linked to its repository: {error}",
-            tree.path.display()
-        )
-    };
-    // git adds a worktree only in an empty folder.
-    let empty = tempfile::tempdir_in(&tree.path).map_err(cannot)?;
-    add(tree, empty.path(), "--no-checkout", &start)?;
-    git(empty.path(), &["read-tree", "HEAD"])?;
-    let record = git(empty.path(), &["rev-parse", "--absolute-git-dir"])?;
-    fs::write(
-        Path::new(&record).join("gitdir"),
-        format!("{}\n", link.display()),
-    )
-    .map_err(cannot)?;
-    fs::write(&link, format!("gitdir: {record}\n")).map_err(cannot)
-}
-
-/// Commits whatever is uncommitted. Returns the branch's head, and the files in which it differs from where it began.
-pub fn commit(tree: &Worktree, plan: &Plan) -> Result<(String, Vec<String>), String> {
-    // Without this file, git would take the folder for a part of whatever repository lies around it.
+/// Commits whatever is uncommitted, and moves the card's branch to the result.
+pub fn commit(tree: &Worktree, plan: &Plan) -> Result<Committed, String> {
+    // Without this file, git would take the folder for a part of the repository around it.
     if !tree.path.join(".git").exists() {
         return Err(format!(
             "{} is no longer a git worktree",
             tree.path.display()
         ));
     }
-    make_own(tree)?;
-    let unmerged = git(
-        &tree.path,
-        &["diff", "--name-only", "-z", "--diff-filter=U"],
-    )?;
-    let has_markers = |file: &&str| {
-        fs::read_to_string(tree.path.join(file))
-            .is_ok_and(|text| text.lines().any(|line| line.starts_with("<<<<<<< ")))
-    };
-    if let Some(file) = unmerged.split('\0').find(has_markers) {
+    detach_from_original(tree)?;
+    require_no_conflict(&tree.path)?;
+    commit_everything(&tree.path, plan)?;
+    let head = git(&tree.path, &["rev-parse", "HEAD"])?;
+    let base = git(&tree.source, &["rev-parse", "HEAD"])?;
+    advance_branch(tree, &head)?;
+
+    let range = format!("{base}...{head}");
+    // git fails if the two have no common ancestor. The list only informs, so it is then empty.
+    let names = git(&tree.path, &["diff", "--name-only", "-z", &range]).unwrap_or_default();
+    let changed = names.split_terminator('\0').map(str::to_owned).collect();
+    Ok(Committed { head, changed })
+}
+
+/// Runs git in `dir`, and returns what it printed.
+fn git(dir: &Path, arguments: &[&str]) -> Result<String, String> {
+    let output = Command::new("git")
+        // Nobody is there to answer a hook or to unlock a signing key.
+        .args(["-c", "core.hooksPath=/dev/null"])
+        .args(["-c", "commit.gpgSign=false"])
+        .arg("-C")
+        .arg(dir)
+        .args(arguments)
+        .env_remove("GIT_DIR")
+        .env_remove("GIT_WORK_TREE")
+        .stdin(Stdio::null())
+        .output()
+        .map_err(|error| format!("git cannot be run: {error}"))?;
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
         return Err(format!(
-            "{file} still has the markers of a merge conflict, so nothing was committed"
+            "git in {} failed: {}",
+            dir.display(),
+            stderr.trim()
         ));
     }
-    git(&tree.path, &["add", "--all"])?;
-    if !git(&tree.path, &["status", "--porcelain"])?.is_empty() {
-        let message = format!(
-            "{}\n\nRelevo card {}, attempt {}",
-            plan.fields.title, plan.attempt.card, plan.attempt.number
-        );
-        let unnamed = git(&tree.path, &["config", "user.email"]).is_err();
-        let identity: &[_] = if unnamed {
-            &[
-                "-c",
-                "user.name=Relevo",
-                "-c",
-                "user.email=relevo@localhost",
-            ]
-        } else {
-            &[]
-        };
-        git(
-            &tree.path,
-            &[identity, &["commit", "--quiet", "--message", &message]].concat(),
-        )?;
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    Ok(stdout.trim_end().to_owned())
+}
+
+/// Adds a worktree at `path`. The card's branch begins at `start`, unless it exists.
+fn add(tree: &Worktree, path: &Path, checkout_flag: &str, start: &str) -> Result<(), String> {
+    let _adding = ADDING.lock().unwrap_or_else(PoisonError::into_inner);
+    let path = path.to_string_lossy();
+    let reference = format!("refs/heads/{}", tree.branch);
+    let has_branch = git(&tree.source, &["rev-parse", "--verify", &reference]).is_ok();
+    let mut arguments = vec!["worktree", "add", checkout_flag];
+    if has_branch {
+        arguments.extend(["--force", &path, &tree.branch]);
+    } else {
+        arguments.extend(["-b", &tree.branch, &path, start]);
     }
-    let (head, base) = (
-        git(&tree.path, &["rev-parse", "HEAD"])?,
-        git(&tree.source, &["rev-parse", "HEAD"])?,
+    git(&tree.source, &arguments)?;
+    Ok(())
+}
+
+/// A copied worktree still uses the original's head and index. This gives it its own, and leaves
+/// its files as they are.
+fn detach_from_original(tree: &Worktree) -> Result<(), String> {
+    let link = tree.path.join(".git");
+    let Some(git_dir) = git_dir_of(&tree.path) else {
+        return Ok(());
+    };
+    if points_back(&git_dir, &link) {
+        return Ok(());
+    }
+    // If the original's repository is gone, the tree starts from the head of this one.
+    let start = git(&tree.path, &["rev-parse", "HEAD"]).unwrap_or_else(|_| "HEAD".to_owned());
+    let cannot_link = |error: io::Error| {
+        let path = tree.path.display();
+        format!("{path} cannot be linked to its repository: {error}")
+    };
+    // git adds a worktree only in an empty folder, so the copy takes the place of a new one.
+    let empty = tempfile::tempdir_in(&tree.path).map_err(cannot_link)?;
+    add(tree, empty.path(), "--no-checkout", &start)?;
+    git(empty.path(), &["read-tree", "HEAD"])?;
+    let own_git_dir = git(empty.path(), &["rev-parse", "--absolute-git-dir"])?;
+    let back_link = Path::new(&own_git_dir).join("gitdir");
+    fs::write(back_link, format!("{}\n", link.display())).map_err(cannot_link)?;
+    fs::write(&link, format!("gitdir: {own_git_dir}\n")).map_err(cannot_link)
+}
+
+/// The folder in which the repository keeps this worktree's head and index. `None` if its `.git`
+/// is no file that names one, as in a repository of its own.
+fn git_dir_of(worktree: &Path) -> Option<PathBuf> {
+    let link = fs::read_to_string(worktree.join(".git")).ok()?;
+    let git_dir = link.strip_prefix("gitdir: ")?.trim_end();
+    Some(worktree.join(git_dir))
+}
+
+/// Whether `git_dir` belongs to the worktree whose `.git` file is `link`.
+fn points_back(git_dir: &Path, link: &Path) -> bool {
+    // A folder that is gone belongs to no worktree.
+    let Ok(named) = fs::read_to_string(git_dir.join("gitdir")) else {
+        return false;
+    };
+    let named = git_dir.join(named.trim_end());
+    FolderId::of(link).is_ok_and(|id| id.is_at(&named))
+}
+
+fn require_no_conflict(worktree: &Path) -> Result<(), String> {
+    let unmerged = git(worktree, &["diff", "--name-only", "-z", "--diff-filter=U"])?;
+    for file in unmerged.split_terminator('\0') {
+        // A file that was deleted, or is not text, has no markers.
+        let Ok(text) = fs::read_to_string(worktree.join(file)) else {
+            continue;
+        };
+        if text.lines().any(|line| line.starts_with("<<<<<<< ")) {
+            return Err(format!(
+                "{file} still has the markers of a merge conflict, so nothing was committed"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn commit_everything(worktree: &Path, plan: &Plan) -> Result<(), String> {
+    git(worktree, &["add", "--all"])?;
+    if git(worktree, &["status", "--porcelain"])?.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "{}\n\nRelevo card {}, attempt {}",
+        plan.fields.title, plan.attempt.card, plan.attempt.number
     );
-    // The work may have moved to another branch, and later cards merge this one.
-    let own = format!("refs/heads/{}", tree.branch);
-    git(&tree.path, &["merge-base", "--is-ancestor", &own, &head]).map_err(|_| {
-        format!(
-            "the worktree was left on {head}, which does not follow from {}",
-            tree.branch
-        )
-    })?;
-    git(&tree.path, &["update-ref", &own, &head])?;
-    let changed = git(
+    let mut arguments = Vec::new();
+    let has_identity = git(worktree, &["config", "user.email"]).is_ok();
+    if !has_identity {
+        arguments.extend(["-c", "user.name=Relevo"]);
+        arguments.extend(["-c", "user.email=relevo@localhost"]);
+    }
+    arguments.extend(["commit", "--quiet", "--message", &message]);
+    git(worktree, &arguments)?;
+    Ok(())
+}
+
+/// The work may have moved to another branch, but later cards merge the card's own.
+fn advance_branch(tree: &Worktree, head: &str) -> Result<(), String> {
+    let branch = &tree.branch;
+    let reference = format!("refs/heads/{branch}");
+    let follows = git(
         &tree.path,
-        &["diff", "--name-only", "-z", &format!("{base}...{head}")],
+        &["merge-base", "--is-ancestor", &reference, head],
     )
-    .unwrap_or_default();
-    Ok((
-        head,
-        changed
-            .split('\0')
-            .filter(|path| !path.is_empty())
-            .map(str::to_owned)
-            .collect(),
-    ))
+    .is_ok();
+    if !follows {
+        return Err(format!(
+            "the worktree was left on {head}, which does not follow from {branch}"
+        ));
+    }
+    git(&tree.path, &["update-ref", &reference, head])?;
+    Ok(())
 }

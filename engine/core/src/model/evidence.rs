@@ -55,6 +55,8 @@ pub enum Exit {
     NotStarted(String),
     /// It ran, but for this reason its status means nothing.
     Void(String),
+    /// It could not be started because its program does not exist, as this message says.
+    NoProgram(String),
 }
 
 /// How a step ended, and what it said last.
@@ -71,9 +73,6 @@ pub struct StepEnd {
     #[serde(default)]
     pub report: Option<Box<ClientReport>>,
 }
-
-/// Stands in the cause of [`Exit::NotStarted`] when the program itself is missing.
-pub const NO_PROGRAM: &str = "is not installed, or not on the PATH";
 
 impl StepEnd {
     /// The end of a step that left no output.

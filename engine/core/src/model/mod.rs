@@ -32,7 +32,7 @@ pub use cause::{Cause, Likeness, gist};
 pub use command::{Answer, Command, Grant, Request, Steer, ValidCards, Verdict};
 pub use condition::{Condition, Severity};
 pub use event::{Change, Creation, Event, Header};
-pub use evidence::{Evidence, Exit, FileRecord, Found, NO_PROGRAM, Step, StepEnd};
+pub use evidence::{Evidence, Exit, FileRecord, Found, Step, StepEnd};
 pub use field::{Field, FieldKind};
 pub use intent::Intent;
 pub(crate) use omission::Unsaid;

@@ -79,7 +79,7 @@ fn judge_step(step: Step, end: StepEnd) -> Verdict {
             let what = format!("was still running after its timeout of {limit}");
             Verdict::Failed(reason(Code::Timeout, &what))
         }
-        Exit::NotStarted(cause) => {
+        Exit::NotStarted(cause) | Exit::NoProgram(cause) => {
             let what = format!("could not be started: {cause}");
             Verdict::Failed(reason(Code::StartFailed, &what))
         }

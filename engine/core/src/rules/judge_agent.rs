@@ -3,14 +3,12 @@
 //! The client's report tells an outage of its harness from a failure of the card. An outage only
 //! interrupts the attempt, so a usage limit or a lost sign-in does not use up the card's attempts.
 
-use crate::model::{ClientEnding, ClientReport, Code, Exit, NO_PROGRAM, Reason, StepEnd, Verdict};
+use crate::model::{ClientEnding, ClientReport, Code, Exit, Reason, StepEnd, Verdict};
 
 /// Why the harness is down, if this ending shows that it, and not the card, is at fault.
 pub fn outage(end: &StepEnd) -> Option<Reason> {
     let report = end.report.as_ref()?;
-    if let Exit::NotStarted(cause) = &end.exit
-        && cause.contains(NO_PROGRAM)
-    {
+    if let Exit::NoProgram(cause) = &end.exit {
         return Some(Reason::new(Code::HarnessMissing, cause));
     }
     let mut reason = match report.ending? {

@@ -2,8 +2,7 @@
 
 use relevo_core::Code;
 use relevo_core::internal::{
-    ClientEnding, ClientReport, Evidence, Exit, NO_PROGRAM, Step, StepEnd, Verdict, died_at_start,
-    judge,
+    ClientEnding, ClientReport, Evidence, Exit, Step, StepEnd, Verdict, died_at_start, judge,
 };
 
 /// The verdict and the code of its reason, like `failed timeout`.
@@ -64,10 +63,15 @@ fn a_clients_ending_is_the_cards_fault_unless_the_harness_is_down() {
         assert_eq!(verdict_on_client(Exit::Status(1), Some(ending)), expected);
     }
 
-    let not_started = |cause: &str| Exit::NotStarted(cause.into());
     let without_an_ending = [
-        (not_started(NO_PROGRAM), "interrupted harness_down"),
-        (not_started("no such folder"), "failed start_failed"),
+        (
+            Exit::NoProgram("no `claude`".into()),
+            "interrupted harness_down",
+        ),
+        (
+            Exit::NotStarted("no such folder".into()),
+            "failed start_failed",
+        ),
         (Exit::Status(0), "failed crash"),
         (Exit::Status(2), "failed exit_status"),
         (Exit::KeeperLost, "lost process_lost"),

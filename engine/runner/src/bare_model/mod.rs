@@ -1,120 +1,114 @@
-//! Any OpenAI-compatible server. The client is `relevo ask-model`, so that it runs under a keeper like the others.
+//! `relevo ask-model`: the client for any OpenAI-compatible server.
+//!
+//! It is a program so that the request runs under a keeper, like any other agent. It sends the
+//! prompt, prints the reply's words as they come, and ends with one event that says how it went.
+//! The harness `openai` reads those lines. Only a whole reply becomes the card's output.
 
 mod chunks;
 mod prompt_size;
 mod reply;
+mod request;
+mod split_characters;
 
+use std::error::Error;
+use std::fs;
 use std::io::{self, BufReader, Read};
 
 use relevo_core::internal::ClientEnding;
 use relevo_harness::ending_of_status;
+use reqwest::blocking::Response;
 use serde_json::{Value, json};
 
 use self::chunks::Chunks;
 use self::reply::{Fault, Reply};
-/// The body of `relevo ask-model URL MODEL OUTPUT`, with the prompt on stdin. Only a whole reply becomes the output.
+
+/// How many bytes of a refusal's body its reason quotes.
+const LONGEST_QUOTE: u64 = 500;
+
+/// The body of `relevo ask-model URL MODEL OUTPUT`, which gets the prompt on stdin.
 pub fn ask_model_main(arguments: &[String]) -> io::Result<()> {
     let [url, model, output, ..] = arguments else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
     let prompt = io::read_to_string(io::stdin())?;
-    let messages = json!([{ "role": "user", "content": prompt }]);
-    let body = json!({ "model": model, "messages": messages, "stream": true, "stream_options": { "include_usage": true } });
-    let failed = |ending, error: String| json!({ "ending": ending, "error": error });
-    let last_line = match post(url, &body) {
-        Err(error) => {
-            let error = error.without_url();
-            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
-                error.source()
-            });
-            failed(
-                ClientEnding::Unreachable,
-                causes.last().unwrap_or(&error).to_string(),
-            )
+    let last_event = match request::send(url, model, &prompt) {
+        Ok(response) if response.status().is_success() => {
+            let reply = receive(response);
+            deliver(&reply, &prompt, output)?
         }
-        Ok(response) if response.status().is_success() => receive(response, &prompt, output)?,
-        Ok(response) => {
-            let (status, retry_after) = (
-                response.status(),
-                response
-                    .headers()
-                    .get("retry-after")
-                    .and_then(|secs| secs.to_str().ok()?.parse::<u64>().ok()),
-            );
-            let mut line = failed(
-                ending_of_status(status.as_u16().into()),
-                format!(
-                    "{status}: {}",
-                    io::read_to_string(response.take(500)).unwrap_or_default()
-                ),
-            );
-            line["retry_after"] = retry_after.into();
-            line
-        }
+        Ok(response) => refusal_event(response),
+        Err(error) => unreachable_event(error),
     };
-    println!("{last_line}");
+    println!("{last_event}");
     Ok(())
 }
 
-fn post(url: &str, body: &Value) -> reqwest::Result<reqwest::blocking::Response> {
-    // Deprecated for lacking post-quantum key exchange; the other provider adds a minute to the build.
-    #[allow(deprecated)]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let base = url
-        .trim_end_matches('/')
-        .trim_end_matches("/chat/completions");
-    let version = if base.matches('/').count() > 2 {
-        ""
-    } else {
-        "/v1"
-    };
-    // The keeper has the time limits.
-    let request = reqwest::blocking::Client::builder()
-        .timeout(None)
-        .build()?
-        .post(format!("{base}{version}/chat/completions"))
-        .json(body);
-    std::env::var("OPENAI_API_KEY")
-        .into_iter()
-        .fold(request, reqwest::blocking::RequestBuilder::bearer_auth)
-        .send()
+fn unreachable_event(error: reqwest::Error) -> Value {
+    // The URL may hold a key.
+    let error = error.without_url();
+    let mut first_cause: &dyn Error = &error;
+    while let Some(source) = first_cause.source() {
+        first_cause = source;
+    }
+    json!({ "ending": ClientEnding::Unreachable, "error": first_cause.to_string() })
 }
 
-/// Reads the reply, and makes it the output if it is whole. Returns the last line to print.
-fn receive(response: impl Read, prompt: &str, output: &str) -> io::Result<Value> {
+fn refusal_event(response: Response) -> Value {
+    let status = response.status();
+    let retry_after = retry_after_secs(&response);
+    // The status says enough if the body cannot be read.
+    let body = io::read_to_string(response.take(LONGEST_QUOTE)).unwrap_or_default();
+    json!({
+        "ending": ending_of_status(status.as_u16().into()),
+        "error": format!("{status}: {body}"),
+        "retry_after": retry_after,
+    })
+}
+
+/// `None` unless the server names a number of seconds. Probes then find out when it is back.
+fn retry_after_secs(response: &Response) -> Option<u64> {
+    let header = response.headers().get("retry-after")?;
+    header.to_str().ok()?.parse().ok()
+}
+
+/// Reads the reply to its end, and prints its words meanwhile.
+fn receive(response: Response) -> Reply {
     let mut reply = Reply::default();
     let mut printed = 0;
     for chunk in Chunks::new(BufReader::new(response)) {
         reply.take(chunk);
-        // Whole lines, so that a secret is never split across two. An empty line is still a sign of life.
-        match reply.text()[printed..].rfind('\n') {
-            Some(at) => {
-                println!(
-                    "{}",
-                    json!({ "words": reply.text()[printed..=printed + at] })
-                );
-                printed += at + 1;
-            }
-            None => println!(),
+        // Only whole lines are printed, so that a secret is never split across two events.
+        let unprinted = &reply.text()[printed..];
+        if let Some(line_end) = unprinted.rfind('\n') {
+            println!("{}", json!({ "words": unprinted[..=line_end] }));
+            printed += line_end + 1;
+        } else {
+            // An empty line is still a sign of life.
+            println!();
         }
     }
-    if printed < reply.text().len() {
-        println!("{}", json!({ "words": reply.text()[printed..] }));
+    let unprinted = &reply.text()[printed..];
+    if !unprinted.is_empty() {
+        println!("{}", json!({ "words": unprinted }));
     }
-    let answer = match prompt_size::cut_by_server(prompt, reply.usage()) {
+    reply
+}
+
+/// Writes the output if the reply is a whole answer to the whole prompt. Returns the last event.
+fn deliver(reply: &Reply, prompt: &str, output: &str) -> io::Result<Value> {
+    let usage = reply.usage();
+    let answer = match prompt_size::cut_by_server(prompt, usage) {
         Some(cause) => Err(Fault {
             ending: ClientEnding::TurnLimit,
             cause,
         }),
         None => reply.answer(),
     };
-    Ok(match answer {
+    match answer {
         Ok(answer) => {
-            std::fs::write(output, answer)?;
-            json!({ "ending": ClientEnding::Finished, "error": "", "usage": reply.usage() })
+            fs::write(output, answer)?;
+            Ok(json!({ "ending": ClientEnding::Finished, "error": "", "usage": usage }))
         }
-        Err(fault) => {
-            json!({ "ending": fault.ending, "error": fault.cause, "usage": reply.usage() })
-        }
-    })
+        Err(fault) => Ok(json!({ "ending": fault.ending, "error": fault.cause, "usage": usage })),
+    }
 }

@@ -1,9 +1,10 @@
 //! Putting a reply together from its chunks, and deciding whether it is the model's whole answer.
 //!
-//! Only what is known to be whole counts. The first sign of trouble stands, whatever the server sends after it.
+//! Only what is known to be whole counts. The first sign of trouble stands, whatever the server
+//! sends after it.
 
 use relevo_core::internal::ClientEnding;
-use relevo_harness::text;
+use relevo_harness::{items, text};
 use serde_json::Value;
 
 /// The finish reasons with which servers say that the model itself ended its answer.
@@ -16,12 +17,14 @@ const NATURAL_ENDS: [&str; 7] = [
     "complete",
     "completed",
 ];
+/// Those which say that it ran out of room.
 const LENGTH_ENDS: [&str; 4] = [
     "length",
     "model_length",
     "max_tokens",
     "model_context_window_exceeded",
 ];
+/// Those which say that this request will not get an answer in text.
 const REFUSING_ENDS: [&str; 5] = [
     "error",
     "content_filter",
@@ -37,6 +40,15 @@ const REASONING_TAGS: [(&str, &str); 2] = [("<think>", "</think>"), ("[THINK]", 
 pub struct Fault {
     pub ending: ClientEnding,
     pub cause: String,
+}
+
+impl Fault {
+    fn crash(cause: &str) -> Self {
+        Self {
+            ending: ClientEnding::Crash,
+            cause: cause.to_owned(),
+        }
+    }
 }
 
 /// A reply so far.
@@ -55,7 +67,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// It only ever grows.
+    /// All the words so far, reasoning included. Later chunks only add to them.
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -78,14 +90,10 @@ impl Reply {
         if chunk["usage"].is_object() {
             self.usage = chunk["usage"].clone();
         }
-        for (position, choice) in chunk["choices"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .enumerate()
-        {
+        for (position, choice) in items(&chunk["choices"]).iter().enumerate() {
             let index = choice["index"].as_u64().unwrap_or(position as u64);
-            if *self.choice.get_or_insert(index) == index {
+            let chosen = *self.choice.get_or_insert(index);
+            if index == chosen {
                 self.take_choice(choice);
             }
         }
@@ -93,10 +101,6 @@ impl Reply {
 
     /// The whole answer, without the model's reasoning.
     pub fn answer(&self) -> Result<&str, Fault> {
-        let crash = |cause: &str| Fault {
-            ending: ClientEnding::Crash,
-            cause: cause.to_owned(),
-        };
         if !self.refusal.is_empty() {
             return Err(Fault {
                 ending: ClientEnding::BadRequest,
@@ -108,19 +112,11 @@ impl Reply {
         }
         let is_one_message = self.messages == 1 && !self.is_streamed;
         if !self.is_finished && !is_one_message && self.choice.is_some() {
-            return Err(crash("the reply broke off"));
+            return Err(Fault::crash("the reply broke off"));
         }
-        let mut answer = self.text.as_str();
-        for (opening, closing) in REASONING_TAGS {
-            if answer.trim_start().starts_with(opening) {
-                let (_, rest) = answer
-                    .split_once(closing)
-                    .ok_or_else(|| crash("the model never got past its reasoning"))?;
-                answer = rest.trim_start_matches(['\r', '\n']);
-            }
-        }
+        let answer = without_reasoning(&self.text)?;
         if answer.trim().is_empty() {
-            return Err(crash("the server's answer holds no reply"));
+            return Err(Fault::crash("the server's answer holds no reply"));
         }
         Ok(answer)
     }
@@ -128,17 +124,25 @@ impl Reply {
     fn take_choice(&mut self, choice: &Value) {
         self.take_error(&choice["error"]);
         let delta = self.words_of(&choice["delta"]);
-        self.is_streamed |= !delta.is_empty();
+        if !delta.is_empty() {
+            self.is_streamed = true;
+        }
         self.text.push_str(&delta);
         let message = self.words_of(&choice["message"]);
         if !self.is_streamed {
-            self.messages += usize::from(choice["message"].is_object());
+            if choice["message"].is_object() {
+                self.messages += 1;
+            }
             self.text.push_str(&message);
         } else if let Some(rest) = message.strip_prefix(&self.text) {
             // Beside deltas, a message repeats the reply so far.
             self.text.push_str(rest);
         }
-        let reason = text(&choice["finish_reason"]).to_lowercase();
+        self.take_finish_reason(text(&choice["finish_reason"]));
+    }
+
+    fn take_finish_reason(&mut self, reason: &str) {
+        let reason = reason.to_lowercase();
         let ended = format!("the reply ended with `{reason}`");
         match reason.as_str() {
             "" => {}
@@ -151,7 +155,8 @@ impl Reply {
         }
     }
 
-    /// The text of a delta or a message. Whatever else it holds, but for reasoning, would be missing from the output.
+    /// The text of a delta or a message. Anything else in it but reasoning is a fault, since it
+    /// would be missing from the output.
     fn words_of(&mut self, message: &Value) -> String {
         self.refusal.push_str(text(&message["refusal"]));
         for field in ["tool_calls", "function_call", "audio", "images"] {
@@ -193,6 +198,20 @@ impl Reply {
     fn fail(&mut self, ending: ClientEnding, cause: String) {
         self.fault.get_or_insert(Fault { ending, cause });
     }
+}
+
+fn without_reasoning(reply: &str) -> Result<&str, Fault> {
+    let mut answer = reply;
+    for (opening, closing) in REASONING_TAGS {
+        if !answer.trim_start().starts_with(opening) {
+            continue;
+        }
+        let Some((_reasoning, rest)) = answer.split_once(closing) else {
+            return Err(Fault::crash("the model never got past its reasoning"));
+        };
+        answer = rest.trim_start_matches(['\r', '\n']);
+    }
+    Ok(answer)
 }
 
 /// Servers fill the fields that they do not use with all kinds of emptiness.

@@ -1,11 +1,17 @@
 //! The work of an agent's attempt.
+//!
+//! The harness says how its client is started. The driver writes the client's files, records what
+//! the agent is given, and writes the prompt last. So if the prompt exists, an earlier engine has
+//! done all of that.
 
-use std::io;
+use std::os::unix::fs::symlink;
+use std::{fs, io};
 
-use relevo_core::internal::*;
-use relevo_harness::{HarnessKind, Setup, Style};
+use relevo_core::internal::{AgentPlan, Change, Exit, Step, StepEnd, create_folder_in};
+use relevo_harness::{HarnessKind, Launch, Setup, Style};
 
-use super::Driver;
+use super::context::Driver;
+use crate::folder::write_whole;
 
 impl Driver<'_> {
     pub(super) fn run_agent(&self, agent: &AgentPlan) -> io::Result<StepEnd> {
@@ -16,83 +22,62 @@ impl Driver<'_> {
             );
             return Ok(StepEnd::silent(Exit::NotStarted(cause)));
         };
-        let output = self
-            .plan
-            .fields
-            .outputs
-            .first()
-            .map(|output| self.place.locate(output));
+        let first_output = self.plan.fields.outputs.first();
         let launch = kind.plan_launch(&Setup {
             agent,
             folder: self.folder.path(),
             workspace: &self.plan.workspace,
-            output,
+            output: first_output.map(|output| self.place.locate(output)),
         });
-        // The prompt is written last, so where it exists an earlier engine has done all this.
         if !self.folder.prompt().exists() {
-            let mut prompt = self.redactor().text(&agent.prompt);
-            if kind.style() == Style::BareModel && !agent.prompt_is_final {
-                match self.inputs_as_text() {
-                    Ok(inputs) => prompt.push_str(&inputs),
-                    Err(cause) => return Ok(StepEnd::silent(Exit::NotStarted(cause))),
-                }
-            }
-            let profile = self.redactor().text(&agent.profile_text);
-            for relevo_harness::ConfigFile { path, content } in &launch.files {
-                path.parent()
-                    .map_or(Ok(()), |folder| create_folder_in(self.store, folder))
-                    .and_then(|()| std::fs::write(path, content))?;
-            }
-            launch
-                .links
-                .iter()
-                .filter(|link| !link.path.is_symlink())
-                .try_for_each(|link| std::os::unix::fs::symlink(&link.target, &link.path))?;
-            [&prompt, &profile]
-                .iter()
-                .try_for_each(|text| self.board.keep(text.as_bytes()))?;
-            let brief = Brief {
-                prompt: blake3::hash(prompt.as_bytes()).to_string(),
-                not_enforced: [agent.brief.not_enforced.clone(), launch.not_enforced].concat(),
-                ..agent.brief.clone()
+            let prompt = match self.final_prompt(agent, kind) {
+                Ok(prompt) => prompt,
+                Err(cause) => return Ok(StepEnd::silent(Exit::NotStarted(cause))),
             };
-            self.board.record(Change::Briefed {
-                brief: Box::new(brief),
-            })?;
-            let draft = self.folder.prompt().with_extension("draft");
-            std::fs::write(&draft, prompt)
-                .and_then(|()| std::fs::rename(&draft, self.folder.prompt()))?;
+            self.write_client_files(&launch)?;
+            self.record_brief(agent, &launch, &prompt)?;
+            write_whole(&self.folder.prompt(), prompt.as_bytes())?;
         }
         let mut job = self.job(Step::Work, launch.argv);
-        job.env.extend(
-            self.credentials
-                .harness_env
-                .clone()
-                .into_iter()
-                .chain(launch.env),
-        );
+        job.env.extend(self.credentials.harness_env.clone());
+        job.env.extend(launch.env);
         job.harness = Some(kind);
-        self.run_process(&job)
+        self.run_job(&job)
     }
-}
 
-pub fn priced(agent: &AgentPlan, report: Option<&ClientReport>) -> Usage {
-    let mut usage = report
-        .map(|report| report.usage.clone())
-        .unwrap_or_default();
-    let price = usage
-        .model
-        .iter()
-        .chain(&agent.brief.model)
-        .find_map(|model| agent.prices.get(model));
-    let estimate = || {
-        Some((usage.input_tokens? as f64 * price?.0 + usage.output_tokens? as f64 * price?.1) / 1e6)
-    };
-    let (usd, basis) = match (usage.usd, estimate()) {
-        (Some(usd), _) => (Some(usd), "reported"),
-        (None, Some(usd)) => (Some(usd), "estimated"),
-        (None, None) => (None, "unknown"),
-    };
-    (usage.usd, usage.cost) = (usd, basis.to_owned());
-    usage
+    /// The prompt as the model gets it. The error says why a bare model cannot be given its inputs.
+    fn final_prompt(&self, agent: &AgentPlan, kind: HarnessKind) -> Result<String, String> {
+        let mut prompt = self.redactor().text(&agent.prompt);
+        if kind.style() == Style::BareModel && !agent.prompt_is_final {
+            prompt.push_str(&self.inputs_as_text()?);
+        }
+        Ok(prompt)
+    }
+
+    fn write_client_files(&self, launch: &Launch) -> io::Result<()> {
+        for file in &launch.files {
+            if let Some(folder) = file.path.parent() {
+                create_folder_in(self.store, folder)?;
+            }
+            fs::write(&file.path, &file.content)?;
+        }
+        for link in &launch.links {
+            // An engine that was stopped halfway may have made it.
+            if !link.path.is_symlink() {
+                symlink(&link.target, &link.path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps the prompt and the profile on the board, so that the attempt can be replayed.
+    fn record_brief(&self, agent: &AgentPlan, launch: &Launch, prompt: &str) -> io::Result<()> {
+        let profile = self.redactor().text(&agent.profile_text);
+        self.board.keep(prompt.as_bytes())?;
+        self.board.keep(profile.as_bytes())?;
+        let mut brief = Box::new(agent.brief.clone());
+        brief.prompt = blake3::hash(prompt.as_bytes()).to_string();
+        brief.not_enforced.extend_from_slice(&launch.not_enforced);
+        self.board.record(Change::Briefed { brief })
+    }
 }

@@ -1,103 +1,98 @@
-//! The inputs of a bare model. It cannot open files, so their text goes into its prompt: all of it, or the model is
-//! not asked.
+//! The inputs of a bare model.
+//!
+//! It cannot open files, so their text goes into its prompt. Either all of it does, or the model is
+//! not asked: an answer from half of the inputs would pass for a good one.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::Path;
 
-use relevo_core::internal::fixed_part;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::DirEntry;
 
-use super::Driver;
-use crate::files::missing_input;
+use super::context::Driver;
+use crate::files::{is_hidden, missing_input};
+
+const NOT_TEXT: &str =
+    "it is not text in UTF-8 or UTF-16; name only text files, as `notes/**/*.md` does";
 
 impl Driver<'_> {
-    /// A section of the prompt for each input. The error says which one the model cannot be given, and why.
+    /// A section of the prompt for each input. The error says which one the model cannot be given,
+    /// and why.
     pub(super) fn inputs_as_text(&self) -> Result<String, String> {
         let fields = &self.plan.fields;
         // A hook may have removed one since they were recorded.
         if let Some(missing) = missing_input(&self.plan.workspace, fields, false) {
             return Err(missing.message);
         }
-        let mut seen = BTreeSet::new();
-        let mut sections = String::new();
+        // An item that is the card's body is in the prompt already.
         let item = self
             .item_file()
             .filter(|item| fields.body_file.as_ref() != Some(item));
+        let mut seen = BTreeSet::new();
+        let mut sections = String::new();
         for input in fields.inputs.iter().chain(item) {
             self.require_listable(input)?;
             for file in self.place.files(input) {
-                if !seen.insert(file.clone()) {
-                    continue;
-                }
-                let name = self.place.spelled(&file);
-                let room = self.plan.file_limit.saturating_sub(sections.len() as u64);
-                match read_text(&file, room).map_err(|cause| refusal(&name, &cause))? {
-                    Some(text) if self.redactor().finds_secret(text.as_bytes()) => {
-                        return Err(refusal(&name, "it holds the value of a secret"));
-                    }
-                    Some(text) => sections.push_str(&format!("\n## Content of {name}\n\n{text}\n")),
-                    // Nobody means the `.DS_Store` or the editor's swap file when they name a folder.
-                    None if self.is_hidden_within(input, &file) => {}
-                    None => {
-                        return Err(refusal(
-                            &name,
-                            "it is not text in UTF-8 or UTF-16; name only text files, as `notes/**/*.md` does",
-                        ));
-                    }
+                if seen.insert(file.clone()) {
+                    self.add_section(&mut sections, input, &file)?;
                 }
             }
         }
         Ok(sections)
     }
 
-    fn is_hidden_within(&self, input: &str, file: &Path) -> bool {
-        let inside = file.strip_prefix(self.place.locate(input));
-        inside.is_ok_and(|inside| {
-            inside
-                .iter()
-                .any(|part| part.as_encoded_bytes().starts_with(b"."))
-        })
+    fn add_section(&self, sections: &mut String, input: &str, file: &Path) -> Result<(), String> {
+        let name = self.place.spelled(file);
+        let room = self.plan.file_limit.saturating_sub(sections.len() as u64);
+        let text = read_text(file, room).map_err(|cause| refusal(&name, &cause))?;
+        let Some(text) = text else {
+            // Nobody means the `.DS_Store` or the editor's swap file when they name a folder.
+            if self.is_hidden_within(input, file) {
+                return Ok(());
+            }
+            return Err(refusal(&name, NOT_TEXT));
+        };
+        if self.redactor().finds_secret(text.as_bytes()) {
+            return Err(refusal(&name, "it holds the value of a secret"));
+        }
+        sections.push_str(&format!("\n## Content of {name}\n\n{text}\n"));
+        Ok(())
     }
 
-    /// A listing passes over a folder that it cannot read, and the model would never learn of the files in there.
+    fn is_hidden_within(&self, input: &str, file: &Path) -> bool {
+        let inside = file.strip_prefix(self.place.locate(input));
+        inside.is_ok_and(|inside| inside.iter().any(is_hidden))
+    }
+
+    /// A listing passes over a folder that it cannot read, and the model would never learn of the
+    /// files in there.
     fn require_listable(&self, input: &str) -> Result<(), String> {
-        let top = if self.place.is_pattern(input) {
-            fixed_part(input)
-        } else {
-            input
-        };
-        let pattern = input[top.len()..].trim_start_matches('/');
-        let depth = if pattern.is_empty() || pattern.contains("**") {
-            usize::MAX
-        } else {
-            pattern.split('/').count()
-        };
-        let top = self.place.locate(top);
-        if !top.is_file() && !top.is_dir() {
+        let extent = self.place.extent(input);
+        if !extent.top.is_file() && !extent.top.is_dir() {
             return Err(refusal(input, "it is neither a file nor a folder"));
         }
-        let is_shown = |entry: &DirEntry| {
-            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-        };
-        let mut walk = WalkDir::new(top)
-            .max_depth(depth)
-            .into_iter()
-            .filter_entry(is_shown);
-        match walk.find_map(Result::err) {
-            Some(error) => Err(refusal(input, &error.to_string())),
-            None => Ok(()),
+        let is_shown = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.file_name());
+        for entry in extent.walk().into_iter().filter_entry(is_shown) {
+            if let Err(error) = entry {
+                return Err(refusal(input, &error.to_string()));
+            }
         }
+        Ok(())
     }
 }
 
-/// `None` if the file is not text.
+/// `None` if the file is not text. It is an error if it has more than `room` bytes.
 fn read_text(file: &Path, room: u64) -> Result<Option<String>, String> {
-    if file.metadata().map_err(|error| error.to_string())?.len() > room {
+    let size = file.metadata().map_err(|error| error.to_string())?.len();
+    if size > room {
         return Err("with it the inputs pass `limits.file_mib`; give the card fewer".to_owned());
     }
-    let bytes = std::fs::read(file).map_err(|error| error.to_string())?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    Ok((!is_malformed && !text.contains('\0')).then(|| text.into_owned()))
+    let bytes = fs::read(file).map_err(|error| error.to_string())?;
+    let (text, _encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed || text.contains('\0') {
+        return Ok(None);
+    }
+    Ok(Some(text.into_owned()))
 }
 
 fn refusal(name: &str, cause: &str) -> String {

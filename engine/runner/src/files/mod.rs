@@ -1,11 +1,17 @@
-//! Finding, hashing and judging the freshness of a card's files.
+//! Finding a card's files, hashing them, and judging whether its work wrote them.
+//!
+//! A [`Place`] turns what a card declares into files. A [`Baseline`] notes the outputs before the
+//! work, and afterwards the [`Recorder`] hashes and keeps those that differ from it.
 
 mod baseline;
-mod find;
+mod content;
+mod lookup;
 mod parcel;
-mod record;
+mod place;
+mod recorder;
 
 pub use baseline::Baseline;
-pub use find::{Place, exists, expand, missing_input, read_body};
+pub use lookup::{describe_file, exists, expand, missing_input, read_body};
 pub use parcel::Parcel;
-pub use record::{Recorder, describe_file};
+pub use place::{Place, is_hidden};
+pub use recorder::Recorder;

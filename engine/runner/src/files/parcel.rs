@@ -1,4 +1,4 @@
-//! A file on its way between two machines.
+//! A file on its way between two machines. Its content travels apart from it, under its hash.
 
 use std::fs::Permissions;
 use std::io::{self, Write};
@@ -8,50 +8,66 @@ use std::path::Path;
 use relevo_core::internal::create_folder_in;
 use serde::{Deserialize, Serialize};
 
-use super::Place;
+use super::place::Place;
 
+/// The parts of a path that lead out of the workspace, or into a folder of Relevo's or git's.
+const FORBIDDEN_PARTS: [&str; 5] = ["", ".", "..", ".relevo", ".git"];
+
+const OWNER_MAY_RUN: u32 = 0o100;
+const ALL_MAY_RUN: u32 = 0o111;
+const MODE_OF_A_NEW_FILE: u32 = 0o666;
+
+/// All that the other machine must know of a file, but for its content.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parcel {
-    /// From the workspace.
+    /// Its path from the workspace.
     pub path: String,
+    /// The hash of its content.
     pub hash: String,
+    /// Whether it can be run, which is the only permission that travels.
     pub executable: bool,
 }
 
 impl Parcel {
+    /// The parcel for a file of this workspace.
     pub fn of(workspace: &Path, path: String, hash: String) -> Self {
-        let mode = Place::new(workspace, None)
-            .locate(&path)
-            .metadata()
-            .map_or(0, |file| file.permissions().mode());
+        let file = Place::new(workspace, None).locate(&path);
+        let executable = mode_of(&file).is_some_and(|mode| mode & OWNER_MAY_RUN != 0);
         Self {
             path,
             hash,
-            executable: mode & 0o100 != 0,
+            executable,
         }
     }
 
-    /// In the workspace, and out of the folders that belong to Relevo and git.
+    /// Whether its path is in the workspace, and outside the folders of Relevo and git.
     pub fn stays_inside(&self) -> bool {
-        self.path
-            .split('/')
-            .all(|part| !["", ".", "..", ".relevo", ".git"].contains(&&*part.to_lowercase()))
+        // A Mac's disk takes any letter case for the same file.
+        let path = self.path.to_lowercase();
+        path.split('/').all(|part| !FORBIDDEN_PARTS.contains(&part))
     }
 
-    /// Atomically. A file that it replaces passes on its permissions.
+    /// Writes the file, so that no reader sees a part of it. A file that it replaces passes on its
+    /// permissions.
     pub fn unpack(&self, workspace: &Path, content: &[u8]) -> io::Result<()> {
         let file = Place::new(workspace, None).locate(&self.path);
         let folder = file.parent().unwrap_or(workspace);
         create_folder_in(workspace, folder)?;
-        let mode = file
-            .metadata()
-            .map_or(0o666, |old| old.permissions().mode())
-            | if self.executable { 0o111 } else { 0 };
+        let mut mode = mode_of(&file).unwrap_or(MODE_OF_A_NEW_FILE);
+        if self.executable {
+            mode |= ALL_MAY_RUN;
+        }
         let mut draft = tempfile::Builder::new()
             .prefix(".relevo-")
             .permissions(Permissions::from_mode(mode))
             .tempfile_in(folder)?;
         draft.write_all(content)?;
-        Ok(draft.persist(&file).map(drop)?)
+        draft.persist(&file)?;
+        Ok(())
     }
+}
+
+/// `None` if there is no such file.
+fn mode_of(file: &Path) -> Option<u32> {
+    Some(file.metadata().ok()?.permissions().mode())
 }

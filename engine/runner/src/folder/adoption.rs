@@ -1,22 +1,18 @@
-//! Whether an attempt that an earlier engine began can be taken up by this one.
+//! Whether this engine can take up an attempt that an earlier one began.
 //!
-//! The attempt's folder may be the very one that its keeper used, under whatever name: then everything goes on. Or
-//! it holds copies of the files, whose process ids are those of someone else's processes. A copy of a workspace takes
-//! up none of it. After a move to another disk, work that had ended is collected, and the rest starts again.
+//! If the attempt's folder is the very one that its keeper used, under whatever name, everything
+//! goes on. Otherwise it holds copies, and their process ids are those of someone else's processes.
+//! A copy of a workspace takes up none of its attempts. After a move to another disk, work that had
+//! ended is collected, and the rest starts again.
 
 use std::path::Path;
-use std::{fs, io};
+use std::{fmt, fs, io, mem};
 
 use relevo_core::internal::{Location, Plan, Step, rebased};
 
-use crate::AttemptFolder;
-
-const STEPS_AROUND_WORK: [Step; 4] = [
-    Step::When,
-    Step::BeforeAttempt,
-    Step::Check,
-    Step::BeforeClose,
-];
+use super::layout::AttemptFolder;
+use super::plan::StoredPlan;
+use super::record::STEPS_AROUND_WORK;
 
 /// Why an attempt cannot go on. Its card starts another, at no cost.
 #[derive(Debug)]
@@ -29,8 +25,8 @@ pub enum Lost {
     CutOff,
 }
 
-impl std::fmt::Display for Lost {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Lost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::NotBegun => {
                 "the machine restarted, or the engine was stopped as the attempt began"
@@ -44,51 +40,58 @@ impl std::fmt::Display for Lost {
 impl AttemptFolder {
     /// The attempt's plan, with its paths as they are for the workspace that is now at `root`.
     pub fn adopt(&self, root: &Path) -> io::Result<Result<Plan, Lost>> {
-        let Some(stored) = self.stored_plan() else {
+        let Some(stored) = self.plan_of_this_boot() else {
             return Ok(Err(Lost::NotBegun));
         };
         let has_moved = stored.plan.workspace != root;
         let is_original = match stored.folder {
             Some(_) => self.is_original(&stored),
-            // Only the path is known of a plan that does not note its folder.
+            // A plan that does not note its folder can be judged only by its path.
             None => !has_moved || self.has_keeper(),
         };
         if is_original && !has_moved {
             return Ok(Ok(stored.plan));
         }
         if !is_original {
-            let began_in = stored.workspace.unwrap_or_else(|| Location {
-                path: stored.plan.workspace.clone(),
-                id: None,
-            });
-            let is_workspace = |folder: &Path| folder.join(".relevo").is_dir();
-            if began_in.original_apart_from(root, is_workspace).is_some() {
+            if original_exists_elsewhere(&stored, root) {
                 return Ok(Err(Lost::Copied));
             }
-            if self.has_unfinished(Step::Work) {
+            if self.is_unfinished(Step::Work) {
                 return Ok(Err(Lost::CutOff));
             }
-            // These steps run again anyway, and their keeper would first end the processes that the records name.
-            for record in STEPS_AROUND_WORK.map(|step| self.record_of(step)) {
-                if record.exists() {
-                    fs::remove_file(record)?;
-                }
-            }
+            self.forget_steps_around_work()?;
         }
         let plan = moved_to(root, stored.plan);
         self.write_plan(&plan)?;
         Ok(Ok(plan))
     }
 
-    /// Whether a keeper holds one of these very files, which proves that they are no copies.
-    pub(crate) fn has_keeper(&self) -> bool {
-        let mut steps = STEPS_AROUND_WORK.into_iter().chain([Step::Work]);
-        steps.any(|step| self.is_kept(step))
+    /// These steps run again anyway, and their keeper would first end the processes that the
+    /// records name.
+    fn forget_steps_around_work(&self) -> io::Result<()> {
+        for step in STEPS_AROUND_WORK {
+            let record = self.record_file(step);
+            if record.exists() {
+                fs::remove_file(record)?;
+            }
+        }
+        Ok(())
     }
 }
 
+/// Whether the workspace in which the attempt began still exists, and is not the one at `root`.
+fn original_exists_elsewhere(stored: &StoredPlan, root: &Path) -> bool {
+    let by_path = Location {
+        path: stored.plan.workspace.clone(),
+        id: None,
+    };
+    let began_in = stored.workspace.as_ref().unwrap_or(&by_path);
+    let is_workspace = |folder: &Path| folder.join(".relevo").is_dir();
+    began_in.original_apart_from(root, is_workspace).is_some()
+}
+
 fn moved_to(root: &Path, mut plan: Plan) -> Plan {
-    let old_root = std::mem::replace(&mut plan.workspace, root.to_owned());
+    let old_root = mem::replace(&mut plan.workspace, root.to_owned());
     if let Some(tree) = &mut plan.worktree {
         tree.source = rebased(&tree.source, &old_root, root);
         tree.path = rebased(&tree.path, &old_root, root);

@@ -1,4 +1,8 @@
-//! A step's output on its way to the attempt's log: redacted, and cut in the middle if it passes the limit.
+//! A step's output on its way to the attempt's log.
+//!
+//! It is masked, and cut in the middle if it passes the limit. Half of the room goes to its head,
+//! which is written as it comes. The other half goes to its tail, which waits in memory until the
+//! step ends. A log that cannot be written, as on a full disk, never stops or fails the work.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -6,79 +10,44 @@ use std::io::{self, Write};
 
 use relevo_core::internal::{Exit, StepEnd};
 
-use super::Job;
-use crate::Redactor;
+use super::job::Job;
+use super::stream::{PerStream, Stream};
+use crate::redact::Redactor;
 
+/// How much of the last output the reason of a failure quotes.
 const REASON_BYTES: usize = 600;
 const REASON_LINES: usize = 5;
 
 const WITHHELD: &str = "[relevo: this output is left out, because the engine stopped before it had read the secrets to mask]";
 
-/// Where a process wrote. If it has one pipe for both, all counts as stdout.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Stream {
-    Stdout,
-    Stderr,
-}
-
+/// One step's part of the log.
 pub struct Capture {
     log: File,
-    /// One for each stream, so that a write to the other cannot split a secret.
-    redactors: [Redactor; 2],
+    redactors: PerStream<Redactor>,
     is_withheld: bool,
+    /// How many more bytes are written at once.
     head_room: usize,
-    /// What came after the head, up to `tail_room`; written when the step ends.
+    /// The last of what came after the head, up to `tail_room` bytes.
     tail: VecDeque<u8>,
     tail_room: usize,
+    /// How many bytes are in neither.
     left_out: u64,
     latest: LastLines,
     latest_stderr: LastLines,
 }
 
-/// The end of a stream, for the reason of a failure.
-#[derive(Default)]
-struct LastLines(Vec<u8>);
-
-impl LastLines {
-    fn push(&mut self, bytes: &[u8]) {
-        // Blank lines must not push out the last words.
-        let is_blank = |bytes: &[u8]| bytes.trim_ascii().is_empty();
-        let mut kept = bytes.trim_ascii_end().len();
-        if !is_blank(bytes)
-            || self
-                .0
-                .last()
-                .is_some_and(|last| !last.is_ascii_whitespace())
-        {
-            kept = bytes.len().min(kept + 1);
-        }
-        self.0
-            .extend_from_slice(&bytes[kept.saturating_sub(REASON_BYTES)..kept]);
-        self.0.drain(..self.0.len().saturating_sub(REASON_BYTES));
-    }
-
-    fn text(&self) -> String {
-        let text = String::from_utf8_lossy(&self.0);
-        let lines: Vec<_> = text
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-            .collect();
-        lines[lines.len().saturating_sub(REASON_LINES)..].join("\n")
-    }
-}
-
 impl Capture {
+    /// Opens the log. The step gets the room that earlier steps have left, and always a little.
     pub fn open(job: &Job) -> io::Result<Self> {
         let log = File::options()
             .append(true)
             .create(true)
             .open(job.folder.log())?;
-        let room =
-            (job.log_limit.saturating_sub(log.metadata()?.len()) as usize).max(2 * REASON_BYTES);
+        let unused = job.log_limit.saturating_sub(log.metadata()?.len());
+        let room = (unused as usize).max(2 * REASON_BYTES);
         Ok(Self {
             log,
-            redactors: [(); 2].map(|()| Redactor::new(&job.redact)),
+            redactors: PerStream::masking(&job.redact),
             is_withheld: false,
             head_room: room / 2,
             tail: VecDeque::new(),
@@ -91,7 +60,7 @@ impl Capture {
 
     /// Replaces the values to mask. Call it before the first `push`.
     pub fn mask(&mut self, values: &[String]) {
-        self.redactors = [(); 2].map(|()| Redactor::new(values));
+        self.redactors = PerStream::masking(values);
     }
 
     /// Keeps none of the output, and says why in the log. Call it before the first `push`.
@@ -100,30 +69,30 @@ impl Capture {
         self.is_withheld = true;
     }
 
+    /// Whether the output may hold secrets that were not masked, so that none of it may be kept.
     pub fn is_withheld(&self) -> bool {
         self.is_withheld
     }
 
+    /// Takes the next bytes of a stream.
     pub fn push(&mut self, stream: Stream, chunk: &[u8]) {
-        let safe = self.redactors[stream as usize].push(chunk);
-        self.take(stream, &safe);
+        let masked = self.redactors[stream].push(chunk);
+        self.take_masked(stream, &masked);
     }
 
     /// Writes the rest of the log. The end that it returns has the last few lines.
     pub fn finish(mut self, exit: Exit) -> StepEnd {
-        for stream in [Stream::Stdout, Stream::Stderr] {
-            let rest = self.redactors[stream as usize].finish();
-            self.take(stream, &rest);
+        for stream in Stream::BOTH {
+            let rest = self.redactors[stream].finish();
+            self.take_masked(stream, &rest);
         }
-        // A full disk must not fail the work.
+        // A full disk must not fail the work, so neither write is checked.
         if self.left_out > 0 {
-            let _ = write!(
-                self.log,
-                "\n[relevo: {} bytes are left out here]\n",
-                self.left_out
-            );
+            let bytes = self.left_out;
+            let _ = write!(self.log, "\n[relevo: {bytes} bytes are left out here]\n");
         }
         let _ = self.log.write_all(self.tail.make_contiguous());
+
         let mut stderr = self.latest_stderr.text();
         if self.is_withheld && !stderr.is_empty() {
             stderr = WITHHELD.to_owned();
@@ -136,7 +105,7 @@ impl Capture {
         }
     }
 
-    fn take(&mut self, stream: Stream, bytes: &[u8]) {
+    fn take_masked(&mut self, stream: Stream, bytes: &[u8]) {
         if stream == Stream::Stderr {
             self.latest_stderr.push(bytes);
         }
@@ -148,15 +117,45 @@ impl Capture {
     fn write(&mut self, bytes: &[u8]) {
         let (head, rest) = bytes.split_at(bytes.len().min(self.head_room));
         self.head_room -= head.len();
-        // A full disk must not stop or fail the work.
         if self.log.write_all(head).is_err() {
             self.left_out += head.len() as u64;
         }
         self.tail.extend(rest);
-        self.left_out += self
-            .tail
-            .drain(..self.tail.len().saturating_sub(self.tail_room))
-            .len() as u64;
+        let excess = self.tail.len().saturating_sub(self.tail_room);
+        self.tail.drain(..excess);
+        self.left_out += excess as u64;
         self.latest.push(bytes);
+    }
+}
+
+/// The end of a stream, for the reason of a failure.
+#[derive(Default)]
+struct LastLines(Vec<u8>);
+
+impl LastLines {
+    fn push(&mut self, bytes: &[u8]) {
+        // Blank lines must not push out the last words, so only one byte of space is kept after a
+        // word. That word may have come with the push before.
+        let mut end = bytes.trim_ascii_end().len();
+        let follows_a_word = end > 0
+            || self
+                .0
+                .last()
+                .is_some_and(|last| !last.is_ascii_whitespace());
+        if follows_a_word && end < bytes.len() {
+            end += 1;
+        }
+        let start = end.saturating_sub(REASON_BYTES);
+        self.0.extend_from_slice(&bytes[start..end]);
+        let excess = self.0.len().saturating_sub(REASON_BYTES);
+        self.0.drain(..excess);
+    }
+
+    fn text(&self) -> String {
+        let text = String::from_utf8_lossy(&self.0);
+        let mut lines: Vec<_> = text.lines().map(str::trim).collect();
+        lines.retain(|line| !line.is_empty());
+        let first = lines.len().saturating_sub(REASON_LINES);
+        lines[first..].join("\n")
     }
 }

@@ -1,52 +1,27 @@
-//! Starts a step's process and watches it until it and everything it started are gone.
+//! Starts a step's process, and watches it until it and everything that it started are gone.
+//!
+//! One thread does it all. It wakes for output, for a child's end and at every tick, and then looks
+//! for a reason why the step is over.
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 
-use relevo_core::internal::{Exit, NO_PROGRAM, StepEnd, awake_ms};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use relevo_core::internal::{Exit, StepEnd, awake_ms};
 
-use super::Job;
-use super::output::Output;
-use super::processes::{self, Group, MARKER};
-use super::record::{Entry, StepRecord};
+use super::ending::Ending;
+use super::job::Job;
+use super::output::{Output, Sinks};
+use super::signals::Signals;
+use crate::folder::{Entry, StepRecord};
+use crate::processes::{self, Group, MARKER};
 
-const TICK: Timespec = Timespec {
-    tv_sec: 0,
-    tv_nsec: 100_000_000,
-};
-/// A longer gap between ticks means that the keeper was frozen, and then most likely so was its process.
+/// A longer gap between ticks means that the keeper was frozen. Most likely so was its process, so
+/// the rest of the gap does not count against its limits.
 const LONGEST_TICK_MS: u64 = 500;
 
-pub struct Signals {
-    child_ended: UnixStream,
-    stop: Arc<AtomicBool>,
-}
-
-impl Signals {
-    pub fn watch() -> io::Result<Self> {
-        let ((child_ended, bell), stop) = (UnixStream::pair()?, Arc::new(AtomicBool::new(false)));
-        child_ended.set_nonblocking(true)?;
-        signal_hook::low_level::pipe::register(SIGCHLD, bell)?;
-        for signal in [SIGTERM, SIGINT, SIGHUP] {
-            signal_hook::flag::register(signal, stop.clone())?;
-        }
-        // Caught rather than fatal, so that a file size limit is an error like a full disk.
-        signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
-        Ok(Self { child_ended, stop })
-    }
-
-    pub fn told_to_stop(&self) -> bool {
-        self.stop.load(Ordering::Relaxed)
-    }
-}
-
+/// Runs the job's process to its end. An error is the keeper's own trouble, before any start.
 pub fn run(job: &Job, record: &mut StepRecord, signals: &Signals) -> io::Result<StepEnd> {
     let stdin = match job.harness {
         Some(_) => File::open(job.folder.prompt())?.into(),
@@ -54,7 +29,24 @@ pub fn run(job: &Job, record: &mut StepRecord, signals: &Signals) -> io::Result<
     };
     let (mut output, sinks) = Output::open(job)?;
     record.append(&Entry::Starting)?;
-    let spawned = Command::new(&job.argv[0])
+    let leader = match spawn(job, stdin, sinks) {
+        Ok(leader) => leader,
+        Err(error) => return Ok(output.finish(Ending::prevented(not_started(job, &error)))),
+    };
+    // Without this entry, a later keeper still finds the processes by their marker.
+    let _ = record.append(&Entry::Started(Group::led_by(leader)));
+    let ending = watch(job, leader, &mut output, signals);
+    processes::end_descendants(leader, || {
+        output.drain();
+    });
+    output.drain();
+    Ok(output.finish(ending))
+}
+
+/// Starts the process as the leader of a new group, and returns its id. [`processes::reap`] waits
+/// for it, together with the orphans that the keeper inherits.
+fn spawn(job: &Job, stdin: Stdio, sinks: Sinks) -> io::Result<u32> {
+    let child = Command::new(&job.argv[0])
         .args(&job.argv[1..])
         .current_dir(&job.dir)
         .env_clear()
@@ -64,69 +56,63 @@ pub fn run(job: &Job, record: &mut StepRecord, signals: &Signals) -> io::Result<
         .stdout(sinks.stdout)
         .stderr(sinks.stderr)
         .process_group(0)
-        .spawn();
-    let exit = match spawned {
-        Ok(mut child) => {
-            let _ = record.append(&Entry::Started(Group::led_by(child.id())));
-            let exit = watch(job, &mut child, &mut output, signals);
-            processes::end_descendants(child.id(), || _ = output.drain());
-            output.drain();
-            exit
-        }
-        Err(error) if error.kind() == io::ErrorKind::NotFound && job.dir.is_dir() => {
-            Exit::NotStarted(format!("`{}` {NO_PROGRAM}", job.argv[0]))
-        }
-        Err(error) => {
-            Exit::NotStarted(format!("{} in {}: {error}", job.argv[0], job.dir.display()))
-        }
-    };
-    Ok(output.finish(exit))
+        .spawn()?;
+    Ok(child.id())
 }
 
-fn watch(job: &Job, child: &mut Child, output: &mut Output, signals: &Signals) -> Exit {
-    let (mut running_ms, mut silent_ms, mut last_tick) = (0, 0, awake_ms());
+fn not_started(job: &Job, error: &io::Error) -> Exit {
+    let program = &job.argv[0];
+    // The system gives the same error for a missing folder as for a missing program.
+    if error.kind() == io::ErrorKind::NotFound && job.dir.is_dir() {
+        return Exit::NoProgram(format!("`{program}` is not installed, or not on the PATH"));
+    }
+    Exit::NotStarted(format!("{program} in {}: {error}", job.dir.display()))
+}
+
+/// Returns when the process has ended, or should be ended.
+fn watch(job: &Job, leader: u32, output: &mut Output, signals: &Signals) -> Ending {
+    let mut running_ms = 0;
+    let mut silent_ms = 0;
+    let mut last_tick = awake_ms();
     let mut last_sign = job.folder.last_sign_of_life();
     loop {
-        let pipe = output.pipes().map(|pipe| PollFd::new(pipe, PollFlags::IN));
-        let mut watched: Vec<_> = pipe
-            .chain([PollFd::new(&signals.child_ended, PollFlags::IN)])
-            .collect();
-        let _ = poll(&mut watched, Some(&TICK));
-        let _ = (&signals.child_ended).read(&mut [0; 256]);
+        signals.wait(output.pipes());
         let now = awake_ms();
-        let tick = (now - std::mem::replace(&mut last_tick, now)).min(LONGEST_TICK_MS);
-        let sign = job.folder.last_sign_of_life();
-        let active = output.drain()
-            | output.may_be_silent()
-            | (sign != std::mem::replace(&mut last_sign, sign));
-        (running_ms, silent_ms) = (running_ms + tick, if active { 0 } else { silent_ms + tick });
-        match processes::reap(child.id()) {
-            // At shutdown the system signals the keeper and its process together.
-            Some(status) if status.success() || !signals.told_to_stop() => return describe(status),
-            _ if sign.is_none() || signals.told_to_stop() || job.has_lapsed() => {
-                return Exit::Stopped;
-            }
-            _ if output.has_overstayed(tick) => {
-                return Exit::Status(0);
-            }
-            _ if running_ms >= job.timeout.millis() => return Exit::Timeout(job.timeout),
-            _ => {}
-        }
-        if let Some(limit) = job.silence.filter(|limit| silent_ms >= limit.millis()) {
-            return Exit::Silence(limit);
-        }
-    }
-}
+        let tick_ms = (now - last_tick).min(LONGEST_TICK_MS);
+        last_tick = now;
+        running_ms += tick_ms;
 
-fn describe(status: ExitStatus) -> Exit {
-    let name = |signal| signal_hook::low_level::signal_name(signal).map(str::to_owned);
-    match (status.code(), status.signal()) {
-        // How a shell reports that the program it ran was killed, as by the system when memory runs out.
-        (Some(code @ (137 | 143)), _) => Exit::Signal(format!(
-            "{} (status {code})",
-            name(code - 128).unwrap_or_default()
-        )),
-        (Some(code), _) => Exit::Status(code),
-        (None, signal) => Exit::Signal(signal.and_then(name).unwrap_or_else(|| status.to_string())),
+        let sign = job.folder.last_sign_of_life();
+        let has_printed = output.drain();
+        if has_printed || output.may_be_silent() || sign != last_sign {
+            silent_ms = 0;
+        } else {
+            silent_ms += tick_ms;
+        }
+        last_sign = sign;
+
+        // At shutdown the system signals the keeper and its process together. A failure then is
+        // not the step's own.
+        if let Some(status) = processes::reap(leader)
+            && (status.success() || !signals.told_to_stop())
+        {
+            return Ending::of_status(status);
+        }
+        let has_permit = sign.is_some();
+        if !has_permit || signals.told_to_stop() || job.has_lost_its_lease() {
+            return Ending::stopped();
+        }
+        if output.has_overstayed(tick_ms) {
+            // The client's own report says how it went.
+            return Ending::of_code(0);
+        }
+        if running_ms >= job.timeout.millis() {
+            return Ending::prevented(Exit::Timeout(job.timeout));
+        }
+        if let Some(limit) = job.silence
+            && silent_ms >= limit.millis()
+        {
+            return Ending::prevented(Exit::Silence(limit));
+        }
     }
 }

@@ -1,0 +1,20 @@
+//! The seam between an attempt and its board, which may be in this process or on a server.
+
+use std::io;
+
+use relevo_core::internal::{Change, FileRecord, Intent};
+
+/// What a running attempt needs from the board that it works for.
+pub trait Board {
+    /// Adds an event to the attempt's history.
+    fn record(&self, change: Change) -> io::Result<()>;
+
+    /// What the attempt has reported, and whether it has children to wait for.
+    fn progress(&self) -> io::Result<(Option<Intent>, bool)>;
+
+    /// Stores a file's content durably, under its hash.
+    fn keep(&self, content: &[u8]) -> io::Result<()>;
+
+    /// An output that does not trace back to one of the card's `derives_from`, and that source.
+    fn underived(&self, outputs: &[FileRecord]) -> io::Result<Option<(String, String)>>;
+}

@@ -1,0 +1,92 @@
+//! The work itself, and the measure of what it used and changed.
+
+use std::io;
+
+use relevo_core::internal::{AgentPlan, Change, ClientReport, Exit, Step, StepEnd, Usage};
+
+use super::context::Driver;
+use crate::worktree::{self, Committed};
+
+/// Prices are for this many tokens.
+const TOKENS_IN_A_PRICE: f64 = 1e6;
+
+/// What came of an attempt's work.
+pub struct Worked {
+    /// How its process ended.
+    pub end: StepEnd,
+    /// What it used and changed, for an agent or a worktree.
+    pub measured: Option<Change>,
+}
+
+impl Driver<'_> {
+    /// Runs the card's command or agent, or learns how it ended if it was started before.
+    pub fn work(&self) -> io::Result<Worked> {
+        let mut end = match &self.plan.agent {
+            Some(agent) => self.run_agent(agent)?,
+            None => self.run_command(Step::Work)?,
+        };
+        let report = end.report.as_deref();
+        let agent = self.plan.agent.as_ref();
+        let usage = agent.map(|agent| Box::new(priced_usage(agent, report)));
+        let mut touched = self.touched_by_tools(report);
+        let mut branch = None;
+        let mut commit = None;
+        if let Some(tree) = &self.plan.worktree {
+            match worktree::commit(tree, self.plan) {
+                Ok(Committed { head, changed }) => {
+                    branch = Some(tree.branch.clone());
+                    commit = Some(head);
+                    touched = changed;
+                }
+                Err(cause) if end.went_well() => {
+                    end = StepEnd::silent(Exit::Status(1));
+                    end.tail = cause;
+                }
+                // The work's own failure is the better reason.
+                Err(_) => {}
+            }
+        }
+        let has_measure = usage.is_some() || commit.is_some();
+        let measured = has_measure.then_some(Change::Measured {
+            usage,
+            touched,
+            branch,
+            commit,
+        });
+        Ok(Worked { end, measured })
+    }
+
+    /// The recorded paths of the files that an agent's client says it has changed.
+    fn touched_by_tools(&self, report: Option<&ClientReport>) -> Vec<String> {
+        let Some(report) = report else {
+            return Vec::new();
+        };
+        let paths = report.touched.iter();
+        paths.map(|path| self.place.recorded_name(path)).collect()
+    }
+}
+
+/// What the client says it used, with a cost from the settings if it names none.
+fn priced_usage(agent: &AgentPlan, report: Option<&ClientReport>) -> Usage {
+    let mut usage = report
+        .map(|report| report.usage.clone())
+        .unwrap_or_default();
+    if usage.usd.is_some() {
+        usage.cost = "reported".to_owned();
+    } else if let Some(usd) = estimate_usd(agent, &usage) {
+        usage.usd = Some(usd);
+        usage.cost = "estimated".to_owned();
+    } else {
+        usage.cost = "unknown".to_owned();
+    }
+    usage
+}
+
+fn estimate_usd(agent: &AgentPlan, usage: &Usage) -> Option<f64> {
+    // The model that answered may have another name than the one that was asked for.
+    let mut models = usage.model.iter().chain(&agent.brief.model);
+    let (input_price, output_price) = models.find_map(|model| agent.prices.get(model))?;
+    let input = usage.input_tokens? as f64 * input_price;
+    let output = usage.output_tokens? as f64 * output_price;
+    Some((input + output) / TOKENS_IN_A_PRICE)
+}

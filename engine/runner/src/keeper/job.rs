@@ -1,0 +1,54 @@
+//! What the engine asks of a keeper.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use relevo_core::internal::{Span, Step};
+use relevo_harness::HarnessKind;
+use serde::{Deserialize, Serialize};
+
+use crate::folder::AttemptFolder;
+use crate::lease::LeaseFile;
+
+/// One step's process, and its limits. It holds secrets, so it must never be written to a disk.
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    /// The engine's version of this format. A keeper refuses any other than its own.
+    pub format: u32,
+    /// Where the log and the step's record go.
+    pub folder: AttemptFolder,
+    /// Which step of the attempt it is.
+    pub step: Step,
+    /// The program and its arguments.
+    pub argv: Vec<String>,
+    /// The folder that it starts in.
+    pub dir: PathBuf,
+    /// Its whole environment.
+    pub env: BTreeMap<String, String>,
+    /// The values to mask in its output.
+    pub redact: Vec<String>,
+    /// Set if more values to mask follow on the keeper's stdin, as one line. That makes this job
+    /// the keeper's last.
+    #[serde(default)]
+    pub awaits_secrets: bool,
+    /// The longest that it may run.
+    pub timeout: Span,
+    /// The longest that it may show no sign of life.
+    pub silence: Option<Span>,
+    /// The most bytes that the attempt's log may hold.
+    pub log_limit: u64,
+    /// Set for an agent's client. It gets the attempt's prompt on stdin, and its output is read as
+    /// this harness's.
+    #[serde(default)]
+    pub harness: Option<HarnessKind>,
+    /// The [`LeaseFile`] by which it is ended, if its attempt can be given to another machine.
+    #[serde(default)]
+    pub lease_file: Option<PathBuf>,
+}
+
+impl Job {
+    pub(super) fn has_lost_its_lease(&self) -> bool {
+        let lease = self.lease_file.clone().map(LeaseFile);
+        lease.is_some_and(|lease| lease.has_lapsed())
+    }
+}
