@@ -1,4 +1,13 @@
 //! Markdown with YAML front matter, and the places of things in it.
+//!
+//! [`Document::split`] finds the front matter, and [`Document::fields`] parses it. The parsed
+//! values carry no positions, so [`Document::place`] finds an entry again by its keys and its
+//! indentation when an error has to point at it.
+//!
+//! pulldown-cmark's metadata blocks are not used for this. They need exactly three dashes and no
+//! blank line after them, and one that is never closed passes for text instead of being an error.
+
+use std::ops::Range;
 
 use relevo_core::{Error, Result};
 use serde_json::Value;
@@ -6,156 +15,207 @@ use serde_json::Value;
 use crate::fields::Fields;
 use crate::yaml::read_yaml;
 
+const DEEPEST_NESTING: usize = 64;
+const MOST_TEXT_BYTES: usize = 8 << 20;
+
+/// A file that begins with front matter.
 pub struct Document<'a> {
-    /// The file, from the workspace.
+    /// The file's path from the workspace, for errors.
     pub name: &'a str,
+    /// The YAML between the two fences.
     pub front: &'a str,
+    /// What follows the front matter, trimmed.
     pub body: &'a str,
-    /// The lines before the front matter's first.
-    offset: usize,
+    /// How many lines of the file come before `front`.
+    lines_before: usize,
+    /// The bytes of the file that `front` and its two fences take.
+    front_length: usize,
 }
 
-fn indent(line: &str) -> usize {
-    line.len() - line.trim_start_matches(' ').len()
+/// A place in the front matter. Both numbers count from 0.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    line: usize,
+    byte: usize,
 }
 
-/// Some editors draw the line longer.
-pub fn is_fence(line: &str) -> bool {
-    let line = line.trim_start_matches('\u{feff}').trim_end();
+/// Whether this line opens or closes front matter. Some editors draw more than three dashes.
+pub(crate) fn is_fence(line: &str) -> bool {
+    let line = line.trim_end();
     line == "..." || (line.len() >= 3 && line.bytes().all(|byte| byte == b'-'))
 }
 
-/// Whether this line begins an entry with this key.
-pub fn starts_key(line: &str, key: &str) -> bool {
-    let rest = line
-        .trim_start_matches(['"', '\''])
-        .split_at_checked(key.len())
-        .filter(|(start, _)| start.eq_ignore_ascii_case(key))
-        .map(|(_, rest)| rest);
-    rest.is_some_and(|rest| rest.trim_start_matches(['"', '\'', ' ']).starts_with(':'))
+/// Whether this line begins an entry with this key, quoted or not and in any letter case.
+pub(crate) fn starts_key(line: &str, key: &str) -> bool {
+    let line = line.trim_start_matches(['"', '\'']);
+    let Some((start, rest)) = line.split_at_checked(key.len()) else {
+        return false;
+    };
+    start.eq_ignore_ascii_case(key) && rest.trim_start_matches(['"', '\'', ' ']).starts_with(':')
+}
+
+/// [`Document::place`] for a file that was parsed earlier. Without front matter it is just `name`.
+pub(crate) fn place_in(name: &str, text: &str, keys: &[&str], quote: Option<&str>) -> String {
+    match Document::split(name, text) {
+        Ok(Some(document)) => document.place(keys, quote),
+        Ok(None) | Err(_) => name.to_owned(),
+    }
+}
+
+/// Gives an error this place, unless it has a more exact one already.
+pub(crate) fn or_at(error: Error, place: impl FnOnce() -> String) -> Error {
+    if error.place().is_some() {
+        error
+    } else {
+        error.at(place())
+    }
 }
 
 impl<'a> Document<'a> {
-    /// `None` for a file that does not begin with front matter.
+    /// Returns `None` for a file that does not begin with front matter.
     pub fn split(name: &'a str, text: &'a str) -> Result<Option<Self>> {
-        let start = text.trim_start();
-        let Some((_, rest)) = start.split_once('\n').filter(|(first, _)| is_fence(first)) else {
+        let Some((first_line, rest)) = text.trim_start().split_once('\n') else {
             return Ok(None);
         };
-        let (offset, mut length) = (text[..text.len() - rest.len()].matches('\n').count(), 0);
+        if !is_fence(first_line) {
+            return Ok(None);
+        }
+        let start = text.len() - rest.len();
+        let lines_before = text[..start].matches('\n').count();
+        let mut end = start;
         for line in rest.split_inclusive('\n') {
             if is_fence(line) {
+                let front_length = end + line.len();
                 return Ok(Some(Self {
                     name,
-                    front: &rest[..length],
-                    body: rest[length + line.len()..].trim(),
-                    offset,
+                    front: &text[start..end],
+                    body: text[front_length..].trim(),
+                    lines_before,
+                    front_length,
                 }));
             }
-            length += line.len();
+            end += line.len();
         }
         Err(Error::invalid("the front matter is never closed")
-            .at(format!("{name}:{offset}"))
+            .at(format!("{name}:{lines_before}"))
             .with_hint("end it with a line of `---`"))
     }
 
+    /// The offset in the file at which the front matter's closing line ends.
+    pub(crate) fn front_length(&self) -> usize {
+        self.front_length
+    }
+
+    /// Parses the front matter as strict YAML.
     pub fn fields(&self) -> Result<Fields> {
         self.parse(self.front, 0)
     }
 
     /// Parses some lines of the front matter, which start after `skipped` others.
     pub fn parse(&self, yaml: &str, skipped: usize) -> Result<Fields> {
-        let mut options = serde_saphyr::Options::default();
-        // `no` and `007` are names more often than they are a truth and a number.
-        (
-            options.strict_booleans,
-            options.leading_zero_numbers_as_strings,
-        ) = (true, true);
-        let mut budget = serde_saphyr::Budget::default();
-        (budget.max_depth, budget.max_total_scalar_bytes) = (64, 8 << 20);
-        options.budget = Some(budget);
-        let place = |line: u64, column: u64| {
-            format!(
-                "{}:{}:{column}",
-                self.name,
-                (self.offset + skipped) as u64 + line
-            )
-        };
-        match read_yaml(yaml, options) {
+        let lines_before = (self.lines_before + skipped) as u64;
+        let place = |line, column| format!("{}:{}:{column}", self.name, lines_before + line);
+        match read_yaml(yaml, yaml_options()) {
             Ok(Value::Object(fields)) => Ok(fields),
             Ok(Value::Null) => Ok(Fields::new()),
-            Ok(_) => Err(
-                Error::invalid("the front matter must be lines of `name: value`").at(place(1, 1)),
-            ),
+            Ok(_) => {
+                let error = Error::invalid("the front matter must be lines of `name: value`");
+                Err(error.at(place(1, 1)))
+            }
             Err(error) => {
-                let (line, column) = error
-                    .location()
-                    .map_or((1, 1), |at| (at.line(), at.column()));
-                let cause = error.without_snippet().to_string();
-                let limit = match cause.to_lowercase() {
-                    cause if cause.contains("depth") || cause.contains("recursion") => {
-                        Some("is nested past the limit of 64 deep")
-                    }
-                    cause if cause.contains("budget") || cause.contains("alias replay") => {
-                        Some("is too large, or its aliases expand too far")
-                    }
-                    _ => None,
+                let place = match error.location() {
+                    Some(location) => place(location.line(), location.column()),
+                    None => place(1, 1),
                 };
-                if let Some(limit) = limit {
-                    return Err(
-                        Error::invalid(format!("the front matter {limit}")).at(place(line, column))
-                    );
-                }
-                Err(Error::invalid(format!(
-                    "this is not valid YAML: {}",
-                    cause.split(" at line ").next().unwrap_or_default()
-                ))
-                .at(place(line, column))
-                .with_hint(
-                    "put quotes around a value that starts with `{{` or `*`, or that holds `: `",
-                ))
+                Err(explain(&error).at(place))
             }
         }
     }
 
-    /// `file:line:column` of the entry that these keys lead to, or of `text` within it; or as near as can be found.
-    pub fn place(&self, keys: &[&str], text: Option<&str>) -> String {
+    /// `file:line:column` of the entry that these keys lead to, or of `quote` within that entry.
+    /// If it cannot be found, this is the nearest entry that can.
+    pub fn place(&self, keys: &[&str], quote: Option<&str>) -> String {
         let lines: Vec<_> = self.front.lines().collect();
-        let (mut span, mut at) = (0..lines.len(), (0, 0));
+        let mut entry = 0..lines.len();
+        let mut position = Position::default();
         for key in keys {
-            let block = span
-                .clone()
-                .filter(|&number| starts_key(lines[number].trim_start(), key))
-                .min_by_key(|&number| indent(lines[number]));
-            let Some(number) = block else {
-                at = span
-                    .clone()
-                    .find_map(|number| Some((number, lines[number].find(&format!("{key}:"))?)))
-                    .unwrap_or(at);
+            let Some(line) = find_key(&lines, entry.clone(), key) else {
+                // It may stand inside a line, as in `{ run: make }`.
+                let inline = find_text(&lines, entry.clone(), &format!("{key}:"));
+                position = inline.unwrap_or(position);
                 break;
             };
-            let is_inside = |line: &&str| {
-                line.trim().is_empty()
-                    || indent(line) > indent(lines[number])
-                    || line.trim_start().starts_with(['-', '#'])
+            position = Position {
+                line,
+                byte: indent(lines[line]),
             };
-            at = (number, indent(lines[number]));
-            span = number
-                ..number
-                    + 1
-                    + lines[number + 1..span.end]
-                        .iter()
-                        .copied()
-                        .take_while(is_inside)
-                        .count();
+            entry = line..end_of_entry(&lines[..entry.end], line);
         }
-        let from_here = |text: &str| {
-            (at.0..span.end).find_map(|number| Some((number, lines[number].find(text)?)))
-        };
-        let (number, column) = text.and_then(from_here).unwrap_or(at);
-        let column = lines
-            .get(number)
-            .map_or(0, |line| line[..column].chars().count());
-        format!("{}:{}:{}", self.name, self.offset + number + 1, column + 1)
+        if let Some(quote) = quote {
+            position = find_text(&lines, position.line..entry.end, quote).unwrap_or(position);
+        }
+        let line = lines.get(position.line).copied().unwrap_or_default();
+        let column = line[..position.byte].chars().count() + 1;
+        let number = self.lines_before + position.line + 1;
+        format!("{}:{number}:{column}", self.name)
     }
+}
+
+fn yaml_options() -> serde_saphyr::Options {
+    let mut budget = serde_saphyr::Budget::default();
+    budget.max_depth = DEEPEST_NESTING;
+    budget.max_total_scalar_bytes = MOST_TEXT_BYTES;
+
+    let mut options = serde_saphyr::Options::default();
+    options.budget = Some(budget);
+    // `no` and `007` are names more often than they are a boolean and a number.
+    options.strict_booleans = true;
+    options.leading_zero_numbers_as_strings = true;
+    options
+}
+
+/// Rewords the YAML parser's message. It only chooses the wording: every case is the same error.
+fn explain(error: &serde_saphyr::Error) -> Error {
+    let message = error.without_snippet().to_string();
+    let lowered = message.to_lowercase();
+    if lowered.contains("depth") || lowered.contains("recursion") {
+        return Error::invalid(format!(
+            "the front matter is nested past the limit of {DEEPEST_NESTING} deep"
+        ));
+    }
+    if lowered.contains("budget") || lowered.contains("alias replay") {
+        return Error::invalid("the front matter is too large, or its aliases expand too far");
+    }
+    let cause = message.split(" at line ").next().unwrap_or_default();
+    Error::invalid(format!("this is not valid YAML: {cause}"))
+        .with_hint("put quotes around a value that starts with `{{` or `*`, or that holds `: `")
+}
+
+/// The least indented of these lines that begins with `key`.
+fn find_key(lines: &[&str], among: Range<usize>, key: &str) -> Option<usize> {
+    among
+        .filter(|&line| starts_key(lines[line].trim_start(), key))
+        .min_by_key(|&line| indent(lines[line]))
+}
+
+fn find_text(lines: &[&str], mut among: Range<usize>, text: &str) -> Option<Position> {
+    among.find_map(|line| {
+        let byte = lines[line].find(text)?;
+        Some(Position { line, byte })
+    })
+}
+
+/// The first line after `start` that is no longer part of the entry which begins there.
+fn end_of_entry(lines: &[&str], start: usize) -> usize {
+    let is_inside = |line: &str| {
+        line.trim().is_empty()
+            || indent(line) > indent(lines[start])
+            || line.trim_start().starts_with(['-', '#'])
+    };
+    let first_outside = (start + 1..lines.len()).find(|&line| !is_inside(lines[line]));
+    first_outside.unwrap_or(lines.len())
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start_matches(' ').len()
 }

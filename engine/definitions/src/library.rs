@@ -1,4 +1,7 @@
-//! Folders of definitions. Each file is parsed again only when it changes, and a broken one affects no other.
+//! Folders of definitions: agents, flows or skills.
+//!
+//! A [`Library`] lists its folders anew on each use, so an edit takes effect at once. It parses a
+//! file again only when that file has changed, and a broken file affects no other.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -6,163 +9,123 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use relevo_core::internal::composed;
 use relevo_core::{Error, Result};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, FilterEntry, WalkDir};
 
 use crate::names::unknown;
 use crate::settings::LiveSettings;
 use crate::stamp::Stamp;
 use crate::text::read_definition;
 
+/// The folder that holds a folder for each toolbox.
 pub const TOOLBOXES: &str = "toolboxes";
 
+/// A kind of thing that people define in one file each.
 pub trait Definition: Sized {
+    /// What errors call it, such as `agent`.
     const WHAT: &str;
+    /// Where hints say to write one, with `NAME` for its name.
     const USUAL_FILE: &str;
 
-    /// The first has the first claim on a name. `toolboxes` are those that are switched on.
+    /// Its files. If two give the same name, the earlier wins. `toolboxes` are those that are
+    /// switched on.
     fn files(root: &Path, toolboxes: &[String]) -> Vec<Found>;
 
-    /// `None` for a file that is not one at all, such as a README.
+    /// Returns `None` for a file that is no definition at all, such as a README.
     fn parse(file: &str, text: &str, prefix: &str) -> Result<Option<Self>>;
 
+    /// With its prefix.
     fn name(&self) -> &str;
 
+    /// The name of one whose file cannot be parsed.
     fn name_by_file(file: &str) -> String {
         stem(file)
     }
 }
 
+/// A file or a folder of definitions.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Found {
+    /// An absolute path.
     pub path: PathBuf,
-    /// What goes before its name: `TOOLBOX:`, `SKILL/`, or nothing.
+    /// What goes before the names in it: `TOOLBOX:`, `SKILL/`, or nothing.
     pub prefix: String,
 }
 
-/// The folders called `name` that count, each with the prefix of the names in it.
-pub fn folders(name: &str, toolboxes: &[String]) -> Vec<(String, String)> {
-    let boxed = toolboxes.iter().map(|toolbox| {
-        (
-            format!("{TOOLBOXES}/{toolbox}/{name}"),
-            format!("{toolbox}:"),
-        )
-    });
-    [name.to_owned(), format!(".claude/{name}")]
-        .into_iter()
-        .map(|folder| (folder, String::new()))
-        .chain(boxed)
-        .collect()
-}
-
-/// In order, through links, and without hidden files.
-pub fn walk(folder: &Path) -> walkdir::FilterEntry<fn(&walkdir::DirEntry) -> bool> {
-    let walk = WalkDir::new(folder)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter();
-    walk.filter_entry(|entry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-    })
-}
-
-pub fn markdown_in(folder: &Path, prefix: &str) -> Vec<Found> {
-    let files = walk(folder)
-        .flatten()
-        .filter(|entry| entry.file_type().is_file())
-        .map(walkdir::DirEntry::into_path);
-    let markdown = files.filter(|path| {
-        path.extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
-    });
-    markdown
-        .map(|path| Found {
-            path,
-            prefix: prefix.to_owned(),
-        })
-        .collect()
-}
-
+/// One file of a library, whether it is sound or broken.
 pub struct Entry<T> {
     /// From the workspace.
     pub file: String,
-    /// Of a broken file: the name that it last had, or else its file's.
+    /// A broken file keeps the name that it last had, or else takes its file's.
     pub name: String,
+    /// The definition, or what is wrong with it.
     pub parsed: Result<Arc<T>>,
 }
 
-type Parsed<T> = HashMap<(PathBuf, String), (Stamp, Option<Arc<Entry<T>>>)>;
+/// What a file held when it had this stamp.
+struct Cached<T> {
+    stamp: Stamp,
+    /// `None` for a file that is no definition.
+    entry: Option<Arc<Entry<T>>>,
+}
 
+/// All the definitions of one kind in a workspace.
 pub struct Library<T> {
     root: PathBuf,
     settings: Arc<LiveSettings>,
-    parsed: Mutex<Parsed<T>>,
-}
-
-pub fn stem(file: &str) -> String {
-    composed(
-        &Path::new(file)
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy(),
-    )
+    cache: Mutex<HashMap<Found, Cached<T>>>,
 }
 
 impl<T: Definition> Library<T> {
+    /// Nothing is read until it is used.
     pub fn new(root: &Path, settings: &Arc<LiveSettings>) -> Self {
         Self {
             root: root.to_owned(),
             settings: settings.clone(),
-            parsed: Mutex::default(),
+            cache: Mutex::default(),
         }
     }
 
+    /// Every definition as it is on the disk now.
     pub fn entries(&self) -> Vec<Arc<Entry<T>>> {
-        let mut parsed = self.parsed.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut earlier = std::mem::take(&mut *parsed);
-        let entry = |found: Found| {
-            let (stamp, key) = (
-                Stamp::of(&found.path)?,
-                (found.path.clone(), found.prefix.clone()),
-            );
-            let entry = match earlier.remove(&key) {
-                Some((known, entry)) if known == stamp => entry,
-                changed => self.read(&found, changed.and_then(|(_, entry)| entry)),
+        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        // Only what is found again goes back in, so deleted files drop out.
+        let mut earlier = std::mem::take(&mut *cache);
+        let mut entries = Vec::new();
+        for found in T::files(&self.root, &self.settings.current().toolboxes) {
+            let Some(stamp) = Stamp::of(&found.path) else {
+                continue;
             };
-            parsed.insert(key, (stamp, entry.clone()));
-            entry
+            let entry = match earlier.remove(&found) {
+                Some(cached) if cached.stamp == stamp => cached.entry,
+                Some(cached) => self.read(&found, cached.entry.as_deref()),
+                None => self.read(&found, None),
+            };
+            entries.extend(entry.clone());
+            cache.insert(found, Cached { stamp, entry });
+        }
+        entries
+    }
+
+    fn read(&self, found: &Found, before: Option<&Entry<T>>) -> Option<Arc<Entry<T>>> {
+        let Found { path, prefix } = found;
+        let relative = path.strip_prefix(&self.root).unwrap_or(path);
+        let file = relative.to_string_lossy().into_owned();
+        let parsed = read_definition(path, &file).and_then(|text| T::parse(&file, &text, prefix));
+        let parsed = match parsed {
+            Ok(None) => return None,
+            Ok(Some(definition)) => Ok(Arc::new(definition)),
+            Err(error) => Err(error),
         };
-        T::files(&self.root, &self.settings.current().toolboxes)
-            .into_iter()
-            .filter_map(entry)
-            .collect()
+        let name = match (&parsed, before) {
+            (Ok(definition), _) => composed(definition.name()),
+            (Err(_), Some(before)) => before.name.clone(),
+            (Err(_), None) => format!("{prefix}{}", T::name_by_file(&file)),
+        };
+        Some(Arc::new(Entry { file, name, parsed }))
     }
 
-    fn read(
-        &self,
-        Found { path, prefix }: &Found,
-        before: Option<Arc<Entry<T>>>,
-    ) -> Option<Arc<Entry<T>>> {
-        let file = path
-            .strip_prefix(&self.root)
-            .unwrap_or(path)
-            .to_string_lossy()
-            .into_owned();
-        let parsed = read_definition(path, &file)
-            .and_then(|text| T::parse(&file, &text, prefix))
-            .transpose()?
-            .map(Arc::new);
-        let name = parsed
-            .as_ref()
-            .map(|definition| composed(definition.name()))
-            .ok()
-            .or(before.map(|before| before.name.clone()));
-        Some(Arc::new(Entry {
-            name: name.unwrap_or_else(|| format!("{prefix}{}", T::name_by_file(&file))),
-            file,
-            parsed,
-        }))
-    }
-
-    /// The error says where its file is broken, or which name is nearest.
+    /// The definition of this name. The error says where its file is broken, or which name is
+    /// nearest.
     pub fn get(&self, name: &str) -> Result<Arc<T>> {
         Self::find(&self.entries(), name).map_err(|error| match self.hint_for_toolbox(name) {
             Some(hint) => error.with_hint(hint),
@@ -170,48 +133,98 @@ impl<T: Definition> Library<T> {
         })
     }
 
-    /// If the name is of a toolbox that is there but switched off.
+    /// Says how to switch a toolbox on, if the name is from one that is there but switched off.
     pub fn hint_for_toolbox(&self, name: &str) -> Option<String> {
-        let toolbox = name.split(':').next().filter(|toolbox| {
-            !toolbox.is_empty() && self.root.join(TOOLBOXES).join(toolbox).is_dir()
-        })?;
-        let is_on = self
-            .settings
-            .current()
-            .toolboxes
-            .iter()
-            .any(|on| on == toolbox);
-        (!is_on)
-            .then(|| format!("switch that toolbox on: toolboxes = [\"{toolbox}\"] in relevo.toml"))
+        let toolbox = name.split(':').next()?;
+        if toolbox.is_empty() || !self.root.join(TOOLBOXES).join(toolbox).is_dir() {
+            return None;
+        }
+        let settings = self.settings.current();
+        if settings.toolboxes.iter().any(|on| on == toolbox) {
+            return None;
+        }
+        Some(format!(
+            "switch that toolbox on: toolboxes = [\"{toolbox}\"] in relevo.toml"
+        ))
     }
 
+    /// Looks among entries that were listed earlier. Letter case matters only if two names differ
+    /// in nothing else.
     pub fn find(entries: &[Arc<Entry<T>>], name: &str) -> Result<Arc<T>> {
-        let (exact, lowered) = (composed(name), composed(name).to_lowercase());
-        match entries
+        let exact = composed(name);
+        if let Some(entry) = entries.iter().find(|entry| entry.name == exact) {
+            return entry.parsed.clone();
+        }
+        let lowered = exact.to_lowercase();
+        if let Some(entry) = entries
             .iter()
-            .find(|entry| entry.name == exact)
-            .or_else(|| {
-                entries
-                    .iter()
-                    .find(|entry| entry.name.to_lowercase() == lowered)
-            }) {
-            Some(entry) => entry.parsed.clone(),
-            None if entries.is_empty() => {
-                Err(
-                    Error::invalid(format!("unknown {} `{name}`", T::WHAT)).with_hint(format!(
-                        "write it as {}",
-                        T::USUAL_FILE.replace("NAME", name)
-                    )),
-                )
-            }
-            None => Err(unknown(
-                T::WHAT,
-                name,
-                &entries
-                    .iter()
-                    .map(|entry| entry.name.as_str())
-                    .collect::<Vec<_>>(),
-            )),
+            .find(|entry| entry.name.to_lowercase() == lowered)
+        {
+            return entry.parsed.clone();
+        }
+        if entries.is_empty() {
+            let file = T::USUAL_FILE.replace("NAME", name);
+            let error = Error::invalid(format!("unknown {} `{name}`", T::WHAT));
+            return Err(error.with_hint(format!("write it as {file}")));
+        }
+        let known: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
+        Err(unknown(T::WHAT, name, &known))
+    }
+}
+
+/// The folders called `name` that count: the workspace's, Claude Code's, and each toolbox's.
+pub(crate) fn folders(root: &Path, name: &str, toolboxes: &[String]) -> Vec<Found> {
+    let mut folders = Vec::new();
+    for path in [root.join(name), root.join(".claude").join(name)] {
+        let prefix = String::new();
+        folders.push(Found { path, prefix });
+    }
+    for toolbox in toolboxes {
+        folders.push(Found {
+            path: root.join(TOOLBOXES).join(toolbox).join(name),
+            prefix: format!("{toolbox}:"),
+        });
+    }
+    folders
+}
+
+/// Walks a folder in order, through links, and without hidden files.
+pub(crate) fn walk(folder: &Path) -> FilterEntry<fn(&DirEntry) -> bool> {
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    walk.into_iter().filter_entry(|entry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    })
+}
+
+/// The regular files that [`walk`] finds.
+pub(crate) fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    // Most of these folders do not exist, and one broken link must not hide the other files.
+    let readable = walk(folder).flatten();
+    readable
+        .filter(|entry| entry.file_type().is_file())
+        .map(DirEntry::into_path)
+}
+
+/// The `.md` files in a folder, at any depth.
+pub(crate) fn markdown_in(folder: &Path, prefix: &str) -> Vec<Found> {
+    let mut found = Vec::new();
+    for path in files_in(folder) {
+        let extension = path.extension().unwrap_or_default();
+        if extension.eq_ignore_ascii_case("md") {
+            let prefix = prefix.to_owned();
+            found.push(Found { path, prefix });
         }
     }
+    found
+}
+
+/// A file's name without its folder and its extension.
+pub fn stem(file: &str) -> String {
+    let stem = Path::new(file).file_stem().unwrap_or_default();
+    composed(&stem.to_string_lossy())
+}
+
+/// Whether a file is named all in capitals, like README.md, and so is there for people to read.
+pub(crate) fn is_readme(file: &str) -> bool {
+    !stem(file).chars().any(char::is_lowercase)
 }

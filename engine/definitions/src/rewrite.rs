@@ -1,107 +1,164 @@
-//! Changing a file that a person may be editing at the same moment.
+//! Changes a file that a person may be editing at the same moment.
+//!
+//! The new content is written to a draft, which then swaps names with the file. A plain rename,
+//! as in `replace_file`, would destroy a save that came just before it. After a swap that save is
+//! still there under the draft's name, so the change is made again on top of it.
 
-use std::fs::File;
-use std::io::Write;
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::{fs, io};
 
 use relevo_core::internal::{SyncScope, create_folder_durably, sync};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
+use tempfile::NamedTempFile;
 
 const MOST_TRIES: usize = 100;
 
-/// Replaces the file, atomically and durably, with what `change` makes of its content (`None` if it is not there).
-/// If someone saves it meanwhile, `change` is asked again about their version. Returns whether anything was written.
+/// What came of putting a draft in a file's place.
+enum Outcome {
+    Installed,
+    /// The file was not there, but somebody has made it since. It is as they left it.
+    Preempted,
+    /// The draft is in place, but it displaced this content, which somebody had just saved.
+    Displaced(Vec<u8>),
+}
+
+/// Replaces the file, atomically and durably, with what `change` makes of its content. `change` is
+/// given `None` if the file is not there. If someone saves the file meanwhile, `change` is asked
+/// again about their version.
+///
+/// Returns whether anything was written.
 pub fn rewrite(
     path: &Path,
     mut change: impl FnMut(Option<&[u8]>) -> io::Result<Vec<u8>>,
 ) -> io::Result<bool> {
-    // Through a link to where it really is.
+    // A link is followed, not replaced. A file that is not there yet has only the path given.
     let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().unwrap_or(path);
-    create_folder_durably(folder)?;
-    // Relevo's own writers take turns.
-    let turn = File::open(folder)?;
-    let _ = turn.lock();
-    let (mut expected, mut theirs) = (read(path)?, None);
+    let folder_path = path.parent().unwrap_or(path);
+    create_folder_durably(folder_path)?;
+    let folder = File::open(folder_path)?;
+    // The lock makes Relevo's own writers take turns. Where the file system has no locks, they
+    // are caught as a person's saves are.
+    let _ = folder.lock();
+
+    let mut on_disk = read(path)?;
+    let mut displaced: Option<Vec<u8>> = None;
     for _ in 0..MOST_TRIES {
-        let new = change(theirs.as_deref().or(expected.as_deref()))?;
-        if expected.as_ref() == Some(&new) {
-            return Ok(theirs.is_some());
+        let new = change(displaced.as_deref().or(on_disk.as_deref()))?;
+        if on_disk.as_ref() == Some(&new) {
+            // If a save was displaced, an earlier try has written this.
+            return Ok(displaced.is_some());
         }
-        let mut draft = tempfile::Builder::new()
-            .prefix(".relevo-")
-            .permissions(mode_of(path))
-            .tempfile_in(folder)?;
-        draft.write_all(&new)?;
-        sync(draft.as_file(), SyncScope::Data)?;
-        let now = read(path)?;
-        if now != expected {
-            (expected, theirs) = (now, None);
+        let draft = write_draft(folder_path, permissions_for(path), &new)?;
+        let latest = read(path)?;
+        if latest != on_disk {
+            on_disk = latest;
+            displaced = None;
             continue;
         }
-        if expected.is_none() {
-            match draft.persist_noclobber(path) {
-                Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => continue,
-                made => drop(made?),
+        let outcome = match &on_disk {
+            Some(expected) => swap(draft, path, expected, &folder)?,
+            None => create(draft, path)?,
+        };
+        match outcome {
+            Outcome::Installed => {
+                sync(&folder, SyncScope::All)?;
+                return Ok(true);
             }
-        } else if renameat_with(CWD, draft.path(), CWD, path, RenameFlags::EXCHANGE).is_err() {
-            // Not every file system can swap two names.
-            draft.persist(path)?;
-        } else if let Some(saved) = sync(&turn, SyncScope::All)
-            .and_then(|()| read(draft.path()))?
-            .filter(|saved| Some(saved) != expected.as_ref())
-        {
-            (expected, theirs) = (Some(new), Some(saved));
-            continue;
+            Outcome::Preempted => {}
+            Outcome::Displaced(saved) => {
+                on_disk = Some(new);
+                displaced = Some(saved);
+            }
         }
-        return sync(&turn, SyncScope::All).map(|()| true);
     }
     Err(io::Error::other("it keeps changing"))
 }
 
-/// A rename that never replaces a file.
+/// Renames a file, and makes the folder that it goes to. It never replaces another file.
 pub fn move_file(from: &Path, to: &Path) -> io::Result<()> {
-    to.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if let Some(folder) = to.parent() {
+        fs::create_dir_all(folder)?;
+    }
     match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        Ok(()) => Ok(()),
+        // Not every file system has that flag, and nothing is in the way.
         Err(_) if to.symlink_metadata().is_err() => fs::rename(from, to),
-        moved => Ok(moved?),
+        Err(error) => Err(error.into()),
     }
 }
 
-fn mode_of(path: &Path) -> fs::Permissions {
-    path.metadata().map_or_else(
-        |_| std::os::unix::fs::PermissionsExt::from_mode(0o666),
-        |file| file.permissions(),
-    )
+fn write_draft(
+    folder: &Path,
+    permissions: Permissions,
+    content: &[u8],
+) -> io::Result<NamedTempFile> {
+    let mut draft = tempfile::Builder::new()
+        .prefix(".relevo-")
+        .permissions(permissions)
+        .tempfile_in(folder)?;
+    draft.write_all(content)?;
+    sync(draft.as_file(), SyncScope::Data)?;
+    Ok(draft)
+}
+
+fn create(draft: NamedTempFile, path: &Path) -> io::Result<Outcome> {
+    match draft.persist_noclobber(path) {
+        Ok(_file) => Ok(Outcome::Installed),
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(Outcome::Preempted),
+        Err(failure) => Err(failure.error),
+    }
+}
+
+fn swap(draft: NamedTempFile, path: &Path, expected: &[u8], folder: &File) -> io::Result<Outcome> {
+    if renameat_with(CWD, draft.path(), CWD, path, RenameFlags::EXCHANGE).is_err() {
+        // Not every file system can swap two names.
+        draft.persist(path)?;
+        return Ok(Outcome::Installed);
+    }
+    sync(folder, SyncScope::All)?;
+    match read(draft.path())? {
+        Some(saved) if saved != expected => Ok(Outcome::Displaced(saved)),
+        _ => Ok(Outcome::Installed),
+    }
+}
+
+fn permissions_for(path: &Path) -> Permissions {
+    match path.metadata() {
+        Ok(file) => file.permissions(),
+        // It is a new file, and the umask applies as it does to any other.
+        Err(_) => Permissions::from_mode(0o666),
+    }
 }
 
 fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        read => read.map(Some),
+        Ok(content) => Ok(Some(content)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
+    use super::rewrite;
+
     #[test]
     fn a_save_that_comes_in_between_is_built_on() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("note.md");
-        let mut saves = vec!["theirs, again\n", "theirs\n"];
+        let mut saves = ["theirs\n", "theirs, again\n"].into_iter();
         let append = |old: Option<&[u8]>| {
-            saves
-                .pop()
-                .into_iter()
-                .for_each(|text| std::fs::write(&path, text).unwrap());
+            if let Some(text) = saves.next() {
+                fs::write(&path, text).unwrap();
+            }
             Ok([old.unwrap_or_default(), b"ours\n"].concat())
         };
-        assert!(super::rewrite(&path, append).unwrap());
-        assert_eq!(
-            std::fs::read_to_string(&path).unwrap(),
-            "theirs, again\nours\n"
-        );
+        assert!(rewrite(&path, append).unwrap());
+        assert_eq!(fs::read_to_string(&path).unwrap(), "theirs, again\nours\n");
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     }
 }

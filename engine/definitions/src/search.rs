@@ -1,29 +1,74 @@
-//! Ranked text search (BM25) for English and Spanish, blind to accents and letter case.
+//! Ranked text search for English and Spanish, blind to accents and letter case.
+//!
+//! The bm25 crate does the scoring. Its own tokenizer is not used, because it stems a text in one
+//! language, and a workspace mixes two. Here each word is stemmed in both, and it matches a word of
+//! the query if either stem is the same.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
+use bm25::{EmbedderBuilder, Scorer, Tokenizer};
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-const SATURATION: f64 = 1.2;
-const LENGTH_WEIGHT: f64 = 0.5;
-/// A word in a title says more than one in the text.
-const TITLE_WEIGHT: f64 = 3.0;
-const STOP_WORDS: &str = "a about after all also an and any are as at be been before but by can could did do does each for \
-    from had has have how i if in into is it its more must my no not of on or our should so some than that the their them \
-    then there these they this to up us use used using was we were what when where which while who why will with would you your \
-    al algo cada como con cual cuando de del desde donde e el ella en entre es esa ese eso esta este esto fue ha hay la las le lo \
-    los mas me mi muy ni nos o para pero por que se ser si sin sobre son su sus un una uno unos usa usar y ya";
+/// BM25's `k1`: how soon more repeats of a word stop adding to the score.
+const SATURATION: f32 = 1.2;
+/// BM25's `b`: how much a document's length counts against it.
+const LENGTH_WEIGHT: f32 = 0.5;
+/// A word in a title counts as this many in the text.
+const TITLE_WEIGHT: usize = 3;
+const MOST_SLUG_WORDS: usize = 8;
+const MOST_SLUG_BYTES: usize = 60;
+const STOP_WORDS: &str = "\
+    a about after all also an and any are as at be been before but by can could did do does each \
+    for from had has have how i if in into is it its more must my no not of on or our should so \
+    some than that the their them then there these they this to up us use used using was we were \
+    what when where which while who why will with would you your \
+    al algo cada como con cual cuando de del desde donde e el ella en entre es esa ese eso esta \
+    este esto fue ha hay la las le lo los mas me mi muy ni nos o para pero por que se ser si sin \
+    sobre son su sus un una uno unos usa usar y ya";
 
-/// Lower case, without accents.
-pub fn words(text: &str) -> Vec<String> {
-    let folded: String = text
-        .to_lowercase()
-        .nfkd()
-        .filter(|&c| !is_combining_mark(c))
+/// A document that shares a word with the query.
+pub struct Match {
+    /// Its position among the documents.
+    pub index: usize,
+    /// It means something only beside the other scores of the same search.
+    pub score: f32,
+}
+
+/// Each document is a title and a text. The best match comes first, and ties keep their order.
+pub fn rank<'a>(query: &str, documents: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<Match> {
+    let terms = Terms::of(query);
+    let corpus: Vec<_> = documents
+        .map(|(title, text)| terms.tokens_of(title).repeat(TITLE_WEIGHT) + &terms.tokens_of(text))
         .collect();
+    let corpus: Vec<_> = corpus.iter().map(String::as_str).collect();
+    let embedder = EmbedderBuilder::<u64, _>::with_tokenizer_and_fit_to_corpus(AtSpaces, &corpus)
+        .k1(SATURATION)
+        .b(LENGTH_WEIGHT)
+        .build();
+    let mut scorer = Scorer::<usize, u64>::new();
+    for (index, document) in corpus.iter().enumerate() {
+        scorer.upsert(&index, embedder.embed(document));
+    }
+    let scored = scorer.matches(&embedder.embed(&terms.all_tokens));
+    let mut matches: Vec<_> = scored
+        .into_iter()
+        .map(|document| Match {
+            index: document.id,
+            score: document.score,
+        })
+        .collect();
+    // The scorer leaves ties in the order of a hash set, which differs from run to run.
+    matches.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.index.cmp(&b.index)));
+    matches
+}
+
+/// The words of a text, in lower case and without accents.
+pub fn words(text: &str) -> Vec<String> {
+    let lowered = text.to_lowercase();
+    let folded: String = lowered.nfkd().filter(|&c| !is_combining_mark(c)).collect();
     folded
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty())
@@ -31,143 +76,168 @@ pub fn words(text: &str) -> Vec<String> {
         .collect()
 }
 
-/// A few words that are safe in a file's name.
+/// The first few words of a text, in a form that is safe in a file's name.
 pub fn slug(text: &str) -> String {
-    let slug = words(text)
-        .into_iter()
-        .take(8)
-        .collect::<Vec<_>>()
-        .join("-");
-    Some(slug[..slug.floor_char_boundary(60)].trim_end_matches('-'))
-        .filter(|slug| !slug.is_empty())
-        .unwrap_or("note")
-        .to_owned()
+    let mut words = words(text);
+    words.truncate(MOST_SLUG_WORDS);
+    let joined = words.join("-");
+    let slug = joined[..joined.floor_char_boundary(MOST_SLUG_BYTES)].trim_end_matches('-');
+    if slug.is_empty() {
+        return "note".to_owned();
+    }
+    slug.to_owned()
+}
+
+/// The words of a query. Each has a token, which stands for every word that matches it.
+#[derive(Default)]
+struct Terms {
+    by_english_stem: HashMap<String, String>,
+    by_spanish_stem: HashMap<String, String>,
+    /// Each token once, with spaces between.
+    all_tokens: String,
+}
+
+impl Terms {
+    /// Stands for any word that is not in the query. Those count only toward a document's length.
+    const OTHER: &str = "-";
+
+    fn of(query: &str) -> Self {
+        let distinct: BTreeSet<_> = stems(query).into_iter().collect();
+        let mut terms = Self::default();
+        for (number, stems) in distinct.into_iter().enumerate() {
+            let token = number.to_string();
+            terms.all_tokens += &format!("{token} ");
+            terms.by_english_stem.insert(stems.english, token.clone());
+            terms.by_spanish_stem.insert(stems.spanish, token);
+        }
+        terms
+    }
+
+    /// A token for each word of the text, with a space after each.
+    fn tokens_of(&self, text: &str) -> String {
+        let mut tokens = String::new();
+        for stems in stems(text) {
+            let in_english = self.by_english_stem.get(&stems.english);
+            let token = in_english.or_else(|| self.by_spanish_stem.get(&stems.spanish));
+            tokens += token.map_or(Self::OTHER, String::as_str);
+            tokens.push(' ');
+        }
+        tokens
+    }
+}
+
+/// Splits what [`Terms`] has made. The crate reads each document twice, and stemming is slow, so
+/// that is done beforehand.
+struct AtSpaces;
+
+impl Tokenizer for AtSpaces {
+    fn tokenize(&self, tokens: &str) -> Vec<String> {
+        tokens.split_whitespace().map(str::to_owned).collect()
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Stems {
+    english: String,
+    spanish: String,
+}
+
+/// The stems of each word that is not a stop word.
+fn stems(text: &str) -> Vec<Stems> {
+    static STOP: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| STOP_WORDS.split_whitespace().collect());
+    let english = Stemmer::create(Algorithm::English);
+    let spanish = Stemmer::create(Algorithm::Spanish);
+    let mut stems = Vec::new();
+    for mut word in words(&with_compounds_parted(text)) {
+        if STOP.contains(word.as_str()) {
+            continue;
+        }
+        let english = english.stem(&word).into_owned();
+        // The Spanish rules know `-ción` only with its accent, which is gone. The plural has none.
+        if word.ends_with("ion") {
+            word += "es";
+        }
+        let spanish = spanish.stem(&word).into_owned();
+        stems.push(Stems { english, spanish });
+    }
+    stems
 }
 
 /// Parts `refreshToken`, and gives each Chinese or Japanese character a word of its own.
-fn spaced(text: &str) -> String {
-    let (mut out, mut before) = (String::new(), ' ');
-    for c in text.chars() {
-        let stands_alone = |c: char| ('\u{3040}'..='\u{9fff}').contains(&c);
-        out.extend(
-            (stands_alone(c)
-                || stands_alone(before)
-                || (before.is_lowercase() && c.is_uppercase()))
-            .then_some(' ')
-            .into_iter()
-            .chain([c]),
-        );
-        before = c;
-    }
-    // With the whole words too, so that `github` finds `GitHub`.
-    let joined = text.split(|c: char| !c.is_alphanumeric()).filter(|word| {
-        word.is_ascii()
-            && word
-                .as_bytes()
-                .windows(2)
-                .any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
-    });
-    joined.fold(out, |out, word| out + " " + word)
-}
-
-/// The stem of each word that means something, in each language.
-fn stems(text: &str) -> Vec<[String; 2]> {
-    static STOP: LazyLock<HashSet<&str>> =
-        LazyLock::new(|| STOP_WORDS.split_whitespace().collect());
-    let [english, spanish] = [Algorithm::English, Algorithm::Spanish].map(Stemmer::create);
-    let stem = |word: String| {
-        // The Spanish rules know `-ción` only with its accent, and `-ciones` has none.
-        let plural = if word.ends_with("ion") {
-            format!("{word}es")
-        } else {
-            word.clone()
-        };
-        [
-            english.stem(&word).into_owned(),
-            spanish.stem(&plural).into_owned(),
-        ]
-    };
-    words(&spaced(text))
-        .into_iter()
-        .filter(|word| !STOP.contains(word.as_str()))
-        .map(stem)
-        .collect()
-}
-
-/// Each document is a title and a text. Returns the index and the score of those that share a word, best first.
-pub fn rank<'a>(
-    query: &str,
-    documents: impl Iterator<Item = (&'a str, &'a str)>,
-) -> Vec<(usize, f64)> {
-    let terms: BTreeSet<_> = stems(query).into_iter().collect();
-    let by_stem = [0, 1].map(|language| {
-        terms
-            .iter()
-            .map(|stems| stems[language].as_str())
-            .zip(0usize..)
-            .collect::<HashMap<_, _>>()
-    });
-    let count = |(title, text): (&str, &str)| {
-        let (mut hits, mut length) = (BTreeMap::<usize, f64>::new(), 0.0);
-        for (stems, weight) in [(title, TITLE_WEIGHT), (text, 1.0)]
-            .into_iter()
-            .flat_map(|(part, weight)| stems(part).into_iter().map(move |stems| (stems, weight)))
-        {
-            length += weight;
-            let term = (0..2).find_map(|language| by_stem[language].get(stems[language].as_str()));
-            term.into_iter()
-                .for_each(|&term| *hits.entry(term).or_default() += weight);
+fn with_compounds_parted(text: &str) -> String {
+    let stands_alone = |c: char| ('\u{3040}'..='\u{9fff}').contains(&c);
+    let mut parted = String::new();
+    let mut previous = ' ';
+    for character in text.chars() {
+        let is_hump = previous.is_lowercase() && character.is_uppercase();
+        if is_hump || stands_alone(character) || stands_alone(previous) {
+            parted.push(' ');
         }
-        (hits, length)
-    };
-    let counted: Vec<_> = documents.map(count).collect();
-    let (total, mut holders) = (counted.len() as f64, vec![0.0; terms.len()]);
-    counted
-        .iter()
-        .flat_map(|(hits, _)| hits.keys())
-        .for_each(|&term| holders[term] += 1.0);
-    let usual_length = counted.iter().map(|(_, length)| length).sum::<f64>() / total;
-    let score = |(hits, length): &(BTreeMap<usize, f64>, f64)| {
-        let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / usual_length);
-        hits.iter()
-            .map(|(&term, hits)| {
-                ((total - holders[term] + 0.5) / (holders[term] + 0.5)).ln_1p() * hits
-                    / (hits + damping)
-            })
-            .sum::<f64>()
-    };
-    let mut ranked: Vec<_> = counted
-        .iter()
-        .map(score)
-        .enumerate()
-        .filter(|(_, score)| *score > 0.0)
-        .collect();
-    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-    ranked
+        parted.push(character);
+        previous = character;
+    }
+    // The whole words are added too, so that `github` finds `GitHub`.
+    for word in text.split(|c: char| !c.is_alphanumeric()) {
+        if is_camel_case(word) {
+            parted.push(' ');
+            parted += word;
+        }
+    }
+    parted
+}
+
+fn is_camel_case(word: &str) -> bool {
+    let mut pairs = word.as_bytes().windows(2);
+    word.is_ascii()
+        && pairs.any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
 }
 
 #[cfg(test)]
 mod tests {
+    use super::rank;
+
+    fn order(query: &str, documents: &[(&str, &str)]) -> Vec<usize> {
+        let matches = rank(query, documents.iter().copied());
+        matches.iter().map(|found| found.index).collect()
+    }
+
     #[test]
     fn accents_plurals_and_verb_forms_match_and_stop_words_do_not() {
         let documents = [
-            "La migracio\u{301}n de la base",
-            "Deploying the servers",
-            "Facturación por años",
-            "What it is for",
+            ("", "La migracio\u{301}n de la base"),
+            ("", "Deploying the servers"),
+            ("", "Facturación por años"),
+            ("", "What it is for"),
+            ("", "GitHub wants a refreshToken"),
         ];
         for (query, expected) in [
             ("MIGRACIONES", 0),
             ("how to deploy a server", 1),
             ("facturar", 2),
             ("la facturacion", 2),
+            ("github", 4),
+            ("tokens", 4),
         ] {
-            let found = super::rank(query, documents.iter().map(|text| ("", *text)));
-            assert_eq!(
-                found.iter().map(|(at, _)| *at).collect::<Vec<_>>(),
-                [expected],
-                "{query}"
-            );
+            assert_eq!(order(query, &documents), [expected], "{query}");
         }
+        assert!(order("what is it", &documents).is_empty());
+        assert!(order("deploy", &[]).is_empty());
+    }
+
+    #[test]
+    fn a_title_a_rare_word_and_a_short_text_count_for_more() {
+        let in_title = [("orders", "storage"), ("storage", "orders")];
+        assert_eq!(order("storage", &in_title), [1, 0]);
+        let rare = [("", "orders"), ("", "orders"), ("", "logo")];
+        assert_eq!(order("orders logo", &rare), [2, 0, 1]);
+        let short = [("", "logo colours fonts sizes"), ("", "logo")];
+        assert_eq!(order("logo", &short), [1, 0]);
+    }
+
+    #[test]
+    fn ties_keep_their_order() {
+        let same = [("note", "orders"); 40];
+        assert_eq!(order("orders", &same), Vec::from_iter(0..40));
     }
 }

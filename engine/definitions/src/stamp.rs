@@ -1,26 +1,37 @@
+//! Tells that a file has changed, without reading it.
+
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use relevo_core::Time;
 
-/// Enough about a file to tell that it has changed, without reading it. Copies keep old modification times.
+/// Two stamps of one path differ if the file was changed or replaced in between.
+///
+/// It holds the time of the last change of status, because a copy can keep an old time of
+/// modification.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Stamp {
     inode: u64,
     size: u64,
-    changed: (i64, i64),
+    changed_seconds: i64,
+    changed_nanoseconds: i64,
 }
 
 impl Stamp {
+    /// Returns `None` if the file is not there or cannot be examined.
     pub fn of(path: &Path) -> Option<Self> {
-        path.metadata().ok().map(|file| Self {
+        // To callers both mean that there is nothing to read.
+        let file = path.metadata().ok()?;
+        Some(Self {
             inode: file.ino(),
             size: file.size(),
-            changed: (file.ctime(), file.ctime_nsec()),
+            changed_seconds: file.ctime(),
+            changed_nanoseconds: file.ctime_nsec(),
         })
     }
 
+    /// When the file was last written, moved or given other permissions.
     pub fn changed(&self) -> Time {
-        Time::from_millis(self.changed.0 * 1000 + self.changed.1 / 1_000_000)
+        Time::from_millis(self.changed_seconds * 1000 + self.changed_nanoseconds / 1_000_000)
     }
 }

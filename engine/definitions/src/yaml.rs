@@ -1,4 +1,8 @@
-//! YAML, but a decimal that a number would not keep as written stays text: version `1.10` is not `1.1`.
+//! Reads YAML, but keeps a decimal as text if a number would not keep it as it is written. Version
+//! `1.10` is not `1.1`.
+//!
+//! The text is parsed once into values. If any of them is a decimal, it is parsed a second time in
+//! step with those values, and each decimal is then asked for as a string.
 
 use std::fmt;
 
@@ -8,11 +12,12 @@ use serde::de::{
 use serde_json::Value;
 use serde_saphyr::{Error, Options};
 
+/// Parses one YAML document.
 pub fn read_yaml(yaml: &str, options: Options) -> Result<Value, Error> {
     let mut value = serde_saphyr::from_str_with_options(yaml, options.clone())?;
     if has_decimal(&value) {
-        serde_saphyr::with_deserializer_from_str_with_options(yaml, options, |again| {
-            AsWritten(Some(&mut value)).deserialize(again)
+        serde_saphyr::with_deserializer_from_str_with_options(yaml, options, |deserializer| {
+            SecondPass(Some(&mut value)).deserialize(deserializer)
         })?;
     }
     Ok(value)
@@ -26,28 +31,31 @@ fn has_decimal(value: &Value) -> bool {
     }
 }
 
-/// Goes through the text a second time, beside what was read from it.
-struct AsWritten<'a>(Option<&'a mut Value>);
+/// Holds what the first pass read at this place of the text, and corrects the decimals in it.
+struct SecondPass<'a>(Option<&'a mut Value>);
 
-impl<'de> DeserializeSeed<'de> for AsWritten<'_> {
+impl<'de> DeserializeSeed<'de> for SecondPass<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         match self.0.filter(|value| has_decimal(value)) {
             Some(decimal @ Value::Number(_)) => {
-                let (written, read) = (String::deserialize(deserializer)?, decimal.to_string());
-                if written != read {
-                    *decimal = written.into();
+                let as_written = String::deserialize(deserializer)?;
+                let as_number = decimal.to_string();
+                if as_written != as_number {
+                    *decimal = as_written.into();
                 }
-                Ok(())
             }
-            Some(nested) => deserializer.deserialize_any(Self(Some(nested))),
-            None => IgnoredAny::deserialize(deserializer).map(drop),
+            Some(nested) => deserializer.deserialize_any(Self(Some(nested)))?,
+            None => {
+                IgnoredAny::deserialize(deserializer)?;
+            }
         }
+        Ok(())
     }
 }
 
-impl<'de> Visitor<'de> for AsWritten<'_> {
+impl<'de> Visitor<'de> for SecondPass<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -55,16 +63,18 @@ impl<'de> Visitor<'de> for AsWritten<'_> {
     }
 
     fn visit_seq<S: SeqAccess<'de>>(self, mut items: S) -> Result<(), S::Error> {
-        let mut read = self.0.and_then(Value::as_array_mut).into_iter().flatten();
-        while items.next_element_seed(AsWritten(read.next()))?.is_some() {}
+        let mut values = self.0.and_then(Value::as_array_mut).into_iter().flatten();
+        while items
+            .next_element_seed(SecondPass(values.next()))?
+            .is_some()
+        {}
         Ok(())
     }
 
     fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<(), M::Error> {
         while let Some(key) = map.next_key::<String>()? {
-            map.next_value_seed(AsWritten(
-                self.0.as_mut().and_then(|read| read.get_mut(key)),
-            ))?;
+            let value = self.0.as_mut().and_then(|values| values.get_mut(key));
+            map.next_value_seed(SecondPass(value))?;
         }
         Ok(())
     }
@@ -72,16 +82,14 @@ impl<'de> Visitor<'de> for AsWritten<'_> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
+    use super::read_yaml;
+
     #[test]
     fn decimals_keep_their_digits() {
-        let read = super::read_yaml(
-            "a: &v 1.10\nb: {c: [x, 2.5, 3.0, 1e3, *v], d: 7}",
-            Default::default(),
-        )
-        .unwrap();
-        assert_eq!(
-            read,
-            serde_json::json!({"a": "1.10", "b": {"c": ["x", 2.5, 3.0, "1e3", "1.10"], "d": 7}})
-        );
+        let yaml = "a: &v 1.10\nb: {c: [x, 2.5, 3.0, 1e3, *v], d: 7}";
+        let expected = json!({"a": "1.10", "b": {"c": ["x", 2.5, 3.0, "1e3", "1.10"], "d": 7}});
+        assert_eq!(read_yaml(yaml, Default::default()).unwrap(), expected);
     }
 }

@@ -42,9 +42,9 @@ pub fn teach(client: &Client, agent: &str, text: &str, card: Option<&str>) -> Re
     let mut version = String::new();
     let rewritten = rewrite(&path, |bytes| {
         let before = std::str::from_utf8(bytes.unwrap_or_default()).map_err(io::Error::other)?;
-        let (after, raised) = add_lesson(before, &lesson).map_err(io::Error::other)?;
-        version = raised;
-        Ok(after.into_bytes())
+        let revision = add_lesson(before, &lesson).map_err(io::Error::other)?;
+        version = revision.version;
+        Ok(revision.text.into_bytes())
     });
     rewritten.map_err(|error| cannot_rewrite(error).at(&agent.file))?;
     Ok(TaughtAgent {

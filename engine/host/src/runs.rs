@@ -18,7 +18,7 @@ fn instantiate(
 ) -> Result<(CardSpec, Vec<Need>)> {
     let settings = workspace.settings.current();
     Instantiator::run(
-        workspace,
+        &workspace.flows,
         &|card| admit(card, workspace, &settings),
         flow,
         values,

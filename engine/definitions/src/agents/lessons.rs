@@ -1,81 +1,94 @@
-//! Adding a lesson to an agent's file, leaving all else byte for byte.
+//! Adds a lesson to an agent's file, and leaves all else in it byte for byte.
 
 use relevo_core::{Error, Result};
 
 use crate::document::{is_fence, starts_key};
+use crate::markdown::Outline;
+use crate::text::decode_verbatim;
 
-const HEADING: &str = "## Lessons";
+const TITLE: &str = "Lessons";
 
-/// The file with the lesson at its end and its version raised; and that version.
-pub fn add_lesson(text: &str, lesson: &str) -> Result<(String, String)> {
-    let end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+/// An agent's file after a lesson.
+pub struct Revision {
+    /// The whole file.
+    pub text: String,
+    /// The version that it now has.
+    pub version: String,
+}
+
+/// Puts the lesson at the end of the file, under `## Lessons`, and raises the file's version.
+pub fn add_lesson(saved: &str, lesson: &str) -> Result<Revision> {
+    let unmarked = decode_verbatim(saved.as_bytes());
+    let mark = &saved[..saved.len() - unmarked.len()];
+    let line_end = if saved.contains("\r\n") { "\r\n" } else { "\n" };
+
+    let Revision { mut text, version } = with_version_raised(&unmarked, line_end)?;
+    if !text.ends_with('\n') {
+        text += line_end;
+    }
+    if !ends_in_lessons(&text) {
+        text += &format!("{line_end}## {TITLE}{line_end}{line_end}");
+    }
+    let lines: Vec<_> = lesson.trim().lines().collect();
+    let item = lines.join(&format!("{line_end}  "));
+    Ok(Revision {
+        text: format!("{mark}{text}- {item}{line_end}"),
+        version,
+    })
+}
+
+fn ends_in_lessons(text: &str) -> bool {
+    let outline = Outline::of(text.trim_start());
+    let last = outline.headings().last();
+    last.is_some_and(|heading| heading.level == 2 && heading.title == TITLE)
+}
+
+/// A file with no `version` counts as version 1.
+fn with_version_raised(text: &str, line_end: &str) -> Result<Revision> {
     let mut lines: Vec<_> = text.split_inclusive('\n').map(str::to_owned).collect();
-    let mut fences = (0..lines.len()).filter(|&at| is_fence(&lines[at]));
+    let mut fences = (0..lines.len()).filter(|&line| is_fence(&lines[line]));
     let (Some(open), Some(close)) = (fences.next(), fences.next()) else {
         return Err(Error::invalid("the file has no front matter"));
     };
-    let version = match (open..close).find(|&at| starts_key(&lines[at], "version")) {
-        Some(at) => raise(&mut lines[at])?,
+    let version = match (open..close).find(|&line| starts_key(&lines[line], "version")) {
+        Some(line) => raise(&mut lines[line])?,
         None => {
-            lines.insert(close, format!("version: 2{end}"));
+            lines.insert(close, format!("version: 2{line_end}"));
             "2".to_owned()
         }
     };
-    let mut text = lines.concat();
-    text.extend((!text.ends_with('\n')).then_some(end));
-    if text
-        .lines()
-        .rfind(|line| line.starts_with('#'))
-        .map(str::trim_end)
-        != Some(HEADING)
-    {
-        text += &format!("{end}{HEADING}{end}{end}");
-    }
-    Ok((
-        format!(
-            "{text}- {}{end}",
-            lesson
-                .trim()
-                .lines()
-                .collect::<Vec<_>>()
-                .join(&format!("{end}  "))
-        ),
-        version,
-    ))
+    let text = lines.concat();
+    Ok(Revision { text, version })
 }
 
-/// Adds one to the last number in a `version:` line.
+/// Adds one to the last number in a `version:` line, and returns the new version.
 fn raise(line: &mut String) -> Result<String> {
-    let value = |line: &str| line.split(" #").next().unwrap_or_default().to_owned();
-    let before = value(line);
-    let cannot = || {
-        Error::invalid("its `version` has no number to raise")
-            .with_hint("write it like `version: 1`")
-    };
-    let last = before
-        .rfind(|c: char| c.is_ascii_digit())
-        .ok_or_else(cannot)?
-        + 1;
-    let first = before[..last]
+    let entry = without_comment(line);
+    let end = entry.trim_end_matches(|c: char| !c.is_ascii_digit()).len();
+    let start = entry[..end]
         .trim_end_matches(|c: char| c.is_ascii_digit())
         .len();
-    let raised = before[first..last]
-        .parse::<u64>()
-        .ok()
-        .and_then(|number| number.checked_add(1))
-        .ok_or_else(cannot)?;
-    line.replace_range(first..last, &raised.to_string());
-    // Unquoted, YAML would read 1.10 as the number 1.1.
-    let version = value(line)
-        .split_once(':')
-        .unwrap_or_default()
-        .1
-        .trim()
-        .to_owned();
+    let raised = match entry[start..end].parse::<u64>() {
+        Ok(number) if number < u64::MAX => number + 1,
+        _ => {
+            let error = Error::invalid("its `version` has no number to raise");
+            return Err(error.with_hint("write it like `version: 1`"));
+        }
+    };
+    line.replace_range(start..end, &raised.to_string());
+
+    let (_key, version) = without_comment(line).split_once(':').unwrap_or_default();
+    let version = version.trim().to_owned();
+    // Without quotes, YAML would read 1.10 as the number 1.1.
     if version.contains('.') && version.ends_with('0') && version.parse::<f64>().is_ok() {
         *line = line.replacen(&version, &format!("\"{version}\""), 1);
     }
     Ok(version.trim_matches(['"', '\'']).to_owned())
+}
+
+fn without_comment(line: &str) -> &str {
+    line.split_once(" #")
+        .map_or(line, |(entry, _comment)| entry)
 }
 
 #[cfg(test)]
@@ -84,18 +97,23 @@ mod tests {
 
     #[test]
     fn only_the_version_and_the_end_change() {
-        let (once, version) =
-            add_lesson("\u{feff}---\r\nversion:  1.9 # mine\r\n---\r\nBody  ", "a").unwrap();
-        assert_eq!(
-            (once.as_str(), version.as_str()),
-            (
-                "\u{feff}---\r\nversion:  \"1.10\" # mine\r\n---\r\nBody  \r\n\r\n## Lessons\r\n\r\n- a\r\n",
-                "1.10"
-            )
-        );
-        assert_eq!(
-            add_lesson(&once, "b").unwrap().0,
-            once.replace("1.10", "1.11") + "- b\r\n"
-        );
+        let saved = "\u{feff}---\r\nversion:  1.9 # mine\r\n---\r\nBody  ";
+        let once = add_lesson(saved, "a").unwrap();
+        let expected = "\u{feff}---\r\nversion:  \"1.10\" # mine\r\n---\r\nBody  \r\n\r\n\
+                        ## Lessons\r\n\r\n- a\r\n";
+        assert_eq!(once.text, expected);
+        assert_eq!(once.version, "1.10");
+        let twice = add_lesson(&once.text, "b").unwrap();
+        assert_eq!(twice.text, expected.replace("1.10", "1.11") + "- b\r\n");
+    }
+
+    #[test]
+    fn a_hash_in_code_neither_ends_the_lessons_nor_starts_them() {
+        let headings_after = |body: &str| {
+            let revised = add_lesson(&format!("---\n---\n{body}"), "a").unwrap();
+            revised.text.matches("## Lessons").count()
+        };
+        assert_eq!(headings_after("## Lessons\n```sh\n# build\n```\n"), 1);
+        assert_eq!(headings_after("```\n## Lessons\n```\n"), 2);
     }
 }

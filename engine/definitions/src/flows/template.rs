@@ -1,4 +1,7 @@
-//! `{{name | filter(argument)}}`. A value is put in once, and never read as a template itself.
+//! Templates, which are written `{{name | filter(argument)}}`.
+//!
+//! A value is put in once, and is never read as a template itself. A placeholder whose value is not
+//! known yet is left as it is, and so is one that belongs to some other template language.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -6,260 +9,260 @@ use std::path::Path;
 
 use chrono::{NaiveDate, TimeDelta};
 use relevo_core::internal::{RUN_PLACEHOLDER, join_path};
-use relevo_core::{CardSpec, Error, Result};
+use relevo_core::{Error, Result};
 
 use crate::names::{as_known, unknown};
-use crate::search::slug;
+
+/// The names that every run has a value for.
+pub const RUN_NAMES: [&str; 4] = ["date", "yesterday", "week", "run"];
+/// The names for the file that a card is about.
+pub const ITEM_NAMES: [&str; 3] = ["item", "item.stem", "item.name"];
+/// The name for the task of a plan that a card does.
+pub const TASK_NAME: &str = "task";
 
 const LONGEST_TEXT: usize = 1 << 20;
-pub const ITEM_NAMES: [&str; 3] = ["item", "item.stem", "item.name"];
-pub const OTHER_NAMES: [&str; 4] = ["date", "yesterday", "week", "run"];
 
+/// What the templates of one run are filled with.
 #[derive(Clone, Default)]
 pub struct Values {
+    /// The day that the run is for.
     pub date: NaiveDate,
+    /// By name.
     pub params: BTreeMap<String, String>,
+    /// The file that the run was started for.
     pub item: Option<String>,
-    /// Whether `{{task}}` is left for `for_task` to fill.
+    /// Whether `{{item}}` is left for [`for_item`](super::for_item) to fill.
+    pub has_items: bool,
+    /// Whether `{{task}}` is left for [`for_task`](super::for_task) to fill.
     pub has_tasks: bool,
 }
 
-/// Replaces each placeholder for which `value` has one. It stops once the text is longer than any field may be.
-fn substitute(text: &str, mut value: impl FnMut(&str) -> Result<Option<String>>) -> Result<String> {
-    let (mut out, mut rest) = (String::new(), text);
-    while let Some((before, (inside, after))) = rest
-        .split_once("{{")
-        .and_then(|(before, open)| Some((before, open.split_once("}}")?)))
-    {
-        out += before;
-        out += &value(inside.trim())?.unwrap_or_else(|| format!("{{{{{inside}}}}}"));
-        rest = after;
-        if out.len() > LONGEST_TEXT {
-            return Ok(out);
-        }
-    }
-    Ok(out + rest)
-}
-
-fn item_value(name: &str, item: &str) -> Option<String> {
-    let part = match name {
-        "item" => Some(item.as_ref()),
-        "item.stem" => Path::new(item).file_stem(),
-        "item.name" => Path::new(item).file_name(),
-        _ => None,
-    };
-    part.map(|part| part.to_string_lossy().into_owned())
-}
-
 impl Values {
-    /// With `later`, the item is left for `for_item` to fill.
-    pub fn fill(&self, text: &str, later: bool) -> Result<String> {
-        let filled = substitute(text, |expression| {
-            let mut parts = expression.split('|').map(str::trim);
-            let name = parts.next().unwrap_or_default();
-            let (date, format) = match (
-                name,
-                self.params.get(as_known(
-                    name.trim_start_matches("params."),
-                    self.params.keys().map(String::as_str),
-                )),
-            ) {
-                // Not one of ours, but text in some other template language.
-                _ if !name.starts_with(char::is_alphabetic) || name.contains([' ', ':']) => {
-                    return Ok(None);
-                }
-                ("date", _) => (self.date, "%F"),
-                ("yesterday", _) => (self.date - TimeDelta::days(1), "%F"),
-                ("week", _) => (self.date, "%G-W%V"),
-                _ if name != expression => {
-                    return Err(Error::invalid(format!(
-                        "filters are for `date`, `yesterday` and `week`, not `{name}`"
-                    )));
-                }
-                ("task", _) if self.has_tasks => return Ok(None),
-                ("run", _) => return Ok(Some(RUN_PLACEHOLDER.to_owned())),
-                _ if ITEM_NAMES.contains(&name) && later => return Ok(None),
-                _ if ITEM_NAMES.contains(&name) => {
-                    let no_item = || {
-                        Error::invalid(format!(
-                            "`{{{{{name}}}}}` needs `each` on its step, or a file from `watch`"
-                        ))
-                        .with_hint("by hand, give one with -p item=PATH")
-                    };
-                    return self
-                        .item
-                        .as_deref()
-                        .ok_or_else(no_item)
-                        .map(|item| item_value(name, item));
-                }
-                (_, Some(value)) => return Ok(Some(value.clone())),
-                _ => {
-                    return Err(unknown(
-                        "template value",
-                        name,
-                        &self
-                            .params
-                            .keys()
-                            .map(String::as_str)
-                            .chain(OTHER_NAMES)
-                            .chain(ITEM_NAMES)
-                            .collect::<Vec<_>>(),
-                    ));
-                }
-            };
-            let (date, format) = parts.try_fold((date, format), filter)?;
-            let mut text = String::new();
-            write!(text, "{}", date.format(format))
-                .map(|()| Some(text))
-                .map_err(|_| Error::invalid(format!("`{format}` is not a format for a date")))
-        })?;
+    /// The text with its templates filled. A name that has no value is an error.
+    pub fn fill(&self, text: &str) -> Result<String> {
+        let filled = substitute(text, |expression| self.evaluate(expression))?;
         if filled.len() > LONGEST_TEXT {
-            return Err(Error::invalid(
-                "with its templates filled, this text passes the limit of 1 MiB",
-            ));
+            let message = "with its templates filled, this text passes the limit of 1 MiB";
+            return Err(Error::invalid(message));
         }
         Ok(filled)
     }
 
-    /// A path may lead out of the workspace only by what its author wrote, or by the file that was watched.
-    pub fn fill_path(&self, dir: Option<&str>, path: &str, later: bool) -> Result<String> {
-        let harmless = Self {
-            params: self
-                .params
-                .keys()
-                .map(|name| (name.clone(), "x".to_owned()))
-                .collect(),
-            ..self.clone()
-        };
-        let (filled, written) = (self.fill(path, later)?, harmless.fill(path, later)?);
-        let way_out = |path: &str| {
-            let path = join_path(dir, path);
-            (
-                path.starts_with('/'),
-                path.split('/').take_while(|part| *part == "..").count(),
-            )
-        };
-        let climbs =
-            way_out(&written).0 && filled.matches("..").count() > written.matches("..").count();
-        if way_out(&filled) > way_out(&written) || climbs {
+    /// Fills a path that starts from `dir`. It may lead out of the workspace by what its author
+    /// wrote, or by the file that was watched, but not by a param.
+    pub fn fill_path(&self, dir: Option<&str>, path: &str) -> Result<String> {
+        let filled = self.fill(path)?;
+        let as_written = self.with_harmless_params().fill(path)?;
+        let allowed = Reach::of(dir, &as_written);
+        // An absolute path is outside already, but must stay under the folder that was written.
+        let climbs = filled.matches("..").count() > as_written.matches("..").count();
+        if Reach::of(dir, &filled) > allowed || (allowed.is_absolute && climbs) {
             return Err(Error::invalid(format!(
                 "a template value makes `{path}` into {filled}, which leads out of the workspace"
             )));
         }
         Ok(filled)
     }
-}
 
-fn filter<'a>((date, format): (NaiveDate, &'a str), call: &'a str) -> Result<(NaiveDate, &'a str)> {
-    let (name, argument) = call
-        .trim_end_matches(')')
-        .split_once('(')
-        .unwrap_or((call, ""));
-    let argument = argument.trim().trim_matches(['"', '\'']);
-    match name.trim() {
-        "format" => Ok((date, argument)),
-        "shift" => {
-            let shifted = argument
-                .parse::<i16>()
-                .ok()
-                .and_then(|days| date.checked_add_signed(TimeDelta::days(days.into())));
-            shifted
-                .map(|date| (date, format))
-                .ok_or_else(|| Error::invalid("`shift` takes a number of days, like shift(-7)"))
+    fn with_harmless_params(&self) -> Self {
+        let mut harmless = self.clone();
+        for value in harmless.params.values_mut() {
+            *value = "x".to_owned();
         }
-        other => Err(unknown("filter", other, &["shift", "format"])),
+        harmless
     }
-}
 
-/// The texts of a card that take templates, each with its field and whether it is a path. Commands are not among them.
-pub fn templated(card: &mut CardSpec) -> Vec<(&'static str, &mut String, bool)> {
-    let CardSpec {
-        title,
-        body,
-        body_file,
-        dir,
-        inputs,
-        outputs,
-        derives_from,
-        locks,
-        labels,
-        env,
-        each,
-        ..
-    } = card;
-    let single = [
-        ("dir", dir, true),
-        ("body", body, false),
-        ("body_file", body_file, true),
-        ("each", each, true),
-    ];
-    let lists = [
-        ("inputs", inputs, true),
-        ("outputs", outputs, true),
-        ("derives_from", derives_from, true),
-        ("locks", locks, false),
-        ("labels", labels, false),
-    ];
-    let single = single
-        .into_iter()
-        .filter_map(|(field, text, is_path)| Some((field, text.as_mut()?, is_path)));
-    let lists = lists.into_iter().flat_map(|(field, texts, is_path)| {
-        texts.iter_mut().map(move |text| (field, text, is_path))
-    });
-    single
-        .chain(lists)
-        .chain(env.values_mut().map(|text| ("env", text, false)))
-        .chain([("title", title, false)])
-        .collect()
-}
-
-/// One card of an `each`.
-pub fn for_item(template: &CardSpec, item: &str) -> CardSpec {
-    let mut card = template.clone();
-    for (_, text, _) in templated(&mut card) {
-        *text = substitute(text, |name| Ok(item_value(name, item))).unwrap_or_default();
+    /// The value of what stands between two pairs of braces, or `None` to leave it as it is.
+    fn evaluate(&self, expression: &str) -> Result<Option<String>> {
+        let mut parts = expression.split('|').map(str::trim);
+        let name = parts.next().unwrap_or_default();
+        let is_foreign = !name.starts_with(char::is_alphabetic) || name.contains([' ', ':']);
+        if is_foreign {
+            return Ok(None);
+        }
+        if let Some(mut date) = DateValue::named(name, self.date) {
+            for filter in parts {
+                date.apply(filter)?;
+            }
+            return date.render().map(Some);
+        }
+        if parts.next().is_some() {
+            let message = format!("filters are for `date`, `yesterday` and `week`, not `{name}`");
+            return Err(Error::invalid(message));
+        }
+        match name {
+            TASK_NAME if self.has_tasks => Ok(None),
+            // The engine puts in the run's id, once it has given it one.
+            "run" => Ok(Some(RUN_PLACEHOLDER.to_owned())),
+            _ if ITEM_NAMES.contains(&name) => self.item_value(name),
+            _ => self.param_value(name).map(Some),
+        }
     }
-    if card.each.is_none() {
-        card.steps = card.steps.iter().map(|step| for_item(step, item)).collect();
-    }
-    card.env.insert("RELEVO_ITEM".to_owned(), item.to_owned());
-    card
-}
 
-/// The card of one task of a plan. Every card of it is told the task; a path gets a few safe words of it.
-pub fn for_task(template: &CardSpec, task: &str, details: &str) -> CardSpec {
-    let mut card = template.clone();
-    for (field, text, is_path) in templated(&mut card) {
-        let value = if is_path {
-            slug(task)
-        } else {
-            task[..task.floor_char_boundary(if field == "body" { task.len() } else { 300 })]
-                .to_owned()
+    fn item_value(&self, name: &str) -> Result<Option<String>> {
+        if self.has_items {
+            return Ok(None);
+        }
+        let Some(item) = &self.item else {
+            let placeholder = in_braces(name);
+            let message =
+                format!("`{placeholder}` needs `each` on its step, or a file from `watch`");
+            return Err(Error::invalid(message).with_hint("by hand, give one with -p item=PATH"));
         };
-        *text = substitute(text, |name| Ok((name == "task").then(|| value.clone())))
-            .unwrap_or_default();
+        Ok(part_of_item(name, item))
     }
-    card.env.extend(
-        [("RELEVO_TASK", task), ("RELEVO_TASK_DETAILS", details)]
-            .map(|(name, value)| (name.to_owned(), value.to_owned())),
-    );
-    if card.body_file.is_none() && card.notify.is_none() {
-        card.body = card.with_its_task(card.body.clone());
+
+    fn param_value(&self, name: &str) -> Result<String> {
+        let params = || self.params.keys().map(String::as_str);
+        let param = as_known(name.trim_start_matches("params."), params());
+        match self.params.get(param) {
+            Some(value) => Ok(value.clone()),
+            None => {
+                let known: Vec<_> = params().chain(RUN_NAMES).chain(ITEM_NAMES).collect();
+                Err(unknown("template value", name, &known))
+            }
+        }
     }
-    card.steps = card
-        .steps
-        .iter()
-        .map(|step| for_task(step, task, details))
-        .collect();
-    card
 }
 
-/// The glob that takes in a path for any item of `each`.
-pub fn for_any_item(path: &str, each: &str) -> String {
-    substitute(path, |name| {
-        Ok(ITEM_NAMES
-            .contains(&name)
-            .then(|| if name == "item" { each } else { "*" }.to_owned()))
-    })
-    .unwrap_or_default()
+/// How far out of the workspace a path leads. A greater one leads further.
+#[derive(PartialEq, PartialOrd)]
+struct Reach {
+    is_absolute: bool,
+    levels_up: usize,
+}
+
+impl Reach {
+    fn of(dir: Option<&str>, path: &str) -> Self {
+        let path = join_path(dir, path);
+        Self {
+            is_absolute: path.starts_with('/'),
+            levels_up: path.split('/').take_while(|part| *part == "..").count(),
+        }
+    }
+}
+
+/// A date on its way through the filters.
+struct DateValue<'a> {
+    date: NaiveDate,
+    /// As for `strftime`.
+    format: &'a str,
+}
+
+impl<'a> DateValue<'a> {
+    fn named(name: &str, today: NaiveDate) -> Option<Self> {
+        let date = match name {
+            "date" | "week" => today,
+            "yesterday" => today - TimeDelta::days(1),
+            _ => return None,
+        };
+        let format = if name == "week" { "%G-W%V" } else { "%F" };
+        Some(Self { date, format })
+    }
+
+    /// Applies one filter, such as `shift(-7)`.
+    fn apply(&mut self, filter: &'a str) -> Result<()> {
+        let call = filter.trim_end_matches(')');
+        let (name, argument) = call.split_once('(').unwrap_or((filter, ""));
+        let argument = argument.trim().trim_matches(['"', '\'']);
+        match name.trim() {
+            "format" => self.format = argument,
+            "shift" => {
+                let no_number = || Error::invalid("`shift` takes a number of days, like shift(-7)");
+                let days: i16 = argument.parse().map_err(|_| no_number())?;
+                let shifted = self.date.checked_add_signed(TimeDelta::days(days.into()));
+                self.date = shifted.ok_or_else(no_number)?;
+            }
+            other => return Err(unknown("filter", other, &["shift", "format"])),
+        }
+        Ok(())
+    }
+
+    fn render(&self) -> Result<String> {
+        // `to_string` would panic on a format that chrono does not know.
+        let mut text = String::new();
+        write!(text, "{}", self.date.format(self.format))
+            .map_err(|_| Error::invalid(format!("`{}` is not a format for a date", self.format)))?;
+        Ok(text)
+    }
+}
+
+/// Replaces each placeholder for which `value_of` has a value. It stops early once the text is
+/// longer than any field may be.
+pub fn substitute<E>(
+    text: &str,
+    mut value_of: impl FnMut(&str) -> Result<Option<String>, E>,
+) -> Result<String, E> {
+    let mut filled = String::new();
+    let mut rest = text;
+    while let Some((before, opened)) = rest.split_once("{{")
+        && let Some((inside, after)) = opened.split_once("}}")
+    {
+        filled += before;
+        filled += &value_of(inside.trim())?.unwrap_or_else(|| in_braces(inside));
+        if filled.len() > LONGEST_TEXT {
+            return Ok(filled);
+        }
+        rest = after;
+    }
+    Ok(filled + rest)
+}
+
+/// Whether the text may still hold a placeholder.
+pub fn has_placeholder(text: &str) -> bool {
+    text.contains("{{")
+}
+
+/// The value of one of the [`ITEM_NAMES`] for this file.
+pub fn part_of_item(name: &str, item: &str) -> Option<String> {
+    let part = match name {
+        "item" => return Some(item.to_owned()),
+        "item.stem" => Path::new(item).file_stem()?,
+        "item.name" => Path::new(item).file_name()?,
+        _ => return None,
+    };
+    Some(part.to_string_lossy().into_owned())
+}
+
+fn in_braces(expression: &str) -> String {
+    ["{{", expression, "}}"].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Values;
+
+    fn with_topic(topic: &str) -> Values {
+        Values {
+            date: "2027-01-03".parse().unwrap(),
+            params: [("topic".to_owned(), topic.to_owned())].into(),
+            ..Values::default()
+        }
+    }
+
+    #[test]
+    fn dates_take_filters_and_foreign_placeholders_stay() {
+        let text = "{{week}} {{ yesterday | shift(-1) | format('%d/%m') }} {{ .Id }} {{Topic}}";
+        assert_eq!(
+            with_topic("a").fill(text).unwrap(),
+            "2026-W53 01/01 {{ .Id }} a"
+        );
+        for wrong in [
+            "{{topic | shift(1)}}",
+            "{{date | format(%Q)}}",
+            "{{item}}",
+            "{{task}}",
+        ] {
+            assert!(with_topic("a").fill(wrong).is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn a_param_cannot_lead_a_path_further_out() {
+        let fills = |path, topic| with_topic(topic).fill_path(None, path).is_ok();
+        assert!(fills("../out/{{topic}}", "a/b"));
+        assert!(!fills("out/{{topic}}", "../../a"));
+        assert!(!fills("{{topic}}", "/a"));
+        assert!(!fills("/srv/out/{{topic}}", "../a"));
+    }
 }

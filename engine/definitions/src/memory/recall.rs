@@ -1,240 +1,278 @@
-//! Choosing what of the memory a task needs.
+//! Chooses what of the memory a task needs, within a budget of characters.
+//!
+//! The goals, the current task and the open questions come first, whatever the task is. The notes
+//! follow, best match first, for as long as they fit. A last section says what was left out.
 
-use std::cmp::Reverse;
 use std::path::Path;
 
+use relevo_core::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::list::{next_task, without_comments};
-use super::{CURRENT_TASK, MEMORY, QUESTIONS, TASKS, files, open_questions, read_list};
-use crate::library::stem;
+use super::files::{CURRENT_TASK, GOALS, QUESTIONS, TASKS, open_questions, read_list};
+use super::list::next_task;
+use super::notes::{Note, note_files, notes_of, read_text};
 use crate::search::rank;
-use crate::text::read_definition;
 
-const GOALS: &str = ".memory/goals.md";
-/// A longer file is ranked a section at a time.
-const LONG_NOTE: usize = 2000;
 /// A note that scores under this share of the best one matches only by chance.
-const WEAKEST_MATCH: f64 = 0.15;
+const WEAKEST_MATCH: f32 = 0.15;
+/// The most that is kept back for saying what was left out.
+const ROOM_FOR_OMISSIONS: usize = 600;
+/// About what the heading of a section takes.
+const ROOM_FOR_HEADING: usize = 80;
+const SECTION_END: &str = "\n\n";
 const CUT: &str = "\n[cut here; the file has the rest]";
 
+/// What of the shared memory a task is told.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Recall {
     /// What an agent gets. It has at most the budget's characters.
     pub text: String,
+    /// The files that the text comes from.
     pub loaded: Vec<String>,
+    /// The other files.
     pub left_out: Vec<LeftOut>,
 }
 
+/// A file that is not in the text, or not all of it.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LeftOut {
+    /// From the workspace.
     pub file: String,
     /// `unrelated`, `over budget`, `cut short`, or why it cannot be read.
     pub why: String,
 }
 
-struct Note {
-    file: String,
-    title: String,
+impl Recall {
+    /// With no `task`, notes are ranked for the current one. If there is no current task either,
+    /// the newest notes come first.
+    pub fn of(root: &Path, task: Option<&str>, budget: usize) -> Self {
+        let mut selection = Selection {
+            root,
+            room: budget - (budget / 5).min(ROOM_FOR_OMISSIONS),
+            text: String::new(),
+            loaded: Vec::new(),
+            omissions: Vec::new(),
+        };
+        let current_task = selection.current_task();
+        let blockers = selection.blockers();
+        let goals = selection.goals();
+        selection.add_essentials(&[&goals, &current_task, &blockers]);
+
+        let query = match task {
+            None if !current_task.text.is_empty() => Some(current_task.text.as_str()),
+            given => given,
+        };
+        selection.add_notes(query);
+        selection.finish(budget)
+    }
+}
+
+/// A part that every task is told, unless its text is empty.
+struct Essential {
+    title: &'static str,
+    file: &'static str,
     text: String,
+}
+
+struct Omission {
+    file: String,
+    reason: Reason,
+}
+
+#[derive(PartialEq)]
+enum Reason {
+    Unrelated,
+    OverBudget,
+    CutShort,
+    Unreadable(String),
+}
+
+impl Reason {
+    fn as_str(&self) -> &str {
+        match self {
+            Self::Unrelated => "unrelated",
+            Self::OverBudget => "over budget",
+            Self::CutShort => "cut short",
+            Self::Unreadable(cause) => cause,
+        }
+    }
+}
+
+/// A [`Recall`] in the making.
+struct Selection<'a> {
+    root: &'a Path,
+    /// How many characters may still be added.
+    room: usize,
+    text: String,
+    loaded: Vec<String>,
+    omissions: Vec<Omission>,
+}
+
+impl Selection<'_> {
+    fn goals(&mut self) -> Essential {
+        Essential {
+            title: "Goals",
+            file: GOALS,
+            text: self.or_omit(GOALS, read_text(self.root, GOALS)),
+        }
+    }
+
+    /// The one that has a file of its own, or else the next of the plan.
+    fn current_task(&mut self) -> Essential {
+        let plan = self.or_omit(TASKS, read_list(self.root, TASKS));
+        let mut task = Essential {
+            title: "Current task",
+            file: CURRENT_TASK,
+            text: self.or_omit(CURRENT_TASK, read_text(self.root, CURRENT_TASK)),
+        };
+        if task.text.is_empty()
+            && let Some(next) = next_task(&plan)
+        {
+            task.file = TASKS;
+            task.text = plan[next].in_full();
+        }
+        task
+    }
+
+    fn blockers(&mut self) -> Essential {
+        let questions = self.or_omit(QUESTIONS, open_questions(self.root));
+        let lines: Vec<_> = questions
+            .iter()
+            .map(|question| format!("- {}", question.in_full()))
+            .collect();
+        Essential {
+            title: "Blockers: open questions",
+            file: QUESTIONS,
+            text: lines.join("\n"),
+        }
+    }
+
+    /// If together they need over three quarters of the room, each is cut to one quarter. So none
+    /// crowds out the others, or all the notes.
+    fn add_essentials(&mut self, parts: &[&Essential]) {
+        let parts = parts.iter().filter(|part| !part.text.is_empty());
+        let quarter = self.room / 4;
+        let needed: usize = parts
+            .clone()
+            .map(|part| length(&part.text) + ROOM_FOR_HEADING)
+            .sum();
+        for Essential { title, file, text } in parts {
+            let mut section = format!("### {title} ({file})\n\n{text}");
+            if needed > 3 * quarter && length(&section) + SECTION_END.len() > quarter {
+                self.omit(file, Reason::CutShort);
+                let kept = quarter.saturating_sub(length(CUT) + SECTION_END.len());
+                section = first_characters(&section, kept) + CUT;
+            }
+            self.add(file, &section);
+        }
+    }
+
+    fn add_notes(&mut self, query: Option<&str>) {
+        let mut notes = Vec::new();
+        for file in note_files(self.root) {
+            let text = self.or_omit(&file, read_text(self.root, &file));
+            if !text.is_empty() {
+                notes.extend(notes_of(&file, &text));
+            }
+        }
+        let chosen = match query {
+            Some(query) => best_matches(query, &notes),
+            None => notes.iter().collect(),
+        };
+        for Note { file, text, .. } in chosen {
+            self.add(file, &format!("### {file}\n\n{text}"));
+        }
+        for Note { file, .. } in &notes {
+            if !self.loaded.contains(file) {
+                self.omit(file, Reason::Unrelated);
+            }
+        }
+    }
+
+    fn add(&mut self, file: &str, section: &str) {
+        let needed = length(section) + SECTION_END.len();
+        if needed > self.room {
+            self.omit(file, Reason::OverBudget);
+            return;
+        }
+        self.room -= needed;
+        self.text += section;
+        self.text += SECTION_END;
+        if !self.loaded.iter().any(|loaded| loaded == file) {
+            self.loaded.push(file.to_owned());
+        }
+    }
+
+    /// Only the first reason for a file is kept.
+    fn omit(&mut self, file: &str, reason: Reason) {
+        if self.omissions.iter().all(|omission| omission.file != file) {
+            let file = file.to_owned();
+            self.omissions.push(Omission { file, reason });
+        }
+    }
+
+    /// A file that cannot be read counts as empty, and is reported as left out.
+    fn or_omit<T: Default>(&mut self, file: &str, content: Result<T>) -> T {
+        content.unwrap_or_else(|error| {
+            self.omit(file, Reason::Unreadable(error.message().to_owned()));
+            T::default()
+        })
+    }
+
+    fn finish(mut self, budget: usize) -> Recall {
+        if !self.omissions.is_empty() {
+            self.list_omissions(budget);
+        }
+        let left_out = self.omissions.into_iter().map(|omission| LeftOut {
+            file: omission.file,
+            why: omission.reason.as_str().to_owned(),
+        });
+        Recall {
+            text: first_characters(self.text.trim_end(), budget),
+            loaded: self.loaded,
+            left_out: left_out.collect(),
+        }
+    }
+
+    /// Counts the unrelated files, and names as many of the others as fit.
+    fn list_omissions(&mut self, budget: usize) {
+        let omissions = self.omissions.iter();
+        let missed: Vec<_> = omissions
+            .filter(|omission| omission.reason != Reason::Unrelated)
+            .collect();
+        self.text += &format!(
+            "### Left out\n\n{} unrelated, and {} that did not fit or cannot be read",
+            self.omissions.len() - missed.len(),
+            missed.len()
+        );
+        let mut used = length(&self.text);
+        for Omission { file, reason } in missed {
+            let line = format!("\n- {file}: {}", reason.as_str());
+            used += length(&line);
+            if used > budget {
+                break;
+            }
+            self.text += &line;
+        }
+    }
+}
+
+fn best_matches<'a>(query: &str, notes: &'a [Note]) -> Vec<&'a Note> {
+    let documents = notes.iter().map(|note| (&*note.title, &*note.text));
+    let matches = rank(query, documents);
+    let best = matches.first().map_or(0.0, |best| best.score);
+    matches
+        .iter()
+        .filter(|found| found.score >= best * WEAKEST_MATCH)
+        .map(|found| &notes[found.index])
+        .collect()
 }
 
 fn length(text: &str) -> usize {
     text.chars().count()
 }
 
-impl Recall {
-    /// With no `task`, notes are ranked for the current one; with none of either, the newest come first.
-    pub fn of(root: &Path, task: Option<&str>, budget: usize) -> Self {
-        let mut recall = Self::default();
-        // Kept back for saying what was left out.
-        let mut room = budget - (budget / 5).min(600);
-        let next = read_list(root, TASKS)
-            .map_err(|error| recall.leave(TASKS, error.message()))
-            .unwrap_or_default();
-        let next = next_task(&next).map(|at| &next[at]);
-        let current = recall
-            .read(root, CURRENT_TASK)
-            .map(|text| (CURRENT_TASK, text))
-            .or(next.map(|task| (TASKS, task.in_full())));
-        let questions = open_questions(root)
-            .map_err(|error| recall.leave(QUESTIONS, error.message()))
-            .unwrap_or_default();
-        let blockers = questions
-            .iter()
-            .map(|question| format!("- {}", question.in_full()))
-            .reduce(|all, next| all + "\n" + &next);
-        let fixed = [
-            ("Goals", recall.read(root, GOALS).map(|text| (GOALS, text))),
-            ("Current task", current.clone()),
-            (
-                "Blockers: open questions",
-                blockers.map(|text| (QUESTIONS, text)),
-            ),
-        ];
-        // None of the three may crowd out the others, or all the notes.
-        let share = room / 4;
-        let fits = fixed
-            .iter()
-            .flat_map(|(_, part)| part)
-            .map(|(_, text)| length(text) + 80)
-            .sum::<usize>()
-            <= 3 * share;
-        for (title, (file, text)) in fixed
-            .into_iter()
-            .filter_map(|(title, part)| Some((title, part?)))
-        {
-            let mut section = format!("### {title} ({file})\n\n{text}");
-            if !fits && length(&section) + 2 > share {
-                recall.leave(file, "cut short");
-                section = section
-                    .chars()
-                    .take(share.saturating_sub(length(CUT) + 2))
-                    .collect::<String>()
-                    + CUT;
-            }
-            recall.add(file, &section, &mut room);
-        }
-        let notes = recall.notes(root);
-        let query = task.or(current.as_ref().map(|(_, text)| text.as_str()));
-        let ranked = query.map_or_else(
-            || (0..notes.len()).map(|at| (at, 1.0)).collect(),
-            |query| {
-                rank(
-                    query,
-                    notes
-                        .iter()
-                        .map(|note| (note.title.as_str(), note.text.as_str())),
-                )
-            },
-        );
-        let weakest = ranked.first().map_or(0.0, |(_, best)| best * WEAKEST_MATCH);
-        for Note { file, text, .. } in ranked
-            .iter()
-            .filter(|(_, score)| *score >= weakest)
-            .map(|&(at, _)| &notes[at])
-        {
-            recall.add(file, &format!("### {file}\n\n{text}"), &mut room);
-        }
-        for Note { file, .. } in &notes {
-            if !recall.loaded.contains(file) {
-                recall.leave(file, "unrelated");
-            }
-        }
-        recall.say_what_is_left_out(budget);
-        recall
-    }
-
-    fn add(&mut self, file: &str, section: &str, room: &mut usize) {
-        let Some(left) = room.checked_sub(length(section) + 2) else {
-            return self.leave(file, "over budget");
-        };
-        *room = left;
-        self.text += &format!("{section}\n\n");
-        self.loaded
-            .extend((!self.loaded.iter().any(|known| known == file)).then(|| file.to_owned()));
-    }
-
-    fn leave(&mut self, file: &str, why: &str) {
-        if self.left_out.iter().all(|known| known.file != file) {
-            self.left_out.push(LeftOut {
-                file: file.to_owned(),
-                why: why.to_owned(),
-            });
-        }
-    }
-
-    /// `None` if it has nothing but comments, or only the title that it starts with.
-    fn read(&mut self, root: &Path, file: &str) -> Option<String> {
-        let path = Some(root.join(file)).filter(|path| path.exists())?;
-        let text = read_definition(&path, file)
-            .map_err(|error| self.leave(file, error.message()))
-            .ok()?;
-        let lines: Vec<_> = without_comments(&text)
-            .trim()
-            .lines()
-            .map(|line| line.trim_end().to_owned())
-            .collect();
-        let is_fixed = [GOALS, CURRENT_TASK].contains(&file);
-        let has_title = is_fixed
-            && lines.first().is_some_and(|line| {
-                ["# goals", "# current task"].contains(&line.to_lowercase().as_str())
-            });
-        Some(lines[usize::from(has_title)..].join("\n").trim().to_owned())
-            .filter(|text| !text.is_empty())
-    }
-
-    /// Newest first, which settles ties.
-    fn notes(&mut self, root: &Path) -> Vec<Note> {
-        let is_note = |file: &String| {
-            ![
-                GOALS,
-                CURRENT_TASK,
-                TASKS,
-                QUESTIONS,
-                &format!("{MEMORY}/README.md"),
-            ]
-            .contains(&file.as_str())
-        };
-        let mut files: Vec<_> = files(root).into_iter().filter(is_note).collect();
-        files.sort_by_cached_key(|file| {
-            Reverse((
-                root.join(file)
-                    .metadata()
-                    .and_then(|file| file.modified())
-                    .ok(),
-                file.clone(),
-            ))
-        });
-        let mut notes = Vec::new();
-        for (file, text) in files
-            .iter()
-            .filter_map(|file| Some((file, self.read(root, file)?)))
-        {
-            let title = stem(file)
-                .trim_start_matches(|c: char| c.is_ascii_digit() || c == '-')
-                .to_owned();
-            let mut parts = vec![String::new()];
-            for piece in text.split_inclusive([' ', '\n']) {
-                let so_far = parts.last().map_or("", String::as_str);
-                let at_break =
-                    so_far.ends_with('\n') && (piece == "## " || so_far.len() > LONG_NOTE);
-                if text.len() > LONG_NOTE && (at_break || so_far.len() > LONG_NOTE * 3 / 2) {
-                    parts.push(String::new());
-                }
-                parts.last_mut().into_iter().for_each(|part| *part += piece);
-            }
-            notes.extend(parts.iter().map(|part| Note {
-                file: file.clone(),
-                title: title.clone(),
-                text: part.trim().to_owned(),
-            }));
-        }
-        notes
-    }
-
-    fn say_what_is_left_out(&mut self, budget: usize) {
-        let (unrelated, missed): (Vec<_>, Vec<_>) = self
-            .left_out
-            .iter()
-            .partition(|left| left.why == "unrelated");
-        if !self.left_out.is_empty() {
-            self.text += &format!(
-                "### Left out\n\n{} unrelated, and {} that did not fit or cannot be read",
-                unrelated.len(),
-                missed.len()
-            );
-            let mut room = budget.saturating_sub(length(&self.text));
-            let names = missed
-                .iter()
-                .map(|left| format!("\n- {}: {}", left.file, left.why));
-            self.text.extend(names.take_while(|line| {
-                room.checked_sub(length(line))
-                    .inspect(|left| room = *left)
-                    .is_some()
-            }));
-        }
-        self.text = self.text.trim_end().chars().take(budget).collect();
-    }
+fn first_characters(text: &str, count: usize) -> String {
+    text.chars().take(count).collect()
 }

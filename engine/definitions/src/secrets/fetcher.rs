@@ -1,8 +1,8 @@
-//! Fetching the secrets that can be slow.
+//! Fetches the secrets that can be slow.
 //!
-//! Each origin has at most one fetch under way, on a thread of its own, and everyone who wants its value shares that
-//! fetch. Waits are counted from the start of the fetch and not from the call, so an origin that hangs costs its
-//! callers one wait between them, and not one each.
+//! Each origin has at most one fetch under way, on a thread of its own, and everyone who wants its
+//! value shares that fetch. A wait is counted from the start of the fetch, not from the call. So an
+//! origin that hangs delays all its callers once, and not each of them again.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -18,8 +18,8 @@ const FAILURE_LASTS: Duration = Duration::from_secs(10);
 /// How often one that failed is tried again only so that it can be masked.
 const RETRY_FOR_MASKING: Duration = Duration::from_secs(60);
 
-/// Runs `$1`, and kills its whole group if our end of stdin closes first. We may exit in the middle of a fetch, and
-/// then nobody else would end a command that hangs.
+/// Runs `$1`, and kills its whole group if our end of stdin closes first. We may exit in the middle
+/// of a fetch, and then nobody else would end a command that hangs.
 const TETHERED: &str = r#"exec 3<&0 </dev/null
 { read -r line <&3; kill -s KILL 0; } >/dev/null &
 /bin/sh -c "$1" 3<&-
@@ -37,7 +37,7 @@ pub enum Patience {
     None,
     /// Long enough for a command that is not slow: an attempt that is about to start.
     Moment,
-    /// A few seconds, and only the first time that this process fetches it: a request that somebody waits for.
+    /// A few seconds, and only for the first fetch: a request that somebody waits for.
     Brief,
     /// Until the fetch ends: work that needs the value, and whatever an attempt writes.
     Full,
@@ -58,8 +58,11 @@ impl Patience {
 /// Which earlier answers a caller accepts.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reuse {
+    /// Only a recent one. This is for work that uses the value.
     WhileFresh,
+    /// A value of any age, but only a recent failure.
     UnlessFailed,
+    /// Any at all. This is for masking.
     Always,
 }
 
@@ -90,24 +93,35 @@ impl Origin {
     }
 }
 
+/// How a fetch ended, and when.
+struct Fetched {
+    answer: Answer,
+    at: Instant,
+}
+
 /// What is known of one origin.
 #[derive(Default)]
 struct Slot {
-    last: Option<(Instant, Answer)>,
+    last: Option<Fetched>,
     /// When the fetch that is under way began.
     fetching_since: Option<Instant>,
 }
 
 impl Slot {
+    /// The last answer, if it will do for this caller.
     fn reusable(&self, reuse: Reuse) -> Option<Answer> {
-        let (time, answer) = self.last.as_ref()?;
+        let Fetched { answer, at } = self.last.as_ref()?;
+        // A failure is out of date once another try is under way.
+        if answer.is_err() && self.fetching_since.is_some() {
+            return None;
+        }
         let lasts = match (reuse, answer) {
             (Reuse::WhileFresh, Ok(_)) => ANSWER_LASTS,
             (Reuse::WhileFresh, Err(_)) => FAILURE_LASTS,
             (Reuse::UnlessFailed, Err(_)) => RETRY_FOR_MASKING,
             (Reuse::UnlessFailed, Ok(_)) | (Reuse::Always, _) => Duration::MAX,
         };
-        (time.elapsed() < lasts).then(|| answer.clone())
+        (at.elapsed() < lasts).then(|| answer.clone())
     }
 
     /// How long after the start of a fetch this caller still waits for it.
@@ -115,7 +129,7 @@ impl Slot {
         if reuse == Reuse::WhileFresh || self.last.is_none() {
             return patience.limit();
         }
-        // It has failed before, and is wanted only for masking: that must not slow every card down.
+        // It has failed before and is wanted only for masking, so it must not slow every card.
         match patience {
             Patience::Brief => Duration::ZERO,
             _ => patience.limit().min(Patience::Brief.limit()),
@@ -134,47 +148,46 @@ struct Shared {
 pub struct Fetcher(Arc<Shared>);
 
 impl Fetcher {
-    /// Starts a fetch if no earlier answer will do. Returns `None` if the caller's patience ends before the fetch does.
+    /// Starts a fetch if no earlier answer will do. Returns `None` if the caller's patience ends
+    /// before the fetch does.
     pub fn answer(&self, origin: Origin, reuse: Reuse, patience: Patience) -> Option<Answer> {
         let mut slots = self.slots();
         loop {
             let slot = slots.entry(origin.clone()).or_default();
-            // A failure is out of date once another try is under way.
-            if let Some(answer) = slot.reusable(reuse)
-                && (answer.is_ok() || slot.fetching_since.is_none())
-            {
+            if let Some(answer) = slot.reusable(reuse) {
                 return Some(answer);
             }
-            let since = *slot
+            if slot.fetching_since.is_none() {
+                self.start(origin.clone());
+            }
+            let elapsed = slot
                 .fetching_since
-                .get_or_insert_with(|| self.start(origin.clone()));
-            if since.elapsed() > Patience::Full.limit() {
+                .get_or_insert_with(Instant::now)
+                .elapsed();
+            if elapsed > Patience::Full.limit() {
                 return Some(Err(too_slow()));
             }
-            let left = slot
-                .wait_limit(reuse, patience)
-                .checked_sub(since.elapsed())?;
-            slots = self
-                .0
-                .answered
-                .wait_timeout(slots, left)
-                .unwrap_or_else(PoisonError::into_inner)
-                .0;
+            let time_left = slot.wait_limit(reuse, patience).saturating_sub(elapsed);
+            if time_left.is_zero() {
+                return None;
+            }
+            let woken = self.0.answered.wait_timeout(slots, time_left);
+            (slots, _) = woken.unwrap_or_else(PoisonError::into_inner);
         }
     }
 
-    fn start(&self, origin: Origin) -> Instant {
+    fn start(&self, origin: Origin) {
         let fetcher = self.clone();
         std::thread::spawn(move || {
             let answer = origin.fetch();
+            let at = Instant::now();
             let slot = Slot {
-                last: Some((Instant::now(), answer)),
+                last: Some(Fetched { answer, at }),
                 fetching_since: None,
             };
             fetcher.slots().insert(origin, slot);
             fetcher.0.answered.notify_all();
         });
-        Instant::now()
     }
 
     fn slots(&self) -> MutexGuard<'_, HashMap<Origin, Slot>> {

@@ -1,46 +1,78 @@
+//! Where messages and alerts go. Each kind of channel needs some of the keys and refuses the rest.
+
 use relevo_core::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toml::Value;
 
-use crate::secrets::SecretSource;
+use super::one_or_many::Names;
+use super::secret_source::SecretSource;
 
+/// How a channel delivers a message.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ChannelKind {
+    /// It posts JSON to a URL.
     Webhook,
+    /// It publishes to a topic of ntfy.
     Ntfy,
+    /// It posts to an incoming webhook of Slack.
     Slack,
+    /// A Telegram bot sends it to a chat.
     Telegram,
+    /// It runs a command.
     Command,
 }
 
+impl ChannelKind {
+    fn needed_keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Webhook | Self::Ntfy | Self::Slack => &["url"],
+            Self::Telegram => &["token", "chat_id"],
+            Self::Command => &["command"],
+        }
+    }
+
+    fn optional_keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Webhook | Self::Ntfy => &["token"],
+            Self::Telegram => &["url"],
+            Self::Slack | Self::Command => &[],
+        }
+    }
+}
+
+/// A way to reach a person.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Channel {
+    /// How it delivers a message.
     pub kind: ChannelKind,
-    /// For Telegram, the Bot API server, if not Telegram's own.
+    /// Where it posts. For Telegram this is the Bot API server, if not Telegram's own.
     pub url: Option<SecretSource>,
+    /// What it is let in with.
     pub token: Option<SecretSource>,
+    /// The number or the name of a Telegram chat.
     #[schemars(with = "Option<serde_json::Value>")]
-    pub chat_id: Option<toml::Value>,
+    pub chat_id: Option<Value>,
     /// A shell command, or a program and its arguments.
-    #[schemars(with = "Option<super::harnesses::Names>")]
-    command: Option<toml::Value>,
-    #[serde(default = "yes")]
+    #[schemars(with = "Option<Names>")]
+    command: Option<Value>,
+    /// Whether it gets the engine's alerts, besides the messages of cards.
+    #[serde(default = "gets_alerts_by_default")]
     pub alerts: bool,
 }
 
-fn yes() -> bool {
+fn gets_alerts_by_default() -> bool {
     true
 }
 
 impl Channel {
+    /// The program and the arguments of its `command`, if it has a valid one.
     pub fn argv(&self) -> Option<Vec<String>> {
         match self.command.as_ref()? {
-            toml::Value::String(command) => {
-                Some(vec!["/bin/sh".into(), "-c".into(), command.clone()])
-            }
-            toml::Value::Array(words) if !words.is_empty() => words
+            Value::String(line) => Some(vec!["/bin/sh".into(), "-c".into(), line.clone()]),
+            Value::Array(words) if !words.is_empty() => words
                 .iter()
                 .map(|word| word.as_str().map(str::to_owned))
                 .collect(),
@@ -48,29 +80,25 @@ impl Channel {
         }
     }
 
+    /// Fails unless it has the keys that its kind needs, and no others.
     pub(super) fn check(&self, name: &str) -> Result<()> {
-        let (needed, optional): (&[_], &[_]) = match self.kind {
-            ChannelKind::Webhook | ChannelKind::Ntfy => (&["url"], &["token"]),
-            ChannelKind::Slack => (&["url"], &[]),
-            ChannelKind::Telegram => (&["token", "chat_id"], &["url"]),
-            ChannelKind::Command => (&["command"], &[]),
-        };
-        let given = [
+        let keys = [
             ("url", self.url.is_some()),
             ("token", self.token.is_some()),
             ("chat_id", self.chat_id.is_some()),
             ("command", self.argv().is_some()),
         ];
-        for (key, is_given) in given {
-            if !is_given && needed.contains(&key) {
+        for (key, is_given) in keys {
+            let is_needed = self.kind.needed_keys().contains(&key);
+            let is_allowed = is_needed || self.kind.optional_keys().contains(&key);
+            if is_needed && !is_given {
                 return Err(Error::invalid(format!(
                     "the channel `{name}` needs `{key}`"
                 )));
             }
-            if is_given && !needed.contains(&key) && !optional.contains(&key) {
-                return Err(Error::invalid(format!(
-                    "the channel `{name}` is of a kind that takes no `{key}`"
-                )));
+            if is_given && !is_allowed {
+                let message = format!("the channel `{name}` is of a kind that takes no `{key}`");
+                return Err(Error::invalid(message));
             }
         }
         Ok(())

@@ -1,4 +1,7 @@
-//! The programs that run agents, and what they may cost.
+//! The programs that run agents.
+//!
+//! The clients that Relevo knows work with no settings at all. An entry under `[harnesses]` changes
+//! one of those, or defines another.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -6,124 +9,81 @@ use std::num::NonZeroUsize;
 use relevo_core::{Error, Result};
 use relevo_harness::{HarnessKind, Style};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
-use super::Settings;
-use crate::names::{as_known, unknown};
-use crate::secrets::SecretSource;
+use super::one_or_many::{Names, one_or_many};
+use super::secret_source::SecretSource;
+
+const PROXY_VARIABLES: [&str; 3] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
 
 /// The harnesses that need no settings: each kind that has a default program, under its own name.
-fn built_in_names<'a>() -> impl Iterator<Item = &'a str> {
+pub fn built_in_names<'a>() -> impl Iterator<Item = &'a str> {
     let kinds = HarnessKind::all().filter(|kind| kind.program().is_some());
     kinds.map(|kind| -> &str { kind.name() })
 }
 
+/// A program or an endpoint that runs agents.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Harness {
+    /// Which client it is, if its name does not say.
     kind: Option<HarnessKind>,
+    /// The program, with its first arguments.
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "Names")]
     pub command: Vec<String>,
+    /// Arguments besides those that Relevo gives it.
     pub args: Vec<String>,
+    /// The endpoint, for the kind `openai`.
     pub url: Option<String>,
+    /// The key for that endpoint.
     pub api_key: Option<SecretSource>,
+    /// The model of an agent that names none.
     pub model: Option<String>,
-    /// Its own name for each model that profiles name.
+    /// Its own name for each model that agents name.
     pub models: BTreeMap<String, String>,
+    /// Variables for its process.
     pub env: BTreeMap<String, SecretSource>,
+    /// The most attempts that it runs at once.
     pub concurrency: Option<NonZeroUsize>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Budget {
-    pub usd_per_day: Option<f64>,
-    pub attempts_per_day: Option<u32>,
-}
-
-/// Dollars for a million tokens.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "this should be text, or a list of texts")]
-pub(super) enum Names {
-    One(String),
-    Many(Vec<String>),
-}
-
-pub(super) fn one_or_many<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Vec<String>, D::Error> {
-    Ok(match Names::deserialize(deserializer)? {
-        Names::One(name) => vec![name],
-        Names::Many(names) => names,
-    })
-}
-
 impl Harness {
+    /// Which client it is.
     pub fn kind(&self) -> HarnessKind {
         self.kind.unwrap_or_default()
     }
 
-    /// Whether the client gets this variable of the engine's without `pass_env` naming it.
+    /// Whether the client gets this variable of the engine's even if `pass_env` does not name it.
     pub fn reads_variable(&self, name: &str) -> bool {
         let prefixes = self.kind().variable_prefixes();
         prefixes.iter().any(|prefix| name.starts_with(prefix))
-            || ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].contains(&&*name.to_uppercase())
-    }
-}
-
-impl Settings {
-    pub fn harness_spelled_right(&self, name: &str) -> String {
-        as_known(
-            name,
-            self.harnesses
-                .keys()
-                .map(String::as_str)
-                .chain(built_in_names()),
-        )
-        .to_owned()
+            || PROXY_VARIABLES
+                .iter()
+                .any(|proxy| proxy.eq_ignore_ascii_case(name))
     }
 
-    /// With what is built in filled in.
-    pub fn harness_named(&self, name: &str) -> Result<Harness> {
-        let built_in = HarnessKind::named(name).filter(|kind| kind.program().is_some());
-        let Some(mut harness) = self
-            .harnesses
-            .get(name)
-            .cloned()
-            .or_else(|| built_in.map(|_| Harness::default()))
-        else {
-            let known: Vec<_> = built_in_names()
-                .chain(self.harnesses.keys().map(String::as_str))
-                .collect();
-            return Err(unknown("harness", name, &known));
-        };
-        harness.kind = harness.kind.or(built_in);
-        let program = harness.kind().program();
-        match (harness.kind().style(), &harness.command[..]) {
+    /// Fills in the kind and the command that follow from its name, and checks that it can run.
+    pub(super) fn completed(mut self, name: &str) -> Result<Self> {
+        if self.kind.is_none() {
+            self.kind = HarnessKind::named(name).filter(|kind| kind.program().is_some());
+        }
+        if self.command.is_empty()
+            && let Some(program) = self.kind().program()
+        {
+            self.command.push(program.to_owned());
+        }
+        let lacks = |what| Err(Error::invalid(format!("the harness `{name}` needs {what}")));
+        match (self.kind().style(), &self.command[..]) {
+            (Style::Script | Style::Client, []) => return lacks("a `kind` or a `command`"),
             (Style::Script, [line]) if line.contains(' ') => {
-                harness.command = vec!["/bin/sh".into(), "-c".into(), line.clone()]
+                self.command = vec!["/bin/sh".into(), "-c".into(), line.clone()];
             }
-            (Style::Script | Style::Client, []) if program.is_none() => {
-                return Err(Error::invalid(format!(
-                    "the harness `{name}` needs a `kind` or a `command`"
-                )));
+            (Style::BareModel, command) if self.url.is_none() || !command.is_empty() => {
+                return lacks("a `url`, and takes no `command`");
             }
-            (Style::BareModel, command) if harness.url.is_none() || !command.is_empty() => {
-                return Err(Error::invalid(format!(
-                    "the harness `{name}` needs a `url`, and takes no `command`"
-                )));
-            }
-            (_, []) => harness.command.extend(program.map(str::to_owned)),
             _ => {}
         }
-        Ok(harness)
+        Ok(self)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use relevo_core::internal::{Command, Dossier, Source, Steer};
 use relevo_core::{Card, CardSpec, CardState, Error, ErrorKind, FileRecord, Result};
 use relevo_definitions::fields::{Fields, Parsed, edit_card, parse_card, spelled_right};
-use relevo_definitions::import::parse_import;
+use relevo_definitions::import::{Import, parse_import};
 use relevo_protocol::cards::{ImportQuery, Imported, NewCards, Steering, Verb};
 use relevo_runner::describe_file;
 
@@ -36,7 +36,7 @@ pub fn import(
     text: &[u8],
 ) -> Result<Imported> {
     let name = query.name.unwrap_or_else(|| "import".to_owned());
-    let (cards, lines) = parse_import(text, &name)?;
+    let Import { cards, lines } = parse_import(text, &name)?;
     add_cards(board, caller.into(), cards).map_err(|error| match error.index() {
         Some(index) => error.at(format!("{name}:{}", lines[index])),
         None => error,

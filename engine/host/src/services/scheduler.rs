@@ -9,7 +9,7 @@ use std::time::Duration;
 use relevo_core::internal::{Now, Source, State};
 use relevo_core::{CardId, CardSpec, CardState, Change, Code, Reason, Result, Span, Time};
 use relevo_definitions::fields::Fields;
-use relevo_definitions::flows::{Flow, Values};
+use relevo_definitions::flows::{CatchUp, Flow, Overlap, Values};
 
 use super::flow_checker::{Triggers, for_each_flow, trigger};
 use crate::board::OpenBoard;
@@ -159,9 +159,9 @@ impl Firing<'_> {
                 self.skipped(Code::Missed, &cause).with_hint(self.by_hand()),
             ));
         }
-        let is_catching_up = flow.overlap == "skip" && self.is_catching_up(&standing)?;
+        let is_catching_up = flow.overlap == Overlap::Skip && self.is_catching_up(&standing)?;
         if let Some(run) = standing.open_run
-            && flow.overlap == "skip"
+            && flow.overlap == Overlap::Skip
             && !is_catching_up
         {
             return Ok(Decision::Skip(self.behind(run, standing.blocked)));
@@ -185,24 +185,24 @@ impl Firing<'_> {
                 ));
             }
         };
-        if flow.overlap == "queue" || is_catching_up {
+        if flow.overlap == Overlap::Queue || is_catching_up {
             queue_behind_others(&mut card, flow);
         }
         Ok(Decision::Run(Box::new(card)))
     }
 
     fn is_missed(&self) -> bool {
-        match self.flow.catch_up.as_str() {
-            "all" => false,
-            "none" => !self.is_latest || self.late_by > ON_TIME,
-            _ => !self.is_latest || self.late_by > WORTH_CATCHING_UP,
+        match self.flow.catch_up {
+            CatchUp::All => false,
+            CatchUp::None => !self.is_latest || self.late_by > ON_TIME,
+            CatchUp::Latest => !self.is_latest || self.late_by > WORTH_CATCHING_UP,
         }
     }
 
     /// With `catch_up: all`, late firings run one after another. One that is on time joins them for
     /// as long as they are moving, and is not skipped for overlapping them.
     fn is_catching_up(&self, standing: &Standing) -> Result<bool> {
-        if self.flow.catch_up != "all" {
+        if self.flow.catch_up != CatchUp::All {
             return Ok(false);
         }
         if self.late_by > ON_TIME || !self.is_latest {

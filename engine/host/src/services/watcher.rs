@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use relevo_core::internal::{Dossier, Now, Source, composed, covers, fixed_part};
 use relevo_core::{CardId, CardState, Change, Error, ErrorKind, Result, Span, Time};
 use relevo_definitions::fields::Fields;
-use relevo_definitions::flows::{Flow, Values, writes};
+use relevo_definitions::flows::{Flow, Overlap, Values, writes};
 use relevo_definitions::stamp::Stamp;
 use relevo_runner::describe_file;
 
@@ -233,7 +233,7 @@ fn start_run(board: &OpenBoard, flow: &Flow, item: &str, seen: Change) -> Result
     let mut run = run_card(&board.workspace, flow, values, Fields::new(), &|path| {
         board.exists(path)
     })?;
-    if flow.overlap != "allow" {
+    if flow.overlap != Overlap::Allow {
         queue_behind_others(&mut run, flow);
     }
     trigger(board, flow, seen, Some(run))

@@ -193,7 +193,7 @@ impl SkillSet {
         let by_name = self.get(query.trim()).ok();
         let others = ranked
             .into_iter()
-            .map(|(at, _)| skills[at].clone())
+            .map(|found| skills[found.index].clone())
             .filter(|skill| {
                 by_name
                     .as_ref()

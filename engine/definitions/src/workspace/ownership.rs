@@ -1,19 +1,23 @@
 //! Which workspace a store belongs to.
 //!
-//! The store has a note of its own location and its workspace's. Whoever opens it compares the note with what is
-//! there. If the noted workspace exists elsewhere, this one is a copy: with a board of its own it drops what it has of
-//! the original's server, and with the original's board it is refused. Otherwise the workspace has moved, and the note
-//! follows it. A store without a note belongs to the first workspace that opens it.
+//! The store has a note of its own location and its workspace's. Whoever opens the store compares
+//! that note with what is there:
+//!
+//! - If the noted workspace still exists elsewhere, this one is a copy. With a board of its own, it
+//!   drops what it has of the original's server. With the original's board, it is refused.
+//! - Otherwise the workspace has moved, and the note follows it.
+//! - A store without a note belongs to the first workspace that opens it.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use relevo_core::internal::Location;
+use relevo_core::internal::{Location, replace_file};
 use relevo_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::repository;
-use crate::workspace::{OWN_FOLDER, Workspace};
+use super::handle::Workspace;
+use super::worktrees::Move;
+use crate::layout::OWN_FOLDER;
 
 const NOTE: &str = "workspace.json";
 
@@ -24,6 +28,7 @@ struct Note {
     /// The paths that this workspace was moved from.
     #[serde(default)]
     former_roots: Vec<PathBuf>,
+    /// See [`Workspace::copy_mark`].
     #[serde(default)]
     copy_mark: Option<String>,
 }
@@ -31,13 +36,12 @@ struct Note {
 impl Note {
     /// A note that cannot be read is written again, as for a store that never had one.
     fn read(store: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(store.join(NOTE)).ok()?).ok()
+        let bytes = fs::read(store.join(NOTE)).ok()?;
+        serde_json::from_slice(&bytes).ok()
     }
 
     fn write(&self, store: &Path) -> io::Result<()> {
-        let draft = store.join(NOTE).with_extension("draft");
-        fs::write(&draft, serde_json::to_vec(self)?)?;
-        fs::rename(draft, store.join(NOTE))
+        replace_file(&store.join(NOTE), &serde_json::to_vec(self)?)
     }
 
     /// The workspace that `root` is a copy of.
@@ -55,8 +59,8 @@ impl Note {
     }
 }
 
-/// The workspace that works `store`, if that is another one than `root`.
-pub(crate) fn other_owner(store: &Path, root: &Path) -> Option<PathBuf> {
+/// The workspace that `store` belongs to, if that is not `root`.
+pub fn other_owner(store: &Path, root: &Path) -> Option<PathBuf> {
     let note = Note::read(store)?;
     let original = note.original_of(root)?;
     note.is_about(store, root).then_some(original)
@@ -65,35 +69,40 @@ pub(crate) fn other_owner(store: &Path, root: &Path) -> Option<PathBuf> {
 impl Workspace {
     /// Refuses a copy whose settings still lead to the original's board. It writes nothing.
     pub fn require_own_board(&self) -> Result<()> {
-        let note_file = self.store.join(NOTE);
         if let Some(owner) = other_owner(&self.store, &self.root) {
-            return Err(Error::refused(format!(
+            let message = format!(
                 "the store in {} belongs to the workspace {}, and this is another folder",
                 self.store.display(),
                 owner.display()
-            ))
-            .with_hint(format!(
-                "give this folder a `store.dir` of its own, empty or with a copy of that store; or, if it takes the other's place, delete {}",
-                note_file.display()
-            )));
+            );
+            let hint = format!(
+                "give this folder a `store.dir` of its own, empty or with a copy of that store; \
+                 or, if it takes the other's place, delete {}",
+                self.store.join(NOTE).display()
+            );
+            return Err(Error::refused(message).with_hint(hint));
         }
         if self.settings.current().store.url.is_some()
             && let Some(note) = Note::read(&self.store)
             && let Some(original) = note.original_of(&self.root)
         {
-            return Err(Error::refused(format!(
-                "this folder is a copy of the workspace {}, and `store.url` would have it work the same board",
+            let message = format!(
+                "this folder is a copy of the workspace {}, and `store.url` would have it work \
+                 the same board",
                 original.display()
-            ))
-            .with_hint(format!(
-                "delete {} to make it one more server of that board; for a board of its own, also change `store.url`",
+            );
+            let hint = format!(
+                "delete {} to make it one more server of that board; for a board of its own, \
+                 also change `store.url`",
                 self.root.join(OWN_FOLDER).display()
-            )));
+            );
+            return Err(Error::refused(message).with_hint(hint));
         }
         Ok(())
     }
 
-    /// Notes that the store is this workspace's, and catches up with a move or a copy. Call it holding the store.
+    /// Notes that the store is this workspace's, and catches up with a move or a copy. Call it
+    /// only while holding the store's lock.
     pub fn take_ownership(&self) -> Result<()> {
         self.require_own_board()?;
         let locate = |path| Location::of(path).map_err(|error| Error::io("examine", path, error));
@@ -115,6 +124,7 @@ impl Workspace {
         Ok(())
     }
 
+    /// Fills in what `note` keeps from the earlier one, and clears away what is no longer true.
     fn catch_up(&self, earlier: &Note, note: &mut Note) -> io::Result<()> {
         let old_root = &earlier.workspace.path;
         let is_copy = earlier.original_of(&self.root).is_some();
@@ -132,12 +142,12 @@ impl Workspace {
             note.former_roots.retain(|root| *root != self.root);
         }
         if is_copy || has_new_path {
-            // They tell of a server that never ran at this path.
+            // These files describe a server that never ran at this path.
             remove_if_present(&self.store.join("holder.json"))?;
             remove_if_present(&self.root.join(OWN_FOLDER).join("server.json"))?;
         }
         if has_new_path {
-            let moved = repository::Move {
+            let moved = Move {
                 old_root,
                 new_root: &self.root,
                 old_store: &earlier.store.path,

@@ -1,0 +1,175 @@
+//! The small tables of the settings, each with its defaults.
+
+use std::net::SocketAddr;
+
+use relevo_core::Span;
+use relevo_core::internal::Policy;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::secret_source::SecretSource;
+
+const HOUR: u64 = 3600;
+const DAY: u64 = 24 * HOUR;
+
+/// When alerts are raised and repeated.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Alerts {
+    /// How long until a trouble that lasts is told again.
+    pub remind: Span,
+    /// How long a card may wait for a worker before that is a trouble.
+    pub unclaimed_after: Span,
+    /// The disk is low once it has fewer MiB free than this.
+    pub low_disk_mib: u64,
+}
+
+impl Default for Alerts {
+    fn default() -> Self {
+        Self {
+            remind: Span::from_secs(DAY),
+            unclaimed_after: Span::from_secs(HOUR),
+            low_disk_mib: 1024,
+        }
+    }
+}
+
+/// What all agents together may use.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    /// The most dollars in a day.
+    pub usd_per_day: Option<f64>,
+    /// The most attempts in a day.
+    pub attempts_per_day: Option<u32>,
+}
+
+/// What a model costs.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    /// Dollars for a million tokens that it reads.
+    pub input: f64,
+    /// Dollars for a million tokens that it writes.
+    pub output: f64,
+}
+
+/// Commands that run for every card. One that fails makes the attempt fail.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hooks {
+    /// It runs before the work.
+    pub before_attempt: Option<String>,
+    /// It runs after the work, before the card is closed.
+    pub before_close: Option<String>,
+}
+
+/// Bounds on what one card may keep and make.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The MiB of an attempt's log. Past it, the head and the tail are kept.
+    pub log_mib: u32,
+    /// An input or output of more MiB than this keeps only its hash.
+    pub file_mib: u32,
+    /// The children of one agent's card.
+    pub children: usize,
+    /// How often one parent may be woken.
+    pub wakes: u32,
+    /// The levels of agents in one run.
+    pub depth: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let policy = Policy::default();
+        Self {
+            log_mib: 64,
+            file_mib: 16,
+            children: policy.max_children,
+            wakes: policy.max_wakes,
+            depth: policy.max_depth,
+        }
+    }
+}
+
+/// How much of a prompt the listing of skills may take.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SkillLimits {
+    /// The characters of the whole listing.
+    pub budget: usize,
+    /// The characters of one entry.
+    pub entry: usize,
+}
+
+impl Default for SkillLimits {
+    fn default() -> Self {
+        Self {
+            budget: 8000,
+            entry: 1536,
+        }
+    }
+}
+
+/// How much of a prompt the shared memory may take.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MemoryLimits {
+    /// In characters.
+    pub budget: usize,
+}
+
+impl Default for MemoryLimits {
+    fn default() -> Self {
+        Self { budget: 12_000 }
+    }
+}
+
+/// How a server is reached. It reads these only when it starts.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerSettings {
+    /// The address and port to listen on.
+    pub listen: Option<SocketAddr>,
+    /// The host names that it answers to.
+    pub names: Vec<String>,
+    /// The file with its certificate.
+    pub tls_cert: Option<String>,
+    /// The file with that certificate's key.
+    pub tls_key: Option<String>,
+    /// The file with the authority that a follower checks the leader's certificate against.
+    pub tls_ca: Option<String>,
+}
+
+/// How long things are kept after a card has ended.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    /// For a card that is done.
+    pub done: Span,
+    /// For a card that failed or was cancelled.
+    pub failed: Span,
+    /// Until its note goes to the archive.
+    pub notes: Span,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self {
+            done: Span::from_secs(30 * DAY),
+            failed: Span::from_secs(180 * DAY),
+            notes: Span::from_secs(30 * DAY),
+        }
+    }
+}
+
+/// Where the board is kept.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Store {
+    /// Its folder, if not `.relevo`.
+    pub dir: Option<String>,
+    /// The PostgreSQL database that holds its log.
+    pub url: Option<SecretSource>,
+}
