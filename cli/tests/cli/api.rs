@@ -1,62 +1,62 @@
 //! What programs do over HTTP and MCP.
 
-use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
-use std::process::{Command, Stdio};
-
-use relevo_core::Result;
 use serde_json::{Value, json};
+use std::fs;
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::process::{ChildStdin, ChildStdout, Stdio};
 
 use crate::http::{Api, answer};
 use crate::needs;
-use crate::support::*;
+use crate::support::{
+    GATE, Process, Space, assert_has, in_project, items, json_lines, succeed, text, until, words,
+};
+
+/// Sends a request under the one idempotency key that these tests use, and returns the answer's
+/// body.
+fn send_with_key(api: &Api, route: &str, body: Value) -> Value {
+    let request = api
+        .request(route)
+        .header("Idempotency-Key", "one key for all");
+    answer(request.json(&body)).body
+}
 
 #[test]
 fn batches_are_created_claimed_and_completed_with_a_result_for_each_and_safely_repeated() {
     let space = Space::new();
     let _server = space.serve();
     let api = Api::of(&space);
-    let cards = json!({"cards": [{"title": "a", "key": "a"}, {"title": "b", "outputs": "b.md"}, {"title": "c", "after": "a"}]});
-    let twice = |route: &str, body: &Value| {
-        [(); 2].map(|()| {
-            answer(
-                api.request(route)
-                    .header("Idempotency-Key", "one key for all")
-                    .json(body),
-            )
-            .1
-        })
-    };
-    assert_eq!(
-        twice("POST /v1/batches", &cards).map(|added| added["ids"].clone()),
-        [json!([1, 2, 3]), json!([1, 2, 3])]
-    );
-    assert_eq!(
-        answer(
-            api.request("POST /v1/batches")
-                .json(&json!({"cards": [{"title": "ok"}, {"titel": "x"}]}))
-        )
-        .1["error"]["index"],
-        1
-    );
-    let [claims, again] = twice("POST /v1/claims", &json!({"count": 5}));
-    assert_eq!(
-        (claims.as_array().unwrap().len(), &claims[0]["token"]),
-        (2, &again[0]["token"])
-    );
-    let results = json!([{"token": claims[1]["token"]}, {"token": claims[0]["token"], "summary": "fine"}, {"token": "junk"}]);
+
+    let cards = json!({"cards": [
+        {"title": "a", "key": "a"},
+        {"title": "b", "outputs": "b.md"},
+        {"title": "c", "after": "a"},
+    ]});
+    for _ in 0..2 {
+        let added = send_with_key(&api, "POST /v1/batches", cards.clone());
+        assert_eq!(added["ids"], json!([1, 2, 3]));
+    }
+    let misspelt = json!({"cards": [{"title": "ok"}, {"titel": "x"}]});
+    let refusal = answer(api.request("POST /v1/batches").json(&misspelt));
+    assert_eq!(refusal.body["error"]["index"], 1);
+
+    let claims = send_with_key(&api, "POST /v1/claims", json!({"count": 5}));
+    let again = send_with_key(&api, "POST /v1/claims", json!({"count": 5}));
+    assert_eq!(items(&claims).len(), 2);
+    assert_eq!(claims[0]["token"], again[0]["token"]);
+
+    let results = json!([
+        {"token": claims[1]["token"]},
+        {"token": claims[0]["token"], "summary": "fine"},
+        {"token": "junk"},
+    ]);
     let done = api.ok(
         "POST /v1/completions",
         json!({"results": results, "claim": {}}),
     );
-    let found = json!([
-        done["results"][0]["error"]["kind"],
-        done["results"][1]["state"],
-        done["results"][2]["error"]["kind"],
-        done["claims"][0]["id"]
-    ]);
-    assert_eq!(found, json!(["failed", "done", "refused", 3]));
+    assert_eq!(done["results"][0]["error"]["kind"], "failed");
+    assert_eq!(done["results"][1]["state"], "done");
+    assert_eq!(done["results"][2]["error"]["kind"], "refused");
+    assert_eq!(done["claims"][0]["id"], 3);
     assert_eq!(space.card("a")["summary"], "fine");
 }
 
@@ -70,7 +70,7 @@ fn a_compact_claim_has_only_what_was_set_and_its_token_works() {
         json!({"cards": [{"title": "a", "key": "k"}]}),
     );
     let claims = api.ok("POST /v1/claims", json!({"compact": true}));
-    let token = claims[0]["token"].as_str().unwrap();
+    let token = text(&claims[0]["token"]);
     assert_eq!(
         claims,
         json!([{"id": 1, "attempt": 1, "token": token, "title": "a", "key": "k"}])
@@ -89,55 +89,43 @@ fn the_command_and_the_route_list_flows_alike() {
     );
 }
 
+/// Follows a list's cursor to its end, and returns this field of every row.
+fn follow_cursor(api: &Api, list: &str, query: &str, field: &str) -> Vec<u64> {
+    let mut seen = Vec::new();
+    let mut after = json!(0);
+    while !after.is_null() {
+        let page = api.ok(&format!("GET /v1/{list}?{query}&after={after}"), json!({}));
+        for row in items(&page[list]) {
+            seen.push(row[field].as_u64().unwrap());
+        }
+        if page["more"] == false {
+            break;
+        }
+        after = page["next"].clone();
+    }
+    seen
+}
+
 #[test]
 fn cursors_go_through_every_card_and_event_in_both_directions() {
     let space = Space::new();
     let _server = space.serve();
     let api = Api::of(&space);
-    api.ok("POST /v1/batches", json!({"cards": (1..=300).map(|n| json!({"title": if n % 7 == 0 { "Seventh" } else { "other" }})).collect::<Value>()}));
-    for (list, id, newest) in [
-        ("cards", "id", false),
-        ("cards", "id", true),
-        ("events", "seq", false),
-        ("events", "seq", true),
-    ] {
-        let (mut seen, mut after) = (Vec::new(), json!(0));
-        while !after.is_null() {
-            let page = api.ok(
-                &format!("GET /v1/{list}?text=seventh&limit=5&newest_first={newest}&after={after}"),
-                json!({}),
-            );
-            seen.extend(
-                page[list]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .map(|row| row[id].as_u64().unwrap()),
-            );
-            after = if page["more"] == false {
-                Value::Null
-            } else {
-                page["next"].clone()
-            };
+    let card = |n| json!({"title": if n % 7 == 0 { "Seventh" } else { "other" }});
+    let cards: Vec<_> = (1..=300).map(card).collect();
+    api.ok("POST /v1/batches", json!({"cards": cards}));
+
+    for newest_first in [false, true] {
+        let mut sevenths: Vec<u64> = (7..=300).step_by(7).collect();
+        if newest_first {
+            sevenths.reverse();
         }
-        let expected = (7..301u32).step_by(7).map(u64::from);
-        assert_eq!(
-            seen,
-            if newest {
-                expected.rev().collect::<Vec<_>>()
-            } else {
-                expected.collect()
-            },
-            "{list} {newest}"
-        );
+        let query = format!("text=seventh&limit=5&newest_first={newest_first}");
+        assert_eq!(follow_cursor(&api, "cards", &query, "id"), sevenths);
+        assert_eq!(follow_cursor(&api, "events", &query, "seq"), sevenths);
     }
     assert_eq!(
-        api.request("GET /v1/export?format=csv&table=cards")
-            .send()
-            .unwrap()
-            .text()
-            .unwrap()
-            .trim_end(),
+        api.text("GET /v1/export?format=csv&table=cards").trim_end(),
         space.ok(&["export", "--format", "csv", "--table", "cards"])
     );
 }
@@ -145,24 +133,22 @@ fn cursors_go_through_every_card_and_event_in_both_directions() {
 #[test]
 fn the_event_stream_resumes_from_a_sequence_number_and_ends_with_its_token() {
     let space = Space::new();
-    ["one", "two"]
-        .iter()
-        .for_each(|title| drop(space.ok(&["add", title])));
+    for title in ["one", "two"] {
+        space.ok(&["add", title]);
+    }
     let token = space.ok(&["tokens", "create", "watcher", "--role", "read"]);
     let _server = space.serve();
-    let response = Api::of(&space)
-        .with(&token)
-        .request("GET /v1/events/stream?kind=created&after=0")
-        .header("Last-Event-ID", "1")
-        .send()
-        .unwrap();
-    let mut events = BufReader::new(response)
-        .lines()
-        .map_while(Result::ok)
-        .filter_map(|line| Some(json_lines(line.strip_prefix("data: ")?).remove(0)));
+    let watcher = Api::of(&space).with(&token);
+    let request = watcher.request("GET /v1/events/stream?kind=created&after=0");
+    let response = request.header("Last-Event-ID", "1").send().unwrap();
+    // The server may end the stream by hanging up, which reads as an error.
+    let lines = BufReader::new(response).lines().map_while(Result::ok);
+    let mut events = lines.filter_map(|line| json_lines(line.strip_prefix("data: ")?).pop());
     assert_eq!(events.next().unwrap()["fields"]["title"], "two");
+
     space.ok(&["add", "three"]);
     assert_eq!(events.next().unwrap()["fields"]["title"], "three");
+
     space.ok(&["tokens", "revoke", "watcher"]);
     assert_eq!(events.next(), None);
 }
@@ -171,43 +157,30 @@ fn the_event_stream_resumes_from_a_sequence_number_and_ends_with_its_token() {
 #[ignore = "needs python3, curl and jq"]
 fn the_workers_in_the_docs_wait_for_cards_and_do_them() {
     needs::programs(&["python3", "curl", "jq"]);
-    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
+    let manual = fs::read_to_string(in_project("docs/api.md")).unwrap();
     for (program, file) in [("python3", "worker.py"), ("sh", "worker.sh")] {
-        let (space, script) = (Space::new(), docs.join("workers").join(file));
-        let text = fs::read_to_string(&script).unwrap();
+        let script = in_project("docs/workers").join(file);
+        let code = fs::read_to_string(&script).unwrap();
+        assert!(code.lines().count() <= 20);
         assert!(
-            text.lines().count() <= 20
-                && fs::read_to_string(docs.join("api.md"))
-                    .unwrap()
-                    .contains(&text)
+            manual.contains(&code),
+            "docs/api.md does not show {file} as it is"
         );
+
+        let space = Space::new();
         let _server = space.serve();
-        let mut worker = Command::new(program);
-        worker
-            .arg(script)
-            .env_clear()
-            .envs(space.env.clone())
-            .env("URL", Api::of(&space).url)
-            .env(
-                "TOKEN",
-                space.ok(&["tokens", "create", "shouter", "--role", "work"]),
-            );
-        let _worker = Process(
-            worker
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap(),
-        );
+        let token = space.ok(&["tokens", "create", "shouter", "--role", "work"]);
+        let mut worker = space.tool(program);
+        worker.arg(script);
+        worker.env("URL", Api::of(&space).url).env("TOKEN", token);
+        let _worker = Process::quiet(&mut worker);
+
         for title in ["first \"one\"", "second"] {
             let id = space.ok(&["add", title, "--queue", "shout"]);
             space.ok(&["wait", &id, "--timeout", "25s"]);
             assert_eq!(space.card(&id)["summary"], title.to_uppercase());
         }
-        assert_eq!(
-            space.json(&["events", "--kind", "completed"])["actor"],
-            "worker:shouter"
-        );
+        assert_eq!(space.events("completed")[0]["actor"], "worker:shouter");
     }
 }
 
@@ -220,79 +193,107 @@ fn schemathesis_finds_no_server_error_or_schema_mismatch_and_prometheus_reads_th
     space.ok(&["memory", "init"]);
     space.ok(&["add", "for a worker", "--queue", "q\"\\"]);
     space.ok(&["add", "held by a worker"]);
-    let attempt = space.json(&["claim", "--lease", "1h"])["token"]
-        .as_str()
-        .unwrap()
-        .to_owned();
+    let attempt = space.claim(&["--lease", "1h"]);
     // Made-up cards hold made-up commands and paths, which must never run.
     space.write("relevo.toml", "hooks.before_attempt = 'false'");
     space.ok(&["pause"]);
-    space.write(
-        "../schemathesis.toml",
-        "[parameters]\n'path.card' = '3'\n'path.flow' = 'article'\n'query.path' = 'articles/draft.md'",
-    );
+    let parameters = "[parameters]\n\
+        'path.card' = '3'\n\
+        'path.flow' = 'article'\n\
+        'query.path' = 'articles/draft.md'";
+    space.write("../schemathesis.toml", parameters);
     let mut server = space.serve();
     let api = Api::of(&space);
-    let checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance";
-    for (token, routes) in [
-        (&attempt, ["--include-path-regex", "/attempt/"]),
-        (
-            &api.token,
-            [
-                "--exclude-path-regex",
-                "/attempt/|/(stream|resume|replays)$",
-            ],
-        ),
-    ] {
-        let mut schemathesis = needs::checker("schemathesis");
-        schemathesis.current_dir(space.root.join("..")).args([
-            "run",
-            &format!("{}/v1/openapi.json", api.url),
-            "--checks",
-            checks,
-            "-H",
-            &format!("Authorization: Bearer {token}"),
-        ]);
-        schemathesis.args(routes).args([
-            "--seed",
-            "1",
-            "--max-examples",
-            "15",
-            "--phases",
-            "coverage,fuzzing",
-            "--request-timeout",
-            "60",
-            "--no-color",
-        ]);
-        let output = schemathesis
-            .env("NO_PROXY", "*")
-            .env("SCHEMATHESIS_HOOKS", "no_waiting")
-            .env(
-                "PYTHONPATH",
-                concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/checkers"),
-            )
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{}",
-            String::from_utf8_lossy(&output.stdout)
-        );
-    }
-    assert_eq!(server.0.try_wait().unwrap(), None);
+
+    schemathesis(
+        &space,
+        &api.with(&attempt),
+        ["--include-path-regex", "/attempt/"],
+    );
+    schemathesis(
+        &space,
+        &api,
+        [
+            "--exclude-path-regex",
+            "/attempt/|/(stream|resume|replays)$",
+        ],
+    );
+    assert!(!server.has_ended());
 
     space.ok(&["resume", "article"]);
-    let read = "import sys; from prometheus_client.parser import text_string_to_metric_families as parse\n\
-        print({s.name: s.value for family in parse(sys.argv[1]) for s in family.samples}['relevo_events_total'] > 20)";
-    let metrics = api.request("GET /metrics").send().unwrap().text().unwrap();
-    assert_eq!(
-        needs::checker("python")
-            .args(["-c", read, &metrics])
-            .output()
-            .unwrap()
-            .stdout,
-        b"True\n"
-    );
+    let program = "import sys\n\
+        from prometheus_client.parser import text_string_to_metric_families as parse\n\
+        values = {s.name: s.value for family in parse(sys.argv[1]) for s in family.samples}\n\
+        print(values['relevo_events_total'] > 20)";
+    let metrics = api.text("GET /metrics");
+    let read = succeed(needs::checker("python").args(["-c", program, &metrics]));
+    assert_eq!(read.out, "True\n");
+}
+
+/// Sends made-up requests to the routes that `filter` selects. It must find no fault.
+fn schemathesis(space: &Space, api: &Api, filter: [&str; 2]) {
+    let checks = [
+        "not_a_server_error",
+        "status_code_conformance",
+        "content_type_conformance",
+        "response_schema_conformance",
+    ];
+    let mut command = needs::checker("schemathesis");
+    command.current_dir(space.root.join(".."));
+    command.args(["run", &format!("{}/v1/openapi.json", api.url)]);
+    command.args(["--checks", &checks.join(",")]);
+    command.args(["-H", &format!("Authorization: Bearer {}", api.token)]);
+    command.args(filter);
+    command.args(words(
+        "--seed 1 --max-examples 15 --phases coverage,fuzzing",
+    ));
+    command.args(words("--request-timeout 60 --no-color"));
+    command.env("NO_PROXY", "*");
+    command.env("SCHEMATHESIS_HOOKS", "no_waiting");
+    command.env("PYTHONPATH", in_project("fixtures/checkers"));
+    succeed(&mut command);
+}
+
+/// A client of `relevo mcp`, over its stdin and stdout.
+struct Mcp {
+    requests: ChildStdin,
+    answers: Lines<BufReader<ChildStdout>>,
+    _process: Process,
+}
+
+impl Mcp {
+    fn start(space: &Space) -> Self {
+        let mut command = space.command(&["mcp"]);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut process = Process::start(&mut command);
+        let mut mcp = Self {
+            requests: process.0.stdin.take().unwrap(),
+            answers: BufReader::new(process.0.stdout.take().unwrap()).lines(),
+            _process: process,
+        };
+        let hello = json!({
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "clientInfo": {"name": "test", "version": "1"},
+        });
+        mcp.ask("initialize", hello);
+        mcp
+    }
+
+    /// Sends a request, and returns its result.
+    fn ask(&mut self, method: &str, params: Value) -> Value {
+        let id = fastrand::u32(..);
+        let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+        writeln!(self.requests, "{request}").unwrap();
+        let answer = self.answers.next().unwrap().unwrap();
+        json_lines(&answer)[0]["result"].clone()
+    }
+
+    /// Calls a tool, and returns its text.
+    fn call(&mut self, tool: &str, arguments: Value) -> String {
+        let result = self.ask("tools/call", json!({"name": tool, "arguments": arguments}));
+        text(&result["content"][0]["text"]).to_owned()
+    }
 }
 
 #[test]
@@ -302,57 +303,22 @@ fn mcp_without_a_token_reads_the_board_adds_cards_and_starts_flows() {
         "flows/f.md",
         "---\nparams: {who: null}\nrun: echo $RELEVO_PARAM_WHO\n---\n",
     );
-    let mut mcp = Process(
-        space
-            .command(&["mcp"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap(),
-    );
-    let (mut input, mut lines) = (
-        mcp.0.stdin.take().unwrap(),
-        BufReader::new(mcp.0.stdout.take().unwrap()).lines(),
-    );
-    let mut ask = |method: &str, params: Value| {
-        writeln!(
-            input,
-            "{}",
-            json!({"jsonrpc": "2.0", "id": fastrand::u32(..), "method": method, "params": params})
-        )
-        .unwrap();
-        json_lines(&lines.next().unwrap().unwrap()).remove(0)["result"].clone()
-    };
-    ask(
-        "initialize",
-        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}),
-    );
-    assert_has(
-        &ask("tools/list", json!({})).to_string(),
-        &["start_flow", "board"],
-    );
-    let mut call = |name: &str, arguments: Value| {
-        ask("tools/call", json!({"name": name, "arguments": arguments}))["content"][0]["text"]
-            .as_str()
-            .unwrap()
-            .to_owned()
-    };
-    call("add", json!({"title": "Call Ana", "labels": ["home"]}));
-    assert_has(
-        &call("start_flow", json!({"flow": "f"})),
-        &["`who` has no default"],
-    );
-    call(
+    let mut mcp = Mcp::start(&space);
+    let tools = mcp.ask("tools/list", json!({}));
+    assert_has(&tools.to_string(), &["start_flow", "board"]);
+
+    mcp.call("add", json!({"title": "Call Ana", "labels": ["home"]}));
+    let refusal = mcp.call("start_flow", json!({"flow": "f"}));
+    assert_has(&refusal, &["`who` has no default"]);
+
+    mcp.call(
         "start_flow",
         json!({"flow": "f", "params": {"who": "otters"}}),
     );
     space.ok(&["run"]);
-    assert_has(
-        &(call("list", json!({"label": "home"}))
-            + &call("logs", json!({"card": 2}))
-            + &call("board", json!({}))),
-        &["Call Ana", r"otters\n", r#""done":1"#],
-    );
+    assert_has(&mcp.call("list", json!({"label": "home"})), &["Call Ana"]);
+    assert_has(&mcp.call("logs", json!({"card": 2})), &[r"otters\n"]);
+    assert_has(&mcp.call("board", json!({})), &[r#""done":1"#]);
 }
 
 #[test]
@@ -360,38 +326,33 @@ fn a_repeated_request_does_not_act_on_what_has_happened_since() {
     let space = Space::new();
     space.add(&format!("echo $RELEVO_ATTEMPT > began; {GATE}"), &[]);
     space.add("false", &["--max-attempts", "1"]);
-    (0..3).for_each(|_| drop(space.ok(&["add", "for a worker"])));
+    for _ in 0..3 {
+        space.ok(&["add", "for a worker"]);
+    }
     let _server = space.serve();
     let api = Api::of(&space);
-    let once = |route: &str, body: Value| {
-        answer(
-            api.request(route)
-                .header("Idempotency-Key", "k")
-                .json(&body),
-        )
-        .1
-    };
+
+    // A repeated cancel spares the attempt that began after it.
     space.awaited("began");
-    once("POST /v1/cards/1/cancel", json!({}));
+    send_with_key(&api, "POST /v1/cards/1/cancel", json!({}));
     space.ok(&["retry", "1"]);
     until("it runs again", || space.read("began") == "2\n");
-    once("POST /v1/cards/1/cancel", json!({}));
+    send_with_key(&api, "POST /v1/cards/1/cancel", json!({}));
     space.write("go", "");
     space.ok(&["wait", "1"]);
+
+    // A repeated retry leaves the card's second failure alone.
     for _ in 0..2 {
         space.exits(1, &["wait", "2"]);
-        once("POST /v1/retries", json!({"all": true}));
+        send_with_key(&api, "POST /v1/retries", json!({"all": true}));
     }
-    space.ok(&[
-        "complete",
-        "--token",
-        once("POST /v1/claims", json!({"count": 2}))[0]["token"]
-            .as_str()
-            .unwrap(),
-    ]);
-    once("POST /v1/claims", json!({"count": 2}));
-    assert_eq!(
-        json!(["1", "2", "5"].map(|card| space.card(card)["attempts"].clone())),
-        json!([2, 2, 0])
-    );
+
+    // A repeated claim takes no new card in place of the one that is done.
+    let claims = send_with_key(&api, "POST /v1/claims", json!({"count": 2}));
+    space.ok(&["complete", "--token", text(&claims[0]["token"])]);
+    send_with_key(&api, "POST /v1/claims", json!({"count": 2}));
+
+    assert_eq!(space.card("1")["attempts"], 2);
+    assert_eq!(space.card("2")["attempts"], 2);
+    assert_eq!(space.card("5")["attempts"], 0);
 }

@@ -1,57 +1,29 @@
-use crate::support::*;
+//! Mistakes in what a person types are refused with their place and cause, and change nothing.
 
+use crate::support::{Space, assert_has, json_lines};
+
+/// Every kind of bad line is in the tests of `engine/host`.
 #[test]
 fn a_bad_import_is_refused_with_its_place_and_cause_and_adds_nothing() {
     let space = Space::new();
-    let cases = [
-        (
-            r#"{"title": "t", "prioriy": 1}"#,
-            "did you mean `priority`?",
-        ),
-        (r#"{"title": "t", "after": "nope"}"#, "`nope`, and no card"),
-        (
-            r#"{"title": "t", "timeout": "5 parsecs"}"#,
-            "`5 parsecs` is not a duration",
-        ),
-        (r#"{"title": "t", "run": "x""#, "EOF while parsing"),
-        (r#"{"title": "t", "run": "a", "run": "b"}"#, "given twice"),
-        (r#"{"run": "x"}"#, "needs a `title`"),
-        (r#"{"title": "t", "key": "good"}"#, "two different cards"),
-        (r#"{"title": "t", "secrets": "TOKEN"}"#, "no secret `TOKEN`"),
-        (
-            "{\"title\": \"t\", \"key\": \"a\", \"after\": \"b\"}\n{\"title\": \"t\", \"key\": \"b\", \"after\": \"a\"}",
-            "a -> b -> a",
-        ),
-    ];
-    for (line, cause) in cases {
-        space.write(
-            "cards.jsonl",
-            format!("{{\"title\": \"fine\", \"key\": \"good\"}}\n\n{line}\n"),
-        );
-        let said = space.exits(2, &["import", "cards.jsonl"]).err;
-        assert!(
-            said.contains("--> cards.jsonl:3") && said.contains(cause),
-            "{said}"
-        );
-    }
+    let lines = r#"{"title": "fine"}
+
+        {"title": "t", "prioriy": 1}"#;
+    space.write("cards.jsonl", lines);
+    let said = space.exits(2, &["import", "cards.jsonl"]).err;
+    assert_has(&said, &["--> cards.jsonl:3", "did you mean `priority`?"]);
     assert_eq!(space.json(&["verify"])["events"], 0);
 }
 
 #[test]
 fn an_import_saved_as_utf16_with_windows_line_ends_is_read() {
     let space = Space::new();
-    let text = "\u{feff}{\"title\": \"año\"}\r\n{\"title\": \"two\"}\r\n";
-    space.write(
-        "cards.jsonl",
-        text.encode_utf16()
-            .flat_map(u16::to_le_bytes)
-            .collect::<Vec<_>>(),
-    );
+    let lines = "\u{feff}{\"title\": \"año\"}\r\n{\"title\": \"two\"}\r\n";
+    let utf16: Vec<u8> = lines.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    space.write("cards.jsonl", utf16);
     space.ok(&["import", "cards.jsonl"]);
-    assert_eq!(
-        [&space.card("1")["title"], &space.card("2")["title"]],
-        ["año", "two"]
-    );
+    assert_eq!(space.card("1")["title"], "año");
+    assert_eq!(space.card("2")["title"], "two");
 }
 
 #[test]
@@ -78,16 +50,16 @@ fn broken_settings_are_located() {
     let space = Space::new();
     space.write("relevo.toml", "# mine\nconcurency = 2\n");
     let said = space.exits(2, &["run"]).err;
-    assert!(
-        said.contains("--> relevo.toml:2:1") && said.contains("did you mean `concurrency`?"),
-        "{said}"
+    assert_has(
+        &said,
+        &["--> relevo.toml:2:1", "did you mean `concurrency`?"],
     );
 }
 
 #[test]
 fn outside_a_workspace_nothing_is_created() {
     let space = Space::bare("elsewhere");
-    assert!(space.exits(2, &["add", "t"]).err.contains("relevo init"));
+    assert_has(&space.exits(2, &["add", "t"]).err, &["relevo init"]);
     assert_eq!(space.root.read_dir().unwrap().count(), 0);
 }
 
@@ -105,13 +77,12 @@ fn slips_that_would_destroy_a_file_or_answer_another_question_are_refused() {
     space.exits(2, &["list", "--at", "0001"]);
     space.ok(&["verify"]);
     assert_eq!(space.read("note.md"), "mine");
-    let usage = space.command(&["show", "--json"]).output().unwrap();
-    assert_eq!(
-        serde_json::from_slice::<serde_json::Value>(&usage.stderr).unwrap()["error"]["kind"],
-        "invalid"
-    );
+
+    let usage = space.relevo(&["show", "--json"]);
+    assert_eq!(json_lines(&usage.err)[0]["error"]["kind"], "invalid");
+
     space.write("flows/f.md", "---\nrnu: x\n---\n");
-    ["flows", "schedules"]
-        .into_iter()
-        .for_each(|command| drop(space.exits(1, &[command])));
+    for command in ["flows", "schedules"] {
+        space.exits(1, &[command]);
+    }
 }

@@ -1,10 +1,12 @@
-//! A bare model's card closes only if the model got all of its inputs, and the output is all of its answer.
+//! A bare model's card closes only if the model got all of its inputs, and the output is all of its
+//! answer.
 
 use serde_json::{Value, json};
 
 use crate::inbox::{Inbox, reply};
-use crate::support::{Space, assert_has};
+use crate::support::{Space, assert_has, assert_has_none};
 
+/// A workspace whose agent `a` runs on a bare model that always gives this answer.
 fn with_model(answer: Value, settings: &str) -> (Space, Inbox) {
     let space = Space::new();
     let model = Inbox::new();
@@ -21,10 +23,12 @@ fn with_model(answer: Value, settings: &str) -> (Space, Inbox) {
     (space, model)
 }
 
+/// A chunk of a chat completion. `finish` is the model's reason for stopping.
 fn answer(content: &str, finish: &str) -> Value {
     json!({ "choices": [{ "delta": { "content": content }, "finish_reason": finish }] })
 }
 
+/// Adds a card that has the model turn this input into `out.md`.
 fn add(space: &Space, input: &str) -> String {
     space.ok(&[
         "add",
@@ -102,6 +106,8 @@ fn the_output_is_whole_although_the_log_is_cut_and_masked() {
     add(&space, "in.md");
     space.ok(&["run"]);
     assert!(space.read("out.md") == long);
+
     let log = space.read(".relevo/attempts/1.1/log");
-    assert!(log.contains("bytes are left out") && !log.contains("hunter2-hunter2"));
+    assert_has(&log, &["bytes are left out"]);
+    assert_has_none(&log, &["hunter2-hunter2"]);
 }

@@ -1,8 +1,8 @@
 //! Every different failure is told, and like ones are told once.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Space, assert_has, until};
+use crate::support::{Space, assert_has, text, until, words};
 
 /// A workspace whose channel appends each message to the file `told`.
 fn with_channel() -> Space {
@@ -16,30 +16,26 @@ fn with_channel() -> Space {
     space
 }
 
-fn import(space: &Space, cards: impl Iterator<Item = Value>) {
-    space.write(
-        "cards.jsonl",
-        cards.map(|card| format!("{card}\n")).collect::<String>(),
-    );
-    space.ok(&["import", "cards.jsonl"]);
-}
-
+/// Adds a card that fails with this text, and waits for that.
 fn fail(space: &Space, title: &str, text: &str) {
     let run = format!("echo {text} >&2; exit 1");
     let card = space.ok(&["add", title, "--max-attempts", "1", "--run", &run]);
     space.exits(1, &["wait", &card]);
 }
 
+/// The messages of the open alerts, one a line.
 fn alerts(space: &Space) -> String {
     let open = space.lines(&["alerts"]);
-    open.iter()
-        .map(|alert| alert["reason"]["message"].as_str().unwrap())
-        .collect::<Vec<_>>()
-        .join("\n")
+    let messages: Vec<_> = open
+        .iter()
+        .map(|alert| text(&alert["reason"]["message"]))
+        .collect();
+    messages.join("\n")
 }
 
+/// How many alerts were raised for a channel to send.
 fn messages_sent(space: &Space) -> usize {
-    let raised = space.lines(&["events", "--kind", "alert_raised"]);
+    let raised = space.events("alert_raised");
     raised
         .iter()
         .filter(|event| event.get("channels").is_some())
@@ -68,12 +64,14 @@ fn a_new_cause_is_told_under_the_open_key_and_more_of_an_old_one_is_not() {
         assert_eq!(alerts(&space).lines().count(), 1);
     }
     assert_eq!(messages_sent(&space), 1);
+
     fail(&space, "Backup", "the disk is full");
     until("the backup is told", || {
         space.read("told").contains("disk is full")
     });
     assert_has(&alerts(&space), &["Backup", "Resize 0", "(7 more like it)"]);
     assert_eq!(messages_sent(&space), 2);
+
     space.ok(&["ack", "failed:command:exit_status"]);
     assert_eq!(space.health(), "ok");
 }
@@ -103,23 +101,9 @@ fn no_backlog_hides_a_question_a_stuck_card_or_a_pause() {
     let space = Space::new();
     space.write("relevo.toml", "alerts.unclaimed_after = '1ms'");
     let _server = space.serve();
-    import(
-        &space,
-        (0..2100).map(|_| json!({"title": "some day", "hold": true})),
-    );
-    let doomed = space.ok(&[
-        "add",
-        "doomed",
-        "--hold",
-        "--max-attempts",
-        "1",
-        "--run",
-        "false",
-    ]);
-    import(
-        &space,
-        (0..2100).map(|_| json!({"title": "later", "after": doomed})),
-    );
+    space.import(vec![json!({"title": "some day", "hold": true}); 2100]);
+    let doomed = space.ok(&words("add doomed --hold --max-attempts 1 --run false"));
+    space.import(vec![json!({"title": "later", "after": doomed}); 2100]);
     space.ok(&["release", &doomed]);
     space.exits(1, &["wait", &doomed]);
     let asking = space.add("relevo ask 'Which region?'", &[]);

@@ -1,83 +1,61 @@
 //! The four real clients, with a cleared environment and an empty HOME, against the scripted model.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::path::Path;
 
 use serde_json::json;
 
-use crate::inbox::*;
-use crate::model::*;
+use crate::inbox::{Inbox, Received, Reply, reply};
+use crate::model::{HARNESSES, Turn, play, with_real_clients};
+use crate::support::{assert_has, assert_has_none, words};
 
+/// Has an agent on this harness write a file and complete its card. `cost` is how its cost is
+/// known.
 fn writes_and_reports(harness: &str, cost: &str) {
     let model = Inbox::new();
     let space = with_real_clients(&model, &[]);
+    let price = "prices.mock = { input = 1, output = 10 }";
     space.write(
         "relevo.toml",
-        format!("harness = '{harness}'\nprices.mock = {{ input = 1, output = 10 }}\n{HARNESSES}"),
+        format!("harness = '{harness}'\n{price}\n{HARNESSES}"),
     );
     space.write(
         "agents/writer.md",
         "---\nversion: 3\ntools: Read, Write\nmodel: sonnet\nmaxTurns: 9\n---\nYou write haiku.",
     );
-    let (root, turns) = (
-        space.root.clone(),
-        [
-            Turn::Write("out.md".into(), "an old pond".into()),
-            Turn::Board("complete", json!({"summary": "one haiku"})),
-        ],
-    );
+    let root = space.root.clone();
+    let turns = [
+        Turn::Write("out.md".into(), "an old pond".into()),
+        Turn::Board("complete", json!({"summary": "one haiku"})),
+    ];
     model.answer(move |received| play(received, &root, &turns));
-    space.ok(&[
-        "add",
-        "A haiku",
-        "--agent",
-        "writer",
-        "--output",
-        "out.md",
-        "--max-attempts",
-        "1",
-    ]);
-    assert_eq!(
-        space.relevo(&["run"]).status,
-        0,
-        "{}\n{}",
-        space.message("1"),
-        space.ok(&["logs", "1"])
-    );
-    let (card, log) = (space.card("1"), space.ok(&["logs", "1"]));
-    assert_eq!(
-        (space.read("out.md").as_str(), &card["summary"]),
-        ("an old pond", &json!("one haiku")),
-        "{log}"
-    );
-    assert_eq!(
-        [
-            &card["brief"]["harness"],
-            &card["brief"]["version"],
-            &card["usage"]["cost"]
-        ],
-        [harness, "3", cost]
-    );
-    assert!(
-        card["usage"]["output_tokens"].as_u64() >= Some(60)
-            && log.contains("complete one haiku")
-            && !log.contains("{\"type\""),
-        "{log}"
-    );
+    space.ok(&words(
+        "add Haiku --agent writer --output out.md --max-attempts 1",
+    ));
+
+    let ran = space.relevo(&["run"]);
+    let log = space.ok(&["logs", "1"]);
+    assert_eq!(ran.status, 0, "{}\n{log}", ran.err);
+    assert_eq!(space.read("out.md"), "an old pond", "{log}");
+    assert_has(&log, &["complete one haiku"]);
+    assert_has_none(&log, &["{\"type\""]);
+
+    let card = space.card("1");
+    assert_eq!(card["summary"], "one haiku");
+    assert_eq!(card["brief"]["harness"], harness);
+    assert_eq!(card["brief"]["version"], "3");
+    assert_eq!(card["usage"]["cost"], cost);
+    assert!(card["usage"]["output_tokens"].as_u64() >= Some(60), "{log}");
     assert_eq!(
         space.story("1"),
         "created claimed briefed milestone reported measured completed"
     );
-    assert_eq!(
-        space.json(&["events", "--kind", "milestone"])["actor"],
-        "engine"
-    );
+    assert_eq!(space.events("milestone")[0]["actor"], "engine");
+
+    let with_profile = model.bodies_with("You write haiku.");
     assert!(
-        model
-            .all()
+        with_profile
             .iter()
-            .any(|request| request.body.contains("You write haiku.")
-                && request.body.contains("nobody to ask"))
+            .any(|body| body.contains("nobody to ask"))
     );
 }
 
@@ -110,101 +88,80 @@ fn opencode() {
 fn claude_code_keeps_a_profiles_hooks_and_the_instructions_of_the_folder_it_works_in() {
     let model = Inbox::new();
     let space = with_real_clients(&model, &[]);
-    let hook = "hooks:\n  PreToolUse:\n    - matcher: Write\n      hooks: [{ type: command, command: 'exit 2' }]";
+    let hook = "hooks:
+  PreToolUse:
+    - matcher: Write
+      hooks: [{ type: command, command: 'exit 2' }]";
     space.write("agents/writer.md", format!("---\n{hook}\n---\nWrite."));
     space.write("../project/CLAUDE.md", "The project's own rule.");
     let project = space.root.with_file_name("project");
-    model.answer(move |received| {
-        play(
-            received,
-            &project,
-            &[Turn::Write("out.md".into(), "text".into())],
-        )
-    });
-    space.ok(&[
-        "add",
-        "t",
-        "--agent",
-        "writer",
-        "--dir",
-        "../project",
-        "--output",
-        "out.md",
-        "--max-attempts",
-        "1",
-    ]);
+    let turns = [Turn::Write("out.md".into(), "text".into())];
+    model.answer(move |received| play(received, &project, &turns));
+    space.ok(&words(
+        "add t --agent writer --dir ../project --output out.md --max-attempts 1",
+    ));
     space.exits(1, &["run"]);
     assert_eq!(space.stands("1"), "failed tool_denied");
-    assert!(
-        model
-            .all()
-            .iter()
-            .any(|request| request.body.contains("The project's own rule."))
-    );
+    assert!(!model.bodies_with("The project's own rule.").is_empty());
 }
 
 #[test]
 #[ignore = "needs the agent clients"]
 fn an_expired_login_falls_back_loudly_with_one_alert_and_recovers() {
-    let (model, inbox) = (Inbox::new(), Inbox::new());
+    let model = Inbox::new();
+    let inbox = Inbox::new();
     let space = with_real_clients(&model, &[]);
-    space.write(
-        "relevo.toml",
-        inbox.settings(&format!("harness = ['claude-code', 'codex']\n{HARNESSES}")),
-    );
+    let harnesses = format!("harness = ['claude-code', 'codex']\n{HARNESSES}");
+    space.write("relevo.toml", inbox.settings(&harnesses));
     space.write("agents/writer.md", "---\nmax_attempts: 1\n---\nWrite.");
-    let expired = Arc::new(AtomicBool::new(true));
-    let (root, is_expired) = (space.root.clone(), expired.clone());
+    let root = space.root.clone();
     model.answer(move |received| {
-        match received.path.starts_with("/v1/messages") && is_expired.load(Ordering::Relaxed) {
-            true => reply(
-                401,
-                r#"{"type":"error","error":{"type":"authentication_error","message":"OAuth token has expired."}}"#,
-            ),
-            false if received.body.contains("# Your card") => {
-                play(received, &root, &[Turn::Board("complete", json!({}))])
-            }
-            false => play(received, &root, &[]),
+        if !received.path.starts_with("/v1/messages") {
+            return complete_the_card(received, &root);
         }
+        let error = json!({"type": "authentication_error", "message": "OAuth token has expired."});
+        reply(401, &json!({"type": "error", "error": error}).to_string())
     });
     let _server = space.serve();
-    let work = || space.ok(&["add", "t", "--agent", "writer"]);
-    let ran_on = |id: &String| {
-        (
-            space.ok(&["wait", id]),
-            space.card(id)["brief"]["harness"].clone(),
-        )
-            .1
+    let add = || space.ok(&["add", "t", "--agent", "writer"]);
+    let harness_of = |id: &str| {
+        space.ok(&["wait", id]);
+        space.card(id)["brief"]["harness"].clone()
     };
-    assert_eq!(
-        [work(), work(), work()].each_ref().map(ran_on),
-        ["codex"; 3]
-    );
+
+    for id in [add(), add(), add()] {
+        assert_eq!(harness_of(&id), "codex");
+    }
     inbox.expect(&["alert_raised harness_down"]);
-    let (cold, said) = (
-        space.read(".relevo/canary"),
-        space.exits(1, &["health"]).out,
-    );
-    assert!(
-        ["`claude-code`", "not signed in", "since 2", "/login"]
-            .iter()
-            .all(|part| said.contains(part)),
-        "{said}"
+
+    let cold_canary = space.read(".relevo/canary");
+    assert_has(
+        &space.exits(1, &["health"]).out,
+        &["`claude-code`", "not signed in", "since 2", "/login"],
     );
     assert!(
         space
             .ok(&["board"])
             .starts_with("! the harness `claude-code` is down")
     );
-    assert_eq!(
-        (ran_on(&work()), space.read(".relevo/canary")),
-        (json!("codex"), cold)
-    );
-    expired.store(false, Ordering::Relaxed);
+    assert_eq!(harness_of(&add()), "codex");
+    assert_eq!(space.read(".relevo/canary"), cold_canary);
+
+    // The person signs in again.
+    let root = space.root.clone();
+    model.answer(move |received| complete_the_card(received, &root));
     inbox.expect(&["alert_raised harness_down", "alert_cleared harness_down"]);
+
     space.rounds(1);
-    assert_eq!(
-        (space.health().as_str(), ran_on(&work())),
-        ("ok", json!("claude-code"))
-    );
+    assert_eq!(space.health(), "ok");
+    assert_eq!(harness_of(&add()), "claude-code");
+}
+
+/// Completes the card at once. A probe has no card, and gets only words.
+fn complete_the_card(received: &Received, root: &Path) -> Reply {
+    if received.body.contains("# Your card") {
+        play(received, root, &[Turn::Board("complete", json!({}))])
+    } else {
+        play(received, root, &[])
+    }
 }

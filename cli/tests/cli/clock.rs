@@ -10,34 +10,29 @@ const YEARS: i64 = 1000 * 86_400;
 
 /// A workspace whose commands read the clock through libfaketime.
 fn with_own_clock() -> Space {
-    let mut libraries = fs::read_dir("/usr/lib")
+    let library = fs::read_dir("/usr/lib")
         .unwrap()
-        .flatten()
-        .map(|folder| folder.path().join("faketime/libfaketimeMT.so.1"));
-    let library = libraries
+        .map(|folder| folder.unwrap().path().join("faketime/libfaketimeMT.so.1"))
         .find(|library| library.exists())
         .expect("libfaketime is not installed; fixtures/setup.sh installs it");
     let mut space = Space::new();
     put_ahead(&space, 0);
-    let offset = space.root.join(".clock");
-    let variables = [
-        ("LD_PRELOAD", library.to_str().unwrap()),
-        ("FAKETIME_TIMESTAMP_FILE", offset.to_str().unwrap()),
-        ("FAKETIME_NO_CACHE", "1"),
-        ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
-        ("FAKETIME_DISABLE_SHM", "1"),
-        ("NO_FAKE_STAT", "1"),
-    ];
-    space
-        .env
-        .extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    let offset_file = space.root.join(".clock");
+    space.set_var("LD_PRELOAD", library.to_str().unwrap());
+    space.set_var("FAKETIME_TIMESTAMP_FILE", offset_file.to_str().unwrap());
+    space.set_var("FAKETIME_NO_CACHE", "1");
+    space.set_var("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+    space.set_var("FAKETIME_DISABLE_SHM", "1");
+    space.set_var("NO_FAKE_STAT", "1");
     space
 }
 
+/// Sets the clock this far ahead of the true time, also for the processes that are running.
 fn put_ahead(space: &Space, seconds: i64) {
     space.write(".clock", format!("{seconds:+}\n"));
 }
 
+/// The time that a waiting card's reason names.
 fn waits_until(space: &Space, card: &str) -> Time {
     let message = space.message(card);
     message
@@ -55,7 +50,7 @@ fn a_server_times_delays_and_schedules_again_when_the_clock_comes_back() {
         "---\nschedule: 0 8 1 * *\noverlap: allow\nrun: echo >> ran\n---\n",
     );
     let _server = space.serve();
-    let count = |kind| space.lines(&["events", "--kind", kind]).len();
+    let count = |kind| space.events(kind).len();
     until("the flow is noticed", || count("flow_noticed") == 1);
     put_ahead(&space, YEARS);
     until("the false clock has passed over the schedule", || {
@@ -96,10 +91,12 @@ fn a_false_clock_makes_gc_remove_nothing_that_is_young() {
     space.ok(&["gc"]);
     put_ahead(&space, 200 * 86_400);
     assert_eq!(space.json(&["gc"])["logs"], 0);
+
     drop(server);
     put_ahead(&space, YEARS);
     assert_eq!(space.json(&["gc"])["logs"], 0);
     assert_eq!(space.ok(&["logs", &card]), "precious");
+
     space.ok(&["add", "a sign that the clock has lasted"]);
     put_ahead(&space, YEARS + 2 * 86_400);
     assert_eq!(space.json(&["gc"])["logs"], 1);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::*;
+use crate::support::{GATE, Space, assert_has, json_lines, words};
 
 const ONCE: [&str; 2] = ["--max-attempts", "1"];
 
@@ -16,11 +16,12 @@ fn an_output_that_is_missing_blank_or_left_from_last_week_is_not_done() {
         ("true", "old.md", "output_stale"),
     ];
     let ids =
-        cases.map(|(run, output, _)| space.add(run, &[&["--output", output][..], &ONCE].concat()));
+        cases.map(|(run, output, _)| space.add(run, &["--output", output, "--max-attempts", "1"]));
     let ran = space.exits(1, &["run"]);
     for (id, (_, output, code)) in ids.iter().zip(cases) {
         assert_eq!(space.stands(id), format!("failed {code}"));
-        assert!(space.message(id).contains(output) && ran.err.contains(output));
+        assert_has(&space.message(id), &[output]);
+        assert_has(&ran.err, &[output]);
     }
 }
 
@@ -37,10 +38,8 @@ fn a_copy_with_an_old_modification_time_is_fresh_but_a_failed_attempts_leftover_
         &["--output", "half.md", "--max-attempts", "2"],
     );
     space.exits(1, &["run"]);
-    assert_eq!(
-        [space.stands(&copied), space.stands(&leftover)],
-        ["done", "failed output_stale"]
-    );
+    assert_eq!(space.stands(&copied), "done");
+    assert_eq!(space.stands(&leftover), "failed output_stale");
 }
 
 #[test]
@@ -48,24 +47,17 @@ fn files_are_recorded_in_one_form_however_they_were_named() {
     let space = Space::new();
     space.write("sub/in.md", "in\n");
     space.write("sub/many/old.md", "old\n");
-    let run = "echo a > a.md; echo a > many/b.md; echo a > c.txt; echo a > d.md; relevo complete --output \"$PWD/d.md\"";
+    let run = r#"echo a > a.md; echo a > many/b.md; echo a > c.txt; echo a > d.md
+        relevo complete --output "$PWD/d.md""#;
     let id = space.add(
         run,
-        &[
-            "--dir",
-            "sub",
-            "--input",
-            "in.md",
-            "--output",
-            "./x/../a.md",
-            "--output",
-            "many",
-            "--output",
-            "*.txt",
-        ],
+        &words("--dir sub --input in.md --output ./x/../a.md --output many --output *.txt"),
     );
     space.ok(&["run"]);
-    let record = |path: &str, content: &str| json!({"path": path, "bytes": content.len(), "hash": blake3::hash(content.as_bytes()).to_string()});
+    let record = |path: &str, content: &str| {
+        let hash = blake3::hash(content.as_bytes()).to_string();
+        json!({"path": path, "bytes": content.len(), "hash": hash})
+    };
     assert_eq!(
         space.card(&id)["outputs"],
         json!(
@@ -73,7 +65,7 @@ fn files_are_recorded_in_one_form_however_they_were_named() {
         )
     );
     assert_eq!(
-        space.json(&["events", "--kind", "started"])["inputs"],
+        space.events("started")[0]["inputs"],
         json!([record("sub/in.md", "in\n")])
     );
 }
@@ -88,6 +80,7 @@ fn complete_from_a_subprocess_counts_only_once_the_process_has_ended_and_the_out
     );
     space.awaited("said");
     assert_eq!(space.stands(&id), "running running");
+
     space.write("go", "");
     space.wait_until(&id, "failed output_missing");
 }
@@ -95,8 +88,10 @@ fn complete_from_a_subprocess_counts_only_once_the_process_has_ended_and_the_out
 #[test]
 fn a_check_and_the_hooks_can_each_stop_a_card_with_their_output_as_the_reason() {
     let space = Space::new();
-    let hooks = "before_attempt = '[ $RELEVO_CARD != 2 ] || { echo not today; exit 1; }'\nbefore_close = '[ $RELEVO_CARD != 3 ]'";
-    space.write("relevo.toml", format!("[hooks]\n{hooks}"));
+    let hooks = "[hooks]
+        before_attempt = '[ $RELEVO_CARD != 2 ] || { echo not today; exit 1; }'
+        before_close = '[ $RELEVO_CARD != 3 ]'";
+    space.write("relevo.toml", hooks);
     space.add(
         "true",
         &["--check", "echo too short; exit 3", "--max-attempts", "1"],
@@ -114,11 +109,9 @@ fn a_check_and_the_hooks_can_each_stop_a_card_with_their_output_as_the_reason() 
             "done"
         ]
     );
-    assert!(
-        space.message("1").ends_with("too short")
-            && space.message("2").ends_with("not today")
-            && !space.root.join("ran").exists()
-    );
+    assert!(space.message("1").ends_with("too short"));
+    assert!(space.message("2").ends_with("not today"));
+    assert!(!space.root.join("ran").exists());
 }
 
 #[test]
@@ -147,31 +140,20 @@ fn when_skips_a_card_and_those_that_would_read_its_outputs() {
         ["1", "2", "3", "4"].map(|id| space.card(id)["outcome"].clone()),
         ["skipped", "skipped", "skipped", "completed"]
     );
-    assert_eq!(
-        (space.stands("5").as_str(), space.root.join("ran").exists()),
-        ("failed when_failed", false)
-    );
+    assert_eq!(space.stands("5"), "failed when_failed");
+    assert!(!space.root.join("ran").exists());
 }
 
 #[test]
 fn a_missing_input_blocks_without_an_attempt_and_the_card_goes_on_once_it_is_there() {
     let space = Space::new();
     let id = space.add("cat $RELEVO_INPUT", &["--input", "in.md"]);
-    assert!(
-        space
-            .exits(1, &["run"])
-            .err
-            .contains("in.md does not exist")
-    );
+    assert_has(&space.exits(1, &["run"]).err, &["in.md does not exist"]);
+
     space.add("echo supplied > in.md", &[]);
     space.ok(&["run"]);
-    assert_eq!(
-        (
-            space.card(&id)["attempts"].clone(),
-            space.ok(&["logs", &id])
-        ),
-        (json!(1), "supplied".to_owned())
-    );
+    assert_eq!(space.card(&id)["attempts"], 1);
+    assert_eq!(space.ok(&["logs", &id]), "supplied");
 }
 
 #[test]
@@ -181,19 +163,15 @@ fn a_question_blocks_and_the_next_attempt_sees_the_answer_and_the_notes() {
         "cp $RELEVO_CARD_FILE seen.json; [ $RELEVO_ATTEMPT = 2 ] || relevo ask 'which one?'",
         &ONCE,
     );
-    assert!(space.exits(1, &["run"]).err.contains("which one?"));
+    assert_has(&space.exits(1, &["run"]).err, &["which one?"]);
+
     space.ok(&["answer", &id, "the red one"]);
     space.ok(&["note", &id, "hurry"]);
     space.ok(&["run"]);
     let seen = json_lines(&space.read("seen.json")).remove(0);
-    assert_eq!(
-        [
-            &seen["answers"][0]["question"],
-            &seen["answers"][0]["answer"],
-            &seen["notes"][0]["text"]
-        ],
-        ["which one?", "the red one", "hurry"]
-    );
+    assert_eq!(seen["answers"][0]["question"], "which one?");
+    assert_eq!(seen["answers"][0]["answer"], "the red one");
+    assert_eq!(seen["notes"][0]["text"], "hurry");
 }
 
 #[test]
@@ -247,23 +225,20 @@ fn a_command_can_add_children_and_is_verified_when_they_are_done() {
 fn a_parent_keeps_its_childrens_work_through_a_failed_check_and_has_it_done_again_on_a_retry_once_done()
  {
     let space = Space::new();
-    let run = "relevo add part --key part --run 'echo >> runs; echo x > out.md'; relevo complete --summary split --output out.md";
+    let run = "relevo add part --key part --run 'echo >> runs; echo x > out.md'
+        relevo complete --summary split --output out.md";
     space.add(run, &["--check", "test -e ok"]);
     space.exits(1, &["run"]);
     assert_eq!(space.stands("1"), "failed check_failed");
+
     space.write("ok", "");
     for runs in ["\n", "\n\n"] {
         space.ok(&["retry", "1"]);
         space.ok(&["run"]);
         assert_eq!(space.read("runs"), runs);
     }
-    assert_eq!(
-        [
-            &space.card("1")["summary"],
-            &space.card("1")["outputs"][0]["path"]
-        ],
-        ["split", "out.md"]
-    );
+    assert_eq!(space.card("1")["summary"], "split");
+    assert_eq!(space.card("1")["outputs"][0]["path"], "out.md");
 }
 
 #[test]

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::support::{Space, json_lines};
+use crate::support::{Space, json_lines, text};
 
-/// Like `weekly: 1 runs, 2 done, 0 stuck`.
+/// The rows of `relevo stats`, each like `weekly: 1 runs, 2 done, 0 stuck`.
 fn stats(space: &Space, options: &[&str]) -> Vec<String> {
     let groups = space.lines(&[&["stats"], options].concat());
     let in_words = |row: &Value| {
         format!(
             "{}: {} runs, {} done, {} stuck",
-            row["group"].as_str().unwrap(),
+            text(&row["group"]),
             row["runs"],
             row["done"],
             row["stuck"]
@@ -38,6 +38,7 @@ fn a_flow_that_is_a_step_counts_for_itself_and_for_the_flow_around_it() {
         stats(&space, &["--run", "1/out"]),
         ["all: 1 runs, 1 done, 0 stuck"]
     );
+
     space.ok(&["run", "publish"]);
     assert_eq!(stats(&space, &[]), ["all: 2 runs, 3 done, 0 stuck"]);
     assert_eq!(

@@ -2,31 +2,30 @@
 
 use rustix::process::Signal;
 
-use crate::support::*;
+use crate::support::{GATE, Space, assert_has, assert_has_none, is_alive, until};
 
+/// Adds a card that notes its pid in `starts`, waits at the gate, and then reports and writes.
 fn gated(space: &Space) -> String {
     let run = format!(
-        "echo $$ >> starts; echo before; {GATE}; relevo milestone 'still here'; echo after; echo result > out.md"
+        "echo $$ >> starts; echo before; {GATE}
+        relevo milestone 'still here'; echo after; echo result > out.md"
     );
     space.add(&run, &["--output", "out.md", "--check", "true"])
 }
 
+/// The card of [`gated`] must have run once, with nothing lost.
 fn assert_kept(space: &Space, id: &str) {
     assert_eq!(space.story(id), "created claimed milestone completed");
-    assert_eq!(
-        (
-            space.read("starts").lines().count(),
-            space.ok(&["logs", id]).as_str()
-        ),
-        (1, "before\nafter")
-    );
+    assert_eq!(space.read("starts").lines().count(), 1);
+    assert_eq!(space.ok(&["logs", id]), "before\nafter");
 }
 
 #[test]
 fn an_attempt_goes_on_through_a_restart_or_a_kill_of_the_server() {
     for how in [Signal::TERM, Signal::KILL] {
         let space = Space::new();
-        let (server, id) = (space.serve(), gated(&space));
+        let server = space.serve();
+        let id = gated(&space);
         space.awaited("starts");
         server.end_by(how);
         let _server = space.serve();
@@ -39,7 +38,8 @@ fn an_attempt_goes_on_through_a_restart_or_a_kill_of_the_server() {
 #[test]
 fn a_result_reached_while_no_engine_ran_is_collected() {
     let space = Space::new();
-    let (id, run) = (gated(&space), space.spawn(&["run"]));
+    let id = gated(&space);
+    let run = space.spawn(&["run"]);
     let worker = space.awaited("starts").parse().unwrap();
     run.end_by(Signal::KILL);
     space.write("go", "");
@@ -51,79 +51,44 @@ fn a_result_reached_while_no_engine_ran_is_collected() {
 #[test]
 fn a_cancel_reaches_a_worker_whose_engine_is_dead() {
     let space = Space::new();
-    let (id, run) = (gated(&space), space.spawn(&["run"]));
+    let id = gated(&space);
+    let run = space.spawn(&["run"]);
     let worker = space.awaited("starts").parse().unwrap();
     run.end_by(Signal::KILL);
     space.ok(&["cancel", &id]);
-    assert_eq!(
-        (is_alive(worker), space.story(&id).as_str()),
-        (false, "created claimed cancelled stopped")
-    );
+    assert!(!is_alive(worker));
+    assert_eq!(space.story(&id), "created claimed cancelled stopped");
 }
 
-/// A file size limit of zero makes every write of the server fail, as a full disk does, and needs no privileges.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_loses_nothing_starts_nothing_unrecorded_and_work_resumes() {
-    use rustix::process::{Pid, Resource, Rlimit, prlimit};
     let space = Space::new();
     let mut server = space.serve();
-    let limit = |pid, current| {
-        prlimit(
-            Pid::from_raw(pid as i32),
-            Resource::Fsize,
-            Rlimit {
-                current,
-                maximum: None,
-            },
-        )
-        .unwrap()
-    };
-    let first = space.add(
-        &format!("echo $$ > pid; {GATE}; echo result > out.md"),
-        &["--output", "out.md"],
-    );
+    let run = format!("echo $$ > pid; {GATE}; echo result > out.md");
+    let first = space.add(&run, &["--output", "out.md"]);
     let second = space.add("echo >> started", &["--after", &first]);
     let worker = space.awaited("pid").parse().unwrap();
-    limit(server.0.id(), Some(0));
+
+    server.limit_file_size(Some(0));
     space.write("go", "");
     until("the worker is gone", || !is_alive(worker));
-    (0..3).for_each(|_| {
-        assert!(
-            space
-                .exits(5, &["add", "refused"])
-                .err
-                .contains("free space")
-        )
-    });
-    assert_eq!(
-        (server.0.try_wait().unwrap(), space.read("started").as_str()),
-        (None, "")
-    );
-    limit(server.0.id(), None);
+    for _ in 0..3 {
+        assert_has(&space.exits(5, &["add", "refused"]).err, &["free space"]);
+    }
+    assert!(!server.has_ended());
+    assert_eq!(space.read("started"), "");
+
+    server.limit_file_size(None);
     until("the store works again", || {
         space.relevo(&["board"]).status == 0
     });
     space.ok(&["wait", &second]);
-    assert_eq!(
-        [
-            space.story(&first),
-            space.story(&second),
-            space.read("started")
-        ],
-        [
-            "created claimed completed",
-            "created claimed completed",
-            "\n"
-        ]
-    );
-    assert_eq!(
-        (
-            space.lines(&["list"]).len(),
-            &space.json(&["verify"])["events"]
-        ),
-        (2, &6.into())
-    );
+    assert_eq!(space.story(&first), "created claimed completed");
+    assert_eq!(space.story(&second), "created claimed completed");
+    assert_eq!(space.read("started"), "\n");
+    assert_eq!(space.lines(&["list"]).len(), 2);
+    assert_eq!(space.json(&["verify"])["events"], 6);
 }
 
 #[test]
@@ -143,15 +108,10 @@ fn a_damaged_or_missing_store_is_refused_by_every_command_and_kept() {
         &["verify"],
     ] {
         let ran = space.exits(5, command);
-        assert!(
-            ran.err.contains("damaged")
-                && ran.err.contains("events.redb")
-                && !ran.err.contains("panicked"),
-            "{}",
-            ran.err
-        );
+        assert_has(&ran.err, &["damaged", "events.redb"]);
+        assert_has_none(&ran.err, &["panicked"]);
     }
-    assert!(std::fs::read(&log).unwrap() == cut);
+    assert_eq!(std::fs::read(&log).unwrap(), cut);
 }
 
 #[test]
@@ -161,10 +121,11 @@ fn a_store_on_a_disk_that_is_gone_is_not_replaced_by_an_empty_one() {
     space.ok(&["add", "precious"]);
     let state = space.root.join("../home/state");
     std::fs::rename(&state, state.with_extension("away")).unwrap();
-    assert!(space.exits(5, &["list"]).err.contains("is gone"));
+    assert_has(&space.exits(5, &["list"]).err, &["is gone"]);
+
     std::fs::rename(state.with_extension("away"), &state).unwrap();
     space.write("relevo.toml", "# none");
-    assert!(space.exits(5, &["list"]).err.contains("but it is in"));
+    assert_has(&space.exits(5, &["list"]).err, &["but it is in"]);
 }
 
 #[test]
@@ -188,5 +149,5 @@ fn a_check_that_passed_before_a_crash_runs_again_on_what_is_there_now() {
     space.write("go", "");
     until("the check has passed", || !is_alive(checker));
     space.write("out.md", "bad\n");
-    assert!(space.exits(1, &["run"]).err.contains("check_failed"));
+    assert_has(&space.exits(1, &["run"]).err, &["check_failed"]);
 }

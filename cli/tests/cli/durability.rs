@@ -1,71 +1,64 @@
 //! What a power cut could do to the files beside the log.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 
 use rustix::process::Signal;
 
 use crate::needs;
-use crate::support::*;
+use crate::other_disks::traced;
+use crate::support::{GATE, Space, until};
 
-/// From the real system calls: at each sync of the log, whatever has been put in place must be durable already.
+/// From the real system calls: at each sync of the log, whatever has been put in place must be
+/// durable already.
 #[test]
 #[ignore = "needs strace"]
 fn recorded_files_outputs_and_memory_are_synced_before_the_log_is() {
     needs::programs(&["strace"]);
     let space = Space::new();
     space.write("in.md", "text");
-    space.add("relevo memory save decision 'Keep it'; relevo memory save question 'One?'; relevo memory save question 'Two?'; cp in.md out.md; echo more >> out.md", &["--input", "in.md", "--output", "out.md"]);
-    let mut traced = Command::new("strace");
-    traced
-        .args([
-            "-fqy",
-            "-o",
-            "../calls",
-            "-e",
-            "trace=fsync,fdatasync,rename,renameat,renameat2,mkdir,mkdirat",
-        ])
-        .arg(&space.program)
-        .arg("run");
-    assert!(
-        traced
-            .current_dir(&space.root)
-            .env_clear()
-            .envs(space.env.clone())
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
+    let work = "relevo memory save decision 'Keep it'
+        relevo memory save question 'One?'
+        relevo memory save question 'Two?'
+        cp in.md out.md; echo more >> out.md";
+    space.add(work, &["--input", "in.md", "--output", "out.md"]);
+    let trace = "trace=fsync,fdatasync,rename,renameat,renameat2,mkdir,mkdirat";
+    let ran = traced(&space, &["-y", "-e", trace], &["run"]);
+    assert_eq!(ran.status, 0, "{ran:?}");
 
-    let is_lasting = |path: &str| path.contains("/.memory") || path.contains("/blobs");
-    let (mut synced, mut unsynced_folders, mut placed, mut output_synced) =
-        (BTreeSet::new(), BTreeSet::new(), 0, false);
+    let must_last = |path: &str| path.contains("/.memory") || path.contains("/blobs");
+    let mut synced: BTreeSet<&str> = BTreeSet::new();
+    let mut unsynced_folders = BTreeSet::new();
+    let mut renames = 0;
+    let mut output_synced_before_log = false;
     let calls = space.read("../calls");
-    for call in calls
-        .lines()
-        .filter(|call| !call.contains("= -1") && !call.contains("resumed"))
-    {
-        let (named, open) = (
-            call.split('"').skip(1).step_by(2).collect::<Vec<_>>(),
-            call.split(['<', '>']).nth(1).unwrap_or_default(),
-        );
-        if let Some(target) = named.last().filter(|path| is_lasting(path)) {
-            assert!(
-                named.len() == 1 || synced.contains(named[0]),
-                "it was not synced before it was put in place: {call}"
-            );
-            unsynced_folders.insert(target.rsplit_once('/').unwrap().0);
-            placed += named.len() - 1;
-        } else if open.ends_with("events.redb") || open.ends_with("/journal") {
+    for call in calls.lines() {
+        if call.contains("= -1") || call.contains("resumed") {
+            continue;
+        }
+        // strace puts a path in quotes, and the file behind a descriptor in angle brackets.
+        let paths: Vec<_> = call.split('"').skip(1).step_by(2).collect();
+        let open_file = call.split(['<', '>']).nth(1).unwrap_or_default();
+
+        if let Some(target) = paths.last()
+            && must_last(target)
+        {
+            // A `mkdir` has one path, and a `rename` two.
+            if paths.len() > 1 {
+                assert!(synced.contains(paths[0]), "put in place unsynced: {call}");
+                renames += 1;
+            }
+            let (folder, _) = target.rsplit_once('/').unwrap();
+            unsynced_folders.insert(folder);
+        } else if open_file.ends_with("events.redb") || open_file.ends_with("/journal") {
             assert_eq!(unsynced_folders, BTreeSet::new(), "at {call}");
-            output_synced |= synced.iter().any(|path: &&str| path.ends_with("/out.md"));
+            output_synced_before_log |= synced.iter().any(|path| path.ends_with("/out.md"));
         } else if call.contains("sync(") {
-            synced.insert(open);
-            unsynced_folders.remove(open);
+            synced.insert(open_file);
+            unsynced_folders.remove(open_file);
         }
     }
-    assert!(placed >= 8 && output_synced, "{calls}");
+    assert!(renames >= 8, "{calls}");
+    assert!(output_synced_before_log, "{calls}");
 }
 
 #[test]
@@ -91,9 +84,10 @@ fn a_lost_or_torn_exit_record_means_a_rerun_and_never_a_wrong_result() {
         });
         space.write(record, damage(space.read(record)));
         space.ok(&["run"]);
+        assert_eq!(space.read("ran"), "1\n2\n");
         assert_eq!(
-            (space.read("ran").as_str(), space.story("1").as_str()),
-            ("1\n2\n", "created claimed rescued claimed completed")
+            space.story("1"),
+            "created claimed rescued claimed completed"
         );
     }
 }

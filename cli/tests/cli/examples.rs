@@ -1,14 +1,18 @@
-//! Every example, as `init --example` writes it. The agents' part is played by a script, or by the scripted model.
+//! Every example, as `init --example` writes it. The agents' part is played by a script, or by the
+//! scripted model.
 
-use relevo_core::internal::{Command, Options};
+use chrono::{DateTime, Utc};
+use relevo_core::internal::{Command, Now, Options, Request, Writer};
 use relevo_core::{Actor, Change, Engine, Span, Time};
 use serde_json::json;
 
-use crate::inbox::*;
-use crate::model::*;
-use crate::support::*;
+use crate::inbox::Inbox;
+use crate::model::{Turn, play, with_real_clients};
+use crate::support::{Process, Space, assert_has, text, until};
 
-/// `cases` are shell `case` arms on "AGENT.ATTEMPT"; an agent with none just writes its output.
+/// A workspace with this example, in which a script plays every agent.
+///
+/// `cases` are arms of a shell `case` on `AGENT.ATTEMPT`. An agent without one writes its output.
 fn example(name: &str, cases: &str) -> Space {
     let space = Space::bare("vault");
     space.ok(&["init", "--example", name]);
@@ -16,8 +20,15 @@ fn example(name: &str, cases: &str) -> Space {
         "relevo.toml",
         "harness = 'script'\nharnesses.script.command = ['sh', '-e', 'play.sh']",
     );
-    let agent = r#"$(sed 's/.*"agent":"\([^"]*\)".*/\1/' "$RELEVO_CARD_FILE")"#;
-    space.write("play.sh", format!("cat > prompt$RELEVO_CARD\ncase {agent}.$RELEVO_ATTEMPT in\n{cases}\n*) echo text > \"$RELEVO_OUTPUT\";;\nesac"));
+    let script = format!(
+        r#"cat > prompt$RELEVO_CARD
+        agent=$(sed 's/.*"agent":"\([^"]*\)".*/\1/' "$RELEVO_CARD_FILE")
+        case $agent.$RELEVO_ATTEMPT in
+            {cases}
+            *) echo text > "$RELEVO_OUTPUT";;
+        esac"#
+    );
+    space.write("play.sh", script);
     space
 }
 
@@ -25,16 +36,12 @@ fn example(name: &str, cases: &str) -> Space {
 fn orchestrator() {
     let space = example(
         "orchestrator",
-        "lead.1) for n in 1 2; do relevo add part --agent researcher --output findings/$n.md; done;; checker.*) relevo approve 1;;",
+        "lead.1) for n in 1 2; do relevo add part --agent researcher --output findings/$n.md; done;;
+        checker.*) relevo approve 1;;",
     );
     space.ok(&["run", "research"]);
-    assert_eq!(
-        (
-            &space.card("1")["outputs"][0]["path"],
-            &space.card("1")["attempts"]
-        ),
-        (&json!("reports/1.md"), &json!(2))
-    );
+    assert_eq!(space.card("1")["outputs"][0]["path"], "reports/1.md");
+    assert_eq!(space.card("1")["attempts"], 2);
 }
 
 #[test]
@@ -44,14 +51,10 @@ fn triage() {
         "triage.*) relevo handoff billing 'wants a refund';;",
     );
     space.ok(&["run", "answer", "-p", "item=requests/invoice.md"]);
-    assert!(
-        space.read("prompt1").contains("wants a refund")
-            && space.read("replies/invoice.md") == "text\n"
-    );
-    assert_eq!(
-        (&space.card("1")["agent"], &space.card("1")["failures"]),
-        (&json!("billing"), &json!(0))
-    );
+    assert_has(&space.read("prompt1"), &["wants a refund"]);
+    assert_eq!(space.read("replies/invoice.md"), "text\n");
+    assert_eq!(space.card("1")["agent"], "billing");
+    assert_eq!(space.card("1")["failures"], 0);
 }
 
 #[test]
@@ -80,148 +83,148 @@ fn peers() {
         "translator.*) relevo note 2 \"term of $RELEVO_CARD\"; echo texto > $RELEVO_OUTPUT;;",
     );
     space.ok(&["run", "translate"]);
-    assert!(
-        space.read("prompt5").contains("agent:translator: term of")
-            && space.read("Spanish/watch.md") == "texto\n"
-    );
+    assert_has(&space.read("prompt5"), &["agent:translator: term of"]);
+    assert_eq!(space.read("Spanish/watch.md"), "texto\n");
 }
 
 #[test]
 fn vault_chores() {
-    let filer = "filer.*) mkdir -p notes/garden; mv -n $RELEVO_INPUT notes/garden/beans.md; relevo complete --output notes/garden/beans.md;;";
-    let mut space = example(
-        "vault",
-        &format!("{filer} journal-closer.*) echo '## In short' >> $RELEVO_OUTPUT;;"),
-    );
+    let cases = "
+        filer.*) mkdir -p notes/garden
+            mv -n $RELEVO_INPUT notes/garden/beans.md
+            relevo complete --output notes/garden/beans.md;;
+        journal-closer.*) echo '## In short' >> $RELEVO_OUTPUT;;";
+    let mut space = example("vault", cases);
     space.write("journal/2027-01-02.md", "A day.\n");
     space.write("notes/old one.md", "old");
-    space.write(
+    space.shell("touch -t 200101010000 'notes/old one.md'");
+    space.write_program(
         "bin/whisper",
         "#!/bin/sh\nname=${1##*/}; cp \"$1\" \"$5/${name%.*}.txt\"\n",
     );
-    let prepare = "chmod +x bin/whisper; touch -t 200101010000 'notes/old one.md'";
-    assert!(
-        std::process::Command::new("sh")
-            .args(["-c", prepare])
-            .current_dir(&space.root)
-            .status()
-            .unwrap()
-            .success()
-    );
-    space.env[0].1 += &format!(":{}/bin", space.root.display());
-    for words in [
-        &["close-journal", "--for", "2027-01-03"][..],
-        &["close-journal", "--for", "2027-01-04"],
-        &["archive"],
-    ] {
-        space.ok(&[&["run"], words].concat());
-    }
-    assert_eq!(
-        (
-            space.read("journal/2027-01-02.md").as_str(),
-            &space.card("2")["outcome"]
-        ),
-        ("A day.\n## In short\n", &json!("skipped"))
-    );
+    let bin = space.root.join("bin");
+    space.put_on_path(&bin);
+
+    // The scheduled chores. The second day has no journal to close.
+    space.ok(&["run", "close-journal", "--for", "2027-01-03"]);
+    space.ok(&["run", "close-journal", "--for", "2027-01-04"]);
+    space.ok(&["run", "archive"]);
+    assert_eq!(space.read("journal/2027-01-02.md"), "A day.\n## In short\n");
+    assert_eq!(space.card("2")["outcome"], "skipped");
     assert_eq!(space.read("archive/notes/old one.md"), "old");
+
+    // The chores that watch folders.
     space.write("captures/idea.md", "sow beans");
     let _server = space.serve();
     until("the flows are noticed", || {
-        space.lines(&["events", "--kind", "flow_noticed"]).len() == 4
+        space.events("flow_noticed").len() == 4
     });
-    (1..=5).for_each(|n| space.write(&format!("voice/memo {n}.m4a"), format!("words {n}")));
+    for n in 1..=5 {
+        space.write(&format!("voice/memo {n}.m4a"), format!("words {n}"));
+    }
     let done = |flow| space.lines(&["list", "--flow", flow, "--state", "done"]);
     until("all have run", || {
         done("transcribe").len() == 5 && done("file-captures").len() == 1
     });
+    assert_eq!(space.read("transcripts/memo 5.txt"), "words 5");
     assert_eq!(
-        (
-            space.read("transcripts/memo 5.txt").as_str(),
-            &done("file-captures")[0]["outputs"][0]["path"]
-        ),
-        ("words 5", &json!("notes/garden/beans.md"))
+        done("file-captures")[0]["outputs"][0]["path"],
+        "notes/garden/beans.md"
     );
 }
 
-/// Makes the flow's schedule due: as if a server had noticed it, and then been off until a firing had just passed.
+/// Makes a flow's schedule due, as if a server had noticed it an hour ago, and had been off through
+/// a firing two minutes ago.
 fn make_due(space: &Space, flow: &str) {
+    let firing = DateTime::<Utc>::from(Time::now() - Span::from_secs(120));
+    let schedule = firing.format("%M %H * * *").to_string();
     let file = format!("flows/{flow}.md");
-    let planned = chrono::DateTime::<chrono::Utc>::from(Time::now() - Span::from_secs(120))
-        .format("%M %H * * *")
-        .to_string();
-    space.write(
-        &file,
-        space
-            .read(&file)
-            .replace("0 8 * * SUN", &planned)
-            .replace("enabled: false\n", ""),
-    );
-    let (store, then) = (
-        space.root.join(".relevo"),
-        relevo_core::internal::Now {
-            wall: Time::now() - Span::from_secs(3600),
-            awake: 0,
-        },
-    );
-    let engine = Engine::open_with(&store, Options::default()).unwrap();
+    let definition = space
+        .read(&file)
+        .replace("0 8 * * SUN", &schedule)
+        .replace("enabled: false\n", "");
+    space.write(&file, definition);
+
     let noticed = Change::FlowNoticed {
         flow: flow.to_owned(),
-        schedule: Some(format!("{planned} UTC")),
+        schedule: Some(format!("{schedule} UTC")),
         watch: None,
         files: Vec::new(),
     };
-    let request = relevo_core::internal::Request::new(
+    let request = Request::new(
         &Actor::schedule(flow),
         Command::trigger(noticed, None).unwrap(),
     );
-    relevo_core::internal::Writer::open(engine.log().clone(), None, then)
-        .unwrap()
-        .process([request].iter(), then)
-        .unwrap();
+    let an_hour_ago = Now {
+        wall: Time::now() - Span::from_secs(3600),
+        awake: 0,
+    };
+    let store = space.root.join(".relevo");
+    let engine = Engine::open_with(&store, Options::default()).unwrap();
+    let mut writer = Writer::open(engine.log().clone(), None, an_hour_ago).unwrap();
+    writer.process([request].iter(), an_hour_ago).unwrap();
 }
 
-/// The weekly article through the real Claude Code. The director gives its writer `pick` to read.
+/// What the model does for whichever agent of the weekly article sent this request.
+///
+/// The director gives its writer `pick` to read, in which `WORK` stands for the run's own folder.
+fn article_turns(request: &str, pick: &str) -> Vec<Turn> {
+    let complete = Turn::Board("complete", json!({}));
+    if request.contains("## The card under review") {
+        return vec![Turn::Board("approve", json!({}))];
+    }
+    // The request is JSON, so the lines of the prompt end in a backslash and an `n`.
+    let output = match request.split_once(r"## Write these outputs\n\n- ") {
+        Some((_, rest)) => rest.split('\\').next().unwrap(),
+        None => "",
+    };
+    let is_director = request.contains("You direct, and write nothing");
+    if !is_director {
+        return vec![Turn::Write(output.to_owned(), "text".into()), complete];
+    }
+
+    let date = output
+        .trim_start_matches("articles/")
+        .trim_end_matches(".md");
+    let work = format!("work/{date}");
+    let trends = format!("{work}/trends.md");
+    let add = |key: &str, agent: &str, input: &str, output: &str| {
+        let card = json!({
+            "title": key,
+            "key": key,
+            "agent": agent,
+            "inputs": [input],
+            "outputs": [output],
+        });
+        Turn::Board("add", card)
+    };
+    let turn = if request.contains("(draft) is done") {
+        complete
+    } else if request.contains("(pick) is done") {
+        add("draft", "write-draft", &pick.replace("WORK", &work), output)
+    } else if request.contains("(trends) is done") {
+        add("pick", "pick-topic", &trends, &format!("{work}/pick.md"))
+    } else {
+        add("trends", "find-trends", "notes/*.md", &trends)
+    };
+    vec![turn]
+}
+
+/// Has a schedule start this flow of the weekly article, on the real Claude Code.
 fn weekly_article(flow: &str, pick: &'static str) -> (Space, Process, Inbox) {
     let model = Inbox::new();
     let space = with_real_clients(&model, &["--example", "weekly-article"]);
     space.write("last-week/pick.md", "an old topic");
     make_due(&space, flow);
     let root = space.root.clone();
-    model.answer(move |received| {
-        let says = |words: &str| received.body.contains(words);
-        let after = |lead: &str| {
-            received.body.split_once(lead).map_or("", |(_, rest)| rest.split('\\').next().unwrap()).to_owned()
-        };
-        let output = after("## Write these outputs\\n\\n- ");
-        let work = format!("work/{}", output.trim_start_matches("articles/").trim_end_matches(".md"));
-        let add = |key: &str, agent: &str, input: &str, output: &str| {
-            Turn::Board(
-                "add",
-                json!({"title": key, "key": key, "agent": agent, "inputs": [input], "outputs": [output]}),
-            )
-        };
-        let turns = match () {
-            () if says("## The card under review") => vec![Turn::Board("approve", json!({}))],
-            () if !says("You direct, and write nothing") => {
-                vec![Turn::Write(output, "text".into()), Turn::Board("complete", json!({}))]
-            }
-            () if says("(draft) is done") => vec![Turn::Board("complete", json!({}))],
-            () if says("(pick) is done") => vec![add("draft", "write-draft", &pick.replace("WORK", &work), &output)],
-            () if says("(trends) is done") => {
-                vec![add("pick", "pick-topic", &format!("{work}/trends.md"), &format!("{work}/pick.md"))]
-            }
-            () => vec![add("trends", "find-trends", "notes/*.md", &format!("{work}/trends.md"))],
-        };
-        play(received, &root, &turns)
-    });
+    model.answer(move |received| play(received, &root, &article_turns(&received.body, pick)));
+
     let server = space.serve();
     until("the schedule has fired", || {
         !space.lines(&["list"]).is_empty()
     });
-    assert_eq!(
-        space.json(&["events", "--card", "1"])["actor"],
-        format!("schedule:{flow}")
-    );
+    let created = space.json(&["events", "--card", "1"]);
+    assert_eq!(created["actor"], format!("schedule:{flow}"));
     (space, server, model)
 }
 
@@ -242,33 +245,22 @@ fn the_weekly_article_as_steps() {
 fn the_weekly_article_under_a_director_that_is_woken_once_for_each_child() {
     let (space, _server, _model) = weekly_article("directed-article", "WORK/pick.md");
     space.ok(&["wait", "1"]);
-    assert_eq!(
-        (
-            &space.card("1")["attempts"],
-            space.lines(&["events", "--kind", "woken"]).len()
-        ),
-        (&json!(4), 3)
-    );
+    assert_eq!(space.card("1")["attempts"], 4);
+    assert_eq!(space.events("woken").len(), 3);
+
     let last = space
         .lines(&["events", "--card", "1", "--kind", "milestone"])
         .pop()
         .unwrap();
-    assert!(
-        last["actor"] == "engine"
-            && last["text"]
-                .as_str()
-                .unwrap()
-                .contains("traces back to work/")
-    );
+    assert_eq!(last["actor"], "engine");
+    assert_has(text(&last["text"]), &["traces back to work/"]);
 }
 
 #[test]
 #[ignore = "needs the agent clients"]
 fn a_draft_made_from_last_weeks_selection_is_refused() {
     let (space, _server, _model) = weekly_article("directed-article", "last-week/pick.md");
-    until("it is judged", || {
-        !space.lines(&["events", "--kind", "failed"]).is_empty()
-    });
+    until("it is judged", || !space.events("failed").is_empty());
     assert_eq!(
         space.json(&["events", "--kind", "failed", "--card", "1"])["reason"]["code"],
         "not_derived"

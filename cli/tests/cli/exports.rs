@@ -1,7 +1,9 @@
+//! Exports, as Relevo counts them and as other programs read them.
+
 use serde_json::{Value, json};
 
 use crate::needs;
-use crate::support::*;
+use crate::support::{Space, assert_has, items, json_lines, succeed};
 
 const AWKWARD: &str = "=HYPERLINK(\"x\");@a, <b> & \u{1b} ñ\nline";
 
@@ -21,8 +23,7 @@ fn filled() -> Space {
     ]);
     space.add("true", &[]);
     space.exits(1, &["run"]);
-    space.write("cards.jsonl", "{\"title\": \"plain\"}\n".repeat(10_500));
-    space.ok(&["import", "cards.jsonl"]);
+    space.import(vec![json!({"title": "plain"}); 10_500]);
     space
 }
 
@@ -31,63 +32,46 @@ fn filled() -> Space {
 fn duckdb_and_pm4py_read_the_exports_and_count_what_the_log_holds() {
     let space = filled();
     let events = space.json(&["verify"])["events"].as_u64().unwrap() as usize;
-    let read = |file: &str, table: &str| {
-        space.ok(&["export", "--table", table, "--to", file]);
-        let output = needs::checker("python")
-            .arg("read_export.py")
-            .arg(space.root.join(file))
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        serde_json::from_str::<Value>(
-            String::from_utf8_lossy(&output.stdout)
-                .lines()
-                .last()
-                .unwrap(),
-        )
-        .unwrap()
-    };
-    for (table, rows, time) in [
+    let tables = [
         ("events", events, "time"),
         ("cards", 10_502, "created"),
         ("attempts", 3, "started"),
-    ] {
-        for ending in ["csv", "parquet"] {
-            let found = read(&format!("{table}.{ending}"), table);
+    ];
+    for (table, rows, time_column) in tables {
+        for format in ["csv", "parquet"] {
+            let file = format!("{table}.{format}");
+            let found = export_and_read(&space, table, &file);
+            assert_eq!(items(&found["rows"]).len(), rows, "{file}");
             assert_eq!(
-                found["rows"].as_array().unwrap().len(),
-                rows,
-                "{table}.{ending}"
+                found["types"][time_column], "TIMESTAMP WITH TIME ZONE",
+                "{file}"
             );
-            assert_eq!(
-                found["types"][time], "TIMESTAMP WITH TIME ZONE",
-                "{table}.{ending}"
-            );
-            if table == "cards" {
-                let title = if ending == "csv" {
-                    AWKWARD.replace('=', "'=").replace('@', "'@")
-                } else {
-                    AWKWARD.to_owned()
-                };
-                assert_eq!(
-                    json!([
-                        found["rows"][0]["title"],
-                        found["rows"][0]["priority"],
-                        found["types"]["id"]
-                    ]),
-                    json!([title, "-3", "BIGINT"])
-                );
+            if table != "cards" {
+                continue;
             }
+            // In CSV, a quote keeps a spreadsheet from taking the title for a formula.
+            let title = match format {
+                "csv" => AWKWARD.replace('=', "'=").replace('@', "'@"),
+                _ => AWKWARD.to_owned(),
+            };
+            assert_eq!(found["rows"][0]["title"], title, "{file}");
+            assert_eq!(found["rows"][0]["priority"], "-3", "{file}");
+            assert_eq!(found["types"]["id"], "BIGINT", "{file}");
         }
     }
     assert_eq!(
-        read("log.xes", "events"),
+        export_and_read(&space, "events", "log.xes"),
         json!({"events": events, "traces": 10_503, "claimed_then_completed": 1})
     );
+}
+
+/// Exports a table to this file, and returns what DuckDB or PM4Py finds in it.
+fn export_and_read(space: &Space, table: &str, file: &str) -> Value {
+    space.ok(&["export", "--table", table, "--to", file]);
+    let mut python = needs::checker("python");
+    python.arg("read_export.py").arg(space.root.join(file));
+    let printed = succeed(&mut python).out;
+    serde_json::from_str(printed.lines().last().unwrap()).unwrap()
 }
 
 #[test]
@@ -103,15 +87,12 @@ fn an_export_is_whole_or_filtered_and_goes_on_from_a_sequence_number() {
             .len(),
         2
     );
+
     let seq = space.json(&["export", "--to", "all.jsonl"])["seq"].to_string();
     space.ok(&["cancel", "10400"]);
-    assert_eq!(
-        json_lines(&space.read("all.jsonl"))
-            .into_iter()
-            .chain(space.lines(&["export", "--after", &seq]))
-            .collect::<Vec<_>>(),
-        space.lines(&["events"])
-    );
+    let mut exported = json_lines(&space.read("all.jsonl"));
+    exported.extend(space.lines(&["export", "--after", &seq]));
+    assert_eq!(exported, space.lines(&["events"]));
     assert_eq!(
         space.lines(&["export", "--table", "cards", "--after", &seq]),
         [space.card("10400")]

@@ -1,4 +1,5 @@
-//! What people do to a workspace's folder: they clean it with git, copy it, rename it, and move it to another disk.
+//! What people do to a workspace's folder: they clean it with git, copy it, rename it, and move it
+//! to another disk.
 
 use std::fs;
 use std::path::Path;
@@ -8,22 +9,29 @@ use relevo_test_postgres::Postgres;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::support::{GATE, Space, assert_has, is_alive, until};
+use crate::support::{
+    GATE, SYSTEM_PATH, Space, assert_has, assert_has_none, is_alive, succeed, text, until,
+};
 
 const OUTSIDE_STORE: &str = "store.dir = '~/state'\n";
 
+/// Runs git in this folder. It must succeed.
 #[track_caller]
 fn git(folder: &Path, args: &[&str]) -> String {
-    let output = Command::new("git")
-        .args(["-c", "user.name=t", "-c", "user.email=t@example.invalid"])
-        .args(args)
-        .current_dir(folder)
-        .env_clear()
-        .env("PATH", "/usr/bin:/bin")
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "git {args:?}: {output:?}");
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    let mut git = Command::new("git");
+    git.args(["-c", "user.name=t", "-c", "user.email=t@example.invalid"]);
+    git.args(args).current_dir(folder);
+    git.env_clear().env("PATH", SYSTEM_PATH);
+    succeed(&mut git).out.trim().to_owned()
+}
+
+/// The top of the repository is the workspace itself, or the folder above it.
+fn repository_top(space: &Space, is_subfolder: bool) -> &Path {
+    if is_subfolder {
+        space.root.parent().unwrap()
+    } else {
+        &space.root
+    }
 }
 
 fn make_repository(folder: &Path) {
@@ -63,13 +71,15 @@ fn moved_to_another_disk(space: &Space) -> Space {
     new
 }
 
+/// A folder with these settings, and no store yet.
 fn space_with(settings: &str) -> Space {
     let space = Space::bare("vault");
     space.write("relevo.toml", settings);
     space
 }
 
-/// Adds a card that counts its runs, waits at the gate and then runs `rest`. Returns once it waits, with no server up.
+/// Adds a card that counts its runs, waits at the gate and then runs `rest`. Returns once it waits,
+/// with no server up.
 fn leave_running(space: &Space, rest: &str, more: &[&str]) -> String {
     let server = space.serve();
     let run = format!("echo $$ >> runs; {GATE}; {rest}");
@@ -79,6 +89,7 @@ fn leave_running(space: &Space, rest: &str, more: &[&str]) -> String {
     id
 }
 
+/// Lets the card of [`leave_running`] end while no engine is up to collect its result.
 fn finish_uncollected(space: &Space, id: &str) {
     space.write("go", "");
     let record = format!(".relevo/attempts/{id}.1/work.record");
@@ -87,7 +98,7 @@ fn finish_uncollected(space: &Space, id: &str) {
     });
 }
 
-/// Leaves of an attempt and its store what a version wrote that noted no folders.
+/// Makes an attempt and its store look as an older version left them, which noted no folders.
 fn forget_folders(space: &Space, id: &str) {
     let file = format!(".relevo/attempts/{id}.1/plan.json");
     let mut stored: Value = serde_json::from_str(&space.read(&file)).unwrap();
@@ -103,17 +114,14 @@ fn the_board_survives_cleaning_and_stashing_and_git_does_not_see_it() {
     for settings in ["# none", "store.dir = 'data/st[a]te'"] {
         for is_subfolder in [false, true] {
             let space = space_with(settings);
-            let top = space.root.ancestors().nth(is_subfolder.into()).unwrap();
+            let top = repository_top(&space, is_subfolder);
             // The store is older than the repository.
             space.ok(&["add", "precious"]);
             make_repository(top);
             space.ok(&["list"]);
             git(top, &["add", "-A"]);
             let staged = git(top, &["status", "--porcelain"]);
-            assert!(
-                !staged.contains(".relevo") && !staged.contains("data"),
-                "{staged}"
-            );
+            assert_has_none(&staged, &[".relevo", "data"]);
             git(top, &["reset"]);
 
             git(top, &["stash", "--all"]);
@@ -133,7 +141,8 @@ fn a_gitignore_that_lets_every_folder_in_does_not_bring_the_store_into_git() {
     space.ok(&["init"]);
     space.ok(&["add", "precious"]);
     git(&space.root, &["add", "-A"]);
-    assert!(!git(&space.root, &["status", "--porcelain"]).contains(".relevo"));
+    assert_has_none(&git(&space.root, &["status", "--porcelain"]), &[".relevo"]);
+
     git(&space.root, &["clean", "-fdx"]);
     assert_has(&space.ok(&["list"]), &["precious"]);
 }
@@ -189,10 +198,8 @@ fn a_copy_takes_neither_the_port_nor_the_notices_of_the_originals_server() {
     let copy = copied(&space, "copy");
     copy.ok(&["add", "only here"]);
     for file in [".relevo/server.json", ".relevo/holder.json", ".relevo/port"] {
-        assert!(
-            space.root.join(file).exists() && !copy.root.join(file).exists(),
-            "{file}"
-        );
+        assert!(space.root.join(file).exists(), "{file}");
+        assert!(!copy.root.join(file).exists(), "{file}");
     }
     assert!(space.lines(&["list"]).is_empty());
 }
@@ -206,6 +213,7 @@ fn a_copy_is_kept_off_an_outside_store_until_it_has_its_own() {
         &copy.relevo(&["add", "stray"]).err,
         &["belongs to", "vault"],
     );
+
     let _server = space.serve();
     assert_has(
         &copy.relevo(&["add", "stray"]).err,
@@ -240,12 +248,14 @@ fn a_copy_does_not_join_a_board_in_postgres_unasked() {
     space.ok(&["add", "first"]);
     let copy = copied(&space, "copy");
     assert_has(&copy.relevo(&["add", "stray"]).err, &["is a copy of"]);
+
     fs::remove_dir_all(copy.root.join(".relevo")).unwrap();
     assert_eq!(copy.lines(&["list"]).len(), 1);
     assert_eq!(renamed(&space, "new").lines(&["list"]).len(), 1);
 }
 
-/// Leaves a failed card whose worktree has one commit, and which adds another each time that it is retried.
+/// Leaves a failed card whose worktree has one commit, and which adds another each time that it is
+/// retried.
 fn leave_worktree(space: &Space, top: &Path, dir: &str) -> String {
     make_repository(top);
     let run = "echo $RELEVO_ATTEMPT >> work; git add -A; test $RELEVO_ATTEMPT != 1";
@@ -268,7 +278,7 @@ fn leave_worktree(space: &Space, top: &Path, dir: &str) -> String {
 fn a_copy_commits_nothing_to_the_originals_worktree_or_branch() {
     for is_subfolder in [false, true] {
         let space = Space::new();
-        let top = space.root.ancestors().nth(is_subfolder.into()).unwrap();
+        let top = repository_top(&space, is_subfolder);
         let id = leave_worktree(&space, top, if is_subfolder { ".." } else { "." });
         let tree = format!(".relevo/worktrees/{id}");
         let head = git(&space.root.join(&tree), &["rev-parse", "HEAD"]);
@@ -286,14 +296,10 @@ fn a_copy_commits_nothing_to_the_originals_worktree_or_branch() {
 fn worktrees_follow_a_rename() {
     for is_subfolder in [false, true] {
         let space = Space::new();
-        let id = leave_worktree(
-            &space,
-            space.root.ancestors().nth(is_subfolder.into()).unwrap(),
-            ".",
-        );
+        let id = leave_worktree(&space, repository_top(&space, is_subfolder), ".");
         let new = renamed(&space, "new");
         new.ok(&["retry", &id]);
-        assert!(!git(&new.root, &["worktree", "list"]).contains("prunable"));
+        assert_has_none(&git(&new.root, &["worktree", "list"]), &["prunable"]);
         new.ok(&["run"]);
         let tree = new.root.join(format!(".relevo/worktrees/{id}"));
         assert_eq!(git(&tree, &["rev-list", "--count", "HEAD"]), "3");
@@ -316,7 +322,7 @@ fn a_server_whose_workspace_is_renamed_stops_and_says_why_and_the_attempt_goes_o
 
         let new = renamed(&space, "new");
         new.ok(&["add", "meanwhile", "--run", "true"]);
-        assert_eq!(server.0.wait().unwrap().code(), Some(5));
+        assert_eq!(server.wait(), Some(5));
         assert_has(
             &new.read("told"),
             &["was moved from", new.root.to_str().unwrap()],
@@ -340,7 +346,7 @@ fn a_server_whose_workspace_goes_to_another_disk_says_so_and_the_attempt_starts_
     let new = copied(&space, "far");
     // In one step, since the server writes in it.
     fs::remove_dir_all(renamed(&space, "deleted").root).unwrap();
-    assert_eq!(server.0.wait().unwrap().code(), Some(5));
+    assert_eq!(server.wait(), Some(5));
     assert_has(&new.read("../home/told"), &["moved"]);
 
     new.write("go", "");
@@ -388,6 +394,7 @@ fn an_outside_store_follows_its_workspace_to_another_disk() {
     space.ok(&["add", "first"]);
     let new = moved_to_another_disk(&space);
     assert_has(&new.ok(&["list"]), &["first"]);
+
     let copy = copied(&new, "vault");
     assert_has(&copy.relevo(&["list"]).err, &["belongs to", "far"]);
 }
@@ -398,14 +405,13 @@ fn the_service_of_a_former_folder_is_removed_and_the_originals_is_not() {
     let tools = space.root.with_file_name("tools");
     fs::create_dir(&tools).unwrap();
     std::os::unix::fs::symlink("/usr/bin/true", tools.join("systemctl")).unwrap();
-    space
-        .env
-        .push(("PATH".to_owned(), tools.display().to_string()));
+    space.set_var("PATH", tools.to_str().unwrap());
     let installed = space.json(&["service", "--manager", "systemd", "install"]);
-    let unit = Path::new(installed["files"][0].as_str().unwrap());
+    let unit = Path::new(text(&installed["files"][0]));
 
     copied(&space, "copy").ok(&["service", "--manager", "systemd", "install"]);
     assert!(unit.exists());
+
     renamed(&space, "new").ok(&["service", "--manager", "systemd", "install"]);
     assert!(!unit.exists());
 }

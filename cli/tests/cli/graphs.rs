@@ -1,106 +1,124 @@
 //! Whole workflows, in which each card adds a number to the largest of its inputs.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::fs;
 
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::needs;
-use crate::support::*;
+use crate::support::{Space, until};
 
-/// Runs a workflow, killing the engine `kills` times on the way. Returns the largest output.
-fn largest_output(file: &Path, cards: u64, kills: u64) -> u64 {
+/// Runs a workflow, and kills the engine `kills` times on the way. Returns the largest output.
+fn largest_output(workflow: &Workflow, kills: usize) -> u64 {
     let space = Space::new();
-    space.ok(&["import", file.to_str().unwrap()]);
+    workflow.import_into(&space);
     for kill in 1..=kills {
         let run = space.spawn(&["run"]);
+        let wanted = workflow.cards * kill / (kills + 1);
         until("it is midway", || {
-            space
-                .root
-                .join("out")
-                .read_dir()
-                .map_or(0, |files| files.count() as u64)
-                >= cards * kill / (kills + 1)
+            space.root.join("out").exists() && space.count_in("out") >= wanted
         });
         run.end_by(Signal::KILL);
     }
     space.ok(&["run"]);
-    assert_eq!(
-        space.lines(&["events", "--kind", "completed"]).len() as u64,
-        cards
-    );
-    assert!(
-        space
-            .lines(&["list"])
-            .iter()
-            .all(|card| card["failures"] == 0)
-    );
+    assert_eq!(space.events("completed").len(), workflow.cards);
+
+    for card in space.lines(&["list"]) {
+        assert_eq!(card["failures"], 0, "{card}");
+    }
     largest_in(&space)
 }
 
+/// The largest number that a card wrote under `out`.
 pub fn largest_in(space: &Space) -> u64 {
-    let values = space
-        .root
-        .join("out")
-        .read_dir()
-        .unwrap()
-        .map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
-    values
-        .map(|value| value.trim().parse().unwrap())
-        .max()
-        .unwrap()
+    let mut values = Vec::new();
+    for file in space.root.join("out").read_dir().unwrap() {
+        let written = fs::read_to_string(file.unwrap().path()).unwrap();
+        values.push(written.trim().parse().unwrap());
+    }
+    values.into_iter().max().unwrap()
 }
 
-/// As lines to import. Its largest value is `depth * (width - 1)`.
-pub fn lattice(width: u64, depth: u64) -> String {
-    let card = |row: u64, column: u64| {
-        let above: Vec<_> = row
-            .checked_sub(1)
-            .into_iter()
-            .flat_map(|up| [column, (column + 1) % width].map(|at| format!("{up}-{at}")))
-            .collect();
-        let run = format!(
-            "top=$({{ echo 0; cat /dev/null $RELEVO_INPUTS; }} | sort -n | tail -n 1); echo $((top + {column})) > $RELEVO_OUTPUT"
-        );
-        let (key, inputs) = (
-            format!("{row}-{column}"),
-            above
-                .iter()
-                .map(|key| format!("out/{key}"))
-                .collect::<Vec<_>>(),
-        );
-        json!({"title": key, "key": key, "after": above, "inputs": inputs, "outputs": format!("out/{key}"), "run": run})
-            .to_string()
-            + "\n"
-    };
-    (0..width * depth)
-        .rev()
-        .map(|n| card(n / width, n % width))
-        .collect()
+/// Cards to import, and what they must come to.
+pub struct Workflow {
+    /// The cards, as JSON Lines.
+    lines: String,
+    /// How many cards there are.
+    pub cards: usize,
+    /// The largest output.
+    pub largest: u64,
+}
+
+impl Workflow {
+    /// Rows of cards. Each reads two cards of the row above, and adds the number of its column.
+    pub fn lattice(width: u64, depth: u64) -> Self {
+        let mut lines = String::new();
+        // The last card comes first, so that every dependency is on a later line.
+        for row in (0..depth).rev() {
+            for column in (0..width).rev() {
+                lines += &format!("{}\n", lattice_card(row, column, width));
+            }
+        }
+        Self {
+            lines,
+            cards: (width * depth) as usize,
+            largest: depth * (width - 1),
+        }
+    }
+
+    /// The workflows of the real data, by the name of their file.
+    pub fn real() -> BTreeMap<String, Self> {
+        let mut workflows = BTreeMap::new();
+        for row in needs::real_table("graphs/expected.tsv") {
+            let [file, cards, _dependencies, largest] = &row[..] else {
+                panic!("{row:?} does not have four columns");
+            };
+            let workflow = Self {
+                lines: fs::read_to_string(needs::real_data("graphs").join(file)).unwrap(),
+                cards: cards.parse().unwrap(),
+                largest: largest.parse().unwrap(),
+            };
+            workflows.insert(file.clone(), workflow);
+        }
+        workflows
+    }
+
+    /// Adds its cards to a board.
+    pub fn import_into(&self, space: &Space) {
+        space.write("cards.jsonl", &self.lines);
+        space.ok(&["import", "cards.jsonl"]);
+    }
+}
+
+fn lattice_card(row: u64, column: u64, width: u64) -> Value {
+    let mut above = Vec::new();
+    if row > 0 {
+        above.push(format!("{}-{column}", row - 1));
+        above.push(format!("{}-{}", row - 1, (column + 1) % width));
+    }
+    let inputs: Vec<_> = above.iter().map(|key| format!("out/{key}")).collect();
+    let largest_input = "$({ echo 0; cat /dev/null $RELEVO_INPUTS; } | sort -n | tail -n 1)";
+    let key = format!("{row}-{column}");
+    json!({
+        "title": key,
+        "key": key,
+        "after": above,
+        "inputs": inputs,
+        "outputs": format!("out/{key}"),
+        "run": format!("top={largest_input}; echo $((top + {column})) > $RELEVO_OUTPUT"),
+    })
 }
 
 #[test]
 fn a_lattice_reaches_its_longest_path_through_kills() {
-    let (width, depth, file) = (6, 12, tempfile::NamedTempFile::new().unwrap());
-    std::fs::write(&file, lattice(width, depth)).unwrap();
-    assert_eq!(
-        largest_output(file.path(), width * depth, 3),
-        depth * (width - 1)
-    );
+    let lattice = Workflow::lattice(6, 12);
+    assert_eq!(largest_output(&lattice, 3), lattice.largest);
 }
 
-fn real_workflows(kills: u64) {
-    let folder = needs::real_data("graphs");
-    let expected = std::fs::read_to_string(folder.join("expected.tsv")).unwrap();
-    for row in expected.lines().skip(1) {
-        let [file, cards, _, largest] = row.split('\t').collect::<Vec<_>>()[..] else {
-            panic!("{row}")
-        };
-        assert_eq!(
-            largest_output(&folder.join(file), cards.parse().unwrap(), kills).to_string(),
-            largest,
-            "{file}"
-        );
+fn real_workflows(kills: usize) {
+    for (file, workflow) in Workflow::real() {
+        assert_eq!(largest_output(&workflow, kills), workflow.largest, "{file}");
     }
 }
 

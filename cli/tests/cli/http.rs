@@ -1,33 +1,35 @@
-//! A client for a server's HTTP API.
+//! A client for a server's HTTP API. A route is written like `GET /v1/cards`.
 
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
 
-use crate::support::*;
+use crate::support::{Space, text};
 
+/// A server's address, and the token to show it.
 #[derive(Clone)]
 pub struct Api {
+    /// Like `http://127.0.0.1:4000`.
     pub url: String,
+    /// If it is empty, requests carry no token.
     pub token: String,
     client: Client,
 }
 
 impl Api {
-    /// With the owner's token.
+    /// A client of this workspace's server, with the owner's token.
     pub fn of(space: &Space) -> Self {
+        // The binary uses the same provider. This fails only if another test has installed it.
         #[allow(deprecated)]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let url = json_lines(&space.read(".relevo/server.json"))[0]["url"]
-            .as_str()
-            .unwrap()
-            .to_owned();
+        let notice = space.server_notice().expect("a server is up");
         Self {
-            url,
+            url: text(&notice["url"]).to_owned(),
             token: space.read(".relevo/token"),
             client: Client::builder().no_proxy().timeout(None).build().unwrap(),
         }
     }
 
+    /// The same client with another token.
     pub fn with(&self, token: &str) -> Self {
         Self {
             token: token.to_owned(),
@@ -35,12 +37,11 @@ impl Api {
         }
     }
 
-    /// `route` is like `GET /v1/cards`.
+    /// A request that is not sent yet.
     pub fn request(&self, route: &str) -> RequestBuilder {
         let (method, path) = route.split_once(' ').unwrap();
-        let request = self
-            .client
-            .request(method.parse().unwrap(), format!("{}{path}", self.url));
+        let url = format!("{}{path}", self.url);
+        let request = self.client.request(method.parse().unwrap(), url);
         if self.token.is_empty() {
             request
         } else {
@@ -48,29 +49,44 @@ impl Api {
         }
     }
 
+    /// Sends a request, and returns the status of the answer.
+    #[track_caller]
     pub fn status(&self, route: &str, body: Value) -> u16 {
-        answer(self.request(route).json(&body)).0
+        answer(self.request(route).json(&body)).status
     }
 
+    /// Sends a request that must succeed, and returns the body of the answer.
     #[track_caller]
     pub fn ok(&self, route: &str, body: Value) -> Value {
-        let (status, answer) = answer(self.request(route).json(&body));
-        assert_eq!(status, 200, "{route}: {answer}");
-        answer
+        let answer = answer(self.request(route).json(&body));
+        assert_eq!(answer.status, 200, "{route}: {}", answer.body);
+        answer.body
+    }
+
+    /// Sends a request with no body, and returns the answer as text.
+    pub fn text(&self, route: &str) -> String {
+        self.request(route).send().unwrap().text().unwrap()
     }
 }
 
-/// It also checks that every error has the one shape.
-pub fn answer(request: RequestBuilder) -> (u16, Value) {
+/// What a server answered.
+pub struct Answer {
+    /// The HTTP status.
+    pub status: u16,
+    /// It is null if the body is not JSON.
+    pub body: Value,
+}
+
+/// Sends a request. If the answer is an error, it must have the shape that all errors have.
+#[track_caller]
+pub fn answer(request: RequestBuilder) -> Answer {
     let response = request.send().unwrap();
-    let (status, body) = (
-        response.status().as_u16(),
-        response.json::<Value>().unwrap_or_default(),
-    );
-    assert!(
-        status == 200
-            || (body["error"]["kind"].is_string() && body["error"]["message"].is_string()),
-        "{status} {body}"
-    );
-    (status, body)
+    let status = response.status().as_u16();
+    // Some good answers are not JSON, such as the web board's page.
+    let body: Value = response.json().unwrap_or_default();
+    if status != 200 {
+        assert!(body["error"]["kind"].is_string(), "{status} {body}");
+        assert!(body["error"]["message"].is_string(), "{status} {body}");
+    }
+    Answer { status, body }
 }

@@ -1,28 +1,65 @@
-//! A server on loopback that stands in for a notification service, and keeps what it is sent.
+//! An HTTP server on loopback that stands in for a notification service or a model.
+//!
+//! It keeps every request, and answers each as the test's script says. One thread serves them in
+//! turn, so their order is the order of arrival.
 
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use serde_json::Value;
+use tiny_http::{Header, Request, Response, Server};
 
 use crate::support::until;
 
+/// A request that arrived.
 #[derive(Clone, Debug)]
 pub struct Received {
+    /// With its query.
     pub path: String,
+    /// The header of that name.
     pub authorization: Option<String>,
+    /// The request's body.
     pub body: String,
+    /// The status that it was answered with. It is 0 while the script looks at it.
     pub status: u16,
+    /// When it arrived.
     pub time: Instant,
 }
 
+impl Received {
+    /// The body as JSON, or null if it is something else.
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap_or_default()
+    }
+
+    fn read(request: &mut Request) -> Self {
+        let mut headers = request.headers().iter();
+        let authorization = headers.find(|header| header.field.equiv("authorization"));
+        let authorization = authorization.map(|header| header.value.to_string());
+        // A test may kill the sender halfway through a request.
+        let body = std::io::read_to_string(request.as_reader()).unwrap_or_default();
+        Self {
+            path: request.url().to_owned(),
+            authorization,
+            body,
+            status: 0,
+            time: Instant::now(),
+        }
+    }
+}
+
+/// What a script answers.
 #[derive(Clone)]
 pub struct Reply {
+    /// The HTTP status.
     pub status: u16,
+    /// The header of that name, in seconds.
     pub retry_after: Option<u32>,
+    /// It is sent as an event stream if it begins like one, and otherwise as JSON.
     pub body: String,
 }
 
+/// A reply with no special header.
 pub fn reply(status: u16, body: &str) -> Reply {
     Reply {
         status,
@@ -31,119 +68,108 @@ pub fn reply(status: u16, body: &str) -> Reply {
     }
 }
 
-type Script = Box<dyn FnMut(&Received) -> Reply + Send>;
-
-pub struct Inbox {
-    pub url: String,
-    received: Arc<Mutex<Vec<Received>>>,
-    script: Arc<Mutex<Script>>,
-    server: Arc<tiny_http::Server>,
-}
-
-impl Received {
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.body).unwrap_or_default()
+impl Reply {
+    fn send(self, request: Request) {
+        let is_stream = self.body.starts_with("event:") || self.body.starts_with("data:");
+        let content_type = if is_stream {
+            "text/event-stream"
+        } else {
+            "application/json"
+        };
+        let mut response = Response::from_data(self.body).with_status_code(self.status);
+        response.add_header(Header::from_bytes("Content-Type", content_type).unwrap());
+        if let Some(seconds) = self.retry_after {
+            response.add_header(Header::from_bytes("Retry-After", seconds.to_string()).unwrap());
+        }
+        // The sender may have been killed meanwhile.
+        let _ = request.respond(response);
     }
 }
 
+type Script = Box<dyn FnMut(&Received) -> Reply + Send>;
+
+/// The server. It stops when this is dropped.
+pub struct Inbox {
+    /// Like `http://127.0.0.1:4000`.
+    pub url: String,
+    received: Arc<Mutex<Vec<Received>>>,
+    script: Arc<Mutex<Script>>,
+    server: Arc<Server>,
+}
+
 impl Inbox {
+    /// Starts a server that accepts everything.
     pub fn new() -> Self {
-        let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
+        let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
         let script: Arc<Mutex<Script>> = Arc::new(Mutex::new(Box::new(|_| reply(200, "ok"))));
+        let all = Arc::new(Mutex::new(Vec::new()));
         let inbox = Self {
             url: format!("http://{}", server.server_addr()),
-            received: Arc::default(),
+            received: all.clone(),
             script: script.clone(),
             server: server.clone(),
         };
-        let all = inbox.received.clone();
         std::thread::spawn(move || {
             for mut request in server.incoming_requests() {
-                let authorization = request
-                    .headers()
-                    .iter()
-                    .find(|header| header.field.equiv("authorization"))
-                    .map(|header| header.value.to_string());
-                let body = std::io::read_to_string(request.as_reader()).unwrap_or_default();
-                let received = Received {
-                    path: request.url().to_owned(),
-                    authorization,
-                    body,
-                    status: 0,
-                    time: Instant::now(),
-                };
-                let Reply {
-                    status,
-                    retry_after,
-                    body,
-                } = script.lock().unwrap()(&received);
-                all.lock().unwrap().push(Received { status, ..received });
-                let kind = if body.starts_with("event:") || body.starts_with("data:") {
-                    "text/event-stream"
-                } else {
-                    "application/json"
-                };
-                let mut response = tiny_http::Response::from_data(body).with_status_code(status);
-                response.add_header(
-                    format!("Content-Type: {kind}")
-                        .parse::<tiny_http::Header>()
-                        .unwrap(),
-                );
-                retry_after.iter().for_each(|seconds| {
-                    response.add_header(
-                        format!("Retry-After: {seconds}")
-                            .parse::<tiny_http::Header>()
-                            .unwrap(),
-                    )
-                });
-                let _ = request.respond(response);
+                let mut received = Received::read(&mut request);
+                let reply = script.lock().unwrap()(&received);
+                // It is kept before it is answered, so a test that sees its effect also finds it.
+                received.status = reply.status;
+                all.lock().unwrap().push(received);
+                reply.send(request);
             }
         });
         inbox
     }
 
-    /// Settings that send alerts here as webhooks, with quick rounds. `more` may go on with the `[alerts]` table.
+    /// Settings with quick rounds that send alerts here as webhooks, followed by `more`.
     pub fn settings(&self, more: &str) -> String {
+        let url = &self.url;
         format!(
-            "round = '100ms'\nchannels.hook = {{ kind = 'webhook', url = '{}/hook' }}\n{more}\n",
-            self.url
+            "round = '100ms'\nchannels.hook = {{ kind = 'webhook', url = '{url}/hook' }}\n{more}\n"
         )
     }
 
+    /// Answers every request from now on as the script says.
     pub fn answer(&self, script: impl FnMut(&Received) -> Reply + Send + 'static) {
         *self.script.lock().unwrap() = Box::new(script);
     }
 
+    /// Every request so far.
     pub fn all(&self) -> Vec<Received> {
         self.received.lock().unwrap().clone()
     }
 
+    /// The body of each request that holds this text.
+    pub fn bodies_with(&self, part: &str) -> Vec<String> {
+        let bodies = self.all().into_iter().map(|received| received.body);
+        bodies.filter(|body| body.contains(part)).collect()
+    }
+
+    /// The requests that were answered with 200.
     pub fn accepted(&self) -> Vec<Received> {
-        self.all()
-            .into_iter()
-            .filter(|received| received.status == 200)
-            .collect()
+        let mut all = self.all();
+        all.retain(|received| received.status == 200);
+        all
     }
 
-    /// Each accepted webhook, like `alert_raised card_failed`.
+    /// The kind and the code of each accepted webhook, like `alert_raised card_failed`.
     pub fn alerts(&self) -> Vec<String> {
-        let words = |json: Value| {
-            Some(
-                format!(
-                    "{} {}",
-                    json["kind"].as_str()?,
-                    json["reason"]["code"].as_str().unwrap_or_default()
-                )
-                .trim()
-                .to_owned(),
-            )
-        };
-        self.accepted()
-            .iter()
-            .filter_map(|received| words(received.json()))
-            .collect()
+        let mut alerts = Vec::new();
+        for received in self.accepted() {
+            let json = received.json();
+            let Some(kind) = json["kind"].as_str() else {
+                continue;
+            };
+            match json["reason"]["code"].as_str() {
+                Some(code) => alerts.push(format!("{kind} {code}")),
+                None => alerts.push(kind.to_owned()),
+            }
+        }
+        alerts
     }
 
+    /// Waits for this many alerts, counted from the start of the test. They must be exactly these.
     #[track_caller]
     pub fn expect(&self, alerts: &[&str]) {
         until(&format!("{alerts:?} have arrived"), || {

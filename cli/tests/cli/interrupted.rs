@@ -1,18 +1,20 @@
 //! Backups, restores and moves that are killed, and a crash that costs the journal.
 //!
-//! `strace` kills a command just before the first call of one kind, then before the second, and so on to its end. The
-//! kinds are those that rename and remove. `RELEVO_KILL_AT=openat,pwrite64` tries others.
+//! `strace` kills a command just before the first call of one kind, then before the second, and so
+//! on to its end. The kinds are those that rename and remove. `RELEVO_KILL_AT=openat,pwrite64`
+//! tries others.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use relevo_core::Engine;
 use relevo_test_postgres::Postgres;
 use rustix::process::Signal;
 
 use crate::needs;
 use crate::other_disks::traced;
-use crate::support::{Space, assert_has};
+use crate::support::{Ran, Space, assert_has, succeed, text};
 
 const CALLS: &str = "rename,renameat,renameat2,unlink,unlinkat";
 
@@ -28,46 +30,41 @@ fn board(word: &str) -> Space {
 /// The word of the board that is there, which all of its parts must agree on.
 #[track_caller]
 fn whole_board(space: &Space) -> String {
-    let title = space.card("1")["title"].as_str().unwrap().to_owned();
+    let title = text(&space.card("1")["title"]).to_owned();
     assert_eq!(space.ok(&["logs", "1"]), title);
     assert_eq!(space.ok(&["cat", "out.md"]), title);
     title
 }
 
+/// Makes `to` a copy of `from`, in place of whatever was there.
 fn copy_folder(from: &Path, to: &Path) {
     if to.exists() {
         fs::remove_dir_all(to).unwrap();
     }
-    assert!(
-        Command::new("cp")
-            .arg("-a")
-            .args([from, to])
-            .status()
-            .unwrap()
-            .success()
-    );
+    succeed(Command::new("cp").arg("-a").args([from, to]));
 }
 
-/// For each point: puts the workspace back as it is now, calls `prepare`, kills the command there, and calls `check`.
+/// Kills a command at each point in turn.
+///
+/// Each time, the workspace is first put back as it is now, and `prepare` is called. After the
+/// kill, `check` is called with the number of kills so far.
 fn kill_everywhere(space: &Space, args: &[&str], prepare: impl Fn(), check: impl Fn(usize)) {
     let original = space.root.with_file_name("original");
     copy_folder(&space.root, &original);
+    let calls = std::env::var("RELEVO_KILL_AT").unwrap_or(CALLS.into());
     let mut kills = 0;
-    for call in std::env::var("RELEVO_KILL_AT")
-        .unwrap_or(CALLS.into())
-        .split(',')
-    {
+    for call in calls.split(',') {
         for number in 1.. {
             copy_folder(&original, &space.root);
             prepare();
             // With `?`, a call that this processor lacks is no error.
             let trace = format!("trace=?{call}");
             let inject = format!("inject=?{call}:signal=KILL:when={number}");
-            let output = traced(space, &["-e", &trace, "-e", &inject], args);
-            if output.status.success() {
+            let ran = traced(space, &["-e", &trace, "-e", &inject], args);
+            if ran.status == 0 {
                 break;
             }
-            assert_eq!(output.status.code(), None, "{output:?}");
+            assert_eq!(ran.status, Ran::KILLED, "{ran:?}");
             println!("killed at {call} {number}");
             kills += 1;
             check(kills);
@@ -104,17 +101,14 @@ fn a_killed_backup_spares_the_last_one_and_the_next_clears_up() {
     space.ok(&backup);
     let other = Space::new();
     let file = space.root.join("backups/nightly.tar");
-    kill_everywhere(
-        &space,
-        &backup,
-        || {},
-        |_| {
-            other.ok(&["restore", file.to_str().unwrap(), "--force"]);
-            space.ok(&["backup", "backups/other.tar"]);
-            assert_eq!(entries(&space.root.join("backups"), &[""]).len(), 2);
-            assert_no_litter(&space);
-        },
-    );
+
+    let check = |_kills| {
+        other.ok(&["restore", file.to_str().unwrap(), "--force"]);
+        space.ok(&["backup", "backups/other.tar"]);
+        assert_eq!(space.count_in("backups"), 2);
+        assert_no_litter(&space);
+    };
+    kill_everywhere(&space, &backup, || {}, check);
     assert_eq!(whole_board(&space), "kept");
     assert_eq!(whole_board(&other), "kept");
 }
@@ -129,31 +123,24 @@ fn a_killed_restore_leaves_the_old_board_or_the_new_and_can_be_run_again() {
     let restore = ["restore", file.to_str().unwrap(), "--force"];
     let space = board("old");
     space.write(".relevo/not-the-boards", "kept");
-    kill_everywhere(
-        &space,
-        &restore,
-        || {},
-        |kill| {
-            if kill % 2 == 0 || whole_board(&space) == "old" {
-                space.ok(&restore);
-            }
-            assert_eq!(whole_board(&space), "new");
-            assert_no_litter(&space);
-            assert_eq!(space.read(".relevo/not-the-boards"), "kept");
-            let store = space.root.join(".relevo");
-            let aside = store.join(entries(&store, &["replaced-"]).iter().min().unwrap());
-            assert_eq!(
-                relevo_core::Engine::open(&aside)
-                    .unwrap()
-                    .card(1)
-                    .unwrap()
-                    .fields
-                    .title,
-                "old"
-            );
-            assert!(aside.join("attempts/1.1").exists());
-        },
-    );
+
+    let check = |kills: usize| {
+        // Every other time, the restore is run again before anything else has looked at the board.
+        if kills.is_multiple_of(2) || whole_board(&space) == "old" {
+            space.ok(&restore);
+        }
+        assert_eq!(whole_board(&space), "new");
+        assert_no_litter(&space);
+        assert_eq!(space.read(".relevo/not-the-boards"), "kept");
+
+        // The old board is set aside whole.
+        let store = space.root.join(".relevo");
+        let aside = store.join(entries(&store, &["replaced-"]).iter().min().unwrap());
+        let old = Engine::open(&aside).unwrap();
+        assert_eq!(old.card(1).unwrap().fields.title, "old");
+        assert!(aside.join("attempts/1.1").exists());
+    };
+    kill_everywhere(&space, &restore, || {}, check);
 }
 
 #[test]
@@ -167,7 +154,7 @@ fn a_first_restore_that_is_killed_at_a_rename_can_be_run_again_without_force() {
     for number in 1.. {
         let space = Space::new();
         let inject = format!("inject=/^rename:signal=KILL:when={number}");
-        if traced(&space, &["-e", &inject], &restore).status.success() {
+        if traced(&space, &["-e", &inject], &restore).status == 0 {
             assert!(number > 1);
             assert_has(
                 &space.exits(3, &restore).err,
@@ -182,7 +169,8 @@ fn a_first_restore_that_is_killed_at_a_rename_can_be_run_again_without_force() {
     }
 }
 
-/// With the setting that names the database, which it also returns.
+/// A board whose settings name this database, but which has not moved yet. Also returns the
+/// setting.
 fn board_with_url(database: &Postgres) -> (Space, String) {
     let space = board("kept");
     space.ok(&["tokens", "create", "box", "--role", "read"]);
@@ -195,7 +183,9 @@ fn sql(database: &Postgres, statements: &str) {
     database.client().batch_execute(statements).unwrap();
 }
 
-/// Also ends the lease of the killed process, which each rerun would otherwise wait out.
+/// If the board in the database is open, the one on disk must refuse changes.
+///
+/// It also ends the lease of the killed process, which each rerun would otherwise wait out.
 #[track_caller]
 fn assert_one_copy_is_open_at_most(space: &Space, database: &Postgres, setting: &str) {
     let expire = "UPDATE relevo_head SET lease = '-infinity' RETURNING closed";
@@ -214,22 +204,19 @@ const DROP_TABLES: &str =
 #[test]
 #[ignore = "needs PostgreSQL and strace"]
 fn a_killed_move_to_postgres_is_finished_by_running_it_again() {
-    let database = Postgres::start();
     needs::programs(&["strace"]);
+    let database = Postgres::start();
     let (space, setting) = board_with_url(&database);
     let command = ["store", "move", "postgres"];
-    kill_everywhere(
-        &space,
-        &command,
-        || sql(&database, DROP_TABLES),
-        |_| {
-            assert_one_copy_is_open_at_most(&space, &database, &setting);
-            space.ok(&command);
-            assert_eq!(whole_board(&space), "kept");
-            assert_no_litter(&space);
-            assert_eq!(entries(&space.root, &["moved-", "events.redb"]).len(), 2);
-        },
-    );
+
+    let check = |_kills| {
+        assert_one_copy_is_open_at_most(&space, &database, &setting);
+        space.ok(&command);
+        assert_eq!(whole_board(&space), "kept");
+        assert_no_litter(&space);
+        assert_eq!(entries(&space.root, &["moved-", "events.redb"]).len(), 2);
+    };
+    kill_everywhere(&space, &command, || sql(&database, DROP_TABLES), check);
 }
 
 #[test]
@@ -263,7 +250,7 @@ fn a_killed_move_to_redb_is_finished_by_running_it_again() {
         assert!(closed.unwrap().get::<_, bool>(0));
         space.write("relevo.toml", "# no database");
         assert_eq!(whole_board(&space), "kept");
-        space.ok(&["complete", "--token", claim["token"].as_str().unwrap()]);
+        space.ok(&["complete", "--token", text(&claim["token"])]);
         assert_no_litter(&space);
     });
 }

@@ -1,24 +1,23 @@
 //! The service on a Mac. `launchctl` is a script.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::Value;
 
-use crate::support::{Space, assert_has};
+use crate::support::{Space, assert_has, succeed, text};
 
 const INSTALL: [&str; 4] = ["service", "install", "--manager", "launchd"];
 
-/// A workspace whose `launchctl` notes its verbs, and fails the first two `bootstrap`s with this status.
+/// A workspace whose `launchctl` notes its verbs, and fails the first two `bootstrap`s with this
+/// status.
 fn with_launchctl(status: i32) -> Space {
     let mut space = Space::new();
     let script = format!(
-        "#!/bin/sh\necho $1 >> asked\n[ $1 = bootout ] || [ $(grep -c bootstrap asked) -gt 2 ] || exit {status}\n"
+        "#!/bin/sh
+        echo $1 >> asked
+        [ $1 = bootout ] || [ $(grep -c bootstrap asked) -gt 2 ] || exit {status}\n"
     );
-    space.write("tools/launchctl", script);
+    space.write_program("tools/launchctl", &script);
     let tools = space.root.join("tools");
-    fs::set_permissions(tools.join("launchctl"), fs::Permissions::from_mode(0o755)).unwrap();
-    space.env[0].1 = format!("{}:/usr/bin:/bin", tools.display());
+    space.put_on_path(&tools);
     space
 }
 
@@ -39,13 +38,16 @@ fn any_other_failure_of_launchctl_is_reported_at_once() {
     assert_eq!(space.read("asked").matches("bootstrap").count(), 1);
 }
 
+/// The jobs that `service install` would write: the server's, and then the watchdog's.
+pub fn launchd_jobs(space: &Space) -> Vec<Value> {
+    let files = space.lines(&["service", "install", "--manager", "launchd", "--print"]);
+    let parse = |file: &Value| plist::from_bytes(text(&file["content"]).as_bytes()).unwrap();
+    files.iter().map(parse).collect()
+}
+
 #[test]
 fn the_server_is_not_throttled_and_both_jobs_can_read_evicted_files() {
-    let printed = Space::new().lines(&[&INSTALL[..], &["--print"]].concat());
-    let jobs: Vec<Value> = printed
-        .iter()
-        .map(|file| plist::from_bytes(file["content"].as_str().unwrap().as_bytes()).unwrap())
-        .collect();
+    let jobs = launchd_jobs(&Space::new());
     assert_eq!(jobs[0]["ProcessType"], "Interactive");
     assert_eq!(jobs[0]["MaterializeDatalessFiles"], true);
     assert_eq!(jobs[1]["MaterializeDatalessFiles"], true);
@@ -53,22 +55,18 @@ fn the_server_is_not_throttled_and_both_jobs_can_read_evicted_files() {
 
 #[test]
 fn a_workspace_in_a_protected_folder_gets_a_warning() {
-    for (folder, is_protected) in [
+    let folders = [
         ("Documents", true),
         ("Library/Mobile Documents", true),
         ("Documents of old", false),
-    ] {
-        let space = Space::bare(&format!("{folder}/vault"));
+    ];
+    for (folder, is_protected) in folders {
+        let from_home = format!("{folder}/vault");
+        let space = Space::bare(&from_home);
         space.ok(&["init"]);
-        let home = space
-            .root
-            .ancestors()
-            .nth(folder.split('/').count() + 1)
-            .unwrap();
-        let mut install = space.command(&INSTALL);
-        let output = install.arg("--print").env("HOME", home).output().unwrap();
-        assert!(output.status.success());
-        let said = String::from_utf8_lossy(&output.stderr);
+        let depth = from_home.split('/').count();
+        let home = space.root.ancestors().nth(depth).unwrap();
+        let said = succeed(space.command(&INSTALL).arg("--print").env("HOME", home)).err;
         assert_eq!(
             said.contains("Full Disk Access"),
             is_protected,

@@ -1,29 +1,20 @@
 //! Each limit refuses by name, within a cap on memory and on processor time.
 
-use std::process::Command;
-
 use serde_json::json;
 
+use crate::http::Api;
 use crate::needs;
-use crate::support::*;
+use crate::support::{Ran, Space, assert_has};
 
+/// Under the caps, this command line must be refused as invalid, in a short message that has
+/// `says`.
 #[track_caller]
-fn refused(space: &Space, words: &str, says: &str) {
-    let capped = format!("ulimit -v 1500000 2> /dev/null; ulimit -t 30; exec \"$0\" {words}");
-    let output = Command::new("sh")
-        .args(["-c", &capped])
-        .arg(&space.program)
-        .current_dir(&space.root)
-        .env_clear()
-        .envs(space.env.clone())
-        .output()
-        .unwrap();
-    let said = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.code() == Some(2) && said.contains(says) && said.len() < 2000,
-        "{words}: {:?} {said:.2000}",
-        output.status
-    );
+fn refused(space: &Space, line: &str, says: &str) {
+    let capped = format!("ulimit -v 1500000 2> /dev/null; ulimit -t 30; exec \"$0\" {line}");
+    let ran = Ran::of(space.tool("sh").args(["-c", &capped]).arg(&space.program));
+    assert!(ran.err.len() < 2000, "{line}: {:.2000}", ran.err);
+    assert_eq!(ran.status, 2, "{line}: {}", ran.err);
+    assert_has(&ran.err, &[says]);
 }
 
 #[test]
@@ -47,43 +38,42 @@ fn what_is_too_large_is_refused_by_name_and_nothing_is_added() {
     }
     refused(&space, "import /dev/zero", "16 MiB");
     assert!(space.lines(&["events"]).is_empty());
+
     space.ok(&["add", "t"]);
-    let token = space.json(&["claim"])["token"].as_str().unwrap().to_owned();
+    let token = space.claim(&[]);
     let _server = space.serve();
-    assert_eq!(
-        crate::http::Api::of(&space).with(&token).status(
-            "POST /v1/attempt/milestone",
-            json!({"text": "x".repeat((1 << 20) + 1)})
-        ),
-        400
-    );
+    let attempt = Api::of(&space).with(&token);
+    let milestone = json!({"text": "x".repeat((1 << 20) + 1)});
+    assert_eq!(attempt.status("POST /v1/attempt/milestone", milestone), 400);
+}
+
+/// YAML of forty lines, each of which is twice the line before once its aliases are expanded.
+fn doubling(first: &str) -> String {
+    let mut yaml = format!("a0: &a0 {first}\n");
+    for n in 1..40 {
+        let before = n - 1;
+        yaml += &format!("a{n}: &a{n} [*a{before}, *a{before}]\n");
+    }
+    yaml
 }
 
 #[test]
 fn yaml_that_is_too_large_too_deep_or_expands_without_end_is_refused() {
     let space = Space::new();
-    let doubling = |leaf: &str| {
-        (1..40).fold(format!("a0: &a0 {leaf}\n"), |yaml, n| {
-            format!("{yaml}a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)
-        })
-    };
+    let too_deep = "[".repeat(65) + &"]".repeat(65);
     let fronts = [
         (format!("body: {}", "x".repeat(1 << 20)), "1 MiB"),
-        (
-            format!("env: {}{}", "[".repeat(65), "]".repeat(65)),
-            "64 deep",
-        ),
+        (format!("env: {too_deep}"), "64 deep"),
         (format!("env: {}", "[".repeat(500_000)), "64 deep"),
         (doubling("[x, x]"), "aliases"),
         (doubling(&"x".repeat(500_000)), "aliases"),
     ];
     for (front, limit) in fronts {
-        ["flows/f.md", "agents/a.md"]
-            .iter()
-            .for_each(|file| space.write(file, format!("---\n{front}\n---\n")));
-        ["run f", "add t --agent a"]
-            .iter()
-            .for_each(|words| refused(&space, words, limit));
+        let definition = format!("---\n{front}\n---\n");
+        space.write("flows/f.md", &definition);
+        space.write("agents/a.md", &definition);
+        refused(&space, "run f", limit);
+        refused(&space, "add t --agent a", limit);
     }
 }
 
@@ -106,7 +96,7 @@ fn control_characters_reach_no_terminal_through_any_view() {
         "--max-attempts",
         "1",
     ]);
-    for words in [
+    for view in [
         "run",
         "board",
         "list",
@@ -122,24 +112,12 @@ fn control_characters_reach_no_terminal_through_any_view() {
         "export",
         "list --json",
     ] {
-        let mut on_a_terminal = Command::new("script");
-        on_a_terminal
-            .args([
-                "-qc",
-                &format!("{} {words}", space.program.display()),
-                "/dev/null",
-            ])
-            .current_dir(&space.root)
-            .env_clear()
-            .envs(space.env.clone());
-        let shown = String::from_utf8_lossy(&on_a_terminal.output().unwrap().stdout).into_owned();
-        assert!(
-            shown.contains("0;title")
-                && !["\u{1b}]", "\u{7}", "\u{9b}", "\u{202e}"]
-                    .iter()
-                    .any(|part| shown.contains(part)),
-            "{words}: {shown:?}"
-        );
+        let line = format!("{} {view}", space.program.display());
+        let shown = Ran::of(space.tool("script").args(["-qc", &line, "/dev/null"])).out;
+        assert!(shown.contains("0;title"), "{view}: {shown:?}");
+        for control in ["\u{1b}]", "\u{7}", "\u{9b}", "\u{202e}"] {
+            assert!(!shown.contains(control), "{view}: {shown:?}");
+        }
     }
 }
 

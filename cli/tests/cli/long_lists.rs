@@ -4,6 +4,7 @@ use crate::support::{Space, assert_has};
 
 const NOTES: [&str; 4] = ["--input", "notes/*.md", "--max-attempts", "1"];
 
+/// A workspace whose notes have more names than a variable holds, and a script that reads the list.
 fn with_many_notes() -> Space {
     let space = Space::new();
     for number in 0..600 {

@@ -1,39 +1,40 @@
-//! A command whose answer is lost changes the board once, and reports no failure that did not happen.
+//! A command whose answer is lost changes the board once, and reports no failure that did not
+//! happen.
 
 use std::io::Read;
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::unix::net::{UnixListener, UnixStream};
 
 use crate::http::Api;
-use crate::support::{Ran, Space, assert_has};
+use crate::machines::pass_on;
+use crate::support::{Ran, Space, assert_has, assert_has_none};
 
-/// Runs a command through a relay that hangs up in place of passing on the first answer, after calling `meanwhile`.
+/// Runs a command through a relay that loses the first answer.
+///
+/// Once the server has begun that answer, the relay calls `meanwhile` and hangs up. It passes later
+/// connections on untouched.
 fn with_first_answer_lost(
     space: &Space,
     args: &[&str],
     meanwhile: impl FnOnce() + Send + 'static,
 ) -> Ran {
     let api = Api::of(space);
-    let server = api
-        .url
-        .trim_start_matches("http://")
-        .trim_end_matches('/')
-        .to_owned();
+    let address = api.url.trim_start_matches("http://").to_owned();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
-        let mut meanwhile = Some(meanwhile);
-        for near in listener.incoming().map(Result::unwrap) {
-            let far = TcpStream::connect(&server).unwrap();
-            let (mut asking, mut asked) = (near.try_clone().unwrap(), far.try_clone().unwrap());
-            std::thread::spawn(move || std::io::copy(&mut asking, &mut asked));
-            if let Some(meanwhile) = meanwhile.take() {
-                (&far).read_exact(&mut [0]).unwrap();
-                meanwhile();
-                near.shutdown(Shutdown::Both).unwrap();
-            } else {
-                std::thread::spawn(move || std::io::copy(&mut &far, &mut &near));
-            }
+        let (client, _) = listener.accept().unwrap();
+        let mut server = TcpStream::connect(&address).unwrap();
+        pass_on(&client, &server);
+        server.read_exact(&mut [0]).unwrap();
+        meanwhile();
+        client.shutdown(Shutdown::Both).unwrap();
+
+        for client in listener.incoming() {
+            let client = client.unwrap();
+            let server = TcpStream::connect(&address).unwrap();
+            pass_on(&client, &server);
+            pass_on(&server, &client);
         }
     });
     space.relevo(&[args, &["--server", &url, "--token", api.token.trim()]].concat())
@@ -79,11 +80,9 @@ fn a_repeat_finds_its_run_although_the_flow_could_not_be_started_now() {
         assert_eq!(ran.status, 0, "{args:?}: {}", ran.err);
         assert_has(&ran.out, &[id]);
     }
-    let runs = space
-        .lines(&["list"])
-        .into_iter()
-        .filter(|card| card["parent"].is_null());
-    assert_eq!(runs.count(), 2);
+    let mut runs = space.lines(&["list"]);
+    runs.retain(|card| card["parent"].is_null());
+    assert_eq!(runs.len(), 2);
 }
 
 #[test]
@@ -92,12 +91,7 @@ fn an_error_after_a_lost_answer_says_that_the_change_may_have_been_made() {
     let _server = space.serve();
     let ran = with_first_answer_lost(&space, &["cancel", "7"], || {});
     assert_has(&ran.err, &["may have been made"]);
-    assert!(
-        !space
-            .relevo(&["cancel", "7"])
-            .err
-            .contains("may have been made")
-    );
+    assert_has_none(&space.relevo(&["cancel", "7"]).err, &["may have been made"]);
 }
 
 #[test]
@@ -108,6 +102,8 @@ fn on_the_local_socket_a_token_is_made_once_and_shown() {
     let aside = space.root.join("socket");
     std::fs::rename(&socket, &aside).unwrap();
     let listener = UnixListener::bind(&socket).unwrap();
+    // The relay takes the socket's place for one connection, and hangs up at the first byte of
+    // the answer.
     let relay = std::thread::spawn(move || {
         let near = listener.accept().unwrap().0;
         let far = UnixStream::connect(&aside).unwrap();

@@ -1,91 +1,126 @@
-//! Other machines, as folders and processes on this one, and a network between them that can be cut.
+//! Other machines, as folders and processes on this one, and a network between them that can be
+//! cut.
 
 use std::io;
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
-use serde_json::Value;
+use crate::support::{Space, text, until};
 
-use crate::support::*;
-
+/// Settings that make a server use the files of [`make_certificate`].
 pub const TLS: &str =
     "server = { tls_cert = 'cert.pem', tls_key = 'key.pem', tls_ca = 'cert.pem' }";
 
+/// Writes a self-signed `cert.pem` for loopback, and its `key.pem`.
 pub fn make_certificate(space: &Space) {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     space.write("cert.pem", made.cert.pem());
     space.write("key.pem", made.signing_key.serialize_pem());
 }
 
+/// Waits for this workspace's server to listen, and returns its URL.
 pub fn url_of(space: &Space) -> String {
-    let mut notice = Value::Null;
+    let mut notice = None;
     until("the server says where it listens", || {
-        notice = serde_json::from_str(&space.read(".relevo/server.json")).unwrap_or_default();
-        notice.is_object()
+        notice = space.server_notice();
+        notice.is_some()
     });
-    notice["url"].as_str().unwrap().to_owned()
+    text(&notice.unwrap()["url"]).to_owned()
 }
 
 /// An empty folder whose commands go to these addresses, with a new token of that board's.
 pub fn elsewhere(board: &Space, name: &str, role: &str, urls: &[String]) -> Space {
-    let mut space = Space::bare(name);
     let token = board.ok(&["tokens", "create", name, "--role", role]);
-    space.env.extend([
-        ("RELEVO_SERVER".into(), urls.join(",")),
-        ("RELEVO_TOKEN".into(), token),
-    ]);
+    let mut space = Space::bare(name);
+    space.set_var("RELEVO_SERVER", &urls.join(","));
+    space.set_var("RELEVO_TOKEN", &token);
     if urls[0].starts_with("https") {
         space.write("ca.pem", board.read("cert.pem"));
-        space.env.push(("RELEVO_CA".into(), "ca.pem".into()));
+        space.set_var("RELEVO_CA", "ca.pem");
     }
     space
 }
 
-/// Passes connections on to a server until it is cut; after that they get no answer.
+/// Passes connections on to a server. While it is cut, they are accepted but get no answer.
 pub struct Cable {
+    /// The address to use in place of the server's.
     pub url: String,
-    state: Arc<Mutex<(bool, Vec<TcpStream>)>>,
+    state: Arc<Mutex<CableState>>,
+}
+
+#[derive(Default)]
+struct CableState {
+    is_cut: bool,
+    /// The clients' ends of the connections.
+    clients: Vec<TcpStream>,
 }
 
 impl Cable {
+    /// A cable to the server at this URL.
     pub fn to(url: &str) -> Self {
-        let (scheme, target) = url.split_once("://").unwrap();
-        let (listener, target) = (TcpListener::bind("127.0.0.1:0").unwrap(), target.to_owned());
+        let (scheme, server) = url.split_once("://").unwrap();
+        let server = server.to_owned();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let cable = Self {
             url: format!("{scheme}://{}", listener.local_addr().unwrap()),
             state: Arc::default(),
         };
-        let shared = Arc::downgrade(&cable.state);
+        let state = Arc::downgrade(&cable.state);
         std::thread::spawn(move || {
-            for (near, state) in listener
-                .incoming()
-                .flatten()
-                .map_while(|near| Some((near, shared.upgrade()?)))
-            {
-                let (is_cut, open) = &mut *state.lock().unwrap();
-                if *is_cut {
-                    open.push(near);
-                } else if let Ok(far) = TcpStream::connect(&target) {
-                    for (from, to) in [(&near, &far), (&far, &near)] {
-                        let [mut from, mut to] = [from, to].map(|end| end.try_clone().unwrap());
-                        to.set_nodelay(true).unwrap();
-                        std::thread::spawn(move || {
-                            drop((io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both)))
-                        });
-                    }
-                    open.push(near);
-                }
+            for client in listener.incoming().flatten() {
+                let Some(state) = state.upgrade() else {
+                    break;
+                };
+                state.lock().unwrap().connect(client, &server);
             }
         });
         cable
     }
 
-    pub fn set_cut(&self, is_cut: bool) {
+    /// Breaks every connection, and leaves new ones unanswered.
+    pub fn cut(&self) {
         let mut state = self.state.lock().unwrap();
-        state.0 = is_cut;
-        state
-            .1
-            .drain(..)
-            .for_each(|end| drop(end.shutdown(Shutdown::Both)));
+        state.is_cut = true;
+        state.hang_up();
     }
+
+    /// Breaks the unanswered connections, and passes new ones on again.
+    pub fn mend(&self) {
+        let mut state = self.state.lock().unwrap();
+        state.is_cut = false;
+        state.hang_up();
+    }
+}
+
+impl CableState {
+    fn connect(&mut self, client: TcpStream, server: &str) {
+        if !self.is_cut {
+            // If the server is down, the client's connection is closed too.
+            let Ok(server) = TcpStream::connect(server) else {
+                return;
+            };
+            pass_on(&client, &server);
+            pass_on(&server, &client);
+        }
+        self.clients.push(client);
+    }
+
+    fn hang_up(&mut self) {
+        for client in self.clients.drain(..) {
+            // The client may have hung up first.
+            let _ = client.shutdown(Shutdown::Both);
+        }
+    }
+}
+
+/// Copies in one direction on a thread of its own, and hangs up when there is no more.
+pub fn pass_on(from: &TcpStream, to: &TcpStream) {
+    let mut from = from.try_clone().unwrap();
+    let mut to = to.try_clone().unwrap();
+    to.set_nodelay(true).unwrap();
+    std::thread::spawn(move || {
+        // Tests break connections on purpose, so an error only means that this one is over.
+        let _ = io::copy(&mut from, &mut to);
+        let _ = to.shutdown(Shutdown::Both);
+    });
 }

@@ -1,4 +1,16 @@
 //! The real binary, on real workspaces.
+//!
+//! Most modules hold the tests of one subject. These are what the tests are made with:
+//!
+//! - `support`: a workspace in a temporary folder, and ways to run `relevo` in it and to wait.
+//! - `needs`: outside programs and real data, for the tests that `cargo test` ignores.
+//! - `http`: a client of the API.
+//! - `inbox`: a server that stands in for a notification service or a model.
+//! - `model`: a scripted model, and the real agent clients that talk to it.
+//! - `machines`: remote workers, and a network that can be cut.
+//!
+//! What needs no process belongs in the tests of `engine/host` or `engine/definitions`, which are
+//! faster.
 
 mod access;
 mod agents;

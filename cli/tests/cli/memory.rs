@@ -1,5 +1,6 @@
 //! Shared memory, and the loop over its plan.
 
+use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 
@@ -9,7 +10,7 @@ use crate::agents::scripted;
 use crate::inbox::Inbox;
 use crate::model::{Turn, play, with_real_clients};
 use crate::needs;
-use crate::support::*;
+use crate::support::{GATE, Process, Space, assert_has, assert_has_none, items, text, until};
 
 const TASKS: &str = ".memory/plan/tasks.md";
 const QUESTIONS: &str = ".memory/open-questions.md";
@@ -22,7 +23,11 @@ fn a_plan_runs_through_claude_code_stops_for_a_question_and_the_third_task_gets_
     let space = with_real_clients(&model, &[]);
     space.ok(&["memory", "init"]);
     space.write("agents/build.md", "---\nmax_attempts: 1\n---\nDo the task.");
-    space.write(TASKS, "# Plan\n\n- [todo] Choose the storage for orders\n- [todo] Draw the logo\n- [todo] Write the migration of the orders\n");
+    let plan = "# Plan\n\n\
+        - [todo] Choose the storage for orders\n\
+        - [todo] Draw the logo\n\
+        - [todo] Write the migration of the orders\n";
+    space.write(TASKS, plan);
     space.ok(&[
         "memory",
         "save",
@@ -34,47 +39,34 @@ fn a_plan_runs_through_claude_code_stops_for_a_question_and_the_third_task_gets_
         let save = |kind: &str, text: &str| {
             Turn::Board("memory_save", json!({"kind": kind, "text": text}))
         };
-        let first = [
-            save("decision", "Orders are stored in SQLite"),
-            save("question", "Which colour for the logo?"),
-        ];
-        let saves = if received.body.contains("# Your card: Choose") {
-            &first[..]
-        } else {
-            &[]
-        };
-        play(
-            received,
-            &root,
-            &[saves, &[Turn::Board("complete", json!({}))]].concat(),
-        )
+        let mut turns = Vec::new();
+        if received.body.contains("# Your card: Choose") {
+            turns.push(save("decision", "Orders are stored in SQLite"));
+            turns.push(save("question", "Which colour for the logo?"));
+        }
+        turns.push(Turn::Board("complete", json!({})));
+        play(received, &root, &turns)
     });
+
     let work = ["memory", "loop", "--agent", "build"];
     assert_has(
         &space.exits(1, &work).err,
         &["Which colour for the logo?", "relevo answer 1"],
     );
     assert_has(&space.read(TASKS), &["[done] Choose", "[todo] Draw"]);
+
     space.ok(&["answer", "1", "Teal"]);
     space.ok(&work);
     assert_eq!(space.read(TASKS).matches("[done]").count(), 3);
-    let prompt = |task: &str| {
-        model
-            .all()
-            .iter()
-            .find(|request| request.body.contains(&format!("# Your card: {task}")))
-            .unwrap()
-            .body
-            .clone()
-    };
+
+    let prompt = |task: &str| model.bodies_with(&format!("# Your card: {task}")).remove(0);
     assert_has(&prompt("Draw"), &["Answer: Teal"]);
     assert_has(&prompt("Write"), &["Orders are stored in SQLite"]);
-    assert!(!prompt("Write").to_lowercase().contains("tomatoes"));
+    assert_has_none(&prompt("Write").to_lowercase(), &["tomatoes"]);
+
     let saved = space.json(&["events", "--kind", "memory_written", "--text", "SQLite"]);
-    assert_eq!(
-        json!([saved["actor"], saved["card"]]),
-        json!(["agent:build", 2])
-    );
+    assert_eq!(saved["actor"], "agent:build");
+    assert_eq!(saved["card"], 2);
 }
 
 #[test]
@@ -83,18 +75,19 @@ fn among_500_notes_the_relevant_one_is_loaded_within_budget_and_the_rest_are_acc
     space.write("AGENTS.md", "Mine.");
     space.write(".memory/goals.md", "Ship it.\n".repeat(400));
     space.ok(&["memory", "init"]);
+    assert!(space.lines(&["memory", "init"]).is_empty());
     assert!(
-        space.lines(&["memory", "init"]).is_empty()
-            && space
-                .read("AGENTS.md")
-                .starts_with("Mine.\n\n## Shared memory")
+        space
+            .read("AGENTS.md")
+            .starts_with("Mine.\n\n## Shared memory")
     );
-    (0..499).for_each(|n| {
+
+    for n in 0..499 {
         space.write(
             &format!(".memory/research/{n}.md"),
             format!("Nota {n} sobre los clientes y sus pedidos."),
-        )
-    });
+        );
+    }
     space.write(
         ".memory/decisions/2020-01-01-x.md",
         "La facturacio\u{301}n de los clientes es mensual.",
@@ -107,59 +100,55 @@ fn among_500_notes_the_relevant_one_is_loaded_within_budget_and_the_rest_are_acc
         "--budget",
         "1500",
     ]);
-    let text = recall["text"].as_str().unwrap();
+    let loaded = text(&recall["text"]);
     assert_has(
-        text,
+        loaded,
         &["Ship it.", "cut here", "es mensual", "499 unrelated"],
     );
-    assert!(
-        text.chars().count() <= 1500 && recall["left_out"].as_array().unwrap().len() == 500,
-        "{text}"
-    );
+    assert!(loaded.chars().count() <= 1500, "{loaded}");
+    assert_eq!(items(&recall["left_out"]).len(), 500, "{loaded}");
 }
 
 #[test]
 fn ten_cards_write_at_once_while_a_person_edits_and_nothing_is_lost() {
     let space = Space::new();
     space.ok(&["memory", "init"]);
-    let script = "for n in 1 2 3; do relevo memory save question \"q$RELEVO_CARD.$n?\"; relevo memory save decision \"d$RELEVO_CARD.$n!\" --topic same; done";
-    (0..10).for_each(|_| drop(space.add(script, &["--max-attempts", "1"])));
-    let (mut run, mut typed) = (space.spawn(&["run", "-j", "10"]), 0);
+    let script = r#"for n in 1 2 3; do
+        relevo memory save question "q$RELEVO_CARD.$n?"
+        relevo memory save decision "d$RELEVO_CARD.$n!" --topic same
+    done"#;
+    let mut expected = Vec::new();
+    for _ in 0..10 {
+        let card = space.add(script, &["--max-attempts", "1"]);
+        for n in 1..=3 {
+            expected.push(format!("q{card}.{n}?"));
+            expected.push(format!("d{card}.{n}!"));
+        }
+    }
+
+    // The person adds a line each time that the test looks whether the run has ended.
+    let mut run = space.spawn(&["run", "-j", "10"]);
     until("the run ends", || {
-        typed += 1;
-        let mut file = std::fs::File::options()
-            .append(true)
-            .open(space.root.join(QUESTIONS))
-            .unwrap();
-        file.write_all(format!("*   [x] typed {typed}.  \n").as_bytes())
-            .unwrap();
-        run.0.try_wait().unwrap().is_some()
+        let line = format!("*   [x] typed {}.  \n", expected.len());
+        let path = space.root.join(QUESTIONS);
+        let mut file = fs::File::options().append(true).open(path).unwrap();
+        file.write_all(line.as_bytes()).unwrap();
+        expected.push(line);
+        run.has_ended()
     });
-    let decisions: String = space
-        .root
-        .join(".memory/decisions")
-        .read_dir()
-        .unwrap()
-        .map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap())
-        .collect();
-    let all = space.read(QUESTIONS) + &decisions;
-    let saved = (1..=10).flat_map(|card| {
-        (1..=3).flat_map(move |n| [format!("q{card}.{n}?"), format!("d{card}.{n}!")])
-    });
-    saved
-        .chain((1..=typed).map(|n| format!("*   [x] typed {n}.  \n")))
-        .for_each(|text| assert_eq!(all.matches(&text).count(), 1, "{text}"));
-    assert_eq!(
-        space
-            .lines(&["events", "--kind", "memory_written", "--actor", "worker"])
-            .len(),
-        60
-    );
-    assert!(
-        !space
-            .lines(&["events", "--kind", "memory_edited", "--file", QUESTIONS])
-            .is_empty()
-    );
+
+    let mut all = space.read(QUESTIONS);
+    for file in space.root.join(".memory/decisions").read_dir().unwrap() {
+        all += &fs::read_to_string(file.unwrap().path()).unwrap();
+    }
+    for part in expected {
+        assert_eq!(all.matches(&part).count(), 1, "{part}");
+    }
+    let by_cards = space.lines(&["events", "--kind", "memory_written", "--actor", "worker"]);
+    assert_eq!(by_cards.len(), 60);
+
+    let by_hand = space.lines(&["events", "--kind", "memory_edited", "--file", QUESTIONS]);
+    assert!(!by_hand.is_empty());
 }
 
 #[test]
@@ -178,6 +167,7 @@ fn the_loop_resumes_after_a_crash_and_a_failed_task_stops_it() {
         &space.exits(3, &["memory", "loop", "--run", "true"]).err,
         &["another `run`"],
     );
+
     space.write("go", "");
     assert_has(
         &space.exits(1, &work).err,
@@ -187,14 +177,13 @@ fn the_loop_resumes_after_a_crash_and_a_failed_task_stops_it() {
         space.read(TASKS),
         "\u{feff}* [x] one\r\n* [x] old\r\n* [ ] two\r\n* [ ] three\r\n"
     );
+
     space.write("fixed", "");
     space.ok(&["retry", "1"]);
     space.ok(&["run"]);
-    assert_eq!(
-        (space.read("ran").as_str(), space.stands("1").as_str()),
-        ("one\ntwo\ntwo\nthree\n", "done")
-    );
-    assert!(!space.read(TASKS).contains("[ ]"));
+    assert_eq!(space.read("ran"), "one\ntwo\ntwo\nthree\n");
+    assert_eq!(space.stands("1"), "done");
+    assert_has_none(&space.read(TASKS), &["[ ]"]);
 }
 
 #[test]
@@ -202,10 +191,12 @@ fn a_flow_with_tasks_has_steps_and_goes_on_when_a_question_is_ticked_off_by_hand
     let space = Space::new();
     space.write(TASKS, "- [todo] ../Año uno\n  with care\n- [todo] dos\n");
     space.write(QUESTIONS, "- Ready?\n");
-    let steps = "  a: {run: 'cp $RELEVO_CARD_FILE $RELEVO_OUTPUT', outputs: 'a/{{task}}'}\n  b: {run: 'cat $RELEVO_INPUT >> all', inputs: 'a/{{task}}'}";
+    let steps = "steps:
+  a: {run: 'cp $RELEVO_CARD_FILE $RELEVO_OUTPUT', outputs: 'a/{{task}}'}
+  b: {run: 'cat $RELEVO_INPUT >> all', inputs: 'a/{{task}}'}";
     space.write(
         "flows/plan.md",
-        format!("---\ntasks: {TASKS}\nsteps:\n{steps}\n---\n"),
+        format!("---\ntasks: {TASKS}\n{steps}\n---\n"),
     );
     space.exits(1, &["run", "plan"]);
     space.write(QUESTIONS, "- [x] Ready?\n");
@@ -228,25 +219,15 @@ fn on_a_terminal_the_loop_asks_and_the_answer_becomes_a_decision() {
     let space = Space::new();
     space.write(TASKS, "- [todo] one\n");
     space.write(QUESTIONS, "- Which port?\n");
-    let mut script = std::process::Command::new("script");
-    script.args([
-        "-qec",
-        &format!("{} memory loop --run true", space.program.display()),
-        "/dev/null",
-    ]);
-    let mut terminal = Process(
-        script
-            .current_dir(&space.root)
-            .env_clear()
-            .envs(space.env.clone())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .spawn()
-            .unwrap(),
-    );
+    let line = format!("{} memory loop --run true", space.program.display());
+    let mut script = space.tool("script");
+    script.args(["-qec", &line, "/dev/null"]);
+    script.stdin(Stdio::piped()).stdout(Stdio::null());
+    let mut terminal = Process::start(&mut script);
+
     let mut keyboard = terminal.0.stdin.take().unwrap();
     keyboard.write_all(b"8080\n").unwrap();
-    assert!(terminal.0.wait().unwrap().success());
+    assert_eq!(terminal.wait(), Some(0));
     assert_has(
         &space.ok(&["memory", "load", "--task", "ports"]),
         &["-which-port.md", "Answer: 8080"],
@@ -256,35 +237,15 @@ fn on_a_terminal_the_loop_asks_and_the_answer_becomes_a_decision() {
 
 #[test]
 fn a_card_without_shared_memory_neither_gets_it_nor_writes_to_it() {
-    let space = scripted(
-        "command",
-        "relevo memory save learning \"by $RELEVO_CARD\"; relevo complete",
-        "",
-    );
+    let script = "relevo memory save learning \"by $RELEVO_CARD\"; relevo complete";
+    let space = scripted("command", script, "");
     space.write(".memory/goals.md", "Be kind.");
-    ["true", "false"].iter().for_each(|shares| {
-        drop(space.ok(&[
-            "add",
-            "t",
-            "--agent",
-            "a",
-            &format!("--shared-memory={shares}"),
-        ]))
-    });
+    space.ok(&["add", "t", "--agent", "a", "--shared-memory=true"]);
+    space.ok(&["add", "t", "--agent", "a", "--shared-memory=false"]);
     space.ok(&["run"]);
-    assert_eq!(
-        ["prompt1.1", "prompt2.1"].map(|prompt| space.read(prompt).contains("Be kind.")),
-        [true, false]
-    );
-    assert_eq!(
-        space
-            .root
-            .join(".memory/learnings")
-            .read_dir()
-            .unwrap()
-            .count(),
-        1
-    );
+    assert_has(&space.read("prompt1.1"), &["Be kind."]);
+    assert_has_none(&space.read("prompt2.1"), &["Be kind."]);
+    assert_eq!(space.count_in(".memory/learnings"), 1);
 }
 
 #[test]
@@ -302,6 +263,7 @@ fn the_right_line_is_marked_when_a_worker_ticks_or_rewords_it_or_another_has_its
         space.read(TASKS),
         "- [done] test\n- [done] build (PR 12)\n- [done] test (PR 12)\n"
     );
+
     space.write(TASKS, "- [todo] later\n");
     space.ok(&["memory", "loop", "--run", "true", "--when", "false"]);
     assert_eq!(space.read(TASKS), "- [todo] later\n");

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use crate::support::*;
+use walkdir::WalkDir;
+
+use crate::support::{Space, assert_has, text, until};
 
 fn mirrored() -> Space {
     let space = Space::new();
@@ -11,23 +13,18 @@ fn mirrored() -> Space {
     space
 }
 
+/// The text of every file under `board`, by its path from the workspace.
 fn notes(space: &Space) -> BTreeMap<String, String> {
-    let files = walkdir::WalkDir::new(space.root.join("board"))
-        .into_iter()
-        .flatten()
-        .filter(|entry| entry.file_type().is_file());
-    files
-        .map(|file| {
-            (
-                file.path()
-                    .strip_prefix(&space.root)
-                    .unwrap()
-                    .display()
-                    .to_string(),
-                fs::read_to_string(file.path()).unwrap_or_default(),
-            )
-        })
-        .collect()
+    let mut notes = BTreeMap::new();
+    // A server may move a file while it is walked. It is then left out, or read as empty.
+    for entry in WalkDir::new(space.root.join("board")).into_iter().flatten() {
+        if entry.file_type().is_file() {
+            let path = entry.path().strip_prefix(&space.root).unwrap();
+            let path = path.to_str().unwrap();
+            notes.insert(path.to_owned(), space.read(path));
+        }
+    }
+    notes
 }
 
 #[test]
@@ -45,6 +42,7 @@ fn notes_follow_their_cards_are_rebuilt_the_same_and_old_ones_are_archived() {
         notes(&space).keys().collect::<Vec<_>>(),
         ["board/pending/1 .. Año x (y).md"]
     );
+
     space.ok(&["run"]);
     let before = notes(&space);
     assert_has(
@@ -56,6 +54,7 @@ fn notes_follow_their_cards_are_rebuilt_the_same_and_old_ones_are_archived() {
             r"# ../Año: !\[x\](y)",
         ],
     );
+
     fs::remove_dir_all(space.root.join("board")).unwrap();
     space.ok(&["run"]);
     assert_eq!(notes(&space), before);
@@ -64,7 +63,7 @@ fn notes_follow_their_cards_are_rebuilt_the_same_and_old_ones_are_archived() {
     let _server = space.serve();
     let archived = format!(
         "board/archive/{}/1 .. Año x (y).md",
-        &space.card("1")["updated"].as_str().unwrap()[..7]
+        &text(&space.card("1")["updated"])[..7]
     );
     until("it is archived", || {
         space.read(&archived).contains("(../../../a%20b.md)") && notes(&space).len() == 1
@@ -73,53 +72,45 @@ fn notes_follow_their_cards_are_rebuilt_the_same_and_old_ones_are_archived() {
 
 #[test]
 fn a_note_moved_by_hand_is_put_back_and_nothing_typed_in_it_is_lost() {
+    const PENDING: &str = "board/pending/1 Call Ana.md";
+    const CANCELLED: &str = "board/cancelled/1 Call Ana.md";
     let space = mirrored();
     space.ok(&["add", "Call Ana"]);
-    let text = space
-        .read("board/pending/1 Call Ana.md")
-        .replace("# Call Ana\n", "# Call Ana\nher number is 555\n")
-        + "after lunch";
-    space.write("board/done/renamed.md", text.replace('\n', "\r\n"));
+    let original = space.read(PENDING);
+    let edited =
+        original.replace("# Call Ana\n", "# Call Ana\nher number is 555\n") + "after lunch";
+    space.write("board/done/renamed.md", edited.replace('\n', "\r\n"));
     space.write("board/done/1 mine.md", "not a note");
-    fs::remove_file(space.root.join("board/pending/1 Call Ana.md")).unwrap();
+    fs::remove_file(space.root.join(PENDING)).unwrap();
+
     let _server = space.serve();
-    until("it is put back", || {
-        space
-            .read("board/pending/1 Call Ana.md")
-            .ends_with("after lunch\n\nher number is 555\n")
-    });
+    let typed = "after lunch\n\nher number is 555\n";
+    until("it is put back", || space.read(PENDING).ends_with(typed));
     assert_eq!(space.stands("1"), "pending unclaimed");
+
     space.ok(&["cancel", "1"]);
     until("it follows its card", || {
-        space
-            .read("board/cancelled/1 Call Ana.md")
-            .contains("state: cancelled")
+        space.read(CANCELLED).contains("state: cancelled")
     });
     assert!(
         space
-            .read("board/cancelled/1 Call Ana.md")
-            .ends_with("## Your notes\n\nafter lunch\n\nher number is 555\n")
+            .read(CANCELLED)
+            .ends_with(&format!("## Your notes\n\n{typed}"))
     );
+
     // An editor saves what it still had open.
     space.write(
-        "board/pending/1 Call Ana.md",
-        text.replace("after lunch", "or\n\n---\ntomorrow"),
+        PENDING,
+        edited.replace("after lunch", "or\n\n---\ntomorrow"),
     );
-    until("the copy is folded in", || {
-        space.read("board/pending/1 Call Ana.md").is_empty()
-    });
+    until("the copy is folded in", || space.read(PENDING).is_empty());
     assert!(
         space
-            .read("board/cancelled/1 Call Ana.md")
+            .read(CANCELLED)
             .ends_with("her number is 555\n\nor\n\n---\ntomorrow\n")
     );
-    assert_eq!(
-        (
-            notes(&space).len(),
-            space.read("board/done/1 mine.md").as_str()
-        ),
-        (2, "not a note")
-    );
+    assert_eq!(notes(&space).len(), 2);
+    assert_eq!(space.read("board/done/1 mine.md"), "not a note");
 }
 
 #[test]
@@ -153,12 +144,8 @@ fn an_inbox_note_becomes_a_card_once_and_a_bad_one_stays_with_its_reason() {
     .unwrap();
     space.write("board/inbox/bad.md", "---\nrun: 'true'\n---\n");
     let _server = space.serve();
-    until("the inbox is empty", || {
-        space.root.join("board/inbox").read_dir().unwrap().count() == 1
-    });
+    until("the inbox is empty", || space.count_in("board/inbox") == 1);
     space.ok(&["wait", "2"]);
-    assert_eq!(
-        (space.lines(&["list"]).len(), space.read("ran").as_str()),
-        (2, "\n")
-    );
+    assert_eq!(space.lines(&["list"]).len(), 2);
+    assert_eq!(space.read("ran"), "\n");
 }

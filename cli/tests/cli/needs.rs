@@ -59,3 +59,13 @@ pub fn real_data(part: &str) -> PathBuf {
     assert!(path.exists(), "{} is missing", path.display());
     path
 }
+
+/// The rows of a tab-separated file of the real data, without its heading. There is at least one.
+#[track_caller]
+pub fn real_table(part: &str) -> Vec<Vec<String>> {
+    let table = std::fs::read_to_string(real_data(part)).unwrap();
+    let cells = |line: &str| line.split('\t').map(str::to_owned).collect();
+    let rows: Vec<_> = table.lines().skip(1).map(cells).collect();
+    assert!(!rows.is_empty(), "{part} has no rows");
+    rows
+}

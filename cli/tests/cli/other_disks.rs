@@ -1,22 +1,16 @@
 //! Disks that answer as those of a Mac or a network share do. `strace` gives the answers.
 
-use std::process::{Command, Output};
+use serde_json::json;
 
 use crate::needs;
-use crate::support::{Space, assert_has};
+use crate::support::{Ran, Space, assert_has, assert_has_none};
 
 /// Runs a command under `strace` with these options. The calls are written to `../calls`.
-pub fn traced(space: &Space, options: &[&str], args: &[&str]) -> Output {
-    Command::new("strace")
-        .args(["-fq", "-o", "../calls"])
-        .args(options)
-        .arg(&space.program)
-        .args(args)
-        .current_dir(&space.root)
-        .env_clear()
-        .envs(space.env.clone())
-        .output()
-        .unwrap()
+pub fn traced(space: &Space, options: &[&str], args: &[&str]) -> Ran {
+    let mut strace = space.tool("strace");
+    strace.args(["-fq", "-o", "../calls"]).args(options);
+    strace.arg(&space.program).args(args);
+    Ran::of(&mut strace)
 }
 
 #[test]
@@ -24,14 +18,13 @@ pub fn traced(space: &Space, options: &[&str], args: &[&str]) -> Output {
 fn the_log_survives_any_answer_about_its_holes() {
     needs::programs(&["strace"]);
     let space = Space::new();
-    space.write("cards.jsonl", "{\"title\": \"card\"}\n".repeat(2000));
-    space.ok(&["import", "cards.jsonl"]);
+    space.import(vec![json!({"title": "card"}); 2000]);
     let log = space.root.join(".relevo/events.redb");
     for answer in ["error=ENXIO", "error=EINVAL", "retval=1000000000"] {
         let inject = format!("inject=lseek:{answer}");
         let options = ["-e", &inject, "-P", log.to_str().unwrap()];
-        let output = traced(&space, &options, &["add", "one more"]);
-        assert!(output.status.success(), "{output:?}");
+        let ran = traced(&space, &options, &["add", "one more"]);
+        assert_eq!(ran.status, 0, "{ran:?}");
     }
     assert_eq!(space.json(&["verify"])["events"], 2003);
 }
@@ -54,15 +47,13 @@ fn everything_works_on_a_disk_that_refuses_to_sync() {
             &["restore", "../saved.tar", "--force"],
             &["rebuild"],
         ] {
-            let output = traced(
-                &space,
-                &["-e", "trace=fsync,fdatasync", "-e", &inject],
-                args,
-            );
-            let said = String::from_utf8_lossy(&output.stderr);
+            let options = ["-e", "trace=fsync,fdatasync", "-e", &inject];
+            let ran = traced(&space, &options, args);
+            assert_eq!(ran.status, 0, "{refusal} {args:?}: {}", ran.err);
             assert!(
-                output.status.success() && !said.contains("cannot"),
-                "{refusal} {args:?}: {said}"
+                !ran.err.contains("cannot"),
+                "{refusal} {args:?}: {}",
+                ran.err
             );
         }
         assert_eq!(space.ok(&["cat", "out.md"]), "made");
@@ -87,7 +78,8 @@ fn a_refused_sync_falls_back_to_fsync_and_a_failed_one_fails() {
         ];
         traced(&space, &options, &["add", "card"])
     };
-    assert!(add("EOPNOTSUPP").status.success());
+    assert_eq!(add("EOPNOTSUPP").status, 0);
+
     let calls = space.read("../calls");
     assert_has(&calls, &["fdatasync("]);
     assert_eq!(
@@ -95,6 +87,6 @@ fn a_refused_sync_falls_back_to_fsync_and_a_failed_one_fails() {
         calls.matches("fdatasync(").count()
     );
 
-    assert_eq!(add("EIO").status.code(), Some(5));
-    assert!(!space.read("../calls").contains("fsync("));
+    assert_eq!(add("EIO").status, 5);
+    assert_has_none(&space.read("../calls"), &["fsync("]);
 }

@@ -1,37 +1,24 @@
 //! Workers that the engine does not start.
 
-use serde_json::json;
-
-use crate::support::*;
-
-fn claim(space: &Space, more: &[&str]) -> String {
-    space.json(&[&["claim"], more].concat())["token"]
-        .as_str()
-        .unwrap()
-        .to_owned()
-}
+use crate::support::{Space, assert_has, text, until, words};
 
 #[test]
 fn every_verb_works_with_and_without_a_server() {
     for serving in [false, true] {
         let space = Space::new();
         let _server = serving.then(|| space.serve());
-        (0..4).for_each(|_| drop(space.ok(&["add", "job", "--queue", "q", "--max-attempts", "1"])));
+        for _ in 0..4 {
+            space.ok(&["add", "job", "--queue", "q", "--max-attempts", "1"]);
+        }
         space.exits(4, &["claim"]);
         let claims = space.lines(&["claim", "--queue", "q", "--count", "9", "--worker", "año 1"]);
-        for (claim, verb) in claims.iter().zip([
-            &["complete", "--summary", "ok"][..],
-            &["skip", "none"],
-            &["fail", "no"],
-            &["ask", "how?"],
-        ]) {
-            for words in [
-                &["heartbeat"][..],
-                &["milestone", "half", "--tool", "saw"],
-                verb,
-                verb,
-            ] {
-                space.ok(&[words, &["--token", claim["token"].as_str().unwrap()]].concat());
+
+        let endings = ["complete --summary ok", "skip none", "fail no", "ask how?"];
+        for (claim, ending) in claims.iter().zip(endings) {
+            let token = text(&claim["token"]);
+            // The ending is sent twice, as a worker would that lost the first answer.
+            for line in ["heartbeat", "milestone half --tool saw", ending, ending] {
+                space.ok(&words(&format!("{line} --token {token}")));
             }
         }
         assert_eq!(
@@ -52,15 +39,13 @@ fn an_expired_lease_is_rescued_by_whoever_holds_the_store_and_counts_toward_the_
         let space = Space::new();
         let _server = serving.then(|| space.serve());
         space.ok(&["add", "job", "--max-attempts", "2"]);
-        claim(&space, &["--lease", "200ms"]);
-        claim(&space, &["--lease", "200ms", "--wait", "100s"]);
+        space.claim(&["--lease", "200ms"]);
+        space.claim(&["--lease", "200ms", "--wait", "100s"]);
         space.exits(1, &["wait", "1"]);
+        assert_eq!(space.stands("1"), "failed lease_expired");
         assert_eq!(
-            (space.stands("1").as_str(), space.story("1").as_str()),
-            (
-                "failed lease_expired",
-                "created claimed rescued claimed rescued failed"
-            )
+            space.story("1"),
+            "created claimed rescued claimed rescued failed"
         );
     }
 }
@@ -70,24 +55,21 @@ fn attempt_one_reporting_after_attempt_two_has_finished_is_refused_and_changes_n
     let space = Space::new();
     space.ok(&["add", "job"]);
     space.ok(&["add", "bystander", "--queue", "other"]);
-    let stale = claim(&space, &["--lease", "100ms"]);
-    space.ok(&["complete", "--token", &claim(&space, &["--wait", "100s"])]);
+    let stale = space.claim(&["--lease", "100ms"]);
+    space.ok(&["complete", "--token", &space.claim(&["--wait", "100s"])]);
+
     let before = space.ok(&["verify"]);
-    for words in [
-        &["complete"][..],
-        &["fail", "x"],
-        &["milestone", "x"],
-        &["heartbeat"],
-        &["add", "child"],
-        &["cancel", "2"],
-        &["pause"],
+    for line in [
+        "complete",
+        "fail x",
+        "milestone x",
+        "heartbeat",
+        "add child",
+        "cancel 2",
+        "pause",
     ] {
-        assert!(
-            space
-                .exits(3, &[words, &["--token", &stale]].concat())
-                .err
-                .contains("attempt 1 of card 1 is over")
-        );
+        let refusal = space.exits(3, &words(&format!("{line} --token {stale}")));
+        assert_has(&refusal.err, &["attempt 1 of card 1 is over"]);
     }
     space.exits(3, &["cancel", "2", "--token", "garbage"]);
     assert_eq!(space.ok(&["verify"]), before);
@@ -110,21 +92,20 @@ fn an_outside_worker_is_verified_like_any_other() {
         "--backoff",
         "0s",
     ]);
-    assert!(
-        space
-            .exits(1, &["complete", "--token", &claim(&space, &[])])
-            .err
-            .contains("out.md is left from before")
+    assert_has(
+        &space
+            .exits(1, &["complete", "--token", &space.claim(&[])])
+            .err,
+        &["out.md is left from before"],
     );
+
     for (content, status) in [("bad\n", 1), ("good\n", 0)] {
-        let token = claim(&space, &[]);
+        let token = space.claim(&[]);
         space.write("out.md", content);
         space.exits(status, &["complete", "--token", &token]);
     }
-    assert_eq!(
-        (&space.card("1")["outcome"], space.stands("2").as_str()),
-        (&json!("skipped"), "blocked input_missing")
-    );
+    assert_eq!(space.card("1")["outcome"], "skipped");
+    assert_eq!(space.stands("2"), "blocked input_missing");
     assert_eq!(space.card("3")["outputs"][0]["bytes"], 5);
 }
 
@@ -140,10 +121,10 @@ fn an_output_named_afterwards_must_be_newer_than_the_claim() {
             "--output",
             "old.md",
             "--token",
-            &claim(&space, &["--wait", "100s"]),
+            &space.claim(&["--wait", "100s"]),
         ],
     );
-    let token = claim(&space, &[]);
+    let token = space.claim(&[]);
     space.write("new.md", "new\n");
     space.ok(&["complete", "--output", "new.md", "--token", &token]);
 }
@@ -152,7 +133,7 @@ fn an_output_named_afterwards_must_be_newer_than_the_claim() {
 fn heartbeats_do_not_outlast_a_timeout() {
     let space = Space::new();
     space.ok(&["add", "job", "--timeout", "200ms", "--max-attempts", "1"]);
-    let token = claim(&space, &[]);
+    let token = space.claim(&[]);
     until("a heartbeat is refused", || {
         space.relevo(&["heartbeat", "--token", &token]).status == 3
     });

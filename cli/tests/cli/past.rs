@@ -1,74 +1,64 @@
 //! The audit trail, time travel, lineage and stats.
 
-use serde_json::{Value, json};
+use fastrand::Rng;
+use serde_json::json;
 
 use crate::agents::scripted;
-use crate::support::*;
+use crate::support::{Space, assert_has, column, items, json_lines, text, words};
 
-fn column(rows: &[Value], name: &str) -> Value {
-    rows.iter().map(|row| row[name].clone()).collect()
+/// Gives one command at random, which may be refused. `token` is that of the last claim.
+fn random_command(space: &Space, random: &mut Rng, cards: u32, token: &mut String) {
+    let card = random.u32(1..=cards).to_string();
+    let args: &[&str] = match random.u8(0..12) {
+        0 => &["add", "plain", "--backoff", "0s", "--max-attempts", "2"],
+        1 => &["add", "later", "--after", &card, "--review", "human"],
+        2 => &["add", "child", "--token", token],
+        3..=5 => &["claim", "--lease", "1h"],
+        6 | 7 => &["complete", "--token", token],
+        8 => &["ask", "which?", "--token", token],
+        _ => {
+            let verbs = ["cancel", "retry", "hold", "release", "approve"];
+            &[random.choice(verbs).unwrap(), &card]
+        }
+    };
+    let ran = space.relevo(args);
+    if args[0] == "claim" && ran.status == 0 {
+        *token = text(&json_lines(&ran.out)[0]["token"]).to_owned();
+    }
 }
 
+/// More histories are in the tests of `engine/host`.
 #[test]
-fn for_random_histories_each_past_moment_is_the_board_as_it_was_and_a_rebuild_changes_nothing() {
-    for seed in 0..3 {
-        let (space, mut random) = (Space::new(), fastrand::Rng::with_seed(seed));
-        let (mut tokens, mut moments, mut cards) = (vec![String::new()], Vec::new(), 1);
-        // Without a server, a live card also says that none is up, which the log cannot know.
-        let _server = space.serve();
-        space.ok(&["add", "first"]);
-        for _ in 0..40 {
-            let (card, token) = (
-                random.u32(1..=cards).to_string(),
-                tokens[tokens.len() - 1].clone(),
-            );
-            let words: &[&str] = match random.u8(0..12) {
-                0 => &["add", "plain", "--backoff", "0s", "--max-attempts", "2"],
-                1 => &["add", "later", "--after", &card, "--review", "human"],
-                2 => &["add", "child", "--token", &token],
-                3..=5 => &["claim", "--lease", "1h"],
-                6 | 7 => &["complete", "--token", &token],
-                8 => &["ask", "which?", "--token", &token],
-                _ => &[
-                    random
-                        .choice(["cancel", "retry", "hold", "release", "approve"])
-                        .unwrap(),
-                    &card,
-                ],
-            };
-            let ran = space.relevo(words);
-            tokens.extend((words[0] == "claim" && ran.status == 0).then(|| {
-                json_lines(&ran.out)[0]["token"]
-                    .as_str()
-                    .unwrap()
-                    .to_owned()
-            }));
-            let (board, list) = (space.json(&["board"]), space.lines(&["list"]));
-            cards = list.len() as u32;
-            moments.push((board, list));
-        }
-        let views = || {
-            [
-                &["list"][..],
-                &["stats", "--by", "run"],
-                &["export", "--table", "attempts"],
-            ]
-            .map(|words| space.lines(words))
-        };
-        let before = views();
-        space.ok(&["rebuild"]);
-        assert!(views() == before, "seed {seed}");
-        for (board, list) in moments {
-            let at = board["seq"].to_string();
-            assert_eq!(
-                (
-                    space.json(&["board", "--at", &at]),
-                    space.lines(&["list", "--at", &at])
-                ),
-                (board, list),
-                "seed {seed}"
-            );
-        }
+fn in_a_random_history_each_past_moment_is_the_board_as_it_was_and_a_rebuild_changes_nothing() {
+    let space = Space::new();
+    // Without a server, a live card also says that none is up, which the log cannot know.
+    let _server = space.serve();
+    space.ok(&["add", "first"]);
+    let mut random = Rng::with_seed(0);
+    let mut token = String::new();
+    let mut cards = 1;
+    let mut moments = Vec::new();
+    for _ in 0..40 {
+        random_command(&space, &mut random, cards, &mut token);
+        let board = space.json(&["board"]);
+        let list = space.lines(&["list"]);
+        cards = list.len() as u32;
+        moments.push((board, list));
+    }
+    // A refused command leaves the same moment again.
+    moments.dedup();
+
+    let views = || {
+        ["list", "stats --by run", "export --table attempts"].map(|line| space.lines(&words(line)))
+    };
+    let before = views();
+    space.ok(&["rebuild"]);
+    assert_eq!(views(), before);
+
+    for (board, list) in moments {
+        let at = board["seq"].to_string();
+        assert_eq!(space.json(&["board", "--at", &at]), board);
+        assert_eq!(space.lines(&["list", "--at", &at]), list);
     }
 }
 
@@ -98,6 +88,7 @@ fn events_filter_by_run_file_text_and_times_as_people_type_them() {
         ),
         json!([2])
     );
+
     let all = space.lines(&["events"]).len();
     for since in [
         "yesterday",
@@ -109,11 +100,13 @@ fn events_filter_by_run_file_text_and_times_as_people_type_them() {
         "yesterday 23:00",
     ] {
         assert_eq!(
-            [
-                space.lines(&["events", "--since", since]).len(),
-                space.lines(&["events", "--until", since]).len()
-            ],
-            [all, 0],
+            space.lines(&["events", "--since", since]).len(),
+            all,
+            "{since}"
+        );
+        assert_eq!(
+            space.lines(&["events", "--until", since]).len(),
+            0,
             "{since}"
         );
     }
@@ -150,14 +143,12 @@ fn lineage_goes_back_to_the_sources_and_shows_who_changed_what_and_cat_undoes_it
     space.write("draft.md", "ruined\nagain\n");
 
     let lineage = space.json(&["lineage", "draft.md", "--diff"]);
-    let versions = lineage["versions"].as_array().unwrap();
-    assert_eq!(
-        versions
-            .iter()
-            .map(|version| version["author"]["card"].clone())
-            .collect::<Value>(),
-        json!([2, null, 3, null])
-    );
+    let versions = items(&lineage["versions"]);
+    let authors: Vec<_> = versions
+        .iter()
+        .map(|version| &version["author"]["card"])
+        .collect();
+    assert_eq!(json!(authors), json!([2, null, 3, null]));
     assert_eq!(
         versions[2]["diff"],
         "@@ -1,2 +1 @@\n-one\n-by hand\n+ruined\n"
@@ -166,14 +157,11 @@ fn lineage_goes_back_to_the_sources_and_shows_who_changed_what_and_cat_undoes_it
         &space.ok(&["lineage", "draft.md", "--diff"]),
         &["made outside", "+again"],
     );
+
     let first = versions[0]["seq"].to_string();
+    let as_first_written = space.json(&["lineage", "draft.md", "--at", &first]);
     assert_eq!(
-        column(
-            space.json(&["lineage", "draft.md", "--at", &first])["ancestry"]
-                .as_array()
-                .unwrap(),
-            "path"
-        ),
+        column(items(&as_first_written["ancestry"]), "path"),
         json!(["draft.md", "facts.md", "source.md"])
     );
     assert_has(
@@ -198,27 +186,29 @@ fn lineage_goes_back_to_the_sources_and_shows_who_changed_what_and_cat_undoes_it
 fn stats_say_whether_a_version_helped_and_a_runs_cost_includes_its_childrens() {
     let result = json!({"type": "result", "subtype": "success", "total_cost_usd": 0.25});
     let script = format!(
-        "if grep -q Careful prompt$RELEVO_CARD.$RELEVO_ATTEMPT || [ $RELEVO_ATTEMPT = 2 ]; then relevo complete; fi; echo '{result}'"
+        "if grep -q Careful prompt$RELEVO_CARD.$RELEVO_ATTEMPT || [ $RELEVO_ATTEMPT = 2 ]
+        then relevo complete
+        fi
+        echo '{result}'"
     );
     let space = scripted("claude-code", &script, "");
     space.write(
         "flows/f.md",
         "---\nbackoff: 0s\nsteps:\n  one: {agent: a}\n  two: {agent: a}\n---\n",
     );
-    for (version, text) in [(9, "Hasty."), (10, "Careful.")] {
+    for (version, instructions) in [(9, "Hasty."), (10, "Careful.")] {
         space.write(
             "agents/a.md",
-            format!("---\nversion: {version}\n---\n{text}"),
+            format!("---\nversion: {version}\n---\n{instructions}"),
         );
         space.ok(&["run", "f"]);
     }
     let versions = space.lines(&["stats", "--by", "version", "--agent", "a"]);
-    let found = ["group", "cards", "attempts", "first_try_success", "usd"]
-        .map(|name| column(&versions, name));
-    assert_eq!(
-        json!(found),
-        json!([["a 9", "a 10"], [2, 2], [4, 2], [0.0, 1.0], [1.0, 0.5]])
-    );
+    assert_eq!(column(&versions, "group"), json!(["a 9", "a 10"]));
+    assert_eq!(column(&versions, "cards"), json!([2, 2]));
+    assert_eq!(column(&versions, "attempts"), json!([4, 2]));
+    assert_eq!(column(&versions, "first_try_success"), json!([0.0, 1.0]));
+    assert_eq!(column(&versions, "usd"), json!([1.0, 0.5]));
     assert_eq!(
         versions[0]["top_failures"],
         json!([{"code": "no_outcome", "count": 2}])
@@ -228,16 +218,12 @@ fn stats_say_whether_a_version_helped_and_a_runs_cost_includes_its_childrens() {
         json!([1.0, 0.5])
     );
     assert_eq!(space.card("1")["total_usage"]["usd"], 1.0);
+
     let flow = space.json(&["stats", "--by", "flow", "--since", "last month"]);
-    assert_eq!(
-        json!([
-            flow["runs"],
-            flow["done"],
-            flow["fallback_share"],
-            flow["usd"]
-        ]),
-        json!([2, 4, 0.0, 1.5])
-    );
+    assert_eq!(flow["runs"], 2);
+    assert_eq!(flow["done"], 4);
+    assert_eq!(flow["fallback_share"], json!(0.0));
+    assert_eq!(flow["usd"], json!(1.5));
     assert!(space.lines(&["stats", "--until", "yesterday"]).is_empty());
     assert_has(
         &space.ok(&["stats", "--by", "month"]),
@@ -251,12 +237,19 @@ fn retry_with_filters_requeues_what_one_outage_broke() {
     let down = "test -e up || { echo connection refused; exit 7; }";
     space.write(
         "flows/f.md",
-        format!("---\nmax_attempts: 1\nsteps:\n  a: {{run: \"{down}\"}}\n  b: {{run: 'true', after: a}}\n---\n"),
+        format!(
+            "---
+max_attempts: 1
+steps:
+  a: {{run: \"{down}\"}}
+  b: {{run: 'true', after: a}}
+---\n"
+        ),
     );
     space.exits(1, &["run", "f"]);
-    [down, "false"]
-        .iter()
-        .for_each(|run| drop(space.add(run, &["--max-attempts", "1"])));
+    for run in [down, "false"] {
+        space.add(run, &["--max-attempts", "1"]);
+    }
     space.exits(1, &["run"]);
     space.exits(2, &["retry"]);
     let outage = ["retry", "--since", "1h", "--text", "Connection refused"];
@@ -265,6 +258,7 @@ fn retry_with_filters_requeues_what_one_outage_broke() {
         json!([2, 4])
     );
     assert_eq!(space.stands("2"), "failed exit_status");
+
     space.write("up", "");
     space.ok(&outage);
     space.ok(&["run"]);

@@ -3,9 +3,10 @@
 use rustix::process::Signal;
 
 use crate::needs;
-use crate::support::*;
+use crate::support::{GATE, Space, assert_has, is_alive, signal, text, until};
 
-/// On its first attempt it starts a tree that ignores SIGTERM. On its second it lists the survivors.
+/// A command whose first attempt starts three processes that ignore SIGTERM, and notes them in
+/// `pids`. Its second attempt lists in `survivors` those that are still alive.
 fn stubborn(space: &Space) -> &'static str {
     let escapee = if cfg!(target_os = "linux") {
         "(setsid sh -c 'echo $$ >> pids; exec sleep 300' &)"
@@ -18,27 +19,27 @@ fn stubborn(space: &Space) -> &'static str {
     } else {
         "ps -o stat= -p $pid | grep -v Z"
     };
-    space.write("stubborn.sh", format!(
-        "if [ $RELEVO_ATTEMPT = 2 ]; then for pid in $(cat pids); do {show_if_alive}; done > survivors; exit 0; fi
+    let script = format!(
+        "if [ $RELEVO_ATTEMPT = 2 ]; then
+             for pid in $(cat pids); do {show_if_alive}; done > survivors
+             exit 0
+         fi
          trap '' TERM
          {escapee}
          sh -c 'sleep 300 & echo $! >> pids; wait' &
          echo $$ >> pids; echo $PPID > keeper
          until [ $(wc -l < pids) = 3 ]; do sleep 0.02; done; echo > ready
          wait"
-    ));
+    );
+    space.write("stubborn.sh", script);
     ". ./stubborn.sh"
 }
 
+/// The second attempt of [`stubborn`] must have found nothing left of the first.
 fn assert_retried_alone(space: &Space) {
     space.wait_until("1", "done");
-    assert_eq!(
-        (
-            space.read("pids").lines().count(),
-            space.read("survivors").as_str()
-        ),
-        (3, "")
-    );
+    assert_eq!(space.read("pids").lines().count(), 3);
+    assert_eq!(space.read("survivors"), "");
 }
 
 #[test]
@@ -46,10 +47,7 @@ fn a_timeout_ends_the_whole_tree_before_the_retry() {
     let space = Space::new();
     space.add(stubborn(&space), &["--timeout", "3s"]);
     space.ok(&["run"]);
-    assert_eq!(
-        space.json(&["events", "--kind", "failed"])["reason"]["code"],
-        "timeout"
-    );
+    assert_eq!(space.events("failed")[0]["reason"]["code"], "timeout");
     assert_retried_alone(&space);
 }
 
@@ -72,10 +70,7 @@ fn a_killed_keepers_tree_is_ended_before_the_rescue() {
     space.awaited("ready");
     signal(space.awaited("keeper").parse().unwrap(), Signal::KILL);
     assert_retried_alone(&space);
-    assert_eq!(
-        space.json(&["events", "--kind", "rescued"])["reason"]["code"],
-        "process_lost"
-    );
+    assert_eq!(space.events("rescued")[0]["reason"]["code"], "process_lost");
 }
 
 #[test]
@@ -92,11 +87,9 @@ fn a_worker_killed_with_sigkill_is_returned_at_once_with_the_signal_named() {
     ]);
     signal(space.awaited("pid").parse().unwrap(), Signal::KILL);
     space.ok(&["wait", "1"]);
-    assert!(
-        space.json(&["events", "--kind", "rescued"])["reason"]["message"]
-            .as_str()
-            .unwrap()
-            .contains("SIGKILL")
+    assert_has(
+        text(&space.events("rescued")[0]["reason"]["message"]),
+        &["SIGKILL"],
     );
 }
 
@@ -107,14 +100,10 @@ fn ctrl_c_stops_the_workers_and_spends_no_attempt() {
     let run = space.spawn(&["run"]);
     let worker = space.awaited("pid").parse().unwrap();
     assert_eq!(run.end_by(Signal::INT), Some(130));
-    assert_eq!(
-        (
-            is_alive(worker),
-            space.stands("1").as_str(),
-            &space.card("1")["failures"]
-        ),
-        (false, "pending no_server", &0.into())
-    );
+    assert!(!is_alive(worker));
+    assert_eq!(space.stands("1"), "pending no_server");
+    assert_eq!(space.card("1")["failures"], 0);
+
     space.write("go", "");
     space.ok(&["run"]);
 }
@@ -122,24 +111,29 @@ fn ctrl_c_stops_the_workers_and_spends_no_attempt() {
 #[test]
 fn as_many_run_at_once_as_there_are_slots() {
     let space = Space::new();
-    (0..5).for_each(|_| drop(space.add(GATE, &[])));
+    for _ in 0..5 {
+        space.add(GATE, &[]);
+    }
     let mut run = space.spawn(&["run", "-j", "3"]);
     until("three run", || {
         space.json(&["board"])["counts"]["running"] == 3
     });
     assert_eq!(space.stands("4"), "pending no_slot");
+
     space.write("go", "");
-    assert!(run.0.wait().unwrap().success());
-    let changes = space.lines(&["events"]).into_iter().map(|event| {
-        i32::from(event["kind"] == "claimed") - i32::from(event["kind"] == "completed")
-    });
-    assert_eq!(
-        changes
-            .scan(0, |running, change| Some(*running + change)
-                .inspect(|now| *running = *now))
-            .max(),
-        Some(3)
-    );
+    assert_eq!(run.wait(), Some(0));
+
+    let mut running = 0;
+    let mut most = 0;
+    for event in space.lines(&["events"]) {
+        match text(&event["kind"]) {
+            "claimed" => running += 1,
+            "completed" => running -= 1,
+            _ => {}
+        }
+        most = most.max(running);
+    }
+    assert_eq!(most, 3);
 }
 
 #[test]
@@ -165,12 +159,10 @@ fn a_log_over_the_limit_keeps_its_head_and_tail() {
     );
     space.ok(&["run"]);
     let log = space.ok(&["logs", "1"]);
-    assert!(
-        log.starts_with("first")
-            && log.ends_with("last")
-            && log.contains("left out")
-            && log.len() < 1_050_000
-    );
+    assert!(log.starts_with("first"));
+    assert!(log.ends_with("last"));
+    assert_has(&log, &["left out"]);
+    assert!(log.len() < 1_050_000);
 }
 
 #[test]
@@ -183,24 +175,14 @@ fn accents_in_either_form_a_long_path_and_invalid_bytes_all_work() {
         space.ok(&["init"]);
         space.write(&format!("{on_disk}/in.md"), "text\n");
         let [input, output] = ["in", "out"].map(|name| format!("{declared}/{name}.md"));
-        let run = r#"printf '\377\376bad\n'; relevo milestone ñ; [ $RELEVO_ATTEMPT = 2 ] && cat "$RELEVO_INPUT" > "$RELEVO_OUTPUT""#;
+        let run = r#"printf '\377\376bad\n'; relevo milestone ñ
+            [ $RELEVO_ATTEMPT = 2 ] && cat "$RELEVO_INPUT" > "$RELEVO_OUTPUT""#;
         space.add(run, &["--input", &input, "--output", &output]);
         space.ok(&["run"]);
-        assert_eq!(
-            (
-                space.read(&format!("{on_disk}/out.md")).as_str(),
-                &space.card("1")["outputs"][0]["path"]
-            ),
-            ("text\n", &"año/out.md".into())
-        );
-        assert_eq!(
-            space
-                .command(&["logs", "1", "--attempt", "1"])
-                .output()
-                .unwrap()
-                .stdout,
-            b"\xff\xfebad\n"
-        );
+        assert_eq!(space.read(&format!("{on_disk}/out.md")), "text\n");
+        assert_eq!(space.card("1")["outputs"][0]["path"], "año/out.md");
+        let mut logs = space.command(&["logs", "1", "--attempt", "1"]);
+        assert_eq!(logs.output().unwrap().stdout, b"\xff\xfebad\n");
     }
 }
 
@@ -214,21 +196,19 @@ fn a_process_whose_main_thread_has_exited_is_ended_too() {
         let space = Space::new();
         space.write(
             "linger.py",
-            "import ctypes, threading, time\nthreading.Thread(target=time.sleep, args=[60]).start()\nctypes.CDLL(None).pthread_exit(0)",
+            "import ctypes, threading, time\n\
+             threading.Thread(target=time.sleep, args=[60]).start()\n\
+             ctypes.CDLL(None).pthread_exit(0)",
         );
         let work = format!(
             "exec 9> lock; flock -n 9 || echo twin > twins; [ $RELEVO_ATTEMPT = 1 ] || exit 0
-             setsid /usr/bin/python3 linger.py & until grep -q ') Z ' /proc/$!/stat; do sleep 0.02; done; {ending}"
+             setsid /usr/bin/python3 linger.py &
+             until grep -q ') Z ' /proc/$!/stat; do sleep 0.02; done
+             {ending}"
         );
         space.ok(&["add", "linger", "--run", &work, "--backoff", "0s"]);
         space.ok(&["run"]);
-        assert_eq!(
-            (
-                space.lines(&["events", "--kind", "claimed"]).len(),
-                space.read("twins").as_str()
-            ),
-            (2, ""),
-            "{ending}"
-        );
+        assert_eq!(space.events("claimed").len(), 2, "{ending}");
+        assert_eq!(space.read("twins"), "", "{ending}");
     }
 }

@@ -1,25 +1,25 @@
 //! Upgrades, reboots and sleep.
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
-use crate::support::*;
+use crate::support::{GATE, Space, signal, succeed, until};
 
 #[test]
 fn replacing_the_binary_and_restarting_loses_no_running_attempt() {
     let mut space = Space::new();
-    let (built, installed) = (space.program.clone(), space.root.join("../home/relevo"));
-    // Through other programs: a file that this process had open for writing could not be run while a sibling test forks.
+    let built = space.program.clone();
+    let installed = space.root.join("../home/relevo");
+    // `cp` makes the copy. If this process had it open for writing while another test forked, it
+    // could not be run.
     let install = || {
         let script = r#"cp "$0" "$1.new" && mv "$1.new" "$1""#;
-        assert!(
-            std::process::Command::new("sh")
+        succeed(
+            Command::new("sh")
                 .args(["-c", script])
-                .args([&built, &installed])
-                .status()
-                .unwrap()
-                .success()
+                .args([&built, &installed]),
         );
     };
     install();
@@ -39,10 +39,8 @@ fn replacing_the_binary_and_restarting_loses_no_running_attempt() {
     let _server = space.serve();
     space.write("go", "");
     space.ok(&["wait", &long]);
-    assert_eq!(
-        (space.story(&long).as_str(), space.read("starts").as_str()),
-        ("created claimed milestone completed", "\n")
-    );
+    assert_eq!(space.story(&long), "created claimed milestone completed");
+    assert_eq!(space.read("starts"), "\n");
 }
 
 #[test]
@@ -55,8 +53,10 @@ fn after_a_reboot_attempts_are_rescued_at_once_and_for_free() {
     );
     let pids = space.awaited("pids");
     server.end_by(Signal::KILL);
-    pids.split(' ')
-        .for_each(|pid| signal(pid.parse().unwrap(), Signal::KILL));
+    for pid in pids.split(' ') {
+        signal(pid.parse().unwrap(), Signal::KILL);
+    }
+    // The attempt now looks as if it began in an earlier boot.
     let plan = ".relevo/attempts/1.1/plan.json";
     space.write(
         plan,
@@ -66,9 +66,10 @@ fn after_a_reboot_attempts_are_rescued_at_once_and_for_free() {
     );
     space.ok(&["run"]);
     assert_eq!(
-        (space.story("1").as_str(), &space.card("1")["failures"]),
-        ("created claimed rescued claimed completed", &0.into())
+        space.story("1"),
+        "created claimed rescued claimed completed"
     );
+    assert_eq!(space.card("1")["failures"], 0);
 }
 
 #[test]
@@ -86,30 +87,26 @@ fn server_and_workers_frozen_past_every_limit_resume_with_no_twin_and_no_attempt
         .split(' ')
         .map(|pid| pid.parse().unwrap())
         .collect();
-    let token = space.json(&["claim", "--lease", "6s"])["token"]
-        .as_str()
-        .unwrap()
-        .to_owned();
-    frozen.push(server.0.id());
-    frozen.iter().for_each(|&pid| signal(pid, Signal::STOP));
+    let token = space.claim(&["--lease", "6s"]);
+    frozen.push(server.pid());
+    for &pid in &frozen {
+        signal(pid, Signal::STOP);
+    }
     let since = Instant::now();
     until("the limits have passed", || {
         since.elapsed() > LIMIT + Duration::from_secs(1)
     });
-    frozen.iter().for_each(|&pid| signal(pid, Signal::CONT));
-    assert_eq!(
-        [space.stands("1"), space.stands("2")],
-        ["running running"; 2]
-    );
+    for &pid in &frozen {
+        signal(pid, Signal::CONT);
+    }
+    assert_eq!(space.stands("1"), "running running");
+    assert_eq!(space.stands("2"), "running running");
+
     space.write("go", "");
     space.ok(&["complete", "--token", &token]);
     space.ok(&["wait", "1"]);
-    assert_eq!(
-        [space.story("1"), space.story("2")],
-        ["created claimed completed"; 2]
-    );
-    assert_eq!(
-        (space.read("pids").lines().count(), space.health().as_str()),
-        (1, "ok")
-    );
+    assert_eq!(space.story("1"), "created claimed completed");
+    assert_eq!(space.story("2"), "created claimed completed");
+    assert_eq!(space.read("pids").lines().count(), 1);
+    assert_eq!(space.health(), "ok");
 }

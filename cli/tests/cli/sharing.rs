@@ -4,45 +4,53 @@ use std::collections::BTreeSet;
 
 use rustix::process::Signal;
 
-use crate::support::*;
+use crate::support::{GATE, Process, Space, assert_has, json_lines};
 
 #[test]
 fn a_second_server_exits_and_names_the_first() {
     let space = Space::new();
     let first = space.serve();
-    assert!(
-        space
-            .exits(3, &["serve"])
-            .err
-            .contains(&format!("pid {}", first.0.id()))
+    assert_has(
+        &space.exits(3, &["serve"]).err,
+        &[&format!("pid {}", first.pid())],
     );
     assert_eq!(
         json_lines(&space.read(".relevo/server.json"))[0]["pid"],
-        first.0.id()
+        first.pid()
     );
+}
+
+/// Runs fifty `add`s at once, and `meanwhile` beside them. Returns the ids that they printed.
+fn add_fifty(space: &Space, meanwhile: impl FnOnce()) -> Vec<String> {
+    std::thread::scope(|scope| {
+        let adds: Vec<_> = (0..50)
+            .map(|_| scope.spawn(|| space.ok(&["add", "job"])))
+            .collect();
+        meanwhile();
+        adds.into_iter().map(|add| add.join().unwrap()).collect()
+    })
 }
 
 #[test]
 fn fifty_commands_at_once_all_succeed_with_the_server_down_starting_up_stopping_and_killed() {
     let space = Space::new();
     let mut ids = BTreeSet::new();
-    let mut burst = |meanwhile: &mut dyn FnMut()| {
-        std::thread::scope(|scope| {
-            let adds: Vec<_> = (0..50)
-                .map(|_| scope.spawn(|| space.ok(&["add", "job"])))
-                .collect();
-            meanwhile();
-            ids.extend(adds.into_iter().map(|add| add.join().unwrap()));
-        });
-    };
-    let mut server = None;
-    burst(&mut || {});
-    burst(&mut || server = Some(space.serve()));
-    burst(&mut || {});
-    burst(&mut || assert_eq!(server.take().unwrap().end_by(Signal::TERM), Some(0)));
-    server = Some(space.serve());
-    burst(&mut || _ = server.take().unwrap().end_by(Signal::KILL));
-    assert_eq!((ids.len(), space.lines(&["list"]).len()), (250, 250));
+    ids.extend(add_fifty(&space, || {}));
+
+    let mut started = None;
+    ids.extend(add_fifty(&space, || started = Some(space.serve())));
+    let server = started.unwrap();
+    ids.extend(add_fifty(&space, || {}));
+    ids.extend(add_fifty(&space, || {
+        assert_eq!(server.end_by(Signal::TERM), Some(0));
+    }));
+
+    let server = space.serve();
+    ids.extend(add_fifty(&space, || {
+        server.end_by(Signal::KILL);
+    }));
+    assert_eq!(ids.len(), 250);
+    assert_eq!(space.lines(&["list"]).len(), 250);
 }
 
 #[test]
@@ -52,18 +60,11 @@ fn run_follows_a_server_and_takes_over_if_it_goes() {
     space.add(&format!("echo > started; {GATE}"), &[]);
     space.add("exit 7", &["--after", "1"]);
     space.awaited("started");
-    let mut run = Process(
-        space
-            .command(&["run"])
-            .stderr(std::fs::File::create(space.root.join("said")).unwrap())
-            .spawn()
-            .unwrap(),
-    );
+    let mut run = Process::start(space.command(&["run"]).stderr(space.create("said")));
     assert!(space.awaited("said").starts_with("following"));
+
     server.end_by(Signal::TERM);
     space.write("go", "");
-    assert_eq!(
-        (run.0.wait().unwrap().code(), space.stands("2").as_str()),
-        (Some(1), "failed exit_status")
-    );
+    assert_eq!(run.wait(), Some(1));
+    assert_eq!(space.stands("2"), "failed exit_status");
 }

@@ -1,8 +1,9 @@
-//! A secret that is slow, hangs or cannot be read is still masked, and holds up only the work that needs it.
+//! A secret that is slow, hangs or cannot be read is still masked, and holds up only the work that
+//! needs it.
 
 use rustix::process::Signal;
 
-use crate::support::{GATE, Process, Space, assert_has, is_alive, until};
+use crate::support::{GATE, Process, Space, assert_has, assert_has_none, is_alive, until};
 
 /// Defines a secret that comes once the file `go` exists.
 fn gate_secret(space: &Space) {
@@ -24,8 +25,9 @@ fn the_work_starts_before_the_secret_is_there_and_all_that_it_says_is_masked() {
     space.exits(1, &["run"]);
     assert_has(&space.ok(&["logs", &id]), &["[redacted]"]);
     assert_has(&space.story(&id), &["milestone"]);
+
     let kept = space.ok(&["logs", &id]) + &space.ok(&["events", "--json"]);
-    assert!(!kept.contains("hunter2"), "{kept}");
+    assert_has_none(&kept, &["hunter2"]);
 }
 
 #[test]
@@ -39,10 +41,8 @@ fn output_that_could_not_be_masked_is_not_kept() {
     space.write("go", "");
     space.ok(&["run"]);
     let log = space.ok(&["logs", &id]);
-    assert!(
-        log.contains("left out") && !log.contains("hunter2"),
-        "{log}"
-    );
+    assert_has(&log, &["left out"]);
+    assert_has_none(&log, &["hunter2"]);
 }
 
 #[test]
@@ -57,18 +57,13 @@ fn a_request_does_not_wait_for_a_command_that_hangs_and_does_not_leave_it_behind
 #[test]
 fn a_pipe_that_nobody_writes_to_holds_up_only_the_card_that_needs_it() {
     let space = Space::new();
-    assert!(
-        std::process::Command::new("mkfifo")
-            .arg(space.root.join("key"))
-            .status()
-            .unwrap()
-            .success()
-    );
+    space.shell("mkfifo key");
     space.write("relevo.toml", "secrets.KEY = { file = 'key' }");
     let _server = space.serve();
     let needy = space.add("test $KEY = opensesame", &["--secret", "KEY"]);
     space.wait_until(&space.add("true", &[]), "done");
     assert_ne!(space.stands(&needy), "done");
+
     std::fs::write(space.root.join("key"), "opensesame").unwrap();
     space.wait_until(&needy, "done");
 }
@@ -92,8 +87,7 @@ fn a_check_never_runs_without_its_secret() {
     drop(server);
     std::fs::remove_file(space.root.join("key")).unwrap();
     space.write("go", "");
-    let said = std::fs::File::create(space.root.join("said")).unwrap();
-    let _server = Process(space.command(&["serve"]).stderr(said).spawn().unwrap());
+    let _server = Process::start(space.command(&["serve"]).stderr(space.create("said")));
     until("the server misses the secret", || {
         space.read("said").contains("KEY cannot be read")
     });

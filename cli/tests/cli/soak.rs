@@ -1,238 +1,338 @@
-//! Cards arrive while the server, keepers and workers are killed at random. It is not part of the usual run:
-//! docs/reliability.md has its command. `RELEVO_SOAK_SECONDS` changes its length.
+//! Cards arrive while the server, keepers and workers are killed at random.
+//!
+//! It is not part of the usual run: docs/reliability.md has its command. `RELEVO_SOAK_SECONDS`
+//! changes its length.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::time::{Duration, Instant};
 
-use rustix::process::Signal;
-use serde_json::json;
+use relevo_core::Time;
+use rustix::process::{Pid, Signal};
+use serde_json::{Value, json};
 
 use crate::needs;
-use crate::support::*;
+use crate::support::{Process, Space, text, until, words};
 
-/// The lock is held by every process of an attempt, so a twin cannot get it. `flock` itself may be the one killed.
+/// The most memory that an idle server may take.
+const IDLE_BYTES: u64 = 60_000_000;
+
+/// How much the server's mean memory may rise from the second quarter of its life to the last.
+const GROWTH_KB: u64 = 1536;
+
+/// The same, for its open descriptors.
+const GROWTH_DESCRIPTORS: u64 = 4;
+
+const SETTINGS: &str = "
+    round = '1s'
+    harness = ['main', 'spare']
+    harnesses.main.command = ['sh', 'agent.sh', 'main']
+    harnesses.spare.command = ['sh', 'agent.sh']";
+
+const FLOW: &str = "---
+schedule: '* * * * *'
+catch_up: all
+steps:
+  a: {agent: director}
+  b: {run: 'true', after: a}
+---";
+
+/// Every process of an attempt holds the lock, so a twin cannot get it. A status above 128 means
+/// that `flock` itself was killed, and shows no twin.
 const LOCK: &str = r#"exec 9> locks/$RELEVO_CARD
     flock -n 9 || { status=$?; [ $status -gt 128 ] || echo $RELEVO_CARD >> twins; exit $status; }"#;
 
+/// One card in 97 always fails.
 const WORK: &str = r#". ./lock.sh
-    sleep 0.$((RELEVO_CARD % 7)); relevo milestone half; [ $((RELEVO_CARD % 97)) != 0 ] && echo $RELEVO_CARD > $RELEVO_OUTPUT"#;
+    sleep 0.$((RELEVO_CARD % 7)); relevo milestone half
+    [ $((RELEVO_CARD % 97)) != 0 ] && echo $RELEVO_CARD > $RELEVO_OUTPUT"#;
 
 /// Its main harness is signed out for a few seconds of each minute.
 const AGENT: &str = r#"[ "$1" = main ] && [ $(($(date +%s) % 60)) -lt 4 ] && exit 77
- [ -n "$RELEVO_PROBE" ] && exit 0
- . ./lock.sh
- if grep -q ^Direct; then for child in a b; do relevo add $child --key $child --agent helper; done; fi
- sleep 0.2; relevo complete"#;
+    [ -n "$RELEVO_PROBE" ] && exit 0
+    . ./lock.sh
+    if grep -q ^Direct; then
+        for child in a b; do relevo add $child --key $child --agent helper; done
+    fi
+    sleep 0.2; relevo complete"#;
 
-/// The processes of this workspace's attempts, each with its parent.
-fn workers(space: &Space) -> Vec<(u32, u32)> {
-    let marker = format!("RELEVO_ATTEMPT_DIR={}/", space.root.display());
-    let pids = fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let ours = pids.filter(|pid: &u32| {
-        fs::read(format!("/proc/{pid}/environ"))
-            .is_ok_and(|env| String::from_utf8_lossy(&env).contains(&marker))
-    });
-    ours.filter_map(|pid| Some((pid, status(pid, "PPid")? as u32)))
-        .collect()
+#[test]
+#[ignore = "takes ten minutes, and needs flock"]
+fn soak() {
+    needs::programs(&["flock"]);
+    let length = match std::env::var("RELEVO_SOAK_SECONDS") {
+        Ok(seconds) => Duration::from_secs(seconds.parse().unwrap()),
+        Err(_) => Duration::from_secs(600),
+    };
+    let mut soak = Soak::start();
+    let start = Instant::now();
+    while start.elapsed() < length {
+        // For the second half one server stays, so that a leak has time to show.
+        let is_second_half = start.elapsed() > length / 2;
+        soak.add_card();
+        soak.maybe_kill(if is_second_half {
+            Victims::Attempts
+        } else {
+            Victims::Any
+        });
+        if is_second_half {
+            soak.measure_server();
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    soak.finish_the_work();
+    println!("kills: {:?}", soak.kills);
+
+    soak.assert_every_card_is_explained();
+    soak.assert_no_twins();
+    soak.assert_every_minute_fired_once(length);
+    soak.assert_directors_and_outages_took_part();
+    soak.space.ok(&["verify"]);
+    soak.assert_server_is_small_and_steady();
 }
 
-fn status(pid: u32, field: &str) -> Option<u64> {
-    let text = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    text.lines().find_map(|line| {
-        line.strip_prefix(field)?
-            .trim_start_matches(':')
-            .split_whitespace()
-            .next()?
-            .parse()
-            .ok()
+struct Soak {
+    server: Process,
+    space: Space,
+    cards_added: u64,
+    /// How many of each kind of process were killed.
+    kills: BTreeMap<&'static str, u32>,
+    /// Every keeper that was ever seen.
+    keepers: BTreeSet<u32>,
+    /// Samples of the last server's memory.
+    memory_kb: Vec<u64>,
+    /// Samples of its open descriptors.
+    descriptors: Vec<u64>,
+}
+
+#[derive(PartialEq)]
+enum Victims {
+    Any,
+    /// Workers and keepers, but not the server.
+    Attempts,
+}
+
+impl Soak {
+    fn start() -> Self {
+        let space = Space::new();
+        space.write("relevo.toml", SETTINGS);
+        space.write("locks/.keep", "");
+        space.write("lock.sh", LOCK);
+        space.write("agent.sh", AGENT);
+        space.write(
+            "agents/director.md",
+            "---\nspawns: helper\nbackoff: 200ms\n---\nDirect.",
+        );
+        space.write("agents/helper.md", "---\nbackoff: 200ms\n---\nHelp.");
+        space.write("flows/minutely.md", FLOW);
+        Self {
+            server: space.serve(),
+            space,
+            cards_added: 0,
+            kills: BTreeMap::new(),
+            keepers: BTreeSet::new(),
+            memory_kb: Vec::new(),
+            descriptors: Vec::new(),
+        }
+    }
+
+    fn add_card(&mut self) {
+        self.cards_added += 1;
+        self.space.import([nth_card(self.cards_added)]);
+    }
+
+    /// About one time in eight, it kills something.
+    fn maybe_kill(&mut self, victims: Victims) {
+        let workers = workers(&self.space);
+        for worker in &workers {
+            if is_keeper(worker.parent) {
+                self.keepers.insert(worker.parent);
+            }
+        }
+        match (fastrand::u8(..40), fastrand::choice(workers)) {
+            (0, _) if victims == Victims::Any => {
+                self.kill("server", self.server.pid());
+                self.server = self.space.serve();
+            }
+            (1..=2, Some(worker)) => self.kill("worker", worker.pid),
+            (3..=4, Some(worker)) if is_keeper(worker.parent) => self.kill("keeper", worker.parent),
+            _ => {}
+        }
+    }
+
+    fn kill(&mut self, kind: &'static str, pid: u32) {
+        // It may have ended by itself since it was chosen.
+        let _ = rustix::process::kill_process(Pid::from_raw(pid as i32).unwrap(), Signal::KILL);
+        *self.kills.entry(kind).or_default() += 1;
+    }
+
+    fn measure_server(&mut self) {
+        let pid = self.server.pid();
+        self.memory_kb.push(status_field(pid, "VmRSS").unwrap());
+        let descriptors = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count();
+        self.descriptors.push(descriptors as u64);
+    }
+
+    /// Switches the schedule off, and waits for every card and process to end.
+    fn finish_the_work(&self) {
+        let space = &self.space;
+        space.ok(&["pause", "minutely"]);
+        space.write(
+            "flows/minutely.md",
+            FLOW.replace("catch_up: all", "enabled: false"),
+        );
+        space.ok(&["resume", "minutely"]);
+        // Some cards fail on purpose, so its status says nothing.
+        space.relevo(&["run"]);
+        until("no worker or keeper is left", || {
+            workers(space).is_empty() && !self.keepers.iter().any(|&pid| is_keeper(pid))
+        });
+    }
+
+    fn assert_every_card_is_explained(&self) {
+        let cards = self.space.lines(&["list"]);
+        let mut endings = BTreeMap::<String, u64>::new();
+        let mut added_by_the_test = 0;
+        for card in &cards {
+            if card["state"] != "done" && card["state"] != "cancelled" {
+                assert!(card["state"] == "failed" || card["stuck"] == true, "{card}");
+                assert!(card["reason"]["message"].is_string(), "{card}");
+            }
+            let ending = format!("{} {}", card["state"], card["reason"]["code"]);
+            *endings.entry(ending).or_default() += 1;
+            if card["key"].as_str().is_some_and(|key| key.starts_with('k')) {
+                added_by_the_test += 1;
+            }
+        }
+        println!(
+            "{} cards in all, {added_by_the_test} of them imported: {endings:?}",
+            cards.len()
+        );
+        assert_eq!(added_by_the_test, self.cards_added);
+    }
+
+    fn assert_no_twins(&self) {
+        let mut stories = String::new();
+        for card in self.space.read("twins").lines() {
+            stories += &self.space.ok(&["events", "--card", card]);
+            stories += "\n";
+        }
+        assert!(
+            stories.is_empty(),
+            "these had two live attempts:\n{stories}"
+        );
+    }
+
+    fn assert_every_minute_fired_once(&self, length: Duration) {
+        let mut planned = Vec::new();
+        for firing in self.space.events("schedule_fired") {
+            let time: Time = text(&firing["planned"]).parse().unwrap();
+            planned.push(time.millis());
+        }
+        println!("{} firings", planned.len());
+        assert!(
+            planned.len() as u64 + 1 >= length.as_secs() / 60,
+            "{planned:?}"
+        );
+        for pair in planned.windows(2) {
+            assert_eq!(pair[1] - pair[0], 60_000, "{planned:?}");
+        }
+    }
+
+    fn assert_directors_and_outages_took_part(&self) {
+        let wakes = self.space.events("woken").len();
+        let outages = self.space.events("harness_down").len();
+        println!("{wakes} wakes, {outages} outages");
+        assert!(wakes > 0);
+        assert!(outages > 0);
+    }
+
+    fn assert_server_is_small_and_steady(&self) {
+        let pid = self.server.pid();
+        let ticks_before = cpu_ticks(pid);
+        self.space.rounds(20);
+        let idle_ticks = cpu_ticks(pid) - ticks_before;
+        let idle_kb = status_field(pid, "VmRSS").unwrap();
+        let memory = mean_by_quarter(&self.memory_kb);
+        let descriptors = mean_by_quarter(&self.descriptors);
+        println!("the last server by quarter: {memory:?} kB, {descriptors:?} descriptors");
+        println!("idle: {idle_kb} kB, {idle_ticks} hundredths of a second of CPU in 20 seconds");
+
+        // The first quarter is left out, since the server's caches fill during it.
+        assert!(memory[3] < memory[1] + GROWTH_KB);
+        assert!(descriptors[3] <= descriptors[1] + GROWTH_DESCRIPTORS);
+        assert!(idle_kb * 1024 < IDLE_BYTES);
+    }
+}
+
+/// Every twelfth card is a director's. Of the others, every fifth comes after the one before it.
+fn nth_card(n: u64) -> Value {
+    let key = format!("k{n}");
+    if n.is_multiple_of(12) {
+        return json!({"title": "directed", "key": key, "agent": "director"});
+    }
+    let mut after = Vec::new();
+    if n.is_multiple_of(5) {
+        after.push(format!("k{}", n - 1));
+    }
+    json!({
+        "title": "job",
+        "key": key,
+        "run": WORK,
+        "outputs": format!("out/{n}"),
+        "after": after,
+        "backoff": "200ms",
     })
+}
+
+fn mean_by_quarter(samples: &[u64]) -> Vec<u64> {
+    let mean = |quarter: &[u64]| quarter.iter().sum::<u64>() / quarter.len() as u64;
+    samples.chunks_exact(samples.len() / 4).map(mean).collect()
+}
+
+/// A process of an attempt.
+struct Worker {
+    pid: u32,
+    parent: u32,
+}
+
+/// The processes of this workspace's attempts. One that ends while it is read is left out.
+fn workers(space: &Space) -> Vec<Worker> {
+    let marker = format!("RELEVO_ATTEMPT_DIR={}/", space.root.display());
+    let mut workers = Vec::new();
+    for entry in fs::read_dir("/proc").unwrap().flatten() {
+        if let Ok(pid) = entry.file_name().to_string_lossy().parse()
+            && let Ok(variables) = fs::read(format!("/proc/{pid}/environ"))
+            && String::from_utf8_lossy(&variables).contains(&marker)
+            && let Some(parent) = status_field(pid, "PPid")
+        {
+            workers.push(Worker {
+                pid,
+                parent: parent as u32,
+            });
+        }
+    }
+    workers
+}
+
+/// A number from `/proc/PID/status`, or `None` if the process has ended.
+fn status_field(pid: u32, field: &str) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let (_, rest) = status.split_once(&format!("\n{field}:"))?;
+    let number = rest.split_whitespace().next()?;
+    Some(number.parse().unwrap())
 }
 
 fn is_keeper(pid: u32) -> bool {
     fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.ends_with(b"\0keeper\0"))
 }
 
+/// The processor time that a process has used, in hundredths of a second.
 fn cpu_ticks(pid: u32) -> u64 {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    stat.rsplit_once(") ")
-        .unwrap()
-        .1
-        .split(' ')
-        .skip(11)
-        .take(2)
-        .map(|ticks| ticks.parse::<u64>().unwrap())
-        .sum()
-}
-
-#[test]
-#[ignore = "takes ten minutes"]
-fn soak() {
-    needs::programs(&["flock"]);
-    let length = Duration::from_secs(
-        std::env::var("RELEVO_SOAK_SECONDS").map_or(600, |seconds| seconds.parse().unwrap()),
-    );
-    let space = Space::new();
-    space.write("locks/.keep", "");
-    space.write("relevo.toml", "round = '1s'\nharness = ['main', 'spare']\nharnesses.main.command = ['sh', 'agent.sh', 'main']\nharnesses.spare.command = ['sh', 'agent.sh']");
-    space.write("lock.sh", LOCK);
-    space.write("agent.sh", AGENT);
-    space.write(
-        "agents/director.md",
-        "---\nspawns: helper\nbackoff: 200ms\n---\nDirect.",
-    );
-    space.write("agents/helper.md", "---\nbackoff: 200ms\n---\nHelp.");
-    space.write(
-        "flows/minutely.md",
-        "---\nschedule: '* * * * *'\ncatch_up: all\nsteps:\n  a: {agent: director}\n  b: {run: 'true', after: a}\n---",
-    );
-    let (mut server, start, mut cards) = (space.serve(), Instant::now(), 0u64);
-    let (mut kills, mut keepers, mut samples) = (
-        BTreeMap::<&str, u32>::new(),
-        std::collections::BTreeSet::new(),
-        Vec::new(),
-    );
-    while start.elapsed() < length {
-        let card = |n: u64| json!({"title": "job", "run": WORK, "outputs": format!("out/{n}"), "key": format!("k{n}"), "after": Vec::from_iter(n.is_multiple_of(5).then(|| format!("k{}", n - 1))), "backoff": "200ms"});
-        cards += 1;
-        let directed =
-            json!({"title": "directed", "key": format!("k{cards}"), "agent": "director"});
-        space.write(
-            "card.jsonl",
-            if cards.is_multiple_of(12) {
-                directed
-            } else {
-                card(cards)
-            }
-            .to_string(),
-        );
-        space.ok(&["import", "card.jsonl"]);
-        let running = workers(&space);
-        keepers.extend(
-            running
-                .iter()
-                .map(|&(_, parent)| parent)
-                .filter(|&pid| is_keeper(pid)),
-        );
-        // For the second half one server stays, so that a leak has time to show.
-        let second_half = start.elapsed() > length / 2;
-        let victim = match (fastrand::u8(..40), fastrand::choice(running)) {
-            (0, _) if !second_half => Some(("server", server.0.id())),
-            (1..=2, Some((worker, _))) => Some(("worker", worker)),
-            (3..=4, Some((_, parent))) if is_keeper(parent) => Some(("keeper", parent)),
-            _ => None,
-        };
-        if let Some((what, pid)) = victim {
-            let _ = rustix::process::kill_process(
-                rustix::process::Pid::from_raw(pid as i32).unwrap(),
-                Signal::KILL,
-            );
-            *kills.entry(what).or_default() += 1;
-            if what == "server" {
-                server = space.serve();
-            }
-        }
-        if second_half {
-            let descriptors = fs::read_dir(format!("/proc/{}/fd", server.0.id()))
-                .unwrap()
-                .count() as u64;
-            samples.push([status(server.0.id(), "VmRSS").unwrap(), descriptors]);
-        }
-        std::thread::sleep(Duration::from_millis(100));
-    }
-    space.ok(&["pause", "minutely"]);
-    space.write(
-        "flows/minutely.md",
-        space
-            .read("flows/minutely.md")
-            .replace("catch_up: all", "enabled: false"),
-    );
-    space.ok(&["resume", "minutely"]);
-    space.relevo(&["run"]);
-    until("no worker or keeper is left", || {
-        workers(&space).is_empty() && !keepers.iter().any(|&pid| is_keeper(pid))
-    });
-    let mut endings = BTreeMap::<String, u64>::new();
-    let all = space.lines(&["list"]);
-    for card in &all {
-        let explained = card["state"] == "done"
-            || card["state"] == "cancelled"
-            || ((card["state"] == "failed" || card["stuck"] == true)
-                && card["reason"]["message"].is_string());
-        assert!(explained, "{card}");
-        *endings
-            .entry(format!("{} {}", card["state"], card["reason"]["code"]))
-            .or_default() += 1;
-    }
-    let added = all
-        .iter()
-        .filter(|card| card["key"].as_str().is_some_and(|key| key.starts_with('k')))
-        .count();
-    assert_eq!(added as u64, cards);
-    let twins: Vec<_> = space
-        .read("twins")
-        .lines()
-        .map(|card| space.ok(&["events", "--card", card]))
-        .collect();
-    assert!(
-        twins.is_empty(),
-        "these had two live attempts:\n{}",
-        twins.join("\n")
-    );
-    let firings = space.lines(&["events", "--kind", "schedule_fired"]);
-    let planned: Vec<_> = firings
-        .iter()
-        .map(|event| {
-            event["planned"]
-                .as_str()
-                .unwrap()
-                .parse::<relevo_core::Time>()
-                .unwrap()
-                .millis()
-        })
-        .collect();
-    assert!(
-        planned.len() as u64 + 1 >= length.as_secs() / 60
-            && planned.windows(2).all(|pair| pair[1] - pair[0] == 60_000),
-        "{planned:?}"
-    );
-    let [wakes, outages] =
-        ["woken", "harness_down"].map(|kind| space.lines(&["events", "--kind", kind]).len());
-    println!(
-        "{} cards in all, {} firings, {wakes} wakes, {outages} outages",
-        all.len(),
-        planned.len()
-    );
-    assert!(wakes > 0 && outages > 0);
-    space.ok(&["verify"]);
-    let mean = |quarter: usize, column: usize| {
-        samples
-            .chunks_exact(samples.len() / 4)
-            .nth(quarter)
-            .map(|part| part.iter().map(|sample| sample[column]).sum::<u64>() / part.len() as u64)
-            .unwrap()
-    };
-    let ([memory, descriptors], ticks) = (
-        [0, 1].map(|column| [0, 1, 2, 3].map(|quarter| mean(quarter, column))),
-        cpu_ticks(server.0.id()),
-    );
-    space.rounds(20);
-    let (idle_kb, idle_ticks) = (
-        status(server.0.id(), "VmRSS").unwrap(),
-        cpu_ticks(server.0.id()) - ticks,
-    );
-    println!(
-        "{cards} cards: {endings:?}\nkills: {kills:?}\nthe last server by quarter: {memory:?} kB, {descriptors:?} descriptors"
-    );
-    println!(
-        "idle: {idle_kb} kB, {idle_ticks} hundredths of a second of CPU in 20 rounds of a second"
-    );
-    assert!(
-        memory[3] < memory[1] + 1536
-            && descriptors[3] <= descriptors[1] + 4
-            && idle_kb * 1024 < 60_000_000
-    );
+    let (_, after_name) = stat.rsplit_once(") ").unwrap();
+    let fields = words(after_name);
+    let in_user_mode: u64 = fields[11].parse().unwrap();
+    let in_kernel: u64 = fields[12].parse().unwrap();
+    in_user_mode + in_kernel
 }

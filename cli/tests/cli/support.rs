@@ -1,126 +1,130 @@
+//! The rig that every test stands on.
+//!
+//! A [`Space`] is a workspace in a temporary folder, with an empty home beside it. Its methods run
+//! the real binary there, with nothing of the tester's environment. Nothing sleeps for a fixed
+//! time: a test waits with [`until`], and holds a worker back with [`GATE`].
+
+use std::ffi::OsStr;
 use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 use serde_json::Value;
+use tempfile::TempDir;
 
-/// The PATH of every command of a test. It leaves out whatever the person who runs it has installed.
+/// The PATH of every command of a test. It leaves out what the tester has installed for themselves.
 pub const SYSTEM_PATH: &str = "/usr/bin:/bin";
 
-/// A worker's way to stay running until the test writes the file `go`.
+/// Shell code that keeps a worker running until the test writes the file `go`.
 pub const GATE: &str = "until [ -e go ]; do sleep 0.02; done";
 
-/// Deleting it also stops any attempt that a test left behind, since their permits go with it.
+/// Long enough for a busy machine. Only a test that fails waits this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A workspace, and the environment that its commands get.
+///
+/// Dropping it deletes the folder. That also stops any attempt that the test left running, since
+/// the attempt's permit goes with the folder.
 pub struct Space {
+    /// The workspace's folder.
     pub root: PathBuf,
+    /// The binary under test.
     pub program: PathBuf,
+    /// Every variable that a command gets.
     pub env: Vec<(String, String)>,
-    _folder: tempfile::TempDir,
+    _folder: TempDir,
 }
 
-pub struct Ran {
-    pub status: i32,
-    pub out: String,
-    pub err: String,
-}
-
-/// Killed when dropped.
-pub struct Process(pub Child);
-
-#[track_caller]
-pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while !holds() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(15));
-    }
-}
-
-pub fn signal(pid: u32, signal: Signal) {
-    rustix::process::kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
-}
-
-pub fn is_alive(pid: u32) -> bool {
-    if cfg!(target_os = "linux") {
-        return fs::read_to_string(format!("/proc/{pid}/stat"))
-            .is_ok_and(|stat| !stat.contains(") Z "));
-    }
-    let state = Command::new("ps")
-        .args(["-o", "stat=", "-p", &pid.to_string()])
-        .output()
-        .unwrap()
-        .stdout;
-    !state.is_empty() && !state.trim_ascii().starts_with(b"Z")
-}
-
-pub fn json_lines(text: &str) -> Vec<Value> {
-    text.lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
-}
-
-/// The full path of a file of this repository.
-pub fn in_project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
-}
-
+/// Making one, and its environment.
 impl Space {
+    /// A workspace called `vault`, after `relevo init`.
     pub fn new() -> Self {
         let space = Self::bare("vault");
         space.ok(&["init"]);
         space
     }
 
+    /// An empty folder with this name, which is no workspace yet. The home is at `../home`.
     pub fn bare(name: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap().join(name);
         fs::create_dir_all(&root).unwrap();
         let home = folder.path().join("home");
         fs::create_dir(&home).unwrap();
-        let env = [
-            ("PATH", SYSTEM_PATH),
-            ("TZ", "UTC"),
-            ("HOME", home.to_str().unwrap()),
-        ];
-        let env = env
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .into();
-        // So that the suite can be run on a release's own binary.
-        let program = std::env::var_os("RELEVO_TEST_PROGRAM")
-            .unwrap_or(env!("CARGO_BIN_EXE_relevo").into())
-            .into();
-        Self {
+        // The variable lets the suite run on a release's own binary.
+        let program = match std::env::var_os("RELEVO_TEST_PROGRAM") {
+            Some(program) => PathBuf::from(program),
+            None => PathBuf::from(env!("CARGO_BIN_EXE_relevo")),
+        };
+        let mut space = Self {
             root,
             program,
-            env,
+            env: Vec::new(),
             _folder: folder,
-        }
+        };
+        space.set_var("PATH", SYSTEM_PATH);
+        space.set_var("TZ", "UTC");
+        space.set_var("HOME", home.to_str().unwrap());
+        space
     }
 
+    /// The value of a variable that commands get.
+    pub fn var(&self, name: &str) -> &str {
+        let (_, value) = self.env.iter().find(|(key, _)| key == name).unwrap();
+        value
+    }
+
+    /// Sets a variable for every command that starts from now on.
+    pub fn set_var(&mut self, name: &str, value: &str) {
+        self.env.retain(|(key, _)| key != name);
+        self.env.push((name.to_owned(), value.to_owned()));
+    }
+
+    /// Makes the PATH this folder, and then the system's.
+    pub fn put_on_path(&mut self, folder: &Path) {
+        self.set_var("PATH", &format!("{}:{SYSTEM_PATH}", folder.display()));
+    }
+
+    /// The folder that commands take for the user's home.
+    pub fn home(&self) -> PathBuf {
+        PathBuf::from(self.var("HOME"))
+    }
+}
+
+/// Running programs.
+impl Space {
+    /// Any program, set to run in the workspace with its environment and no input.
+    pub fn tool(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.root);
+        command.env_clear().envs(self.env.clone());
+        command.stdin(Stdio::null());
+        command
+    }
+
+    /// Runs shell code in the workspace. It must succeed.
+    #[track_caller]
+    pub fn shell(&self, code: &str) {
+        succeed(self.tool("sh").args(["-c", code]));
+    }
+
+    /// `relevo` with these arguments, not started yet.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(&self.program);
-        command
-            .args(args)
-            .current_dir(&self.root)
-            .env_clear()
-            .envs(self.env.clone())
-            .stdin(Stdio::null());
+        let mut command = self.tool(&self.program);
+        command.args(args);
         command
     }
 
+    /// Runs `relevo`, whatever its status.
     pub fn relevo(&self, args: &[&str]) -> Ran {
-        let output = self.command(args).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Ran {
-            status: output.status.code().unwrap_or(-1),
-            out,
-            err,
-        }
+        Ran::of(&mut self.command(args))
     }
 
+    /// Runs `relevo`, which must exit with this status.
     #[track_caller]
     pub fn exits(&self, status: i32, args: &[&str]) -> Ran {
         let ran = self.relevo(args);
@@ -132,48 +136,100 @@ impl Space {
         ran
     }
 
+    /// Runs `relevo`, which must succeed. Returns what it printed, without the last line's end.
     #[track_caller]
     pub fn ok(&self, args: &[&str]) -> String {
         self.exits(0, args).out.trim_end().to_owned()
     }
 
+    /// Runs `relevo` with `--json`, and returns each line that it printed.
     #[track_caller]
     pub fn lines(&self, args: &[&str]) -> Vec<Value> {
         json_lines(&self.ok(&[args, &["--json"]].concat()))
     }
 
+    /// Runs `relevo` with `--json`, and returns the first line that it printed.
     #[track_caller]
     pub fn json(&self, args: &[&str]) -> Value {
         self.lines(args).remove(0)
     }
 
-    /// Adds a command card that is retried without delay.
+    /// Starts `relevo` in the background, and discards what it prints.
+    pub fn spawn(&self, args: &[&str]) -> Process {
+        Process::quiet(&mut self.command(args))
+    }
+
+    /// Starts a server, and returns once it is ready.
+    pub fn serve(&self) -> Process {
+        self.serve_with(&[])
+    }
+
+    /// Starts a server with these flags, and returns once it is ready.
+    pub fn serve_with(&self, flags: &[&str]) -> Process {
+        let mut server = self.spawn(&[&["serve"], flags].concat());
+        until("the server is ready", || {
+            assert_eq!(server.0.try_wait().unwrap(), None, "the server exited");
+            // A server that was killed leaves its notice behind.
+            self.server_notice()
+                .is_some_and(|notice| notice["pid"] == server.pid())
+        });
+        server
+    }
+
+    /// What a server writes down once it is ready: its pid and its URL.
+    pub fn server_notice(&self) -> Option<Value> {
+        // The text is not JSON while there is no such file.
+        serde_json::from_str(&self.read(".relevo/server.json")).ok()
+    }
+}
+
+/// The board.
+impl Space {
+    /// Adds a command card that is retried without delay. Returns its id.
     #[track_caller]
     pub fn add(&self, run: &str, more: &[&str]) -> String {
         self.ok(&[&["add", "card", "--backoff", "0s", "--run", run], more].concat())
     }
 
+    /// Adds these cards with one `import`.
+    #[track_caller]
+    pub fn import(&self, cards: impl IntoIterator<Item = Value>) {
+        let lines: String = cards.into_iter().map(|card| format!("{card}\n")).collect();
+        self.write("cards.jsonl", lines);
+        self.ok(&["import", "cards.jsonl"]);
+    }
+
+    /// Claims a card as an outside worker. Returns the attempt's token.
+    #[track_caller]
+    pub fn claim(&self, flags: &[&str]) -> String {
+        let claim = self.json(&[&["claim"], flags].concat());
+        text(&claim["token"]).to_owned()
+    }
+
+    /// A card, as `show --json` gives it.
+    #[track_caller]
     pub fn card(&self, id: &str) -> Value {
         self.json(&["show", id])
     }
 
-    /// Like `failed output_missing`.
+    /// A card's state and the code of its reason, like `failed output_missing` or `done`.
+    #[track_caller]
     pub fn stands(&self, id: &str) -> String {
         let card = self.card(id);
-        [&card["state"], &card["reason"]["code"]]
-            .iter()
-            .filter_map(|part| part.as_str())
-            .collect::<Vec<_>>()
-            .join(" ")
+        let state = text(&card["state"]);
+        match card["reason"]["code"].as_str() {
+            Some(code) => format!("{state} {code}"),
+            None => state.to_owned(),
+        }
     }
 
+    /// The message of a card's reason.
+    #[track_caller]
     pub fn message(&self, id: &str) -> String {
-        self.card(id)["reason"]["message"]
-            .as_str()
-            .unwrap()
-            .to_owned()
+        text(&self.card(id)["reason"]["message"]).to_owned()
     }
 
+    /// Waits until [`Self::stands`] says this of the card.
     #[track_caller]
     pub fn wait_until(&self, id: &str, stands: &str) {
         until(&format!("card {id} is {stands}"), || {
@@ -181,56 +237,37 @@ impl Space {
         });
     }
 
-    pub fn story(&self, id: &str) -> String {
-        self.lines(&["events", "--card", id])
-            .iter()
-            .map(|event| event["kind"].as_str().unwrap())
-            .collect::<Vec<_>>()
-            .join(" ")
-    }
-
-    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
-        let (path, draft) = (self.root.join(path), self.root.join(".draft"));
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(&draft, content).unwrap();
-        fs::rename(draft, path).unwrap();
-    }
-
-    pub fn read(&self, path: &str) -> String {
-        fs::read_to_string(self.root.join(path)).unwrap_or_default()
-    }
-
-    /// Waits for a worker to write a line to this file.
+    /// Every event of this kind.
     #[track_caller]
-    pub fn awaited(&self, path: &str) -> String {
-        until(&format!("{path} is written"), || {
-            self.read(path).ends_with('\n')
-        });
-        self.read(path).trim().to_owned()
+    pub fn events(&self, kind: &str) -> Vec<Value> {
+        self.lines(&["events", "--kind", kind])
     }
 
-    /// The status, and the codes of the problems.
+    /// The kinds of a card's events, like `created claimed completed`.
+    #[track_caller]
+    pub fn story(&self, id: &str) -> String {
+        let events = self.lines(&["events", "--card", id]);
+        let kinds: Vec<_> = events.iter().map(|event| text(&event["kind"])).collect();
+        kinds.join(" ")
+    }
+
+    /// The status and the code of each problem, like `degraded card_failed` or `ok`.
+    ///
+    /// It also checks that the exit status agrees.
+    #[track_caller]
     pub fn health(&self) -> String {
         let ran = self.relevo(&["health", "--json"]);
         let health = json_lines(&ran.out).remove(0);
-        assert_eq!(
-            health["status"],
-            ["ok", "degraded", "down"][ran.status as usize]
-        );
-        let codes = health["problems"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|problem| &problem["code"]);
-        [&health["status"]]
-            .into_iter()
-            .chain(codes)
-            .map(|word| word.as_str().unwrap())
-            .collect::<Vec<_>>()
-            .join(" ")
+        let status = ["ok", "degraded", "down"][ran.status as usize];
+        assert_eq!(health["status"], status);
+        let mut words = vec![status];
+        for problem in items(&health["problems"]) {
+            words.push(text(&problem["code"]));
+        }
+        words.join(" ")
     }
 
-    /// Waits for this many good rounds.
+    /// Waits until the server has refreshed its canary this many times, once for each good round.
     #[track_caller]
     pub fn rounds(&self, count: usize) {
         for _ in 0..count {
@@ -240,45 +277,231 @@ impl Space {
             });
         }
     }
+}
 
-    pub fn spawn(&self, args: &[&str]) -> Process {
-        Process(
-            self.command(args)
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap(),
-        )
+/// Files. Each path is taken from the workspace.
+impl Space {
+    /// Writes a file in one step, so that a running server never sees half of it.
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.root.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let draft = self.root.join(".draft");
+        fs::write(&draft, content).unwrap();
+        fs::rename(draft, path).unwrap();
     }
 
-    pub fn serve(&self) -> Process {
-        let mut server = self.spawn(&["serve"]);
-        until("the server is ready", || {
-            assert_eq!(server.0.try_wait().unwrap(), None, "the server exited");
-            serde_json::from_str::<Value>(&self.read(".relevo/server.json"))
-                .is_ok_and(|notice| notice["pid"] == server.0.id())
+    /// Writes a file that can be run.
+    pub fn write_program(&self, path: &str, content: &str) {
+        self.write(path, content);
+        fs::set_permissions(self.root.join(path), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// Makes an empty file, for a command's output to go to.
+    pub fn create(&self, path: &str) -> fs::File {
+        fs::File::create(self.root.join(path)).unwrap()
+    }
+
+    /// The text of a file, which is empty if there is no such file.
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        match fs::read(self.root.join(path)) {
+            Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            Err(error) => panic!("cannot read {path}: {error}"),
+        }
+    }
+
+    /// How many files and folders a folder holds.
+    #[track_caller]
+    pub fn count_in(&self, folder: &str) -> usize {
+        self.root.join(folder).read_dir().unwrap().count()
+    }
+
+    /// Waits for a worker to write a whole line to this file, and returns the text.
+    #[track_caller]
+    pub fn awaited(&self, path: &str) -> String {
+        until(&format!("{path} is written"), || {
+            self.read(path).ends_with('\n')
         });
-        server
+        self.read(path).trim().to_owned()
     }
 }
 
+/// How a command ended, and what it printed.
+#[derive(Debug)]
+pub struct Ran {
+    /// The exit status, or [`Ran::KILLED`].
+    pub status: i32,
+    /// Its stdout.
+    pub out: String,
+    /// Its stderr.
+    pub err: String,
+}
+
+impl Ran {
+    /// The status of a command that a signal ended.
+    pub const KILLED: i32 = -1;
+
+    /// Runs a command to its end.
+    #[track_caller]
+    pub fn of(command: &mut Command) -> Self {
+        let output = match command.output() {
+            Ok(output) => output,
+            Err(error) => panic!("cannot run {:?}: {error}", command.get_program()),
+        };
+        Self {
+            status: output.status.code().unwrap_or(Self::KILLED),
+            out: String::from_utf8_lossy(&output.stdout).into_owned(),
+            err: String::from_utf8_lossy(&output.stderr).into_owned(),
+        }
+    }
+}
+
+/// Runs a command, which must succeed.
+#[track_caller]
+pub fn succeed(command: &mut Command) -> Ran {
+    let ran = Ran::of(command);
+    assert_eq!(ran.status, 0, "{command:?}\n{}{}", ran.out, ran.err);
+    ran
+}
+
+/// A program in the background. It is killed when this is dropped.
+pub struct Process(pub Child);
+
 impl Process {
-    pub fn end_by(mut self, how: Signal) -> Option<i32> {
-        signal(self.0.id(), how);
+    /// Starts a command.
+    pub fn start(command: &mut Command) -> Self {
+        Self(command.spawn().unwrap())
+    }
+
+    /// Starts a command, and discards what it prints.
+    pub fn quiet(command: &mut Command) -> Self {
+        Self::start(command.stdout(Stdio::null()).stderr(Stdio::null()))
+    }
+
+    /// Its process id.
+    pub fn pid(&self) -> u32 {
+        self.0.id()
+    }
+
+    /// Whether it has ended by now.
+    pub fn has_ended(&mut self) -> bool {
+        self.0.try_wait().unwrap().is_some()
+    }
+
+    /// Waits for its end. Returns its exit status, or `None` if a signal ended it.
+    pub fn wait(&mut self) -> Option<i32> {
         self.0.wait().unwrap().code()
+    }
+
+    /// Sends it a signal, and then does as [`Self::wait`] does.
+    pub fn end_by(mut self, how: Signal) -> Option<i32> {
+        signal(self.pid(), how);
+        self.wait()
+    }
+
+    /// Limits the size of the files that it may write, or with `None` lifts the limit.
+    ///
+    /// A limit of zero makes every write fail, as a full disk does, and needs no privileges.
+    #[cfg(target_os = "linux")]
+    pub fn limit_file_size(&self, bytes: Option<u64>) {
+        use rustix::process::{Resource, Rlimit, prlimit};
+        let limit = Rlimit {
+            current: bytes,
+            maximum: None,
+        };
+        prlimit(Some(Pid::from_child(&self.0)), Resource::Fsize, limit).unwrap();
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
+        // It may have ended already, and a panic here would hide the test's own.
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
 }
 
+/// Sends a signal to a process, which must exist.
+pub fn signal(pid: u32, signal: Signal) {
+    let pid = Pid::from_raw(pid as i32).unwrap();
+    rustix::process::kill_process(pid, signal).unwrap();
+}
+
+/// Whether a process exists and is not a zombie.
+pub fn is_alive(pid: u32) -> bool {
+    if cfg!(target_os = "linux") {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat"));
+        return stat.is_ok_and(|stat| !stat.contains(") Z "));
+    }
+    let listed = Ran::of(Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]));
+    let state = listed.out.trim();
+    !state.is_empty() && !state.starts_with('Z')
+}
+
+/// Waits until a condition holds. `what` names it, for the failure if it never does.
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(15));
+    }
+}
+
+/// The full path of a file of this repository.
+pub fn in_project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+/// Splits a command line at its spaces. It knows no quotes.
+pub fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
+}
+
+/// Parses each line as JSON.
+#[track_caller]
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
+}
+
+/// A value that must be a string.
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    match value {
+        Value::String(text) => text,
+        other => panic!("{other} is not a string"),
+    }
+}
+
+/// A value that must be an array.
+#[track_caller]
+pub fn items(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(items) => items,
+        other => panic!("{other} is not an array"),
+    }
+}
+
+/// One field of each row, as a JSON array.
+pub fn column(rows: &[Value], field: &str) -> Value {
+    rows.iter().map(|row| row[field].clone()).collect()
+}
+
+/// Fails unless each part is in the text.
 #[track_caller]
 pub fn assert_has(text: &str, parts: &[&str]) {
-    parts
-        .iter()
-        .for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}
+
+/// Fails if any part is in the text.
+#[track_caller]
+pub fn assert_has_none(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(!text.contains(part), "{part:?} is in:\n{text}");
+    }
 }

@@ -1,13 +1,16 @@
+//! What the commands show of a board.
+
 use serde_json::json;
 
-use crate::support::*;
+use crate::support::{GATE, Process, Space, assert_has, json_lines, words};
 
 #[test]
 fn the_demo_shows_both_staged_faults_and_writes_the_article() {
     let space = Space::bare("demo");
     let ran = space.exits(0, &["demo", "."]);
-    assert!(ran.err.contains("staged") && ran.out.contains("5 done"));
-    assert!(ran.out.contains("output_empty") && ran.out.contains("SIGKILL"));
+    assert_has(&ran.err, &["staged"]);
+    assert_has(&ran.out, &["5 done"]);
+    assert_has(&ran.out, &["output_empty", "SIGKILL"]);
     assert!(
         space
             .read("articles/draft.md")
@@ -26,6 +29,7 @@ fn every_card_that_is_not_moving_says_why() {
     space.add("true", &["--at", "2h"]);
     space.ok(&["add", "for a person"]);
     assert_eq!(space.stands("1"), "pending no_server");
+
     space.exits(1, &["run"]);
     let codes: Vec<_> = space
         .lines(&["list"])
@@ -44,11 +48,9 @@ fn every_card_that_is_not_moving_says_why() {
             "unclaimed"
         ]
     );
+
     let why = space.ok(&["why", "3"]);
-    assert!(
-        why.contains("disk on fire") && why.contains("relevo retry 1"),
-        "{why}"
-    );
+    assert_has(&why, &["disk on fire", "relevo retry 1"]);
     space.exits(1, &["wait", "3"]);
 }
 
@@ -61,53 +63,42 @@ fn an_edit_and_a_retry_unstick_a_chain() {
     space.ok(&["edit", "a/b c", "--run", "true", "--label", ""]);
     space.ok(&["retry", "a/b c"]);
     space.ok(&["pause"]);
-    assert!(space.exits(0, &["run"]).err.contains("paused"));
+    assert_has(&space.exits(0, &["run"]).err, &["paused"]);
+
     space.ok(&["resume"]);
     space.ok(&["run"]);
-    assert_eq!(
-        (
-            &space.card("1")["attempts"],
-            &space.card("1")["labels"],
-            space.stands("2").as_str()
-        ),
-        (&json!(4), &json!([]), "done")
-    );
+    assert_eq!(space.card("1")["attempts"], 4);
+    assert_eq!(space.card("1")["labels"], json!([]));
+    assert_eq!(space.stands("2"), "done");
 }
 
 #[test]
 fn rebuilding_and_replaying_give_the_same_answers() {
     let space = Space::new();
-    let line = |n: usize| json!({"title": format!("t{n}"), "key": format!("k{n}"), "after": Vec::from_iter(n.checked_sub(7).map(|m| format!("k{m}")))});
-    space.write(
-        "cards.jsonl",
-        (0..2500)
-            .map(|n| line(n).to_string() + "\n")
-            .collect::<String>(),
-    );
-    space.ok(&["import", "cards.jsonl"]);
+    // Seven chains, each card after the one seven before it.
+    space.import((0..2500).map(|n| {
+        let mut card = json!({"title": format!("t{n}"), "key": format!("k{n}")});
+        if n >= 7 {
+            card["after"] = json!([format!("k{}", n - 7)]);
+        }
+        card
+    }));
     space.ok(&["cancel", "k3"]);
-    space.ok(&[
-        "complete",
-        "--token",
-        space.json(&["claim"])["token"].as_str().unwrap(),
-    ]);
-    let answers = || {
-        [
-            &["board"][..],
-            &["list"],
-            &["events"],
-            &["why", "k2495"],
-            &["verify"],
-        ]
-        .map(|words| space.lines(words))
-    };
+    space.ok(&["complete", "--token", &space.claim(&[])]);
+    let answers =
+        || ["board", "list", "events", "why k2495", "verify"].map(|line| space.lines(&words(line)));
     let before = answers();
-    assert_eq!((before[1].len(), before[2].len()), (2500, 2503));
+    let [board, cards, events, ..] = &before;
+    assert_eq!(cards.len(), 2500);
+    assert_eq!(events.len(), 2503);
+
+    // These are too long to print, hence no `assert_eq`.
     space.ok(&["rebuild"]);
     assert!(answers() == before);
+
     std::fs::remove_file(space.root.join(".relevo/cache.redb")).unwrap();
     assert!(answers() == before);
-    assert!(space.lines(&["board", "--at", "2503"]) == before[0]);
+    assert_eq!(&space.lines(&["board", "--at", "2503"]), board);
     assert_eq!(space.json(&["board", "--at", "2500"])["counts"]["stuck"], 0);
 }
 
@@ -118,11 +109,12 @@ fn tables_fit_the_terminal_and_titles_cannot_steer_it() {
         "add",
         &format!("\u{1b}[2Jwipe {}", "a long title ".repeat(12)),
     ]);
-    space.env.push(("COLUMNS".into(), "72".into()));
+    space.set_var("COLUMNS", "72");
     for command in ["board", "list", "events"] {
         let table = space.ok(&[command]);
+        assert!(!table.contains('\u{1b}'), "{table}");
         assert!(
-            !table.contains('\u{1b}') && table.lines().all(|line| line.chars().count() <= 72),
+            table.lines().all(|line| line.chars().count() <= 72),
             "{table}"
         );
     }
@@ -132,28 +124,16 @@ fn tables_fit_the_terminal_and_titles_cannot_steer_it() {
 fn following_shows_what_happens_later() {
     let space = Space::new();
     space.add(&format!("echo one; {GATE}; echo two"), &[]);
-    let into = |file: &str, words: &[&str]| {
-        Process(
-            space
-                .command(words)
-                .stdout(std::fs::File::create(space.root.join(file)).unwrap())
-                .spawn()
-                .unwrap(),
-        )
+    let follow_into = |file: &str, line: &str| {
+        Process::start(space.command(&words(line)).stdout(space.create(file)))
     };
-    let (mut logs, _events) = (
-        into("log", &["logs", "1", "-f"]),
-        into("trail", &["events", "-f", "--kind", "completed", "--json"]),
-    );
+    let mut logs = follow_into("log", "logs 1 -f");
+    let _events = follow_into("trail", "events -f --kind completed --json");
     let _run = space.spawn(&["run"]);
     assert_eq!(space.awaited("log"), "one");
+
     space.write("go", "");
-    assert!(logs.0.wait().unwrap().success());
-    assert_eq!(
-        (
-            space.read("log").as_str(),
-            &json_lines(&space.awaited("trail"))[0]["card"]
-        ),
-        ("one\ntwo\n", &json!(1))
-    );
+    assert_eq!(logs.wait(), Some(0));
+    assert_eq!(space.read("log"), "one\ntwo\n");
+    assert_eq!(json_lines(&space.awaited("trail"))[0]["card"], 1);
 }

@@ -1,9 +1,7 @@
 //! The web board, in Chromium. The steps are in fixtures/browser/board.test.js.
 
-use std::process::Command;
-
 use crate::needs;
-use crate::support::*;
+use crate::support::{GATE, Space, in_project, succeed};
 
 const FLOW: &str = r#"---
 schedule: "0 8 * * SUN"
@@ -23,21 +21,10 @@ fn a_person_runs_watches_answers_retries_and_travels_back_in_time() {
     needs::installed("browser/node_modules");
     let space = Space::new();
     space.write("flows/article.md", FLOW.replace("GATE", GATE));
-    let mut tests = Command::new(node);
-    tests
-        .arg(in_project("fixtures/browser/board.test.js"))
-        .current_dir(&space.root)
-        .env_clear()
-        .envs(space.env.clone());
-    let output = tests
-        .env("RELEVO", &space.program)
-        .env("CHROMIUM", chromium)
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}{}",
-        String::from_utf8_lossy(&output.stdout),
-        String::from_utf8_lossy(&output.stderr)
-    );
+
+    let mut steps = space.tool(node);
+    steps.arg(in_project("fixtures/browser/board.test.js"));
+    steps.env("RELEVO", &space.program);
+    steps.env("CHROMIUM", chromium);
+    succeed(&mut steps);
 }

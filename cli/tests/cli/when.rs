@@ -44,6 +44,7 @@ fn it_fails_a_flow_and_a_loop_over_tasks_too() {
         ),
     );
     assert_has(&space.exits(1, &["run", "f"]).err, &["no such module"]);
+
     space.write(relevo_definitions::memory::TASKS, "- [ ] one\n");
     let ran = space.exits(
         1,

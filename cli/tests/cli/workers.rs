@@ -1,25 +1,24 @@
 //! Remote workers, each in a folder of its own, on one server.
 
-use std::os::unix::fs::PermissionsExt;
-
 use rustix::process::Signal;
 use serde_json::json;
 
 use crate::inbox::Inbox;
-use crate::machines::*;
-use crate::model::*;
+use crate::machines::{Cable, TLS, elsewhere, make_certificate, url_of};
+use crate::model::{Turn, play, with_real_clients};
 use crate::needs;
-use crate::support::*;
+use crate::support::{GATE, Process, Space, assert_has, assert_has_none, signal, until, words};
 
+/// A workspace with these settings, served over TLS by a server that leaves the work to workers.
 fn served(settings: &str) -> (Space, Process) {
     let space = Space::new();
     make_certificate(&space);
     space.write("relevo.toml", format!("{TLS}\n{settings}"));
-    let server = space.spawn(&["serve", "--only-tagged"]);
-    url_of(&space);
+    let server = space.serve_with(&["--only-tagged"]);
     (space, server)
 }
 
+/// The folder of a remote worker with this name.
 fn worker_of(board: &Space, name: &str) -> Space {
     elsewhere(board, name, "work", &[url_of(board)])
 }
@@ -30,27 +29,18 @@ fn inputs_travel_the_log_streams_back_and_outputs_are_verified_on_the_server() {
     let far = worker_of(&board, "far");
     far.write("relevo.toml", "secrets.KEY = 'only-the-worker-knows'");
     board.write("site/in/año 1.md", "text");
-    board.write("site/tool.sh", "tr a-z A-Z");
-    std::fs::set_permissions(
-        board.root.join("site/tool.sh"),
-        PermissionsExt::from_mode(0o755),
-    )
-    .unwrap();
-    let gate = far.root.join("go");
+    board.write_program("site/tool.sh", "tr a-z A-Z");
     let run = format!(
-        "echo key $KEY; relevo milestone begun; until [ -e {} ]; do sleep 0.02; done
-        cat in/* | ./tool.sh > out/loud.md; echo more > more.md; echo no > undeclared; relevo complete --output more.md",
-        gate.display()
+        "echo key $KEY; relevo milestone begun; (cd {}; {GATE})
+        cat in/* | ./tool.sh > out/loud.md; echo more > more.md; echo no > undeclared
+        relevo complete --output more.md",
+        far.root.display()
     );
-    let fields =
-        "--dir site --input in/ --input tool.sh --output out/ --need gpu --secret KEY --check";
-    board.add(
-        &run,
-        &fields
-            .split(' ')
-            .chain(["test -e ../relevo.toml"])
-            .collect::<Vec<_>>(),
-    );
+    let mut flags =
+        words("--dir site --input in/ --input tool.sh --output out/ --need gpu --secret KEY");
+    // Only the server has this file there.
+    flags.extend(["--check", "test -e ../relevo.toml"]);
+    board.add(&run, &flags);
     assert_has(
         &board.ok(&["why", "1"]),
         &["no worker has all that it needs: gpu", "--tag gpu"],
@@ -65,129 +55,150 @@ fn inputs_travel_the_log_streams_back_and_outputs_are_verified_on_the_server() {
         &["worker far: 1 of 2 slots busy; tags: gpu"],
     );
     assert_eq!(board.message("1"), "attempt 1 is running on `far`");
+
     far.write("go", "");
     board.ok(&["wait", "1"]);
-    assert_eq!(
-        ["site/out/loud.md", "site/more.md", "site/undeclared"].map(|path| board.read(path)),
-        ["TEXT", "more\n", ""]
-    );
+    assert_eq!(board.read("site/out/loud.md"), "TEXT");
+    assert_eq!(board.read("site/more.md"), "more\n");
+    assert_eq!(board.read("site/undeclared"), "");
     assert_eq!(
         board.story("1"),
         "created claimed started milestone reported completed"
     );
 
-    let failures = [
-        ("true", "", "output_missing"),
-        (": > x", "", "output_empty"),
-        ("echo x > x", "false", "check_failed"),
-        ("echo y > x; echo broke; exit 3", "", "exit_status"),
-        ("echo $KEY > x", "", "worker_failed"),
-        (
-            "echo x > x; echo '# mine' > relevo.toml; relevo complete --output relevo.toml",
-            "",
-            "worker_failed",
-        ),
-        (
-            "echo x > x; echo mine > cert.pem; relevo complete --output cert.pem",
-            "",
-            "worker_failed",
-        ),
-        ("relevo add child --run 'touch shell'", "", "exit_status"),
-    ];
-    for (run, check, code) in failures {
-        let check = if check.is_empty() { "true" } else { check };
-        let id = board.add(
-            run,
-            &[
-                "--output",
-                "x",
-                "--check",
-                check,
-                "--secret",
-                "KEY",
-                "--max-attempts",
-                "1",
-            ],
-        );
-        board.wait_until(&id, &format!("failed {code}"));
-    }
-    assert!(
-        board.read("x") == "x\n"
-            && !(board.read("relevo.toml") + &board.read("cert.pem")).contains("mine\n")
-    );
+    assert_bad_work_is_refused(&board);
+
     let pinned = board.add("pwd > here", &["--need", "server"]);
     board.ok(&["wait", &pinned]);
     assert_eq!(board.awaited("here"), board.root.display().to_string());
+
+    // A worker that is stopped leaves the board, and leaves no work folder behind.
     assert_eq!(worker.end_by(Signal::TERM), Some(0));
     assert_eq!(board.json(&["board"]).get("workers"), None);
-    assert_eq!(
-        far.root
-            .join(".relevo/worker/work")
-            .read_dir()
-            .unwrap()
-            .count(),
-        0
-    );
+    assert_eq!(far.count_in(".relevo/worker/work"), 0);
 }
 
-/// Each attempt takes a lock that a twin could not get, and the first stays until it is ended.
-fn add_lingering(board: &Space) {
-    let (lock, marks) = (board.root.join("lock"), board.root.join("marks"));
-    let run = format!(
-        "exec 9> {0}; flock -n 9 || echo twin >> {1}; echo $RELEVO_ATTEMPT >> {1}; [ $RELEVO_ATTEMPT != 1 ] || {{ trap '' TERM; sleep 600; }}",
-        lock.display(),
-        marks.display()
+/// Has the board's worker do each kind of bad work. Each card must fail for its own reason.
+fn assert_bad_work_is_refused(board: &Space) {
+    let fails = |run: &str, check: &str, code: &str| {
+        let mut flags = words("--output x --secret KEY --max-attempts 1");
+        flags.extend(["--check", check]);
+        let id = board.add(run, &flags);
+        board.wait_until(&id, &format!("failed {code}"));
+    };
+    fails("true", "true", "output_missing");
+    fails(": > x", "true", "output_empty");
+    fails("echo x > x", "false", "check_failed");
+    fails("echo y > x; echo broke; exit 3", "true", "exit_status");
+    fails("echo $KEY > x", "true", "worker_failed");
+    for servers_file in ["relevo.toml", "cert.pem"] {
+        let run = format!(
+            "echo x > x; echo '# mine' > {servers_file}; relevo complete --output {servers_file}"
+        );
+        fails(&run, "true", "worker_failed");
+        assert_has_none(&board.read(servers_file), &["mine\n"]);
+    }
+    fails(
+        "relevo add child --run 'touch shell'",
+        "true",
+        "exit_status",
     );
-    board.add(&run, &[]);
+    assert_eq!(board.read("x"), "x\n");
 }
 
+/// A card whose first attempt lingers on one worker, while a second worker stands by.
+///
+/// Each attempt writes its number to `marks`, and `twin` if the one before is still alive.
+struct Lingering {
+    first_worker: Process,
+    _second_worker: Process,
+    _server: Process,
+    /// The first worker's way to the server.
+    cable: Cable,
+    board: Space,
+    _folders: [Space; 2],
+}
+
+impl Lingering {
+    fn start() -> Self {
+        needs::programs(&["flock"]);
+        let (board, server) = served("");
+        let cable = Cable::to(&url_of(&board));
+        let first = elsewhere(&board, "first", "work", std::slice::from_ref(&cable.url));
+        let second = worker_of(&board, "second");
+        let first_worker = first.spawn(&["worker", "--lease", "12s"]);
+        let root = board.root.display();
+        let run = format!(
+            "exec 9> {root}/lock; flock -n 9 || echo twin >> {root}/marks
+            echo $RELEVO_ATTEMPT >> {root}/marks
+            [ $RELEVO_ATTEMPT != 1 ] || {{ trap '' TERM; sleep 600; }}"
+        );
+        board.add(&run, &[]);
+        board.awaited("marks");
+        Self {
+            first_worker,
+            _second_worker: second.spawn(&["worker"]),
+            _server: server,
+            cable,
+            board,
+            _folders: [first, second],
+        }
+    }
+
+    #[track_caller]
+    fn assert_finished_with_no_twin(&self) {
+        self.board.ok(&["wait", "1"]);
+        assert_eq!(self.board.read("marks"), "1\n2\n");
+    }
+}
+
+/// The three faults mostly wait for a lease to run out, so they do that side by side.
 #[test]
 #[ignore = "needs flock"]
 fn an_attempt_is_ended_before_another_starts_whether_its_worker_is_cut_off_frozen_or_told_of_a_cancel()
  {
-    needs::programs(&["flock"]);
-    let scenario = |fault: &str| {
-        let (board, _server) = served("");
-        let cable = Cable::to(&url_of(&board));
-        let (first, second) = (
-            elsewhere(&board, "first", "work", std::slice::from_ref(&cable.url)),
-            worker_of(&board, "second"),
-        );
-        let worker = first.spawn(&["worker", "--lease", "12s"]);
-        add_lingering(&board);
-        board.awaited("marks");
-        let _other = second.spawn(&["worker"]);
-        match fault {
-            "cut" => cable.set_cut(true),
-            "frozen" => signal(worker.0.id(), Signal::STOP),
-            _ => drop([board.ok(&["cancel", "1"]), board.ok(&["retry", "1"])]),
-        }
-        board.ok(&["wait", "1"]);
-        assert_eq!(board.read("marks"), "1\n2\n", "{fault}");
-        if fault == "frozen" {
-            until("the worker is missed", || {
-                board.ok(&["alerts"]).contains("worker:first")
-            });
-            assert_has(&board.ok(&["board"]), &["worker first: lost"]);
-            signal(worker.0.id(), Signal::CONT);
-            until("it is back", || {
-                !board.ok(&["alerts"]).contains("worker:first")
-            });
-            assert_eq!(
-                board.story("1"),
-                "created claimed rescued claimed completed"
-            );
-        }
-    };
     std::thread::scope(|scope| {
-        ["cut", "frozen", "cancel"].map(|fault| drop(scope.spawn(move || scenario(fault))))
+        scope.spawn(cut_the_worker_off);
+        scope.spawn(freeze_the_worker);
+        scope.spawn(cancel_and_retry);
     });
+}
+
+fn cut_the_worker_off() {
+    let lingering = Lingering::start();
+    lingering.cable.cut();
+    lingering.assert_finished_with_no_twin();
+}
+
+fn freeze_the_worker() {
+    let lingering = Lingering::start();
+    let board = &lingering.board;
+    signal(lingering.first_worker.pid(), Signal::STOP);
+    lingering.assert_finished_with_no_twin();
+    let is_missed = || board.ok(&["alerts"]).contains("worker:first");
+    until("the worker is missed", is_missed);
+    assert_has(&board.ok(&["board"]), &["worker first: lost"]);
+
+    signal(lingering.first_worker.pid(), Signal::CONT);
+    until("it is back", || !is_missed());
+    assert_eq!(
+        board.story("1"),
+        "created claimed rescued claimed completed"
+    );
+}
+
+fn cancel_and_retry() {
+    let lingering = Lingering::start();
+    lingering.board.ok(&["cancel", "1"]);
+    lingering.board.ok(&["retry", "1"]);
+    lingering.assert_finished_with_no_twin();
 }
 
 #[test]
 fn a_restarted_worker_adopts_its_attempt_and_a_namesake_or_a_reader_is_refused() {
     let (board, _server) = served("");
-    let (far, mut namesake) = (worker_of(&board, "far"), Space::bare("namesake"));
+    let far = worker_of(&board, "far");
+    let mut namesake = Space::bare("namesake");
     let worker = far.spawn(&["worker"]);
     board.add(
         &format!("cd {}; echo ran >> ran; {GATE}", far.root.display()),
@@ -200,17 +211,17 @@ fn a_restarted_worker_adopts_its_attempt_and_a_namesake_or_a_reader_is_refused()
         &namesake.exits(3, &["worker"]).err,
         &["another worker is connected as `far`", "--name"],
     );
+
     let reader = elsewhere(&board, "reader", "read", &[url_of(&board)]);
     assert_has(&reader.exits(3, &["worker"]).err, &["the role `work`"]);
     assert_eq!(reader.stands("1"), "running running");
+
     worker.end_by(Signal::KILL);
     far.write("go", "");
     let _worker = far.spawn(&["worker"]);
     reader.ok(&["wait", "1"]);
-    assert_eq!(
-        (far.read("ran").as_str(), board.story("1").as_str()),
-        ("ran\n", "created claimed completed")
-    );
+    assert_eq!(far.read("ran"), "ran\n");
+    assert_eq!(board.story("1"), "created claimed completed");
 }
 
 #[test]
@@ -232,12 +243,11 @@ fn an_agent_gets_its_profile_and_skills_and_a_harness_is_down_on_one_worker_only
             format!("{name} fact\n"),
         );
     }
-    let (broken, sound) = (worker_of(&board, "broken"), worker_of(&board, "sound"));
+    let broken = worker_of(&board, "broken");
+    let sound = worker_of(&board, "sound");
     broken.write("relevo.toml", "harnesses.main.command = ['not-installed']");
     let _broken = broken.spawn(&["worker", "--harness", "main"]);
-    board.ok(&[
-        "add", "card", "--agent", "a", "--output", "out.md", "--wake", "never",
-    ]);
+    board.ok(&words("add card --agent a --output out.md --wake never"));
     until("its harness is down there", || {
         board.ok(&["board"]).contains("down: main")
     });
@@ -246,21 +256,18 @@ fn an_agent_gets_its_profile_and_skills_and_a_harness_is_down_on_one_worker_only
     });
 
     sound.write("relevo.toml", harness);
-    sound.write("main.sh", "cat > prompt; grep -q 'Be brief' prompt || exec relevo complete
-        { cat prompt; relevo skills load second; } | sed -n 's/^Read //p' | xargs cat > out.md; relevo add help --agent b; relevo complete");
+    // Agent `a` copies the file that each of its skills names, and spawns `b`, which only
+    // completes.
+    let script = "cat > prompt; grep -q 'Be brief' prompt || exec relevo complete
+        { cat prompt; relevo skills load second; } | sed -n 's/^Read //p' | xargs cat > out.md
+        relevo add help --agent b; relevo complete";
+    sound.write("main.sh", script);
     let _sound = sound.spawn(&["worker"]);
     board.ok(&["wait", "1"]);
-    assert_eq!(
-        (board.read("out.md").as_str(), &board.card("1")["failures"]),
-        ("first fact\nsecond fact\n", &json!(0))
-    );
-    assert_eq!(
-        [
-            &board.card("2")["state"],
-            &board.card("2")["brief"]["harness"]
-        ],
-        ["done", "main"]
-    );
+    assert_eq!(board.read("out.md"), "first fact\nsecond fact\n");
+    assert_eq!(board.card("1")["failures"], 0);
+    assert_eq!(board.card("2")["state"], "done");
+    assert_eq!(board.card("2")["brief"]["harness"], "main");
     assert_eq!(
         board.json(&["board"])["workers"][1]["harnesses_down"],
         json!([])
@@ -270,15 +277,13 @@ fn an_agent_gets_its_profile_and_skills_and_a_harness_is_down_on_one_worker_only
 #[test]
 #[ignore = "needs the agent clients"]
 fn claude_code_on_a_worker_writes_an_output_and_reports_through_mcp() {
-    let ((board, _server), model) = (served(""), Inbox::new());
+    let (board, _server) = served("");
+    let model = Inbox::new();
     let mut far = with_real_clients(&model, &[]);
     let keys = worker_of(&board, "far");
-    far.env.extend(
-        keys.env
-            .iter()
-            .filter(|(name, _)| name.starts_with("RELEVO_"))
-            .cloned(),
-    );
+    for name in ["RELEVO_SERVER", "RELEVO_TOKEN", "RELEVO_CA"] {
+        far.set_var(name, keys.var(name));
+    }
     far.write("ca.pem", keys.read("ca.pem"));
     board.write(
         "agents/writer.md",
@@ -302,10 +307,8 @@ fn claude_code_on_a_worker_writes_an_output_and_reports_through_mcp() {
     ]);
     let _worker = far.spawn(&["worker", "--harness", "claude-code"]);
     board.ok(&["wait", "1"]);
-    assert_eq!(
-        (board.read("out.md").as_str(), &board.card("1")["summary"]),
-        ("an old pond", &json!("one haiku"))
-    );
+    assert_eq!(board.read("out.md"), "an old pond");
+    assert_eq!(board.card("1")["summary"], "one haiku");
     assert_has(&board.ok(&["logs", "1"]), &["complete one haiku"]);
     assert_eq!(board.card("1")["usage"]["cost"], "reported");
 }
