@@ -88,7 +88,12 @@ fn a_full_disk_loses_nothing_starts_nothing_unrecorded_and_work_resumes() {
     assert_eq!(space.story(&second), "created claimed completed");
     assert_eq!(space.read("started"), "\n");
     assert_eq!(space.lines(&["list"]).len(), 2);
-    assert_eq!(space.json(&["verify"])["events"], 6);
+    space.ok(&["verify"]);
+
+    // Whether the alert about the store reaches the log depends on when a round falls.
+    let mut events = space.lines(&["events"]);
+    events.retain(|event| event["key"] != "store");
+    assert_eq!(events.len(), 6, "{events:?}");
 }
 
 #[test]
