@@ -1,7 +1,7 @@
 //! An open board with its workspace: the handle that nearly every part of the engine needs.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use relevo_core::internal::{Attempt, BlobStore, Command, Dossier, Source};
 use relevo_core::{Actor, Card, CardId, CardRef, Change, Code, Engine, Error, Reason, Result};
@@ -24,6 +24,16 @@ pub struct OpenBoard {
     /// Set by `--only-tagged`: commands and agents run on remote workers, not on this server.
     only_tagged: AtomicBool,
     closing: AtomicBool,
+    pub(crate) alert_turns: AlertTurns,
+}
+
+/// Makes the looks for trouble on one board take turns. A slower one would otherwise raise again
+/// what a faster one has just cleared.
+#[derive(Default)]
+pub(crate) struct AlertTurns {
+    /// For what holds agents back. It is apart, so that dispatch never waits for a look at the disk.
+    pub gates: Mutex<()>,
+    pub others: Mutex<()>,
 }
 
 impl OpenBoard {
@@ -42,6 +52,7 @@ impl OpenBoard {
             follows: false,
             only_tagged: AtomicBool::new(false),
             closing: AtomicBool::new(false),
+            alert_turns: AlertTurns::default(),
         }
     }
 

@@ -154,7 +154,7 @@ fn catch_up_before_leaving(host: &Host) {
     let mut outcomes = Vec::new();
     // Nobody may come after a `run`, so it sends the alerts for what it saw.
     if board.role == Role::Run {
-        outcomes.push(alerts::last_pass(&board.engine, &board.workspace));
+        outcomes.push(alerts::last_pass(board));
         outcomes.push(host.notifier.pass());
     }
     outcomes.push(host.memory.notice_edits());

@@ -13,7 +13,6 @@ use std::sync::Arc;
 
 struct Board {
     engine: Engine,
-    workspace: Arc<Workspace>,
     board: Arc<OpenBoard>,
     _folder: tempfile::TempDir,
 }
@@ -61,7 +60,6 @@ impl Board {
             .unwrap();
         Self {
             engine,
-            workspace,
             board,
             _folder: folder,
         }
@@ -85,7 +83,7 @@ impl Board {
     }
 
     fn alerts(&self) -> Vec<String> {
-        alerts::pass(&self.engine, &self.workspace).unwrap();
+        alerts::pass(&self.board).unwrap();
         alerts::open_conditions(&self.engine)
             .unwrap()
             .into_iter()

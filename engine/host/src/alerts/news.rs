@@ -1,23 +1,24 @@
 //! Decides when a change to an open alert is told, and when it is only noted.
 //!
-//! A new cause is always told. The first few go out at once. After that each message waits twice as long as the one
-//! before and takes along whatever has come meanwhile, so that a flood of different failures is a handful of messages.
+//! A new cause is always told. The first few go out at once. After that each message waits twice as
+//! long as the one before, and takes along whatever has come meanwhile, so that a flood of different
+//! failures is a handful of messages.
 
 use std::collections::BTreeSet;
 
 use relevo_core::internal::{Condition, gist};
 use relevo_core::{Span, Time};
 
-use super::Finding;
-use super::board::is_past;
+use super::digest::without_count;
+use super::finding::{Finding, is_past};
 
 const TOLD_AT_ONCE: u32 = 3;
 const FIRST_WAIT: Span = Span::from_secs(5);
 const LONGEST_WAIT: Span = Span::from_secs(900);
 
-/// Whether a later pass will come.
+/// Whether news may be left to a later pass.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Pacing {
+pub(super) enum Pacing {
     /// News may wait for its turn.
     Spaced,
     /// Nothing is held back.
@@ -26,17 +27,21 @@ pub enum Pacing {
 
 /// What a finding calls for.
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub(super) enum Step {
+    /// The alert is raised or changed, and the channels are told.
     Tell,
     /// The alert gets its new text, and nobody is told.
     Update,
+    /// The alert stays as it is.
     Nothing,
 }
 
-pub fn step(open: Option<&Condition>, finding: &Finding, pacing: Pacing) -> Step {
+/// Compares a finding with its alert, if that is `open` already.
+pub(super) fn step(open: Option<&Condition>, finding: &Finding, pacing: Pacing) -> Step {
     let Some(open) = open else {
         return Step::Tell;
     };
+    // Acknowledging it dealt with all that had happened, so whatever is found now is new.
     if open.acknowledged && is_past(&open.key) {
         return Step::Tell;
     }
@@ -44,17 +49,17 @@ pub fn step(open: Option<&Condition>, finding: &Finding, pacing: Pacing) -> Step
     if is_news && (pacing == Pacing::AtOnce || is_its_turn(open)) {
         return Step::Tell;
     }
-    let gate_has_moved = open.severity != finding.severity || open.parks != finding.parks;
-    // Without events to go by, only the old text shows a later pass that there is news. So that text must stay, unless
-    // dispatch or health depends on the change.
+    let has_new_effect = open.severity != finding.severity || open.parks != finding.parks;
+    // Without events to go by, only the old text shows a later pass that there is news. So that
+    // text must stay, unless dispatch or health depends on the change.
     if is_news && finding.arrivals.is_none() {
-        return if gate_has_moved {
+        return if has_new_effect {
             Step::Tell
         } else {
             Step::Nothing
         };
     }
-    if gate_has_moved || open.reason != finding.reason {
+    if has_new_effect || open.reason != finding.reason {
         Step::Update
     } else {
         Step::Nothing
@@ -63,22 +68,16 @@ pub fn step(open: Option<&Condition>, finding: &Finding, pacing: Pacing) -> Step
 
 fn has_new_cause(open: &Condition, finding: &Finding) -> bool {
     match finding.arrivals {
+        // Once it is acknowledged, even one more card of a known cause is news.
         Some(arrivals) if open.acknowledged => arrivals.last_card > open.seen,
         Some(arrivals) => arrivals.last_cause > open.seen,
-        None => !gists(&finding.reason.message).is_subset(&gists(&open.reason.message)),
+        None => !causes_in(&finding.reason.message).is_subset(&causes_in(&open.reason.message)),
     }
 }
 
-/// A message has a line for each cause.
-fn gists(message: &str) -> BTreeSet<u32> {
-    let without_count = |line: &'_ str| match line
-        .strip_suffix(" more like it)")
-        .and_then(|rest| rest.rsplit_once('('))
-    {
-        Some((words, _)) => gist(words),
-        None => gist(line),
-    };
-    message.lines().map(without_count).collect()
+/// The gist of each line. The log keeps only the message of a condition, with a line for each cause.
+fn causes_in(message: &str) -> BTreeSet<u32> {
+    message.lines().map(without_count).map(gist).collect()
 }
 
 fn is_its_turn(open: &Condition) -> bool {

@@ -11,7 +11,7 @@ use super::life::WorkEnd;
 use super::preflight::{Inputs, obstacle};
 use super::shared::Attempts;
 use crate::board::OpenBoard;
-use crate::notify::{Message, Outcome};
+use crate::notify::{Message, Outcome, Suspicion};
 
 /// While it waits for the channel's rate limit, it looks this often for a stop.
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -46,10 +46,15 @@ fn deliver(
     let message = message_of(board, plan, card);
     // After an outage it runs again only once another message has got through, so a second failure
     // is this message's own.
-    let is_suspect = card
+    let has_met_outage = card
         .changes()
         .filter_map(Change::reason)
         .any(|reason| reason.code == Code::ChannelFailing);
+    let suspicion = if has_met_outage {
+        Suspicion::Suspect
+    } else {
+        Suspicion::None
+    };
     while board.folder(plan.attempt).may_run() {
         let settings = board.settings();
         let Some(channel) = settings.channels.get(name) else {
@@ -61,7 +66,7 @@ fn deliver(
         };
         match attempts
             .notifier
-            .try_once(name, channel, &message, is_suspect)?
+            .try_once(name, channel, &message, suspicion)?
         {
             Outcome::Delivered => {
                 let delivered = Change::Delivered {

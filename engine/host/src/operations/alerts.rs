@@ -48,7 +48,7 @@ pub fn acknowledge(
 ) -> Result<Vec<String>> {
     caller.require_not_agent(board)?;
     // News that is waiting for its turn would be acknowledged untold.
-    alerts::last_pass(&board.engine, &board.workspace)?;
+    alerts::last_pass(board)?;
     let open: Vec<_> = open_conditions(&board.engine)?
         .into_iter()
         .map(|condition| condition.key)
@@ -68,7 +68,7 @@ pub fn acknowledge(
             .command(&caller.actor, Command::Announce(acknowledged))?;
     }
     // Some alerts end by being acknowledged.
-    alerts::last_pass(&board.engine, &board.workspace)?;
+    alerts::last_pass(board)?;
     Ok(keys)
 }
 
@@ -78,5 +78,5 @@ fn look_again(board: &OpenBoard, caller: &Caller) -> Result<()> {
     if caller.is_remote() {
         return Ok(());
     }
-    alerts::pass(&board.engine, &board.workspace)
+    alerts::pass(board)
 }

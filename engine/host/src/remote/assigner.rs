@@ -199,7 +199,7 @@ impl Assigner {
     fn has_place_for(&self, agent: &str, card: &Dossier, worker: &Worker) -> Result<bool> {
         let board = &self.attempts.board;
         // The agent that was claimed last may have used up a budget.
-        alerts::update_gates(&board.engine, &board.workspace)?;
+        alerts::update_gates(board)?;
         let executor = card.status.executor.clone();
         let (here, on_workers) = board
             .engine

@@ -24,7 +24,7 @@ impl Service for Alerter {
 
     fn run_once(&mut self, _now: Now) -> Result<Duration> {
         let began = Instant::now();
-        alerts::pass(&self.0.engine, &self.0.workspace)?;
+        alerts::pass(&self.0)?;
         Ok(in_proportion(began))
     }
 }

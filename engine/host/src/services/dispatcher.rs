@@ -211,7 +211,7 @@ impl Dispatcher {
         let board = &self.attempts.board;
         let gated_agents = board.engine.look(State::wanted_agents)?;
         if !gated_agents.is_empty() {
-            alerts::update_gates(&board.engine, &board.workspace)?;
+            alerts::update_gates(board)?;
         }
         let mut open = BTreeMap::new();
         for executor in self.ready_executors()? {
@@ -296,7 +296,7 @@ impl Dispatcher {
 
     fn is_gated_by_now(&self, executor: &Executor) -> Result<bool> {
         let board = &self.attempts.board;
-        alerts::update_gates(&board.engine, &board.workspace)?;
+        alerts::update_gates(board)?;
         Ok(!self.ready_executors()?.contains(executor))
     }
 

@@ -155,7 +155,7 @@ impl Prober {
         board.announce(Change::HarnessUp {
             harness: name.to_owned(),
         })?;
-        alerts::update_gates(&board.engine, &board.workspace)
+        alerts::update_gates(board)
     }
 
     fn folder(&self, harness: &str) -> AttemptFolder {
