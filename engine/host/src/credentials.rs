@@ -1,4 +1,9 @@
 //! What of the engine's environment and secrets an attempt gets.
+//!
+//! An attempt does not inherit the environment. It gets a few basic variables, those that
+//! `pass_env` names, the secrets that its card names, and its token. An agent's client also gets the
+//! variables of its harness. Every secret of the settings is masked in what it writes, whether or
+//! not the attempt was given it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,6 +14,7 @@ use relevo_definitions::secrets::{Patience, SecretSource};
 use relevo_definitions::settings::{Harness, Settings, own_variables};
 use relevo_definitions::workspace::Workspace;
 
+/// The engine's variables that every attempt gets.
 const BASICS: [&str; 12] = [
     "PATH",
     "HOME",
@@ -23,97 +29,94 @@ const BASICS: [&str; 12] = [
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
 ];
-/// A shorter secret may be part of another value by chance.
-const DISTINCTIVE: usize = 12;
 const BASIC_PREFIXES: [&str; 2] = ["LC_", "XDG_"];
+/// A secret that is shorter than this may be part of another value by chance.
+const DISTINCTIVE_LENGTH: usize = 12;
 
-/// The secrets that the card names, or why one cannot be had.
+/// Values by name.
+type Variables = BTreeMap<String, String>;
+
+/// The secrets that the card names, or why one cannot be had. It waits for slow ones.
 pub fn secrets_of(
     card: &CardSpec,
     workspace: &Workspace,
     settings: &Settings,
-) -> Result<BTreeMap<String, String>, Reason> {
-    let read = |name: &String| {
-        let source = settings
-            .secrets
-            .get(name)
-            .ok_or_else(|| "the settings do not define it".to_owned());
-        source
-            .and_then(|source| workspace.secrets.value(source))
-            .map(|value| (name.clone(), value))
-            .map_err(|cause| {
-                Reason::new(
-                    Code::SecretMissing,
-                    format!("the secret {name} cannot be read: {cause}"),
-                )
+) -> Result<Variables, Reason> {
+    let mut secrets = Variables::new();
+    for name in &card.secrets {
+        let answer = match settings.secrets.get(name) {
+            Some(source) => workspace.secrets.value(source),
+            None => Err("the settings do not define it".to_owned()),
+        };
+        let value = answer.map_err(|cause| {
+            let message = format!("the secret {name} cannot be read: {cause}");
+            Reason::new(Code::SecretMissing, message)
                 .with_hint("see [secrets] in relevo.toml; the card then goes on by itself")
-            })
-    };
-    card.secrets.iter().map(read).collect()
+        })?;
+        secrets.insert(name.clone(), value);
+    }
+    Ok(secrets)
 }
 
-/// Whether the secrets of this card, and of the harness that would run it, can be read without waiting. Those that
-/// cannot are now being fetched.
+/// What a harness's client gets besides: the engine's variables that are meant for it, and those of
+/// its settings.
+pub fn harness_variables(harness: &Harness, workspace: &Workspace) -> Result<Variables, Reason> {
+    let mut variables: Variables = own_variables()
+        .filter(|(name, _)| harness.reads_variable(name))
+        .cloned()
+        .collect();
+    for (name, source) in variables_in_settings(harness) {
+        let value = workspace.secrets.variable(name, source).map_err(|cause| {
+            let message = format!("its harness's {name} cannot be read: {cause}");
+            Reason::new(Code::SecretMissing, message)
+        })?;
+        variables.insert(name.to_owned(), value);
+    }
+    Ok(variables)
+}
+
+fn variables_in_settings(harness: &Harness) -> impl Iterator<Item = (&str, &SecretSource)> {
+    let named = harness
+        .env
+        .iter()
+        .map(|(name, source)| (name.as_str(), source));
+    let key = harness
+        .api_key
+        .iter()
+        .map(|source| ("OPENAI_API_KEY", source));
+    named.chain(key)
+}
+
+/// Whether the secrets of this card, and of the harness that would run it, can be read without
+/// waiting. Those that cannot are now being fetched.
 pub fn are_at_hand(
     card: &CardSpec,
     harness: Option<&Harness>,
     workspace: &Workspace,
     settings: &Settings,
 ) -> bool {
-    let own = card
+    let of_card = card
         .secrets
         .iter()
         .filter_map(|name| settings.secrets.get(name));
-    let of_harness = harness
-        .into_iter()
-        .flat_map(|harness| harness.env.values().chain(&harness.api_key));
-    // Text is always at hand, and to read it as a secret would have a harness's plain variables masked.
-    let fetched = own
-        .chain(of_harness)
-        .filter(|source| !matches!(source, SecretSource::Text(_)));
-    fetched
-        .filter(|source| !workspace.secrets.is_at_hand(source))
-        .count()
-        == 0
+    let of_harness = harness.into_iter().flat_map(variables_in_settings);
+    let mut are_all_at_hand = true;
+    // Each is asked for even after one was not at hand, so that all their fetches start together.
+    for source in of_card.chain(of_harness.map(|(_, source)| source)) {
+        // Text is always at hand. To read it as a secret would get a harness's plain variables masked.
+        if !matches!(source, SecretSource::Text(_)) {
+            are_all_at_hand &= workspace.secrets.is_at_hand(source);
+        }
+    }
+    are_all_at_hand
 }
 
-/// What a harness's client gets besides: the engine's variables that are its own, and those of its settings.
-pub fn harness_variables(
-    harness: &Harness,
-    workspace: &Workspace,
-) -> Result<BTreeMap<String, String>, Reason> {
-    let key = harness
-        .api_key
-        .iter()
-        .map(|source| ("OPENAI_API_KEY", source));
-    let set = harness
-        .env
-        .iter()
-        .map(|(name, source)| (name.as_str(), source))
-        .chain(key)
-        .map(|(name, source)| {
-            let value = workspace.secrets.variable(name, source);
-            Ok((
-                name.to_owned(),
-                value.map_err(|cause| {
-                    Reason::new(
-                        Code::SecretMissing,
-                        format!("its harness's {name} cannot be read: {cause}"),
-                    )
-                })?,
-            ))
-        });
-    own_variables()
-        .filter(|(name, _)| harness.reads_variable(name))
-        .cloned()
-        .map(Ok)
-        .chain(set)
-        .collect()
-}
-
-/// `path` is the PATH to give it, with `relevo` on it. It waits for the attempt's own secrets, and not for those that
-/// are only to be masked. One that cannot be read is no error yet: an adopted process has its secrets already, and
-/// must be seen to its end.
+/// Everything secret that the runner needs for this plan. `path` is the attempt's PATH, with
+/// `relevo` on it.
+///
+/// It waits for the attempt's own secrets, but not for those that are only to be masked. A secret
+/// that cannot be read is noted rather than an error: an adopted process has its secrets already,
+/// and must be followed to its end.
 pub fn credentials(
     plan: &Plan,
     token: Option<&Token>,
@@ -122,64 +125,80 @@ pub fn credentials(
     settings: &Arc<Settings>,
 ) -> Credentials {
     workspace.secrets.fetch_missing(settings);
-    let secrets = secrets_of(&plan.fields, workspace, settings);
-    let missing_secret = secrets.as_ref().err().cloned();
-    let secrets = secrets.unwrap_or_default();
+    let mut credentials = Credentials::default();
+    let mut secrets = Variables::new();
+    match secrets_of(&plan.fields, workspace, settings) {
+        Ok(read) => secrets = read,
+        Err(reason) => credentials.missing_secret = Some(reason),
+    }
     // A harness that has left the settings since the attempt began has no variables to give.
-    let harness = plan
-        .agent
-        .as_ref()
-        .and_then(|agent| settings.harness_named(&agent.brief.harness).ok());
-    let harness_env = harness
-        .map(|harness| harness_variables(&harness, workspace))
-        .transpose();
-    let missing_harness_secret = harness_env.as_ref().err().cloned();
-    let harness_env = harness_env.unwrap_or_default().unwrap_or_default();
+    if let Some(agent) = &plan.agent
+        && let Ok(harness) = settings.harness_named(&agent.brief.harness)
+    {
+        match harness_variables(&harness, workspace) {
+            Ok(variables) => credentials.harness_env = variables,
+            Err(reason) => credentials.missing_harness_secret = Some(reason),
+        }
+    }
 
-    let is_basic = |name: &str| {
-        BASICS.contains(&name) || BASIC_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-    };
-    let mut env: BTreeMap<_, _> = own_variables()
-        .filter(|(name, _)| is_basic(name))
-        .cloned()
-        .collect();
-    env.extend(passed_variables(workspace, settings));
+    credentials.env = basic_variables();
+    credentials
+        .env
+        .extend(passed_variables(workspace, settings));
+    mask_known_secrets(&mut credentials, workspace, settings);
+    credentials.redact.extend(secrets.values().cloned());
+    credentials.env.extend(secrets);
+    credentials.env.insert("PATH".to_owned(), path.to_owned());
+    if let Some(token) = token {
+        credentials.redact.push(token.to_string());
+        credentials
+            .env
+            .insert("RELEVO_TOKEN".to_owned(), token.to_string());
+    }
+    credentials
+}
+
+/// Lists the secrets that are known by now, and leaves a way to wait for the rest.
+fn mask_known_secrets(
+    credentials: &mut Credentials,
+    workspace: &Workspace,
+    settings: &Arc<Settings>,
+) {
     let known = workspace.secrets.known_with(settings, Patience::Moment);
-    let mut late_secrets: Option<Arc<dyn Fn() -> Vec<String> + Send + Sync>> = None;
+    credentials.redact = known.values;
     if !known.is_complete {
         let secrets = workspace.secrets.clone();
         let settings = settings.clone();
-        late_secrets = Some(Arc::new(move || {
-            secrets.known_with(&settings, Patience::Full).values
-        }));
-    }
-    let mut redact = known.values;
-    redact.extend(secrets.values().cloned().chain(token.map(Token::to_string)));
-    env.extend(secrets);
-    env.insert("PATH".to_owned(), path.to_owned());
-    env.extend(token.map(|token| ("RELEVO_TOKEN".to_owned(), token.to_string())));
-    Credentials {
-        env,
-        harness_env,
-        redact,
-        late_secrets,
-        missing_secret,
-        missing_harness_secret,
+        let wait_for_all = move || secrets.known_with(&settings, Patience::Full).values;
+        credentials.late_secrets = Some(Arc::new(wait_for_all));
     }
 }
 
-/// A wide `pass_env` must not hand out what a card would otherwise have to name, under any variable.
+fn basic_variables() -> Variables {
+    let is_basic = |name: &str| {
+        BASICS.contains(&name) || BASIC_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    };
+    own_variables()
+        .filter(|(name, _)| is_basic(name))
+        .cloned()
+        .collect()
+}
+
+/// Those that `pass_env` names, less any that holds a secret. A wide `pass_env` must not hand out
+/// what a card would otherwise have to name.
 fn passed_variables(workspace: &Workspace, settings: &Settings) -> Vec<(String, String)> {
-    let mut passed: Vec<_> = settings.passed_variables().into_iter().collect();
+    let mut passed = settings.passed_variables();
     if passed.is_empty() {
         return passed;
     }
     for (_, source) in settings.all_secrets() {
         if let Some(secret) = workspace.secrets.last_value(source, Patience::Brief) {
-            passed.retain(|(_, value)| {
-                *value != secret && (secret.len() < DISTINCTIVE || !value.contains(&secret))
-            });
+            passed.retain(|(_, value)| !holds_secret(value, &secret));
         }
     }
     passed
+}
+
+fn holds_secret(value: &str, secret: &str) -> bool {
+    value == secret || (secret.len() >= DISTINCTIVE_LENGTH && value.contains(secret))
 }

@@ -1,111 +1,112 @@
 //! `derives_from`: whether outputs trace back, through recorded inputs, to files written in this run.
+//!
+//! Each card that is done links the files that it read to those that it wrote. An output's ancestry
+//! is whatever those links lead back to. Files match by path and hash, so one that was changed
+//! between two cards breaks the chain.
 
 use std::collections::HashSet;
 
-use relevo_core::internal::*;
-use relevo_core::{Engine, Result};
+use relevo_core::internal::{Dossier, Plan, Source, State, covers, join_path};
+use relevo_core::{CardId, CardState, Change, Engine, FileRecord, Result};
 
 /// What one card of the run read, and what it made of that.
 struct Link<'a> {
-    read: Vec<&'a FileRecord>,
+    read: &'a [FileRecord],
     wrote: &'a [FileRecord],
 }
 
-/// The first output that does not trace back, and the source that it misses. Files link by path and hash.
+/// The path of the first output that does not trace back, and of the source that it misses.
 pub fn underived(
     engine: &Engine,
     plan: &Plan,
     outputs: &[FileRecord],
 ) -> Result<Option<(String, String)>> {
-    let (id, fields) = (plan.attempt.card, &plan.fields);
+    let id = plan.attempt.card;
     let run = engine.dossiers_of(engine.look(move |state| run_of(state, id))?)?;
-    let done = run
-        .iter()
-        .filter(|card| card.status.state == CardState::Done);
-    let mut links: Vec<_> = done
-        .filter_map(|card| {
-            Some(Link {
-                read: last_read(card),
-                wrote: card.result()?.1,
-            })
-        })
-        .collect();
+    let mut links: Vec<_> = run.iter().filter_map(link_if_done).collect();
     // What no other card of the run wrote, this card did itself.
-    let own: Vec<_> = outputs
-        .iter()
-        .filter(|file| !links.iter().any(|link| link.wrote.contains(file)))
-        .cloned()
-        .collect();
-    links.extend(
-        run.iter()
-            .find(|card| card.status.id == id)
-            .map(|card| Link {
-                read: last_read(card),
-                wrote: &own,
-            }),
-    );
-    let sources: Vec<_> = fields
-        .derives_from
-        .iter()
-        .map(|source| join_path(fields.dir.as_deref(), source))
-        .collect();
+    let mut own_outputs = outputs.to_vec();
+    own_outputs.retain(|file| !links.iter().any(|link| link.wrote.contains(file)));
+    if let Some(card) = run.iter().find(|card| card.status.id == id) {
+        links.push(Link {
+            read: last_inputs(card),
+            wrote: &own_outputs,
+        });
+    }
+
     for output in outputs {
         let ancestry = ancestry(output, &links);
-        if let Some(missed) = sources
-            .iter()
-            .find(|source| !ancestry.iter().any(|file| covers(source, &file.path)))
-        {
-            return Ok(Some((output.path.clone(), missed.clone())));
+        for source in &plan.fields.derives_from {
+            let source = join_path(plan.fields.dir.as_deref(), source);
+            if !ancestry.iter().any(|file| covers(&source, &file.path)) {
+                return Ok(Some((output.path.clone(), source)));
+            }
         }
     }
     Ok(None)
 }
 
-/// Everything under the card's top; and for cards joined only by `after`, everything that they come after.
+/// Everything under the card's top. Outside a flow, where only `after` joins cards, it is also
+/// everything that the top comes after.
 fn run_of(state: &State, id: CardId) -> Vec<CardId> {
-    let (mut tops, mut seen, mut cards) = (vec![state.top(id)], HashSet::new(), Vec::new());
+    let follows_after = state.flow_of(id).is_none();
+    let mut cards = Vec::new();
+    let mut seen = HashSet::new();
+    let mut tops = vec![state.top(id)];
     while let Some(top) = tops.pop() {
-        if seen.insert(top) {
-            cards.extend(state.family(top));
+        if !seen.insert(top) {
+            continue;
+        }
+        cards.extend(state.family(top));
+        if follows_after {
             tops.extend(
                 state
                     .dependencies(top)
                     .iter()
-                    .map(|&other| state.top(other))
-                    .filter(|_| state.flow_of(id).is_none()),
+                    .map(|&other| state.top(other)),
             );
         }
     }
     cards
 }
 
-fn last_read(card: &Dossier) -> Vec<&FileRecord> {
-    card.changes()
-        .rev()
-        .find_map(|change| {
-            if let Change::Started { inputs, .. } = change {
-                Some(inputs.iter().collect())
-            } else {
-                None
-            }
-        })
-        .unwrap_or_default()
+fn link_if_done(card: &Dossier) -> Option<Link<'_>> {
+    if card.status.state != CardState::Done {
+        return None;
+    }
+    let (_summary, wrote) = card.result()?;
+    Some(Link {
+        read: last_inputs(card),
+        wrote,
+    })
+}
+
+fn last_inputs(card: &Dossier) -> &[FileRecord] {
+    for change in card.changes().rev() {
+        if let Change::Started { inputs, .. } = change {
+            return inputs;
+        }
+    }
+    &[]
 }
 
 /// The files written in this run that this one was made from, itself included.
 fn ancestry<'a>(file: &'a FileRecord, links: &[Link<'a>]) -> Vec<&'a FileRecord> {
-    let (mut open, mut written, mut used) = (vec![file], Vec::new(), vec![false; links.len()]);
-    while let Some(file) = open.pop() {
-        for (at, link) in links
-            .iter()
-            .enumerate()
-            .filter(|(_, link)| link.wrote.contains(file))
-        {
-            written.push(file);
-            if !std::mem::replace(&mut used[at], true) {
-                open.extend(&link.read);
+    let mut ancestors = Vec::new();
+    let mut to_trace = vec![file];
+    // A file that is edited in place can make a circle, so each link is followed once.
+    let mut is_followed = vec![false; links.len()];
+    while let Some(file) = to_trace.pop() {
+        for (index, link) in links.iter().enumerate() {
+            if !link.wrote.contains(file) {
+                continue;
+            }
+            ancestors.push(file);
+            if !is_followed[index] {
+                is_followed[index] = true;
+                to_trace.extend(link.read);
             }
         }
     }
-    written
+    ancestors
 }

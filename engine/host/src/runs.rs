@@ -1,31 +1,20 @@
 //! The card for one run of a flow, checked in full before anything starts.
+//!
+//! The definitions crate fills in the flow's templates. This module has each step admitted, and
+//! checks that the inputs which no step writes are there.
 
 use relevo_core::{CardSpec, Error, Result, Time};
 use relevo_definitions::fields::Fields;
 use relevo_definitions::flows::{Flow, Instantiator, Need, Values};
+use relevo_definitions::library::Entry;
 use relevo_definitions::workspace::Workspace;
 
 use crate::admission::admit;
 
-/// Says whether a file, folder or glob is there, from the workspace.
+/// Says whether a file, a folder or a match of a glob is there, given its path from the workspace.
 pub type Exists<'a> = &'a dyn Fn(&str) -> bool;
 
-fn instantiate(
-    workspace: &Workspace,
-    flow: &Flow,
-    values: Values,
-    own: Fields,
-) -> Result<(CardSpec, Vec<Need>)> {
-    let settings = workspace.settings.current();
-    Instantiator::run(
-        &workspace.flows,
-        &|card| admit(card, workspace, &settings),
-        flow,
-        values,
-        own,
-    )
-}
-
+/// The card for a run with these values. Its `own` fields win over the flow's.
 pub fn run_card(
     workspace: &Workspace,
     flow: &Flow,
@@ -34,67 +23,96 @@ pub fn run_card(
     exists: Exists,
 ) -> Result<CardSpec> {
     let (card, needs) = instantiate(workspace, flow, values, own)?;
-    needs
-        .into_iter()
-        .find(|need| !exists(&need.path))
-        .map_or(Ok(card), |need| Err(need.error))
+    for need in needs {
+        if !exists(&need.path) {
+            return Err(need.error);
+        }
+    }
+    Ok(card)
 }
 
-/// What a run would look like, with stand-ins for what only a run knows. The error is one that every run would meet.
+/// What a run would look like, with stand-ins for what only a run knows. An error is one that every
+/// run would meet.
 pub fn sample(workspace: &Workspace, flow: &Flow, exists: Exists) -> Result<CardSpec> {
-    let is_triggered = !flow.disabled && (flow.schedule.is_some() || flow.watch.is_some());
-    let required = flow
-        .params
-        .iter()
-        .filter(|(_, default)| default.is_none() && !is_triggered)
-        .map(|(name, _)| (name.clone(), name.clone()));
-    let item = (flow.watch.is_some() || flow.schedule.is_none()).then(|| "item".to_owned());
-    let (card, needs) = instantiate(
-        workspace,
-        flow,
-        Values {
-            date: flow.date_at(Time::now()),
-            params: required.collect(),
-            item,
-            ..Values::default()
-        },
-        Fields::new(),
-    )?;
+    let (card, needs) = instantiate(workspace, flow, stand_ins(flow), Fields::new())?;
     // A flow with no trigger may be a step of another, which writes its inputs.
-    needs
-        .into_iter()
-        .find(|need| is_triggered && !need.is_templated && !exists(&need.path))
-        .map_or(Ok(card), |need| Err(need.error))
+    if !is_triggered(flow) {
+        return Ok(card);
+    }
+    for need in needs {
+        if !need.is_templated && !exists(&need.path) {
+            return Err(need.error);
+        }
+    }
+    Ok(card)
 }
 
-/// Each flow that cannot run, by name.
+/// Each flow that cannot run: its name, and why.
 pub fn broken_flows(workspace: &Workspace, exists: Exists) -> Vec<(String, Error)> {
     let entries = workspace.flows.entries();
-    let problem = |(at, entry): (
-        usize,
-        &std::sync::Arc<relevo_definitions::library::Entry<Flow>>,
-    )| {
-        let error = match entries[..at]
+    let mut broken = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let namesake = entries[..index]
             .iter()
-            .find(|earlier| earlier.name == entry.name)
-        {
-            Some(earlier) => Error::invalid(format!(
-                "{} is already called `{}`",
-                earlier.file, entry.name
-            ))
-            .at(&entry.file),
-            None => entry
-                .parsed
-                .clone()
-                .and_then(|flow| sample(workspace, &flow, exists))
-                .err()?,
+            .find(|other| other.name == entry.name);
+        let problem = match namesake {
+            Some(namesake) => Some(name_taken(entry, namesake)),
+            None => problem_of(workspace, entry, exists),
         };
-        Some((entry.name.clone(), error))
-    };
-    entries.iter().enumerate().filter_map(problem).collect()
+        if let Some(problem) = problem {
+            broken.push((entry.name.clone(), problem));
+        }
+    }
+    broken
 }
 
 /// Makes a run wait for the flow's earlier ones.
 pub fn queue_behind_others(card: &mut CardSpec, flow: &Flow) {
     card.locks.push(format!("flow:{}", flow.name));
+}
+
+/// The card, and the inputs that none of its steps writes.
+fn instantiate(
+    workspace: &Workspace,
+    flow: &Flow,
+    values: Values,
+    own: Fields,
+) -> Result<(CardSpec, Vec<Need>)> {
+    let settings = workspace.settings.current();
+    let admit_step = |card: &mut CardSpec| admit(card, workspace, &settings);
+    Instantiator::run(&workspace.flows, &admit_step, flow, values, own)
+}
+
+fn is_triggered(flow: &Flow) -> bool {
+    !flow.disabled && (flow.schedule.is_some() || flow.watch.is_some())
+}
+
+/// Only for what a real run would be given. A trigger gives no params, and a schedule no item.
+fn stand_ins(flow: &Flow) -> Values {
+    let mut values = Values {
+        date: flow.date_at(Time::now()),
+        ..Values::default()
+    };
+    if !is_triggered(flow) {
+        let required = flow.params.iter().filter(|(_, default)| default.is_none());
+        values.params = required
+            .map(|(name, _)| (name.clone(), name.clone()))
+            .collect();
+    }
+    if flow.watch.is_some() || flow.schedule.is_none() {
+        values.item = Some("item".to_owned());
+    }
+    values
+}
+
+fn name_taken(entry: &Entry<Flow>, namesake: &Entry<Flow>) -> Error {
+    let cause = format!("{} is already called `{}`", namesake.file, entry.name);
+    Error::invalid(cause).at(&entry.file)
+}
+
+fn problem_of(workspace: &Workspace, entry: &Entry<Flow>, exists: Exists) -> Option<Error> {
+    match &entry.parsed {
+        Ok(flow) => sample(workspace, flow, exists).err(),
+        Err(error) => Some(error.clone()),
+    }
 }

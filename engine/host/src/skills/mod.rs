@@ -273,3 +273,8 @@ pub fn missing(error: &Error) -> Reason {
         error.hint().unwrap_or("correct it")
     ))
 }
+
+/// The toolbox of an agent or a skill whose name is `TOOLBOX:NAME`.
+pub fn toolbox_of(name: &str) -> Option<&str> {
+    name.split_once(':').map(|(toolbox, _)| toolbox)
+}

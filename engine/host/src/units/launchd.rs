@@ -1,13 +1,18 @@
+//! Two launch agents for macOS: the server, and a health check that runs at intervals.
+
 use std::path::{Path, PathBuf};
 
 use relevo_definitions::workspace::{OWN_FOLDER, SERVER_LOG};
 use serde_json::{Value, json};
 
-use super::{Action, HEALTH_EVERY_SECS, Service, action};
+use super::action::Action;
+use super::job::{HEALTH_EVERY_SECS, Job};
 
+/// What follows the service's name in the name of each file.
+pub(super) const ENDINGS: &[&str] = &[".plist", "-health.plist"];
 /// `bootstrap` exits with this while the job that `bootout` stopped is still being unloaded.
 const STILL_UNLOADING: i32 = 5;
-/// Where macOS asks each program for permission. These lie under the home folder, unless they are absolute.
+/// Where macOS asks each program for permission. They are under the home folder, unless absolute.
 const PROTECTED: [&str; 6] = [
     "Desktop",
     "Documents",
@@ -17,11 +22,17 @@ const PROTECTED: [&str; 6] = [
     "/Volumes",
 ];
 
-pub fn files(service: &Service, program: &str, search_path: &str) -> Vec<String> {
+/// Where a user's launch agents are.
+pub(super) fn folder(home: &Path) -> PathBuf {
+    home.join("Library/LaunchAgents")
+}
+
+/// The text of each file, in the order of [`ENDINGS`].
+pub(super) fn files(job: &Job) -> Vec<String> {
     let server = json!({
-        "Label": service.name,
-        "ProgramArguments": [program, "-C", service.root, "serve"],
-        "EnvironmentVariables": { "PATH": search_path },
+        "Label": job.name,
+        "ProgramArguments": [job.program, "-C", job.root, "serve"],
+        "EnvironmentVariables": { "PATH": job.search_path },
         "RunAtLoad": true,
         "KeepAlive": true,
         // Running attempts must outlive a restart of the server.
@@ -30,56 +41,34 @@ pub fn files(service: &Service, program: &str, search_path: &str) -> Vec<String>
         "ProcessType": "Interactive",
         // Without it, reading a file that iCloud has evicted fails instead of downloading it.
         "MaterializeDatalessFiles": true,
-        "StandardErrorPath": service.root.join(OWN_FOLDER).join(SERVER_LOG),
+        "StandardErrorPath": job.root.join(OWN_FOLDER).join(SERVER_LOG),
     });
     let health = json!({
-        "Label": format!("{}-health", service.name),
-        "ProgramArguments": [program, "-C", service.root, "health", "--notify"],
-        "EnvironmentVariables": { "PATH": search_path },
+        "Label": format!("{}-health", job.name),
+        "ProgramArguments": [job.program, "-C", job.root, "health", "--notify"],
+        "EnvironmentVariables": { "PATH": job.search_path },
         "MaterializeDatalessFiles": true,
         "StartInterval": HEALTH_EVERY_SECS,
     });
-    let as_xml = |job: Value| {
-        let mut xml = Vec::new();
-        plist::to_writer_xml(&mut xml, &job)
-            .expect("text, numbers and lists all fit a property list");
-        String::from_utf8_lossy(&xml).into_owned() + "\n"
-    };
-    vec![as_xml(server), as_xml(health)]
+    vec![as_property_list(&server), as_property_list(&health)]
 }
 
-pub fn search_path(job: &str) -> Option<String> {
-    plist::from_bytes::<Value>(job.as_bytes()).ok()?["EnvironmentVariables"]["PATH"]
-        .as_str()
-        .map(str::to_owned)
+fn as_property_list(agent: &Value) -> String {
+    let mut xml = Vec::new();
+    plist::to_writer_xml(&mut xml, agent).expect("text, numbers and lists all fit a property list");
+    String::from_utf8_lossy(&xml).into_owned() + "\n"
 }
 
-fn on_each(service: &Service, required: bool, verb: &str) -> Vec<Action> {
-    let domain = format!("gui/{}", rustix::process::getuid().as_raw());
-    service
-        .paths()
-        .iter()
-        .map(|path| {
-            action(
-                required,
-                &["launchctl", verb, &domain, &path.to_string_lossy()],
-            )
-        })
-        .collect()
+/// The PATH that a launch agent's file sets.
+pub(super) fn search_path(file: &str) -> Option<String> {
+    // A file that has been edited into something else sets none.
+    let agent: Value = plist::from_bytes(file.as_bytes()).ok()?;
+    let search_path = agent["EnvironmentVariables"]["PATH"].as_str()?;
+    Some(search_path.to_owned())
 }
 
-pub fn start(service: &Service) -> Vec<Action> {
-    let mut actions = stop(service);
-    for bootstrap in on_each(service, true, "bootstrap") {
-        actions.push(Action {
-            retry_on: Some(STILL_UNLOADING),
-            ..bootstrap
-        });
-    }
-    actions
-}
-
-pub fn protected_folder(home: &Path, path: &Path) -> Option<PathBuf> {
+/// The folder around `path` for which macOS asks permission, if there is one.
+pub(super) fn protected_folder(home: &Path, path: &Path) -> Option<PathBuf> {
     PROTECTED
         .iter()
         // A folder that does not exist holds nothing.
@@ -87,6 +76,34 @@ pub fn protected_folder(home: &Path, path: &Path) -> Option<PathBuf> {
         .find(|folder| path.starts_with(folder))
 }
 
-pub fn stop(service: &Service) -> Vec<Action> {
-    on_each(service, false, "bootout")
+/// It unloads the agents first, because launchd reads a file only when it loads it.
+pub(super) fn start(files: &[PathBuf]) -> Vec<Action> {
+    let mut actions = stop(files);
+    for file in files {
+        let file = file.to_string_lossy();
+        let mut load = Action::required(&["launchctl", "bootstrap", &domain(), &file]);
+        load.retry_on = Some(STILL_UNLOADING);
+        actions.push(load);
+    }
+    actions
+}
+
+/// Unloads the agents, if they are loaded.
+pub(super) fn stop(files: &[PathBuf]) -> Vec<Action> {
+    let mut actions = Vec::new();
+    for file in files {
+        let file = file.to_string_lossy();
+        actions.push(Action::optional(&[
+            "launchctl",
+            "bootout",
+            &domain(),
+            &file,
+        ]));
+    }
+    actions
+}
+
+/// This user's login session.
+fn domain() -> String {
+    format!("gui/{}", rustix::process::getuid().as_raw())
 }

@@ -1,0 +1,221 @@
+//! The plan of one attempt: its commands, its limits, and where it works.
+
+use std::collections::BTreeMap;
+
+use relevo_core::internal::{Attempt, Dossier, Plan, Source, Step, Worktree, join_path};
+use relevo_core::{CardSpec, CardState, Change, Executor, FileRecord, Result, Span, Time};
+use relevo_definitions::settings::Settings;
+use relevo_definitions::workspace::Workspace;
+use serde_json::{Value, json};
+
+use super::card_file::card_file;
+use super::skips::inherited_skip;
+use super::worktree::{as_placed, placement};
+
+const COMMAND_TIMEOUT: Span = Span::from_secs(6 * 3600);
+const AGENT_TIMEOUT: Span = Span::from_secs(3600);
+const AGENT_SILENCE: Span = Span::from_secs(15 * 60);
+
+/// The plan of the card's latest attempt, without its agent.
+pub fn plan(
+    engine: &impl Source,
+    workspace: &Workspace,
+    settings: &Settings,
+    card: &Dossier,
+) -> Result<Plan> {
+    let mut fields = card.claimed_fields().clone();
+    let mut card_file = card_file(engine, card)?;
+    let mut worktree = None;
+    if let Some(placement) = placement(workspace, card, &fields) {
+        fields.dir = Some(placement.dir);
+        worktree = Some(placement.worktree);
+    }
+    let mut under_review = None;
+    if fields.reviews
+        && let Some(parent) = card.parent
+    {
+        let reviewed = engine.dossier(parent.into())?;
+        under_review = Some(take_up_review(
+            workspace,
+            &reviewed,
+            &mut fields,
+            &mut card_file,
+        ));
+    }
+    let earlier_inputs = inputs_before_failures(card);
+    card_file["edited_in_place"] = json!(edited_in_place(&fields, &earlier_inputs));
+    let branches = branches_before(engine, card)?;
+    card_file["branches"] = json!(branches);
+
+    let (usual_timeout, usual_silence) = if is_agents(card) {
+        (AGENT_TIMEOUT, Some(AGENT_SILENCE))
+    } else {
+        (COMMAND_TIMEOUT, None)
+    };
+    Ok(Plan {
+        attempt: Attempt {
+            card: card.status.id,
+            number: card.status.attempts,
+        },
+        claimed: card.claim().map_or_else(Time::now, |claim| claim.time),
+        workspace: workspace.root.clone(),
+        commands: commands(card, &fields, settings),
+        agent: None,
+        shown_attempt: None,
+        lease_file: None,
+        env: branch_variables(worktree.as_ref(), &branches),
+        worktree,
+        under_review,
+        timeout: fields.timeout.unwrap_or(usual_timeout),
+        silence: fields.silence.or(usual_silence),
+        baseline_of: card.baseline_attempt(),
+        skip: inherited_skip(engine, card)?,
+        closing: card.status.closing,
+        said_earlier: card.said_while_delegating(),
+        earlier_inputs,
+        card_file,
+        log_limit: u64::from(settings.limits.log_mib) << 20,
+        file_limit: u64::from(settings.limits.file_mib) << 20,
+        fields,
+    })
+}
+
+fn is_agents(card: &Dossier) -> bool {
+    matches!(card.status.executor, Executor::Agent(_))
+}
+
+/// The shell commands of this attempt, in the order in which they run.
+fn commands(card: &Dossier, fields: &CardSpec, settings: &Settings) -> Vec<(Step, String)> {
+    let mut commands = Vec::new();
+    let mut add = |step, command: &Option<String>| {
+        if let Some(command) = command {
+            commands.push((step, command.clone()));
+        }
+    };
+    // A parent that is woken has work under way, whatever `when` would say now.
+    if fields.when.is_some() && !has_waited_for_children(card) {
+        add(Step::When, &fields.when);
+    }
+    add(Step::BeforeAttempt, &settings.hooks.before_attempt);
+    if !card.status.closing && !is_agents(card) {
+        add(Step::Work, &fields.run);
+    }
+    add(Step::Check, &fields.check);
+    add(Step::BeforeClose, &settings.hooks.before_close);
+    commands
+}
+
+/// A retry that starts the card afresh makes it forget that.
+fn has_waited_for_children(card: &Dossier) -> bool {
+    for change in card.changes().rev() {
+        match change {
+            Change::Retried { waits: false } => return false,
+            Change::Waiting { .. } => return true,
+            _ => {}
+        }
+    }
+    false
+}
+
+/// Has a reviewer work where the reviewed card did, and read what that wrote. Returns the recorded
+/// paths of the result.
+fn take_up_review(
+    workspace: &Workspace,
+    reviewed: &Dossier,
+    fields: &mut CardSpec,
+    card_file: &mut Value,
+) -> Vec<String> {
+    let (summary, files) = reviewed.result().unwrap_or_default();
+    let theirs = as_placed(workspace, reviewed);
+    let inputs: Vec<_> = theirs.inputs.iter().chain(&theirs.body_file).collect();
+    let outputs: Vec<_> = files
+        .iter()
+        .map(|file| path_from(workspace, theirs.dir.as_deref(), &file.path))
+        .collect();
+    card_file["under_review"] = json!({
+        "id": reviewed.status.id,
+        "title": theirs.title,
+        "body": theirs.body,
+        "summary": summary,
+        "inputs": inputs,
+        "outputs": outputs,
+    });
+    fields.dir = theirs.dir;
+    fields.inputs = outputs;
+    fields.env = theirs.env;
+    fields.shared_memory = theirs.shared_memory;
+    files.iter().map(|file| file.path.clone()).collect()
+}
+
+/// A recorded path as a card that works in `dir` must spell it: in full, unless it lies below that.
+fn path_from(workspace: &Workspace, dir: Option<&str>, recorded: &str) -> String {
+    if dir.is_none() {
+        return recorded.to_owned();
+    }
+    let folder = format!("{}/", join_path(dir, ""));
+    match recorded.strip_prefix(&folder) {
+        Some(below) => below.to_owned(),
+        None => workspace.root.join(recorded).to_string_lossy().into_owned(),
+    }
+}
+
+/// The inputs as the first attempt since the card was last done found them, if one has failed since.
+fn inputs_before_failures(card: &Dossier) -> Vec<FileRecord> {
+    let mut has_failed_since = false;
+    let mut earliest: &[FileRecord] = &[];
+    for change in card.changes().rev() {
+        match change {
+            Change::Completed { .. } => break,
+            Change::Failed { .. } | Change::Rescued { .. } => has_failed_since = true,
+            Change::Started { inputs, .. } if has_failed_since => earliest = inputs,
+            _ => {}
+        }
+    }
+    earliest.to_vec()
+}
+
+/// The outputs that are also inputs, which an attempt that failed may have left half edited.
+fn edited_in_place<'a>(fields: &'a CardSpec, earlier_inputs: &[FileRecord]) -> Vec<&'a String> {
+    if earlier_inputs.is_empty() {
+        return Vec::new();
+    }
+    let outputs = fields.outputs.iter();
+    outputs
+        .filter(|path| fields.inputs.contains(path))
+        .collect()
+}
+
+/// The branches of the cards that it comes after, and of those under them.
+fn branches_before(engine: &impl Source, card: &Dossier) -> Result<Vec<String>> {
+    if card.fields.after.is_empty() {
+        return Ok(Vec::new());
+    }
+    let id = card.status.id;
+    let with_branch = engine.look(move |state| {
+        let dependencies = state.dependencies(id).iter();
+        dependencies
+            .flat_map(|&dependency| state.family(dependency))
+            .filter(|&other| state.has_branch(other) && state.state_of(other) == CardState::Done)
+            .map(|other| state.status(other))
+            .collect()
+    })?;
+    let mut branches = Vec::new();
+    for other in engine.dossiers(with_branch)? {
+        if let Some((branch, _commit)) = other.branch() {
+            branches.push(branch.to_owned());
+        }
+    }
+    Ok(branches)
+}
+
+/// `RELEVO_BRANCH` is the card's own branch, or else the first of those before it.
+fn branch_variables(own: Option<&Worktree>, before: &[String]) -> BTreeMap<String, String> {
+    let own_branch = own.map(|worktree| &worktree.branch);
+    let Some(branch) = own_branch.or(before.first()) else {
+        return BTreeMap::new();
+    };
+    BTreeMap::from([
+        ("RELEVO_BRANCH".to_owned(), branch.clone()),
+        ("RELEVO_BRANCHES".to_owned(), before.join("\n")),
+    ])
+}
