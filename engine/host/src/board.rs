@@ -31,7 +31,8 @@ pub struct OpenBoard {
 /// what a faster one has just cleared.
 #[derive(Default)]
 pub(crate) struct AlertTurns {
-    /// For what holds agents back. It is apart, so that dispatch never waits for a look at the disk.
+    /// For what holds agents back. It is apart, so that dispatch never waits for a look at the
+    /// disk.
     pub gates: Mutex<()>,
     pub others: Mutex<()>,
 }

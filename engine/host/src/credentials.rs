@@ -1,9 +1,9 @@
 //! What of the engine's environment and secrets an attempt gets.
 //!
 //! An attempt does not inherit the environment. It gets a few basic variables, those that
-//! `pass_env` names, the secrets that its card names, and its token. An agent's client also gets the
-//! variables of its harness. Every secret of the settings is masked in what it writes, whether or
-//! not the attempt was given it.
+//! `pass_env` names, the secrets that its card names, and its token. An agent's client also gets
+//! the variables of its harness. Every secret of the settings is masked in what it writes, whether
+//! or not the attempt was given it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -103,7 +103,8 @@ pub fn are_at_hand(
     let mut are_all_at_hand = true;
     // Each is asked for even after one was not at hand, so that all their fetches start together.
     for source in of_card.chain(of_harness.map(|(_, source)| source)) {
-        // Text is always at hand. To read it as a secret would get a harness's plain variables masked.
+        // Text is always at hand. To read it as a secret would get a harness's plain variables
+        // masked.
         if !matches!(source, SecretSource::Text(_)) {
             are_all_at_hand &= workspace.secrets.is_at_hand(source);
         }

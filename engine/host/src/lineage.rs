@@ -1,4 +1,5 @@
-//! `derives_from`: whether outputs trace back, through recorded inputs, to files written in this run.
+//! `derives_from`: whether outputs trace back, through recorded inputs, to files written in this
+//! run.
 //!
 //! Each card that is done links the files that it read to those that it wrote. An output's ancestry
 //! is whatever those links lead back to. Files match by path and hash, so one that was changed

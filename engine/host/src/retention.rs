@@ -58,7 +58,8 @@ impl Expiry {
     /// Reads the whole log. `attempts` are those that still have a log of their own.
     pub fn find(engine: &Engine, retention: Retention, mut attempts: Vec<Attempt>) -> Result<Self> {
         let wall = Time::now();
-        // Before the log is read, so that an attempt which ends in between is seen by one of the two.
+        // Before the log is read, so that an attempt which ends in between is seen by one of the
+        // two.
         let first_running = start_of_oldest_attempt(engine, wall)?;
         let mut log_clock = LogClock::default();
         let mut mentions = Vec::new();

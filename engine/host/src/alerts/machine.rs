@@ -54,7 +54,8 @@ fn repeated_crashes(workspace: &Workspace) -> Option<Finding> {
     Some(Finding::attention(CRASHES, reason))
 }
 
-/// Notes that the last server died. A service manager restarts it too quickly for `health` to notice.
+/// Notes that the last server died. A service manager restarts it too quickly for `health` to
+/// notice.
 pub fn note_crash(workspace: &Workspace) {
     let mut crashes = recent_crashes(workspace);
     crashes.drain(..crashes.len().saturating_sub(CRASHES_TO_ALERT));

@@ -1,8 +1,8 @@
 //! Decides when a change to an open alert is told, and when it is only noted.
 //!
 //! A new cause is always told. The first few go out at once. After that each message waits twice as
-//! long as the one before, and takes along whatever has come meanwhile, so that a flood of different
-//! failures is a handful of messages.
+//! long as the one before, and takes along whatever has come meanwhile, so that a flood of
+//! different failures is a handful of messages.
 
 use std::collections::BTreeSet;
 
@@ -75,7 +75,8 @@ fn has_new_cause(open: &Condition, finding: &Finding) -> bool {
     }
 }
 
-/// The gist of each line. The log keeps only the message of a condition, with a line for each cause.
+/// The gist of each line. The log keeps only the message of a condition, with a line for each
+/// cause.
 fn causes_in(message: &str) -> BTreeSet<u32> {
     message.lines().map(without_count).map(gist).collect()
 }

@@ -1,26 +1,28 @@
-//! Agents' files, and the clients that run them.
+//! Agents' profiles, and the harnesses that they would use.
 
 use std::collections::BTreeSet;
-use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::sync::Arc;
 
-use relevo_definitions::helper::run_briefly;
-use relevo_definitions::settings::Harness;
+use relevo_definitions::agents::Agent;
+use relevo_definitions::library::Entry;
+use relevo_definitions::settings::Settings;
 use relevo_definitions::workspace::Workspace;
 
-use super::{Diagnosis, Level};
+use super::diagnosis::{Diagnosis, Level};
+use super::harnesses::check_harness;
 use crate::admission::require_spawnable;
 use crate::agents::usable;
-use crate::credentials::harness_variables;
+use crate::skills::toolbox_of;
 
+/// Checks every profile, and then every harness that one can use. `search_path` is the server's
+/// PATH.
 pub fn check_agents(workspace: &Workspace, search_path: &str) -> Vec<Diagnosis> {
-    let (settings, entries) = (workspace.settings.current(), workspace.agents.entries());
-    let (mut found, mut names, mut harnesses) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    let settings = workspace.settings.current();
+    let entries = workspace.agents.entries();
+    let mut found = Vec::new();
+    let mut names = BTreeSet::new();
+    let mut choices = Vec::new();
     for entry in &entries {
-        let here = |diagnosis| Diagnosis {
-            file: Some(entry.file.clone()),
-            ..diagnosis
-        };
         let agent = match &entry.parsed {
             Ok(agent) => agent,
             Err(error) => {
@@ -29,122 +31,81 @@ pub fn check_agents(workspace: &Workspace, search_path: &str) -> Vec<Diagnosis> 
             }
         };
         if !names.insert(&entry.name) {
-            found.push(here(Diagnosis::new(
-                Level::Warning,
-                "agent_shadowed",
-                format!(
-                    "an earlier file has the name `{}`, so this one is not used",
-                    entry.name
-                ),
-            )));
+            found.push(shadowed(entry));
         }
-        found.extend(agent.doubts.iter().map(|doubt| Diagnosis {
-            level: Level::Warning,
-            ..Diagnosis::of_error("unknown_field", doubt)
-        }));
-        let is_in_own_toolbox = |name: &str| {
-            agent.name.split_once(':').is_some_and(|(toolbox, _)| {
-                entries
-                    .iter()
-                    .any(|entry| entry.name == format!("{toolbox}:{name}"))
-            })
-        };
-        let unspawnable = agent
-            .spawns
-            .iter()
-            .filter(|name| !is_in_own_toolbox(name))
-            .filter_map(|name| require_spawnable(name, workspace, &settings).err());
-        found.extend(unspawnable.map(|error| here(Diagnosis::of_error("agent_missing", &error))));
+        for doubt in &agent.doubts {
+            found.push(Diagnosis::of_doubt("unknown_field", doubt));
+        }
+        found.extend(check_spawns(workspace, &settings, agent, &entries));
         match usable(agent, &settings, None) {
-            Ok(choices) => harnesses.extend(choices.into_iter().map(|choice| choice.name)),
-            Err(reason) => found.push(here(Diagnosis::of_reason(Level::Error, reason))),
+            Ok(usable) => choices.extend(usable),
+            Err(reason) => {
+                found.push(Diagnosis::of_reason(Level::Error, reason).in_file(&entry.file));
+            }
         }
     }
-    let has_dollar_budget = settings.budget.usd_per_day.is_some()
-        || entries
-            .iter()
-            .flat_map(|entry| &entry.parsed)
-            .any(|agent| agent.usd_per_day.is_some());
-    let reports_dollars = |name: &&String| {
-        settings
-            .harness_named(name)
-            .is_ok_and(|harness| harness.kind().abilities().reports_dollars)
-    };
-    for name in harnesses
-        .iter()
-        .filter(|name| has_dollar_budget && settings.prices.is_empty() && !reports_dollars(name))
-    {
-        let message = format!(
-            "the harness `{name}` reports no dollars, so a budget in dollars does not count it"
-        );
-        found.push(
-            Diagnosis::new(Level::Warning, "cost_unknown", message)
-                .with_hint("add its model under [prices], or use `attempts_per_day`"),
-        );
+    choices.sort_by(|one, other| one.name.cmp(&other.name));
+    choices.dedup_by(|one, other| one.name == other.name);
+
+    if has_dollar_budget(&settings, &entries) && settings.prices.is_empty() {
+        for choice in &choices {
+            if !choice.harness.kind().abilities().reports_dollars {
+                found.push(cost_unknown(&choice.name));
+            }
+        }
     }
-    found.extend((found.is_empty() && !entries.is_empty()).then(|| {
-        Diagnosis::new(
-            Level::Ok,
+    if found.is_empty() && !entries.is_empty() {
+        found.push(Diagnosis::ok(
             "agents",
             format!("all {} agents load", entries.len()),
-        )
-    }));
-    found.extend(harnesses.iter().filter_map(|name| {
-        Some(check_harness(
+        ));
+    }
+    for choice in &choices {
+        found.push(check_harness(
             workspace,
-            name,
-            &settings.harness_named(name).ok()?,
+            &choice.name,
+            &choice.harness,
             search_path,
-        ))
-    }));
+        ));
+    }
     found
 }
 
-/// Asks the client itself, where it can say without calling a model.
-fn check_harness(
+fn shadowed(entry: &Entry<Agent>) -> Diagnosis {
+    let name = &entry.name;
+    let message = format!("an earlier file has the name `{name}`, so this one is not used");
+    Diagnosis::warning("agent_shadowed", message).in_file(&entry.file)
+}
+
+/// Each entry of the agent's `spawns` that names nothing.
+fn check_spawns(
     workspace: &Workspace,
-    name: &str,
-    harness: &Harness,
-    search_path: &str,
-) -> Diagnosis {
-    let fine =
-        |what: &str| Diagnosis::new(Level::Ok, "harness", format!("the harness `{name}` {what}"));
-    let Some(program) = harness.command.first() else {
-        return fine("is set up; its server is not called");
-    };
-    let Ok(program) = which::which_in(program, Some(search_path), &workspace.root) else {
-        return Diagnosis::new(
-            Level::Error,
-            "harness_missing",
-            format!("`{program}`, the program of the harness `{name}`, is not on the PATH ({search_path})"),
-        )
-        .with_hint("install it, or give its full path as `command` under [harnesses]");
-    };
-    let variables = harness_variables(harness, workspace).unwrap_or_default();
-    let names: Vec<_> = variables.keys().map(String::as_str).collect();
-    let Some(status) = harness.kind().login_check(&names) else {
-        return fine("is installed; its login cannot be checked without a model call");
-    };
-    let mut command = Command::new(program);
-    command
-        .args(&harness.command[1..])
-        .args(status)
-        .env("PATH", search_path)
-        .envs(variables)
-        .current_dir(&workspace.root)
-        .stdin(Stdio::null());
-    match run_briefly(&mut command, Duration::from_secs(20)) {
-        Ok(_) => {
-            fine("is installed, and has a login; only a model call shows whether that has expired")
+    settings: &Settings,
+    agent: &Agent,
+    entries: &[Arc<Entry<Agent>>],
+) -> Vec<Diagnosis> {
+    let mut found = Vec::new();
+    for name in &agent.spawns {
+        let is_in_own_toolbox = toolbox_of(&agent.name).is_some_and(|toolbox| {
+            let full_name = format!("{toolbox}:{name}");
+            entries.iter().any(|entry| entry.name == full_name)
+        });
+        if !is_in_own_toolbox && let Err(error) = require_spawnable(name, workspace, settings) {
+            found.push(Diagnosis::of_error("agent_missing", &error).in_file(&agent.file));
         }
-        Err(cause) => Diagnosis::new(
-            Level::Error,
-            "not_signed_in",
-            format!(
-                "the harness `{name}` is not signed in: `{}` {cause}",
-                status.join(" ")
-            ),
-        )
-        .with_hint("sign in with its own program, as the user that runs the server"),
     }
+    found
+}
+
+fn has_dollar_budget(settings: &Settings, entries: &[Arc<Entry<Agent>>]) -> bool {
+    let mut agents = entries.iter().flat_map(|entry| &entry.parsed);
+    settings.budget.usd_per_day.is_some() || agents.any(|agent| agent.usd_per_day.is_some())
+}
+
+fn cost_unknown(harness: &str) -> Diagnosis {
+    let message = format!(
+        "the harness `{harness}` reports no dollars, so a budget in dollars does not count it"
+    );
+    Diagnosis::warning("cost_unknown", message)
+        .with_hint("add its model under [prices], or use `attempts_per_day`")
 }

@@ -2,8 +2,8 @@
 //!
 //! Messages go oldest first. But when the oldest keeps failing, the answer alone does not say
 //! whether the channel is down or refuses only that message. So it then takes turns with a probe: a
-//! later message about another alert. If a probe gets through, the oldest is a suspect, and is given
-//! up if it fails again. Messages about one alert never overtake each other.
+//! later message about another alert. If a probe gets through, the oldest is a suspect, and is
+//! given up if it fails again. Messages about one alert never overtake each other.
 
 use std::collections::HashSet;
 

@@ -159,7 +159,8 @@ fn path_from(workspace: &Workspace, dir: Option<&str>, recorded: &str) -> String
     }
 }
 
-/// The inputs as the first attempt since the card was last done found them, if one has failed since.
+/// The inputs as the first attempt since the card was last done found them, if one has failed
+/// since.
 fn inputs_before_failures(card: &Dossier) -> Vec<FileRecord> {
     let mut has_failed_since = false;
     let mut earliest: &[FileRecord] = &[];

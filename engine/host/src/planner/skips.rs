@@ -50,7 +50,8 @@ fn needed_paths(card: &Dossier) -> Vec<String> {
     reads(fields)
 }
 
-/// The outputs of the cards that it relies on. If none of those was skipped, they are not looked up.
+/// The outputs of the cards that it relies on. If none of those was skipped, they are not looked
+/// up.
 fn supplies(engine: &impl Source, card: &Dossier) -> Result<Vec<Supply>> {
     let id = card.status.id;
     let is_closing = card.status.closing;

@@ -73,8 +73,8 @@ impl Service {
         endings.iter().map(path_with).collect()
     }
 
-    /// Each file's path and text. `search_path` is the PATH that the server and its cards get, since
-    /// a manager's own is too short.
+    /// Each file's path and text. `search_path` is the PATH that the server and its cards get,
+    /// since a manager's own is too short.
     pub fn files(&self, program: &Path, search_path: &str) -> Vec<(PathBuf, String)> {
         let job = Job {
             name: &self.name,
