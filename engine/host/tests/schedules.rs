@@ -1,7 +1,10 @@
 //! The scheduler on a real engine, with the time that the test gives it.
 
-use relevo_core::internal::*;
-use relevo_core::{ClaimRequest, Engine};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use relevo_core::internal::{Blobs, Command, MemoryLog, Now};
+use relevo_core::{Actor, Change, ClaimRequest, Code, Engine, Event, Reason};
 use relevo_definitions::workspace::Workspace;
 use relevo_host::alerts;
 use relevo_host::board::OpenBoard;
@@ -9,7 +12,6 @@ use relevo_host::services::flow_checker::FlowChecker;
 use relevo_host::services::scheduler::Scheduler;
 use relevo_host::supervisor::Service;
 use relevo_protocol::holder::Role;
-use std::sync::Arc;
 
 struct Board {
     engine: Engine,
@@ -37,7 +39,7 @@ impl Board {
         .unwrap();
         let workspace = Arc::new(Workspace::at(folder.path()).unwrap());
         set_clock(start);
-        let engine = Engine::simulated(std::sync::Arc::new(MemoryLog::default())).unwrap();
+        let engine = Engine::simulated(Arc::new(MemoryLog::default())).unwrap();
         let blobs = Arc::new(Blobs::in_store(&workspace.store));
         let board = Arc::new(OpenBoard::new(
             engine.clone(),
@@ -68,7 +70,8 @@ impl Board {
     /// What a pass at this time does: the date of each run, or the code of each skip.
     fn at(&self, now: &str) -> Vec<String> {
         set_clock(now);
-        let (before, mut done) = (self.engine.log().head().unwrap().seq(), Vec::new());
+        let before = self.engine.log().head().unwrap().seq();
+        let mut done = Vec::new();
         Scheduler(self.board.clone()).run_once(Now::read()).unwrap();
         let note = |event: Event| {
             match event.change {
@@ -76,7 +79,7 @@ impl Board {
                 Change::ScheduleSkipped { reason, .. } => done.push(reason.code.to_string()),
                 _ => {}
             }
-            std::ops::ControlFlow::Continue(())
+            ControlFlow::Continue(())
         };
         self.engine.log().scan(before, note).unwrap();
         done
