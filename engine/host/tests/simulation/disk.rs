@@ -36,6 +36,7 @@ struct Condition {
     /// After a fatal fault, nothing more of that server's reaches the log.
     is_disconnected: bool,
     was_reopened: bool,
+    was_written: bool,
 }
 
 /// The one error that the simulation causes.
@@ -69,9 +70,14 @@ impl Disk {
         std::mem::take(&mut self.condition().was_reopened)
     }
 
-    /// The stored events but for the first `known`, read without the engine.
-    pub fn events_after(&self, known: usize) -> Vec<Event> {
+    /// The events that were stored since this was last asked, read without the engine. `known` is
+    /// how many came before them.
+    pub fn take_new_events(&self, known: usize) -> Vec<Event> {
         let mut events = Vec::new();
+        // This is asked after every call, and most calls commit nothing.
+        if !std::mem::take(&mut self.condition().was_written) {
+            return events;
+        }
         let collect = |event| {
             events.push(event);
             ControlFlow::Continue(())
@@ -106,6 +112,7 @@ impl EventLog for Disk {
     }
 
     fn append(&self, frames: &[(Seq, Vec<u8>)], head: Head) -> Result<()> {
+        self.condition().was_written = true;
         let Some(fault) = self.condition().fault_of_next_commit() else {
             return self.log.append(frames, head);
         };

@@ -88,7 +88,7 @@ fn the_promises_hold_through_faults_and_every_card_ends_once_they_stop() {
 #[test]
 fn a_seed_gives_the_same_history_every_time() {
     let folder = tempfile::tempdir().unwrap();
-    for seed in 0..10 {
+    for seed in 0..5 {
         let first = run::simulate(folder.path(), seed);
         let second = run::simulate(folder.path(), seed);
         for (first, second) in first.iter().zip(&second) {

@@ -307,7 +307,7 @@ impl World {
 
     /// Takes in whatever has reached the disk, and each process that has started.
     pub fn observe(&mut self) {
-        for event in self.disk.events_after(self.model.events.len()) {
+        for event in self.disk.take_new_events(self.model.events.len()) {
             self.take_in(event);
         }
         for process in self.processes.take_newly_started() {
