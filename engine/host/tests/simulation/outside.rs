@@ -45,12 +45,23 @@ impl OutsideWorkers {
         };
         let granted = token.as_ref().map(Token::attempt);
         promises::the_best_card_was_claimed(&world.model, known_events, best, granted);
-        if let Some(token) = token {
-            self.0.push(Job {
-                token,
-                outcome: None,
-            });
+        let Some(token) = token else {
+            return;
+        };
+        // The worst moment for the card's last worker to come back. Chance alone seldom finds it.
+        let last_worker = self
+            .0
+            .iter_mut()
+            .rfind(|job| job.token.card() == token.card());
+        if let Some(job) = last_worker
+            && world.random.bool()
+        {
+            job.act(world);
         }
+        self.0.push(Job {
+            token,
+            outcome: None,
+        });
     }
 
     /// One worker reports or sends a heartbeat. Mostly it is one that is at work, and sometimes one
@@ -59,13 +70,8 @@ impl OutsideWorkers {
         let wants_current = world.random.u8(0..4) > 0;
         let mut candidates: Vec<_> = self.0.iter_mut().collect();
         candidates.retain(|job| world.model.is_current(job.token.attempt()) == wants_current);
-        let Some(job) = world.random.choice(candidates) else {
-            return;
-        };
-        if world.random.u8(0..4) == 0 {
-            job.send_heartbeat(world);
-        } else {
-            job.report(world);
+        if let Some(job) = world.random.choice(candidates) {
+            job.act(world);
         }
     }
 
@@ -80,6 +86,14 @@ impl OutsideWorkers {
 }
 
 impl Job {
+    fn act(&mut self, world: &mut World) {
+        if world.random.u8(0..4) == 0 {
+            self.send_heartbeat(world);
+        } else {
+            self.report(world);
+        }
+    }
+
     fn send_heartbeat(&self, world: &mut World) {
         let attempt = self.token.attempt();
         let was_current = world.model.is_current(attempt);
