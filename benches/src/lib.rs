@@ -6,6 +6,7 @@
 
 pub mod chart;
 pub mod commands;
+pub mod confinement;
 pub mod figures;
 pub mod peers;
 pub mod processes;

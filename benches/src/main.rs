@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use relevo_benches::{commands, figures, peers, scale, shapes};
+use relevo_benches::{commands, confinement, figures, peers, scale, shapes};
 
 #[derive(Parser)]
 enum Benchmark {
@@ -11,6 +11,8 @@ enum Benchmark {
     Peers(peers::Args),
     /// Command cards beside xargs and GNU parallel
     Commands(commands::Args),
+    /// The start of an agent's attempt, confined and bare
+    Confinement(confinement::Args),
     /// A board of ten million cards beside a small one
     Scale(scale::Args),
     /// Chains, fans and families, at two sizes
@@ -21,6 +23,7 @@ fn main() -> ExitCode {
     match Benchmark::parse() {
         Benchmark::Peers(args) => peers::run(&args),
         Benchmark::Commands(args) => commands::run(&args),
+        Benchmark::Confinement(args) => confinement::run(&args),
         Benchmark::Scale(args) => scale::run(&args),
         Benchmark::Shapes => shapes::run(),
     }

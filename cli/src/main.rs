@@ -1,8 +1,8 @@
 //! The `relevo` binary: the edges of the engine.
 //!
 //! `commands` parse and print, `http` serves the API and the web board, and `mcp` serves agents and
-//! assistants. The engine itself is `relevo-host`. It starts this same binary for its two helper
-//! processes, `keeper` and `ask-model`, which are no commands for people.
+//! assistants. The engine itself is `relevo-host`. It starts this same binary for its helper
+//! processes, `keeper`, `relay`, `repair-walls` and `ask-model`, which are no commands for people.
 
 mod commands;
 mod examples;
@@ -21,6 +21,8 @@ fn main() -> ExitCode {
     // A keeper starts for every slot, so it is spared the cost of building the command line.
     match std::env::args_os().nth(1) {
         Some(word) if word == "keeper" => run_keeper(),
+        Some(word) if word == "relay" => run_relay(),
+        Some(word) if word == "repair-walls" => finish_helper(relevo_walls::repair_main()),
         Some(word) if word == "ask-model" => ask_model(),
         _ => run_command(),
     }
@@ -31,9 +33,18 @@ fn run_keeper() -> ExitCode {
     exit::success_if(relevo_runner::keeper_main().is_ok())
 }
 
+fn run_relay() -> ExitCode {
+    process::survive_file_size_limit();
+    finish_helper(commands::Context::default().client().and_then(http::relay))
+}
+
 fn ask_model() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(2).collect();
-    match relevo_runner::ask_model_main(&arguments) {
+    finish_helper(relevo_runner::ask_model_main(&arguments))
+}
+
+fn finish_helper(outcome: Result<(), impl std::error::Error>) -> ExitCode {
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             output::say(error.to_string());

@@ -22,7 +22,11 @@ pub fn start_logging(default: LevelFilter) {
         Err(_) => default,
     };
     // Only Relevo's own lines: an HTTP library's would show the secret URLs of channels.
-    let only_ours = Targets::new().with_target("relevo", level);
+    let mut only_ours = Targets::new().with_target("relevo", level);
+    if level <= LevelFilter::WARN {
+        // A command whose commit fails says so in its own error.
+        only_ours = only_ours.with_target("relevo_core::writer::turns", LevelFilter::OFF);
+    }
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())

@@ -13,6 +13,7 @@ use relevo_core::{Error, Result, Token};
 use relevo_definitions::workspace::Workspace;
 use relevo_host::services::prober::PROBE_VARIABLE;
 use relevo_protocol::client::{ADDRESSES_FILE, Addresses, Client, Servers};
+use relevo_runner::SOCKET_VARIABLE;
 use serde::Serialize;
 
 use crate::http::local_client;
@@ -52,7 +53,17 @@ impl Context {
             let workspace = Workspace::at(&self.start_folder())?;
             return self.remote_client(workspace, self.servers.clone());
         }
-        let workspace = Workspace::find(&self.start_folder())?;
+        let root = Workspace::find_root(&self.start_folder())?;
+        if let Some(socket) = variable(SOCKET_VARIABLE)
+            && is_inherited(&root)
+        {
+            let workspace = Workspace::as_confined_sees_it(&root)?;
+            let token = self.attempt_token(&workspace)?;
+            let mut client = local_client(Arc::new(workspace), token)?;
+            client.relay = Some(socket.into());
+            return Ok(client);
+        }
+        let workspace = Workspace::at(&root)?;
         if let Some(addresses) = servers_of_remote_attempt(&workspace) {
             return self.remote_client(workspace, addresses);
         }
@@ -96,7 +107,7 @@ impl Context {
     fn attempt_token(&self, workspace: &Workspace) -> Result<Option<Token>> {
         let mut token = self.token.clone();
         // A card's process may use `-C` to work on another board, where its token means nothing.
-        if token.is_none() && is_inherited(workspace) && !self.is_probe() {
+        if token.is_none() && is_inherited(&workspace.root) && !self.is_probe() {
             token = inherited_token();
         }
         token.map(|token| token.parse()).transpose()
@@ -168,9 +179,9 @@ fn inherited_folder() -> Option<PathBuf> {
 }
 
 /// Whether the environment names this workspace, or none.
-fn is_inherited(workspace: &Workspace) -> bool {
+fn is_inherited(workspace: &Path) -> bool {
     match inherited_folder() {
-        Some(folder) => Workspace::find_root(&folder).is_ok_and(|root| root == workspace.root),
+        Some(folder) => Workspace::find_root(&folder).is_ok_and(|root| root == workspace),
         None => true,
     }
 }

@@ -48,3 +48,4 @@ mod why;
 mod worker;
 
 pub use command_line::Cli;
+pub use context::Context;

@@ -13,6 +13,7 @@ mod load;
 mod network;
 mod openapi;
 mod refusal;
+mod relay;
 mod repeats;
 mod route;
 mod router;
@@ -24,6 +25,7 @@ mod web;
 
 pub use edge::Edge;
 pub use network::{Network, tls_from};
+pub use relay::relay;
 pub use routes::openapi_document;
 pub use server::Server;
 pub use stand_in::local_client;

@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::inbox::{Inbox, Received, Reply, reply};
 use crate::model::{HARNESSES, Turn, play, with_real_clients};
 use crate::support::{assert_has, assert_has_none, words};
+use crate::walled::{add_work, assert_succeeded, commit_all, trying};
 
 /// Has an agent on this harness write a file and complete its card. `cost` is how its cost is
 /// known.
@@ -155,6 +156,70 @@ fn an_expired_login_falls_back_loudly_with_one_alert_and_recovers() {
     space.rounds(1);
     assert_eq!(space.health(), "ok");
     assert_eq!(harness_of(&add()), "claude-code");
+}
+
+#[test]
+#[ignore = "needs the agent clients"]
+fn each_clients_shell_works_and_commits_inside_the_walls_and_gets_no_further() {
+    let allowed = [
+        "echo a > a.txt && git add a.txt && git commit -qm a",
+        "mktemp",
+    ];
+    let forbidden = [
+        "echo x > ../stray",
+        "cat .relevo/secret",
+        "echo '# x' >> relevo.toml",
+    ];
+    for harness in ["claude-code", "codex", "gemini", "opencode"] {
+        let model = Inbox::new();
+        let space = with_real_clients(&model, &[]);
+        space.write("relevo.toml", format!("harness = '{harness}'\n{HARNESSES}"));
+        space.write("agents/work.md", "---\nmax_attempts: 1\n---\nWork.");
+        space.write("try.sh", trying(&[&forbidden[..], &allowed].concat()));
+        commit_all(&space);
+        let root = space.root.clone();
+        model.answer(move |received| play(received, &root, &[Turn::Shell("sh try.sh".into())]));
+        let id = add_work(&space, "--output out.txt");
+        space.relevo(&["run"]);
+        assert_succeeded(&space, &id, "out.txt", &allowed);
+    }
+}
+
+#[test]
+#[ignore = "needs the agent clients"]
+fn codex_with_no_tool_that_writes_cannot_write() {
+    let model = Inbox::new();
+    let space = with_real_clients(&model, &[]);
+    space.write("relevo.toml", format!("harness = 'codex'\n{HARNESSES}"));
+    space.write("agents/work.md", "---\ntools: Read\n---\nWork.");
+    let root = space.root.clone();
+    let turns = [
+        Turn::Shell("touch a.md".into()),
+        Turn::Board("complete", json!({})),
+    ];
+    model.answer(move |received| play(received, &root, &turns));
+    add_work(&space, "");
+    space.ok(&["run"]);
+    assert!(!model.bodies_with("touch: cannot touch").is_empty());
+    assert!(!space.root.join("a.md").exists());
+}
+
+#[test]
+#[ignore = "needs the agent clients"]
+fn the_vault_examples_filer_may_run_the_move_that_its_prompt_asks_for() {
+    let model = Inbox::new();
+    let space = with_real_clients(&model, &["--example", "vault"]);
+    space.write("captures/beans.md", "Sow in April.");
+    let root = space.root.clone();
+    let turns = [
+        Turn::Shell("mkdir -p notes/garden".into()),
+        Turn::Shell("mv -n captures/beans.md notes/garden/beans.md".into()),
+        Turn::Board("complete", json!({"outputs": ["notes/garden/beans.md"]})),
+    ];
+    model.answer(move |received| play(received, &root, &turns));
+    let ran = space.relevo(&words("run file-captures -p item=captures/beans.md"));
+    assert_eq!(ran.status, 0, "{}\n{}", ran.err, space.ok(&["logs", "1"]));
+    assert_eq!(space.read("notes/garden/beans.md"), "Sow in April.");
 }
 
 /// Completes the card at once. A probe has no card, and gets only words.

@@ -7,6 +7,7 @@
 //! - `http`: a client of the API.
 //! - `inbox`: a server that stands in for a notification service or a model.
 //! - `model`: a scripted model, and the real agent clients that talk to it.
+//! - `walled`: a scripted agent that tries what its walls should allow or forbid.
 //! - `machines`: remote workers, and a network that can be cut.
 //!
 //! What needs no process belongs in the tests of `engine/host` or `engine/definitions`, which are
@@ -65,6 +66,9 @@ mod soak;
 mod stalls;
 mod support;
 mod views;
+mod walled;
+mod walls;
+mod walls_told;
 mod web;
 mod when;
 mod workers;

@@ -16,6 +16,8 @@ use crate::support::Space;
 pub enum Turn {
     /// Writes a file with the client's own tool: its path, and its content.
     Write(String, String),
+    /// Runs a command with the client's own shell tool.
+    Shell(String),
     /// Calls a tool of Relevo's MCP server: its name, and its arguments.
     Board(&'static str, Value),
 }
@@ -211,6 +213,10 @@ fn anthropic_call(request: &str, root: &Path, turn: &Turn) -> ToolCall {
             tool: "Write".to_owned(),
             input: json!({"file_path": root.join(path), "content": content}),
         },
+        Turn::Shell(command) => ToolCall {
+            tool: if is_opencode { "bash" } else { "Bash" }.to_owned(),
+            input: json!({"command": command, "description": "A command"}),
+        },
         Turn::Board(tool, input) if is_opencode => ToolCall {
             tool: format!("relevo_{tool}"),
             input: input.clone(),
@@ -230,6 +236,12 @@ fn openai(turn: Option<&Turn>) -> Vec<Value> {
             "call_id": call_id(),
             "name": "exec_command",
             "arguments": json!({"cmd": format!("printf %s '{content}' > {path}")}).to_string(),
+        }),
+        Some(Turn::Shell(command)) => json!({
+            "type": "function_call",
+            "call_id": call_id(),
+            "name": "exec_command",
+            "arguments": json!({"cmd": command}).to_string(),
         }),
         Some(Turn::Board(tool, input)) => json!({
             "type": "function_call",
@@ -259,6 +271,9 @@ fn gemini(root: &Path, turn: Option<&Turn>) -> Vec<Value> {
         Some(Turn::Write(path, content)) => {
             let args = json!({"file_path": root.join(path), "content": content});
             json!({"functionCall": {"name": "write_file", "args": args}})
+        }
+        Some(Turn::Shell(command)) => {
+            json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}})
         }
         Some(Turn::Board(tool, input)) => {
             json!({"functionCall": {"name": format!("mcp_relevo_{tool}"), "args": input}})

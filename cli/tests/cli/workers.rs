@@ -8,6 +8,7 @@ use crate::machines::{Cable, TLS, elsewhere, make_certificate, url_of};
 use crate::model::{Turn, play, with_real_clients};
 use crate::needs;
 use crate::support::{GATE, Process, Space, assert_has, assert_has_none, signal, until, words};
+use crate::walled::{add_work, assert_succeeded, trying};
 
 /// A workspace with these settings, served over TLS by a server that leaves the work to workers.
 fn served(settings: &str) -> (Space, Process) {
@@ -21,6 +22,38 @@ fn served(settings: &str) -> (Space, Process) {
 /// The folder of a remote worker with this name.
 fn worker_of(board: &Space, name: &str) -> Space {
     elsewhere(board, name, "work", &[url_of(board)])
+}
+
+#[test]
+fn an_agent_on_a_worker_is_confined_there_and_sends_back_nothing_that_is_protected() {
+    let settings = "harness = 'script'\nharnesses.script.command = ['sh', 'agent.sh']";
+    let (board, _server) = served(settings);
+    board.write("agents/work.md", "---\nmax_attempts: 1\n---\nWork.");
+    let far = worker_of(&board, "far");
+    far.write(
+        "relevo.toml",
+        format!("{settings}\nsecrets.KEY = {{ file = 'key' }}"),
+    );
+    far.write("key", "the-workers-key");
+    let top = far.root.display();
+    let allowed = [
+        "relevo milestone there",
+        "mkdir flows && echo x > flows/new.txt",
+    ];
+    let forbidden = [
+        &*format!("grep key {top}/key"),
+        &*format!("echo x > {top}/stray"),
+    ];
+    far.write("agent.sh", trying(&[forbidden, allowed].concat()));
+    let _worker = far.spawn(&["worker"]);
+
+    let id = add_work(&board, "--output out.txt");
+    board.relevo(&["wait", &id]);
+    assert_succeeded(&board, &id, "out.txt", &allowed);
+
+    let id = add_work(&board, "--output **/*.txt");
+    board.exits(1, &["wait", &id]);
+    assert_has(&board.message(&id), &["flows/new.txt is refused"]);
 }
 
 #[test]

@@ -82,7 +82,15 @@ pub fn edit_as_saved(
 
 /// Reads a file that a person wrote. `name` is its path from the workspace, for errors.
 pub fn read_definition(path: &Path, name: &str) -> Result<String> {
-    let bytes = read_at_most(path, DEFINITION_LIMIT + 1)
+    read_definition_with(&|path| File::open(path), path, name)
+}
+
+/// Opens a file, or says why it may not be read.
+pub type Opener<'a> = &'a dyn Fn(&Path) -> io::Result<File>;
+
+/// The same for a file that an agent could have replaced with a link.
+pub fn read_definition_with(open: Opener, path: &Path, name: &str) -> Result<String> {
+    let bytes = read_at_most(open, path, DEFINITION_LIMIT + 1)
         .map_err(|error| Error::invalid(format!("the file cannot be read: {error}")).at(name))?;
     if bytes.len() as u64 > DEFINITION_LIMIT {
         return Err(Error::invalid("the file passes the limit of 1 MiB").at(name));
@@ -98,13 +106,13 @@ pub fn place(name: &str, text: &str, offset: usize) -> String {
     format!("{name}:{line}:{column}")
 }
 
-fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+fn read_at_most(open: Opener, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     // Opening a named pipe would block.
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
     let mut bytes = Vec::new();
-    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    open(path)?.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Each default is the cautious answer, so a new kind overrides only what its client can do.
 
+use relevo_walls::Section;
 use serde_json::Value;
 
 use crate::launch::{Launch, Setup};
@@ -29,6 +30,17 @@ pub trait Harness: Sync {
     /// settings. A remote worker may send one back only if its card declares it. Hidden names are
     /// guarded anyway.
     fn instruction_files(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The files and folders of a project from which it loads settings, hooks or plugins. No confined
+    /// process may write them. A folder ends in `/`.
+    fn project_settings(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// What it keeps in the home, and how each part appears in a confined attempt's private home.
+    fn home(&self) -> &'static [Section] {
         &[]
     }
 

@@ -7,12 +7,18 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use relevo_core::internal::AgentPlan;
+use relevo_walls::HomeFile;
 use serde_json::{Value, json};
 
 /// The name of Relevo's own MCP server in every client.
 pub const BOARD_SERVER: &str = "relevo";
 /// What that server needs from the attempt's environment, for clients that do not pass it all on.
-pub const BOARD_VARIABLES: [&str; 3] = ["RELEVO_DIR", "RELEVO_TOKEN", "RELEVO_PROBE"];
+pub const BOARD_VARIABLES: [&str; 4] = [
+    "RELEVO_DIR",
+    "RELEVO_TOKEN",
+    "RELEVO_SOCKET",
+    "RELEVO_PROBE",
+];
 /// The tools that can change files.
 pub const WRITING_TOOLS: [&str; 4] = ["Write", "Edit", "NotebookEdit", "Bash"];
 
@@ -26,6 +32,9 @@ pub struct Setup<'a> {
     pub workspace: &'a Path,
     /// The card's first output, which is where a bare model's reply goes.
     pub output: Option<PathBuf>,
+    /// Whether it runs inside walls. A client must then start no sandbox of its own, since macOS and
+    /// some kinds of Linux allow none inside another.
+    pub is_confined: bool,
 }
 
 impl Setup<'_> {
@@ -92,6 +101,10 @@ pub struct Launch {
     pub files: Vec<ConfigFile>,
     /// These are made after the files.
     pub links: Vec<Link>,
+    /// Files for its private home, which only a confined client has.
+    pub home_files: Vec<HomeFile>,
+    /// Set if the profile allows no writing, and only the walls can see to that.
+    pub only_reads: bool,
     /// What the profile asks for and this harness cannot enforce, for the attempt's brief.
     pub not_enforced: Vec<String>,
 }

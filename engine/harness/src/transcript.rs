@@ -193,7 +193,7 @@ impl Transcript {
         }
     }
 
-    /// The client has refused the agent this tool.
+    /// The client has refused the agent a tool. `tool` is the entry of `tools` that would allow it.
     pub fn denied(&mut self, tool: &str) {
         let denied = &mut self.report.denied_tools;
         if !denied.iter().any(|known| known == tool) {

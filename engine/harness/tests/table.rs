@@ -9,6 +9,7 @@ use serde_json::json;
 
 fn launch(kind: HarnessKind, agent: &AgentPlan) -> Launch {
     kind.plan_launch(&Setup {
+        is_confined: true,
         agent,
         folder: Path::new("/attempt"),
         workspace: Path::new("/workspace"),

@@ -6,10 +6,12 @@ use relevo_core::{Actor, CardSpec, Error, Result, Token};
 use relevo_definitions::fields::fields_of;
 use relevo_definitions::settings::Settings;
 use relevo_protocol::cards::Imported;
+use relevo_walls::Guard;
 
 use crate::admission::{admit, admit_anyones, admit_from_agent, admit_from_attempt};
 use crate::board::OpenBoard;
 use crate::caller::Caller;
+use crate::confinement::{card_guard, hold_to_parent};
 use crate::runs::run_card;
 use crate::skills::{SkillSet, Spawning};
 
@@ -36,6 +38,8 @@ impl<'a> From<&'a Caller> for Author<'a> {
 struct Parent {
     card: Dossier,
     agent: Option<ParentAgent>,
+    /// Holds its walls.
+    guard: Guard,
 }
 
 /// What decides whom an agent may give work to.
@@ -113,7 +117,8 @@ fn parent_of(board: &OpenBoard, author: Author) -> Result<Option<Parent>> {
         let spawning = skills.spawning(&board.workspace, card.loaded_skills());
         agent = Some(ParentAgent { skills, spawning });
     }
-    Ok(Some(Parent { card, agent }))
+    let guard = card_guard(board, &card)?;
+    Ok(Some(Parent { card, agent, guard }))
 }
 
 fn admit_card(
@@ -147,6 +152,7 @@ fn make_child(card: &mut CardSpec, parent: &Parent) -> Result<()> {
         admit_from_agent(card, &agent.skills, &agent.spawning)?;
         card.dir = inherited.dir.clone();
     }
+    hold_to_parent(card, inherited, &parent.guard)?;
     // A child belongs to the same run, with the same date and params.
     for (name, value) in &inherited.env {
         if name.starts_with("RELEVO_") {

@@ -11,6 +11,8 @@ use relevo_definitions::workspace::Workspace;
 use relevo_protocol::holder::Role;
 use relevo_runner::{AttemptFolder, Redactor};
 
+use crate::walls_proof::WallsProof;
+
 /// A board's log and recorded files, with the workspace that they belong to.
 pub struct OpenBoard {
     pub engine: Engine,
@@ -22,6 +24,8 @@ pub struct OpenBoard {
     /// Set on a shared board that another server leads. This one then writes nothing.
     pub follows: bool,
     /// Set by `--only-tagged`: commands and agents run on remote workers, not on this server.
+    /// Whether this machine can confine an attempt.
+    pub(crate) walls_proof: WallsProof,
     only_tagged: AtomicBool,
     closing: AtomicBool,
     pub(crate) alert_turns: AlertTurns,
@@ -51,6 +55,7 @@ impl OpenBoard {
             blobs,
             role,
             follows: false,
+            walls_proof: WallsProof::default(),
             only_tagged: AtomicBool::new(false),
             closing: AtomicBool::new(false),
             alert_turns: AlertTurns::default(),

@@ -9,7 +9,10 @@ use relevo_definitions::fields::Fields;
 use relevo_definitions::secrets::Patience;
 use relevo_protocol::tokens::TokenRole;
 
+use relevo_runner::Redactor;
+
 use crate::board::OpenBoard;
+use crate::own_keys::{SHORTEST_OWN_KEY, own_keys};
 
 /// The fields that only carry words to a queue, and so cannot lead to a shell.
 const HARMLESS_FIELDS: [&str; 12] = [
@@ -133,12 +136,23 @@ impl Caller {
 
     /// Masks the secrets, and the caller's own token, in text that is on its way into the log.
     pub fn redact(&self, board: &OpenBoard, text: &str) -> String {
-        let Some(token) = &self.token else {
-            return board.redactor().text(text);
-        };
         // What an attempt says is part of its work, and waits for slow secrets as its log does.
-        let text = board.redactor_with(Patience::Full).text(text);
-        text.replace(&token.to_string(), "[redacted]")
+        let patience = if self.token.is_some() {
+            Patience::Full
+        } else {
+            Patience::Brief
+        };
+        let settings = board.settings();
+        let mut values = board
+            .workspace
+            .secrets
+            .known_with(&settings, patience)
+            .values;
+        values.extend(self.token.as_ref().map(Token::to_string));
+        if text.len() >= SHORTEST_OWN_KEY {
+            values.extend(own_keys(&board.workspace, &settings));
+        }
+        Redactor::new(&values).text(text)
     }
 
     /// A stale token can change nothing: it never falls back to its user's rights.

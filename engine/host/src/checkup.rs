@@ -59,6 +59,7 @@ pub fn examine(client: &Client) -> Result<Vec<Diagnosis>> {
     };
     let has_service = path_of_service.is_some();
     let mut found = doctor::check_settings(workspace, has_service);
+    found.extend(doctor::check_confinement(workspace));
     found.extend(doctor::check_disk(workspace));
 
     let mut problems = ask_health(client).problems.into_iter();

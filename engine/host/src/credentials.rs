@@ -14,6 +14,8 @@ use relevo_definitions::secrets::{Patience, SecretSource};
 use relevo_definitions::settings::{Harness, Settings, own_variables};
 use relevo_definitions::workspace::Workspace;
 
+use crate::own_keys::own_keys;
+
 /// The engine's variables that every attempt gets.
 const BASICS: [&str; 12] = [
     "PATH",
@@ -148,6 +150,7 @@ pub fn credentials(
         .extend(passed_variables(workspace, settings));
     mask_known_secrets(&mut credentials, workspace, settings);
     credentials.redact.extend(secrets.values().cloned());
+    credentials.redact.extend(own_keys(workspace, settings));
     credentials.env.extend(secrets);
     credentials.env.insert("PATH".to_owned(), path.to_owned());
     if let Some(token) = token {

@@ -127,6 +127,12 @@ impl Host {
         if let Err(error) = workspace.protect_from_git() {
             tracing::warn!(%error, "the board is not safe from `git clean`");
         }
+        // After a crash or a loss of power, no keeper is left to do it.
+        if self.board.role != Role::Command
+            && let Err(error) = relevo_walls::sweep_stand_ins(&workspace.root, &workspace.store)
+        {
+            tracing::warn!(%error, "cannot remove what stood in for protected files");
+        }
         let Some(shared) = &self.shared else {
             return Ok(());
         };

@@ -3,9 +3,10 @@
 //! No dispatcher runs there, so nothing that the attempt adds or sends ever starts.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use crossbeam_channel::{Receiver, bounded, select};
-use relevo_core::internal::{AgentPlan, Command, Plan};
+use relevo_core::internal::{AgentPlan, Allowance, Command, Plan};
 use relevo_core::{Actor, Brief, CardSpec, Error, Reason, Result};
 use relevo_definitions::agents::Agent;
 use relevo_definitions::settings::Settings;
@@ -15,6 +16,7 @@ use serde_json::Value;
 
 use crate::agents::{Choice, agent_plan, choose};
 use crate::attempt::{Attempts, Life, Start, actor_for, brief, engine_trouble, live_locally};
+use crate::confinement::ALL_STEPS;
 use crate::credentials::secrets_of;
 use crate::redirect::Redirects;
 
@@ -34,6 +36,8 @@ pub struct Rehearsal {
     /// What an agent was given then, if that is to be used.
     pub recorded: Option<Recorded>,
     pub redirects: Redirects,
+    /// Where the real board has its store and its keys.
+    pub real_keys: Vec<PathBuf>,
     /// Replaces the recorded harness.
     pub harness: Option<String>,
     /// Replaces the recorded model.
@@ -53,7 +57,12 @@ pub fn rehearse(
     stops: &Receiver<i32>,
 ) -> Result<AttemptRow> {
     let board = &attempts.board;
-    let card = board.engine.add(&Actor::engine(), rehearsal.card.clone())?;
+    let mut card = rehearsal.card.clone();
+    if board.settings().confine {
+        board.walls_proof.require().map_err(refusal)?;
+        card.confine = Some(true);
+    }
+    let card = board.engine.add(&Actor::engine(), card)?;
     let status = board.dossier(card)?.status;
     let take = Command::Take {
         card,
@@ -90,6 +99,9 @@ fn plan_as_then(attempts: &Attempts, rehearsal: &Rehearsal, mut plan: Plan) -> R
     for name in OWN_FIELDS {
         plan.card_file[name] = own[name].clone();
     }
+    if plan.fields.confine == Some(true) {
+        confine_to_copy(&mut plan, rehearsal);
+    }
     plan.env = rehearsal.env.clone();
     plan.shown_attempt = Some(rehearsal.attempt);
     // The reviewed card is not on this board, so a verdict is bound to no files.
@@ -102,6 +114,21 @@ fn plan_as_then(attempts: &Attempts, rehearsal: &Rehearsal, mut plan: Plan) -> R
         plan.agent = Some(agent_as_then(attempts, rehearsal, name, &plan)?);
     }
     Ok(plan)
+}
+
+fn confine_to_copy(plan: &mut Plan, rehearsal: &Rehearsal) {
+    let confinement = &mut plan.confinement;
+    confinement.steps = ALL_STEPS.to_vec();
+    confinement.is_replay = true;
+    confinement.private.extend_from_slice(&rehearsal.real_keys);
+    // A command that had all of the owner's rights must fare in the copy as it did in the workspace.
+    if rehearsal.card.agent.is_none() && rehearsal.card.confine != Some(true) {
+        confinement.protected.clear();
+        confinement.check_scripts.clear();
+        confinement.project_settings.clear();
+        let whole_copy = plan.workspace.to_string_lossy().into_owned();
+        confinement.grants.push(Allowance::Write(whole_copy));
+    }
 }
 
 fn agent_as_then(
@@ -169,4 +196,5 @@ fn refusal(reason: Reason) -> Error {
         "the attempt cannot be replayed: {}",
         reason.message
     ))
+    .with_hint(reason.hint.unwrap_or_default())
 }

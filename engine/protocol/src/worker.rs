@@ -85,6 +85,8 @@ pub enum WorkOutcome {
     Ended { end: StepEnd, files: Vec<Parcel> },
     /// A secret that it needs cannot be read on the worker.
     LacksSecret(Reason),
+    /// The worker's machine cannot confine it.
+    LacksWalls(Reason),
     /// The worker could not start it, or cannot send back what it left.
     Failed(String),
     /// The worker was stopped, or lost touch with the server.

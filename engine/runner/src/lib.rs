@@ -18,13 +18,15 @@ mod lease;
 mod long_lists;
 mod processes;
 mod redact;
+mod walls;
 mod worktree;
 
 pub use bare_model::ask_model_main;
 pub use board::Board;
 pub use driver::{Driver, SecretMissing, Worked};
-pub use files::{Parcel, describe_file, exists, expand, missing_input, read_body};
+pub use files::{Parcel, describe_file, exists, expand, missing_input};
 pub use folder::{AttemptFolder, Lost};
 pub use keeper::{Job, Keepers, Processes, keeper_main};
 pub use lease::LeaseFile;
 pub use redact::Redactor;
+pub use walls::{SOCKET_VARIABLE, guard_of, read_body, site_of, walls_with_clients};

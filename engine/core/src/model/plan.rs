@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::agent::AgentPlan;
+use super::confinement::Confinement;
 use super::evidence::{FileRecord, Step};
 use super::spec::CardSpec;
 use super::time::{Span, Time};
@@ -33,6 +34,8 @@ pub struct Plan {
     pub agent: Option<AgentPlan>,
     /// The card's own git worktree. `fields.dir` then lies inside it.
     pub worktree: Option<Worktree>,
+    /// What its processes may touch.
+    pub confinement: Confinement,
     /// For a reviewer, the recorded paths of the result that it judges.
     pub under_review: Option<Vec<String>>,
     /// Variables that the engine adds.

@@ -168,6 +168,8 @@ pub enum Code {
     NoWorker,
     /// A remote worker has gone silent.
     WorkerLost,
+    /// This machine cannot confine an attempt.
+    CannotConfine,
 }
 
 impl Code {
@@ -179,6 +181,7 @@ impl Code {
                 | Self::AgentMissing
                 | Self::SkillMissing
                 | Self::SecretMissing
+                | Self::CannotConfine
                 | Self::ChannelMissing
                 | Self::HarnessDown
                 | Self::Budget

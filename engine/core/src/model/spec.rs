@@ -121,6 +121,12 @@ card_spec! {
         /// Whether `at` was given as a time of day, which a correction of the clock must keep.
         #[serde(skip)]
         43 at_keeps_hour: bool,
+        /// A path that it may write when confined, besides its folder and outputs
+        44 writes: Vec<String> => option("writes", "PATH", List).inherited(),
+        /// A path that it may read but not write when confined; `!PATH` hides one
+        45 reads: Vec<String> => option("reads", "PATH", List).inherited(),
+        /// Whether the system holds it to its folder [default: true for agents, false for commands]
+        46 confine: Option<bool> => option("confine", "BOOL", Switch).inherited(),
     }
 }
 

@@ -52,6 +52,14 @@ pub struct Flow {
     pub doubts: Vec<Error>,
 }
 
+/// One of the shell commands in a flow's file.
+pub(crate) struct FlowCommand<'a> {
+    pub text: &'a str,
+    /// The folder that it runs in, from the workspace.
+    pub dir: &'a str,
+    pub is_check: bool,
+}
+
 /// A template for one card under a run.
 #[derive(Debug, Default)]
 pub struct Step {
@@ -104,6 +112,22 @@ impl fmt::Display for CatchUp {
 }
 
 impl Flow {
+    /// The commands of the flow itself and of its steps.
+    pub(crate) fn commands<'a>(&'a self) -> Vec<FlowCommand<'a>> {
+        let text_in = |fields: &'a Fields, name: &str| fields.get(name)?.as_str();
+        let mut commands = Vec::new();
+        for fields in self.steps.iter().map(|step| &step.card).chain([&self.card]) {
+            let dir = text_in(fields, "dir").or(text_in(&self.card, "dir"));
+            for name in ["when", "run", "check"] {
+                commands.extend(text_in(fields, name).map(|text| FlowCommand {
+                    text,
+                    dir: dir.unwrap_or_default(),
+                    is_check: name == "check",
+                }));
+            }
+        }
+        commands
+    }
     /// The zone of its schedule and its dates: its own, or else the machine's.
     pub fn zone(&self) -> Tz {
         self.zone.or_else(zone_of_machine).unwrap_or(Tz::UTC)

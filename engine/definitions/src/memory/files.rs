@@ -6,7 +6,7 @@ use relevo_core::Result;
 
 use super::list::{Item, items};
 use crate::library::files_in;
-use crate::text::read_definition;
+use crate::text::{Opener, read_definition_with};
 
 /// The folder that holds all of it.
 pub const MEMORY: &str = ".memory";
@@ -41,17 +41,17 @@ pub fn files(root: &Path) -> Vec<String> {
 }
 
 /// The items of a list. A file that is not there is an empty list.
-pub fn read_list(root: &Path, file: &str) -> Result<Vec<Item>> {
+pub fn read_list(open: Opener, root: &Path, file: &str) -> Result<Vec<Item>> {
     let path = root.join(file);
     if !path.exists() {
         return Ok(Vec::new());
     }
-    Ok(items(&read_definition(&path, file)?))
+    Ok(items(&read_definition_with(open, &path, file)?))
 }
 
 /// The questions that nobody has answered or ticked off.
-pub fn open_questions(root: &Path) -> Result<Vec<Item>> {
-    let mut questions = read_list(root, QUESTIONS)?;
+pub fn open_questions(open: Opener, root: &Path) -> Result<Vec<Item>> {
+    let mut questions = read_list(open, root, QUESTIONS)?;
     questions.retain(Item::is_open_question);
     Ok(questions)
 }

@@ -8,7 +8,7 @@ use relevo_core::Result;
 use super::files::{CURRENT_TASK, GOALS, QUESTIONS, README, TASKS, files};
 use crate::library::stem;
 use crate::markdown::Outline;
-use crate::text::read_definition;
+use crate::text::{Opener, read_definition_with};
 
 /// A file with more bytes than this is ranked a section at a time.
 const LONG_NOTE: usize = 2000;
@@ -36,12 +36,12 @@ pub fn note_files(root: &Path) -> Vec<String> {
 }
 
 /// A file's text without its comments. It is empty if the file is not there.
-pub fn read_text(root: &Path, file: &str) -> Result<String> {
+pub fn read_text(open: Opener, root: &Path, file: &str) -> Result<String> {
     let path = root.join(file);
     if !path.exists() {
         return Ok(String::new());
     }
-    let text = read_definition(&path, file)?;
+    let text = read_definition_with(open, &path, file)?;
     let visible = Outline::of_code(&text).without_html_comments();
     let lines: Vec<_> = visible.trim().lines().map(str::trim_end).collect();
     let text = lines.join("\n");

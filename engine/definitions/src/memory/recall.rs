@@ -13,6 +13,7 @@ use super::files::{CURRENT_TASK, GOALS, QUESTIONS, TASKS, open_questions, read_l
 use super::list::next_task;
 use super::notes::{Note, note_files, notes_of, read_text};
 use crate::search::rank;
+use crate::text::Opener;
 
 /// A note that scores under this share of the best one matches only by chance.
 const WEAKEST_MATCH: f32 = 0.15;
@@ -46,8 +47,9 @@ pub struct LeftOut {
 impl Recall {
     /// With no `task`, notes are ranked for the current one. If there is no current task either,
     /// the newest notes come first.
-    pub fn of(root: &Path, task: Option<&str>, budget: usize) -> Self {
+    pub fn of(open: Opener, root: &Path, task: Option<&str>, budget: usize) -> Self {
         let mut selection = Selection {
+            open,
             root,
             room: budget - (budget / 5).min(ROOM_FOR_OMISSIONS),
             text: String::new(),
@@ -101,6 +103,7 @@ impl Reason {
 
 /// A [`Recall`] in the making.
 struct Selection<'a> {
+    open: Opener<'a>,
     root: &'a Path,
     /// How many characters may still be added.
     room: usize,
@@ -114,17 +117,17 @@ impl Selection<'_> {
         Essential {
             title: "Goals",
             file: GOALS,
-            text: self.or_omit(GOALS, read_text(self.root, GOALS)),
+            text: self.or_omit(GOALS, read_text(self.open, self.root, GOALS)),
         }
     }
 
     /// The one that has a file of its own, or else the next of the plan.
     fn current_task(&mut self) -> Essential {
-        let plan = self.or_omit(TASKS, read_list(self.root, TASKS));
+        let plan = self.or_omit(TASKS, read_list(self.open, self.root, TASKS));
         let mut task = Essential {
             title: "Current task",
             file: CURRENT_TASK,
-            text: self.or_omit(CURRENT_TASK, read_text(self.root, CURRENT_TASK)),
+            text: self.or_omit(CURRENT_TASK, read_text(self.open, self.root, CURRENT_TASK)),
         };
         if task.text.is_empty()
             && let Some(next) = next_task(&plan)
@@ -136,7 +139,7 @@ impl Selection<'_> {
     }
 
     fn blockers(&mut self) -> Essential {
-        let questions = self.or_omit(QUESTIONS, open_questions(self.root));
+        let questions = self.or_omit(QUESTIONS, open_questions(self.open, self.root));
         let lines: Vec<_> = questions
             .iter()
             .map(|question| format!("- {}", question.in_full()))
@@ -171,7 +174,7 @@ impl Selection<'_> {
     fn add_notes(&mut self, query: Option<&str>) {
         let mut notes = Vec::new();
         for file in note_files(self.root) {
-            let text = self.or_omit(&file, read_text(self.root, &file));
+            let text = self.or_omit(&file, read_text(self.open, self.root, &file));
             if !text.is_empty() {
                 notes.extend(notes_of(&file, &text));
             }

@@ -9,6 +9,7 @@ mod fetcher;
 mod reader;
 
 pub use environment::in_environment;
+pub(crate) use environment::looks_secret;
 pub use fetcher::Patience;
 pub use reader::{Known, Secrets};
 

@@ -39,6 +39,8 @@ pub struct Settings {
     pub prices: BTreeMap<String, Price>,
     /// The engine's variables that cards get, as names or globs.
     pub pass_env: Vec<String>,
+    /// Whether the system holds agents to their folders. If false, they have all of your rights.
+    pub confine: bool,
     /// How often the canary is refreshed.
     pub round: Span,
     /// It is called each round while all is well, so that a monitor notices when that stops.
@@ -79,6 +81,7 @@ impl Default for Settings {
             budget: Budget::default(),
             prices: BTreeMap::new(),
             pass_env: Vec::new(),
+            confine: true,
             round: Span::from_secs(60),
             canary_url: None,
             channels: BTreeMap::new(),

@@ -5,6 +5,7 @@
 //! on a broken file still knows its hooks, its store and whom to tell.
 
 use std::fs;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -62,6 +63,20 @@ impl LiveSettings {
             copy,
             loaded: Mutex::new(loaded),
         })
+    }
+
+    /// The defaults, which no file changes.
+    pub(crate) fn defaults() -> Self {
+        Self {
+            file: PathBuf::new(),
+            copy: PathBuf::new(),
+            loaded: Mutex::new(Loaded {
+                stamp: None,
+                good: Arc::default(),
+                unsaved_text: None,
+                problem: None,
+            }),
+        }
     }
 
     /// The settings as the file has them now, or the last good ones.
@@ -123,7 +138,11 @@ impl LiveSettings {
 impl Loaded {
     fn read(file: &Path, copy: &Path, stamp: Option<Stamp>) -> Result<Self> {
         let mut text = String::new();
-        if file.symlink_metadata().is_ok() {
+        // While an agent runs, a socket stands in for a missing file, so that it cannot make one.
+        if file
+            .symlink_metadata()
+            .is_ok_and(|found| !found.file_type().is_socket())
+        {
             text = read_definition(file, SETTINGS_FILE)?;
         }
         // A sync or a save that went wrong must not quietly switch off the hooks and the channels.

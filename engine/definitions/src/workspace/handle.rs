@@ -60,7 +60,18 @@ impl Workspace {
     /// Takes exactly this folder for a workspace. It reads the settings, and writes nothing.
     pub fn at(root: &Path) -> Result<Self> {
         let root = existing_folder(root)?;
-        let settings = Arc::new(LiveSettings::load(&root, &root.join(OWN_FOLDER))?);
+        let settings = LiveSettings::load(&root, &root.join(OWN_FOLDER))?;
+        Self::with_settings(root, settings)
+    }
+
+    /// The same for a confined process, from which the settings are hidden if they hold a secret.
+    pub fn as_confined_sees_it(root: &Path) -> Result<Self> {
+        Self::at(root)
+            .or_else(|_| Self::with_settings(existing_folder(root)?, LiveSettings::defaults()))
+    }
+
+    fn with_settings(root: PathBuf, settings: LiveSettings) -> Result<Self> {
+        let settings = Arc::new(settings);
         Ok(Self {
             folder: OpenFolder::open(&root).map_err(|error| Error::io("open", &root, error))?,
             store: store_folder(&root, &settings.current()),

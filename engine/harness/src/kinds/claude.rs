@@ -4,6 +4,8 @@
 //! exits 0 after a denied tool and after SIGINT.
 
 use relevo_core::internal::{ClientEnding, Time};
+use relevo_walls::Section;
+use relevo_walls::Treatment::{Copied, Fresh, Linked, Login, Sessions, Shared};
 use serde_json::{Value, json};
 
 use crate::harness::{Abilities, Harness};
@@ -25,6 +27,32 @@ const USUAL_TOOLS: [&str; 10] = [
     "TodoWrite",
 ];
 
+const HOME: &[Section] = &[
+    Section {
+        base: ".claude",
+        variable: Some("CLAUDE_CONFIG_DIR"),
+        entries: &[
+            ("", Fresh),
+            (".credentials.json", Login),
+            (".claude.json", Copied),
+            ("settings.json", Linked),
+            ("*.md", Linked),
+            ("agents", Linked),
+            ("rules", Linked),
+            ("hooks", Linked),
+            ("plugins", Linked),
+            ("local", Linked),
+            ("projects", Sessions),
+        ],
+    },
+    Section {
+        base: "",
+        variable: None,
+        // On a Mac the login is in the Keychain, and a refresh writes there.
+        entries: &[(".claude.json", Copied), ("Library/Keychains", Shared)],
+    },
+];
+
 pub struct ClaudeCode;
 
 impl Harness for ClaudeCode {
@@ -42,6 +70,14 @@ impl Harness for ClaudeCode {
 
     fn instruction_files(&self) -> &'static [&'static str] {
         &["claude.md"]
+    }
+
+    fn project_settings(&self) -> &'static [&'static str] {
+        &[".claude/", ".mcp.json"]
+    }
+
+    fn home(&self) -> &'static [Section] {
+        HOME
     }
 
     fn abilities(&self) -> Abilities {
@@ -123,10 +159,28 @@ fn settings(setup: &Setup, tools: &[String]) -> Value {
     let mut denied = setup.agent.disallowed_tools.clone();
     denied.push("AskUserQuestion".to_owned());
     let hooks = setup.agent.hooks.clone().unwrap_or_else(|| json!({}));
-    json!({
+    let mut settings = json!({
         "permissions": { "allow": allow_rules(setup, tools), "deny": denied },
         "hooks": hooks,
-    })
+    });
+    if setup.is_confined {
+        settings["sandbox"] = json!({ "enabled": false });
+    }
+    settings
+}
+
+/// The narrowest entry of `tools` that is sure to be understood, and would have allowed this call.
+fn rule_allowing(denial: &Value) -> String {
+    let tool = text(&denial["tool_name"]);
+    let command = text(&denial["tool_input"]["command"]);
+    let is_compound = command.contains(['&', '|', ';', '\n', '$', '`', '>']);
+    let has_flag = command.contains(" -");
+    match command.split_whitespace().next() {
+        // The client asks about these whatever pattern allows them.
+        Some("mv" | "cp") if has_flag => tool.to_owned(),
+        Some(program) if !is_compound => format!("{tool}({program} *)"),
+        _ => tool.to_owned(),
+    }
 }
 
 /// The profile's tools, and the whole of each MCP server from which it does not pick single tools.
@@ -244,7 +298,7 @@ fn read_tool_results(transcript: &mut Transcript, event: &Value) {
 
 fn read_result(transcript: &mut Transcript, result: &Value) {
     for denial in items(&result["permission_denials"]) {
-        transcript.denied(text(&denial["tool_name"]));
+        transcript.denied(&rule_allowing(denial));
     }
     // `usage` misses the last call when a budget stops the run, but `modelUsage` has it.
     let by_model = &result["modelUsage"];

@@ -4,6 +4,8 @@
 
 use chrono::{DateTime, Days, Local, NaiveDateTime, NaiveTime, Utc};
 use relevo_core::internal::{ClientEnding, Span, Time};
+use relevo_walls::Section;
+use relevo_walls::Treatment::{Fresh, Linked, Login, Sessions};
 use serde_json::{Value, json};
 
 use crate::harness::Harness;
@@ -43,6 +45,21 @@ const PHRASES: [(&str, ClientEnding); 12] = [
     ("context window", ClientEnding::BadRequest),
 ];
 
+const HOME: &[Section] = &[Section {
+    base: ".codex",
+    variable: Some("CODEX_HOME"),
+    entries: &[
+        ("", Fresh),
+        ("auth.json", Login),
+        ("*.toml", Linked),
+        ("*.md", Linked),
+        ("hooks.json", Linked),
+        ("rules", Linked),
+        ("packages", Linked),
+        ("sessions", Sessions),
+    ],
+}];
+
 pub struct Codex;
 
 impl Harness for Codex {
@@ -60,6 +77,15 @@ impl Harness for Codex {
 
     fn instruction_files(&self) -> &'static [&'static str] {
         &["agents.md"]
+    }
+
+    fn project_settings(&self) -> &'static [&'static str] {
+        // `.codex` is a folder too, but Codex warns about an empty one, and passes over a file.
+        &[".codex", ".agents/"]
+    }
+
+    fn home(&self) -> &'static [Section] {
+        HOME
     }
 
     fn how_to_sign_in(&self) -> &'static str {
@@ -81,7 +107,13 @@ impl Harness for Codex {
         } else {
             "read-only"
         };
-        launch.add(&["exec", "--json", "--skip-git-repo-check", "-s", sandbox]);
+        launch.add(&["exec", "--json", "--skip-git-repo-check"]);
+        if setup.is_confined {
+            launch.add(&["-s", "danger-full-access"]);
+            launch.only_reads = !may_write;
+        } else {
+            launch.add(&["-s", sandbox]);
+        }
         launch.add(&["--disable", "unbounded_connection_retries"]);
         for setting in FIXED_SETTINGS {
             launch.add(&["-c", setting]);
@@ -197,7 +229,8 @@ fn read_item(transcript: &mut Transcript, item: &Value, stage: Stage) {
         transcript.tool_call(id, &call.name, call.input, Effect::Unknown);
     }
     if item["status"] == "declined" {
-        transcript.denied(&call.name);
+        let is_patch = item["type"] == "file_change";
+        transcript.denied(if is_patch { "Edit" } else { "Bash" });
     }
     if stage == Stage::Completed {
         let outcome = Outcome::failed_if(item["status"] == "failed");

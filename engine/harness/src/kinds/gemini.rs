@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use relevo_core::internal::{ClientEnding, Span, Time};
+use relevo_walls::Treatment::{Copied, Fresh, Linked, Login, Sessions};
+use relevo_walls::{HomeFile, Section};
 use serde_json::{Value, json};
 
 use crate::harness::{Abilities, Harness, ProcessEnd};
@@ -31,6 +33,23 @@ const KEPT_SECTIONS: [&str; 4] = ["security", "privacy", "model", "context"];
 const HTTP_STATUSES: [u16; 7] = [401, 403, 429, 500, 502, 503, 504];
 const NO_LOGIN_STATUS: i32 = 41;
 
+const HOME: &[Section] = &[Section {
+    base: "",
+    variable: Some("GEMINI_CLI_HOME"),
+    entries: &[
+        (".gemini", Fresh),
+        (".gemini/oauth_creds.json", Login),
+        (".gemini/gemini-credentials.json", Login),
+        (".gemini/google_accounts.json", Copied),
+        (".gemini/installation_id", Copied),
+        (".gemini/.env", Linked),
+        (".gemini/*.md", Linked),
+        (".gemini/policies", Linked),
+        (".gemini/extensions", Linked),
+        (".gemini/tmp", Sessions),
+    ],
+}];
+
 pub struct Gemini;
 
 impl Harness for Gemini {
@@ -50,6 +69,14 @@ impl Harness for Gemini {
         &["gemini.md"]
     }
 
+    fn project_settings(&self) -> &'static [&'static str] {
+        &[".gemini/"]
+    }
+
+    fn home(&self) -> &'static [Section] {
+        HOME
+    }
+
     fn abilities(&self) -> Abilities {
         Abilities {
             limits_turns: true,
@@ -63,17 +90,12 @@ impl Harness for Gemini {
 
     fn configure(&self, setup: &Setup, launch: &mut Launch) {
         let policy_file = launch.add_file(setup, "policy.toml", policy(setup));
-        // It takes settings only from its home. So it gets a home of its own, with links to
-        // everything else in the user's, which includes the logins.
-        let home = setup.folder.join("home");
-        let users_folder = users_folder();
-        launch.links = links_to_all_but_settings(&users_folder, &home.join(".gemini"));
-        launch.add_file(
-            setup,
-            "home/.gemini/settings.json",
-            settings(setup, &users_folder),
-        );
-        launch.set_variable("GEMINI_CLI_HOME", home.to_string_lossy());
+        // It takes settings only from its home.
+        if setup.is_confined {
+            use_private_home(setup, launch);
+        } else {
+            use_home_of_links(setup, launch);
+        }
 
         launch.add(&[
             "-o",
@@ -136,6 +158,37 @@ impl Harness for Gemini {
             }
         }
     }
+}
+
+fn use_private_home(setup: &Setup, launch: &mut Launch) {
+    let mut settings = settings(setup, &users_folder());
+    settings["security"]["toolSandboxing"] = false.into();
+    launch.set_variable("GEMINI_SANDBOX", "false");
+    launch.home_files.push(HomeFile {
+        path: ".gemini/settings.json".into(),
+        content: settings.to_string(),
+    });
+}
+
+/// A home in the attempt's folder, with links to all else in the user's, which includes the logins.
+fn use_home_of_links(setup: &Setup, launch: &mut Launch) {
+    let home = setup.folder.join("home");
+    let users_folder = users_folder();
+    launch.links = links_to_all_but_settings(&users_folder, &home.join(".gemini"));
+    launch.add_file(
+        setup,
+        "home/.gemini/settings.json",
+        settings(setup, &users_folder),
+    );
+    launch.set_variable("GEMINI_CLI_HOME", home.to_string_lossy());
+}
+
+/// The name that a profile has for one of Gemini's tools.
+fn profile_name(tool: &str) -> &str {
+    let entry = TOOLS
+        .iter()
+        .find(|(_, own_names)| own_names.contains(&tool));
+    entry.map_or(tool, |(name, _)| name)
 }
 
 fn policy(setup: &Setup) -> String {
@@ -230,7 +283,7 @@ fn read_tool_result(transcript: &mut Transcript, event: &Value) {
     let id = text(&event["tool_id"]);
     if let "tool_not_registered" | "policy_violation" = text(&event["error"]["type"]) {
         // The id of a call starts with the name of its tool.
-        transcript.denied(id.split("__").next().unwrap_or(id));
+        transcript.denied(profile_name(id.split("__").next().unwrap_or(id)));
     }
     let outcome = Outcome::failed_if(event["status"] == "error");
     transcript.tool_result(id, text(&event["output"]), outcome);

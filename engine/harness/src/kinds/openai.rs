@@ -37,7 +37,8 @@ impl Harness for Openai {
     fn configure(&self, setup: &Setup, launch: &mut Launch) {
         let url = setup.agent.url.as_deref().unwrap_or_default();
         let model = setup.model().unwrap_or_default();
-        let output = setup.output.clone().unwrap_or_default();
+        // A probe has no output.
+        let output = setup.output.clone().unwrap_or_else(|| "/dev/null".into());
         launch.add(&[&setup.agent.relevo, "ask-model"]);
         launch.add(&[url, model, &output.to_string_lossy()]);
     }

@@ -3,6 +3,8 @@
 //! It prints no final result, and reports a call of a tool only once that is over.
 
 use relevo_core::internal::{ClientEnding, Span, Time};
+use relevo_walls::Section;
+use relevo_walls::Treatment::{Fresh, Linked, Login, Sessions};
 use serde_json::{Value, json};
 
 use crate::harness::{Abilities, Harness, ProcessEnd};
@@ -32,6 +34,20 @@ const REFUSALS: [&str; 2] = [
     "The user has specified a rule",
 ];
 
+const HOME: &[Section] = &[
+    Section {
+        base: ".local/share",
+        variable: Some("XDG_DATA_HOME"),
+        entries: &[("opencode", Sessions), ("opencode/auth.json", Login)],
+    },
+    Section {
+        base: ".config",
+        variable: Some("XDG_CONFIG_HOME"),
+        // It adds files of its own beside the user's.
+        entries: &[("opencode", Fresh), ("opencode/*", Linked)],
+    },
+];
+
 pub struct Opencode;
 
 impl Harness for Opencode {
@@ -55,6 +71,14 @@ impl Harness for Opencode {
 
     fn instruction_files(&self) -> &'static [&'static str] {
         &["agents.md", "opencode.json"]
+    }
+
+    fn project_settings(&self) -> &'static [&'static str] {
+        &[".opencode/", "opencode.json", "opencode.jsonc"]
+    }
+
+    fn home(&self) -> &'static [Section] {
+        HOME
     }
 
     fn abilities(&self) -> Abilities {
@@ -149,8 +173,16 @@ fn read_tool_call(transcript: &mut Transcript, part: &Value) {
 
     let error = text(&state["error"]);
     if REFUSALS.iter().any(|refusal| error.starts_with(refusal)) {
-        transcript.denied(name);
+        transcript.denied(profile_name(name));
     }
+}
+
+/// The name that a profile has for one of opencode's tools.
+fn profile_name(tool: &str) -> &str {
+    let mut known = PERMISSIONS.iter().flat_map(|(_, names)| names.iter());
+    known
+        .find(|name| name.eq_ignore_ascii_case(tool))
+        .map_or(tool, |name| name)
 }
 
 fn read_end_of_step(transcript: &mut Transcript, part: &Value) {

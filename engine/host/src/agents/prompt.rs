@@ -3,7 +3,7 @@
 //! It is a list of parts in Markdown, and one that has nothing to say is left out. What it says of
 //! the card comes from the plan's card file, so that a replay can give it the card as it then was.
 
-use relevo_core::internal::Plan;
+use relevo_core::internal::{Plan, Step};
 use relevo_definitions::agents::Agent;
 use relevo_harness::{HarnessKind, Style};
 use serde_json::Value;
@@ -155,6 +155,13 @@ fn add_place(prompt: &mut Parts, plan: &Plan, style: Style) {
              What you leave there is committed for you.",
             worktree.branch
         ));
+    }
+    if plan.confinement.holds(Step::Work) && style != Style::BareModel {
+        prompt.add(
+            "Outside your folder the disk is read-only, as are the settings in it. \
+             If that stops the work, say which path you need."
+                .to_owned(),
+        );
     }
     prompt.add_names("Branches of the cards before this one", &card["branches"]);
     if let Some(parent) = card["parent"].as_u64()

@@ -23,6 +23,7 @@ pub(super) const KINDS: &[&str] = &[
     "paused",
     "missed",
     "worker",
+    "confinement",
 ];
 /// A look holds up the writer, so stuck cards are examined this many at a time.
 const STUCK_PER_LOOK: usize = 2000;
@@ -56,6 +57,7 @@ pub(super) fn findings(
     for digest in digests {
         findings.push(digest.into_finding(engine)?);
     }
+    findings.extend(engine.look(lack_of_walls)?);
     findings.extend(engine.look(|state| [missed_firings(state), lost_workers(state)].concat())?);
     Ok(findings)
 }
@@ -114,12 +116,24 @@ fn blocked(state: &State) -> Vec<Digest> {
         let causes = causes.iter().collect();
         if code == Code::Question {
             digests.extend(questions(state, causes));
-        } else {
+        } else if code != Code::CannotConfine {
             let reason_of = |card| reason_after("is blocked", state, card);
             digests.extend(Digest::of(format!("blocked:{code}"), causes, reason_of));
         }
     }
     digests
+}
+
+/// The machine is at fault and not the cards, so however many block, it is told once.
+fn lack_of_walls(state: &State) -> Option<Finding> {
+    let (_, causes) = state
+        .blockages()
+        .find(|(code, _)| *code == Code::CannotConfine)?;
+    let oldest = causes.iter().min_by_key(|cause| cause.first)?;
+    Some(Finding::attention(
+        "confinement",
+        state.status(oldest.card).reason?,
+    ))
 }
 
 /// An alert for each of the oldest questions, and one for all the rest.

@@ -8,7 +8,7 @@ use relevo_core::{Brief, Reason, Result};
 use relevo_definitions::agents::Agent;
 use relevo_definitions::memory::{MEMORY, Recall};
 use relevo_harness::{HarnessKind, Style};
-use relevo_runner::read_body;
+use relevo_runner::{guard_of, read_body};
 
 use crate::agents::{Choice, Surroundings, agent_plan, choose, prompt};
 use crate::board::OpenBoard;
@@ -41,7 +41,7 @@ pub fn brief(
     let kind = choice.harness.kind();
     let skills = SkillSet::of(workspace, agent.clone(), &plan.fields.skills)
         .map_err(|error| skills::missing(&error))?;
-    let body = read_body(&plan.workspace, &plan.fields);
+    let body = read_body(plan);
     let recall = recall(board, plan, body.as_deref());
     let surroundings = Surroundings {
         body: body.as_deref(),
@@ -73,7 +73,9 @@ fn recall(board: &OpenBoard, plan: &Plan, body: Option<&str>) -> Option<Recall> 
         reviewed["body"].as_str(),
     ];
     let task: Vec<_> = texts.into_iter().flatten().collect();
+    let guard = guard_of(plan);
     Some(Recall::of(
+        &|path| guard.open(path),
         root,
         Some(&task.join("\n")),
         board.settings().memory.budget,

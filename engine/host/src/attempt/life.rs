@@ -16,6 +16,7 @@ use super::recording::Recording;
 use super::shared::{Attempts, engine_trouble};
 use crate::agents::{Choice, agent_named, budget_left};
 use crate::board::OpenBoard;
+use crate::confinement::{confinement_of, explain_refusals};
 use crate::credentials::credentials;
 use crate::planner;
 
@@ -43,6 +44,21 @@ pub enum WorkEnd {
     Reported(Intent),
     /// The engine did the work, and has judged it already.
     Judged(Verdict),
+}
+
+impl WorkEnd {
+    /// The entries of `tools` that an agent's client missed.
+    fn denied_tools(&self) -> Vec<String> {
+        match self {
+            Self::Exited(worked) => worked
+                .end
+                .report
+                .iter()
+                .flat_map(|report| report.denied_tools.clone())
+                .collect(),
+            Self::Reported(_) | Self::Judged(_) => Vec::new(),
+        }
+    }
 }
 
 /// A verdict, with the actor in whose name it is recorded.
@@ -158,6 +174,7 @@ impl<'a> Life<'a> {
         let board = &attempts.board;
         let mut plan = planner::plan(&board.engine, &board.workspace, &board.settings(), card)?;
         plan.lease_file = attempts.machine.lease_file.clone();
+        plan.confinement = confinement_of(board, &attempts.machine.program, card, &plan)?;
         Ok(plan)
     }
 
@@ -184,7 +201,12 @@ impl<'a> Life<'a> {
 
     /// Everything after the work.
     pub fn finish(mut self, work: WorkEnd) -> Result<Ending> {
+        let denied_tools = work.denied_tools();
         let verdict = match self.judge_work(work) {
+            Ok(Verdict::Failed(reason)) => {
+                let log = self.attempts.board.folder(self.plan.attempt).log();
+                Verdict::Failed(explain_refusals(reason, &self.plan, &denied_tools, &log))
+            }
             Ok(verdict) => verdict,
             Err(halt) => return halt.into_ending(),
         };
@@ -217,6 +239,9 @@ impl<'a> Life<'a> {
 
     fn begin(attempts: &'a Attempts, card: &'a Dossier, doer: Doer) -> Result<Self, Halt> {
         let mut plan = Self::new_plan(attempts, card)?;
+        if needs_walls_here(&plan, &doer) {
+            attempts.board.walls_proof.require()?;
+        }
         plan.agent = plan_agent(attempts, card, &plan, doer)?;
         let life = Self::resume(attempts, card, plan);
         let Credentials {
@@ -323,6 +348,13 @@ impl<'a> Life<'a> {
             if tries == MOST_TRIES_FOR_A_SECRET || !board.folder(self.plan.attempt).may_run() {
                 return Err(missing.into());
             }
+            if tries == 1 {
+                tracing::warn!(
+                    card = self.plan.attempt.card,
+                    "waiting, since {}",
+                    missing.message
+                );
+            }
             tries += 1;
             attempts.machine.threads.sleep(SECRET_PAUSE);
             self.credentials = credentials_for(attempts, self.card, &self.plan);
@@ -388,6 +420,14 @@ fn servers_part(board: &OpenBoard, plan: &Plan) -> Plan {
     secrets.retain(|name| !part.commands.is_empty() && (is_asked_for(name) || is_readable(name)));
     part.fields.secrets = secrets;
     part
+}
+
+/// A worker that does the work proves its own walls.
+fn needs_walls_here(plan: &Plan, doer: &Doer) -> bool {
+    let is_confined = |step| plan.confinement.holds(step);
+    let mut around_work = plan.commands.iter().filter(|(step, _)| *step != Step::Work);
+    around_work.any(|(step, _)| is_confined(*step))
+        || (matches!(doer, Doer::Local) && is_confined(Step::Work))
 }
 
 /// The harness, the prompt and the limits, if the card is an agent's.

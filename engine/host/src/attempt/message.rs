@@ -90,8 +90,7 @@ fn deliver(
 
 fn message_of(board: &OpenBoard, plan: &Plan, card: &Dossier) -> Message {
     let title = &plan.fields.title;
-    let body =
-        read_body(&board.workspace.root, &plan.fields).filter(|body| !body.trim().is_empty());
+    let body = read_body(plan).filter(|body| !body.trim().is_empty());
     let text = board
         .redactor_with(Patience::Full)
         .text(body.as_ref().unwrap_or(title));

@@ -4,6 +4,7 @@
 //! [`try_channels`] sends anything.
 
 mod agents;
+mod confinement;
 mod diagnosis;
 mod disk;
 mod flows;
@@ -14,6 +15,7 @@ mod shell;
 mod skills;
 
 pub use agents::check_agents;
+pub use confinement::check_confinement;
 pub use diagnosis::{Diagnosis, Level};
 pub use disk::check_disk;
 pub use flows::check_flows;

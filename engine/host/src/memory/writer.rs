@@ -1,8 +1,9 @@
 //! The one way in which the engine changes a file of the memory.
 
 use std::collections::HashMap;
+use std::io;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::{fs, io};
 
 use relevo_core::internal::{Command, Source, composed};
 use relevo_core::{Change, Error, FileRecord, Result};
@@ -14,6 +15,7 @@ use relevo_runner::describe_file;
 
 use crate::adding::Author;
 use crate::board::OpenBoard;
+use crate::confinement::{guard_for, workspace_guard};
 use crate::locking::lock;
 
 /// Of a larger file, only the hash is recorded.
@@ -50,6 +52,7 @@ impl MemoryWriter {
         // First, so that a person's edit is not put down to this author.
         self.record_edits(&mut stamps)?;
         let file = self.board.workspace.root.join(path);
+        self.require_in_reach(author, &file)?;
         let mut content = Vec::new();
         let rewritten = rewrite(&file, |old| {
             content = edit_as_saved(old.unwrap_or_default(), path, &mut change)
@@ -76,6 +79,23 @@ impl MemoryWriter {
     /// Records the files that have been edited, added or removed without the engine.
     pub fn notice_edits(&self) -> Result<()> {
         self.record_edits(&mut lock(&self.stamps))
+    }
+
+    /// An agent may have put a link in a file's place. A person's own save may go through a linked
+    /// `.memory`, since that is how several workspaces share one.
+    fn require_in_reach(&self, author: Author, file: &Path) -> Result<()> {
+        let guard = guard_for(&self.board, author.attempt)?;
+        let folder = self.board.workspace.root.join(memory::MEMORY);
+        let mut path = file.to_owned();
+        if author.attempt.is_none()
+            && let (Ok(real), Ok(inside)) = (folder.canonicalize(), file.strip_prefix(&folder))
+        {
+            path = real.join(inside);
+        }
+        let outcome = guard.require_no_link_out(&path);
+        outcome.map_err(|error| {
+            Error::invalid(format!("{} cannot be written: {error}", file.display()))
+        })
     }
 
     fn record_edits(&self, known: &mut Stamps) -> Result<()> {
@@ -125,7 +145,7 @@ impl MemoryWriter {
             return Ok(None);
         }
         if file.bytes <= LARGEST_KEPT
-            && let Ok(content) = fs::read(root.join(path))
+            && let Ok(content) = workspace_guard(&self.board.workspace).read(&root.join(path))
         {
             return self.keep(path, &content).map(Some);
         }

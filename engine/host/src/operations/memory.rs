@@ -1,7 +1,7 @@
 //! Loading and saving the shared memory, and starting the loop over its plan.
 
 use relevo_core::internal::Source;
-use relevo_core::{Card, CardSpec, Error, ErrorKind, Result, Time};
+use relevo_core::{Card, CardSpec, Error, ErrorKind, Result, Time, Token};
 use relevo_definitions::fields::{Fields, fields_of};
 use relevo_definitions::flows::{Flow, Values};
 use relevo_definitions::memory::{MEMORY, Recall, TASKS};
@@ -10,6 +10,7 @@ use relevo_protocol::memory::{LOOP, MemoryFile, NewNote, RecallQuery};
 use crate::adding::add_admitted;
 use crate::board::OpenBoard;
 use crate::caller::Caller;
+use crate::confinement::guard_for;
 use crate::memory::{MemoryWriter, save_note, write_starter};
 use crate::runs::run_card;
 
@@ -24,7 +25,13 @@ pub fn load(board: &OpenBoard, caller: &Caller, query: RecallQuery) -> Result<Re
         );
     }
     let budget = query.budget.unwrap_or(board.settings().memory.budget);
-    let mut recall = Recall::of(root, query.task.as_deref(), budget);
+    let guard = guard_for(board, caller.token.as_ref().map(Token::attempt))?;
+    let mut recall = Recall::of(
+        &|path| guard.open(path),
+        root,
+        query.task.as_deref(),
+        budget,
+    );
     recall.text = caller.redact(board, &recall.text);
     Ok(recall)
 }

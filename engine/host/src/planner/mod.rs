@@ -12,4 +12,4 @@ mod worktree;
 pub use card_file::card_file;
 pub use plan::plan;
 pub use skips::inherited_skip;
-pub use worktree::as_placed;
+pub use worktree::{as_placed, is_checkout};

@@ -61,6 +61,7 @@ pub fn plan(
         workspace: workspace.root.clone(),
         commands: commands(card, &fields, settings),
         agent: None,
+        confinement: Default::default(),
         shown_attempt: None,
         lease_file: None,
         env: branch_variables(worktree.as_ref(), &branches),
@@ -144,6 +145,8 @@ fn take_up_review(
     fields.inputs = outputs;
     fields.env = theirs.env;
     fields.shared_memory = theirs.shared_memory;
+    fields.writes = theirs.writes;
+    fields.reads = theirs.reads;
     files.iter().map(|file| file.path.clone()).collect()
 }
 

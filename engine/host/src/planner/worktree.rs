@@ -44,7 +44,7 @@ pub(super) fn placement(
     let source = source.canonicalize().unwrap_or(source);
     let repository = source
         .ancestors()
-        .find(|folder| folder.join(".git").exists())
+        .find(|folder| is_checkout(folder))
         .unwrap_or(&source);
     let path = workspace
         .store
@@ -86,6 +86,13 @@ fn folder_in_checkout(
     folder
 }
 
+/// An empty `.git` is only a stand-in, which keeps a running agent from making a repository there.
+pub fn is_checkout(folder: &Path) -> bool {
+    let entry = folder.join(".git");
+    entry.is_file() || entry.join("HEAD").exists()
+}
+
+/// The branch has a folder to itself, since that is what the walls can make writable.
 fn branch_name(workspace: &Workspace, card: &Dossier, repository: &Path) -> String {
     // The end of the uuid keeps apart two boards that share a repository.
     let uuid = card.uuid.simple().to_string();
@@ -98,7 +105,7 @@ fn branch_name(workspace: &Workspace, card: &Dossier, repository: &Path) -> Stri
     if !repository.starts_with(&workspace.root)
         && let Some(mark) = workspace.copy_mark()
     {
-        return format!("{branch}-{mark}");
+        return format!("{branch}-{mark}/work");
     }
-    branch
+    format!("{branch}/work")
 }

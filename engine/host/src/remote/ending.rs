@@ -17,6 +17,7 @@ use relevo_runner::{Parcel, Worked};
 
 use crate::attempt::{Attempts, Ending, Halt, Life, WorkEnd, engine_trouble, harness_at};
 use crate::board::OpenBoard;
+use crate::confinement::card_guard;
 
 /// Renews the attempt's lease, and adds a stretch to this server's copy of its log.
 pub fn renew(attempts: &Attempts, card: &Dossier, offset: u64, stretch: &[u8]) -> Result<Renewed> {
@@ -132,6 +133,11 @@ fn accept(
                 .with_hint(hint)
                 .into())
         }
+        WorkOutcome::LacksWalls(reason) => {
+            Err(Reason::new(Code::CannotConfine, on_worker(&reason.message))
+                .with_hint(reason.hint.unwrap_or_default())
+                .into())
+        }
         WorkOutcome::Ended { .. } | WorkOutcome::Interrupted => {
             let message =
                 format!("the worker `{worker}` was stopped, or could not renew its lease");
@@ -176,9 +182,16 @@ fn more_outputs(board: &OpenBoard, card: &Dossier) -> Result<Vec<String>> {
 /// Returns what is wrong with the worker's files, if anything. None is written unless all may be.
 fn write_outputs(board: &OpenBoard, card: &Dossier, files: &[Parcel]) -> Result<Option<String>> {
     let added = more_outputs(board, card)?;
+    let guard = card_guard(board, card)?;
     for file in files {
         if let Some(objection) = objection_to(board, card, &added, file) {
             return Ok(Some(format!("its output {} {objection}", file.path)));
+        }
+        if let Err(error) = guard.require_writable(&board.workspace.root.join(&file.path)) {
+            return Ok(Some(format!(
+                "its output {} is refused: {error}",
+                file.path
+            )));
         }
     }
     for file in files {

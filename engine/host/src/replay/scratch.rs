@@ -15,9 +15,11 @@ use relevo_core::{Error, ErrorKind, Result};
 use relevo_definitions::settings::{SETTINGS_FILE, Settings};
 use relevo_definitions::text::read_definition;
 use relevo_definitions::workspace::{BOARD_FOLDER, OWN_FOLDER, Workspace};
+use relevo_walls::{Access, Guard};
 use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
+use crate::confinement::workspace_guard;
 use crate::redirect::Redirects;
 
 /// Where the copy keeps what lies outside the workspace.
@@ -27,6 +29,8 @@ pub(super) struct Scratch {
     pub root: PathBuf,
     pub redirects: Redirects,
     real: Arc<Workspace>,
+    /// Says which of the real files no copy may be made of, outside their own place.
+    guard: Guard,
     /// Removes the copy when it is dropped. `None` if the copy is to be kept.
     temporary: Option<TempDir>,
 }
@@ -51,6 +55,7 @@ impl Scratch {
         let scratch = Self {
             root,
             redirects,
+            guard: workspace_guard(&real),
             real,
             temporary,
         };
@@ -58,6 +63,14 @@ impl Scratch {
             .copy(&scratch.real.root, &scratch.root)
             .map_err(cannot_copy)?;
         Ok(scratch)
+    }
+
+    /// The real board's store and keys, which the replayed attempt may not read either.
+    pub fn real_keys(&self) -> Vec<PathBuf> {
+        let real = &self.real;
+        let mut keys = real.files_with_keys(&real.settings.current());
+        keys.push(real.store.clone());
+        keys.iter().map(|path| real.root.join(path)).collect()
     }
 
     /// Where the copy is, if it outlasts the replay.
@@ -164,7 +177,10 @@ impl Scratch {
         let is_wanted = |entry: &DirEntry| {
             // A `.git` that is not a folder points at another repository's data.
             let is_git_pointer = entry.file_name() == ".git" && !entry.file_type().is_dir();
-            !is_git_pointer && left_out.iter().all(|path| path != entry.path())
+            // The workspace's own are hidden in the copy as they are there. Others would be laid open.
+            let is_outside_key =
+                !entry.path().starts_with(&self.real.root) && self.is_hidden(entry.path());
+            !is_git_pointer && !is_outside_key && left_out.iter().all(|path| path != entry.path())
         };
         let mut walk = WalkDir::new(from).into_iter().filter_entry(is_wanted);
         while let Some(entry) = walk.next() {
@@ -186,6 +202,10 @@ impl Scratch {
             })?;
         }
         Ok(())
+    }
+
+    fn is_hidden(&self, path: &Path) -> bool {
+        self.guard.walls().access_to(path) == Access::Hidden
     }
 
     /// The real board's own folders, and the copy itself.
@@ -213,6 +233,9 @@ impl Scratch {
         if entry.file_type().is_symlink() {
             if let Ok(within_workspace) = target.strip_prefix(&self.real.root) {
                 return symlink(self.root.join(within_workspace), copy);
+            }
+            if self.is_hidden(&target) {
+                return symlink(target, copy);
             }
             // The folder may be large, so it is copied only if something in it is to be written.
             if target.is_dir() {

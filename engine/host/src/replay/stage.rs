@@ -17,6 +17,7 @@ use relevo_runner::expand;
 use super::past::PastAttempt;
 use super::request::ReplayRequest;
 use super::scratch::{Scratch, cannot_copy};
+use crate::planner::is_checkout;
 use crate::rehearsal::{Recorded, Rehearsal};
 
 /// A past attempt, with the copy in which it is to run again.
@@ -39,7 +40,7 @@ struct FormerWorktree {
 impl FormerWorktree {
     fn of(worktree: &Worktree, workspace: &Workspace) -> Self {
         let mut above = worktree.source.ancestors();
-        let top = above.find(|folder| folder.join(".git").exists());
+        let top = above.find(|folder| is_checkout(folder));
         let repository = top.unwrap_or(&worktree.source);
         Self {
             path: workspace.as_recorded(&worktree.path.to_string_lossy()),
@@ -107,6 +108,7 @@ impl<'a> Stage<'a> {
             env: self.past.plan.env.clone(),
             recorded,
             redirects: self.scratch.redirects.clone(),
+            real_keys: self.scratch.real_keys(),
             harness: self.request.harness.clone(),
             model: self.request.model.clone(),
         })

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use relevo_core::internal::{
-    AgentPlan, ClientEnding, Exit, Now, Outage, Plan, Source, StepEnd, outage,
+    AgentPlan, Allowance, ClientEnding, Exit, Now, Outage, Plan, Source, Step, StepEnd, outage,
 };
 use relevo_core::{Brief, CardSpec, Change, Code, FileRecord, Intent, Result, Span, Time};
 use relevo_definitions::agents::Agent;
@@ -19,6 +19,7 @@ use relevo_runner::{AttemptFolder, Board, Driver, SecretMissing};
 use crate::agents::{Choice, PROBE_PROMPT, agent_plan};
 use crate::alerts;
 use crate::attempt::{Attempts, engine_trouble, mark_down};
+use crate::confinement::full_confinement;
 use crate::credentials::credentials;
 use crate::locking::lock;
 use crate::supervisor::{EVERY_SECOND, Service};
@@ -179,13 +180,19 @@ impl Prober {
             prompt: PROBE_PROMPT.to_owned(),
             ..agent_plan(&profile, &choice, &board.settings(), &program)
         };
-        let reply = self.folder(&choice.name).path().join("reply");
+        let settings = board.settings();
+        let mut confinement =
+            full_confinement(&board.workspace, &settings, &self.attempts.machine.program);
+        // It runs as a card would, so that a login which the walls keep from the client shows as missing.
+        if settings.confine && board.walls_proof.require().is_ok() {
+            confinement.steps = vec![Step::Work];
+            confinement.grants = vec![Allowance::Read(".".to_owned())];
+            confinement.cache_name = "probes".to_owned();
+        }
         Plan {
+            confinement,
             workspace: board.workspace.root.clone(),
-            fields: CardSpec {
-                outputs: vec![reply.to_string_lossy().into_owned()],
-                ..CardSpec::titled("probe")
-            },
+            fields: CardSpec::titled("probe"),
             card_file: serde_json::json!({ "title": "probe" }),
             env: [(PROBE_VARIABLE.to_owned(), "1".to_owned())].into(),
             agent: Some(agent),

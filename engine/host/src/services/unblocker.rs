@@ -11,6 +11,7 @@ use relevo_protocol::holder::Role;
 use crate::agents::agent_named;
 use crate::attempt::{Inputs, choose_harness, obstacle, release_settled_questions};
 use crate::board::OpenBoard;
+use crate::confinement::is_confinement_wanted;
 use crate::credentials::{are_at_hand, harness_variables, secrets_of};
 use crate::supervisor::{Service, in_proportion};
 
@@ -65,6 +66,7 @@ fn unblock(board: &OpenBoard, patience: Patience) -> Result<()> {
     let mut requests = Vec::new();
     for card in board.engine.dossiers(blocked)? {
         if obstacle(board, &card, Inputs::Required)?.is_none()
+            && may_have_its_walls(board, &card)
             && may_have_its_secrets(board, &card, patience)?
         {
             let unblock = Command::Unblock {
@@ -77,6 +79,21 @@ fn unblock(board: &OpenBoard, patience: Patience) -> Result<()> {
     // The rules refuse a card that has changed since this look, and the next looks again.
     board.engine.submit_all(requests)?;
     Ok(())
+}
+
+fn may_have_its_walls(board: &OpenBoard, card: &Dossier) -> bool {
+    let lacked_them = card
+        .status
+        .reason
+        .as_ref()
+        .is_some_and(|reason| reason.code == Code::CannotConfine);
+    if !lacked_them
+        || !is_confinement_wanted(board, card)
+        || next_try_on_a_worker(board, card).is_some()
+    {
+        return true;
+    }
+    board.walls_proof.require().is_ok()
 }
 
 fn may_have_its_secrets(board: &OpenBoard, card: &Dossier, patience: Patience) -> Result<bool> {
@@ -101,8 +118,8 @@ fn may_have_its_secrets(board: &OpenBoard, card: &Dossier, patience: Patience) -
     Ok(has_its_own && harness.is_none_or(|harness| harness_variables(&harness, workspace).is_ok()))
 }
 
-/// Set if a remote attempt lacked a secret. The server cannot see a worker's keys, so the card is
-/// simply tried again, ever more rarely.
+/// Set if a remote attempt lacked a secret or its walls. The server cannot see a worker's machine, so
+/// the card is simply tried again, ever more rarely.
 fn next_try_on_a_worker(board: &OpenBoard, card: &Dossier) -> Option<Time> {
     let is_remote = matches!(
         card.claim()?.change,
@@ -117,7 +134,7 @@ fn next_try_on_a_worker(board: &OpenBoard, card: &Dossier) -> Option<Time> {
         .rev()
         .filter_map(|event| Some((event.time, event.change.reason()?.code)));
     let in_a_row: Vec<_> = endings
-        .take_while(|(_, code)| *code == Code::SecretMissing)
+        .take_while(|(_, code)| matches!(code, Code::SecretMissing | Code::CannotConfine))
         .collect();
     let (last, _) = in_a_row.first()?;
     if !is_remote {

@@ -1,16 +1,21 @@
 //! The work of one attempt on a worker.
 
 use std::cell::Cell;
+use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
-use relevo_core::internal::{AgentPlan, Evidence, Plan, join_path, outage};
+use relevo_core::internal::{
+    AgentPlan, Allowance, Confinement, Evidence, Plan, Step, join_path, outage,
+};
 use relevo_core::{Change, Error, ErrorKind, FileRecord, Intent, Result};
+use relevo_definitions::settings::SETTINGS_FILE;
+use relevo_definitions::workspace::OWN_FOLDER;
 use relevo_harness::anchored;
 use relevo_protocol::client::ADDRESSES_FILE;
 use relevo_protocol::worker::{Assignment, Ending, Renewed, WORKSPACE_PLACEHOLDER, WorkOutcome};
-use relevo_runner::{AttemptFolder, Board, Driver, Parcel, Redactor, SecretMissing};
+use relevo_runner::{AttemptFolder, Board, Driver, Parcel, SecretMissing};
 use serde_json::json;
 
 use super::link::{Link, failed, is_passing};
@@ -79,13 +84,19 @@ fn work(
         Some(begun) => begun,
         None => begin(link, assignment)?,
     };
-    let credentials = credentials(
+    if plan.confinement.holds(Step::Work)
+        && let Err(reason) = site.walls_proof.require()
+    {
+        return Ok(WorkOutcome::LacksWalls(reason));
+    }
+    let mut credentials = credentials(
         &plan,
         Some(&assignment.token),
         &site.search_path,
         workspace,
         &workspace.settings.current(),
     );
+    credentials.redact.extend(site.client.api_token.clone());
     let mut renewed = Renewed::default();
     link.renew_for_certain(&mut renewed)?;
 
@@ -116,7 +127,7 @@ fn work(
     // What an agent reported before its harness failed still stands.
     if worked.end.went_well() || outage(&worked.end).is_some() {
         for path in driver.written(&renewed.more_outputs) {
-            files.push(send_back(link, &plan, driver.redactor(), path)?);
+            files.push(send_back(link, &plan, &driver, path)?);
         }
     }
     Ok(WorkOutcome::Ended {
@@ -125,7 +136,7 @@ fn work(
     })
 }
 
-fn send_back(link: &Link, plan: &Plan, redactor: &Redactor, path: String) -> Result<Parcel> {
+fn send_back(link: &Link, plan: &Plan, driver: &Driver, path: String) -> Result<Parcel> {
     let refusal = |cause: &dyn std::fmt::Display| {
         failed(format!("its output {path} cannot be sent back: {cause}"))
     };
@@ -136,8 +147,11 @@ fn send_back(link: &Link, plan: &Plan, redactor: &Redactor, path: String) -> Res
     {
         return Err(refusal(&"it is larger than `limits.file_mib`"));
     }
-    let content = fs::read(&file).map_err(|error| refusal(&error))?;
-    if redactor.finds_secret(&content) {
+    let content = driver
+        .guard()
+        .read(&file)
+        .map_err(|error| refusal(&error))?;
+    if driver.redactor().finds_secret(&content) {
         return Err(refusal(&"it holds a secret"));
     }
     let hash = link
@@ -153,6 +167,7 @@ fn begin(link: &Link, assignment: &Assignment) -> Result<Plan> {
     let mut plan = Plan {
         workspace: root.clone(),
         lease_file: Some(link.lease_file().0),
+        confinement: own_confinement(site, &root, &assignment.plan),
         ..assignment.plan.clone()
     };
     if let Some(agent) = &mut plan.agent {
@@ -175,6 +190,32 @@ fn begin(link: &Link, assignment: &Assignment) -> Result<Plan> {
     }
     link.folder.begin(&plan).map_err(cause_of)?;
     Ok(plan)
+}
+
+/// The server says whether the work is confined, and what the owner has granted. What is to be kept
+/// from it on this machine, only this machine knows. The server judges the outputs that come back.
+fn own_confinement(site: &Site, root: &Path, plan: &Plan) -> Confinement {
+    let workspace = &site.client.workspace;
+    let settings = workspace.settings.current();
+    let keys = workspace.files_with_keys(&settings);
+    let mut confinement = Confinement {
+        program: site.program.clone(),
+        store: site.store.clone(),
+        private: keys.iter().map(|path| workspace.root.join(path)).collect(),
+        // The relay reads this file.
+        protected: vec![SETTINGS_FILE.to_owned()],
+        check_scripts: Vec::new(),
+        ..plan.confinement.clone()
+    };
+    confinement.private.push(OWN_FOLDER.into());
+    let skills = root.join(OWN_FOLDER).join("skills/");
+    confinement
+        .grants
+        .push(Allowance::Write(skills.to_string_lossy().into_owned()));
+    if !settings.confine && plan.fields.confine != Some(true) {
+        confinement.steps.clear();
+    }
+    confinement
 }
 
 fn use_own_harness(site: &Site, agent: &mut AgentPlan) -> Result<()> {

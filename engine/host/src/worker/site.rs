@@ -14,6 +14,7 @@ use relevo_runner::{AttemptFolder, Keepers};
 use uuid::Uuid;
 
 use crate::attempt::search_path;
+use crate::walls_proof::WallsProof;
 
 /// How long a fetched file is kept for the next attempt that needs it.
 const FETCHED_FILES_LAST: Duration = Duration::from_secs(86_400);
@@ -30,6 +31,7 @@ pub struct Site {
     pub(super) keepers: Keepers,
     pub(super) program: PathBuf,
     pub(super) search_path: String,
+    pub(super) walls_proof: WallsProof,
     is_leaving: AtomicBool,
     _lock: Folder,
 }
@@ -59,6 +61,7 @@ impl Site {
             search_path: search_path(&store, &program),
             program,
             store,
+            walls_proof: WallsProof::default(),
             is_leaving: AtomicBool::new(false),
             _lock: lock,
         })

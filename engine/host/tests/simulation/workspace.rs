@@ -34,6 +34,7 @@ pub fn create(folder: &Path, catch_up: &str) -> PathBuf {
         "concurrency = {SLOTS}
 harness = '{HARNESS}'
 harnesses.{HARNESS}.command = ['x']
+confine = false
 alerts.low_disk_mib = 0
 "
     );

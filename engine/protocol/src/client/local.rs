@@ -12,6 +12,23 @@ use super::exchange::{Unanswered, exchange, http_client, parse};
 use crate::holder::Holder;
 use crate::socket::{ShortPath, socket_file};
 
+/// Asks once. The relay does all the waiting and repeating, since only it can see the store.
+pub(super) async fn ask_relay(socket: &Path, request: &Request<Bytes>) -> Result<Response<Bytes>> {
+    let answer = send_on(socket, request).await;
+    answer.map_err(|error| {
+        Error::unavailable(format!("this attempt's keeper does not answer: {error}"))
+    })
+}
+
+async fn send_on(socket: &Path, request: &Request<Bytes>) -> reqwest::Result<Response<Bytes>> {
+    // Loading the system's certificates would take longer than the whole request.
+    let http = http_client()
+        .tls_certs_only([])
+        .unix_socket(socket.to_owned())
+        .build()?;
+    exchange(&http, "http://relevo", request).await
+}
+
 /// The socket of one store.
 pub(super) struct LocalSocket<'a> {
     pub store: &'a Path,
@@ -69,13 +86,7 @@ impl LocalSocket<'_> {
             return Err(nobody());
         }
         let socket = ShortPath::to_socket_in(self.store).map_err(|_| nobody())?;
-        // Loading the system's certificates would take longer than the whole request.
-        let http = http_client()
-            .tls_certs_only([])
-            .unix_socket(socket.path.clone())
-            .build()
-            .map_err(|_| nobody())?;
-        let answer = exchange(&http, "http://relevo", request).await;
+        let answer = send_on(&socket.path, request).await;
         answer.map_err(|error| Unanswered {
             error: None,
             may_have_arrived: !error.is_connect(),

@@ -1,6 +1,7 @@
 //! Building a request, and sending it until it is answered.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -18,7 +19,7 @@ use tokio::runtime::Runtime;
 use uuid::Uuid;
 
 use super::exchange::{REQUEST_ID, Unanswered, error_in, parse};
-use super::local::LocalSocket;
+use super::local::{LocalSocket, ask_relay};
 use super::servers::Servers;
 use crate::holder::Holder;
 use crate::past::{EventFilter, EventQuery};
@@ -47,6 +48,8 @@ pub struct Client {
     pub token: Option<Token>,
     /// Set when the board is reached over the network.
     pub servers: Option<Servers>,
+    /// Set inside an attempt's walls, where this socket is the only way to the board.
+    pub relay: Option<PathBuf>,
     /// What it shows those servers when it is no attempt.
     pub api_token: Option<String>,
     stand_in: StandIn,
@@ -82,6 +85,7 @@ impl Client {
             patience: USUAL_PATIENCE,
             token,
             servers: None,
+            relay: None,
             api_token: None,
             stand_in,
             runtime: runtime()?.into(),
@@ -90,6 +94,9 @@ impl Client {
 
     /// The workspace, for a command that works only on the store's own machine.
     pub fn own_workspace(&self) -> Result<Arc<Workspace>> {
+        if self.relay.is_some() {
+            return Err(Error::refused("a confined attempt cannot use this command"));
+        }
         if self.servers.is_some() {
             return Err(
                 Error::invalid("this command works on the board's own machine")
@@ -202,6 +209,14 @@ impl Client {
         query: impl Serialize,
         body: Bytes,
     ) -> Result<Response<Bytes>> {
+        self.deliver(&self.build(method, route, query, body)?)
+    }
+
+    /// Sends a request that is ready, until it is answered.
+    pub fn deliver(&self, request: &Request<Bytes>) -> Result<Response<Bytes>> {
+        if let Some(socket) = &self.relay {
+            return self.runtime.block_on(ask_relay(socket, request));
+        }
         // An attempt outlives a rename of its workspace, and must still be able to report.
         if self.token.is_some()
             && !self.workspace.is_in_place()
@@ -211,12 +226,11 @@ impl Client {
                 workspace: workspace.into(),
                 ..self.clone()
             };
-            return client.fetch(method, route, query, body);
+            return client.deliver(request);
         }
-        let request = self.build(method, route, query, body)?;
         let mut delivery = Delivery {
             client: self,
-            request: &request,
+            request,
             may_have_arrived: false,
         };
         let answer = delivery.try_until_answered();

@@ -28,6 +28,7 @@ impl Driver<'_> {
             folder: self.folder.path(),
             workspace: &self.plan.workspace,
             output: first_output.map(|output| self.place.locate(output)),
+            is_confined: self.plan.confinement.holds(Step::Work),
         });
         if !self.folder.prompt().exists() {
             let prompt = match self.final_prompt(agent, kind) {
@@ -42,6 +43,12 @@ impl Driver<'_> {
         job.env.extend(self.credentials.harness_env.clone());
         job.env.extend(launch.env);
         job.harness = Some(kind);
+        if let Some(walled) = &mut job.walled {
+            walled.home_files = launch.home_files;
+            if launch.only_reads {
+                walled.forbid_writing();
+            }
+        }
         self.run_job(&job)
     }
 
@@ -78,6 +85,10 @@ impl Driver<'_> {
         let mut brief = Box::new(agent.brief.clone());
         brief.prompt = blake3::hash(prompt.as_bytes()).to_string();
         brief.not_enforced.extend_from_slice(&launch.not_enforced);
+        if !self.plan.confinement.holds(Step::Work) {
+            let bare = "confinement (`confine` is false, so it ran with all of your rights)";
+            brief.not_enforced.push(bare.to_owned());
+        }
         self.board.record(Change::Briefed { brief })
     }
 }

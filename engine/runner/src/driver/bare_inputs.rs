@@ -4,9 +4,10 @@
 //! not asked: an answer from half of the inputs would pass for a good one.
 
 use std::collections::BTreeSet;
-use std::fs;
+
 use std::path::Path;
 
+use relevo_walls::Guard;
 use walkdir::DirEntry;
 
 use super::context::Driver;
@@ -44,7 +45,7 @@ impl Driver<'_> {
     fn add_section(&self, sections: &mut String, input: &str, file: &Path) -> Result<(), String> {
         let name = self.place.spelled(file);
         let room = self.plan.file_limit.saturating_sub(sections.len() as u64);
-        let text = read_text(file, room).map_err(|cause| refusal(&name, &cause))?;
+        let text = read_text(self.guard(), file, room).map_err(|cause| refusal(&name, &cause))?;
         let Some(text) = text else {
             // Nobody means the `.DS_Store` or the editor's swap file when they name a folder.
             if self.is_hidden_within(input, file) {
@@ -82,12 +83,12 @@ impl Driver<'_> {
 }
 
 /// `None` if the file is not text. It is an error if it has more than `room` bytes.
-fn read_text(file: &Path, room: u64) -> Result<Option<String>, String> {
+fn read_text(guard: &Guard, file: &Path, room: u64) -> Result<Option<String>, String> {
     let size = file.metadata().map_err(|error| error.to_string())?.len();
     if size > room {
         return Err("with it the inputs pass `limits.file_mib`; give the card fewer".to_owned());
     }
-    let bytes = fs::read(file).map_err(|error| error.to_string())?;
+    let bytes = guard.read(file).map_err(|error| error.to_string())?;
     let (text, _encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed || text.contains('\0') {
         return Ok(None);

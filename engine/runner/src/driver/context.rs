@@ -6,11 +6,14 @@ use std::path::Path;
 
 use relevo_core::internal::{Credentials, Plan};
 
+use relevo_walls::Guard;
+
 use crate::board::Board;
 use crate::files::{Baseline, Place, Recorder};
 use crate::folder::{AttemptFolder, read_json};
 use crate::keeper::Processes;
 use crate::redact::Redactor;
+use crate::walls::guard_of;
 
 /// Walks the steps of one attempt.
 ///
@@ -24,6 +27,7 @@ pub struct Driver<'a> {
     pub(super) store: &'a Path,
     pub(super) folder: AttemptFolder,
     pub(super) place: Place,
+    guard: OnceCell<Guard>,
     redactor: OnceCell<Redactor>,
 }
 
@@ -44,6 +48,7 @@ impl<'a> Driver<'a> {
             store,
             folder: AttemptFolder::new(store, plan.attempt),
             place: Place::new(&plan.workspace, plan.fields.dir.as_deref()),
+            guard: OnceCell::new(),
             redactor: OnceCell::new(),
         }
     }
@@ -62,6 +67,11 @@ impl<'a> Driver<'a> {
             }
             Redactor::new(&values)
         })
+    }
+
+    /// Every file of the card's is read through this.
+    pub fn guard(&self) -> &Guard {
+        self.guard.get_or_init(|| guard_of(self.plan))
     }
 
     /// The recorded paths of the files that the work has written, among the card's outputs and
@@ -88,6 +98,7 @@ impl<'a> Driver<'a> {
     pub(super) fn recorder(&self) -> Recorder<'_> {
         Recorder {
             place: &self.place,
+            guard: self.guard(),
             board: self.board,
             redactor: self.redactor(),
             file_limit: self.plan.file_limit,

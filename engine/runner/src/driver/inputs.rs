@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::context::Driver;
 use super::step::not_started;
-use crate::files::{missing_input, read_body};
+use crate::files::missing_input;
 use crate::folder::write_json;
+use crate::walls::read_body;
 
 const LARGEST_BODY: u64 = 1 << 20;
 
@@ -76,7 +77,7 @@ impl Driver<'_> {
     /// Adds to `RELEVO_CARD_FILE` what is known only once the inputs have been read.
     fn complete_card_file(&self, inputs: &[FileRecord]) -> io::Result<()> {
         let mut card = self.plan.card_file.clone();
-        if let Some(body) = read_body(&self.plan.workspace, &self.plan.fields) {
+        if let Some(body) = read_body(self.plan) {
             card["body"] = self.redactor().text(&body).into();
         }
         let mut changed = Vec::new();

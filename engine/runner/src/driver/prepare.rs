@@ -27,6 +27,11 @@ impl Driver<'_> {
         {
             return Ok(Some(not_started(cause)));
         }
+        if self.plan.confinement.holds(Step::Work)
+            && let Some(cause) = self.guard().walls().obstacle()
+        {
+            return Ok(Some(not_started(cause.to_owned())));
+        }
         // A closing attempt has no work, since the card's children did that.
         if !self.plan.closing
             && let Some(evidence) = self.check_conditions()?

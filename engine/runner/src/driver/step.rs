@@ -11,8 +11,9 @@ use relevo_harness::Style;
 use super::context::Driver;
 use crate::environment::environment;
 use crate::folder::FORMAT;
-use crate::keeper::Job;
+use crate::keeper::{Job, Walled};
 use crate::long_lists::LongLists;
+use crate::walls::site_of;
 
 /// The error with which a driver refuses to start a process that would lack one of its secrets.
 #[derive(Debug)]
@@ -81,7 +82,19 @@ impl Driver<'_> {
             log_limit: self.plan.log_limit,
             harness: None,
             lease_file: self.plan.lease_file.clone(),
+            walled: self.walls_of(step),
         }
+    }
+
+    fn walls_of(&self, step: Step) -> Option<Box<Walled>> {
+        if !self.plan.confinement.holds(step) {
+            return None;
+        }
+        Some(Box::new(Walled {
+            site: site_of(self.plan),
+            home_files: Vec::new(),
+            relay_env: self.credentials.env.clone(),
+        }))
     }
 
     /// Has a keeper run the job, or tell how it ended.
@@ -143,7 +156,7 @@ impl Driver<'_> {
             if file
                 .metadata()
                 .is_ok_and(|file| file.len() <= self.plan.file_limit)
-                && let Ok(content) = fs::read(file)
+                && let Ok(content) = self.guard().read(&file)
                 && let Some(cause) = lists.used_in(&path, &content)
             {
                 return Some(cause);

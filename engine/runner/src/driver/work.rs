@@ -32,7 +32,7 @@ impl Driver<'_> {
         let mut branch = None;
         let mut commit = None;
         if let Some(tree) = &self.plan.worktree {
-            match worktree::commit(tree, self.plan) {
+            match worktree::commit(tree, self.plan, self.folder.path()) {
                 Ok(Committed { head, changed }) => {
                     branch = Some(tree.branch.clone());
                     commit = Some(head);

@@ -20,12 +20,11 @@ pub struct Content {
 impl Content {
     /// Reads a file without keeping any of it.
     pub fn measure(path: &Path) -> io::Result<Self> {
-        Self::read(path, 0)
+        Self::read(File::open(path)?, 0)
     }
 
     /// Reads a file, and keeps it if it has at most `keep_up_to` bytes.
-    pub fn read(path: &Path, keep_up_to: u64) -> io::Result<Self> {
-        let mut file = File::open(path)?;
+    pub fn read(mut file: File, keep_up_to: u64) -> io::Result<Self> {
         let mut buffer = vec![0; 64 << 10];
         let mut hasher = blake3::Hasher::new();
         let mut is_blank = true;

@@ -1,9 +1,9 @@
 //! Questions about a workspace's files that are also asked outside an attempt.
 
-use std::fs;
 use std::path::Path;
 
 use relevo_core::internal::{CardSpec, Code, FileRecord, Reason};
+use relevo_walls::Guard;
 
 use super::content::Content;
 use super::place::Place;
@@ -35,19 +35,15 @@ fn input_missing(message: String) -> Reason {
         .with_hint("put it there, or edit the card; it then goes on by itself")
 }
 
-/// The card's body: from its `body_file` if that can be read, and otherwise from the card itself.
-pub fn read_body(workspace: &Path, fields: &CardSpec) -> Option<String> {
-    read_body_file(workspace, fields).or_else(|| fields.body.clone())
-}
-
-fn read_body_file(workspace: &Path, fields: &CardSpec) -> Option<String> {
+/// The text of the card's `body_file`, if it has one that can be read.
+pub fn read_body_file(workspace: &Path, fields: &CardSpec, guard: &Guard) -> Option<String> {
     let declared = fields.body_file.as_ref()?;
     let file = Place::new(workspace, fields.dir.as_deref()).locate(declared);
     if !file.is_file() {
         return None;
     }
     // A file that cannot be read is reported when the attempt records its inputs.
-    let bytes = fs::read(file).ok()?;
+    let bytes = guard.read(&file).ok()?;
     fields.with_its_task(Some(String::from_utf8_lossy(&bytes).into_owned()))
 }
 

@@ -4,9 +4,10 @@
 //! very many, or holds a secret.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use relevo_core::internal::{FileRecord, Found, sync_path};
+use relevo_walls::Guard;
 
 use super::baseline::Baseline;
 use super::content::Content;
@@ -20,6 +21,7 @@ const MOST_KEPT_FILES: usize = 1000;
 /// Records the files of one attempt.
 pub struct Recorder<'a> {
     pub place: &'a Place,
+    pub guard: &'a Guard,
     pub board: &'a dyn Board,
     pub redactor: &'a Redactor,
     /// The size of the largest file whose content is kept.
@@ -31,7 +33,7 @@ impl Recorder<'_> {
     /// outer one is the engine's own trouble.
     pub fn inputs(&self, declared: &[String]) -> io::Result<Result<Vec<FileRecord>, String>> {
         let mut records = Vec::new();
-        for file in declared.iter().flat_map(|input| self.place.files(input)) {
+        for file in declared.iter().flat_map(|input| self.files_of_input(input)) {
             match self.read(&file, records.len()) {
                 Ok(content) => records.push(self.keep(&file, content)?),
                 Err(error) => {
@@ -75,12 +77,21 @@ impl Recorder<'_> {
         Ok(Found::Fresh(records))
     }
 
-    fn read(&self, file: &Path, files_before_it: usize) -> io::Result<Content> {
-        if files_before_it < MOST_KEPT_FILES {
-            Content::read(file, self.file_limit)
-        } else {
-            Content::measure(file)
+    /// What the attempt may not read is no part of a folder or a glob. If it is named by itself,
+    /// reading it fails and says why.
+    fn files_of_input(&self, input: &str) -> Vec<PathBuf> {
+        let mut files = self.place.files(input);
+        let top = self.place.extent(input).top;
+        if !self.guard.hides(&top) {
+            files.retain(|file| !self.guard.hides(file));
         }
+        files
+    }
+
+    fn read(&self, file: &Path, files_before_it: usize) -> io::Result<Content> {
+        let is_kept = files_before_it < MOST_KEPT_FILES;
+        let keep_up_to = if is_kept { self.file_limit } else { 0 };
+        Content::read(self.guard.open(file)?, keep_up_to)
     }
 
     fn keep(&self, file: &Path, content: Content) -> io::Result<FileRecord> {

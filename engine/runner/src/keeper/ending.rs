@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 
 use relevo_core::internal::Exit;
 use relevo_harness::ProcessEnd;
-use signal_hook::consts::{SIGKILL, SIGTERM};
+use signal_hook::consts::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTERM};
 use signal_hook::low_level::signal_name;
 
 /// A shell exits with this plus the signal's number when the program that it ran was killed.
@@ -36,6 +36,16 @@ impl Ending {
         Self {
             exit: Exit::Signal(name),
             process_end,
+        }
+    }
+
+    /// The same for a wrapper, which reports a signal as a shell does.
+    pub fn of_wrapper(status: ExitStatus) -> Self {
+        match status.code().map(|code| code - SHELL_SIGNAL_BASE) {
+            Some(signal @ (SIGABRT | SIGBUS | SIGFPE | SIGILL | SIGSEGV)) => {
+                Self::of_status(ExitStatus::from_raw(signal))
+            }
+            _ => Self::of_status(status),
         }
     }
 

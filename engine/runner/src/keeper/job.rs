@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use relevo_core::internal::{Span, Step};
+use relevo_core::internal::{Allowance, Span, Step};
 use relevo_harness::HarnessKind;
+use relevo_walls::{HomeFile, Site};
 use serde::{Deserialize, Serialize};
 
 use crate::folder::AttemptFolder;
@@ -44,6 +45,31 @@ pub struct Job {
     /// The [`LeaseFile`] by which it is ended, if its attempt can be given to another machine.
     #[serde(default)]
     pub lease_file: Option<PathBuf>,
+    /// Set if it runs inside walls.
+    #[serde(default)]
+    pub walled: Option<Box<Walled>>,
+}
+
+/// What a keeper needs in order to confine a step.
+#[derive(Serialize, Deserialize)]
+pub struct Walled {
+    /// All that decides the walls.
+    pub site: Site,
+    /// Files for the private home.
+    pub home_files: Vec<HomeFile>,
+    /// The variables of the relay. It runs outside the walls, so none of them is of the card's choosing.
+    pub relay_env: BTreeMap<String, String>,
+}
+
+impl Walled {
+    /// Leaves nothing writable but the private folders.
+    pub(crate) fn forbid_writing(&mut self) {
+        let grants = &mut self.site.confinement.grants;
+        grants.retain(|grant| !matches!(grant, Allowance::Write(_)));
+        grants.push(Allowance::Read(".".to_owned()));
+        self.site.outputs.clear();
+        self.site.worktree = None;
+    }
 }
 
 impl Job {

@@ -5,11 +5,13 @@
 //! the step's record while it works. So a second keeper that is given the same job waits, and then
 //! reads the result.
 //!
-//! `program` takes the jobs, and `supervise` runs one. What the process prints goes through
+//! `program` takes the jobs, and `supervise` runs one, through `confined` if it has walls.
+//! What the process prints goes through
 //! `output`, then through `client` if it is an agent's, and through `capture` into the log.
 
 mod capture;
 mod client;
+mod confined;
 mod ending;
 mod job;
 mod output;
@@ -19,6 +21,6 @@ mod signals;
 mod stream;
 mod supervise;
 
-pub use job::Job;
+pub use job::{Job, Walled};
 pub use pool::{Keepers, Processes};
 pub use program::keeper_main;

@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 
 use relevo_core::internal::{Exit, Step, StepEnd};
+use relevo_walls::sweep_stand_ins;
 
 use super::job::Job;
 use super::signals::Signals;
 use super::supervise;
 use crate::folder::{Entry, FORMAT, StepRecord};
-use crate::processes;
+use crate::processes::{self, Group};
 
 /// The body of `relevo keeper`. It returns when its engine is gone and its job is over.
 pub fn keeper_main() -> io::Result<()> {
@@ -43,8 +44,8 @@ fn do_job(job: &Job, signals: &Signals) -> io::Result<StepEnd> {
     let earlier = record.last()?;
     // This keeper has the lock, so the keeper of a step that has not ended is dead.
     match &earlier {
-        Some(Entry::Starting) => processes::end_orphans(job.folder.path(), None),
-        Some(Entry::Started(group)) => processes::end_orphans(job.folder.path(), Some(group)),
+        Some(Entry::Starting) => clear_up_after_dead_keeper(job, None),
+        Some(Entry::Started(group)) => clear_up_after_dead_keeper(job, Some(group)),
         Some(Entry::Ended(_)) | None => {}
     }
     // The work runs once. Any other step runs again, since what it saw may have changed.
@@ -58,4 +59,12 @@ fn do_job(job: &Job, signals: &Signals) -> io::Result<StepEnd> {
     // On a full disk the engine still gets the result on stdout.
     let _ = record.append(&Entry::Ended(end.clone()));
     Ok(end)
+}
+
+fn clear_up_after_dead_keeper(job: &Job, group: Option<&Group>) {
+    processes::end_orphans(job.folder.path(), group);
+    if let Some(walled) = &job.walled {
+        // The tickets stay, so the next attempt or the next engine tries again.
+        let _ = sweep_stand_ins(&walled.site.workspace, &walled.site.store());
+    }
 }

@@ -1,6 +1,7 @@
 //! The signals that a keeper gets, turned into a flag and a socket that its loop can look at.
 
-use std::io::{self, PipeReader, Read};
+use std::io::{self, Read};
+use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -44,9 +45,11 @@ impl Signals {
         self.told_to_stop.load(Ordering::Relaxed)
     }
 
-    /// Waits until a child ends, one of the pipes can be read, or a tick has passed.
-    pub fn wait<'a>(&'a self, pipes: impl Iterator<Item = &'a PipeReader>) {
-        let mut watched: Vec<_> = pipes.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
+    /// Waits until a child ends, one of the sources can be read, or a tick has passed.
+    pub fn wait<'a>(&'a self, sources: impl Iterator<Item = BorrowedFd<'a>>) {
+        let mut watched: Vec<_> = sources
+            .map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN))
+            .collect();
         watched.push(PollFd::new(&self.child_ended, PollFlags::IN));
         // A signal interrupts the wait, and the caller looks at everything in any case.
         let _ = poll(&mut watched, Some(&TICK));

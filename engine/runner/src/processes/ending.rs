@@ -82,8 +82,9 @@ pub fn reap(wanted: u32) -> Option<ExitStatus> {
 }
 
 /// Ends what is left of the step that this keeper started as `leader`. It calls `meanwhile` as it
-/// waits, so that no process is stuck on a full pipe.
-pub fn end_descendants(leader: u32, mut meanwhile: impl FnMut()) {
+/// waits, so that no process is stuck on a full pipe. `wrapper` gets no SIGTERM, since its end would
+/// cut short the grace of all the others.
+pub fn end_descendants(leader: u32, wrapper: Option<u32>, mut meanwhile: impl FnMut()) {
     let keeper = std::process::id();
     let group = Group {
         id: leader,
@@ -91,6 +92,7 @@ pub fn end_descendants(leader: u32, mut meanwhile: impl FnMut()) {
         started: None,
     };
     let mut signaller = Signaller::new();
+    signaller.warned.extend(wrapper);
     loop {
         meanwhile();
         reap(leader);

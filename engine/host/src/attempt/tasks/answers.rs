@@ -9,6 +9,7 @@ use relevo_protocol::memory::{NewNote, NoteKind};
 use super::marks::has_written;
 use crate::adding::Author;
 use crate::board::OpenBoard;
+use crate::confinement::workspace_guard;
 use crate::memory::{MemoryWriter, save_note};
 
 /// The answer given to a question that someone has ticked off or removed by hand.
@@ -48,8 +49,9 @@ pub fn release_settled_questions(board: &OpenBoard) -> Result<()> {
     if asking.is_empty() {
         return Ok(());
     }
+    let guard = workspace_guard(&board.workspace);
     // A list that cannot be read settles nothing. Its runs stay blocked, which has its own alert.
-    let Ok(open) = open_questions(&board.workspace.root) else {
+    let Ok(open) = open_questions(&|path| guard.open(path), &board.workspace.root) else {
         return Ok(());
     };
     let open: Vec<_> = open.iter().map(|item| as_asked(board, item)).collect();

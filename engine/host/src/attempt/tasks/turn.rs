@@ -10,6 +10,7 @@ use super::answers::{as_asked, keep_answers};
 use super::marks::{COPY, has_written, marked, set_current, text_of};
 use crate::adding::{Author, add_admitted};
 use crate::board::OpenBoard;
+use crate::confinement::workspace_guard;
 use crate::memory::MemoryWriter;
 use crate::wording::count;
 
@@ -73,7 +74,8 @@ impl Turn<'_> {
         {
             return Ok(verdict);
         }
-        if let Some(question) = open_questions(root)?.first() {
+        let guard = workspace_guard(&self.board.workspace);
+        if let Some(question) = open_questions(&|path| guard.open(path), root)?.first() {
             let hint = format!("relevo answer {id} \"your answer\", or tick it off in {QUESTIONS}");
             return Ok(Verdict::Blocked(
                 Reason::new(Code::Question, as_asked(self.board, question)).with_hint(hint),
@@ -88,7 +90,7 @@ impl Turn<'_> {
                 reason.with_hint("`relevo memory init` makes one"),
             ));
         }
-        let plan = read_list(root, &self.file)?;
+        let plan = read_list(&|path| guard.open(path), root, &self.file)?;
         let Some(position) = list::next_task(&plan) else {
             return Ok(self.nothing_left(&plan, earlier.len()));
         };

@@ -3,12 +3,16 @@
 //! [`ensure`] makes them before the work, and [`commit`] puts what the work left on the branch.
 //! Nothing here ever deletes either. Every error is a sentence for the card's reason.
 
+mod git;
+
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
-use relevo_core::internal::{FolderId, Plan, Worktree, create_folder_in};
+use relevo_core::internal::{FolderId, Plan, Step, Worktree, create_folder_in};
+
+use self::git::Git;
+use crate::walls::site_of;
 
 /// git fails, rather than waits, when two additions of a worktree meet.
 static ADDING: Mutex<()> = Mutex::new(());
@@ -24,6 +28,7 @@ pub struct Committed {
 /// Makes the worktree, and the card's folder `dir` inside it. A later attempt finds the tree as the
 /// last one left it.
 pub fn ensure(tree: &Worktree, dir: &Path) -> Result<(), String> {
+    move_branch_into_folder(tree)?;
     if tree.path.join(".git").exists() {
         detach_from_original(tree)?;
     } else {
@@ -34,7 +39,7 @@ pub fn ensure(tree: &Worktree, dir: &Path) -> Result<(), String> {
 }
 
 /// Commits whatever is uncommitted, and moves the card's branch to the result.
-pub fn commit(tree: &Worktree, plan: &Plan) -> Result<Committed, String> {
+pub fn commit(tree: &Worktree, plan: &Plan, attempt_folder: &Path) -> Result<Committed, String> {
     // Without this file, git would take the folder for a part of the repository around it.
     if !tree.path.join(".git").exists() {
         return Err(format!(
@@ -43,43 +48,45 @@ pub fn commit(tree: &Worktree, plan: &Plan) -> Result<Committed, String> {
         ));
     }
     detach_from_original(tree)?;
-    require_no_conflict(&tree.path)?;
-    commit_everything(&tree.path, plan)?;
-    let head = git(&tree.path, &["rev-parse", "HEAD"])?;
     let base = git(&tree.source, &["rev-parse", "HEAD"])?;
-    advance_branch(tree, &head)?;
+    let mut git = Git::Outside;
+    if plan.confinement.holds(Step::Work) {
+        git = Git::inside(&site_of(plan), attempt_folder)?;
+    }
+    require_no_conflict(&mut git, &tree.path)?;
+    commit_everything(&mut git, &tree.path, plan)?;
+    let head = git.run(&tree.path, &["rev-parse", "HEAD"])?;
+    advance_branch(&mut git, tree, &head)?;
 
     let range = format!("{base}...{head}");
     // git fails if the two have no common ancestor. The list only informs, so it is then empty.
-    let names = git(&tree.path, &["diff", "--name-only", "-z", &range]).unwrap_or_default();
+    let names = git
+        .run(&tree.path, &["diff", "--name-only", "-z", &range])
+        .unwrap_or_default();
     let changed = names.split_terminator('\0').map(str::to_owned).collect();
     Ok(Committed { head, changed })
 }
 
-/// Runs git in `dir`, and returns what it printed.
+/// Runs git with the engine's rights, which is only for what no agent has been able to change.
 fn git(dir: &Path, arguments: &[&str]) -> Result<String, String> {
-    let output = Command::new("git")
-        // Nobody is there to answer a hook or to unlock a signing key.
-        .args(["-c", "core.hooksPath=/dev/null"])
-        .args(["-c", "commit.gpgSign=false"])
-        .arg("-C")
-        .arg(dir)
-        .args(arguments)
-        .env_remove("GIT_DIR")
-        .env_remove("GIT_WORK_TREE")
-        .stdin(Stdio::null())
-        .output()
-        .map_err(|error| format!("git cannot be run: {error}"))?;
-    if !output.status.success() {
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        return Err(format!(
-            "git in {} failed: {}",
-            dir.display(),
-            stderr.trim()
-        ));
+    Git::Outside.run(dir, arguments)
+}
+
+/// A stored card may have its branch under the name that is now the branch's folder.
+fn move_branch_into_folder(tree: &Worktree) -> Result<(), String> {
+    let Some((folder, _name)) = tree.branch.rsplit_once('/') else {
+        return Ok(());
+    };
+    let reference = format!("refs/heads/{folder}");
+    if git(
+        &tree.source,
+        &["rev-parse", "--verify", "--quiet", &reference],
+    )
+    .is_ok()
+    {
+        git(&tree.source, &["branch", "--move", folder, &tree.branch])?;
     }
-    let stdout = String::from_utf8_lossy(&output.stdout);
-    Ok(stdout.trim_end().to_owned())
+    Ok(())
 }
 
 /// Adds a worktree at `path`. The card's branch begins at `start`, unless it exists.
@@ -142,8 +149,8 @@ fn points_back(git_dir: &Path, link: &Path) -> bool {
     FolderId::of(link).is_ok_and(|id| id.is_at(&named))
 }
 
-fn require_no_conflict(worktree: &Path) -> Result<(), String> {
-    let unmerged = git(worktree, &["diff", "--name-only", "-z", "--diff-filter=U"])?;
+fn require_no_conflict(git: &mut Git, worktree: &Path) -> Result<(), String> {
+    let unmerged = git.run(worktree, &["diff", "--name-only", "-z", "--diff-filter=U"])?;
     for file in unmerged.split_terminator('\0') {
         // A file that was deleted, or is not text, has no markers.
         let Ok(text) = fs::read_to_string(worktree.join(file)) else {
@@ -158,9 +165,9 @@ fn require_no_conflict(worktree: &Path) -> Result<(), String> {
     Ok(())
 }
 
-fn commit_everything(worktree: &Path, plan: &Plan) -> Result<(), String> {
-    git(worktree, &["add", "--all"])?;
-    if git(worktree, &["status", "--porcelain"])?.is_empty() {
+fn commit_everything(git: &mut Git, worktree: &Path, plan: &Plan) -> Result<(), String> {
+    git.run(worktree, &["add", "--all"])?;
+    if git.run(worktree, &["status", "--porcelain"])?.is_empty() {
         return Ok(());
     }
     let message = format!(
@@ -168,30 +175,31 @@ fn commit_everything(worktree: &Path, plan: &Plan) -> Result<(), String> {
         plan.fields.title, plan.attempt.card, plan.attempt.number
     );
     let mut arguments = Vec::new();
-    let has_identity = git(worktree, &["config", "user.email"]).is_ok();
+    let has_identity = git.run(worktree, &["config", "user.email"]).is_ok();
     if !has_identity {
         arguments.extend(["-c", "user.name=Relevo"]);
         arguments.extend(["-c", "user.email=relevo@localhost"]);
     }
     arguments.extend(["commit", "--quiet", "--message", &message]);
-    git(worktree, &arguments)?;
+    git.run(worktree, &arguments)?;
     Ok(())
 }
 
 /// The work may have moved to another branch, but later cards merge the card's own.
-fn advance_branch(tree: &Worktree, head: &str) -> Result<(), String> {
+fn advance_branch(git: &mut Git, tree: &Worktree, head: &str) -> Result<(), String> {
     let branch = &tree.branch;
     let reference = format!("refs/heads/{branch}");
-    let follows = git(
-        &tree.path,
-        &["merge-base", "--is-ancestor", &reference, head],
-    )
-    .is_ok();
+    let follows = git
+        .run(
+            &tree.path,
+            &["merge-base", "--is-ancestor", &reference, head],
+        )
+        .is_ok();
     if !follows {
         return Err(format!(
             "the worktree was left on {head}, which does not follow from {branch}"
         ));
     }
-    git(&tree.path, &["update-ref", &reference, head])?;
+    git.run(&tree.path, &["update-ref", &reference, head])?;
     Ok(())
 }
