@@ -12,6 +12,7 @@ pub mod peers;
 pub mod processes;
 pub mod queues;
 pub mod reclaim;
+pub mod record;
 pub mod scale;
 pub mod shapes;
 pub mod workload;

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use relevo_benches::{commands, confinement, figures, peers, scale, shapes};
+use relevo_benches::{commands, confinement, figures, peers, record, scale, shapes};
 
 #[derive(Parser)]
 enum Benchmark {
@@ -13,6 +13,8 @@ enum Benchmark {
     Commands(commands::Args),
     /// The start of an agent's attempt, confined and bare
     Confinement(confinement::Args),
+    /// The record of a large vault, beside git status
+    Record(record::Args),
     /// A board of ten million cards beside a small one
     Scale(scale::Args),
     /// Chains, fans and families, at two sizes
@@ -24,6 +26,7 @@ fn main() -> ExitCode {
         Benchmark::Peers(args) => peers::run(&args),
         Benchmark::Commands(args) => commands::run(&args),
         Benchmark::Confinement(args) => confinement::run(&args),
+        Benchmark::Record(args) => record::run(&args),
         Benchmark::Scale(args) => scale::run(&args),
         Benchmark::Shapes => shapes::run(),
     }

@@ -150,7 +150,9 @@ impl AttemptRow {
     fn record(&mut self, event: &Event) {
         self.last_seq = event.seq;
         match &event.change {
-            Change::Started { inputs, existing } => {
+            Change::Started {
+                inputs, existing, ..
+            } => {
                 self.inputs = inputs.clone();
                 self.overwrote = existing.clone();
             }

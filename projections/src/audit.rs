@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
-use relevo_core::internal::{Source, composed, covers, feeds, join_path};
+use relevo_core::internal::{FileChange, Source, composed, covers, feeds, join_path};
 use relevo_core::{CardId, Change, Event, Log, Result, Seq, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -67,12 +67,31 @@ struct Findings {
 }
 
 impl Audit {
-    /// Whether this event belongs in the trail.
+    /// Whether this event belongs in the trail. Of the files that an attempt changed, an event itself
+    /// names only the first few. The pages of a trail go by all of them.
     pub fn matches(&self, event: &Event) -> bool {
+        self.matches_with(event, |file| names_file(&event.change, file))
+    }
+
+    /// The same, with the changes that the event lists beside the log.
+    #[doc(hidden)]
+    pub fn matches_in_log(&self, log: &Log, event: &Event) -> bool {
+        self.matches_with(event, |file| {
+            // If the list cannot be read, the event is judged by the files that it names itself.
+            let listed = event
+                .change
+                .change_list()
+                .and_then(|list| log.listed_changes(list).ok()?);
+            let mut paths = listed.iter().flatten().flat_map(FileChange::paths);
+            names_file(&event.change, file) || paths.any(|path| covers(file, path))
+        })
+    }
+
+    fn matches_with(&self, event: &Event, names: impl Fn(&str) -> bool) -> bool {
         let is_among = |cards: &BTreeSet<_>| event.card.is_some_and(|card| cards.contains(&card));
         let is_by = |wanted| is_actor(event.actor.as_str(), wanted);
         let is_of_kind = |kind| event.change.kind() == kind;
-        let names = |file| names_file(&event.change, file);
+
         let says = |text| holds_text(&json!(event.change), &composed(text).to_lowercase());
         // The costly tests come last.
         self.cards.as_ref().is_none_or(is_among)
@@ -163,7 +182,7 @@ impl Audit {
                 }
                 examined += 1;
                 page.next = event.seq;
-                if self.matches(&event) {
+                if self.matches_in_log(log, &event) {
                     page.events.push(event);
                 }
                 if page.next >= *stretch.end() {
@@ -194,7 +213,7 @@ impl Audit {
             .dossiers(changed)?
             .into_iter()
             .flat_map(|card| card.history)
-            .filter(|event| event.seq > after && self.matches(event))
+            .filter(|event| event.seq > after && self.matches_in_log(source.events(), event))
             .collect();
         events.sort_unstable_by_key(|event| event.seq);
         let more = events.len() > count;
@@ -251,7 +270,7 @@ impl Audit {
         let mut found = Vec::new();
         log.scan(window.start - 1, |event| {
             let is_last = event.seq + 1 >= window.end;
-            if self.matches(&event) {
+            if self.matches_in_log(log, &event) {
                 found.push(event);
             }
             if is_last {
@@ -279,7 +298,14 @@ fn names_file(change: &Change, wanted: &str) -> bool {
             declared.any(|path| feeds(&join_path(fields.dir.as_deref(), path), wanted))
         }
         Change::Measured { touched, .. } => touched.iter().any(|path| covers(wanted, path)),
-        Change::FileSeen { path, .. } => covers(wanted, path),
+        Change::FileSeen { path, .. }
+        | Change::DefinitionChanged { path, .. }
+        | Change::Erased {
+            path: Some(path), ..
+        } => covers(wanted, path),
+        Change::FilesChanged { changes, .. } | Change::Undone { changes, .. } => {
+            changes.paths.iter().any(|path| covers(wanted, path))
+        }
         // A stored reason has no field for a missing file, so only its message can name one.
         Change::Failed { reason, .. } | Change::Blocked { reason, .. } => {
             reason.message.contains(&format!(" {wanted} "))

@@ -39,6 +39,9 @@ pub mod attempts;
 pub mod batch;
 #[cfg(feature = "internal")]
 #[doc(hidden)]
+pub mod changes;
+#[cfg(feature = "internal")]
+#[doc(hidden)]
 pub mod export;
 #[cfg(feature = "internal")]
 #[doc(hidden)]

@@ -1,6 +1,6 @@
 //! Events in words, for the story of a card and for tables of events.
 
-use relevo_core::{Brief, Change, FileRecord, Intent, Outcome, Usage};
+use relevo_core::{Brief, Change, ChangeList, FileRecord, Intent, Outcome, Usage};
 
 /// A longer list of files ends with a count of the rest.
 const MOST_FILES_NAMED: usize = 3;
@@ -14,7 +14,12 @@ pub fn describe(change: &Change) -> String {
         Change::Noted { text, .. } | Change::Answered { text, .. } => text.clone(),
         Change::Woken { closing: true, .. } => "to be verified".to_owned(),
         Change::Woken { children, .. } => format!("for cards {children:?}"),
-        Change::Outdated { dependency, .. } => format!("card {dependency} was retried"),
+        Change::Outdated {
+            dependency, undo, ..
+        } => match undo {
+            Some(undo) => format!("event {undo} took back work of card {dependency}"),
+            None => format!("card {dependency} was retried"),
+        },
 
         // The course of an attempt.
         Change::Claimed { worker, lease, .. } => match (worker, lease) {
@@ -84,6 +89,29 @@ pub fn describe(change: &Change) -> String {
             Some(_) => format!("{flow}: {path}, for card {}", run.unwrap_or_default()),
             None => format!("{flow}: {path} is gone"),
         },
+
+        // The record.
+        Change::FilesChanged { changes, .. } | Change::Undone { changes, .. } => {
+            describe_changes(changes)
+        }
+        Change::DefinitionsNoticed { files, .. } => list_files(files),
+        Change::DefinitionChanged {
+            path, hash, author, ..
+        } => {
+            let gone = if hash.is_none() { " is gone" } else { "" };
+            let by = author.as_ref().map(|author| format!(", by {author}"));
+            format!("{path}{gone}{}", by.unwrap_or_default())
+        }
+        Change::Erased {
+            path,
+            cards,
+            logs,
+            files,
+            ..
+        } => {
+            let subject = path.clone().unwrap_or_else(|| format!("cards {cards:?}"));
+            format!("{logs} logs and {files} recorded files of {subject}")
+        }
 
         // The shared memory.
         Change::MemoryWritten { files, text, .. } => format!("{}: {text}", list_files(files)),
@@ -184,6 +212,27 @@ fn describe_result(summary: Option<&str>, outputs: &[FileRecord]) -> String {
         parts.push(format!("wrote {}", list_files(outputs)));
     }
     parts.join("; ")
+}
+
+fn describe_changes(changes: &ChangeList) -> String {
+    let counts = [
+        (changes.added, "added"),
+        (changes.changed, "changed"),
+        (changes.moved, "moved"),
+        (changes.deleted, "deleted"),
+    ];
+    let mut parts = Vec::new();
+    let mut total = 0;
+    for (count, fate) in counts.into_iter().filter(|(count, _)| *count > 0) {
+        parts.push(format!("{count} {fate}"));
+        total += count as usize;
+    }
+    let named = changes.paths.join(", ");
+    match total.saturating_sub(changes.paths.len()) {
+        _ if total == 0 => "only folders".to_owned(),
+        0 => format!("{}: {named}", parts.join(", ")),
+        more => format!("{}: {named} and {more} more", parts.join(", ")),
+    }
 }
 
 fn describe_memory_edit(changed: &[FileRecord], removed: &[String]) -> String {

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use relevo_core::{Error, Result};
+use relevo_protocol::changes::UndoRequest;
 use relevo_protocol::client::Addresses;
 use relevo_protocol::past::{LineageQuery, StatsRequest};
 use tracing::level_filters::LevelFilter;
@@ -15,9 +16,10 @@ use tracing::level_filters::LevelFilter;
 use super::arguments::CardArg;
 use super::context::Context;
 use super::{
-    add, agents, alerts, board, claim, demo, doctor, events, export, flows, generate, health, help,
-    import, init, lineage, list, logs, mcp, memory, moving, replay, report, retry, run, schedules,
-    serve, service, show, skills, stats, steer, store, tokens, wait, why, worker,
+    add, agents, alerts, board, changes, claim, demo, doctor, erase, events, export, flows,
+    generate, health, help, import, init, lineage, list, logs, mcp, memory, moving, replay, report,
+    retry, run, schedules, serve, service, show, skills, stats, steer, store, tokens, undo, wait,
+    why, worker,
 };
 use crate::output::{self, Form};
 
@@ -109,6 +111,12 @@ enum Command {
     Lineage(LineageQuery),
     /// Print a recorded version of a file
     Cat(lineage::Cat),
+    /// List what a card, a run or a period added, changed, moved and deleted
+    Changes(changes::Args),
+    /// Take back what a card, a run or a period changed; exits 1 if later work is in the way
+    Undo(UndoRequest),
+    /// Remove a file's recorded versions, or a card's logs, prompts and files, for good
+    Erase(erase::Args),
     /// Add up volume, success, times and cost over a period
     Stats(StatsRequest),
     /// Write events, cards or attempts as JSON Lines, CSV, Parquet or XES
@@ -219,6 +227,7 @@ impl Command {
             Self::Run(args) => return run::run(context, &args),
             Self::Schedules(args) => return schedules::run(context, &args),
             Self::Service(args) => return service::run(context, &args),
+            Self::Undo(request) => return undo::run(context, request),
             Self::Wait(args) => return wait::run(context, &args),
 
             // These succeed unless they meet an error.
@@ -229,7 +238,9 @@ impl Command {
             Self::Board(args) => board::run(context, args)?,
             Self::Care(verb) => store::run(context, verb)?,
             Self::Cat(args) => lineage::cat(context, args)?,
+            Self::Changes(args) => changes::run(context, args)?,
             Self::Edit(args) => add::edit(context, args)?,
+            Self::Erase(args) => erase::run(context, args)?,
             Self::Events(args) => events::run(context, args)?,
             Self::Export(args) => export::run(context, args)?,
             Self::Generate { folder } => generate::run(&Cli::definition(), &folder)?,

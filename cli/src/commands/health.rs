@@ -45,7 +45,11 @@ pub fn print_health(health: &Health) {
         Status::Down => "down",
     });
     for problem in &health.problems {
-        print(one_line(&format!("  {problem}")));
+        // An alert that covers several causes has a line for each.
+        for (index, cause) in problem.to_string().lines().enumerate() {
+            let indent = if index == 0 { "  " } else { "    " };
+            print(format!("{indent}{}", one_line(cause)));
+        }
         if let Some(hint) = &problem.hint {
             print(format!("    hint: {hint}"));
         }

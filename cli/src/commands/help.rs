@@ -24,6 +24,14 @@ events --file notes/a.md
 replay 12 --current
 lineage articles/a.md --diff
 cat articles/a.md --at yesterday
+changes 12 --diff
+changes --since 'yesterday 22:00'
+changes 12 --before
+undo 12 --dry-run
+undo --since 'yesterday 22:00'
+undo --event 4711
+erase notes/passport.md
+erase --card 12
 stats --by version --agent writer
 stats --since 'last month' --until 'this month'
 export --table attempts --to attempts.parquet

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use relevo_core::{Error, ErrorKind, Result};
 use relevo_projections::Board;
-use relevo_projections::lineage::{Lineage, Version};
+use relevo_projections::lineage::{Lineage, Removal, Version};
 use relevo_protocol::client::Client;
 use relevo_protocol::past::LineageQuery;
 use serde_json::json;
@@ -19,7 +19,7 @@ const DEEPEST_INDENT: usize = 20;
 /// The arguments of `relevo cat`.
 #[derive(clap::Args)]
 #[command(
-    after_help = "To undo an edit: relevo cat notes/a.md --at 41 > a.tmp && mv a.tmp notes/a.md"
+    after_help = "`relevo undo` takes a card's changes back. For one file: relevo cat a.md --at 41 > a.tmp && mv a.tmp a.md"
 )]
 pub struct Cat {
     /// The file
@@ -62,12 +62,18 @@ pub fn run(context: &Context, query: LineageQuery) -> Result<()> {
     context.show(lineage, |lineage| {
         print_sources(&lineage);
         print("\nChanges, oldest first:");
+        let mut removals = lineage.removals.iter().peekable();
         for version in &lineage.versions {
+            let is_earlier = |removal: &&Removal| version.seq.is_none_or(|seq| removal.seq <= seq);
+            while let Some(removal) = removals.next_if(is_earlier) {
+                print_removal(removal);
+            }
             print_change(version);
             if wants_diffs {
                 print_diff(version);
             }
         }
+        removals.for_each(print_removal);
         if lineage.gone {
             print("  It is no longer on disk.");
         }
@@ -93,6 +99,23 @@ fn print_change(version: &Version) {
         origin(version)
     );
     print(one_line(&line));
+}
+
+fn print_removal(removal: &Removal) {
+    let fate = match &removal.moved_to {
+        Some(path) => format!("moved to {path}"),
+        None => "deleted".to_owned(),
+    };
+    let by = match removal.card {
+        Some(card) if removal.proven => format!("by card {card}"),
+        Some(card) => format!("while card {card} ran"),
+        None => "by an undo".to_owned(),
+    };
+    let time = local_time(removal.time);
+    print(one_line(&format!(
+        "  {time}  event {}  {fate} {by}",
+        removal.seq
+    )));
 }
 
 fn print_diff(version: &Version) {

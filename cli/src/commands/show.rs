@@ -31,7 +31,17 @@ pub fn run(context: &Context, card: &str) -> Result<()> {
     print_value("created", local_time(card.created));
     print_value("updated", local_time(card.updated));
     print_value("uuid", card.uuid);
-    print_history(card.id, &client.history(card.id)?);
+    let history = client.history(card.id)?;
+    if history
+        .iter()
+        .any(|event| event.change.change_list().is_some())
+    {
+        print_value(
+            "changes",
+            format!("`relevo changes {}` lists them all", card.id),
+        );
+    }
+    print_history(card.id, &history);
     Ok(())
 }
 

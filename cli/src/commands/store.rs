@@ -9,7 +9,7 @@ use indicatif::HumanBytes;
 use relevo_core::{Error, Result};
 use relevo_host::backup::{self, Manifest};
 use relevo_host::salvage::{self, with_extent_of_damage};
-use relevo_protocol::board::{Collected, Verified};
+use relevo_protocol::board::{Collected, Verification, Verified};
 use relevo_protocol::client::Client;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -21,7 +21,7 @@ use crate::output::{count, print, say, with_spinner};
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Check every event against the hash chain, and print its head
-    Verify,
+    Verify(Verification),
     /// Throw away the snapshot and the indexes, and build them again from the log
     Rebuild,
     /// Write the board, its recorded files and its logs to one file; the server can keep running
@@ -62,7 +62,7 @@ pub struct Gc {
 /// Carries out the verb. Each may take minutes on a large board, so each has a spinner.
 pub fn run(context: &Context, verb: Verb) -> Result<()> {
     match verb {
-        Verb::Verify => verify(context),
+        Verb::Verify(wanted) => verify(context, &wanted),
         Verb::Rebuild => rebuild(context),
         Verb::Backup(args) => back_up(context, &args),
         Verb::Restore(args) => restore(context, &args),
@@ -70,14 +70,21 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
     }
 }
 
-fn verify(context: &Context) -> Result<()> {
+fn verify(context: &Context, wanted: &Verification) -> Result<()> {
     let client = context.client()?;
     let verified: Verified = with_spinner("checking the chain", || {
-        read_whole_log(&client, "/v1/verify", json!({}))
+        read_whole_log(&client, "/v1/verify", json!(wanted))
     })?;
     context.show(verified, |log| {
-        let log = describe_log(log.events, &log.head);
-        print(format!("the chain is whole: {log}"));
+        print(format!(
+            "the chain is whole: {}",
+            describe_log(log.events, &log.head)
+        ));
+        if let Some(seq) = log.noted_at {
+            print(format!(
+                "the head that you noted is part of it, at event {seq}"
+            ));
+        }
     });
     Ok(())
 }

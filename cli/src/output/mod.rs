@@ -14,7 +14,7 @@ mod times;
 pub use cards::{card_table, explanation, standing, state_word};
 pub use events::event_table;
 pub use plans::{Flowchart, plan_table};
-pub use relevo_host::wording::{count, one_line};
+pub use relevo_host::wording::{cards_in_words, count, one_line};
 pub use streams::{Form, print, print_json, report, say, with_spinner, write_content};
 pub use table::Table;
 pub use times::{brief_span, local_time};

@@ -122,7 +122,7 @@ fn cursors_go_through_every_card_and_event_in_both_directions() {
         }
         let query = format!("text=seventh&limit=5&newest_first={newest_first}");
         assert_eq!(follow_cursor(&api, "cards", &query, "id"), sevenths);
-        assert_eq!(follow_cursor(&api, "events", &query, "seq"), sevenths);
+        assert_eq!(follow_cursor(&api, "events", &query, "card"), sevenths);
     }
     assert_eq!(
         api.text("GET /v1/export?format=csv&table=cards").trim_end(),

@@ -48,7 +48,7 @@ fn writes_and_reports(harness: &str, cost: &str) {
     assert!(card["usage"]["output_tokens"].as_u64() >= Some(60), "{log}");
     assert_eq!(
         space.story("1"),
-        "created claimed briefed milestone reported measured completed"
+        "created claimed briefed milestone reported measured files_changed completed"
     );
     assert_eq!(space.events("milestone")[0]["actor"], "engine");
 

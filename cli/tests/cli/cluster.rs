@@ -316,7 +316,7 @@ fn a_server_stops_when_its_database_goes_back_in_time() {
     assert_eq!(server.wait(), Some(5));
     assert_has(
         &space.exits(5, &["add", "third"]).err,
-        &["ends at event 1, but once reached 2", "gone back in time"],
+        &["ends at event 1, but once reached 3", "gone back in time"],
     );
 
     // The owner accepts the loss. Then events vanish under the running server.

@@ -93,6 +93,7 @@ fn a_full_disk_loses_nothing_starts_nothing_unrecorded_and_work_resumes() {
     // Whether the alert about the store reaches the log depends on when a round falls.
     let mut events = space.lines(&["events"]);
     events.retain(|event| event["key"] != "store");
+    assert_eq!(events.remove(0)["kind"], "definitions_noticed");
     assert_eq!(events.len(), 6, "{events:?}");
 }
 

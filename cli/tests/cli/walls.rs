@@ -214,6 +214,29 @@ fn it_is_guarded_again_for_an_ordinary_user_too() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_stand_in_that_git_clean_removes_is_guarded_again() {
+    let script = format!(
+        "echo > began; {GATE}
+        until grep -q ' {{}}/skills ' /proc/self/mountinfo; do sleep 0.02; done
+        mkdir -p skills/new || relevo complete"
+    );
+    let space = with_agent("", "");
+    space.write(
+        "agent.sh",
+        script.replace("{}", space.root.to_str().unwrap()),
+    );
+    commit_all(&space);
+    let _server = space.serve();
+    add_work(&space, "");
+    space.awaited("began");
+    space.shell("git clean -fdx | grep skills/");
+    space.write("go", "");
+    space.ok(&["wait", "1"]);
+    assert!(!space.root.join("skills").exists());
+}
+
+#[test]
 fn the_owner_widens_and_narrows_in_a_profile_and_on_a_card() {
     let space = lived_in();
     let profile = "---\nmax_attempts: 1\nwrites: [agents/]\nreads: [notes, '!diary']\n---\nWork.";

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::inbox::Inbox;
 use crate::support::{Space, assert_has, assert_has_none, text};
-use crate::walled::{add_work, with_agent};
+use crate::walled::{add_work, commit_all, with_agent};
 
 /// From now on, `relevo` finds this script in the place of bubblewrap.
 #[cfg(target_os = "linux")]
@@ -99,6 +99,22 @@ fn a_failure_after_a_refusal_names_it_and_the_line_that_allows_it() {
             r#"writes: ["~/My reports/a.md"]"#,
         ),
         (
+            "touch \"flows/Ana's.md\"",
+            "a write to flows/Ana's.md",
+            r#"writes: ["flows/Ana's.md"]"#,
+        ),
+        (
+            "touch ~/'My reports/TODO'",
+            "a write to ~/My reports/TODO",
+            r#"writes: ["~/My reports/"]"#,
+        ),
+        (
+            "mkdir ~/'My reports/v1.2'",
+            "a write to ~/My reports/v1.2",
+            r#"writes: ["~/My reports/v1.2/"]"#,
+        ),
+        ("sed -i s/a/b/ relevo.toml", "a protected file", "`writes`"),
+        (
             "cat ~/.aws/credentials",
             "a read of ~/.aws/credentials",
             r#"reads: ["~/.aws/credentials"]"#,
@@ -117,6 +133,43 @@ fn a_failure_after_a_refusal_names_it_and_the_line_that_allows_it() {
     let id = add_work(&space, "--output out.md");
     space.exits(1, &["run"]);
     assert_has_none(&space.message(&id), &["walls"]);
+}
+
+#[test]
+fn refusals_in_a_row_fail_their_cards_and_leave_the_harness_up() {
+    let space = with_agent("agent_concurrency = 1", "echo x > flows/new.md");
+    let ids = [(); 4].map(|()| add_work(&space, ""));
+    space.exits(1, &["run"]);
+    for id in ids {
+        assert_eq!(space.stands(&id), "failed exit_status");
+    }
+    assert!(space.events("harness_down").is_empty());
+}
+
+#[test]
+fn what_is_thrown_away_with_the_private_home_is_named() {
+    let space = with_agent("", "echo x > ~/report.md; mkdir ~/.tool; relevo complete");
+    add_work(&space, "");
+    space.ok(&["run"]);
+    assert_has(&space.ok(&["show", "1"]), &["thrown away: report.md;"]);
+}
+
+#[test]
+fn a_folder_that_git_tracks_is_hidden_only_with_the_repository() {
+    let space = with_agent(
+        "",
+        "git show HEAD:diary/d.md; git commit -qam nightly; relevo complete",
+    );
+    space.write("diary/d.md", "dear diary");
+    commit_all(&space);
+    add_work(&space, "--reads !diary/");
+    space.exits(1, &["run"]);
+    assert_has(&space.message("1"), &["git tracks it", "`!.git/`"]);
+
+    let id = add_work(&space, "--reads !diary/ --reads !.git/");
+    space.ok(&["run"]);
+    assert_has_none(&space.ok(&["logs", &id]), &["dear diary"]);
+    space.shell("git cat-file -e HEAD:diary/d.md");
 }
 
 #[test]

@@ -57,6 +57,23 @@ fn an_agent_on_a_worker_is_confined_there_and_sends_back_nothing_that_is_protect
 }
 
 #[test]
+fn what_a_worker_changes_on_the_server_is_recorded_put_back_and_undone() {
+    let (board, _server) = served("");
+    let far = worker_of(&board, "far");
+    for number in 0..30 {
+        board.write(&format!("notes/{number}.md"), "note\n");
+    }
+    let _worker = far.spawn(&["worker", "--tag", "far"]);
+    let mut flags = words("--record --need far --input notes/ --output notes/0.md");
+    flags.extend(["--check", "[ $RELEVO_ATTEMPT = 2 ]"]);
+    let id = board.add("cat notes/29.md >> notes/0.md", &flags);
+    board.ok(&["wait", &id]);
+    assert_eq!(board.read("notes/0.md"), "note\nnote\n");
+    board.ok(&["undo", &id]);
+    assert_eq!(board.read("notes/0.md"), "note\n");
+}
+
+#[test]
 fn inputs_travel_the_log_streams_back_and_outputs_are_verified_on_the_server() {
     let (board, _server) = served("secrets.KEY = { env = 'NOT_ON_THE_SERVER' }");
     let far = worker_of(&board, "far");

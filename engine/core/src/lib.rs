@@ -43,8 +43,8 @@ mod writer;
 pub use engine::{Claim, ClaimRequest, Engine};
 pub use error::{Error, ErrorKind, Result};
 pub use model::{
-    Actor, Brief, CardId, CardRef, CardSpec, CardState, Change, Code, Event, Executor, FileRecord,
-    Intent, Outcome, Reason, Seq, Severity, Span, Time, Token, Usage, Wake, Worker,
+    Actor, Brief, CardId, CardRef, CardSpec, CardState, Change, ChangeList, Code, Event, Executor,
+    FileRecord, Intent, Outcome, Reason, Seq, Severity, Span, Time, Token, Usage, Wake, Worker,
 };
 pub use store::{Head, Log};
 pub use views::{Card, Counts, Output, Why};
@@ -53,6 +53,7 @@ pub use views::{Card, Counts, Output, Why};
 #[cfg(feature = "hidden")]
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::codec::{seal, unseal};
     pub use crate::engine::Options;
     pub use crate::location::{FolderId, Location, OpenFolder, create_folder_in, rebased};
     pub use crate::model::*;
@@ -62,7 +63,7 @@ pub mod internal {
     pub use crate::store::{
         BlobStore, Blobs, EventLog, Folder, Frames, Journaled, KeyedFrame, MemoryLog, Panic,
         RedbLog, Salvage, Scratch, Staging, Switched, SyncScope, create_folder_durably,
-        judge_panic, replace_file, replace_private_file_durably, sync, sync_path,
+        judge_panic, replace_file, replace_private_file_durably, sync, sync_many, sync_path,
     };
     pub use crate::system::{Now, awake_ms, boot_id};
     pub use crate::views::{Dossier, Filter, Past, Source};

@@ -7,7 +7,7 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use relevo_core::internal::{Answer, Command, Request};
+use relevo_core::internal::{Answer, Command, FileChange, Request};
 use relevo_core::{Actor, CardId, CardSpec, Change, Engine, Token};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -71,6 +71,25 @@ fn every_kind_of_event_has_its_golden_bytes() {
         kinds.insert(change.kind());
     }
     assert_eq!(kinds, Change::KINDS.iter().copied().collect());
+}
+
+/// Lists of these are kept beside the log, for as long as it is.
+#[test]
+fn a_change_to_a_file_has_its_golden_bytes() {
+    let bytes = const_hex::decode("010162020109030101610401080501010102070303040205010168060106000601000701020801040509010a060b01030200").unwrap();
+    let (change, _): (FileChange, _) =
+        bincode::decode_from_slice(&bytes, bincode::config::standard()).unwrap();
+    let expected = json!({
+        "path": "b", "raw_path": [9], "from": "a", "raw_from": [8],
+        "before": {
+            "kind": "link", "mode": 7, "bytes": 3, "modified": "1970-01-01T00:00:00.001Z",
+            "hash": "h", "not_kept": "erased",
+        },
+        "after": {"kind": "file", "mode": 0, "bytes": 0, "modified": "1970-01-01T00:00:00.000Z"},
+        "proof": "engine", "others": [{"card": 4, "number": 5}], "may_be_later": true, "since": 6,
+        "takes_back": [{"event": 3, "index": 2}],
+    });
+    assert_eq!(json!(change), expected);
 }
 
 /// The store was left as by a crash, with its last commits in the journal.

@@ -8,6 +8,7 @@
 #![warn(missing_docs)]
 
 pub mod agents;
+mod audited;
 pub mod document;
 pub mod fields;
 pub mod flows;

@@ -1,5 +1,8 @@
 //! An open board with its workspace: the handle that nearly every part of the engine needs.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -9,8 +12,11 @@ use relevo_definitions::secrets::Patience;
 use relevo_definitions::settings::Settings;
 use relevo_definitions::workspace::Workspace;
 use relevo_protocol::holder::Role;
+use relevo_record::Archive;
 use relevo_runner::{AttemptFolder, Redactor};
 
+use crate::locking::lock;
+use crate::own_keys::own_keys;
 use crate::walls_proof::WallsProof;
 
 /// A board's log and recorded files, with the workspace that they belong to.
@@ -23,12 +29,33 @@ pub struct OpenBoard {
     pub role: Role,
     /// Set on a shared board that another server leads. This one then writes nothing.
     pub follows: bool,
-    /// Set by `--only-tagged`: commands and agents run on remote workers, not on this server.
     /// Whether this machine can confine an attempt.
     pub(crate) walls_proof: WallsProof,
+    /// Set by `--only-tagged`: commands and agents run on remote workers, not on this server.
     only_tagged: AtomicBool,
     closing: AtomicBool,
     pub(crate) alert_turns: AlertTurns,
+    pub(crate) record_turns: RecordTurns,
+}
+
+/// Makes those who use the record of changes take turns.
+#[derive(Default)]
+pub(crate) struct RecordTurns {
+    /// By the ledger's file, so that a long look at one folder holds up no other.
+    ledgers: Mutex<HashMap<PathBuf, Arc<Mutex<()>>>>,
+    /// Whether the records that an earlier engine left open have been looked at.
+    pub catching_up: Mutex<bool>,
+    /// It is held from the planning of an undo until its event is in the log.
+    pub undoing: Mutex<()>,
+}
+
+impl RecordTurns {
+    /// The lock of one ledger.
+    pub fn at(&self, ledger: &Path) -> Arc<Mutex<()>> {
+        let mut ledgers = lock(&self.ledgers);
+        ledgers.retain(|_, turn| Arc::strong_count(turn) > 1);
+        ledgers.entry(ledger.to_owned()).or_default().clone()
+    }
 }
 
 /// Makes the looks for trouble on one board take turns. A slower one would otherwise raise again
@@ -49,6 +76,7 @@ impl OpenBoard {
         blobs: Arc<dyn BlobStore>,
         role: Role,
     ) -> Self {
+        engine.log().attach_files(blobs.clone());
         Self {
             engine,
             workspace,
@@ -59,6 +87,7 @@ impl OpenBoard {
             only_tagged: AtomicBool::new(false),
             closing: AtomicBool::new(false),
             alert_turns: AlertTurns::default(),
+            record_turns: RecordTurns::default(),
         }
     }
 
@@ -126,6 +155,27 @@ impl OpenBoard {
         self.blobs
             .get(hash)
             .map_err(|error| Error::io("read from", &self.workspace.store, error))
+    }
+
+    /// Lends the recorded files, with the rules for what may be kept among them.
+    pub fn with_archive<T>(&self, work: impl FnOnce(&Archive) -> T) -> T {
+        // Slow secrets are waited for only if a file has to be read.
+        let redactor = LazyCell::new(|| {
+            let settings = self.settings();
+            let mut values = self
+                .workspace
+                .secrets
+                .known_with(&settings, Patience::Full)
+                .values;
+            values.extend(own_keys(&self.workspace, &settings));
+            Redactor::new(&values)
+        });
+        work(&Archive {
+            workspace: &self.workspace.root,
+            blobs: &*self.blobs,
+            file_limit: u64::from(self.settings().limits.file_mib) << 20,
+            holds_secret: &|content| redactor.finds_secret(content),
+        })
     }
 
     /// A card as people see it.

@@ -11,9 +11,11 @@ use relevo_runner::Keepers;
 
 use crate::attempt::{Attempts, Machine};
 use crate::board::OpenBoard;
+use crate::definitions_audit::DefinitionsAudit;
 use crate::keys::{Keys, Tickets};
 use crate::memory::MemoryWriter;
 use crate::notify::Notifier;
+use crate::readable::Readable;
 use crate::remote::{Assigner, Roster};
 use crate::services::collector::Collector;
 use crate::services::copier::Copier;
@@ -23,6 +25,7 @@ use crate::services::prober::Prober;
 use crate::shared::{SharedBoard, database_address, open_shared};
 use crate::supervisor::Faults;
 use crate::threads::SystemThreads;
+use crate::undo;
 
 /// The process that holds a board's store: a server, a `run`, or for a moment any other command.
 ///
@@ -31,6 +34,8 @@ pub struct Host {
     pub board: Arc<OpenBoard>,
     pub attempts: Arc<Attempts>,
     pub memory: Arc<MemoryWriter>,
+    pub audit: Arc<DefinitionsAudit>,
+    pub readable: Readable,
     pub notifier: Arc<Notifier>,
     pub keys: Arc<Keys>,
     pub tickets: Tickets,
@@ -79,14 +84,18 @@ impl Host {
         board.engine.set_policy(board.settings().policy());
         let memory = Arc::new(MemoryWriter::new(board.clone()));
         let notifier = Arc::new(Notifier::new(board.engine.clone(), board.workspace.clone()));
+        let audit = Arc::new(DefinitionsAudit::new(board.clone()));
         let attempts = Arc::new(Attempts::new(
             board.clone(),
             machine,
             memory.clone(),
             notifier.clone(),
+            audit.clone(),
         ));
         let keys = Arc::new(Keys::of(&board.workspace, database.clone()));
         Self {
+            audit,
+            readable: Readable::default(),
             tickets: Tickets::default(),
             roster: Arc::new(Roster::new(board.clone())),
             assigner: Arc::new(Assigner::new(attempts.clone())),
@@ -132,6 +141,12 @@ impl Host {
             && let Err(error) = relevo_walls::sweep_stand_ins(&workspace.root, &workspace.store)
         {
             tracing::warn!(%error, "cannot remove what stood in for protected files");
+        }
+        // If this fails, a server's own pass tries again and raises an alert.
+        if !self.board.follows
+            && let Err(error) = undo::resume(&self.board)
+        {
+            tracing::warn!(%error, "an undo was cut short, and cannot be finished yet");
         }
         let Some(shared) = &self.shared else {
             return Ok(());

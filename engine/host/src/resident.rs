@@ -12,7 +12,8 @@ use crate::alerts;
 use crate::host::Host;
 use crate::services::canary::Canary;
 use crate::services::chores::{
-    Alerter, ClockWatcher, Courier, GitGuard, MemoryWatcher, SettingsKeeper, WorkerWatcher,
+    Alerter, Auditor, ClockWatcher, Courier, GitGuard, MemoryWatcher, SettingsKeeper, UndoFinisher,
+    WorkerWatcher,
 };
 use crate::services::copier::Copier;
 use crate::services::dispatcher::{Dispatcher, Interrupter, Share};
@@ -56,6 +57,7 @@ impl Services {
         all.push(Box::new(Courier(host.notifier.clone())));
         all.push(Box::new(SettingsKeeper(board.clone())));
         all.push(Box::new(MemoryWatcher(host.memory.clone())));
+        all.push(Box::new(Auditor(host.audit.clone())));
         all.push(Box::new(host.prober.clone()));
         all.push(Box::new(host.mirror.clone()));
         all.push(Box::new(host.inbox.clone()));
@@ -69,6 +71,7 @@ impl Services {
             all.push(Box::new(Scheduler(board.clone())));
             all.push(Box::new(WorkerWatcher(host.roster.clone())));
             all.push(Box::new(ClockWatcher));
+            all.push(Box::new(UndoFinisher(board.clone())));
             all.push(Box::new(GitGuard(board.clone())));
             all.push(Box::new(host.collector.clone()));
             all.push(Box::new(ServerLog::new(board.clone())?));
@@ -104,6 +107,12 @@ impl Resident {
         // The note only improves messages, and a server on a full disk must still start and say so.
         if let Err(error) = replace_file(&Holder::file(store), holder.as_bytes()) {
             tracing::warn!(%error, "cannot note which process holds the store");
+        }
+        // What was edited while no engine ran comes before the attempts that it affects.
+        if !board.follows
+            && let Err(error) = host.audit.notice()
+        {
+            tracing::warn!(%error, "the auditor will try again to record the definitions");
         }
         let Services { all, interrupter } = Services::of(&host, share)?;
         let supervisor = Supervisor::start(board.clone(), host.faults.clone(), all)?;
@@ -158,6 +167,7 @@ fn catch_up_before_leaving(host: &Host) {
         outcomes.push(host.notifier.pass());
     }
     outcomes.push(host.memory.notice_edits());
+    outcomes.push(host.audit.notice());
     outcomes.push(host.mirror.update(Depth::Changes));
     if host.shared.is_some() {
         outcomes.push(Copier(board.clone()).note_own_files());

@@ -5,12 +5,12 @@
 //! card names. Ages are measured by the steady clock, since a removal cannot be undone.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::ops::ControlFlow;
 
 use relevo_core::internal::{Attempt, Now, Source, State};
 use relevo_core::{CardId, CardState, Change, Engine, Result, Span, Time};
 use relevo_definitions::settings::Retention;
 
+use crate::mentions::{Part, scan_mentions};
 use crate::steady_clock::{LogClock, SteadyClock};
 
 /// It belongs to the process and not to a host. A server on a shared board opens a new host
@@ -35,13 +35,18 @@ pub struct Expiry {
     pub needed: HashSet<blake3::Hash>,
     /// A file that was stored after this stays too, because its event may be still to come.
     pub stored_before: Time,
+    /// The record of a folder that no attempt has worked in since this may go.
+    pub unused_since: Time,
 }
 
-/// An event's mention of a recorded file.
-struct Mention {
-    /// `None` for an event of the whole board, which never expires.
-    card: Option<CardId>,
-    hash: blake3::Hash,
+/// What a recorded file is kept for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Holder {
+    Card(CardId),
+    /// An undo of that time, so that it can be undone in turn.
+    Undo(Time),
+    /// It never expires.
+    Board,
 }
 
 /// Judges the age of a card's last event.
@@ -62,11 +67,22 @@ impl Expiry {
         // two.
         let first_running = start_of_oldest_attempt(engine, wall)?;
         let mut log_clock = LogClock::default();
-        let mut mentions = Vec::new();
-        engine.log().scan(0, |event| {
+        let mut holdings = HashSet::new();
+        scan_mentions(engine.log(), 0, |event, found| {
             log_clock.note(event.time);
-            note_mentions(&mut mentions, event.card, &event.change);
-            ControlFlow::Continue(())
+            let holder = match (event.card, &event.change) {
+                (Some(card), _) => Holder::Card(card),
+                (None, Change::Undone { .. }) => Holder::Undo(event.time),
+                (None, _) => Holder::Board,
+            };
+            for mention in found {
+                let holder = if mention.part == Part::List {
+                    Holder::Board
+                } else {
+                    holder
+                };
+                holdings.insert((holder, mention.hash));
+            }
         })?;
         let ages = Ages {
             retention,
@@ -76,15 +92,20 @@ impl Expiry {
         };
 
         let mut expired = HashSet::new();
-        for cards in cards_with_content(engine, &mentions, &attempts)?.chunks(BATCH) {
+        for cards in cards_with_content(engine, &holdings, &attempts)?.chunks(BATCH) {
             expired.extend(expired_among(engine, cards, &ages)?);
         }
         attempts.retain(|attempt| expired.contains(&attempt.card));
-        mentions.retain(|mention| mention.card.is_none_or(|card| !expired.contains(&card)));
+        holdings.retain(|(holder, _)| match holder {
+            Holder::Card(card) => !expired.contains(card),
+            Holder::Undo(time) => !ages.is_older(*time, retention.failed),
+            Holder::Board => true,
+        });
         let shortest_retention = retention.done.min(retention.failed);
         Ok(Self {
             attempts,
-            needed: mentions.into_iter().map(|mention| mention.hash).collect(),
+            needed: holdings.into_iter().map(|(_, hash)| hash).collect(),
+            unused_since: ages.now - retention.done.max(retention.failed),
             stored_before: first_running.min(ages.now - shortest_retention),
         })
     }
@@ -106,35 +127,18 @@ fn start_of_oldest_attempt(engine: &Engine, now: Time) -> Result<Time> {
     Ok(oldest)
 }
 
-fn note_mentions(mentions: &mut Vec<Mention>, card: Option<CardId>, change: &Change) {
-    let mut note = |hash: &str| {
-        // Text that is no hash names no recorded file.
-        if let Ok(hash) = hash.parse() {
-            mentions.push(Mention { card, hash });
-        }
-    };
-    match change {
-        // It only identifies the files that a flow has seen, and would keep them for ever.
-        Change::FlowNoticed { .. } => return,
-        Change::Briefed { brief } => {
-            note(&brief.prompt);
-            note(&brief.profile);
-        }
-        Change::SkillLoaded { hash, .. } => note(hash),
-        _ => {}
-    }
-    for file in change.files() {
-        note(&file.hash);
-    }
-}
-
 /// The cards that have a log or name a recorded file, in order.
 fn cards_with_content(
     engine: &Engine,
-    mentions: &[Mention],
+    holdings: &HashSet<(Holder, blake3::Hash)>,
     attempts: &[Attempt],
 ) -> Result<Vec<CardId>> {
-    let mut cards: BTreeSet<_> = mentions.iter().filter_map(|mention| mention.card).collect();
+    let mut cards: BTreeSet<_> = BTreeSet::new();
+    for (holder, _) in holdings {
+        if let Holder::Card(card) = holder {
+            cards.insert(*card);
+        }
+    }
     // A stray folder among the attempts may name a card that this board does not have.
     let on_board = 1..=engine.look(State::card_count)?;
     let with_log = attempts.iter().map(|attempt| attempt.card);

@@ -1,5 +1,8 @@
 //! Small helpers for messages, and for showing users' text on a terminal or in a log.
 
+use relevo_core::CardId;
+use relevo_core::internal::Attempt;
+
 use std::borrow::Cow;
 
 /// A number with its noun, like "1 task" or "3 tasks".
@@ -36,4 +39,29 @@ pub fn one_line(text: &str) -> String {
 pub fn is_unsafe(c: char) -> bool {
     let changes_direction = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     changes_direction || (c.is_control() && c != '\n' && c != '\t')
+}
+
+/// Like `card 3`, `cards 3 and 4`, or the first few with a count of the rest.
+pub fn cards_in_words(cards: &[CardId]) -> String {
+    const MOST_NAMED: usize = 8;
+    let mut names: Vec<_> = cards
+        .iter()
+        .take(MOST_NAMED)
+        .map(CardId::to_string)
+        .collect();
+    if cards.len() > MOST_NAMED {
+        names.push(format!("{} more", cards.len() - MOST_NAMED));
+    }
+    match &names[..] {
+        [] => "no card".to_owned(),
+        [only] => format!("card {only}"),
+        [first @ .., last] => format!("cards {} and {last}", first.join(", ")),
+    }
+}
+
+/// The cards of these attempts, which are in order.
+pub fn attempts_in_words(attempts: &[Attempt]) -> String {
+    let mut cards: Vec<_> = attempts.iter().map(|attempt| attempt.card).collect();
+    cards.dedup();
+    cards_in_words(&cards)
 }

@@ -100,6 +100,18 @@ pub struct Horizon {
 pub struct Verified {
     pub events: Seq,
     pub head: String,
+    /// The event at which the log had the head that was asked about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub noted_at: Option<Seq>,
+}
+
+/// What a check of the log is to prove besides its chain.
+#[derive(clap::Args, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Verification {
+    /// Also prove that this head, which you noted earlier, is still part of the history
+    #[arg(long, value_name = "HASH")]
+    pub head: Option<String>,
 }
 
 /// Where to write a backup.

@@ -6,6 +6,7 @@
 
 pub mod board;
 pub mod cards;
+pub mod changes;
 pub mod client;
 pub mod failure;
 pub mod flags;

@@ -9,6 +9,11 @@ pub trait Board {
     /// Adds an event to the attempt's history.
     fn record(&self, change: Change) -> io::Result<()>;
 
+    /// Notes the card's folder as it is just before the work, if changes to it are recorded here.
+    fn open_record(&self) -> io::Result<()> {
+        Ok(())
+    }
+
     /// What the attempt has reported, and whether it has children to wait for.
     fn progress(&self) -> io::Result<(Option<Intent>, bool)>;
 

@@ -131,6 +131,11 @@ impl Enclosure {
         cfg!(target_os = "linux")
     }
 
+    /// What the process has made at the top of its private home, and what goes with that.
+    pub fn strays_in_home(&self) -> Vec<String> {
+        self.home.strays()
+    }
+
     /// Fails if a refreshed login could not be saved.
     pub fn take_down(mut self) -> io::Result<()> {
         self.home.reconcile_logins()

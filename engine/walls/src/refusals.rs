@@ -52,12 +52,21 @@ impl Site {
                     return Some(self.refusal(walls, &path, is_write));
                 }
                 Access::Protected | Access::Read if WRITE_ERRORS.contains(error) => {
-                    return Some(self.refusal(walls, &path, true));
+                    let mut refusal = self.refusal(walls, &path, true);
+                    if let Some(folder) = folder_to_grant(&path, &lowercase) {
+                        refusal.hint =
+                            grant("writes", &format!("{}/", self.as_typed(walls, folder)));
+                    }
+                    return Some(refusal);
                 }
                 _ => {}
             }
         }
-        None
+        // `sed -i` names only its draft, and not the file that it could not replace.
+        (*error == WRITE_ERRORS[1] && lowercase.contains("rename")).then(|| Refusal {
+            message: "its walls refused to let a protected file be replaced".to_owned(),
+            hint: "to allow it, name that file in `writes`".to_owned(),
+        })
     }
 
     /// A private home is links to the owner's, and is gone by now.
@@ -80,8 +89,7 @@ impl Site {
         let hint = if path.starts_with(self.store()) && !path.starts_with(&walls.folder) {
             "nothing opens the store to an agent".to_owned()
         } else {
-            let quoted = serde_json::Value::from(shown.as_str());
-            format!("to allow it, add `{field}: [{quoted}]` to its profile, flow or card")
+            grant(field, &shown)
         };
         Refusal {
             message: format!("its walls refused {deed} {shown}"),
@@ -100,8 +108,28 @@ impl Site {
     }
 }
 
+fn grant(field: &str, path: &str) -> String {
+    let quoted = serde_json::Value::from(path);
+    format!("to allow it, add `{field}: [{quoted}]` to its profile, flow or card")
+}
+
+/// The folder to name in `writes`, if the path itself would be taken for the wrong kind of thing.
+fn folder_to_grant<'a>(path: &'a Path, complaint: &str) -> Option<&'a Path> {
+    if path.exists() {
+        return None;
+    }
+    if complaint.contains("mkdir") {
+        return Some(path);
+    }
+    path.parent().filter(|_| path.extension().is_none())
+}
+
 /// What is in quotes, from the last; or else what stands just before the error, which is at `at`.
 fn paths_in(line: &str, at: usize) -> Vec<&str> {
+    // A name with an apostrophe is put in double quotes, which a client's JSON escapes.
+    if let Some(before) = line[..at].strip_suffix("\": ") {
+        return Vec::from_iter(before.trim_end_matches('\\').rsplit('"').next());
+    }
     let mut quoted: Vec<_> = line.split(['\'', '‘', '’']).skip(1).step_by(2).collect();
     if !quoted.is_empty() {
         quoted.reverse();

@@ -45,12 +45,19 @@ pub struct Walls {
     pub(crate) folder: PathBuf,
     /// Why the work cannot be done within these walls, if it cannot.
     pub(crate) obstacle: Option<String>,
+    /// Set if the projects further down in writable folders are not looked for.
+    pub(crate) is_outline: bool,
 }
 
 impl Walls {
     /// What may be done to whatever this absolute path leads to.
     pub fn access_to(&self, path: &Path) -> Access {
         self.rule_for(&real(path))
+    }
+
+    /// Whether the name itself may be made, replaced or removed. Only its last part may be a link.
+    pub fn may_change(&self, path: &Path) -> bool {
+        self.rule_for(path) == Access::Write && !self.fixed_links.contains(path)
     }
 
     /// Why the card's work cannot be done within these walls, with what would allow it.

@@ -3,10 +3,27 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow;
 
-use relevo_core::internal::{Attempt, covers, join_path};
+use relevo_core::internal::{Attempt, FileChange, FileState, covers, join_path};
 use relevo_core::{Actor, CardId, CardSpec, Change, Event, FileRecord, Log, Result, Seq, Time};
 
 use crate::Moment;
+
+/// How much of the log a lineage goes by.
+#[derive(Clone, Copy)]
+pub struct View {
+    /// Without one, all of it up to now.
+    pub at: Option<Moment>,
+    pub sight: Sight,
+}
+
+/// Which files a reader may learn of.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sight {
+    /// Those that cards declared.
+    Declared,
+    /// Also those that only the record of changes has.
+    Everything,
+}
 
 /// One event that names a file.
 pub struct Mention {
@@ -25,6 +42,11 @@ pub enum Finding {
     Seen(Content),
     /// This actor gave it this content.
     Written(Content, Actor),
+    /// It was deleted, or moved away.
+    Removed {
+        proven: bool,
+        moved_to: Option<String>,
+    },
 }
 
 /// What identifies one version of a file.
@@ -45,17 +67,24 @@ impl Mention {
     }
 
     fn by(event: &Event, finding: Finding) -> Self {
-        let attempt = event.card.zip(event.attempt);
         Self {
             seq: Some(event.seq),
             time: event.time,
-            attempt: attempt.map(|(card, number)| Attempt { card, number }),
+            attempt: event.of_attempt(),
             finding,
         }
     }
 }
 
 impl Content {
+    /// `None` for a folder, and for a file that was not kept.
+    fn in_state(state: &Option<FileState>) -> Option<Self> {
+        let state = state.as_ref()?;
+        Some(Self {
+            hash: state.hash.clone()?,
+            bytes: Some(state.bytes),
+        })
+    }
     fn of(file: &FileRecord) -> Self {
         Self {
             hash: file.hash.clone(),
@@ -64,16 +93,16 @@ impl Content {
     }
 }
 
-/// The mentions of each of these paths up to a moment, oldest first.
+/// The mentions of each of these paths in the view, oldest first.
 pub fn mentions_of(
     log: &Log,
     paths: &BTreeSet<String>,
-    at: Option<Moment>,
+    view: View,
 ) -> Result<HashMap<String, Vec<Mention>>> {
     if paths.is_empty() {
         return Ok(HashMap::new());
     }
-    let last = match at {
+    let last = match view.at {
         Some(moment) => moment.last_event(log)?,
         None => Seq::MAX,
     };
@@ -82,13 +111,43 @@ pub fn mentions_of(
         declared: HashMap::new(),
         mentions: HashMap::new(),
     };
+    let mut lists = Vec::new();
+    let mut then = Time::default();
     log.scan(0, |event| {
-        if event.seq > last {
-            return ControlFlow::Break(());
+        if event.seq <= last {
+            then = event.time;
+            collector.read(&event);
         }
-        collector.read(&event);
+        if view.sight == Sight::Everything && event.change.change_list().is_some() {
+            lists.push(event);
+        }
         ControlFlow::Continue(())
     })?;
+    if let Some(Moment::Time(time)) = view.at {
+        then = time;
+    }
+    for event in &lists {
+        let list = event
+            .change
+            .change_list()
+            .expect("only such events were taken");
+        for change in log.listed_changes(list)?.unwrap_or_default() {
+            // A later event may be the first to show what the file held then.
+            let held_it_then = change
+                .before
+                .as_ref()
+                .is_some_and(|before| before.modified <= then);
+            if event.seq <= last || change.since <= last || held_it_then {
+                collector.read_earlier_state(event, &change, last);
+            }
+            if event.seq <= last {
+                collector.read_change(event, &change);
+            }
+        }
+    }
+    for mentions in collector.mentions.values_mut() {
+        mentions.sort_by_key(|mention| mention.seq);
+    }
     Ok(collector.mentions)
 }
 
@@ -137,6 +196,56 @@ impl Collector<'_> {
                     self.add(event, &file.path, written);
                 }
             }
+        }
+    }
+
+    fn read_earlier_state(&mut self, event: &Event, change: &FileChange, last: Seq) {
+        let path = change.from.as_ref().unwrap_or(&change.path);
+        if self.paths.contains(path)
+            && let (Some(before), Some(content)) =
+                (&change.before, Content::in_state(&change.before))
+        {
+            // An undo looked at the file just before its event.
+            let is_undo = matches!(event.change, Change::Undone { .. });
+            let seen = if is_undo { event.seq - 1 } else { change.since };
+            self.mentions
+                .entry(path.clone())
+                .or_default()
+                .push(Mention {
+                    seq: Some(seen.min(last)),
+                    time: before.modified,
+                    attempt: None,
+                    finding: Finding::Seen(content),
+                });
+        }
+    }
+
+    fn read_change(&mut self, event: &Event, change: &FileChange) {
+        let proven = change.proof.is_some();
+        let removed = |moved_to| move || Finding::Removed { proven, moved_to };
+        if let Some(origin) = &change.from {
+            self.add(event, origin, removed(Some(change.path.clone())));
+        }
+        if change.after.is_none() {
+            self.add(event, &change.path, removed(None));
+        }
+        let Some(content) = Content::in_state(&change.after) else {
+            return;
+        };
+        if matches!(event.change, Change::Undone { .. }) {
+            // The attempt whose edit was put back is not the author of what came back.
+            let mut restorer = event.clone();
+            restorer.attempt = None;
+            self.add(&restorer, &change.path, || {
+                Finding::Written(content, event.actor.clone())
+            });
+        } else if proven {
+            self.add(event, &change.path, || {
+                Finding::Written(content, event.actor.clone())
+            });
+        } else {
+            self.add(event, &change.path, || Finding::MayHaveChanged);
+            self.add(event, &change.path, || Finding::Seen(content));
         }
     }
 

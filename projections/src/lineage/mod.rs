@@ -11,14 +11,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use relevo_core::internal::Source;
-use relevo_core::{FileRecord, Result, Time};
+use relevo_core::{CardId, FileRecord, Result, Seq, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::mentions::{Mention, mentions_of};
+use self::mentions::{Finding, Mention, mentions_of};
+pub use self::mentions::{Sight, View};
 use self::versions::versions_of;
 pub use self::versions::{Author, Version};
-use crate::Moment;
 
 /// Bounds the answer for a file made from a very large graph.
 const MOST_SOURCES: usize = 2000;
@@ -37,32 +37,49 @@ pub struct Lineage {
     pub cut_short: bool,
     /// Whether the file is no longer on disk.
     pub gone: bool,
+    /// Each time that it was recorded as deleted or moved away.
+    #[serde(default)]
+    pub removals: Vec<Removal>,
+}
+
+/// An event at which a file was no longer at its path.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Removal {
+    pub seq: Seq,
+    pub time: Time,
+    /// The card that was running. An undo that a person asked for has none.
+    pub card: Option<CardId>,
+    /// Whether it is proven the card's doing, and did not only happen while that ran.
+    pub proven: bool,
+    /// Where it went, if it was moved.
+    pub moved_to: Option<String>,
 }
 
 impl Lineage {
-    /// The lineage as far as the log went `at` that moment. When it is asked about the present,
+    /// The lineage as far as the view goes. When it is asked about the present,
     /// `now` is the file on disk, with the time of its last change.
     pub fn of(
         source: &impl Source,
         path: &str,
-        at: Option<Moment>,
+        view: View,
         now: Option<(FileRecord, Time)>,
     ) -> Result<Self> {
-        let gone = at.is_none() && now.is_none();
+        let gone = view.at.is_none() && now.is_none();
         let paths = BTreeSet::from([path.to_owned()]);
-        let mut by_path = mentions_of(source.events(), &paths, at)?;
+        let mut by_path = mentions_of(source.events(), &paths, view)?;
         let mut mentions = by_path.remove(path).unwrap_or_default();
         if let Some((file, changed)) = now {
             mentions.push(Mention::on_disk(file, changed));
         }
         let mut lineage = Self {
             path: path.to_owned(),
+            removals: mentions.iter().filter_map(as_removal).collect(),
             versions: versions_of(source, path, mentions)?,
             ancestry: Vec::new(),
             cut_short: false,
             gone,
         };
-        lineage.trace_ancestry(source, at)?;
+        lineage.trace_ancestry(source, view)?;
         Ok(lineage)
     }
 
@@ -80,7 +97,7 @@ impl Lineage {
     }
 
     /// Follows the inputs of the latest version, a generation at a time.
-    fn trace_ancestry(&mut self, source: &impl Source, at: Option<Moment>) -> Result<()> {
+    fn trace_ancestry(&mut self, source: &impl Source, view: View) -> Result<()> {
         let mut known = HashMap::from([(self.path.clone(), self.versions.clone())]);
         self.ancestry.extend(self.versions.last().cloned());
         // The versions before this index have had their inputs added.
@@ -98,7 +115,7 @@ impl Lineage {
                 .filter(|input| !known.contains_key(&input.path))
                 .map(|input| input.path.clone())
                 .collect();
-            for (path, mentions) in mentions_of(source.events(), &unread, at)? {
+            for (path, mentions) in mentions_of(source.events(), &unread, view)? {
                 let versions = versions_of(source, &path, mentions)?;
                 known.insert(path, versions);
             }
@@ -120,6 +137,19 @@ impl Lineage {
             }
         }
     }
+}
+
+fn as_removal(mention: &Mention) -> Option<Removal> {
+    let Finding::Removed { proven, moved_to } = &mention.finding else {
+        return None;
+    };
+    Some(Removal {
+        seq: mention.seq?,
+        time: mention.time,
+        card: mention.attempt.map(|attempt| attempt.card),
+        proven: *proven,
+        moved_to: moved_to.clone(),
+    })
 }
 
 /// The changes between two versions, in the unified format.

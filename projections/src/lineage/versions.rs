@@ -25,7 +25,7 @@ pub struct Version {
     pub time: Time,
     /// `None` for a change that no card explains: it was made outside.
     pub author: Option<Author>,
-    /// Who saved it, if it is a file of the shared memory and no card did.
+    /// Who saved it, if no card did and it is a file of the shared memory or one that an undo wrote.
     pub saved_by: Option<Actor>,
     /// If it has no author, an attempt since the version before that could write the file and left
     /// no record of doing so.
@@ -79,6 +79,7 @@ pub fn versions_of(
                 latest_suspect = mention.attempt;
                 continue;
             }
+            Finding::Removed { .. } => continue,
             Finding::Seen(content) => (content, None),
             Finding::Written(content, writer) => (content, Some(writer)),
         };
@@ -97,7 +98,14 @@ pub fn versions_of(
             }
             _ => None,
         };
-        if author.is_some() || unchanged.is_none() {
+        let is_new = author.is_some() || unchanged.is_none();
+        // An attempt that ran beside its author may have been the first to see it.
+        if author.is_some()
+            && unchanged.is_some_and(|seen| seen.author.is_none() && seen.suspect.is_some())
+        {
+            versions.pop();
+        }
+        if is_new {
             versions.push(Version {
                 path: path.to_owned(),
                 hash: content.hash,

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use relevo_core::{CardId, Change, Code, Counts, Event, Reason, Result, Seq, Why};
+use relevo_host::PROGRESS_TOOL;
 use relevo_host::activity::Activity;
 use relevo_projections::{AuditPage, describe};
 use relevo_protocol::client::{Client, card_route};
@@ -80,11 +81,14 @@ impl<'a> Progress<'a> {
         self.told.clear();
     }
 
-    /// Tells of a harness that is down, or a budget that is spent. With a fallback that works, no
-    /// card would fail to show it.
+    /// Tells of a harness that is down, a budget that is spent, or files that were lost. No card need
+    /// fail to show those.
     pub fn tell_of_holdups(&mut self, conditions: &[Reason]) {
         for reason in conditions {
-            let is_holdup = matches!(reason.code, Code::HarnessDown | Code::Budget);
+            let is_holdup = matches!(
+                reason.code,
+                Code::HarnessDown | Code::Budget | Code::FilesLost
+            );
             if is_holdup && self.told.insert(reason.message.clone()) {
                 let hint = reason.hint.as_deref().unwrap_or_default();
                 self.say(&one_line(&format!("! {}; {hint}", reason.message)));
@@ -121,6 +125,8 @@ impl<'a> Progress<'a> {
         match change {
             Change::Failed { .. } | Change::Rescued { .. } | Change::Blocked { .. } => true,
             Change::Completed { .. } => self.tells_of_successes,
+            Change::Milestone { tool, .. } => tool.as_deref() == Some(PROGRESS_TOOL),
+            Change::Undone { .. } => true,
             _ => false,
         }
     }

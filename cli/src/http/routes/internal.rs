@@ -3,7 +3,9 @@
 
 use relevo_core::Span;
 use relevo_host::operations::reports::{self, Judgement};
-use relevo_host::operations::{events, memory, past, skills, store, tokens, workers};
+use relevo_host::operations::{
+    changes, erasing, events, memory, past, skills, store, tokens, workers,
+};
 use relevo_protocol::cards::Steering;
 use relevo_protocol::holder::Holder;
 use relevo_protocol::tokens::TokenRole::{Owner, Read, Work};
@@ -92,7 +94,13 @@ fn of_the_store() -> Vec<Route> {
             .internal(|host, _, Nothing {}| Ok(Holder::this_process(host.board.role))),
         on("POST /v1/verify", Role(Owner))
             .on_any_server()
-            .internal(|host, _, Nothing {}| store::verify(&host.board)),
+            .internal(|host, _, wanted| store::verify(&host.board, wanted)),
+        on("GET /v1/changes/not-kept", Role(Owner))
+            .on_leader()
+            .internal(|host, call, Nothing {}| changes::not_kept(&host.board, &call.caller)),
+        on("POST /v1/erasures", Local)
+            .internal(|host, call, request| erasing::erase(&host.board, &call.caller, request))
+            .only_once(),
         on("POST /v1/rebuild", Local)
             .on_any_server()
             .internal(|host, call, Nothing {}| store::rebuild(&host.board, &call.caller)),

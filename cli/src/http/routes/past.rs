@@ -1,8 +1,8 @@
 //! The routes that read what has happened.
 
-use relevo_host::operations::{events, glance, past};
+use relevo_host::operations::{changes, events, glance, past};
 use relevo_protocol::board::{HeadQuery, LogEnd};
-use relevo_protocol::tokens::TokenRole::Read;
+use relevo_protocol::tokens::TokenRole::{Owner, Read};
 
 use crate::http::access::Access::{Role, RoleOrAgent};
 use crate::http::route::{Content, Nothing, Provisional, Route, on};
@@ -45,14 +45,39 @@ pub fn routes() -> Vec<Route> {
             "Show what made a file, and its recorded versions",
             |host, call, query| {
                 let _turn = call.long_read()?;
-                past::lineage(&host.board, query)
+                past::lineage(&host.board, &call.caller, query)
             },
         ),
+        on("GET /v1/changes", Role(Read)).json(
+            "List what a card, a run or a period changed",
+            |host, call, query| {
+                let _turn = call.long_read()?;
+                changes::list(
+                    &host.board,
+                    &host.audit,
+                    &host.readable,
+                    &call.caller,
+                    query,
+                )
+            },
+        ),
+        on("POST /v1/undos", Role(Owner))
+            .json(
+                "Take back what a card, a run or a period changed",
+                |host, call, request| changes::undo(&host.board, &call.caller, request),
+            )
+            .only_once(),
         on("GET /v1/contents/{hash}", RoleOrAgent(Read)).content(
             "Get a recorded version of a file",
             &[BYTES],
             |call, Nothing {}| {
-                let bytes = past::content(&call.edge.host.board, call.param("hash"))?;
+                let host = &call.edge.host;
+                let bytes = past::content(
+                    &host.board,
+                    &host.readable,
+                    &call.caller,
+                    call.param("hash"),
+                )?;
                 Ok(Content {
                     media_type: BYTES,
                     body: bytes.into(),

@@ -101,8 +101,8 @@ pub enum Command {
     Heartbeat(Attempt),
     /// Records a milestone, or another fact about a running attempt that changes no state.
     Record(Attempt, Change),
-    /// Records a change to the shared memory. The file has changed already, so this is recorded
-    /// even if the attempt is over by now.
+    /// Records a change to the shared memory or to other files. They have changed already, so this
+    /// is recorded even if the attempt is over by now.
     Remember(Option<Attempt>, Change),
     /// Records how a process that is still running means to end.
     Report(Attempt, Intent),
@@ -127,6 +127,17 @@ pub enum Command {
     /// Records an event of a flow's triggers and adds the run that it starts, unless the event has
     /// been recorded before.
     Trigger(Change, Option<ValidCards>),
+    /// Records an undo. These cards, and all that were built on them, become outdated.
+    Undo(Change, Vec<Dependence>),
+}
+
+/// Says why a card's result no longer stands.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Dependence {
+    /// The card whose result it is.
+    pub card: CardId,
+    /// The card whose work was taken back, which may be the same.
+    pub on: CardId,
 }
 
 /// Cards that have passed `validate`. That is done on the caller's thread, because all callers

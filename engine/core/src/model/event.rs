@@ -15,11 +15,13 @@ use super::agent::{Brief, Usage};
 use super::card::{CardId, Executor, Outcome};
 use super::condition::Severity;
 use super::evidence::FileRecord;
+use super::file_change::ChangeList;
 use super::intent::Intent;
 use super::reason::Reason;
 use super::seq::Seq;
 use super::spec::CardSpec;
 use super::time::{Span, Time};
+use super::token::Attempt;
 use super::worker::Worker;
 
 /// One durable fact.
@@ -71,6 +73,19 @@ impl Event {
     }
 }
 
+internal!(
+    #[doc(hidden)]
+    impl Event {
+        /// The attempt that it belongs to, with its card.
+        fn of_attempt(&self) -> Option<Attempt> {
+            Some(Attempt {
+                card: self.card?,
+                number: self.attempt?,
+            })
+        }
+    }
+);
+
 /// Encodes to the same bytes as [`Change::Created`], which spares a copy of the card.
 pub struct Creation<'a> {
     /// The new card's fields.
@@ -102,8 +117,8 @@ stored_enum! {
         5 "rescued" Rescued { 1 reason: Reason, 2 free: bool },
         /// An attempt failed. Without `retry_at`, the card has failed for good.
         6 "failed" Failed { 1 reason: Reason, 2 retry_at: Option<Time> },
-        /// The inputs as they were when the work began, and the output files that were there already.
-        7 "started" Started { 1 inputs: Vec<FileRecord>, 2 existing: Vec<FileRecord> },
+        /// The inputs as they were when the work began, and the output files that were there already. Many inputs are stored beside the log, as `input_list`.
+        7 "started" Started { 1 inputs: Vec<FileRecord>, 2 existing: Vec<FileRecord>, 3 input_list: Option<String> },
         /// A process that the engine runs said how it means to end.
         8 "reported" Reported { 1 intent: Option<Intent> },
         /// The card needs a person, or something that is missing.
@@ -130,8 +145,8 @@ stored_enum! {
         19 "edited" Edited { 1 fields: Arc<CardSpec> },
         /// The last process of a cancelled attempt is gone.
         20 "stopped" Stopped {},
-        /// A dependency of this done card runs again.
-        21 "outdated" Outdated { 1 dependency: CardId },
+        /// A dependency of this done card runs again, or the event `undo` took back its work.
+        21 "outdated" Outdated { 1 dependency: CardId, 2 undo: Option<Seq> },
         /// The result passed its checks and awaits review.
         22 "submitted" Submitted { 1 summary: Option<String>, 2 outputs: Vec<FileRecord> },
         /// The result was approved.
@@ -186,6 +201,16 @@ stored_enum! {
         47 "worker_left" WorkerLeft { 1 name: String, 2 reason: Option<Reason> },
         /// The wall clock was set back, or returned to a time that it was set back from. `from` is the time of the event before.
         48 "clock_corrected" ClockCorrected { 1 from: Time },
+        /// Files changed while an attempt ran.
+        49 "files_changed" FilesChanged { 1 changes: Box<ChangeList> },
+        /// Changes were taken back by making these. It has an attempt if that failed, and its edits in place were put back.
+        50 "undone" Undone { 1 changes: Box<ChangeList>, 2 cards: Vec<CardId> },
+        /// The settings, agents, flows and skills as an engine first found them.
+        51 "definitions_noticed" DefinitionsNoticed { 1 files: Vec<FileRecord> },
+        /// A file of the settings, an agent, a flow or a skill has changed. Without a hash, it is gone. The diff is stored beside the log.
+        52 "definition_changed" DefinitionChanged { 1 path: String, 2 hash: Option<String>, 3 saved: Time, 4 author: Option<String>, 5 diff: String, 6 diff_hash: String },
+        /// The recorded versions of a path, or the logs, prompts and files of some cards, were removed for good.
+        53 "erased" Erased { 1 path: Option<String>, 2 cards: Vec<CardId>, 3 logs: u64, 4 files: u64 },
     }
 }
 
@@ -195,7 +220,9 @@ internal!(
         /// The files that it records.
         fn files(&self) -> impl Iterator<Item = &FileRecord> {
             let lists: [&[_]; 2] = match self {
-                Self::Started { inputs, existing } => [inputs, existing],
+                Self::Started {
+                    inputs, existing, ..
+                } => [inputs, existing],
                 Self::Completed { outputs: files, .. }
                 | Self::Submitted { outputs: files, .. }
                 | Self::MemoryWritten { files, .. }
@@ -204,6 +231,14 @@ internal!(
                 _ => [&[], &[]],
             };
             lists.into_iter().flatten()
+        }
+
+        /// What it says of the changes that it lists, if it is a kind that lists any.
+        fn change_list(&self) -> Option<&ChangeList> {
+            match self {
+                Self::FilesChanged { changes } | Self::Undone { changes, .. } => Some(changes),
+                _ => None,
+            }
         }
     }
 );

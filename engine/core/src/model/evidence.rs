@@ -72,6 +72,9 @@ pub struct StepEnd {
     /// What was read from the output of an agent's client.
     #[serde(default)]
     pub report: Option<Box<ClientReport>>,
+    /// Some of what it made in its private home, which is thrown away.
+    #[serde(default)]
+    pub discarded: Vec<String>,
 }
 
 impl StepEnd {
@@ -82,6 +85,7 @@ impl StepEnd {
             tail: String::new(),
             stderr: String::new(),
             report: None,
+            discarded: Vec::new(),
         }
     }
 

@@ -14,6 +14,7 @@ mod confinement;
 mod event;
 mod evidence;
 mod field;
+mod file_change;
 mod intent;
 mod omission;
 mod paths;
@@ -30,16 +31,19 @@ pub use actor::Actor;
 pub use agent::{AgentPlan, Brief, ClientEnding, ClientReport, Outage, Usage};
 pub use card::{CardId, CardRef, CardState, Executor, Outcome, Wake};
 pub use cause::{Cause, Likeness, gist};
-pub use command::{Answer, Command, Grant, Request, Steer, ValidCards, Verdict};
+pub use command::{Answer, Command, Dependence, Grant, Request, Steer, ValidCards, Verdict};
 pub use condition::{Condition, Severity};
 pub use confinement::{Allowance, Confinement};
 pub use event::{Change, Creation, Event, Header};
 pub use evidence::{Evidence, Exit, FileRecord, Found, Step, StepEnd};
 pub use field::{Field, FieldKind};
+pub use file_change::{
+    ChangeId, ChangeList, Fate, FileChange, FileKind, FileState, NotKept, Proof,
+};
 pub use intent::Intent;
 pub(crate) use omission::Unsaid;
 pub use paths::{composed, covers, feeds, fixed_part, glob_matcher, is_glob, join_path};
-pub use plan::{Credentials, Plan, Worktree};
+pub use plan::{Credentials, Plan, Said, Worktree};
 pub use reason::{Code, Reason};
 pub use seq::Seq;
 pub use spec::{

@@ -50,8 +50,8 @@ pub struct Plan {
     pub skip: Option<String>,
     /// Whether only its outputs and checks remain, because its children did the work.
     pub closing: bool,
-    /// The summary and the added outputs of earlier attempts that went on to wait for children.
-    pub said_earlier: (Option<String>, Vec<String>),
+    /// What earlier attempts said as they went on to wait for children.
+    pub said_earlier: Said,
     /// The inputs as the last failed attempt found them, so that this one can be told which of them
     /// that attempt changed.
     pub earlier_inputs: Vec<FileRecord>,
@@ -64,6 +64,15 @@ pub struct Plan {
     pub log_limit: u64,
     /// The size in bytes of the largest file whose content is kept.
     pub file_limit: u64,
+}
+
+/// What attempts have said of their result. A plan on disk may hold it as a pair.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Said {
+    /// The last summary.
+    pub summary: Option<String>,
+    /// All the outputs that they added.
+    pub outputs: Vec<String>,
 }
 
 /// A git worktree in which one card works apart from the others.

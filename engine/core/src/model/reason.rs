@@ -170,6 +170,8 @@ pub enum Code {
     WorkerLost,
     /// This machine cannot confine an attempt.
     CannotConfine,
+    /// Many files were deleted or emptied during an attempt that did not declare them.
+    FilesLost,
 }
 
 impl Code {

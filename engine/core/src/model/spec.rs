@@ -127,6 +127,8 @@ card_spec! {
         45 reads: Vec<String> => option("reads", "PATH", List).inherited(),
         /// Whether the system holds it to its folder [default: true for agents, false for commands]
         46 confine: Option<bool> => option("confine", "BOOL", Switch).inherited(),
+        /// Whether every change to its folder is recorded, and can be undone [default: true for agents, false for commands]
+        47 record: Option<bool> => option("record", "BOOL", Switch).inherited(),
     }
 }
 

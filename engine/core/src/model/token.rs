@@ -33,6 +33,8 @@ use crate::error::{Error, Result};
     Serialize,
     Deserialize,
 )]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(rename = "AttemptId"))]
 pub struct Attempt {
     /// The card that it is an attempt at.
     pub card: CardId,

@@ -63,7 +63,11 @@ impl Decision<'_> {
             Change::Collected { logs, files, .. } => logs + files > 0,
             Change::WorkerJoined { worker } => root.workers.known.get(&worker.name) != Some(worker),
             Change::WorkerLeft { name, .. } => root.workers.known.contains_key(name),
-            Change::TokenIssued { .. } | Change::TokenRevoked { .. } => true,
+            Change::DefinitionsNoticed { .. } => root.context.definitions.is_none(),
+            Change::TokenIssued { .. }
+            | Change::TokenRevoked { .. }
+            | Change::DefinitionChanged { .. }
+            | Change::Erased { .. } => true,
             other => {
                 let message = format!("`{}` cannot be announced", other.kind());
                 return Err(Error::invalid(message));

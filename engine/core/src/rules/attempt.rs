@@ -46,8 +46,8 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// Records a change to the shared memory. The file has changed, so it is recorded even if the
-    /// attempt is over by now.
+    /// Records a change to files. They have changed, so it is recorded even if the attempt is over
+    /// by now.
     pub(super) fn remember(&mut self, attempt: Option<Attempt>, change: &Change) -> Result<()> {
         match attempt {
             Some(Attempt { card, number }) => {

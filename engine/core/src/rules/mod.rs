@@ -25,6 +25,7 @@ mod review;
 mod settle;
 mod steer;
 mod trigger;
+mod undo;
 mod validate;
 
 pub use decision::{Decision, Policy};

@@ -142,6 +142,10 @@ impl Decision<'_> {
                 self.announce(change)?;
                 Ok(Answer::Nothing)
             }
+            Command::Undo(undone, affected) => {
+                self.undo(undone, affected)?;
+                Ok(Answer::Nothing)
+            }
             Command::Trigger(change, cards) => self.trigger(change, cards.as_ref()),
         }
     }

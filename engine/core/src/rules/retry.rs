@@ -46,7 +46,11 @@ impl Decision<'_> {
             self.emit(card, Change::Retried { waits });
         }
         for Outdated { card, dependency } in outdated {
-            self.as_engine(|engine| engine.emit(card, Change::Outdated { dependency }));
+            let outdated = Change::Outdated {
+                dependency,
+                undo: None,
+            };
+            self.as_engine(|engine| engine.emit(card, outdated));
         }
         Ok(())
     }

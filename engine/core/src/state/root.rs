@@ -114,6 +114,11 @@ impl State {
         pauses.map(|(flow, since)| (flow.as_deref(), *since))
     }
 
+    /// The last recorded hash of each file of definitions, once an engine has looked at them.
+    pub fn definitions(&self) -> Option<&BTreeMap<String, String>> {
+        self.root.context.definitions.as_ref()
+    }
+
     /// When the next lease runs out, in awake time.
     pub fn next_lease_deadline(&self) -> Option<u64> {
         self.root.leases.next_deadline()

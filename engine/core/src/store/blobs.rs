@@ -3,21 +3,35 @@
 //! In a store each is one file, named by its hash, in a folder named by the hash's first two
 //! digits. Content is checked against its hash whenever it is read.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, DirEntry, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::SystemTime;
 
 use tempfile::NamedTempFile;
 
+use super::clone::clone_into;
 use super::layout::BLOBS;
-use super::sync::{SyncScope, create_folder_durably, sync, sync_path};
+use super::sync::{SyncScope, create_folder_durably, sync, sync_many, sync_path};
 
 /// A place that keeps content under its hash.
 pub trait BlobStore: Send + Sync {
     /// Returns the hash once the content is durable, so that an event may name it.
     fn put(&self, content: &[u8]) -> io::Result<String>;
+
+    /// For many files at once: the content is durable only after [`Self::sync`]. `original` is a
+    /// file that holds it, and whose blocks may be shared.
+    fn put_unsynced(&self, content: &[u8], _original: Option<&File>) -> io::Result<blake3::Hash> {
+        self.put(content)?;
+        Ok(blake3::hash(content))
+    }
+
+    /// Makes durable what [`Self::put_unsynced`] was given.
+    fn sync(&self, _hashes: &[blake3::Hash]) -> io::Result<()> {
+        Ok(())
+    }
 
     /// Returns `None` if the content was never kept, has been erased, or no longer matches its
     /// hash.
@@ -43,6 +57,8 @@ pub struct Blobs {
     /// Shared to put and exclusive to erase, so that content is never found present and then
     /// erased as unused.
     erasing: Arc<RwLock<()>>,
+    /// What is in place and may not be on the disk yet.
+    unsynced: Arc<Mutex<HashSet<blake3::Hash>>>,
 }
 
 impl Blobs {
@@ -51,6 +67,7 @@ impl Blobs {
         Self {
             folder: store.join(BLOBS),
             erasing: Arc::default(),
+            unsynced: Arc::default(),
         }
     }
 
@@ -62,6 +79,26 @@ impl Blobs {
     pub fn path(&self, hash: &blake3::Hash) -> PathBuf {
         let name = hash.to_hex();
         self.folder.join(&name[..2]).join(name.as_str())
+    }
+
+    /// A file that a loss of power has torn does not match its hash, and so counts as not kept.
+    fn touch_if_kept(&self, hash: &blake3::Hash) -> io::Result<bool> {
+        let is_kept = self.get(hash.to_hex().as_str())?.is_some();
+        if is_kept {
+            // `gc` spares files that were stored lately.
+            File::open(self.path(hash))?.set_modified(SystemTime::now())?;
+        }
+        Ok(is_kept)
+    }
+
+    fn make_folder_for<'a>(&'a self, file: &'a Path) -> io::Result<&'a Path> {
+        let folder = file.parent().unwrap_or(&self.folder);
+        create_folder_durably(folder)?;
+        Ok(folder)
+    }
+
+    fn unsynced(&self) -> MutexGuard<'_, HashSet<blake3::Hash>> {
+        self.unsynced.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The hash that this entry holds the content for, if it is a file that `put` made.
@@ -80,12 +117,8 @@ impl BlobStore for Blobs {
         let _keeping = self.erasing.read().unwrap_or_else(PoisonError::into_inner);
         let hash = blake3::hash(content);
         let path = self.path(&hash);
-        if self.get(hash.to_hex().as_str())?.is_some() {
-            // `gc` spares files that were stored lately.
-            File::open(&path)?.set_modified(SystemTime::now())?;
-        } else {
-            let folder = path.parent().unwrap_or(&self.folder);
-            create_folder_durably(folder)?;
+        if !self.touch_if_kept(&hash)? {
+            let folder = self.make_folder_for(&path)?;
             // `replace_private_file_durably` would list the folder and make a scratch folder for
             // each file, and sync more than is needed here.
             let mut draft = NamedTempFile::new_in(folder)?;
@@ -93,8 +126,46 @@ impl BlobStore for Blobs {
             sync(draft.as_file(), SyncScope::Data)?;
             draft.persist(&path)?;
             sync_path(folder)?;
+        } else if self.unsynced().contains(&hash) {
+            self.sync(&[hash])?;
         }
         Ok(hash.to_string())
+    }
+
+    fn put_unsynced(&self, content: &[u8], original: Option<&File>) -> io::Result<blake3::Hash> {
+        let _keeping = self.erasing.read().unwrap_or_else(PoisonError::into_inner);
+        let hash = blake3::hash(content);
+        let path = self.path(&hash);
+        if self.touch_if_kept(&hash)? {
+            return Ok(hash);
+        }
+        let folder = self.make_folder_for(&path)?;
+        self.unsynced().insert(hash);
+        // Most file systems cannot clone, and the original may have changed since it was read.
+        if let Some(Ok(clone)) = original.map(|original| clone_into(folder, original))
+            && fs::read(&clone)? == content
+        {
+            clone.persist(&path)?;
+            return Ok(hash);
+        }
+        let mut draft = NamedTempFile::new_in(folder)?;
+        draft.write_all(content)?;
+        draft.persist(&path)?;
+        Ok(hash)
+    }
+
+    fn sync(&self, hashes: &[blake3::Hash]) -> io::Result<()> {
+        let mut paths: Vec<_> = hashes.iter().map(|hash| self.path(hash)).collect();
+        let folders = paths.iter().filter_map(|path| path.parent());
+        let folders: BTreeSet<_> = folders.map(Path::to_owned).collect();
+        paths.extend(folders);
+        sync_many(&paths)?;
+        let mut unsynced = self.unsynced();
+        for hash in hashes {
+            unsynced.remove(hash);
+        }
+        unsynced.shrink_to_fit();
+        Ok(())
     }
 
     fn get(&self, hash: &str) -> io::Result<Option<Vec<u8>>> {

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::backend::LogFile;
+use super::blobs::Blobs;
 use super::event_log::EventLog;
 use super::head_note::HeadNote;
 use super::journal::{JOURNAL_BYTES, Journaled};
@@ -141,7 +142,9 @@ impl Folder {
             sync_path(&self.path).map_err(|error| Error::io("sync", &self.path, error))?;
         }
         let journaled = Journaled::open(redb, journal, JOURNAL_BYTES)?;
-        self.watch(Arc::new(journaled.at(Place::of(journal_path)?)))
+        let log = self.watch(Arc::new(journaled.at(Place::of(journal_path)?)))?;
+        log.attach_files(Arc::new(Blobs::in_store(&self.path)));
+        Ok(log)
     }
 
     /// Refuses a log that has lost what this folder has seen in it, and notes its head from now on.

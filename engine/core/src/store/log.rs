@@ -5,11 +5,12 @@
 //! the frames to another log.
 
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use siphasher::sip128::SipHasher13;
 use uuid::Uuid;
 
+use super::blobs::BlobStore;
 use super::event_log::EventLog;
 use super::frame::{Entry, Frame, Head, KeyedFrame};
 use super::head_note::HeadNote;
@@ -26,6 +27,8 @@ pub struct Log {
     pub(super) recent: Arc<Mutex<Vec<Arc<Frame>>>>,
     /// `None` for a log that no folder watches.
     pub(super) note: Option<Arc<HeadNote>>,
+    /// The recorded files, among which events keep their long lists.
+    pub(super) files: Arc<OnceLock<Arc<dyn BlobStore>>>,
 }
 
 impl Log {
@@ -36,11 +39,18 @@ impl Log {
 
     /// Shows `visit` each event after `seq`, in order, until it breaks or the log ends.
     pub fn scan(&self, seq: Seq, mut visit: impl FnMut(Event) -> ControlFlow<()>) -> Result<()> {
-        self.entries_after(seq, |entry| match entry {
-            Entry::Event(event) => visit(event),
-            Entry::Receipt(..) | Entry::Commit(_) => ControlFlow::Continue(()),
+        let mut completed = Ok(());
+        self.entries_after(seq, |entry| {
+            let Entry::Event(mut event) = entry else {
+                return ControlFlow::Continue(());
+            };
+            completed = self.complete(&mut event);
+            if completed.is_err() {
+                return ControlFlow::Break(());
+            }
+            visit(event)
         })?;
-        Ok(())
+        completed
     }
 
     /// Reads the whole log, checking every hash, link and event.
@@ -177,6 +187,7 @@ internal!(
                 storage,
                 recent: Arc::default(),
                 note: None,
+                files: Arc::default(),
             }
         }
 
@@ -188,6 +199,19 @@ internal!(
         /// Checks every hash and link, without decoding the events.
         fn check_chain(&self) -> Result<Head> {
             self.frames_after(0, |_| Ok(ControlFlow::Continue(())))
+        }
+
+        /// The last event of the part of this log whose head has that hash, if it has such a part.
+        fn find_head(&self, hash: &str) -> Result<Option<Seq>> {
+            let mut found = (Head::default().hash() == hash).then_some(0);
+            self.frames_after(0, |frame| {
+                if frame.head.hash() != hash {
+                    return Ok(ControlFlow::Continue(()));
+                }
+                found = Some(frame.head.seq);
+                Ok(ControlFlow::Break(()))
+            })?;
+            Ok(found)
         }
 
         /// Whether the log was once exactly at `head`.

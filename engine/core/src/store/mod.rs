@@ -6,13 +6,14 @@
 //! them.
 //!
 //! Beside the log, a `Folder` holds the snapshot (`cache`), which can be deleted at any time, and
-//! the recorded files (`blobs`). `layout` names every entry. `copy`, `salvage`, `transfer` and
+//! the recorded files (`blobs`, `lists`). `layout` names every entry. `copy`, `salvage`, `transfer` and
 //! `switch` serve backups, restores and moves.
 
 mod backend;
 mod background;
 mod blobs;
 mod cache;
+mod clone;
 mod copy;
 mod event_log;
 mod folder;
@@ -23,6 +24,7 @@ mod head_note;
 mod journal;
 mod journal_format;
 mod layout;
+mod lists;
 mod log;
 mod memory;
 mod place;
@@ -52,4 +54,4 @@ pub use replace::{replace_file, replace_private_file_durably};
 pub use salvage::Salvage;
 pub use scratch::Scratch;
 pub use switch::{Staging, Switched};
-pub use sync::{SyncScope, create_folder_durably, sync, sync_path};
+pub use sync::{SyncScope, create_folder_durably, sync, sync_many, sync_path};

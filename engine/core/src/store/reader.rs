@@ -33,7 +33,11 @@ impl Log {
         let mut events = Vec::new();
         let mut seq = last;
         while seq != 0 {
-            let LinkedEvent { event, previous } = reader.event(seq)?;
+            let LinkedEvent {
+                mut event,
+                previous,
+            } = reader.event(seq)?;
+            self.complete(&mut event)?;
             events.push(event);
             seq = previous;
         }

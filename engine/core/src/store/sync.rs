@@ -8,7 +8,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::io::{Errno, retry_on_intr};
 
@@ -39,6 +39,10 @@ pub fn sync(file: &File, scope: SyncScope) -> io::Result<()> {
     if !is_refusal(&strongest) {
         return strongest;
     }
+    plain_sync(file)
+}
+
+fn plain_sync(file: &File) -> io::Result<()> {
     let plain = retry_on_intr(|| rustix::fs::fsync(file)).map_err(io::Error::from);
     if is_refusal(&plain) { Ok(()) } else { plain }
 }
@@ -46,6 +50,24 @@ pub fn sync(file: &File, scope: SyncScope) -> io::Result<()> {
 /// Opens a file or folder and syncs all of it.
 pub fn sync_path(path: &Path) -> io::Result<()> {
     sync(&File::open(path)?, SyncScope::All)
+}
+
+/// Syncs files and folders of one disk, with far fewer waits for the drive than one each.
+pub fn sync_many(paths: &[PathBuf]) -> io::Result<()> {
+    let Some((last, others)) = paths.split_last() else {
+        return Ok(());
+    };
+    // On Linux each `fsync` waits for the drive. Syncing the whole disk waits once, but also for
+    // what other programs have written.
+    #[cfg(target_os = "linux")]
+    if paths.len() > 200 {
+        return Ok(rustix::fs::syncfs(File::open(last)?)?);
+    }
+    for path in others {
+        plain_sync(&File::open(path)?)?;
+    }
+    // On macOS only this empties the drive's cache, and it does so for all that came before.
+    sync_path(last)
 }
 
 /// Creates a folder and every missing one above it, so that they survive a loss of power.

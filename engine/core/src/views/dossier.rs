@@ -12,7 +12,7 @@ use super::card::{Card, Output};
 use crate::error::{Error, Result};
 use crate::model::{
     Actor, Attempt, Brief, CardId, CardSpec, CardState, Change, Code, DEFAULT_MAX_ATTEMPTS, Event,
-    Executor, FileRecord, Outcome, Seq, Usage,
+    Executor, FileRecord, Outcome, Said, Seq, Usage,
 };
 use crate::state::Status;
 use crate::store::Log;
@@ -150,7 +150,7 @@ impl Dossier {
 
     /// The last summary, and all the added outputs, of its attempts that went on to wait for
     /// children since it was last done.
-    pub fn said_while_delegating(&self) -> (Option<String>, Vec<String>) {
+    pub fn said_while_delegating(&self) -> Said {
         let mut last_summary = None;
         let mut all_outputs = Vec::new();
         for change in self.back_until(|change| matches!(change, Change::Completed { .. })) {
@@ -162,7 +162,10 @@ impl Dossier {
                 all_outputs = [outputs.as_slice(), &all_outputs].concat();
             }
         }
-        (last_summary, all_outputs)
+        Said {
+            summary: last_summary,
+            outputs: all_outputs,
+        }
     }
 
     /// The children of which it has been told since an attempt of it last ended well.

@@ -4,7 +4,6 @@
 use toml::{Table, Value};
 
 use super::file::Settings;
-use super::secret_source::stand_in_for;
 
 /// What a scratch workspace must not share with the real one.
 const NOT_FOR_SCRATCH: [&str; 3] = ["canary_url", "store", "mirror"];
@@ -33,10 +32,10 @@ impl Settings {
     }
 }
 
-/// The text with a stand-in for each secret that is written out in it.
-pub fn without_secrets(text: &str) -> String {
+/// The text with what `mask` makes of each secret that is written out in it, and without comments.
+pub fn without_secrets(text: &str, mask: &dyn Fn(&str) -> String) -> String {
     let mut table = table_of(text);
-    hide_secrets(&mut table);
+    hide_secrets(&mut table, mask);
     table.to_string()
 }
 
@@ -45,7 +44,13 @@ fn table_of(text: &str) -> Table {
     text.parse().unwrap_or_default()
 }
 
-fn hide_secrets(table: &mut Table) {
+fn hide_secrets(table: &mut Table, mask: &dyn Fn(&str) -> String) {
+    // A table like `{ env = "NAME" }` only says where the secret is, so it stays.
+    let hide = |secret: &mut Value| {
+        if let Value::String(text) = secret {
+            *text = mask(text);
+        }
+    };
     // The URL of a model's endpoint is no secret, unlike that of a channel or a database.
     let is_endpoint = table.get("kind").and_then(Value::as_str) == Some("openai");
     for (key, value) in table {
@@ -55,17 +60,10 @@ fn hide_secrets(table: &mut Table) {
                     hide(secret);
                 }
             }
-            (_, Value::Table(inner)) => hide_secrets(inner),
+            (_, Value::Table(inner)) => hide_secrets(inner, mask),
             ("token" | "api_key" | "canary_url", secret) => hide(secret),
             ("url", secret) if !is_endpoint => hide(secret),
             _ => {}
         }
-    }
-}
-
-/// A table like `{ env = "NAME" }` only says where the secret is, so it stays.
-fn hide(secret: &mut Value) {
-    if let Value::String(text) = secret {
-        *text = stand_in_for(text);
     }
 }

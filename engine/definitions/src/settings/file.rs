@@ -13,8 +13,8 @@ use super::harnesses::{Harness, built_in_names};
 use super::one_or_many::{Names, one_or_many};
 use super::secret_source::SecretSource;
 use super::tables::{
-    Alerts, Budget, Hooks, Limits, MemoryLimits, Price, Retention, ServerSettings, SkillLimits,
-    Store,
+    Alerts, Budget, Hooks, Limits, MemoryLimits, Price, Record, Retention, ServerSettings,
+    SkillLimits, Store,
 };
 use super::variables::own_variables;
 use crate::names::{as_known, unknown};
@@ -55,6 +55,8 @@ pub struct Settings {
     pub hooks: Hooks,
     /// Bounds on what one card may keep and make.
     pub limits: Limits,
+    /// What is kept of a folder, so that changes to it can be undone.
+    pub record: Record,
     /// The folders of `toolboxes/` that are switched on.
     pub toolboxes: Vec<String>,
     /// How much of a prompt the listing of skills may take.
@@ -89,6 +91,7 @@ impl Default for Settings {
             alerts: Alerts::default(),
             hooks: Hooks::default(),
             limits: Limits::default(),
+            record: Record::default(),
             toolboxes: Vec::new(),
             skills: SkillLimits::default(),
             memory: MemoryLimits::default(),

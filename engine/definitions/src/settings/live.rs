@@ -14,6 +14,7 @@ use relevo_core::{Error, Result};
 
 use super::copies::without_secrets;
 use super::file::Settings;
+use super::secret_source::stand_in_for;
 use crate::layout::SETTINGS_FILE;
 use crate::stamp::Stamp;
 use crate::text::read_definition;
@@ -99,7 +100,7 @@ impl LiveSettings {
         let Some(text) = self.lock().unsaved_text.clone() else {
             return Ok(());
         };
-        let copy = without_secrets(&text);
+        let copy = without_secrets(&text, &stand_in_for);
         let is_saved = fs::read_to_string(&self.copy).is_ok_and(|saved| saved == copy);
         if !is_saved {
             replace_file(&self.copy, copy.as_bytes())

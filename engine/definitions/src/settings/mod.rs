@@ -19,6 +19,7 @@ mod toml_errors;
 mod variables;
 
 pub use channels::{Channel, ChannelKind};
+pub use copies::without_secrets;
 pub use file::Settings;
 pub use harnesses::Harness;
 pub use live::LiveSettings;

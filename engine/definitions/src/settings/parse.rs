@@ -60,6 +60,15 @@ impl Settings {
             let message = format!("`{pattern}` in `pass_env` is not a name or a glob");
             return Err(Error::invalid(message).at(near("pass_env")));
         }
+        if let Some(pattern) = self
+            .record
+            .ignore
+            .iter()
+            .find(|glob| glob_matcher(glob).is_none())
+        {
+            let message = format!("`{pattern}` in `record.ignore` is not a path or a glob");
+            return Err(Error::invalid(message).at(near("ignore")));
+        }
         if let Some(name) = self.secrets.keys().find(|name| !is_variable_name(name)) {
             return Err(
                 Error::invalid(format!("the secret `{name}` cannot be a variable's name"))

@@ -7,6 +7,7 @@ use relevo_core::internal::Policy;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::one_or_many::{Names, one_or_many};
 use super::secret_source::SecretSource;
 
 const HOUR: u64 = 3600;
@@ -22,6 +23,8 @@ pub struct Alerts {
     pub unclaimed_after: Span,
     /// The disk is low once it has fewer MiB free than this.
     pub low_disk_mib: u64,
+    /// An attempt that deletes or empties this many files which it did not declare is a trouble.
+    pub lost_files: usize,
 }
 
 impl Default for Alerts {
@@ -30,6 +33,7 @@ impl Default for Alerts {
             remind: Span::from_secs(DAY),
             unclaimed_after: Span::from_secs(HOUR),
             low_disk_mib: 1024,
+            lost_files: 10,
         }
     }
 }
@@ -89,6 +93,27 @@ impl Default for Limits {
             children: policy.max_children,
             wakes: policy.max_wakes,
             depth: policy.max_depth,
+        }
+    }
+}
+
+/// What is kept of a folder, so that changes to it can be undone.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Record {
+    /// Names, or paths from the workspace, that are left out besides build folders. They may be globs.
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Names")]
+    pub ignore: Vec<String>,
+    /// The MiB that are kept of one folder. The smallest files come first.
+    pub max_mib: u32,
+}
+
+impl Default for Record {
+    fn default() -> Self {
+        Self {
+            ignore: Vec::new(),
+            max_mib: 2048,
         }
     }
 }

@@ -185,6 +185,11 @@ fn add_history(prompt: &mut Parts, card: &Value) {
         "Files that a failed attempt may have left half edited",
         &card["edited_in_place"],
     );
+    prompt.add_list(
+        "Files that a failed attempt edited, which have been put back as they were",
+        &card["changed_by_failed_attempt"],
+        put_back,
+    );
     prompt.add_list("Answers to your questions", &card["answers"], answer);
     prompt.add_list("Notes", &card["notes"], note);
     prompt.add_list(
@@ -193,6 +198,14 @@ fn add_history(prompt: &mut Parts, card: &Value) {
         child,
     );
     prompt.add_list("Your other children", &card["other_children"], child);
+}
+
+fn put_back(file: &Value) -> String {
+    let path = text(&file["path"]);
+    match file["failed_copy"].as_str() {
+        Some(copy) => format!("{path} (what that attempt left is in {copy})"),
+        None => path.to_owned(),
+    }
 }
 
 fn failure(failure: &Value) -> String {

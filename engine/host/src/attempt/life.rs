@@ -4,14 +4,17 @@ use std::io;
 use std::time::Duration;
 
 use relevo_core::internal::{
-    AgentPlan, Command, Credentials, Dossier, Evidence, Plan, Source, Step, StepEnd, Verdict, judge,
+    AgentPlan, Command, Credentials, Dossier, Evidence, Plan, Request, Source, Step, StepEnd,
+    Verdict, judge,
 };
 use relevo_core::{
     Actor, CardSpec, Change, Code, Error, Executor, FileRecord, Intent, Reason, Result,
 };
-use relevo_runner::{Driver, Lost, SecretMissing, Worked};
+use relevo_harness::{HarnessKind, Style};
+use relevo_runner::{Driver, Lost, SecretMissing, Worked, site_of};
 
 use super::briefing::{brief, choose_harness};
+use super::put_back::PutBack;
 use super::recording::Recording;
 use super::shared::{Attempts, engine_trouble};
 use crate::agents::{Choice, agent_named, budget_left};
@@ -242,6 +245,8 @@ impl<'a> Life<'a> {
         if needs_walls_here(&plan, &doer) {
             attempts.board.walls_proof.require()?;
         }
+        let put_back = PutBack::before(&attempts.board, card)?;
+        put_back.name_in(&mut plan);
         plan.agent = plan_agent(attempts, card, &plan, doer)?;
         let life = Self::resume(attempts, card, plan);
         let Credentials {
@@ -256,6 +261,9 @@ impl<'a> Life<'a> {
             .board
             .folder(life.plan.attempt)
             .begin(&life.plan)
+            .map_err(engine_trouble)?;
+        put_back
+            .write_copies(&attempts.board)
             .map_err(engine_trouble)?;
         Ok(life)
     }
@@ -297,10 +305,12 @@ impl<'a> Life<'a> {
         let card = board.dossier(attempt.card)?;
         let mut outage = None;
         if let Some(agent) = &self.plan.agent {
-            outage = self
-                .attempts
-                .outage_judge
-                .judge(board, &agent.brief, end, &card)?;
+            if !self.was_stopped_by_walls(agent, end) {
+                outage = self
+                    .attempts
+                    .outage_judge
+                    .judge(board, &agent.brief, end, &card)?;
+            }
             if end.went_well() || end.report.as_ref().is_some_and(|report| report.worked) {
                 let text = "worked without saying what it would do";
                 self.attempts
@@ -316,8 +326,40 @@ impl<'a> Life<'a> {
             board
                 .engine
                 .command(&self.actor, Command::Record(attempt, measured))?;
+            self.tell_of_discarded(end)?;
         }
         Ok(outage)
+    }
+
+    /// A script is the agent itself, so what the walls refuse it says nothing of its harness.
+    fn was_stopped_by_walls(&self, agent: &AgentPlan, end: &StepEnd) -> bool {
+        let is_script =
+            HarnessKind::named(&agent.kind).is_some_and(|kind| kind.style() == Style::Script);
+        is_script
+            && !end.went_well()
+            && self.plan.confinement.holds(Step::Work)
+            && site_of(&self.plan).refusal_in(&end.tail).is_some()
+    }
+
+    fn tell_of_discarded(&self, end: &StepEnd) -> Result<()> {
+        if end.discarded.is_empty() {
+            return Ok(());
+        }
+        let board = &self.attempts.board;
+        let names = board.redactor().text(&end.discarded.join(", "));
+        let milestone = Change::Milestone {
+            text: format!(
+                "what it made in its private home was thrown away: {names}; `writes` can name a path in yours"
+            ),
+            tool: None,
+        };
+        // The rules refuse it if the card has been cancelled, and then nobody expects a result.
+        let request = Request::new(
+            &Actor::engine(),
+            Command::Record(self.plan.attempt, milestone),
+        );
+        board.engine.submit_all(vec![request])?;
+        Ok(())
     }
 
     /// Has the driver take some steps. No process starts without its secrets: those are fetched
@@ -330,6 +372,7 @@ impl<'a> Life<'a> {
             let recording = Recording {
                 board,
                 openings: &attempts.openings,
+                card: self.card,
                 plan: &self.plan,
                 actor: &self.actor,
             };

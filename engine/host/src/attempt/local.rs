@@ -6,12 +6,14 @@ use std::time::Duration;
 use relevo_core::internal::{Attempt, Source, contain_panic};
 use relevo_core::{CardState, Error, Executor, Result};
 use relevo_protocol::holder::Role;
+use relevo_runner::Lost;
 
 use super::expansion::expand;
 use super::life::{Doer, Ending, Halt, Life, WorkEnd};
 use super::message::send;
 use super::shared::{Attempts, engine_trouble};
 use crate::board::OpenBoard;
+use crate::record;
 
 const PAUSE: Duration = Duration::from_millis(500);
 /// Trouble such as a full disk is waited out for a minute before the attempt is given back.
@@ -71,10 +73,13 @@ pub fn stop_cancelled(attempts: &Attempts) -> Result<()> {
 /// host is closing.
 pub fn live_locally(attempts: &Attempts, attempt: Attempt, start: Start) {
     let start = Cell::new(start);
+    let had_files = Cell::new(false);
     // The last step of a local attempt ends it too, so there is never anything to go on with.
     persist::<()>(attempts, attempt, || {
-        Err(live(attempts, attempt, &start)?.into())
+        Err(live(attempts, attempt, &start, &had_files)?.into())
     });
+    // If this fails, the files only wait for `gc`.
+    let _ = tidy(&attempts.board, attempt, had_files.get());
 }
 
 /// Takes steps of an attempt until they succeed, or the attempt ends; then records that ending.
@@ -138,14 +143,52 @@ fn wait_out(attempts: &Attempts, attempt: Attempt, trouble: Error) {
     attempts.machine.threads.sleep(PAUSE);
 }
 
-fn live(attempts: &Attempts, attempt: Attempt, start: &Cell<Start>) -> Result<Ending, Halt> {
+/// Removes the lists of files that an attempt needed while it ran, since they grow with its folders.
+fn tidy(board: &OpenBoard, attempt: Attempt, had_files: bool) -> Result<()> {
+    // A host that is closing leaves its attempts running.
+    if !had_files
+        || board.is_closing()
+        || !board.workspace.is_in_place()
+        || board.is_current(attempt)?
+    {
+        return Ok(());
+    }
+    board.folder(attempt).remove_working_files();
+    if board
+        .engine
+        .look(move |state| state.state_of(attempt.card) == CardState::Done)?
+    {
+        for number in 1..=attempt.number {
+            board
+                .folder(Attempt { number, ..attempt })
+                .remove_baseline();
+        }
+    }
+    Ok(())
+}
+
+/// It sets `had_files` if the card declares any.
+fn live(
+    attempts: &Attempts,
+    attempt: Attempt,
+    start: &Cell<Start>,
+    had_files: &Cell<bool>,
+) -> Result<Ending, Halt> {
     let board = &attempts.board;
     let card = board.dossier(attempt.card)?;
+    had_files.set(!card.fields.inputs.is_empty() || !card.fields.outputs.is_empty());
     let is_cancelled = card.status.state != CardState::Running;
     if (start.get() == Start::Adopted || is_cancelled)
         && let Err(lost) = Life::begun_plan(attempts, &card)?
     {
+        if matches!(lost, Lost::Copied) {
+            record::forget(board, attempt)?;
+        }
         return Ok(Ending::interrupted(lost.to_string()));
+    }
+    // Before its checks run, since what they write is the attempt's own.
+    if start.get() == Start::Adopted {
+        record::catch_up(board)?;
     }
     // Its steps are still taken: with the permit gone, they only wait for its processes to end.
     if is_cancelled {

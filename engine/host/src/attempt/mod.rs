@@ -23,6 +23,7 @@ mod openings;
 mod outages;
 mod outside;
 mod preflight;
+mod put_back;
 mod recording;
 mod shared;
 mod tasks;

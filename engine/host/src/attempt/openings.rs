@@ -9,6 +9,7 @@ use relevo_core::{Actor, Change, Result};
 
 use crate::board::OpenBoard;
 use crate::locking::lock;
+use crate::record::PROGRESS_TOOL;
 use crate::threads::{Threads, Tick, Ticker};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -83,7 +84,7 @@ impl Openings {
         let card = self.board.dossier(attempt.card)?;
         if card
             .changes_of_attempt()
-            .any(|change| matches!(change, Change::Milestone { .. }))
+            .any(|change| matches!(change, Change::Milestone { tool, .. } if tool.as_deref() != Some(PROGRESS_TOOL)))
         {
             return Ok(());
         }

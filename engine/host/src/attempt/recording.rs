@@ -2,19 +2,20 @@
 
 use std::io;
 
-use relevo_core::internal::{Command, Plan, Source};
+use relevo_core::internal::{Command, Dossier, Plan, Source};
 use relevo_core::{Actor, Change, FileRecord, Intent};
 use relevo_harness::{HarnessKind, Style};
 use relevo_runner::Board;
 
 use super::openings::Openings;
 use crate::board::OpenBoard;
-use crate::lineage;
+use crate::{lineage, record};
 
 /// Records what one attempt's steps find, in its claimant's name.
 pub(super) struct Recording<'a> {
     pub board: &'a OpenBoard,
     pub openings: &'a Openings,
+    pub card: &'a Dossier,
     pub plan: &'a Plan,
     pub actor: &'a Actor,
 }
@@ -23,6 +24,15 @@ impl Board for Recording<'_> {
     fn record(&self, change: Change) -> io::Result<()> {
         let attempt = self.plan.attempt;
         let is_brief = matches!(change, Change::Briefed { .. });
+        let change = match change {
+            Change::Started {
+                inputs, existing, ..
+            } => {
+                let log = self.board.engine.log();
+                log.start_with(inputs, existing).map_err(io::Error::other)?
+            }
+            other => other,
+        };
         self.board
             .engine
             .command(self.actor, Command::Record(attempt, change))
@@ -39,6 +49,15 @@ impl Board for Recording<'_> {
                 .map_err(io::Error::other)?;
         }
         Ok(())
+    }
+
+    fn open_record(&self) -> io::Result<()> {
+        // Work that is done elsewhere changes nothing here until its outputs arrive.
+        let claim = self.card.claim().map(|claim| &claim.change);
+        if !matches!(claim, Some(Change::Claimed { lease: None, .. })) {
+            return Ok(());
+        }
+        record::open(self.board, self.card, self.plan).map_err(io::Error::other)
     }
 
     fn progress(&self) -> io::Result<(Option<Intent>, bool)> {

@@ -13,10 +13,12 @@ use super::leases::{LeaseGuard, Leases};
 use super::openings::Openings;
 use super::outages::OutageJudge;
 use crate::board::OpenBoard;
+use crate::definitions_audit::DefinitionsAudit;
 use crate::locking::lock;
 use crate::memory::MemoryWriter;
 use crate::notify::Notifier;
 use crate::threads::Threads;
+use crate::{record, undo};
 
 /// What attempts run on. A simulation brings its own processes and threads.
 #[derive(Clone)]
@@ -38,6 +40,7 @@ pub struct Attempts {
     pub(crate) openings: Arc<Openings>,
     pub(super) memory: Arc<MemoryWriter>,
     pub(super) notifier: Arc<Notifier>,
+    audit: Arc<DefinitionsAudit>,
     pub(super) outage_judge: OutageJudge,
     leases: Arc<Leases>,
     /// What keeps each attempt from going on, while the engine tries again.
@@ -52,6 +55,7 @@ impl Attempts {
         machine: Machine,
         memory: Arc<MemoryWriter>,
         notifier: Arc<Notifier>,
+        audit: Arc<DefinitionsAudit>,
     ) -> Self {
         Self {
             openings: Arc::new(Openings::new(board.clone())),
@@ -60,6 +64,7 @@ impl Attempts {
             machine,
             memory,
             notifier,
+            audit,
             outage_judge: OutageJudge::default(),
             troubles: Mutex::default(),
             search_path: OnceLock::new(),
@@ -77,8 +82,16 @@ impl Attempts {
         self.leases.keep_alone(attempt)
     }
 
-    /// Records how an attempt ended, and that none of its processes is left.
+    /// Records what an attempt changed, how it ended, and that none of its processes is left.
     pub fn record_ending(&self, actor: &Actor, attempt: Attempt, verdict: Verdict) -> Result<()> {
+        let board = &self.board;
+        if record::is_open(board, attempt) {
+            // While it counts as running, it can be named as the author of a profile that it edited.
+            self.audit.notice()?;
+            record::close(board, attempt, &verdict, |is_wanted| {
+                undo::put_back(board, attempt, is_wanted)
+            })?;
+        }
         let requests = vec![
             Request::new(actor, Command::End(attempt, verdict)),
             Request::new(actor, Command::Stopped(attempt)),

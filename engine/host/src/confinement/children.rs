@@ -14,6 +14,11 @@ pub fn hold_to_parent(child: &mut CardSpec, parent: &CardSpec, guard: &Guard) ->
     if guard.site().confinement.steps.is_empty() {
         return Ok(());
     }
+    if child.record == Some(false) {
+        return Err(Error::refused(
+            "a confined card cannot add one that is not recorded",
+        ));
+    }
     if child.confine == Some(false) {
         return Err(Error::refused(
             "a confined card cannot add one that is not confined",

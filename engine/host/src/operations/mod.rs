@@ -8,8 +8,10 @@
 
 pub mod alerts;
 pub mod cards;
+pub mod changes;
 pub mod claims;
 pub mod completions;
+pub mod erasing;
 pub mod events;
 pub mod flows;
 pub mod glance;

@@ -10,16 +10,18 @@ use relevo_definitions::stamp::Stamp;
 use relevo_projections::Moment;
 use relevo_projections::attempts::AttemptRow;
 use relevo_projections::batch::{Batch, run_of};
-use relevo_projections::lineage::Lineage;
+use relevo_projections::lineage::{Lineage, Sight, View};
 use relevo_projections::stats::{Stats, StatsQuery};
 use relevo_protocol::failure::Failure;
 use relevo_protocol::past::{LineageQuery, NewReplay, PlanQuery, Report, StatsRequest};
+use relevo_protocol::tokens::TokenRole;
 use relevo_runner::describe_file;
 
 use super::events::{moment, past_time};
 use crate::board::OpenBoard;
 use crate::caller::Caller;
 use crate::planner;
+use crate::readable::Readable;
 
 /// Adds up volume, success, times and cost.
 pub fn stats(board: &OpenBoard, request: StatsRequest) -> Result<Vec<Stats>> {
@@ -40,7 +42,7 @@ pub fn stats(board: &OpenBoard, request: StatsRequest) -> Result<Vec<Stats>> {
 }
 
 /// What made a file, and its recorded versions.
-pub fn lineage(board: &OpenBoard, query: LineageQuery) -> Result<Lineage> {
+pub fn lineage(board: &OpenBoard, caller: &Caller, query: LineageQuery) -> Result<Lineage> {
     let root = &board.workspace.root;
     let at = query
         .at
@@ -53,10 +55,15 @@ pub fn lineage(board: &OpenBoard, query: LineageQuery) -> Result<Lineage> {
         None => describe_file(root, &path),
     };
     let changed = Stamp::of(&root.join(&path)).map_or_else(Time::now, |stamp| stamp.changed());
+    let sight = if caller.role == Some(TokenRole::Owner) {
+        Sight::Everything
+    } else {
+        Sight::Declared
+    };
     let mut lineage = Lineage::of(
         &board.engine,
         &path,
-        at,
+        View { at, sight },
         on_disk.clone().map(|file| (file, changed)),
     )?;
 
@@ -71,7 +78,7 @@ pub fn lineage(board: &OpenBoard, query: LineageQuery) -> Result<Lineage> {
             ErrorKind::NotFound,
             format!("no version of {path} was recorded{when}"),
         )
-        .with_hint("a file is recorded when a card names it in `inputs` or `outputs`"));
+        .with_hint("a file is recorded when a card names it in `inputs` or `outputs`, or an agent changes it"));
     }
     if query.diff {
         lineage.add_diffs(|hash| {
@@ -98,10 +105,19 @@ fn unrecorded_content(board: &OpenBoard, file: &FileRecord, hash: &str) -> Optio
 }
 
 /// A recorded version of a file.
-pub fn content(board: &OpenBoard, hash: &str) -> Result<Vec<u8>> {
-    board.recorded(hash)?.ok_or_else(|| {
-        Error::new(ErrorKind::NotFound, "only the hash of that version is kept")
-            .with_hint("it was past its retention, was over `limits.file_mib`, or held a secret")
+pub fn content(
+    board: &OpenBoard,
+    readable: &Readable,
+    caller: &Caller,
+    hash: &str,
+) -> Result<Vec<u8>> {
+    // The answer is the same as for a hash that is not there, so that nobody can test a guess.
+    let is_allowed = readable.allows(board, caller, hash)?;
+    board.recorded(hash)?.filter(|_| is_allowed).ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, "only the hash of that version is kept").with_hint(
+            "it was erased, was past its retention, was over `limits.file_mib`, or held a secret; \
+            and only the owner can read a file that no card declared",
+        )
     })
 }
 

@@ -1,9 +1,11 @@
 //! Operations on the board as a whole.
 
 use relevo_core::internal::{Command, Source};
-use relevo_core::{Head, Result, Span};
+use relevo_core::{Error, ErrorKind, Head, Result, Span};
 use relevo_definitions::names::unknown;
-use relevo_protocol::board::{Collected, Collection, Destination, Horizon, Pause, Scope, Verified};
+use relevo_protocol::board::{
+    Collected, Collection, Destination, Horizon, Pause, Scope, Verification, Verified,
+};
 use relevo_protocol::holder::Role;
 
 use crate::activity::Activity;
@@ -102,9 +104,25 @@ pub fn activity(
     look()
 }
 
-/// Checks the whole chain of events.
-pub fn verify(board: &OpenBoard) -> Result<Verified> {
-    board.engine.log().verify().map(verified)
+/// Checks the whole chain of events, and that it goes through the head which the caller has noted.
+pub fn verify(board: &OpenBoard, wanted: Verification) -> Result<Verified> {
+    let log = board.engine.log();
+    let Some(typed) = wanted.head else {
+        return log.verify().map(verified);
+    };
+    let noted = typed.trim().to_lowercase();
+    if noted.parse::<blake3::Hash>().is_err() {
+        let error = Error::invalid(format!("`{typed}` is not a head")).at("--head");
+        return Err(error.with_hint("a head is the 64 digits that `relevo verify` prints"));
+    }
+    let mut answer = verified(log.verify()?);
+    answer.noted_at = log.find_head(&noted)?;
+    if answer.noted_at.is_none() {
+        let message = format!("the chain is whole, but {noted} is no part of it");
+        let hint = "this history was rewritten or restored from before then, or the head is another board's";
+        return Err(Error::new(ErrorKind::Failed, message).with_hint(hint));
+    }
+    Ok(answer)
 }
 
 /// Builds the views again from the log.
@@ -120,6 +138,7 @@ fn verified(head: Head) -> Verified {
     Verified {
         events: head.seq(),
         head: head.hash(),
+        noted_at: None,
     }
 }
 

@@ -18,6 +18,7 @@ use relevo_runner::{Parcel, Worked};
 use crate::attempt::{Attempts, Ending, Halt, Life, WorkEnd, engine_trouble, harness_at};
 use crate::board::OpenBoard;
 use crate::confinement::card_guard;
+use crate::record;
 
 /// Renews the attempt's lease, and adds a stretch to this server's copy of its log.
 pub fn renew(attempts: &Attempts, card: &Dossier, offset: u64, stretch: &[u8]) -> Result<Renewed> {
@@ -75,6 +76,10 @@ pub fn end(attempts: &Attempts, card: &Dossier, worker: &str, sent: worker::Endi
                 harness: agent.brief.harness.clone(),
             })?;
         }
+    }
+    // On the server, only its outputs and its checks change anything.
+    if matches!(sent.outcome, WorkOutcome::Ended { .. }) && board.is_current(attempt)? {
+        record::open(board, card, &plan)?;
     }
     let ending = match accept(board, card, worker, sent.outcome) {
         Ok(end) => {
@@ -171,7 +176,7 @@ fn plan_of(attempts: &Attempts, card: &Dossier) -> Result<Plan> {
 fn more_outputs(board: &OpenBoard, card: &Dossier) -> Result<Vec<String>> {
     let id = card.status.id;
     let (intent, _waits) = board.engine.look(move |state| state.progress(id))?;
-    let (_summary, named_earlier) = card.said_while_delegating();
+    let named_earlier = card.said_while_delegating().outputs;
     let named_now = match intent {
         Some(Intent::Complete { outputs, .. }) => outputs,
         _ => Vec::new(),

@@ -270,6 +270,7 @@ fn standing_alone(card: CardSpec) -> CardSpec {
         review: None,
         escalate: None,
         isolation: None,
+        record: Some(false),
         max_attempts: Some(1),
         ..card
     }

@@ -8,11 +8,13 @@ use relevo_core::internal::Now;
 
 use crate::alerts;
 use crate::board::OpenBoard;
+use crate::definitions_audit::DefinitionsAudit;
 use crate::memory::MemoryWriter;
 use crate::notify::Notifier;
 use crate::remote::Roster;
 use crate::retention;
 use crate::supervisor::{EVERY_SECOND, NOTIFIER, Service, in_proportion};
+use crate::undo;
 
 /// Raises and clears the alerts about cards, the settings and the disk.
 pub struct Alerter(pub Arc<OpenBoard>);
@@ -75,6 +77,40 @@ impl Service for MemoryWatcher {
         let began = Instant::now();
         self.0.notice_edits()?;
         Ok(in_proportion(began))
+    }
+}
+
+/// Records changes to the settings, the agents, the flows and the skills.
+pub struct Auditor(pub Arc<DefinitionsAudit>);
+
+impl Service for Auditor {
+    fn name(&self) -> &'static str {
+        "auditor"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        let began = Instant::now();
+        self.0.notice()?;
+        Ok(in_proportion(began))
+    }
+}
+
+/// Finishes an undo that a failure cut short.
+pub struct UndoFinisher(pub Arc<OpenBoard>);
+
+impl Service for UndoFinisher {
+    fn name(&self) -> &'static str {
+        "undo-finisher"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        undo::resume(&self.0)?;
+        Ok(EVERY_SECOND)
+    }
+
+    /// It waits for an undo that is under way.
+    fn patience(&self) -> Duration {
+        Duration::from_secs(3600)
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use chrono::{DateTime, Utc};
-use relevo_core::internal::{Command, Now};
+use relevo_core::internal::{Command, Now, Source};
 use relevo_core::{Actor, Change, Error, Result};
 use relevo_protocol::board::{Collected, Collection};
 use relevo_runner::AttemptFolder;
@@ -14,6 +14,7 @@ use walkdir::WalkDir;
 
 use crate::board::OpenBoard;
 use crate::locking::lock;
+use crate::record;
 use crate::retention::Expiry;
 use crate::supervisor::{EVERY_SECOND, Service};
 
@@ -63,14 +64,37 @@ impl Collector {
         let failed = |error| Error::io("clean up in", store, error);
         let attempts: Vec<_> = AttemptFolder::all_in(store).collect();
         let mut gone = Collected::default();
-        if attempts.is_empty() && board.blobs.hashes().map_err(failed)?.is_empty() {
+        // The log of a busy queue is long, and need not be read if nothing could go.
+        let definitions = board
+            .engine
+            .look(|state| state.definitions().cloned())?
+            .unwrap_or_default();
+        let is_a_definition =
+            |hash: &blake3::Hash| definitions.values().any(|known| *known == hash.to_string());
+        if attempts.is_empty()
+            && board
+                .blobs
+                .hashes()
+                .map_err(failed)?
+                .iter()
+                .all(is_a_definition)
+        {
             return Ok(gone);
         }
         // The retention that was meant may be longer than the one in force.
         if let Some(problem) = board.workspace.settings.problem() {
             return Err(problem);
         }
-        let expiry = Expiry::find(&board.engine, board.settings().retention, attempts)?;
+        // A content passes from a ledger to an event, so the ledgers are read before the log.
+        let mut in_ledgers = Vec::new();
+        record::all_ledgers(board, |ledger| {
+            in_ledgers.extend(ledger.contents().into_iter().map(|(_, hash)| hash))
+        })?;
+        let mut expiry = Expiry::find(&board.engine, board.settings().retention, attempts)?;
+        expiry.needed.extend(in_ledgers);
+        if !collection.dry_run {
+            record::remove_unused_ledgers(board, expiry.unused_since)?;
+        }
         let removal = self.remove(&expiry, collection, &mut gone).map_err(failed);
         // What went before a failure is recorded too, but a failure that repeats adds no events.
         let is_worth_recording = removal.is_ok() || gone.logs + gone.files > 0;

@@ -18,7 +18,8 @@ use super::flow_checker::{RefusedRuns, Triggers, for_each_flow, trigger, watched
 use crate::board::OpenBoard;
 use crate::locking::lock;
 use crate::runs::{broken_flows, queue_behind_others, run_card};
-use crate::supervisor::{Service, in_proportion};
+use crate::supervisor::{EVERY_SECOND, Service, in_proportion};
+use crate::undo;
 
 /// A file that has not changed for this long has stopped growing.
 const SETTLED_AFTER_MS: u64 = 2000;
@@ -58,6 +59,10 @@ impl Service for Watcher {
     }
 
     fn run_once(&mut self, now: Now) -> Result<Duration> {
+        // The files that an undo brings back are to start no run, and the log does not know them yet.
+        if undo::is_under_way(&self.board) {
+            return Ok(EVERY_SECOND);
+        }
         let began = Instant::now();
         let board = self.board.clone();
         let mut broken = None;

@@ -96,7 +96,7 @@ impl Driver<'_> {
 
     /// The work ended well and said nothing. That is usual for a command, but not for an agent.
     fn conclude_unreported(&self, end: StepEnd, waits: bool) -> io::Result<Evidence> {
-        let (earlier_summary, _) = &self.plan.said_earlier;
+        let earlier_summary = &self.plan.said_earlier.summary;
         let Some(report) = end.report else {
             return self.close(earlier_summary.clone(), &[], waits);
         };
@@ -135,7 +135,7 @@ impl Driver<'_> {
         baseline: &Baseline,
     ) -> io::Result<Vec<(String, Found)>> {
         let declared = &self.plan.fields.outputs;
-        let (_, added_earlier) = &self.plan.said_earlier;
+        let added_earlier = &self.plan.said_earlier.outputs;
         let mut found = Vec::new();
         for output in declared.iter().chain(added_earlier).chain(more_outputs) {
             let name = self.place.recorded_name(output);

@@ -1,5 +1,6 @@
 //! Recording what an attempt starts from: its inputs, and the outputs that it may overwrite.
 
+use std::collections::HashSet;
 use std::io;
 
 use relevo_core::internal::{Change, Evidence, FileRecord, covers, join_path};
@@ -45,7 +46,11 @@ impl Driver<'_> {
             return Ok(None);
         }
         self.complete_card_file(&inputs)?;
-        self.board.record(Change::Started { inputs, existing })?;
+        self.board.record(Change::Started {
+            inputs,
+            existing,
+            input_list: None,
+        })?;
         Ok(None)
     }
 
@@ -80,10 +85,18 @@ impl Driver<'_> {
         if let Some(body) = read_body(self.plan) {
             card["body"] = self.redactor().text(&body).into();
         }
-        let mut changed = Vec::new();
+        // The engine has listed those that it put back. These are still as the failure left them.
+        let mut changed = card["changed_by_failed_attempt"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        let unchanged: HashSet<_> = inputs.iter().map(|file| (&file.path, &file.hash)).collect();
         for before in &self.plan.earlier_inputs {
-            if self.is_among_outputs(before) && !inputs.contains(before) {
-                changed.push(before);
+            if !unchanged.contains(&(&before.path, &before.hash))
+                && self.is_among_outputs(before)
+                && changed.iter().all(|listed| listed["path"] != before.path)
+            {
+                changed.push(json!(before));
             }
         }
         card["input_files"] = json!(inputs);

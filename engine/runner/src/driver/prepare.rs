@@ -38,6 +38,7 @@ impl Driver<'_> {
         {
             return Ok(Some(evidence));
         }
+        self.board.open_record()?;
         if let Some(evidence) = self.make_output_folders()? {
             return Ok(Some(evidence));
         }

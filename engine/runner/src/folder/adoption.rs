@@ -5,10 +5,11 @@
 //! A copy of a workspace takes up none of its attempts. After a move to another disk, work that had
 //! ended is collected, and the rest starts again.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::{fmt, fs, io, mem};
 
-use relevo_core::internal::{Location, Plan, Step, rebased};
+use relevo_core::internal::{Location, Plan, Span, Step, Time, awake_ms, rebased};
 
 use super::layout::AttemptFolder;
 use super::plan::StoredPlan;
@@ -64,6 +65,26 @@ impl AttemptFolder {
         let plan = moved_to(root, stored.plan);
         self.write_plan(&plan)?;
         Ok(Ok(plan))
+    }
+
+    /// The latest that the work can have written a file, if it is known to be over.
+    pub fn end_of_work(&self) -> Option<Time> {
+        if self.has_keeper() {
+            return None;
+        }
+        if self.is_unfinished(Step::Work) {
+            // The machine has been up for at least as long as it has been awake.
+            let start_of_machine = Time::now() - Span::from_millis(awake_ms());
+            return self
+                .plan_of_this_boot()
+                .is_none()
+                .then_some(start_of_machine);
+        }
+        // A record's last line is written once all of the step's processes are gone.
+        let steps = STEPS_AROUND_WORK.into_iter().chain([Step::Work]);
+        let records = steps.filter_map(|step| self.record_file(step).metadata().ok());
+        let written = records.map(|record| record.mtime() * 1000 + record.mtime_nsec() / 1_000_000);
+        written.max().map(Time::from_millis)
     }
 
     /// These steps run again anyway, and their keeper would first end the processes that the

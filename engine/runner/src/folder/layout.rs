@@ -1,6 +1,6 @@
 //! Where an attempt's folder is, and what its files are called.
 
-use std::fs::{DirEntry, File};
+use std::fs::{self, DirEntry, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -70,6 +70,24 @@ impl AttemptFolder {
     /// The file that an agent's client gets on stdin.
     pub fn prompt(&self) -> PathBuf {
         self.path.join("prompt.md")
+    }
+
+    /// The folder with copies of what an earlier attempt left in the files that were put back.
+    pub fn failed_versions(&self) -> PathBuf {
+        self.path.join("failed")
+    }
+
+    /// Removes what only the attempt's own processes read, since that grows with its folders.
+    pub fn remove_working_files(&self) {
+        // Most attempts lack some of these, and what cannot be removed goes with the folder.
+        let _ = fs::remove_file(self.card_file());
+        let _ = fs::remove_dir_all(self.failed_versions());
+    }
+
+    /// Call it once no later attempt can count its outputs from this one's start.
+    pub fn remove_baseline(&self) {
+        // It may have none, and what cannot be removed goes with the folder.
+        let _ = fs::remove_file(self.baseline_file());
     }
 
     /// The name of the first tool that its agent called, and what the call was about.

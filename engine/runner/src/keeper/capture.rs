@@ -102,6 +102,7 @@ impl Capture {
             tail: self.latest.text(),
             stderr,
             report: None,
+            discarded: Vec::new(),
         }
     }
 

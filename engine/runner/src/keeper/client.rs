@@ -104,6 +104,7 @@ impl Client {
             tail,
             stderr: String::new(),
             report: Some(Box::new(report)),
+            discarded: Vec::new(),
         }
     }
 

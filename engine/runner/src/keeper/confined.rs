@@ -76,6 +76,11 @@ impl<'a> Confined<'a> {
         self.enclosure.has_started()
     }
 
+    /// What the process has made at the top of its private home, and what goes with that.
+    pub fn strays_in_home(&self) -> Vec<String> {
+        self.enclosure.strays_in_home()
+    }
+
     /// Fails if a refreshed login could not be saved.
     pub fn take_down(self) -> io::Result<()> {
         self.enclosure.take_down()

@@ -23,6 +23,7 @@ use crate::processes::{self, Group, MARKER};
 /// A longer gap between ticks means that the keeper was frozen. Most likely so was its process, so
 /// the rest of the gap does not count against its limits.
 const LONGEST_TICK_MS: u64 = 500;
+const MOST_STRAYS_NAMED: usize = 5;
 
 /// Runs the job's process to its end. An error is the keeper's own trouble, before any start.
 pub fn run(job: &Job, record: &mut StepRecord, signals: &Signals) -> io::Result<StepEnd> {
@@ -65,7 +66,13 @@ pub fn run(job: &Job, record: &mut StepRecord, signals: &Signals) -> io::Result<
         output.drain();
     });
     output.drain();
-    let end = output.finish(ending);
+    let mut end = output.finish(ending);
+
+    let strays = confined
+        .iter()
+        .flat_map(Confined::strays_in_home)
+        .take(MOST_STRAYS_NAMED);
+    end.discarded = strays.collect();
     if let Some(Err(error)) = confined.map(Confined::take_down) {
         add_to_log(
             job,

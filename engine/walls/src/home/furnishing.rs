@@ -73,6 +73,17 @@ impl Home {
         Ok(home)
     }
 
+    /// The names that the process has made at the top, apart from the hidden ones that tools make.
+    pub fn strays(&self) -> Vec<String> {
+        // A home that cannot be listed has nothing to tell of.
+        let entries = self.path.read_dir().into_iter().flatten().flatten();
+        let made = entries.filter(|entry| {
+            !entry.path().is_symlink() && !self.mirrors.contains_key(&entry.path())
+        });
+        let names = made.map(|entry| entry.file_name().to_string_lossy().into_owned());
+        names.filter(|name| !name.starts_with('.')).collect()
+    }
+
     /// Carries a refreshed login to the owner's file, or from it.
     pub fn reconcile_logins(&mut self) -> io::Result<()> {
         self.logins.iter_mut().try_for_each(Login::reconcile)

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use relevo_core::internal::Worktree;
 
@@ -66,6 +67,31 @@ pub fn open_enclosing(walls: &mut Walls) {
         }
     }
     walls.protect(&folder.join(".git"), Some(Shape::Folder));
+}
+
+/// Whether the process could read this path from the history of the repository that it lies in. It
+/// would also take the path for deleted, and commit that.
+pub fn shows_in_history(walls: &Walls, path: &Path) -> bool {
+    let mut checkouts = path.ancestors().skip(1);
+    let Some((checkout, repository)) =
+        checkouts.find_map(|above| Some((above, Repository::of(above)?)))
+    else {
+        return false;
+    };
+    if walls.rule_for(&repository.common) == Access::Hidden {
+        return false;
+    }
+    let mut git = Command::new("git");
+    git.args([
+        "--literal-pathspecs",
+        "-c",
+        "core.fsmonitor=false",
+        "ls-files",
+        "--",
+    ]);
+    // Where git cannot be run, the process cannot run it either.
+    let listed = git.arg(path).current_dir(checkout).output();
+    listed.is_ok_and(|listed| !listed.stdout.is_empty())
 }
 
 /// Opens just enough of a card's worktree for commits on its own branch.

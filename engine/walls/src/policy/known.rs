@@ -1,5 +1,7 @@
 //! The places that are known to hold keys, or to be run by other programs. A folder ends in `/`.
 
+use std::path::PathBuf;
+
 /// Hidden, from the owner's home.
 pub const CREDENTIALS: &[&str] = &[
     ".ssh/",
@@ -50,6 +52,14 @@ pub const CREDENTIALS: &[&str] = &[
     "Library/Application Support/Google/Chrome/",
     "Library/Application Support/Firefox/",
 ];
+
+/// The usual homes of credentials, for this process's user.
+pub fn credentials_in_home() -> Vec<PathBuf> {
+    let Some(home) = std::env::home_dir() else {
+        return Vec::new();
+    };
+    CREDENTIALS.iter().map(|path| home.join(path)).collect()
+}
 
 /// Hidden, wherever they are: the service managers, the container daemons and the system's keys.
 pub const SYSTEM: &[&str] = &[

@@ -27,7 +27,7 @@ impl Walls {
         }
     }
 
-    /// Lowers the access to a path. It never raises it.
+    /// Sets a path's rule to one that is no wider than it has. What is hidden stays so.
     pub(crate) fn restrict(&mut self, path: &Path, access: Access, shape: Option<Shape>) {
         let resolved = resolve(path);
         self.fixed_links.extend(resolved.links);

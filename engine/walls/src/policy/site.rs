@@ -34,7 +34,7 @@ pub struct Site {
 impl Site {
     /// `folder` is the plan's `dir` as the disk spells it.
     pub fn of(plan: &Plan, folder: &Path) -> Self {
-        let added_earlier = &plan.said_earlier.1;
+        let added_earlier = &plan.said_earlier.outputs;
         Self {
             workspace: plan.workspace.clone(),
             folder: folder.to_owned(),
@@ -52,11 +52,21 @@ impl Site {
 
     /// The whole table. It looks at the disk, and changes nothing there.
     pub fn walls(&self) -> Walls {
-        let mut walls = Walls {
-            folder: real(&self.folder),
-            agents_folders: vec![real(&self.workspace), real(&self.folder)],
+        self.complete(Walls::default())
+    }
+
+    /// The table without what protects nested projects, which spares a walk through the folder. It
+    /// may allow more than the real one, so it must hold no process.
+    pub fn outline(&self) -> Walls {
+        self.complete(Walls {
+            is_outline: true,
             ..Walls::default()
-        };
+        })
+    }
+
+    fn complete(&self, mut walls: Walls) -> Walls {
+        walls.folder = real(&self.folder);
+        walls.agents_folders = vec![real(&self.workspace), real(&self.folder)];
         self.hide_keys(&mut walls);
         self.open_own_part_of_store(&mut walls);
         self.protect_settings(&mut walls);
@@ -65,6 +75,7 @@ impl Site {
         self.open_outputs(&mut walls);
         self.protect_checks(&mut walls);
         self.require_folder(&mut walls);
+        self.require_hidden_from_git(&mut walls);
         if self.confinement.is_replay {
             self.close_all_but_workspace(&mut walls);
         }
@@ -89,7 +100,7 @@ impl Site {
         }
     }
 
-    /// A worktree, and a remote worker's stand-in for the workspace, lie in the hidden store.
+    /// A worktree, and a remote worker's copy of the workspace, lie in the hidden store.
     fn open_own_part_of_store(&self, walls: &mut Walls) {
         let workspace = real(&self.workspace);
         if workspace.starts_with(self.store()) {
@@ -163,7 +174,6 @@ impl Site {
         }
     }
 
-    /// A grant through a link that an agent could have made opens nothing by itself.
     fn apply_grants(&self, walls: &mut Walls) {
         let mut through_links = Vec::new();
         for grant in &self.confinement.grants {
@@ -173,34 +183,63 @@ impl Site {
                 Allowance::Hide(path) => (path, Access::Hidden),
             };
             let path = self.expand(named);
-            let target = real(&path);
-            let before = walls.rule_for(&target);
-            if access < before {
+            if access < walls.access_to(&path) {
                 walls.restrict(&path, access, None);
             } else if walls.has_agents_link(&path) {
                 through_links.push((named, access));
-            } else if self.is_sealed(&target) {
-                walls.obstacle = Some(format!(
-                    "{named} is in the store, which no agent can be given"
-                ));
-            } else if !(access == Access::Read && before == Access::Protected) {
-                if access == Access::Write && before != Access::Write {
-                    // Its own rule comes first, so that it does not undo what is found in there.
-                    walls.rules.insert(target.clone(), access);
-                    protect_nested_projects(walls, &target, &self.project_settings());
-                }
-                open_by_name(walls, target, access, named);
+            } else {
+                self.widen(walls, named, access);
             }
         }
         for (named, access) in through_links {
-            let path = self.expand(named);
-            let needed = if access == Access::Write {
-                access
-            } else {
-                Access::Protected
-            };
-            if walls.access_to(&path) < needed {
-                walls.obstacle = Some(linked_away(named, &path, access));
+            self.require_link_to_be_open(walls, named, access);
+        }
+    }
+
+    fn widen(&self, walls: &mut Walls, named: &str, access: Access) {
+        let target = real(&self.expand(named));
+        let before = walls.rule_for(&target);
+        if self.is_sealed(&target) {
+            walls.obstacle = Some(format!(
+                "{named} is in the store, which no agent can be given"
+            ));
+            return;
+        }
+        // It can be read already, and must not lose its protection from being an output.
+        if access == Access::Read && before == Access::Protected {
+            return;
+        }
+        if access == Access::Write && before != Access::Write {
+            // Its own rule comes first, so that it does not undo what is found in there.
+            walls.rules.insert(target.clone(), access);
+            protect_nested_projects(walls, &target, &self.project_settings());
+        }
+        open_by_name(walls, target, access, named);
+    }
+
+    /// A grant through a link that an agent could have made opens nothing by itself.
+    fn require_link_to_be_open(&self, walls: &mut Walls, named: &str, access: Access) {
+        let path = self.expand(named);
+        let needed = if access == Access::Write {
+            access
+        } else {
+            Access::Protected
+        };
+        if walls.access_to(&path) < needed {
+            walls.obstacle = Some(linked_away(named, &path, access));
+        }
+    }
+
+    fn require_hidden_from_git(&self, walls: &mut Walls) {
+        for grant in &self.confinement.grants {
+            if let Allowance::Hide(named) = grant
+                && !walls.is_outline
+                && git::shows_in_history(walls, &real(&self.expand(named)))
+            {
+                walls.obstacle = Some(format!(
+                    "{named} cannot be hidden, since git tracks it: the history would show it, and a \
+                    commit would delete it; stop tracking it, or add the repository's `!.git/` to `reads`"
+                ));
             }
         }
     }
@@ -306,6 +345,9 @@ fn open_by_name(walls: &mut Walls, target: PathBuf, access: Access, named: &str)
 
 /// Only what exists is protected down there: a stand-in in every folder would be no kindness.
 fn protect_nested_projects(walls: &mut Walls, top: &Path, settings: &[&str]) {
+    if walls.is_outline {
+        return;
+    }
     let mut entries = WalkDir::new(top)
         .min_depth(1)
         .max_depth(DEPTH_OF_PROJECTS)

@@ -30,6 +30,8 @@ pub struct StandIns {
     workspace: PathBuf,
     store: PathBuf,
     tickets: Vec<File>,
+    /// Those that are folders, outermost first.
+    folders: Vec<PathBuf>,
 }
 
 impl StandIns {
@@ -39,6 +41,7 @@ impl StandIns {
             workspace: workspace.to_owned(),
             store: store.to_owned(),
             tickets: Vec::new(),
+            folders: Vec::new(),
         };
         let _turn = take_turn(store)?;
         for (path, kind) in wanted {
@@ -47,6 +50,19 @@ impl StandIns {
             })?;
         }
         Ok(placed)
+    }
+
+    /// Makes again the folders that have been removed, as `git clean` does to empty ones.
+    #[cfg(target_os = "linux")]
+    pub fn replace_missing(&self) {
+        for folder in self
+            .folders
+            .iter()
+            .filter(|folder| folder.symlink_metadata().is_err())
+        {
+            // Another attempt may have been quicker, or the whole workspace may have moved.
+            let _ = fs::create_dir(folder);
+        }
     }
 
     fn place_one(&mut self, path: &Path, kind: Kind) -> io::Result<()> {
@@ -71,6 +87,9 @@ impl StandIns {
         let ticket = File::open(ticket)?;
         ticket.lock_shared()?;
         self.tickets.push(ticket);
+        if matches!(kind, Kind::Folder) {
+            self.folders.push(path.to_owned());
+        }
         Ok(())
     }
 }

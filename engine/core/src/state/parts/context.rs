@@ -1,4 +1,4 @@
-//! What the log knows of the shared memory and of the use of skills.
+//! What the log knows of the shared memory, the definitions and the use of skills.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,10 +15,13 @@ pub struct Context {
     pub memory: BTreeMap<String, String>,
     /// It is `None` until an agent has run.
     pub skills_used: Option<BTreeSet<String>>,
+    /// The last recorded hash of each file of definitions, by path. It is `None` until an engine
+    /// has looked.
+    pub definitions: Option<BTreeMap<String, String>>,
 }
 
 impl Context {
-    /// Takes note of a change, if it concerns the memory or the skills.
+    /// Takes note of a change, if it concerns any of these.
     #[inline]
     pub fn apply(&mut self, change: &Change) {
         match change {
@@ -36,6 +39,19 @@ impl Context {
             Change::SkillLoaded { name, .. } => {
                 let used = self.skills_used.get_or_insert_default();
                 used.insert(name.clone());
+            }
+            Change::DefinitionsNoticed { files } => {
+                let hashes = files
+                    .iter()
+                    .map(|file| (file.path.clone(), file.hash.clone()));
+                self.definitions = Some(hashes.collect());
+            }
+            Change::DefinitionChanged { path, hash, .. } => {
+                let known = self.definitions.get_or_insert_default();
+                match hash {
+                    Some(hash) => known.insert(path.clone(), hash.clone()),
+                    None => known.remove(path),
+                };
             }
             _ => {}
         }

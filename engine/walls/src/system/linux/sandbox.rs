@@ -34,7 +34,7 @@ pub struct Sandbox {
     /// Where bubblewrap reports on the process that was last spawned.
     status: Option<File>,
     watched: Vec<Watched>,
-    _stand_ins: StandIns,
+    stand_ins: StandIns,
 }
 
 impl Sandbox {
@@ -64,7 +64,7 @@ impl Sandbox {
             program: program.to_owned(),
             status: None,
             watched: Vec::new(),
-            _stand_ins: StandIns::place(&real(workspace), store, &wanted)?,
+            stand_ins: StandIns::place(&real(workspace), store, &wanted)?,
         })
     }
 
@@ -123,6 +123,7 @@ impl Sandbox {
     /// Mounts again over whatever the owner has replaced, and removes what must not appear.
     pub fn tend(&mut self) -> io::Result<()> {
         self.remove_unwanted()?;
+        self.stand_ins.replace_missing();
         let mut replaced = Vec::new();
         for watched in &mut self.watched {
             if watched.note_replacement() {

@@ -1,0 +1,113 @@
+//! Giving each entry of a new listing its content: from the last listing, or by reading the file.
+
+use std::collections::HashMap;
+use std::io;
+
+use relevo_core::internal::{NotKept, Time};
+
+use crate::archive::Archive;
+use crate::entry::{Content, Entry};
+use crate::listing::Root;
+
+/// How many kept contents are looked for, to find out that the recorded files have been deleted.
+const SAMPLES: usize = 3;
+
+/// How far the copying of new and changed files has got.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    /// The files that have been dealt with.
+    pub done: usize,
+    /// All that there are to deal with.
+    pub total: usize,
+}
+
+/// Takes over the content of each file that has not been touched since the look at `looked`.
+pub fn carry_over(entries: &mut [Entry], earlier: &HashMap<&[u8], &Entry>, looked: Time) {
+    for entry in entries {
+        let Some(old) = earlier.get(&entry.name[..]) else {
+            continue;
+        };
+        let holds = match (old.content, entry.content) {
+            // Being evicted touches a file, and leaves its content as it was.
+            (Content::Kept(_), Content::NotKept(NotKept::Evicted)) => {
+                old.stamp.is_like(&entry.stamp)
+            }
+            (Content::NotKept(NotKept::Erased), _) => old.stamp.is_like(&entry.stamp),
+            (Content::Kept(_) | Content::NotKept(NotKept::Secret), _) => {
+                old.stamp == entry.stamp && !old.stamp.is_too_close_to(looked)
+            }
+            // The other causes may have passed, and cost little to find again.
+            _ => false,
+        };
+        if holds {
+            entry.content = old.content;
+        }
+    }
+}
+
+/// Whether the archive still has what these entries count on, as far as a sample shows.
+pub fn are_still_kept(entries: &[Entry], archive: &Archive) -> io::Result<bool> {
+    let kept = entries.iter().filter_map(|entry| match entry.content {
+        Content::Kept(hash) => Some(blake3::Hash::from_bytes(hash)),
+        _ => None,
+    });
+    for hash in kept.take(SAMPLES) {
+        if archive.blobs.get(&hash.to_hex())?.is_none() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Copies the unread files for as long as there is room. Small files go first, so that videos do not
+/// crowd out notes.
+pub fn copy_unread(
+    entries: &mut [Entry],
+    root: &Root,
+    archive: &Archive,
+    room: Room,
+    report: &dyn Fn(Progress),
+) -> io::Result<()> {
+    let kept = entries
+        .iter()
+        .filter(|entry| matches!(entry.content, Content::Kept(_)));
+    let in_use: u64 = kept.map(|entry| entry.stamp.bytes).sum();
+    let mut left = room.cap.saturating_sub(in_use).min(room.on_disk);
+
+    let mut unread: Vec<_> = entries
+        .iter_mut()
+        .filter(|entry| entry.content == Content::Unread)
+        .collect();
+    unread.sort_by_key(|entry| entry.stamp.bytes);
+    let total = unread.len();
+    let mut added = Vec::new();
+    for (done, entry) in unread.into_iter().enumerate() {
+        report(Progress { done, total });
+        if entry.stamp.bytes > left && entry.stamp.bytes <= archive.file_limit {
+            entry.content = Content::NotKept(NotKept::OverCap);
+            continue;
+        }
+        let path = root.locate(archive.workspace, entry.path());
+        entry.content = match archive.read(&path, &entry.stamp) {
+            Ok(reading) => {
+                let hash = archive
+                    .blobs
+                    .put_unsynced(&reading.content, reading.original.as_ref())?;
+                added.push(hash);
+                left -= entry.stamp.bytes;
+                Content::Kept(*hash.as_bytes())
+            }
+            Err(cause) => Content::NotKept(cause),
+        };
+    }
+    archive.blobs.sync(&added)
+}
+
+/// How many bytes a look may keep.
+#[derive(Clone, Copy)]
+pub struct Room {
+    /// For all files under the root together.
+    pub cap: u64,
+    /// For those that this look adds.
+    pub on_disk: u64,
+}

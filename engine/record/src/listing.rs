@@ -1,0 +1,199 @@
+//! Listing all that lies under a root, without reading any file.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs::{DirEntry, Metadata};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use bincode::{Decode, Encode};
+use globset::GlobMatcher;
+use relevo_core::internal::{FileKind, NotKept, composed, glob_matcher};
+use serde::{Deserialize, Serialize};
+
+use crate::entry::{Content, Entry, Stamp, as_path, is_evicted};
+use crate::ignore::{Ignore, is_generated, is_unseen};
+
+/// Bounds the time and the memory of a look, as at a whole home folder.
+const MOST_ENTRIES: usize = 1_000_000;
+
+/// A file or a folder that is recorded as a whole.
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize,
+)]
+pub struct Root {
+    /// From the workspace, or absolute if it is outside. It goes through no link.
+    pub path: PathBuf,
+    /// If set, only the files whose paths from there match this are recorded.
+    pub pattern: Option<String>,
+}
+
+impl Root {
+    /// The recorded path of something that is named from here.
+    pub(crate) fn join(&self, name: &Path) -> PathBuf {
+        // Joining an empty name would add a slash, which a file's path must not end with.
+        self.path.iter().chain(name).collect()
+    }
+
+    /// The absolute path of something that is named from here.
+    pub(crate) fn locate(&self, workspace: &Path, name: &Path) -> PathBuf {
+        workspace.join(self.join(name)).iter().collect()
+    }
+}
+
+/// All that one look found.
+#[derive(Default, Encode, Decode)]
+pub struct Listing {
+    pub entries: Vec<Entry>,
+    /// The names about which, and under which, nothing is known.
+    pub blind_spots: BTreeMap<Vec<u8>, NotKept>,
+}
+
+impl Listing {
+    /// Whether this listing would have missed the name, had it been there.
+    pub fn is_blind_to(&self, name: &Path) -> bool {
+        let is_spot = |above: &Path| self.blind_spots.contains_key(above.as_os_str().as_bytes());
+        !self.blind_spots.is_empty() && name.ancestors().any(is_spot)
+    }
+}
+
+/// One walk over a root.
+pub struct Lister<'a> {
+    pub workspace: &'a Path,
+    pub root: &'a Root,
+    pub ignore: &'a Ignore,
+    /// Whether the last look listed this name. Such a folder stays listed, so that a mark which an
+    /// agent drops in it hides nothing.
+    pub was_listed: &'a dyn Fn(&[u8]) -> bool,
+}
+
+/// A walk that is under way.
+struct Walk {
+    listing: Listing,
+    /// The folders that are still to be listed.
+    folders: Vec<Vec<u8>>,
+    matcher: Option<GlobMatcher>,
+}
+
+impl Lister<'_> {
+    pub fn list(&self) -> Listing {
+        let mut walk = Walk {
+            listing: Listing::default(),
+            folders: Vec::new(),
+            matcher: self.root.pattern.as_deref().and_then(glob_matcher),
+        };
+        let top = self.root.locate(self.workspace, Path::new(""));
+        self.add(&mut walk, Vec::new(), top.symlink_metadata());
+        while let Some(folder) = walk.folders.pop() {
+            if walk.listing.entries.len() >= MOST_ENTRIES {
+                walk.listing.blind_spots.insert(folder, NotKept::OverCap);
+            } else if self
+                .list_folder(&mut walk, &folder)
+                .is_err_and(|error| !is_gone(&error))
+            {
+                walk.listing.blind_spots.insert(folder, NotKept::Unreadable);
+            }
+        }
+        walk.listing
+    }
+
+    fn list_folder(&self, walk: &mut Walk, folder: &[u8]) -> io::Result<()> {
+        let recorded = self.root.join(as_path(folder));
+        for entry in self.workspace.join(&recorded).read_dir()? {
+            let entry = entry?;
+            let own_name = entry.file_name();
+            if is_unseen(&own_name) {
+                continue;
+            }
+            if let Some(evicted) = name_behind_placeholder(&own_name) {
+                walk.listing
+                    .blind_spots
+                    .insert(joined(folder, evicted), NotKept::Evicted);
+                continue;
+            }
+            let name = joined(folder, own_name.as_bytes());
+            if self.ignore.rules_out(&recorded, &own_name) || self.is_new_build(&entry, &name) {
+                walk.listing.blind_spots.insert(name, NotKept::Ignored);
+                continue;
+            }
+            self.add(walk, name, entry.metadata());
+        }
+        Ok(())
+    }
+
+    fn is_new_build(&self, entry: &DirEntry, name: &[u8]) -> bool {
+        entry.file_type().is_ok_and(|kind| kind.is_dir())
+            && !(self.was_listed)(name)
+            && is_generated(&entry.path())
+    }
+
+    fn add(&self, walk: &mut Walk, name: Vec<u8>, found: io::Result<Metadata>) {
+        let found = match found {
+            Ok(found) => found,
+            Err(error) if is_gone(&error) => return,
+            Err(_) => {
+                walk.listing.blind_spots.insert(name, NotKept::Unreadable);
+                return;
+            }
+        };
+        let Some(stamp) = Stamp::of(&found) else {
+            return;
+        };
+        let content = match stamp.kind {
+            FileKind::Folder => Content::None,
+            _ if !walk.matches(&name) => return,
+            _ if is_evicted(&found) => Content::NotKept(NotKept::Evicted),
+            _ => Content::Unread,
+        };
+        if stamp.kind == FileKind::Folder {
+            if is_evicted(&found) {
+                walk.listing
+                    .blind_spots
+                    .insert(name.clone(), NotKept::Evicted);
+            } else if self.may_hold_a_match(&name) {
+                walk.folders.push(name.clone());
+            }
+        }
+        walk.listing.entries.push(Entry {
+            name,
+            stamp,
+            content,
+        });
+    }
+
+    fn may_hold_a_match(&self, folder: &[u8]) -> bool {
+        let depth = as_path(folder).iter().count();
+        let reaches_it =
+            |pattern: &String| pattern.contains("**") || depth < pattern.split('/').count();
+        self.root.pattern.as_ref().is_none_or(reaches_it)
+    }
+}
+
+impl Walk {
+    fn matches(&self, name: &[u8]) -> bool {
+        let matches =
+            |matcher: &GlobMatcher| matcher.is_match(composed(&String::from_utf8_lossy(name)));
+        self.matcher.as_ref().is_none_or(matches)
+    }
+}
+
+/// Before macOS 14, iCloud replaced an evicted `a.md` with a file called `.a.md.icloud`.
+fn name_behind_placeholder(name: &OsStr) -> Option<&[u8]> {
+    name.as_bytes().strip_prefix(b".")?.strip_suffix(b".icloud")
+}
+
+fn joined(folder: &[u8], name: &[u8]) -> Vec<u8> {
+    if folder.is_empty() {
+        return name.to_vec();
+    }
+    [folder, b"/", name].concat()
+}
+
+/// Whether the error says that there is no such thing, as opposed to hiding what there is.
+pub fn is_gone(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    )
+}
