@@ -71,7 +71,7 @@ pub fn say_unrecorded(cards: &[CardId]) {
     if !cards.is_empty() {
         let cards = cards_in_words(cards);
         say(format!(
-            "nothing is on record of {cards}; a command needs `record: true` for that"
+            "nothing is on record of {cards}, but for failed edits in place; a command needs `record: true`"
         ));
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use relevo_core::{Error, Result, Token};
-use relevo_definitions::workspace::Workspace;
+use relevo_definitions::workspace::{Workspace, expand_home};
 use relevo_host::services::prober::PROBE_VARIABLE;
 use relevo_protocol::client::{ADDRESSES_FILE, Addresses, Client, Servers};
 use relevo_runner::SOCKET_VARIABLE;
@@ -116,6 +116,7 @@ impl Context {
     /// A path as it was typed here, in the form in which files are recorded. From a folder outside
     /// the workspace, a relative path starts at the workspace's top.
     pub fn recorded_path(&self, workspace: &Workspace, typed: &str) -> String {
+        let typed = expand_home(typed);
         let here = self.folder.as_deref().unwrap_or(Path::new("."));
         let path = match here.canonicalize() {
             Ok(here) if here.starts_with(&workspace.root) => here.join(typed),

@@ -1,14 +1,17 @@
-//! `relevo import`: sends a file of JSON Lines as it is. The engine parses it, and adds all of its
-//! cards or none.
+//! `relevo import`: hands a file of JSON Lines to the engine as it is. The engine parses it, and adds
+//! all of its cards or none.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::PathBuf;
 
+use relevo_core::internal::Scratch;
 use relevo_core::{Error, Result};
 use relevo_definitions::import::LINE_LIMIT;
-use relevo_protocol::cards::Imported;
+use relevo_definitions::workspace::OWN_FOLDER;
+use relevo_protocol::cards::{Imported, LocalImport};
 use relevo_protocol::client::Method;
+use serde_json::json;
 
 use super::context::Context;
 use crate::output::{count, say, with_spinner};
@@ -33,14 +36,28 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     } else {
         args.file.to_string_lossy()
     };
-    let read = if is_stdin {
-        read_lines(io::stdin())
+    let cannot_read = |error: io::Error| Error::invalid(format!("cannot read {name}: {error}"));
+    let source: Box<dyn Read> = if is_stdin {
+        Box::new(io::stdin())
     } else {
-        File::open(&args.file).and_then(read_lines)
+        Box::new(File::open(&args.file).map_err(cannot_read)?)
     };
-    let bytes = read.map_err(|error| Error::invalid(format!("cannot read {name}: {error}")))?;
     let imported: Imported = with_spinner("importing", || {
-        client.send(Method::POST, "/v1/imports", [("name", name)], bytes.into())
+        if client.servers.is_some() || client.relay.is_some() {
+            let mut bytes = Vec::new();
+            copy_lines(source, &mut bytes).map_err(cannot_read)?;
+            return client.send(Method::POST, "/v1/imports", [("name", &name)], bytes.into());
+        }
+        // A pipe can be read only once and only here, and the request may have to be repeated.
+        let own_folder = client.workspace.root.join(OWN_FOLDER);
+        fs::create_dir_all(&own_folder).map_err(|error| Error::io("create", &own_folder, error))?;
+        let scratch = Scratch::inside(&own_folder)
+            .map_err(|error| Error::io("write in", &own_folder, error))?;
+        let file = scratch.path().join("import");
+        let copied = File::create(&file).and_then(|copy| copy_lines(source, BufWriter::new(copy)));
+        copied.map_err(cannot_read)?;
+        let name = name.to_string();
+        client.post("/v1/imports/local", json!(LocalImport { file, name }))
     })?;
     context.show(imported, say_what_was_added);
     Ok(())
@@ -55,15 +72,19 @@ fn say_what_was_added(imported: Imported) {
     say(line);
 }
 
-fn read_lines(source: impl Read) -> io::Result<Vec<u8>> {
+fn copy_lines(source: impl Read, mut copy: impl Write) -> io::Result<()> {
     let mut source = BufReader::new(source);
-    let mut bytes = Vec::new();
+    let mut line = Vec::new();
     loop {
-        let mut line = source.by_ref().take(LONGEST_LINE_READ as u64);
-        match line.read_until(b'\n', &mut bytes)? {
-            0 => return Ok(bytes),
+        line.clear();
+        match source
+            .by_ref()
+            .take(LONGEST_LINE_READ as u64)
+            .read_until(b'\n', &mut line)?
+        {
+            0 => return copy.flush(),
             LONGEST_LINE_READ => return Err(io::Error::other("a line passes the limit of 16 MiB")),
-            _ => {}
+            _ => copy.write_all(&line)?,
         }
     }
 }

@@ -13,12 +13,13 @@ use super::context::Context;
 use crate::exit;
 use crate::output::{cards_in_words, count, one_line, print, say, with_spinner};
 
-/// Exits 1 if something that should have been taken back is left.
+/// Exits 1 if something that should have been taken back is left, or if all was left as doubtful.
 pub fn run(context: &Context, mut request: UndoRequest) -> Result<ExitCode> {
     let client = context.client()?;
     pin_period(&mut request.subject.since, &mut request.subject.until)?;
     let undone: Undone = with_spinner("undoing", || client.post("/v1/undos", json!(request)))?;
-    let is_whole = undone.left.is_empty();
+    let is_all_doubtful = undone.steps.is_empty() && !undone.doubtful.is_empty();
+    let is_whole = undone.left.is_empty() && !is_all_doubtful;
     context.show(undone, |undone| {
         for step in &undone.steps {
             print_step(step);
@@ -33,7 +34,7 @@ pub fn run(context: &Context, mut request: UndoRequest) -> Result<ExitCode> {
 
 fn print_step(step: &UndoStep) {
     let verb = match step.change {
-        _ if step.merged => "merge",
+        _ if step.merged && step.from.is_none() => "merge",
         Fate::Added => "bring back",
         Fate::Changed => "restore",
         Fate::Moved => "move back",
@@ -49,7 +50,13 @@ fn print_step(step: &UndoStep) {
     } else {
         "  (unproven)"
     };
-    print(format!("{verb:<11}{}{mark}", one_line(&name)));
+    let is_edited_move = step.merged && step.from.is_some();
+    let edit = if is_edited_move {
+        "  (edited or replaced since)"
+    } else {
+        ""
+    };
+    print(format!("{verb:<11}{}{mark}{edit}", one_line(&name)));
 }
 
 fn print_left(left: &LeftAlone) {
@@ -72,7 +79,7 @@ fn say_summary(undone: &Undone, is_dry_run: bool) {
         Some(event) => say(format!(
             "took back changes to {files}; `relevo undo --event {event}` undoes this"
         )),
-        None if undone.steps.is_empty() && undone.left.is_empty() => {
+        None if undone.steps.is_empty() && undone.left.is_empty() && undone.doubtful.is_empty() => {
             say("there is nothing to take back")
         }
         None if is_dry_run => say(format!(

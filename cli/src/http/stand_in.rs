@@ -43,7 +43,7 @@ fn hold_and_answer(
     // The change has been made, so this is no reason to report a failure.
     if request.method() != Method::GET
         && !host.board.follows
-        && let Err(error) = host.mirror.update(Depth::Changes)
+        && let Err(error) = host.mirror.update(Depth::Events)
     {
         tracing::warn!(%error, "cannot bring the board's folders up to date");
     }

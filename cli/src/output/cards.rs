@@ -45,7 +45,7 @@ fn remark(card: &Card) -> &str {
     if let Some(reason) = &card.reason {
         &reason.message
     } else if card.outdated {
-        "outdated: a card that it was built on has run again"
+        "outdated: its work, or work that it was built on, was undone or done again"
     } else {
         card.summary.as_deref().unwrap_or_default()
     }

@@ -150,6 +150,7 @@ fn make_due(space: &Space, flow: &str) {
         schedule: Some(format!("{schedule} UTC")),
         watch: None,
         files: Vec::new(),
+        edits_items: false,
     };
     let request = Request::new(
         &Actor::schedule(flow),

@@ -42,6 +42,7 @@ mod interrupted;
 mod launchd;
 #[cfg(target_os = "linux")]
 mod limits;
+mod listings;
 mod long_lists;
 mod lost_answers;
 mod machines;
@@ -71,6 +72,7 @@ mod views;
 mod walled;
 mod walls;
 mod walls_told;
+mod watches;
 mod web;
 mod when;
 mod workers;

@@ -28,6 +28,22 @@ fn notes(space: &Space) -> BTreeMap<String, String> {
 }
 
 #[test]
+fn a_routine_run_leaves_a_note_only_if_it_went_badly() {
+    let space = mirrored();
+    space.write(
+        "flows/tick.md",
+        "---\nschedule: '0 3 1 1 *'\nrun: test ! -e broken\n---\n",
+    );
+    space.ok(&["run", "tick"]);
+    space.write("broken", "");
+    space.exits(1, &["run", "tick"]);
+    let notes = notes(&space);
+    let of_runs: Vec<_> = notes.keys().filter(|path| path.contains("tick")).collect();
+    assert_eq!(of_runs.len(), 1, "{of_runs:?}");
+    assert_has(of_runs[0], &["board/failed/"]);
+}
+
+#[test]
 fn notes_follow_their_cards_are_rebuilt_the_same_and_old_ones_are_archived() {
     let space = mirrored();
     space.ok(&[

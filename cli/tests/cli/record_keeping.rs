@@ -26,6 +26,7 @@ fn keys_and_ignored_files_are_not_kept_and_are_named() {
     space.write("key.txt", "hunter2-hunter2");
     space.write("copy.md", "the key is hunter2-hunter2");
     space.write("notes/private/a.md", "for nobody");
+    space.shell("mkdir ../elsewhere; ln -s ../elsewhere linked; ln -s notes near");
     let id = have_done(
         &space,
         "echo x > a.tmp; echo x > node_modules/out",
@@ -42,6 +43,7 @@ fn keys_and_ignored_files_are_not_kept_and_are_named() {
         "a.tmp",
         "copy.md",
         "key.txt",
+        "linked",
         "node_modules",
         "notes/private",
     ];
@@ -212,7 +214,7 @@ fn each_change_to_a_definition_is_an_event_with_its_diff_and_without_its_secrets
     let space = Space::new();
     let profile = |key: &str| {
         format!(
-            "---\nmcpServers:\n  mail: {{ command: mail, env: {{ MAIL_TOKEN: {key} }} }}\n---\nWork."
+            "---\nmcpServers:\n  mail: {{ command: mail, env: {{ MAIL_TOKEN: {key} }}, args: [--api-key, '{key}', 'https://me:{key}@example.org'] }}\n---\nWork."
         )
     };
     space.write(

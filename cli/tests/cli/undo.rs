@@ -1,11 +1,14 @@
 //! The record of what attempts change, and taking that back.
 
 use std::fs;
+use std::time::{Duration, SystemTime};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{GATE, Space, assert_has, assert_has_none, column, text, until, words};
+use crate::support::{
+    GATE, Space, assert_has, assert_has_none, column, signal, text, until, words,
+};
 use crate::walled::{add_work, listing, with_agent};
 
 /// A workspace with a few notes, whose agent runs the shell code that its card has in `DO`.
@@ -194,7 +197,6 @@ fn a_change_that_another_attempt_may_have_made_is_named_and_left() {
         "added afterwards.md during",
         "added alone.md during",
         "deleted notes/diary.md during with 2",
-        "added own.md during with 2",
     ];
     assert_eq!(changes(&space, &slow), of_slow);
     assert_eq!(
@@ -206,12 +208,16 @@ fn a_change_that_another_attempt_may_have_made_is_named_and_left() {
     );
     assert_has(
         &space.ok(&["undo", &slow]),
-        &["leave      own.md: card 2 may have changed it"],
+        &["leave      notes/diary.md: card 2 may have changed it"],
     );
     assert!(space.root.join("own.md").exists() && !space.root.join("alone.md").exists());
 
     // Together they are the only ones who could have.
-    space.ok(&words("undo --since 1h"));
+    let told = space.ok(&words("undo --since 1h"));
+    assert!(
+        told.lines().any(|line| line == "remove     own.md"),
+        "{told}"
+    );
     assert_has(&space.read("notes/diary.md"), &["diary"]);
     assert!(!space.root.join("own.md").exists() && space.root.join("flows/mine.md").exists());
 }
@@ -236,7 +242,10 @@ fn a_command_that_is_not_recorded_counts_as_company_and_a_loss_raises_an_alert_w
         text(&alert["reason"]["hint"]),
         &["`relevo undo 2 --doubtful`"],
     );
-    assert_has(&space.ok(&["undo", &id]), &["card 1 may have changed it"]);
+    assert_has(
+        &space.exits(1, &["undo", &id]).out,
+        &["card 1 may have changed it"],
+    );
     space.ok(&["undo", &id, "--doubtful"]);
     assert_eq!(space.count_in("many"), 12);
     assert!(space.lines(&["alerts"]).is_empty());
@@ -291,6 +300,41 @@ fn what_is_changed_after_the_work_while_no_engine_runs_is_not_taken_for_the_atte
     );
     assert_has(&space.read("notes/diary.md"), &["diary"]);
     assert_has(&space.read("notes/plans.md"), &["morning"]);
+}
+
+#[test]
+fn what_is_changed_after_everything_was_killed_is_not_taken_for_the_attempts() {
+    let space = vault("");
+    let server = space.serve();
+    let work = "[ -e ../go ] && exit; : > notes/diary.md; echo $$ $PPID > pids; exec sleep 600";
+    space.add(work, &words("--input notes/ --output notes/"));
+    let pids = space.awaited("pids");
+    server.end_by(Signal::KILL);
+    for pid in pids.split_whitespace().rev() {
+        signal(pid.parse().unwrap(), Signal::KILL);
+    }
+    let killed = SystemTime::now();
+    until("the keeper's heartbeat is overdue", || {
+        space.write("notes/plans.md", "the owner's, in the morning");
+        let written = fs::metadata(space.root.join("notes/plans.md")).unwrap();
+        written.modified().unwrap() > killed + Duration::from_millis(1200)
+    });
+    space.write("../go", "");
+    space.relevo(&["run"]);
+    assert_has(&space.read("notes/diary.md"), &["diary"]);
+    assert_has(&space.read("notes/plans.md"), &["morning"]);
+}
+
+#[test]
+fn a_file_that_cannot_be_put_back_raises_an_alert() {
+    let space = vault("secrets.KEY = 'hunter2-hunter2'");
+    let flags = "--secret KEY --input notes/diary.md --output notes/diary.md --max-attempts 1";
+    space.add("echo $KEY > notes/diary.md; false", &words(flags));
+    space.exits(1, &["run"]);
+    assert_has(
+        &space.ok(&["alerts"]),
+        &["cannot be put back, such as notes/diary.md"],
+    );
 }
 
 #[test]
@@ -383,6 +427,11 @@ fn a_plain_commands_failed_edit_is_put_back_too_but_a_rejected_one_stays() {
     assert_has(
         &(space.read("notes/diary.md") + &space.read("notes/plans.md")),
         &["diary", "plans"],
+    );
+    // The glob could have covered an edit of the owner's.
+    assert_has(
+        &space.ok(&["alerts"]),
+        &["2 files that changed while it ran went back"],
     );
 
     let id = space.add(

@@ -51,10 +51,10 @@ impl Workspace {
         let text = read_definition(&path, file);
         if file == SETTINGS_FILE {
             let text = text.ok().filter(|text| Settings::parse(text).is_ok())?;
-            return Some(masked_by_name(&without_secrets(&text, mask), mask));
+            return Some(masked(&without_secrets(&text, mask), mask));
         }
         match text {
-            Ok(text) => Some(masked_by_name(&composed(&text), mask)),
+            Ok(text) => Some(masked(&composed(&text), mask)),
             // A skill may hold any kind of file, whose change still shows in its hash.
             Err(_) => {
                 let mut hasher = blake3::Hasher::new();
@@ -63,6 +63,47 @@ impl Workspace {
             }
         }
     }
+}
+
+fn masked(text: &str, mask: &dyn Fn(&str) -> String) -> String {
+    let mut masked = text.to_owned();
+    for password in passwords_in_addresses(text) {
+        masked = masked.replace(&format!(":{password}@"), &format!(":{}@", mask(password)));
+    }
+    for value in values_of_secret_flags(text) {
+        masked = masked.replace(value, &mask(value));
+    }
+    masked_by_name(&masked, mask)
+}
+
+/// Such a value only says where the secret is, or has been masked already.
+fn is_reference(value: &str) -> bool {
+    value.is_empty() || value.starts_with(['$', '{', '['])
+}
+
+fn words_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|letter: char| letter.is_whitespace() || "\"',[]".contains(letter));
+    // A dash alone begins an item of a YAML list.
+    words.filter(|word| !word.is_empty() && *word != "-")
+}
+
+/// The words after flags such as `--api-key`, in a command or a list of arguments.
+fn values_of_secret_flags(text: &str) -> impl Iterator<Item = &str> {
+    let pairs = words_in(text).zip(words_in(text).skip(1));
+    pairs.filter_map(|(flag, value)| {
+        let is_flag = flag.starts_with("--") && !flag.contains('=');
+        let is_value = !value.starts_with('-') && !is_reference(value);
+        (is_flag && is_value && looks_secret(&flag.replace('-', "_"), value)).then_some(value)
+    })
+}
+
+fn passwords_in_addresses(text: &str) -> impl Iterator<Item = &str> {
+    words_in(text).filter_map(|word| {
+        let (_scheme, rest) = word.split_once("://")?;
+        let (login, _host) = rest.split('/').next()?.rsplit_once('@')?;
+        let (_user, password) = login.split_once(':')?;
+        (!is_reference(password)).then_some(password)
+    })
 }
 
 /// Masks what follows a name such as `API_KEY`, in YAML, JSON, TOML or a shell's words.
@@ -85,11 +126,9 @@ fn masked_by_name(text: &str, mask: &dyn Fn(&str) -> String) -> String {
 
         let is_secret = SECRET_HEADERS.contains(&name.to_lowercase().as_str())
             || looks_secret(&name.replace('-', "_"), value);
-        // These only say where the secret is, or have been masked already.
-        let is_reference = value.is_empty() || value.starts_with(['$', '{', '[']);
         masked.push_str(before);
         rest = after;
-        if is_secret && !is_reference {
+        if is_secret && !is_reference(value) {
             masked.push_str(&after[..after.len() - from_value.len()]);
             masked.push_str(&mask(value));
             rest = &from_value[value.len()..];

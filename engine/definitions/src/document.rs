@@ -7,12 +7,14 @@
 //! pulldown-cmark's metadata blocks are not used for this. They need exactly three dashes and no
 //! blank line after them, and one that is never closed passes for text instead of being an error.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use relevo_core::{Error, Result};
 use serde_json::Value;
 
 use crate::fields::Fields;
+use crate::text::is_unseen_space;
 use crate::yaml::read_yaml;
 
 const DEEPEST_NESTING: usize = 64;
@@ -115,7 +117,7 @@ impl<'a> Document<'a> {
     pub fn parse(&self, yaml: &str, skipped: usize) -> Result<Fields> {
         let lines_before = (self.lines_before + skipped) as u64;
         let place = |line, column| format!("{}:{}:{column}", self.name, lines_before + line);
-        match read_yaml(yaml, yaml_options()) {
+        match read_yaml(&with_plain_spacing(yaml), yaml_options()) {
             Ok(Value::Object(fields)) => Ok(fields),
             Ok(Value::Null) => Ok(Fields::new()),
             Ok(_) => {
@@ -159,6 +161,31 @@ impl<'a> Document<'a> {
         let number = self.lines_before + position.line + 1;
         format!("{}:{number}:{column}", self.name)
     }
+}
+
+/// Text that is pasted from a web page has spaces that YAML does not take for spaces. They become
+/// plain ones where they indent a line, follow its key or dash, or end it. One inside a value stays,
+/// since a file's name may have it.
+fn with_plain_spacing(yaml: &str) -> Cow<'_, str> {
+    if !yaml.contains(is_unseen_space) {
+        return yaml.into();
+    }
+    let is_blank = |letter: char| letter == ' ' || is_unseen_space(letter);
+    let mut plain = String::new();
+    for line in yaml.lines() {
+        let mut is_spacing = true;
+        for letter in line.trim_end_matches(is_blank).chars() {
+            plain.push(if is_spacing && is_blank(letter) {
+                ' '
+            } else {
+                letter
+            });
+            is_spacing = matches!(letter, ':' | ',' | '[' | '{')
+                || (is_spacing && (is_blank(letter) || letter == '-'));
+        }
+        plain.push('\n');
+    }
+    plain.into()
 }
 
 fn yaml_options() -> serde_saphyr::Options {

@@ -1,46 +1,65 @@
 //! Reads JSON Lines of cards: one object a line, with blank lines allowed between.
 
 use std::fmt;
+use std::io::{BufRead, BufReader, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use relevo_core::{CardSpec, Error, Result};
 use serde::de::{Deserializer, Error as _, MapAccess, Visitor};
 
 use crate::fields::{Fields, parse_card};
-use crate::text::{decode, decode_verbatim};
+use crate::text::{decode, hint_about_unseen_space};
 
 /// The most bytes that one line may have.
 pub const LINE_LIMIT: usize = 16 << 20;
 
-/// The cards of one file.
-#[derive(Default)]
-pub struct Import {
-    /// In the order of the file.
-    pub cards: Vec<CardSpec>,
-    /// The line of each card, counted from 1, for errors that are found later.
-    pub lines: Vec<usize>,
-}
-
-/// `name` is the file, for errors.
-pub fn parse_import(bytes: &[u8], name: &str) -> Result<Import> {
-    let text = decode(bytes, name)?;
-    let mut import = Import::default();
-    for (number, line) in (1..).zip(text.lines()) {
-        // Files that were joined with `cat` have byte order marks in the middle.
-        let line = decode_verbatim(line.as_bytes());
-        if !line.trim().is_empty() {
-            import.cards.push(parse_line(&line, name, number)?);
-            import.lines.push(number);
+/// Hands each card to `take`, with the number of its line. The file is read a line at a time, so it can
+/// be of any length. `name` is the file, for errors.
+pub fn read_import(
+    source: impl Read,
+    name: &str,
+    mut take: impl FnMut(CardSpec, u32) -> Result<()>,
+) -> Result<()> {
+    // This turns UTF-16 with a byte order mark into UTF-8, and passes anything else on as it is.
+    let source = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .build(source);
+    let mut source = BufReader::new(source);
+    let mut bytes = Vec::new();
+    let mut number = 0;
+    loop {
+        bytes.clear();
+        let read = (&mut source)
+            .take(LINE_LIMIT as u64 + 3)
+            .read_until(b'\n', &mut bytes);
+        if read.map_err(|error| Error::invalid(format!("cannot read {name}: {error}")))? == 0 {
+            return Ok(());
+        }
+        // Files that were joined with `cat` have byte order marks in the middle, which this drops.
+        let text =
+            decode(&bytes, name).map_err(|error| error.at(format!("{name}:{}", number + 1)))?;
+        for line in text.lines() {
+            number += 1;
+            if !line.trim().is_empty() {
+                take(parse_line(line, name, number)?, number)?;
+            }
         }
     }
-    Ok(import)
 }
 
-fn parse_line(line: &str, name: &str, number: usize) -> Result<CardSpec> {
+fn parse_line(line: &str, name: &str, number: u32) -> Result<CardSpec> {
     let place = || format!("{name}:{number}");
     if line.len() > LINE_LIMIT {
         return Err(Error::invalid("the line passes the limit of 16 MiB").at(place()));
     }
-    let fields = parse_object(line).map_err(|error| not_a_card(&error, &place()))?;
+    let fields = parse_object(line).map_err(|error| {
+        let error = not_a_card(&error, &place());
+        match hint_about_unseen_space(line) {
+            Some(hint) => error.with_hint(hint),
+            None => error,
+        }
+    })?;
     parse_card(fields).map_err(|error| error.at(place()))
 }
 

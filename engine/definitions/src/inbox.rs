@@ -10,9 +10,7 @@ use crate::fields::{FIELDS, Fields, normalise, parse_card};
 use crate::library::stem;
 use crate::markdown::Outline;
 use crate::names::as_known;
-
-/// Obsidian's own properties, which say nothing about the card.
-const IGNORED: [&str; 5] = ["aliases", "cssclasses", "created", "modified", "updated"];
+use crate::properties::is_note_property;
 
 /// The card that the note in `file` asks for.
 pub fn parse_note(file: &str, text: &str) -> Result<CardSpec> {
@@ -45,7 +43,7 @@ fn card_fields(document: &Document) -> Result<Fields> {
         let lowered = key.to_lowercase();
         let name = if lowered == "tags" {
             "labels"
-        } else if IGNORED.contains(&lowered.as_str()) || value.is_null() {
+        } else if is_note_property(&key) || value.is_null() {
             continue;
         } else {
             as_known(&lowered, FIELDS.iter().map(|field| field.name))

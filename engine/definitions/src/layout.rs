@@ -11,9 +11,14 @@ pub const OWN_FOLDER: &str = ".relevo";
 /// Where a service manager with no journal of its own sends what the server says.
 pub const SERVER_LOG: &str = "server.log";
 
-/// Replaces a leading `~/` with the user's home folder.
+/// Replaces a leading `~/`, or `~` alone, with the user's home folder.
 pub fn expand_home(path: &str) -> PathBuf {
-    match (path.strip_prefix("~/"), std::env::home_dir()) {
+    let from_home = if path == "~" {
+        Some("")
+    } else {
+        path.strip_prefix("~/")
+    };
+    match (from_home, std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),
         _ => path.into(),
     }

@@ -9,6 +9,7 @@
 
 pub mod agents;
 mod audited;
+mod conflicts;
 pub mod document;
 pub mod fields;
 pub mod flows;
@@ -21,6 +22,7 @@ pub mod library;
 mod markdown;
 pub mod memory;
 pub mod names;
+mod properties;
 pub mod rewrite;
 pub mod scripts;
 pub mod search;

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use relevo_core::internal::composed;
 use relevo_core::{Error, Result};
-use walkdir::{DirEntry, FilterEntry, WalkDir};
+use relevo_files::{Listing, Search, has_placeholder};
 
 use crate::names::unknown;
 use crate::settings::LiveSettings;
@@ -93,6 +93,7 @@ impl<T: Definition> Library<T> {
         let mut entries = Vec::new();
         for found in T::files(&self.root, &self.settings.current().toolboxes) {
             let Some(stamp) = Stamp::of(&found.path) else {
+                entries.extend(self.out_of_reach(&found));
                 continue;
             };
             let entry = match earlier.remove(&found) {
@@ -104,6 +105,23 @@ impl<T: Definition> Library<T> {
             cache.insert(found, Cached { stamp, entry });
         }
         entries
+    }
+
+    /// A broken entry for a file that is there and cannot be had. Any other has just been removed.
+    fn out_of_reach(&self, found: &Found) -> Option<Arc<Entry<T>>> {
+        let error = match found.path.try_exists() {
+            _ if has_placeholder(&found.path) => Error::invalid("the file is only in the cloud")
+                .with_hint("download it, and have the cloud keep this folder on the machine"),
+            Err(error) => Error::invalid(format!("the file cannot be read: {error}")),
+            Ok(_) => return None,
+        };
+        let file = found.path.strip_prefix(&self.root).unwrap_or(&found.path);
+        let file = file.to_string_lossy().into_owned();
+        Some(Arc::new(Entry {
+            name: format!("{}{}", found.prefix, T::name_by_file(&file)),
+            parsed: Err(error.at(&file)),
+            file,
+        }))
     }
 
     fn read(&self, found: &Found, before: Option<&Entry<T>>) -> Option<Arc<Entry<T>>> {
@@ -188,34 +206,53 @@ pub(crate) fn folders(root: &Path, name: &str, toolboxes: &[String]) -> Vec<Foun
     folders
 }
 
-/// Walks a folder in order, through links, and without hidden files.
-pub(crate) fn walk(folder: &Path) -> FilterEntry<fn(&DirEntry) -> bool> {
-    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
-    walk.into_iter().filter_entry(|entry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-    })
+/// All that is in a folder of definitions or of memory, at any depth and without hidden files.
+pub(crate) fn list(folder: &Path) -> Listing {
+    let search = Search {
+        top: folder,
+        pattern: Some("**"),
+        // No agent can write in these folders, except the memory, which is read through a guard.
+        may_follow: &|_| true,
+    };
+    search.run()
 }
 
-/// The regular files that [`walk`] finds.
-pub(crate) fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    // Most of these folders do not exist, and one broken link must not hide the other files.
-    let readable = walk(folder).flatten();
-    readable
-        .filter(|entry| entry.file_type().is_file())
-        .map(DirEntry::into_path)
+/// The files of a listing, with what could not be had, so that each of those shows as broken.
+pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let listing = list(folder);
+    let mut files = listing.files;
+    files.extend(listing.gaps.into_iter().map(|gap| gap.path));
+    files
 }
 
 /// The `.md` files in a folder, at any depth.
 pub(crate) fn markdown_in(folder: &Path, prefix: &str) -> Vec<Found> {
-    let mut found = Vec::new();
-    for path in files_in(folder) {
-        let extension = path.extension().unwrap_or_default();
-        if extension.eq_ignore_ascii_case("md") {
-            let prefix = prefix.to_owned();
-            found.push(Found { path, prefix });
-        }
-    }
-    found
+    let is_markdown = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
+    };
+    let mut paths = files_in(folder);
+    // A folder among them is one that cannot be listed.
+    paths.retain(|path| (is_markdown(path) && !is_numbered_copy(path)) || path.is_dir());
+    let found = |path| Found {
+        path,
+        prefix: prefix.to_owned(),
+    };
+    paths.into_iter().map(found).collect()
+}
+
+/// Whether it is like `send 2.md` or `send (1).md` beside a `send.md`, which is how iCloud and Google
+/// Drive name a conflict copy. People name notes so too, but hardly definitions.
+pub(crate) fn is_numbered_copy(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let Some((original, number)) = name
+        .strip_suffix(".md")
+        .and_then(|stem| stem.rsplit_once(' '))
+    else {
+        return false;
+    };
+    let digits = number.trim_start_matches('(').trim_end_matches(')');
+    digits.parse::<u8>().is_ok() && path.with_file_name(format!("{original}.md")).exists()
 }
 
 /// A file's name without its folder and its extension.

@@ -47,6 +47,17 @@ impl<'a> Outline<'a> {
     /// For a caller that needs no headings. It stops parsing after the last line that could be
     /// code, because a list is read again and again while a person's saves compete with ours.
     pub fn of_code(text: &'a str) -> Self {
+        let begins_indented_code = |(before, line): (&str, &str)| {
+            let ends_a_block = before.trim().is_empty() || before.starts_with('#');
+            ends_a_block && (line.starts_with("    ") || line.starts_with('\t'))
+        };
+        if text
+            .lines()
+            .zip(text.lines().skip(1))
+            .any(begins_indented_code)
+        {
+            return Self::of(text);
+        }
         let last_mark = text.rfind('`').max(text.rfind('~'));
         let end = match last_mark {
             Some(mark) => text[mark..]
@@ -133,6 +144,8 @@ impl<'a> Outline<'a> {
         self.code.clear();
         self.headings.clear();
         let mut stray = None;
+        let mut indented = Vec::new();
+        let mut has_list = false;
         for (event, range) in Parser::new(copy).into_offset_iter() {
             match event {
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
@@ -141,11 +154,13 @@ impl<'a> Outline<'a> {
                         None => self.code.push(range),
                     }
                 }
-                // People indent whole lists, so indentation alone does not make code here.
+                Event::Start(Tag::Item) => has_list = true,
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) => {
                     let block = copy[range.clone()].trim_start();
                     if block.starts_with("```") || block.starts_with("~~~") {
                         self.code.push(range);
+                    } else {
+                        indented.push(range);
                     }
                 }
                 Event::Code(_) => self.code.push(range),
@@ -161,6 +176,11 @@ impl<'a> Outline<'a> {
                 }
                 _ => {}
             }
+        }
+        // Some people indent their whole list, so indentation makes code only beside a plain one.
+        if has_list {
+            self.code.extend(indented);
+            self.code.sort_unstable_by_key(|code| code.start);
         }
         stray
     }

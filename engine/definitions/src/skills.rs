@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::document::Document;
 use crate::fields::Kind;
 use crate::lenient::{self, Key};
-use crate::library::{Definition, Found, TOOLBOXES, folders, walk};
+use crate::library::{Definition, Found, TOOLBOXES, folders, list};
 use crate::names::as_known;
 use crate::typed::read;
 
@@ -60,17 +60,36 @@ impl Definition for Skill {
     fn files(root: &Path, toolboxes: &[String]) -> Vec<Found> {
         let mut found = Vec::new();
         for folder in folders(root, "skills", toolboxes) {
-            let mut walk = walk(&folder.path);
-            while let Some(entry) = walk.next() {
-                // A missing folder or a broken link must not hide the other skills.
-                if let Ok(entry) = entry
-                    && entry.file_type().is_dir()
-                    && let Some(path) = file_in(entry.path())
+            let listing = list(&folder.path);
+            let mut last_skill: Option<&Path> = None;
+            for inner in &listing.folders {
+                // Whatever is further down in a skill's folder belongs to that skill.
+                if last_skill.is_none_or(|skill| !inner.starts_with(skill))
+                    && let Some(path) = file_in(inner)
                 {
                     let prefix = folder.prefix.clone();
                     found.push(Found { path, prefix });
-                    // Whatever is further down belongs to this skill.
-                    walk.skip_current_dir();
+                    last_skill = Some(inner);
+                }
+            }
+            // A skill that cannot be had shows as broken.
+            for gap in listing.gaps {
+                let is_in_a_skill = |skill: &Found| {
+                    skill
+                        .path
+                        .parent()
+                        .is_some_and(|own| gap.path.starts_with(own))
+                };
+                if !found.iter().any(is_in_a_skill) {
+                    let folder_of_skill = if gap.path.is_dir() {
+                        &gap.path
+                    } else {
+                        gap.path.parent().unwrap_or(&gap.path)
+                    };
+                    found.push(Found {
+                        path: folder_of_skill.join("SKILL.md"),
+                        prefix: folder.prefix.clone(),
+                    });
                 }
             }
         }

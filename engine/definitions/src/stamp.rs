@@ -15,6 +15,7 @@ pub struct Stamp {
     size: u64,
     changed_seconds: i64,
     changed_nanoseconds: i64,
+    modified_nanoseconds: i64,
 }
 
 impl Stamp {
@@ -27,7 +28,21 @@ impl Stamp {
             size: file.size(),
             changed_seconds: file.ctime(),
             changed_nanoseconds: file.ctime_nsec(),
+            modified_nanoseconds: file
+                .mtime()
+                .saturating_mul(1_000_000_000)
+                .saturating_add(file.mtime_nsec()),
         })
+    }
+
+    /// What a rename leaves as it is. The number of an inode alone is used again at once.
+    pub fn identity(&self) -> (u64, i64) {
+        (self.inode, self.modified_nanoseconds)
+    }
+
+    /// Whether the file has no bytes.
+    pub fn is_empty(&self) -> bool {
+        self.size == 0
     }
 
     /// When the file was last written, moved or given other permissions.

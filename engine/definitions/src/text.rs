@@ -98,6 +98,25 @@ pub fn read_definition_with(open: Opener, path: &Path, name: &str) -> Result<Str
     decode(&bytes, name)
 }
 
+/// Whether this looks like a space or like nothing, and is neither to a parser.
+pub fn is_unseen_space(letter: char) -> bool {
+    !letter.is_ascii()
+        && (letter.is_whitespace() || matches!(letter, '\u{200b}' | '\u{2060}' | '\u{feff}'))
+}
+
+/// A hint for a line that did not parse, if it has such a character.
+pub fn hint_about_unseen_space(line: &str) -> Option<String> {
+    let (column, letter) = line
+        .chars()
+        .enumerate()
+        .find(|(_, letter)| is_unseen_space(*letter))?;
+    Some(format!(
+        "column {} has an invisible character, U+{:04X}, as pasted text often does; type a plain space there",
+        column + 1,
+        u32::from(letter)
+    ))
+}
+
 /// `file:line:column` of a byte offset.
 pub fn place(name: &str, text: &str, offset: usize) -> String {
     let before = &text[..text.floor_char_boundary(offset)];

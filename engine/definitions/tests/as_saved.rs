@@ -5,7 +5,7 @@ use proptest::sample::select;
 use relevo_core::{Result, Span, Time};
 use relevo_definitions::agents::Agent;
 use relevo_definitions::flows::{Cron, Flow, Values};
-use relevo_definitions::import::parse_import;
+use relevo_definitions::import::read_import;
 use relevo_definitions::inbox::parse_note;
 use relevo_definitions::library::Definition;
 use relevo_definitions::memory::list::{Mark, items};
@@ -74,7 +74,14 @@ const SAMPLES: &[Sample] = &[
     Sample {
         text: "{\"<title>\": \"año\", \"<wake>\": \"<all>\"}\n\
                {\"<title>\": \"b\", \"<backoff>\": \"1.5<h>\"}\n",
-        meaning: |bytes| Ok(format!("{:?}", parse_import(bytes, "")?.cards)),
+        meaning: |bytes| {
+            let mut cards = String::new();
+            read_import(bytes, "", |card, _| {
+                cards += &format!("{card:?}");
+                Ok(())
+            })?;
+            Ok(cards)
+        },
     },
 ];
 
@@ -168,7 +175,7 @@ proptest! {
             Skill::parse("a/SKILL.md", &text, "").err(),
             parse_note("a.md", &text).err(),
             Settings::parse(&text).err(),
-            parse_import(text.as_bytes(), "a").err(),
+            read_import(text.as_bytes(), "a", |_, _| Ok(())).err(),
         ];
         for error in errors.into_iter().flatten() {
             prop_assert!(error.place().is_some(), "{error}");

@@ -1,11 +1,15 @@
 //! Adding cards, whoever asks. Each is checked against the workspace, and against the rights of the
 //! attempt that adds it.
 
-use relevo_core::internal::{Attempt, Command, Dossier, Request, Source};
+use std::io::Read;
+
+use relevo_core::internal::{Attempt, Command, Dossier, Request, Source, ValidCards};
 use relevo_core::{Actor, CardSpec, Error, Result, Token};
 use relevo_definitions::fields::fields_of;
+use relevo_definitions::import::read_import;
 use relevo_definitions::settings::Settings;
 use relevo_protocol::cards::Imported;
+use relevo_runner::Redactor;
 use relevo_walls::Guard;
 
 use crate::admission::{admit, admit_anyones, admit_from_agent, admit_from_attempt};
@@ -56,6 +60,46 @@ pub fn add_cards(board: &OpenBoard, author: Author, cards: Vec<CardSpec>) -> Res
     }
 }
 
+/// The same for the cards of a file of JSON Lines, which need not fit in memory as they are.
+pub fn import_cards(
+    board: &OpenBoard,
+    author: Author,
+    source: impl Read,
+    name: &str,
+) -> Result<Imported> {
+    let settings = board.settings();
+    let parent = parent_of(board, author)?;
+    let redactor = board.redactor();
+    let mut cards = ValidCards::default();
+    let mut lines = Vec::new();
+    let read = read_import(source, name, |mut card, line| {
+        lines.push(line);
+        admit_card(board, &settings, parent.as_ref(), &mut card)
+            .and_then(|()| refuse_secret(&redactor, &card))
+            .and_then(|()| cards.add(card))
+            .map_err(|error| error.at(format!("{name}:{line}")))
+    });
+    if let Err(refusal) = read {
+        return added_before(board, author, refusal);
+    }
+    let request = Request {
+        actor: author.actor.clone(),
+        id: author.request_id.map(str::to_owned),
+        command: Command::Add {
+            cards,
+            parent: author.attempt,
+        },
+    };
+    let answer = board
+        .engine
+        .submit(request)
+        .map_err(|error| match error.index() {
+            Some(index) => error.at(format!("{name}:{}", lines[index])),
+            None => error,
+        });
+    answer.map(Imported::from)
+}
+
 /// What an earlier try of this request added, or else the refusal. Cards that were admitted once may
 /// not be again: their run may have moved its input away by now.
 pub fn added_before(board: &OpenBoard, author: Author, refusal: Error) -> Result<Imported> {
@@ -89,21 +133,21 @@ pub fn admit_cards(board: &OpenBoard, author: Author, mut cards: Vec<CardSpec>) 
 /// Masking a secret in a card would change what the card does, so the card is refused instead.
 pub fn refuse_secrets(board: &OpenBoard, cards: &[CardSpec]) -> Result<()> {
     let redactor = board.redactor();
-    if !redactor.has_secrets() {
-        return Ok(());
-    }
-    let mut json = Vec::new();
     for (index, card) in cards.iter().enumerate() {
-        json.clear();
-        serde_json::to_writer(&mut json, card).expect("a card is JSON");
-        if redactor.finds_secret(&json) {
-            let cause = "the card holds the value of a secret, \
-                and the log keeps what it is given for ever";
-            let hint = "name it in `secrets`, and read it from the variable of that name";
-            return Err(Error::invalid(cause).with_hint(hint).at_index(index));
-        }
+        refuse_secret(&redactor, card).map_err(|error| error.at_index(index))?;
     }
     Ok(())
+}
+
+fn refuse_secret(redactor: &Redactor, card: &CardSpec) -> Result<()> {
+    if !redactor.has_secrets()
+        || !redactor.finds_secret(&serde_json::to_vec(card).expect("a card is JSON"))
+    {
+        return Ok(());
+    }
+    let cause = "the card holds the value of a secret, and the log keeps what it is given for ever";
+    let hint = "name it in `secrets`, and read it from the variable of that name";
+    Err(Error::invalid(cause).with_hint(hint))
 }
 
 fn parent_of(board: &OpenBoard, author: Author) -> Result<Option<Parent>> {

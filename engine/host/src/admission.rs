@@ -181,6 +181,18 @@ fn require_place_to_run(card: &CardSpec) -> Result<()> {
 
 /// Gives each path one spelling, so that locks and skips see when two cards mean the same file.
 fn normalize_paths(card: &mut CardSpec, workspace: &Workspace) {
+    // In a flow's cards that has been done already, and there a `~` is the name of an item.
+    if card.item().is_none() {
+        let lists = [&mut card.inputs, &mut card.outputs, &mut card.derives_from];
+        for path in lists
+            .into_iter()
+            .flatten()
+            .chain(&mut card.body_file)
+            .filter(|path| path.starts_with('~'))
+        {
+            *path = expand_home(path).to_string_lossy().into_owned();
+        }
+    }
     if card.inputs.is_empty() && card.outputs.is_empty() && card.dir.is_none() {
         return;
     }

@@ -123,6 +123,7 @@ impl DefinitionsAudit {
             author: self
                 .agent_with_rights(path)?
                 .or_else(|| self.committer(path)),
+            // The text is kept beside the log, and is filled in when the event is read.
             diff: String::new(),
             diff_hash: board.keep(changes.as_bytes())?,
         })

@@ -32,6 +32,7 @@ pub mod installing;
 pub mod keys;
 pub mod lessons;
 mod lineage;
+mod listings;
 pub mod locking;
 pub mod memory;
 mod mentions;

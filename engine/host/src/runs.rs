@@ -8,6 +8,7 @@ use relevo_definitions::fields::Fields;
 use relevo_definitions::flows::{Flow, Instantiator, Need, Values};
 use relevo_definitions::library::Entry;
 use relevo_definitions::workspace::Workspace;
+use relevo_runner::Place;
 
 use crate::admission::admit;
 
@@ -69,6 +70,30 @@ pub fn broken_flows(workspace: &Workspace, exists: Exists) -> Vec<(String, Error
 /// Makes a run wait for the flow's earlier ones.
 pub fn queue_behind_others(card: &mut CardSpec, flow: &Flow) {
     card.locks.push(format!("flow:{}", flow.name));
+}
+
+/// Why the flow's watch can match nothing, if that is so.
+pub fn idle_watch(workspace: &Workspace, flow: &Flow) -> Option<Error> {
+    if flow.disabled {
+        return None;
+    }
+    let located = |error: Error| Some(error.at(flow.place(&["watch"], None)));
+    if flow.has_blank_watch {
+        let error = Error::invalid("its `watch` is blank, so it watches nothing");
+        return located(error.with_hint("name some files, like `inbox/*.md`, or remove the line"));
+    }
+    let extent = Place::new(&workspace.root, None).extent(flow.watch.as_ref()?);
+    // A single file may be yet to come, but its folder must be there.
+    let is_there = extent.top.exists()
+        || (extent.pattern.is_none()
+            && extent.top.extension().is_some()
+            && extent.top.parent()?.exists());
+    if is_there {
+        return None;
+    }
+    let folder = workspace.as_recorded(&extent.top.to_string_lossy());
+    let error = Error::invalid(format!("it watches {folder}, which does not exist"));
+    located(error.with_hint("make that folder, connect its disk, or correct `watch`"))
 }
 
 /// The card, and the inputs that none of its steps writes.

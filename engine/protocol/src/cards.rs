@@ -25,6 +25,14 @@ pub struct ImportQuery {
     pub name: Option<String>,
 }
 
+/// An import of a file that the store's holder reads itself.
+#[derive(Serialize, Deserialize)]
+pub struct LocalImport {
+    pub file: std::path::PathBuf,
+    /// What errors call it.
+    pub name: String,
+}
+
 /// The cards that a request named.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Imported {

@@ -87,7 +87,7 @@ impl Stamp {
     }
 
     /// Whether its size and its time of writing are the other's.
-    pub fn is_like(&self, other: &Self) -> bool {
+    pub fn has_size_and_time_of(&self, other: &Self) -> bool {
         self.bytes == other.bytes && self.modified_nanos == other.modified_nanos
     }
 

@@ -22,8 +22,17 @@ pub fn environment(
     env.extend(plan.fields.env.clone());
     env.extend(plan.env.clone());
 
-    let inputs = input_paths(place, &plan.fields.inputs);
-    let outputs = output_paths(place, &plan.fields.outputs);
+    if let Some(item) = env.get_mut("RELEVO_ITEM") {
+        *item = unlike_an_option(item);
+    }
+    let as_arguments = |paths: Vec<String>| {
+        paths
+            .iter()
+            .map(|path| unlike_an_option(path))
+            .collect::<Vec<_>>()
+    };
+    let inputs = as_arguments(input_paths(place, &plan.fields.inputs));
+    let outputs = as_arguments(output_paths(place, &plan.fields.outputs));
     let attempt = plan.shown_attempt.unwrap_or(plan.attempt.number);
     let mut set = |name: &str, value: String| env.insert(name.to_owned(), value);
     set("PWD", place.dir.to_string_lossy().into_owned());
@@ -39,11 +48,18 @@ pub fn environment(
         "RELEVO_OUTPUT",
         outputs.first().cloned().unwrap_or_default(),
     );
-    set("RELEVO_INPUTS", inputs.join("\n"));
-    set("RELEVO_OUTPUTS", outputs.join("\n"));
+    for (list, paths) in [("RELEVO_INPUTS", inputs), ("RELEVO_OUTPUTS", outputs)] {
+        set(list, long_lists::one_a_line(list, &paths));
+    }
 
     long_lists::replace_with_stand_ins(&mut env);
     env
+}
+
+/// A command would take a file called `-rf` for an option.
+fn unlike_an_option(path: &str) -> String {
+    let prefix = if path.starts_with('-') { "./" } else { "" };
+    format!("{prefix}{path}")
 }
 
 /// A glob among the inputs stands for the files that it matches.

@@ -24,7 +24,7 @@ mod worktree;
 pub use bare_model::ask_model_main;
 pub use board::Board;
 pub use driver::{Driver, SecretMissing, Worked};
-pub use files::{Parcel, describe_file, exists, expand, missing_input};
+pub use files::{Parcel, Place, describe_file, exists, is_gone, missing_input};
 pub use folder::{AttemptFolder, Lost};
 pub use keeper::{Job, Keepers, Processes, keeper_main};
 pub use lease::LeaseFile;

@@ -70,6 +70,17 @@ impl Note {
         format!("{}\n\n{seal}\n{own}", self.text)
     }
 
+    /// Whether a person has typed anything into this text of the note.
+    pub fn has_typing_in(&self, existing: &str) -> bool {
+        let typed = Seal::of(&self.uuid, &self.text).typed_in(existing);
+        !typed.above.is_empty()
+            || !typed
+                .below
+                .trim()
+                .trim_start_matches(OWN_HEADING)
+                .is_empty()
+    }
+
     /// The id and the uuid of the card whose note this is, if it is one.
     pub fn owner(text: &str) -> Option<(Option<CardId>, &str)> {
         let uuid = word_after(text, seal::OPENING).or_else(|| word_after(text, "card_uuid: "))?;

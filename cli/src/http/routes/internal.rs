@@ -4,7 +4,7 @@
 use relevo_core::Span;
 use relevo_host::operations::reports::{self, Judgement};
 use relevo_host::operations::{
-    changes, erasing, events, memory, past, skills, store, tokens, workers,
+    cards, changes, erasing, events, memory, past, skills, store, tokens, workers,
 };
 use relevo_protocol::cards::Steering;
 use relevo_protocol::holder::Holder;
@@ -60,6 +60,8 @@ fn verdict(route: &str, judgement: Judgement) -> Route {
 
 fn of_commands() -> Vec<Route> {
     vec![
+        on("POST /v1/imports/local", Local)
+            .internal(|host, call, import| cards::import_file(&host.board, &call.caller, import)),
         on("GET /v1/skills/used", Local).internal(|host, _, Nothing {}| skills::used(&host.board)),
         on("POST /v1/memory/init", Local)
             .internal(|host, call, Nothing {}| memory::init(&host.memory, &call.caller))

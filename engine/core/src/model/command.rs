@@ -15,6 +15,7 @@ use super::seq::Seq;
 use super::spec::CardSpec;
 use super::time::Span;
 use super::token::Attempt;
+use super::valid_cards::ValidCards;
 use super::worker::{Assignee, Taker};
 
 /// A command, with who gives it.
@@ -139,11 +140,6 @@ pub struct Dependence {
     /// The card whose work was taken back, which may be the same.
     pub on: CardId,
 }
-
-/// Cards that have passed `validate`. That is done on the caller's thread, because all callers
-/// share the writer's.
-#[derive(Clone, Debug)]
-pub struct ValidCards(pub(crate) Vec<CardSpec>);
 
 /// What a person can do to a card.
 #[derive(Clone, Debug)]

@@ -175,8 +175,8 @@ stored_enum! {
         34 "harness_up" HarnessUp { 1 harness: String },
         /// The attempt ended by passing the card to another agent.
         35 "handed_off" HandedOff { 1 agent: String, 2 text: String },
-        /// A flow's triggers are new or have changed. `files` were there already, and start no run.
-        36 "flow_noticed" FlowNoticed { 1 flow: String, 2 schedule: Option<String>, 3 watch: Option<String>, 4 files: Vec<FileRecord> },
+        /// A flow's triggers are new or have changed. `files` were there already, and start no run. With `edits_items`, its runs have been found to change their items without declaring that.
+        36 "flow_noticed" FlowNoticed { 1 flow: String, 2 schedule: Option<String>, 3 watch: Option<String>, 4 files: Vec<FileRecord>, 5 edits_items: bool },
         /// A schedule started a run.
         37 "schedule_fired" ScheduleFired { 1 flow: String, 2 planned: Time, 3 run: Option<CardId> },
         /// A schedule was due and started no run.

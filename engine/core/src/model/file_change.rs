@@ -52,6 +52,8 @@ pub enum NotKept {
     Ignored,
     /// The owner has erased it.
     Erased,
+    /// It is a link to something outside the recorded folder. Only the link is kept.
+    Linked,
 }
 
 /// What shows that a change is an attempt's own.
@@ -260,6 +262,7 @@ impl fmt::Display for NotKept {
             Self::Unreadable => "it cannot be read",
             Self::Ignored => "it is ignored",
             Self::Erased => "it was erased",
+            Self::Linked => "it is a link that leads out of the folder, so only the link is kept",
         })
     }
 }

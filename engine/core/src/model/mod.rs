@@ -25,13 +25,14 @@ mod spec;
 mod text_form;
 mod time;
 mod token;
+mod valid_cards;
 mod worker;
 
 pub use actor::Actor;
 pub use agent::{AgentPlan, Brief, ClientEnding, ClientReport, Outage, Usage};
 pub use card::{CardId, CardRef, CardState, Executor, Outcome, Wake};
 pub use cause::{Cause, Likeness, gist};
-pub use command::{Answer, Command, Dependence, Grant, Request, Steer, ValidCards, Verdict};
+pub use command::{Answer, Command, Dependence, Grant, Request, Steer, Verdict};
 pub use condition::{Condition, Severity};
 pub use confinement::{Allowance, Confinement};
 pub use event::{Change, Creation, Event, Header};
@@ -42,14 +43,18 @@ pub use file_change::{
 };
 pub use intent::Intent;
 pub(crate) use omission::Unsaid;
-pub use paths::{composed, covers, feeds, fixed_part, glob_matcher, is_glob, join_path};
+pub use paths::{
+    composed, covers, feeds, fixed_part, glob_matcher, is_glob, is_own_glob, join_path,
+    with_item_escaped,
+};
 pub use plan::{Credentials, Plan, Said, Worktree};
 pub use reason::{Code, Reason};
 pub use seq::Seq;
 pub use spec::{
     CardSpec, DEFAULT_BACKOFF, DEFAULT_MAX_ATTEMPTS, DEFAULT_QUEUE, FIELDS, HUMAN_REVIEW,
-    RUN_PLACEHOLDER,
+    RUN_PLACEHOLDER, WATCH_LOCK,
 };
 pub use time::{Span, Time};
 pub use token::{Attempt, Secret, Token};
+pub use valid_cards::ValidCards;
 pub use worker::{Assignee, SERVER_TAG, Taker, Worker};

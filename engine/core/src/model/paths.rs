@@ -1,5 +1,7 @@
 //! Paths as cards write them: text with `/`, compared without asking the file system.
 
+use std::path::Path;
+
 use globset::{GlobBuilder, GlobMatcher};
 use unicode_normalization::UnicodeNormalization;
 
@@ -72,7 +74,57 @@ pub fn covers(declared: &str, path: &str) -> bool {
     if is_workspace || is_at_or_under {
         return true;
     }
-    declared.contains(WILDCARDS) && glob_matcher(declared).is_some_and(|glob| glob.is_match(path))
+    if !declared.contains(WILDCARDS) {
+        return false;
+    }
+    // A folder whose very name the pattern spells is that folder, whatever is in its name.
+    let same_start = declared
+        .bytes()
+        .zip(path.bytes())
+        .take_while(|(one, other)| one == other)
+        .count();
+    let in_folder = declared.as_bytes()[..same_start]
+        .iter()
+        .rposition(|byte| *byte == b'/')
+        .map_or(0, |slash| slash + 1);
+    let matches = |from: usize| {
+        glob_matcher(&declared[from..]).is_some_and(|glob| glob.is_match(&path[from..]))
+    };
+    matches(0) || (declared[..in_folder].contains(WILDCARDS) && matches(in_folder))
+}
+
+/// The declared path as a glob in which the names of the card's item are only text.
+pub fn with_item_escaped(declared: &str, item: Option<&str>) -> String {
+    replace_item(declared, item, globset::escape)
+}
+
+/// Whether the card's author wrote a wildcard, as opposed to its item having one in its name.
+pub fn is_own_glob(declared: &str, item: Option<&str>) -> bool {
+    is_glob(&replace_item(declared, item, |_| "item".to_owned()))
+}
+
+fn replace_item(
+    declared: &str,
+    item: Option<&str>,
+    replacement: impl Fn(&str) -> String,
+) -> String {
+    let Some(item) = item.filter(|item| item.contains(WILDCARDS)) else {
+        return declared.to_owned();
+    };
+    let item = composed(item);
+    let declared = composed(declared);
+    let stem = Path::new(&item).file_stem().and_then(|stem| stem.to_str());
+    let names = [item.as_str()]
+        .into_iter()
+        .chain(item.rsplit('/'))
+        .chain(stem);
+    // A name that is all wildcards could not be told from the author's own.
+    let mut names =
+        names.filter(|name| name.contains(WILDCARDS) && !name.trim_matches('*').is_empty());
+    match names.find(|name| declared.contains(name)) {
+        Some(name) => declared.replace(name, &replacement(name)),
+        None => declared,
+    }
 }
 
 /// Whether a card with this input would read what a card with this output writes.

@@ -172,6 +172,10 @@ pub enum Code {
     CannotConfine,
     /// Many files were deleted or emptied during an attempt that did not declare them.
     FilesLost,
+    /// A watch or an `each` has had to pass over a file or a folder.
+    FilesPassedOver,
+    /// A sync client has left a conflict copy of a file.
+    ConflictCopy,
 }
 
 impl Code {

@@ -24,6 +24,10 @@ pub const DEFAULT_BACKOFF: Span = Span::from_secs(5);
 /// In a flow's card, this stands for its own id until it is added. It is not written as a
 /// template, so that a file may be called `{{run}}`.
 pub const RUN_PLACEHOLDER: &str = "⟨run⟩";
+/// How the name of the lock begins by which the runs of a watch take turns. A run gives that lock up
+/// as soon as any card of it blocks or fails.
+pub const WATCH_LOCK: &str = "watch:";
+
 /// The value of `review` that asks for a person rather than an agent.
 pub const HUMAN_REVIEW: &str = "human";
 
@@ -177,6 +181,11 @@ internal!(
                 .chain(&self.outputs)
                 .chain(&self.body_file);
             !paths.any(|path| leaves_workspace(dir, path))
+        }
+
+        /// The file that a `watch` or an `each` gave it.
+        fn item(&self) -> Option<&str> {
+            self.env.get("RELEVO_ITEM").map(String::as_str)
         }
 
         /// Whether closing it takes more than its worker's word.

@@ -6,12 +6,15 @@
 //! written.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::cycles::{cycle_error, find_cycle};
 use super::decision::Decision;
+use crate::codec;
 use crate::error::{Error, Result};
-use crate::model::{Attempt, CardId, CardRef, CardSpec, Executor, RUN_PLACEHOLDER, composed};
+use crate::model::{
+    Attempt, CardId, CardRef, CardSpec, Executor, RUN_PLACEHOLDER, ValidCards, composed,
+};
 
 /// The cards of one request, while they are checked.
 struct Batch {
@@ -19,24 +22,27 @@ struct Batch {
     ids: Vec<CardId>,
     /// The id of the first new card. The others follow without gaps.
     first_new_id: CardId,
-    new_cards: Vec<NewCard>,
+    /// Where each new card is among those that were given.
+    positions: Vec<u32>,
+    /// The dependencies of each new card, once they are resolved. It is empty if none has any.
+    dependencies: Vec<Box<[CardId]>>,
+    has_dependencies: bool,
     /// The ids of the new cards that have keys.
-    new_keys: HashMap<String, CardId>,
+    new_keys: HashMap<Box<str>, CardId>,
 }
 
-/// A card of the batch that does not exist yet.
-struct NewCard {
-    /// Where it is among the cards that were given.
-    index: usize,
-    /// Its dependencies, once they are resolved.
-    after: Vec<CardId>,
+impl Batch {
+    /// The positions of the new cards.
+    fn positions(&self) -> impl Iterator<Item = usize> {
+        self.positions.iter().map(|position| *position as usize)
+    }
 }
 
 impl Decision<'_> {
     /// Adds the cards, under the card of the attempt `parent` if there is one. Returns their ids.
     pub(super) fn add(
         &mut self,
-        cards: &[CardSpec],
+        cards: &ValidCards,
         parent: Option<Attempt>,
     ) -> Result<Vec<CardId>> {
         if let Some(attempt) = parent {
@@ -44,63 +50,72 @@ impl Decision<'_> {
         }
         let parent = parent.map(|attempt| attempt.card);
         let mut batch = self.assign_ids(cards, parent)?;
-        for card in &mut batch.new_cards {
-            let names = &cards[card.index].after;
-            if !names.is_empty() {
-                card.after = self
-                    .resolve_dependencies(names, parent, &batch.new_keys)
-                    .map_err(|error| error.at_index(card.index))?;
-            }
+        if batch.has_dependencies {
+            let resolve = |(position, card): (usize, Cow<CardSpec>)| {
+                let ids = self.resolve_dependencies(&card.after, parent, &batch.new_keys);
+                ids.map(Vec::into_boxed_slice)
+                    .map_err(|error| error.at_index(position))
+            };
+            let new_cards = batch.positions().zip(cards.at(batch.positions()));
+            batch.dependencies = new_cards.map(resolve).collect::<Result<_>>()?;
+            refuse_cycle(&batch, cards)?;
         }
-        refuse_cycle(&batch, cards)?;
         if let Some(parent) = parent {
-            self.require_room(parent, batch.new_cards.len())?;
+            self.require_room(parent, batch.positions.len())?;
             self.refuse_wait_for_parent(parent, &batch)?;
         }
-        for (id, card) in (batch.first_new_id..).zip(batch.new_cards) {
-            let fields = fields_to_store(&cards[card.index], id, card.after);
+        // The state is about to grow by as much as these take.
+        batch.new_keys = HashMap::new();
+        let mut dependencies = std::mem::take(&mut batch.dependencies).into_iter();
+        for (id, card) in (batch.first_new_id..).zip(cards.at(batch.positions())) {
+            let fields = fields_to_store(&card, id, &dependencies.next().unwrap_or_default());
             self.emit_created(id, &fields, parent);
         }
         Ok(batch.ids)
     }
 
-    fn assign_ids(&self, cards: &[CardSpec], parent: Option<CardId>) -> Result<Batch> {
+    fn assign_ids(&self, cards: &ValidCards, parent: Option<CardId>) -> Result<Batch> {
         let free_ids = CardId::MAX - self.state.card_count();
-        if cards.len() > free_ids as usize {
+        if cards.count() > free_ids as usize {
             let message = format!("a board holds at most {} cards", CardId::MAX);
             return Err(Error::refused(message));
         }
         let mut batch = Batch {
-            ids: Vec::with_capacity(cards.len()),
+            ids: Vec::with_capacity(cards.count()),
             first_new_id: self.state.card_count() + 1,
-            new_cards: Vec::new(),
+            positions: Vec::new(),
+            dependencies: Vec::new(),
+            has_dependencies: false,
             new_keys: HashMap::new(),
         };
-        for (index, card) in cards.iter().enumerate() {
-            let next_id = batch.first_new_id + batch.new_cards.len() as CardId;
+        let mut repeats = Vec::new();
+        for (position, card) in cards.iter().enumerate() {
+            let next_id = batch.first_new_id + batch.positions.len() as CardId;
             if let Some(key) = &card.key {
                 if let Some(existing) = self.state.index.card(parent, key) {
                     batch.ids.push(existing);
                     continue;
                 }
-                let id = *batch.new_keys.entry(composed(key)).or_insert(next_id);
-                // An earlier card of the batch has this key. Only the very same card may repeat it.
+                let id = *batch
+                    .new_keys
+                    .entry(composed(key).into())
+                    .or_insert(next_id);
                 if id != next_id {
-                    let earlier = &batch.new_cards[(id - batch.first_new_id) as usize];
-                    if cards[earlier.index] != *card {
-                        let message = format!("the key `{key}` is given to two different cards");
-                        return Err(Error::invalid(message).at_index(index));
-                    }
+                    let first = batch.positions[(id - batch.first_new_id) as usize] as usize;
+                    repeats.push(Repeat {
+                        first,
+                        position,
+                        content: content_of(&card),
+                    });
                     batch.ids.push(id);
                     continue;
                 }
             }
             batch.ids.push(next_id);
-            batch.new_cards.push(NewCard {
-                index,
-                after: Vec::new(),
-            });
+            batch.positions.push(position as u32);
+            batch.has_dependencies |= !card.after.is_empty();
         }
+        refuse_differing_repeats(cards, &repeats)?;
         Ok(batch)
     }
 
@@ -110,12 +125,12 @@ impl Decision<'_> {
         &self,
         after: &[CardRef],
         parent: Option<CardId>,
-        new_keys: &HashMap<String, CardId>,
+        new_keys: &HashMap<Box<str>, CardId>,
     ) -> Result<Vec<CardId>> {
         let mut ids = Vec::with_capacity(after.len());
         for name in after {
             let in_batch = match name {
-                CardRef::Key(key) => new_keys.get(&composed(key)).copied(),
+                CardRef::Key(key) => new_keys.get(composed(key).as_str()).copied(),
                 CardRef::Id(_) => None,
             };
             let id = in_batch
@@ -131,11 +146,10 @@ impl Decision<'_> {
 
     /// A parent waits for its children, so no child may come after a card that waits for it.
     fn refuse_wait_for_parent(&self, parent: CardId, batch: &Batch) -> Result<()> {
-        for card in &batch.new_cards {
-            let after = card.after.iter().copied();
-            let existing = after.filter(|&id| id < batch.first_new_id);
+        for (position, after) in batch.positions().zip(&batch.dependencies) {
+            let existing = after.iter().copied().filter(|&id| id < batch.first_new_id);
             self.refuse_endless_wait(parent, existing)
-                .map_err(|error| error.at_index(card.index))?;
+                .map_err(|error| error.at_index(position))?;
         }
         Ok(())
     }
@@ -170,27 +184,67 @@ fn unknown_dependency(name: &CardRef) -> Error {
     Error::invalid(message).with_hint("add that card first, or in the same import with that `key`")
 }
 
-fn refuse_cycle(batch: &Batch, cards: &[CardSpec]) -> Result<()> {
-    let new_cards = &batch.new_cards;
-    let after = |position: usize| new_cards[position].after.as_slice();
-    let Some(cycle) = find_cycle(batch.first_new_id, new_cards.len(), after) else {
+/// A card whose key an earlier card of the batch has.
+struct Repeat {
+    /// The position of that earlier card.
+    first: usize,
+    position: usize,
+    content: blake3::Hash,
+}
+
+fn content_of(card: &CardSpec) -> blake3::Hash {
+    blake3::hash(&codec::to_bytes(card))
+}
+
+/// Only the very same card may repeat a key.
+fn refuse_differing_repeats(cards: &ValidCards, repeats: &[Repeat]) -> Result<()> {
+    let firsts: BTreeSet<_> = repeats.iter().map(|repeat| repeat.first).collect();
+    let contents = cards
+        .at(firsts.iter().copied())
+        .map(|card| content_of(&card));
+    let contents: HashMap<_, _> = firsts.iter().zip(contents).collect();
+    let Some(repeat) = repeats
+        .iter()
+        .find(|repeat| contents[&repeat.first] != repeat.content)
+    else {
         return Ok(());
     };
-    // Only a key can name a new card, so every card of a cycle has one.
-    let keys: Vec<_> = cycle
-        .iter()
-        .map(|&position| &cards[new_cards[position].index])
-        .map(|card| card.key.as_deref().unwrap_or_default())
+    let key: String = cards
+        .at([repeat.first])
+        .filter_map(|card| card.key.clone())
         .collect();
-    Err(cycle_error(&keys).at_index(new_cards[cycle[0]].index))
+    let message = format!("the key `{key}` is given to two different cards");
+    Err(Error::invalid(message).at_index(repeat.position))
+}
+
+fn refuse_cycle(batch: &Batch, cards: &ValidCards) -> Result<()> {
+    let after = |index: usize| &*batch.dependencies[index];
+    let Some(cycle) = find_cycle(batch.first_new_id, batch.positions.len(), after) else {
+        return Ok(());
+    };
+    let positions: Vec<_> = cycle
+        .iter()
+        .map(|&index| batch.positions[index] as usize)
+        .collect();
+    let in_order: BTreeSet<_> = positions.iter().copied().collect();
+    // Only a key can name a new card, so every card of a cycle has one.
+    let keys = cards
+        .at(in_order.iter().copied())
+        .map(|card| card.key.clone().unwrap_or_default());
+    let key_at: HashMap<_, _> = in_order.iter().zip(keys).collect();
+    let keys: Vec<_> = positions
+        .iter()
+        .map(|position| key_at[position].as_str())
+        .collect();
+    Err(cycle_error(&keys).at_index(positions[0]))
 }
 
 /// The fields with what is known only now: the ids of the dependencies, and a run's own id. Most
 /// cards need neither, and are not copied.
-fn fields_to_store(given: &CardSpec, id: CardId, after: Vec<CardId>) -> Cow<'_, CardSpec> {
+fn fields_to_store<'a>(given: &'a CardSpec, id: CardId, after: &[CardId]) -> Cow<'a, CardSpec> {
     let mut fields = Cow::Borrowed(given);
     if !after.is_empty() {
-        fields.to_mut().after = after.into_iter().map(CardRef::Id).collect();
+        fields.to_mut().after = after.iter().copied().map(CardRef::Id).collect();
     }
     if fields.flow.is_some() {
         fill_in_run_id(fields.to_mut(), &id.to_string());

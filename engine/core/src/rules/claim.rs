@@ -128,15 +128,26 @@ impl Decision<'_> {
         };
         let holder = conflict.holder;
         // A holder with processes is not waiting for anything.
-        if !self.state.cards[holder].has_processes()
-            && let Some(chain) = self.state.waits_for(holder, &[id], Waits::Present)
-        {
-            let reason = deadlock(id, &chain);
-            self.as_engine(|engine| engine.emit(id, Change::Blocked { reason }));
-        } else {
-            self.state.park(id, holder);
+        if !self.state.cards[holder].has_processes() {
+            for card in self.state.awaited_behind(id) {
+                self.block_if_awaited(card, holder);
+            }
+            if self.block_if_awaited(id, holder) {
+                return false;
+            }
         }
+        self.state.park(id, holder);
         false
+    }
+
+    /// Returns whether the holder of the card's lock is waiting for the card.
+    fn block_if_awaited(&mut self, id: CardId, holder: CardId) -> bool {
+        let Some(chain) = self.state.waits_for(holder, &[id], Waits::Present) else {
+            return false;
+        };
+        let reason = deadlock(id, &chain);
+        self.as_engine(|engine| engine.emit(id, Change::Blocked { reason }));
+        true
     }
 
     fn require_startable(&self, id: CardId, seen: Seq, place: Place) -> Result<()> {

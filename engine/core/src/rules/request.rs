@@ -49,7 +49,7 @@ impl Decision<'_> {
         match command {
             Command::Add { cards, parent } => {
                 let count_before = self.state.card_count();
-                let ids = self.add(&cards.0, *parent)?;
+                let ids = self.add(cards, *parent)?;
                 Ok(Answer::Added(ids, self.state.card_count() - count_before))
             }
             Command::Claim {

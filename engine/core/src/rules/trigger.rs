@@ -22,7 +22,7 @@ impl Decision<'_> {
             return Ok(Answer::Nothing);
         }
         let ids = match cards {
-            Some(cards) => self.add(&cards.0, None)?,
+            Some(cards) => self.add(cards, None)?,
             None => Vec::new(),
         };
         let mut change = change.clone();

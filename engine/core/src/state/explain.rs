@@ -93,7 +93,16 @@ impl State {
             Place::Elsewhere
         };
         let Some(obstacle) = self.obstacle(id, place) else {
-            return self.explain_ready(lane).into();
+            return match self.ahead_in_queue(id) {
+                Some(first) => {
+                    let message = format!("card {first} is next for the locks that it needs");
+                    Explanation {
+                        reason: Reason::new(Code::Locked, message),
+                        cause: Some(first),
+                    }
+                }
+                None => self.explain_ready(lane).into(),
+            };
         };
         match obstacle {
             Obstacle::Stuck => self.explain_dependency(id, Code::DependencyFailed, Standing::Dead),

@@ -3,11 +3,17 @@
 //! A card takes its locks when it is claimed, and keeps them until it ends. While it waits for its
 //! children, they may borrow them.
 //!
-//! A card is found to be locked out only when dispatch reaches it. It is then parked behind the
-//! holder, and goes back to its ready set when the holder's attempt ends.
+//! Ready cards that want the same locks stand in one queue, and only its first is in their lane. That
+//! card is found to be locked out when dispatch reaches it. It is then parked behind the holder, and
+//! goes back to its lane when the holder's attempt ends. So passing a lock on costs the same however
+//! many wait for it.
 
+use std::collections::BTreeSet;
 use std::mem;
 
+use super::parts::lanes::Rank;
+use super::parts::locks::{Members, QueueKey, is_watch_lock};
+use super::parts::record::Flag;
 use super::root::State;
 use crate::model::CardId;
 
@@ -69,19 +75,116 @@ impl State {
         self.unpark(id);
     }
 
-    /// Takes a card out of its ready set, so that dispatch does not meet it again in vain.
+    /// Call when a card has blocked or failed. The other files of a watch must not wait for that.
+    pub(crate) fn give_up_turn(&mut self, id: CardId) {
+        let run = self.top(id);
+        let holding = &self.cards[run].extra().holding;
+        if let Some(position) = holding.iter().position(|lock| is_watch_lock(lock)) {
+            let lock = self.cards[run].extra_mut().holding.remove(position);
+            self.root.locks.remove_holder(&lock, run);
+            self.unpark(run);
+        }
+    }
+
+    /// Takes a card out of its lane, so that dispatch does not meet it again in vain.
     pub(crate) fn park(&mut self, id: CardId, holder: CardId) {
-        self.set_ready(id, false);
+        let record = &self.cards[id];
+        self.root.lanes[record.lane].remove(id, record.priority);
         self.root.locks.parked.entry(holder).or_default().insert(id);
     }
 
-    /// Returns the cards that were parked behind this one to their ready sets.
+    /// Returns the cards that were parked behind this one to their lanes.
     pub(crate) fn unpark(&mut self, holder: CardId) {
         let Some(parked) = self.root.locks.parked.remove(&holder) else {
             return;
         };
         for id in parked.iter() {
-            self.refresh(id);
+            if self.cards[id].has(Flag::Ready) {
+                self.offer_first(&self.queue_key(id));
+            }
+        }
+    }
+
+    /// The cards of this one's queue that a holder could be waiting for, apart from itself.
+    pub(crate) fn awaited_behind(&self, id: CardId) -> Vec<CardId> {
+        let key = self.queue_key(id);
+        let queue = self.root.locks.queues.get(&key).filter(|_| key.are_awaited);
+        queue
+            .into_iter()
+            .flatten()
+            .map(|rank| rank.id)
+            .filter(|other| *other != id)
+            .collect()
+    }
+
+    /// The first card of the queue that this one stands in, unless it is the first itself.
+    pub(super) fn ahead_in_queue(&self, id: CardId) -> Option<CardId> {
+        if self.cards[id].extra().locks.is_empty() {
+            return None;
+        }
+        let first = self.root.locks.queues.get(&self.queue_key(id))?.first()?;
+        (first.id != id).then_some(first.id)
+    }
+
+    /// Call when a card that wants locks has become ready.
+    pub(super) fn join_queue(&mut self, id: CardId) {
+        let key = self.queue_key(id);
+        let queue = self.root.locks.queues.entry(key.clone()).or_default();
+        if let Some(first) = queue.first() {
+            self.root.lanes[key.lane].remove(first.id, first.priority());
+        }
+        queue.insert(Rank::new(id, self.cards[id].priority));
+        self.offer_first(&key);
+    }
+
+    /// Call when such a card is no longer ready.
+    pub(super) fn leave_queue(&mut self, id: CardId) {
+        let key = self.queue_key(id);
+        let rank = Rank::new(id, self.cards[id].priority);
+        self.root.lanes[key.lane].remove(id, rank.priority());
+        let queue = self
+            .root
+            .locks
+            .queues
+            .get_mut(&key)
+            .expect("a ready card is in its queue");
+        queue.remove(&rank);
+        if queue.is_empty() {
+            self.root.locks.queues.remove(&key);
+        }
+        self.offer_first(&key);
+    }
+
+    /// Makes a change to a card that may move it to another queue.
+    pub(super) fn requeue_around(&mut self, id: CardId, change: impl FnOnce(&mut Self)) {
+        let is_queued = self.cards[id].has(Flag::Ready) && !self.cards[id].extra().locks.is_empty();
+        if is_queued {
+            self.leave_queue(id);
+        }
+        change(self);
+        if is_queued {
+            self.join_queue(id);
+        }
+    }
+
+    fn offer_first(&mut self, key: &QueueKey) {
+        if let Some(first) = self.root.locks.queues.get(key).and_then(BTreeSet::first) {
+            self.root.lanes[key.lane].insert(first.id, first.priority());
+        }
+    }
+
+    fn queue_key(&self, id: CardId) -> QueueKey {
+        let record = &self.cards[id];
+        let members = if record.attempts > 0 {
+            Members::Only(id)
+        } else {
+            Members::ChildrenOf(record.parent())
+        };
+        QueueKey {
+            locks: record.extra().locks.clone(),
+            lane: record.lane,
+            members,
+            are_awaited: !record.links().dependents.is_empty(),
         }
     }
 }

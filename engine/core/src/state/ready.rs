@@ -25,10 +25,12 @@ impl State {
         if is_claimed || !lane.has_ready() {
             lane.idle_since = self.now.wall;
         }
-        if is_ready {
-            lane.insert(id, record.priority);
-        } else {
-            lane.remove(id, record.priority);
+        let wants_locks = !record.extra().locks.is_empty();
+        match is_ready {
+            true if wants_locks => self.join_queue(id),
+            false if wants_locks => self.leave_queue(id),
+            true => lane.insert(id, record.priority),
+            false => lane.remove(id, record.priority),
         }
     }
 
@@ -60,9 +62,11 @@ impl State {
         let mut ids = self.family(top);
         ids.retain(|&id| {
             let lane = self.lane_of(id);
-            self.cards[id].has(Flag::Ready)
-                && executors.contains(&lane.executor)
-                && self.is_open_to(lane, taker)
+            let record = &self.cards[id];
+            // The run itself may be queued behind runs that nobody is working.
+            let is_next = self.root.lanes[record.lane].contains(id, record.priority)
+                || (id == top && record.has(Flag::Ready) && self.lock_conflict(id).is_none());
+            is_next && executors.contains(&lane.executor) && self.is_open_to(lane, taker)
         });
         ids.sort_unstable_by_key(|&id| Rank::new(id, self.cards[id].priority));
         ids.truncate(count);

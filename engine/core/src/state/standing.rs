@@ -108,8 +108,10 @@ impl State {
         let links = self.cards[id].links_mut();
         links.dependencies = Tally::default();
         for old in mem::take(&mut links.after) {
-            let dependents = &mut self.cards[old].links_mut().dependents;
-            dependents.retain(|&dependent| dependent != id);
+            self.requeue_around(old, |state| {
+                let dependents = &mut state.cards[old].links_mut().dependents;
+                dependents.retain(|&dependent| dependent != id);
+            });
         }
         for &dependency in &after {
             let standing = self.add_dependent(dependency, id);
@@ -125,9 +127,13 @@ impl State {
             dependents.push(dependent);
             return Standing::Open;
         }
-        let record = &mut self.cards[dependency];
-        record.links_mut().dependents.push(dependent);
-        record.standing
+        self.requeue_around(dependency, |state| {
+            state.cards[dependency]
+                .links_mut()
+                .dependents
+                .push(dependent);
+        });
+        self.cards[dependency].standing
     }
 
     /// Takes a child out of its family and frees its key, as if it had never been added there.
@@ -139,7 +145,8 @@ impl State {
         let standing = record.standing;
         let was_staged = record.has(Flag::Staged);
         let was_news = record.has(Flag::IsNews);
-        record.parent = 0;
+        self.requeue_around(id, |state| state.cards[id].parent = 0);
+        let record = &mut self.cards[id];
         record.set(Flag::Staged, false);
         if let Some(key) = record.extra_mut().key.take() {
             self.index.set_card(Some(parent), &key, None);

@@ -86,6 +86,11 @@ impl State {
         }
     }
 
+    /// How many attempts of the card have started.
+    pub fn attempts_so_far(&self, id: CardId) -> u32 {
+        self.cards[id].attempts
+    }
+
     /// Whether this attempt is the one that is running. Its card need not exist.
     pub fn is_current(&self, attempt: Attempt) -> bool {
         if !self.has_card(attempt.card) {

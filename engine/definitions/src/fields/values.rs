@@ -65,7 +65,8 @@ fn text(value: Value) -> Result<String> {
 /// The text of each item of a list, or of the one value that stands for a list.
 fn texts(value: Value) -> impl Iterator<Item = Result<String>> {
     let items = match value {
-        Value::Array(items) => items,
+        // An editor of properties leaves an empty row in a list that was cleared.
+        Value::Array(items) => items.into_iter().filter(|item| !item.is_null()).collect(),
         single => vec![single],
     };
     items.into_iter().map(text)
@@ -91,7 +92,16 @@ fn switch(text: &str) -> Result<bool> {
 }
 
 fn whole(text: &str, least: i64, most: i64) -> Result<i64> {
-    match text.trim().parse() {
+    // A spreadsheet writes two as `2.0`. With three zeros, the point may stand between thousands.
+    let digits = match text.trim().split_once('.') {
+        Some((whole, fraction))
+            if fraction.bytes().all(|digit| digit == b'0') && fraction.len() < 3 =>
+        {
+            whole
+        }
+        _ => text.trim(),
+    };
+    match digits.replace('_', "").parse() {
         Ok(number) if (least..=most).contains(&number) => Ok(number),
         _ => Err(Error::invalid(format!(
             "`{text}` is not a whole number from {least} to {most}"

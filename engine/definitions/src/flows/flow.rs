@@ -38,6 +38,8 @@ pub struct Flow {
     pub(super) zone: Option<Tz>,
     /// A glob. Each new or changed file starts a run.
     pub watch: Option<String>,
+    /// Set if `watch` is there and names nothing, as after it was cleared in an editor.
+    pub has_blank_watch: bool,
     /// The path of a plan. A run does the flow once for each open task.
     pub tasks: Option<String>,
     /// Whether files that were there before the watch began get a run too.

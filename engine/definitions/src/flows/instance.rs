@@ -18,23 +18,11 @@ use super::template::{Values, has_placeholder};
 use super::variables;
 use super::wiring::wire;
 use crate::document::or_at;
-use crate::fields::{Fields, edit_card, fields_of, parse_card};
+use crate::fields::{FIELDS, Fields, edit_card, fields_of, parse_card};
+use crate::layout::expand_home;
 use crate::library::Library;
 use crate::names::unknown;
 
-/// What a flow's own card passes on to its steps, unless they say otherwise.
-const INHERITED: [&str; 10] = [
-    "dir",
-    "secrets",
-    "labels",
-    "priority",
-    "max_attempts",
-    "backoff",
-    "timeout",
-    "silence",
-    "budget",
-    "shared_memory",
-];
 /// These place a run on the board. In a loop over tasks they are for the loop, not for each task.
 const OF_THE_LOOP: [&str; 6] = ["title", "key", "after", "always", "at", "hold"];
 
@@ -152,7 +140,7 @@ impl<'a> Instantiator<'a> {
         if let Some(each) = &step.each {
             refuse_one_output_for_all_items(flow, step, &card)?;
             let glob = run_values
-                .fill_path(card.dir.as_deref(), each)
+                .fill_path(card.dir.as_deref(), &expand_home(each).to_string_lossy())
                 .map_err(|error| flow.locate(error, &["steps", &step.name, "each"]))?;
             card = fan_out(step, glob, card);
         }
@@ -274,7 +262,12 @@ fn step_card(flow: &Flow, step: &Step, parent: &CardSpec, values: &Values) -> Re
     let own = filled_card(flow, &["steps", &step.name], fields, values)?;
 
     let mut inherited = fields_of(parent);
-    inherited.retain(|name, _| INHERITED.contains(&name.as_str()) && !step.card.contains_key(name));
+    let is_passed_on = |name: &str| {
+        FIELDS
+            .iter()
+            .any(|field| field.name == name && field.is_inherited)
+    };
+    inherited.retain(|name, _| is_passed_on(name) && !step.card.contains_key(name));
     let mut card = edit_card(&own, inherited)?;
     card.env = parent.env.clone();
     card.env.extend(own.env);
@@ -293,12 +286,21 @@ fn step_card(flow: &Flow, step: &Step, parent: &CardSpec, values: &Values) -> Re
 /// Parses the fields that stand under `keys` in the flow's file, and fills their templates.
 fn filled_card(flow: &Flow, keys: &[&str], fields: Fields, values: &Values) -> Result<CardSpec> {
     let mut card = parse_card(fields).map_err(|error| flow.locate(error, keys))?;
+    // Before the templates are filled, since a file may be called `~`.
+    for path in templated_texts(&mut card)
+        .into_iter()
+        .filter(|templated| templated.is_path())
+    {
+        *path.text = expand_home(path.text).to_string_lossy().into_owned();
+    }
     let dir = card.dir.clone();
     for templated in templated_texts(&mut card) {
         let filled = if templated.field == "dir" {
             values.fill_path(None, templated.text)
         } else if templated.is_path() {
             values.fill_path(dir.as_deref(), templated.text)
+        } else if templated.field == "body" {
+            values.fill_prose(templated.text)
         } else {
             values.fill(templated.text)
         };

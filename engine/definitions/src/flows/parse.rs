@@ -1,7 +1,7 @@
 //! Reads the file of a flow.
 //!
-//! A key is one of the flow's or the step's own, or else a card field. Unlike in an agent's file,
-//! any other key is an error, because no other tool reads these files.
+//! A key is one of the flow's or the step's own, a card field, or a property that Obsidian adds.
+//! Unlike in an agent's file, any other key is an error, because no other tool reads these files.
 
 use std::path::Path;
 
@@ -18,6 +18,7 @@ use crate::fields::{FIELDS, Fields, Kind, normalise, spelled_right};
 use crate::layout::expand_home;
 use crate::library::{Definition, Found, is_readme, markdown_in, stem};
 use crate::names::{as_known, nearest, unknown};
+use crate::properties::is_note_property;
 use crate::typed::read;
 
 /// The keys that a flow has besides the fields of a card.
@@ -71,7 +72,8 @@ impl Definition for Flow {
         };
         let fields = spelled_right(document.fields()?, &FLOW_KEYS)
             .map_err(|error| error.at(document.place(&[], None)))?;
-        for (key, value) in with_values(fields) {
+        flow.has_blank_watch = fields.get("watch").is_some_and(is_blank);
+        for (key, value) in with_values(fields).filter(|(key, _)| !is_note_property(key)) {
             flow.set(&key, value, &document)
                 .map_err(|error| or_at(error, || document.place(&[&key], None)))?;
         }
@@ -107,7 +109,13 @@ impl Flow {
     }
 
     fn set(&mut self, key: &str, value: Value, document: &Document) -> Result<()> {
-        let text = |value| read::<String>(key, Kind::Text, value);
+        // Obsidian makes a list of any property that is a list in some other note.
+        let text = |value| match value {
+            Value::Array(mut items) if items.len() == 1 => {
+                read::<String>(key, Kind::Text, items.remove(0))
+            }
+            value => read(key, Kind::Text, value),
+        };
         match key {
             "name" => self.name = text(value)?,
             "description" => self.description = text(value)?,
@@ -246,9 +254,22 @@ fn set_card_field(card: &mut Fields, key: &str, value: Value, other_keys: &[&str
     Ok(())
 }
 
-/// A key with no value counts as not written.
+/// A key with no value counts as not written, which is how an editor leaves one that was cleared.
 fn with_values(fields: Fields) -> impl Iterator<Item = (String, Value)> {
-    fields.into_iter().filter(|(_, value)| !value.is_null())
+    // An empty list of a step's says that it inherits none, and a blank command is a mistake.
+    let says_something = |key: &str| !FLOW_KEYS.contains(&key);
+    fields
+        .into_iter()
+        .filter(move |(key, value)| !value.is_null() && (says_something(key) || !is_blank(value)))
+}
+
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.trim().is_empty(),
+        Value::Array(items) => items.iter().all(is_blank),
+        _ => false,
+    }
 }
 
 fn entries(key: &str, value: Value) -> Result<Fields> {

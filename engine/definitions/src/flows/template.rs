@@ -1,7 +1,8 @@
 //! Templates, which are written `{{name | filter(argument)}}`.
 //!
 //! A value is put in once, and is never read as a template itself. A placeholder whose value is not
-//! known yet is left as it is, and so is one that belongs to some other template language.
+//! known yet is left as it is, and so is one that belongs to some other template language. A
+//! backslash before one of ours keeps it as text.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -40,7 +41,37 @@ pub struct Values {
 impl Values {
     /// The text with its templates filled. A name that has no value is an error.
     pub fn fill(&self, text: &str) -> Result<String> {
-        let filled = substitute(text, |expression| self.evaluate(expression))?;
+        self.fill_with(text, |expression| self.evaluate(expression))
+    }
+
+    /// The same for a body, which may well show a template of Obsidian's or of some other tool. A name
+    /// that is not ours stays as it is, unless it is one slip away from a param.
+    pub fn fill_prose(&self, text: &str) -> Result<String> {
+        self.fill_with(text, |expression| {
+            let name = expression.split('|').next().unwrap_or_default().trim();
+            let is_a_slip_from = |known: &str| {
+                strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase()) <= 1
+            };
+            let is_meant_for_us = RUN_NAMES.contains(&name)
+                || ITEM_NAMES.contains(&name)
+                || name.starts_with("params.")
+                || self.params.keys().any(|param| {
+                    is_a_slip_from(param) || as_known(name, [param.as_str()]) == param
+                });
+            if is_meant_for_us {
+                self.evaluate(expression)
+            } else {
+                Ok(None)
+            }
+        })
+    }
+
+    fn fill_with(
+        &self,
+        text: &str,
+        value_of: impl FnMut(&str) -> Result<Option<String>>,
+    ) -> Result<String> {
+        let filled = substitute(text, value_of)?;
         if filled.len() > LONGEST_TEXT {
             let message = "with its templates filled, this text passes the limit of 1 MiB";
             return Err(Error::invalid(message));
@@ -195,11 +226,20 @@ pub fn substitute<E>(
 ) -> Result<String, E> {
     let mut filled = String::new();
     let mut rest = text;
-    while let Some((before, opened)) = rest.split_once("{{")
-        && let Some((inside, after)) = opened.split_once("}}")
-    {
+    while let Some((closed, after)) = rest.split_once("}}") {
+        // The last opening counts, so that one which is never closed swallows nothing.
+        let Some((before, inside)) = closed.rsplit_once("{{") else {
+            filled += &rest[..closed.len() + 2];
+            rest = after;
+            continue;
+        };
+        let (before, value) = match (before.strip_suffix('\\'), value_of(inside.trim())) {
+            (Some(_), Ok(None)) => (before, None),
+            (Some(unescaped), _) => (unescaped, None),
+            (None, value) => (before, value?),
+        };
         filled += before;
-        filled += &value_of(inside.trim())?.unwrap_or_else(|| in_braces(inside));
+        filled += &value.unwrap_or_else(|| in_braces(inside));
         if filled.len() > LONGEST_TEXT {
             return Ok(filled);
         }
@@ -255,6 +295,16 @@ mod tests {
         ] {
             assert!(with_topic("a").fill(wrong).is_err(), "{wrong}");
         }
+    }
+
+    #[test]
+    fn a_body_keeps_the_braces_that_are_not_ours_and_fills_those_beside_them() {
+        let values = with_topic("a");
+        let text =
+            r"{{title}} {{ x | upper }} }} {{ {{topic}} {{{date}}} \{{date}} \{{item}} \{{time}}";
+        let filled = r"{{title}} {{ x | upper }} }} {{ a {2027-01-03} {{date}} {{item}} \{{time}}";
+        assert_eq!(values.fill_prose(text).unwrap(), filled);
+        assert!(values.fill_prose("{{topci}}").is_err());
     }
 
     #[test]

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use relevo_core::Result;
+use relevo_core::{Error, Result};
+use relevo_files::has_placeholder;
 
 use super::list::{Item, items};
 use crate::library::files_in;
@@ -43,6 +44,9 @@ pub fn files(root: &Path) -> Vec<String> {
 /// The items of a list. A file that is not there is an empty list.
 pub fn read_list(open: Opener, root: &Path, file: &str) -> Result<Vec<Item>> {
     let path = root.join(file);
+    if !path.exists() && has_placeholder(&path) {
+        return Err(Error::invalid("the file is only in the cloud").at(file));
+    }
     if !path.exists() {
         return Ok(Vec::new());
     }

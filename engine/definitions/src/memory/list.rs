@@ -299,6 +299,11 @@ mod tests {
     }
 
     #[test]
+    fn an_indented_example_beside_a_plain_list_is_code() {
+        assert_eq!(in_full("Like so:\n\n    - [ ] example\n\n- [ ] a\n"), ["a"]);
+    }
+
+    #[test]
     fn code_under_a_task_is_one_of_its_details() {
         let list = "- [ ] a\n  ```\n  - [ ] b\n  ```\n";
         assert_eq!(in_full(list), ["a\n```\n- [ ] b\n```"]);

@@ -71,8 +71,10 @@ impl Channel {
     /// The program and the arguments of its `command`, if it has a valid one.
     pub fn argv(&self) -> Option<Vec<String>> {
         match self.command.as_ref()? {
-            Value::String(line) => Some(vec!["/bin/sh".into(), "-c".into(), line.clone()]),
-            Value::Array(words) if !words.is_empty() => words
+            Value::String(line) if !line.trim().is_empty() => {
+                Some(vec!["/bin/sh".into(), "-c".into(), line.clone()])
+            }
+            Value::Array(words) if words.first()?.as_str()?.trim() != "" => words
                 .iter()
                 .map(|word| word.as_str().map(str::to_owned))
                 .collect(),

@@ -7,7 +7,7 @@ use relevo_core::Error;
 
 use crate::layout::SETTINGS_FILE;
 use crate::names::unknown;
-use crate::text::place;
+use crate::text::{hint_about_unseen_space, place};
 
 enum Mistake<'a> {
     UnknownName {
@@ -66,7 +66,7 @@ pub fn with_case_corrected(text: &str, error: &toml::de::Error) -> Option<String
 /// may be a secret in the wrong place.
 pub fn explain(text: &str, error: &toml::de::Error) -> Error {
     let message = error.message();
-    let explained = match Mistake::of(message) {
+    let mut explained = match Mistake::of(message) {
         Mistake::UnknownName { what, name, known } => unknown(what, name, &known),
         Mistake::WrongValue { expected } => {
             Error::invalid(format!("this value should be {}", in_plain_words(expected)))
@@ -77,6 +77,16 @@ pub fn explain(text: &str, error: &toml::de::Error) -> Error {
         Mistake::Other => Error::invalid(message.trim()),
     };
     let offset = error.span().map_or(0, |span| span.start);
+    let line_start = text[..text.floor_char_boundary(offset)]
+        .rfind('\n')
+        .map_or(0, |end| end + 1);
+    if let Some(hint) = text[line_start..]
+        .lines()
+        .next()
+        .and_then(hint_about_unseen_space)
+    {
+        explained = explained.with_hint(hint);
+    }
     explained.at(place(SETTINGS_FILE, text, offset))
 }
 

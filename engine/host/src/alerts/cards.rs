@@ -4,7 +4,7 @@
 //! Every card in trouble is counted, however many there are. The state keeps cards with the same
 //! trouble together as one [`Cause`], so a look costs little even then.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use relevo_core::internal::{Cause, Condition, Likeness, Source, State};
 use relevo_core::{CardId, Code, Engine, Executor, Reason, Result, Seq, Span, Time};
@@ -35,17 +35,19 @@ const RETRIES_TO_RAISE: u32 = 3;
 const RETRIES_TO_KEEP: u32 = 2;
 const FLAKY_FORGOTTEN_AFTER: Span = Span::from_secs(14 * 86_400);
 
-/// What is wrong on the board. `open` are the alerts that are open now.
+/// What is wrong on the board. `open` are the alerts that are open now, and `can_wait` the failed
+/// cards that are not to be told of yet.
 pub(super) fn findings(
     engine: &Engine,
     settings: &Settings,
     open: &[Condition],
+    can_wait: BTreeSet<CardId>,
 ) -> Result<Vec<Finding>> {
     let patience = settings.alerts.unclaimed_after;
     let open_keys: Vec<_> = open.iter().map(|open| open.key.clone()).collect();
     let stranded = stranded(engine)?;
     let digests = engine.look(move |state| {
-        let mut digests = failed(state);
+        let mut digests = failed(state, &can_wait);
         digests.extend(flaky(state, &open_keys));
         digests.extend(blocked(state));
         digests.extend(stuck(state, &stranded));
@@ -69,7 +71,7 @@ fn reason_after(words: &str, state: &State, card: CardId) -> Reason {
     reason
 }
 
-fn failed(state: &State) -> Vec<Digest> {
+fn failed(state: &State, can_wait: &BTreeSet<CardId>) -> Vec<Digest> {
     let reason_of = |card| {
         let words = if state.has_dependents(card) {
             "failed for good, and the cards after it are stuck"
@@ -82,7 +84,12 @@ fn failed(state: &State) -> Vec<Digest> {
     };
     state
         .unseen_failures()
-        .filter_map(|(key, causes)| Digest::of(key.to_owned(), causes.iter().collect(), reason_of))
+        .filter_map(|(key, causes)| {
+            let due = causes
+                .iter()
+                .filter(|cause| !can_wait.contains(&cause.card));
+            Digest::of(key.to_owned(), due.collect(), reason_of)
+        })
         .collect()
 }
 

@@ -1,4 +1,4 @@
-//! Trouble outside the board: broken settings, a server that keeps dying, and a full disk.
+//! Trouble outside the board: broken settings, conflict copies, a server that keeps dying, and a full disk.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,12 +8,14 @@ use relevo_core::{Code, Reason, Span, Time};
 use relevo_definitions::workspace::Workspace;
 
 use super::finding::Finding;
+use crate::listings::first_few;
 
 const SETTINGS: &str = "settings";
+const CONFLICTS: &str = "conflicts";
 const DISK: &str = "disk";
 const CRASHES: &str = "crashes";
 /// The kinds of alert that this module raises.
-pub(super) const KINDS: &[&str] = &[SETTINGS, DISK, CRASHES];
+pub(super) const KINDS: &[&str] = &[SETTINGS, CONFLICTS, DISK, CRASHES];
 
 const CRASHES_TO_ALERT: usize = 3;
 const CRASHES_WITHIN: Span = Span::from_secs(3600);
@@ -24,6 +26,7 @@ const MARGIN_TO_CLEAR: f64 = 1.1;
 pub(super) fn findings(workspace: &Workspace, open: &[Condition]) -> Vec<Finding> {
     let mut findings = Vec::new();
     findings.extend(broken_settings(workspace));
+    findings.extend(Finding::covering(CONFLICTS, conflict_copies(workspace)));
     findings.extend(repeated_crashes(workspace));
     let was_low = open.iter().any(|condition| condition.key == DISK);
     let margin = if was_low { MARGIN_TO_CLEAR } else { 1.0 };
@@ -41,6 +44,23 @@ fn broken_settings(workspace: &Workspace) -> Option<Finding> {
         .unwrap_or("correct the file; it is read again by itself");
     let reason = Reason::new(Code::SettingsBroken, message).with_hint(hint);
     Some(Finding::broken(SETTINGS, reason))
+}
+
+/// A reason for each of the first few conflict copies beside the definitions and the memory.
+pub fn conflict_copies(workspace: &Workspace) -> Vec<Reason> {
+    let in_words = |path| format!("{path} is a sync conflict's copy, and is not loaded");
+    let lines = first_few(
+        workspace
+            .conflict_copies()
+            .into_iter()
+            .map(in_words)
+            .collect(),
+    );
+    let hint = "take what you want from it and delete it, or give it a name of its own";
+    lines
+        .into_iter()
+        .map(|line| Reason::new(Code::ConflictCopy, line).with_hint(hint))
+        .collect()
 }
 
 fn repeated_crashes(workspace: &Workspace) -> Option<Finding> {

@@ -11,11 +11,14 @@ mod conditions;
 mod digest;
 mod finding;
 mod gates;
+mod half_files;
+mod happenings;
 mod machine;
 mod news;
 mod passes;
 
 pub use conditions::{open_conditions, reconcile};
 pub use finding::Finding;
-pub use machine::{free_mib, low_disk, note_crash};
+pub use happenings::{LOST, PASSED_OVER, happened};
+pub use machine::{conflict_copies, free_mib, low_disk, note_crash};
 pub use passes::{last_pass, pass, update_gates};

@@ -1,17 +1,15 @@
 //! The looks for trouble that services and operations ask for.
 
+use std::collections::BTreeSet;
+
 use relevo_core::Result;
-use relevo_core::internal::Condition;
 
 use super::conditions::{announce, differences, open_conditions, reconcile, remind};
-use super::finding::{Finding, kind_of};
+
 use super::news::Pacing;
-use super::{cards, gates, machine};
+use super::{cards, gates, half_files, happenings, machine};
 use crate::board::OpenBoard;
 use crate::locking::lock;
-
-/// The kind of the alerts that are raised when an attempt's record is closed.
-const LOST_FILES: &str = "lost";
 
 /// Looks at the cards, the settings and the disk, and reminds people of what is still open.
 pub fn pass(board: &OpenBoard) -> Result<()> {
@@ -30,23 +28,19 @@ pub fn update_gates(board: &OpenBoard) -> Result<()> {
     reconcile(&board.engine, &board.workspace, gates::KINDS, findings)
 }
 
-/// Nothing shows such a loss again later, so its alert is its own finding.
-fn unacknowledged_losses(open: &[Condition]) -> impl Iterator<Item = Finding> {
-    let losses = open
-        .iter()
-        .filter(|alert| kind_of(&alert.key) == LOST_FILES && !alert.acknowledged);
-    losses.map(|alert| Finding::attention(&alert.key, alert.reason.clone()))
-}
-
 fn paced_pass(board: &OpenBoard, pacing: Pacing) -> Result<()> {
     update_gates(board)?;
 
     let _turn = lock(&board.alert_turns.others);
     let open = open_conditions(&board.engine)?;
-    let mut findings = cards::findings(&board.engine, &board.settings(), &open)?;
+    let can_wait = match pacing {
+        Pacing::Spaced => half_files::failures_on_changed_items(board)?,
+        Pacing::AtOnce => BTreeSet::new(),
+    };
+    let mut findings = cards::findings(&board.engine, &board.settings(), &open, can_wait)?;
     findings.extend(machine::findings(&board.workspace, &open));
-    findings.extend(unacknowledged_losses(&open));
-    let kinds = [cards::KINDS, machine::KINDS, &[LOST_FILES]].concat();
+    findings.extend(happenings::findings(&open));
+    let kinds = [cards::KINDS, machine::KINDS, happenings::KINDS].concat();
     let changes = differences(&board.settings(), &open, &kinds, findings, pacing);
     announce(&board.engine, changes)?;
     remind(&board.engine, &board.settings())

@@ -1,13 +1,19 @@
 //! The work of a flow's card: adding its steps, or one card for each match of `each`.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
-use relevo_core::internal::{Command, Plan, Verdict, is_glob};
-use relevo_core::{CardSpec, Code, Error, ErrorKind, Reason, Result};
+use relevo_core::internal::{Command, Plan, Verdict, is_own_glob};
+use relevo_core::{CardSpec, Change, Code, Error, ErrorKind, Reason, Result};
 use relevo_definitions::flows::{for_item, reads, size_of_card, within_run_limit, writes};
 
+use relevo_runner::Place;
+
 use super::tasks::next_task;
+use crate::alerts::{PASSED_OVER, happened, open_conditions};
 use crate::board::OpenBoard;
+use crate::confinement::workspace_guard;
+use crate::listings::passed_over;
 use crate::memory::MemoryWriter;
 
 /// Adds the card's children. A mistake in the flow fails the attempt.
@@ -43,7 +49,24 @@ fn add_one_for_each(
     each: &str,
     template: &CardSpec,
 ) -> Result<Verdict> {
-    let items = relevo_runner::expand(&plan.workspace, plan.fields.dir.as_deref(), each);
+    let guard = Rc::new(workspace_guard(&board.workspace));
+    let place = Place::of(&plan.workspace, &plan.fields).guarded_by(guard);
+    let listing = place.list(each).require_unicode();
+    let items: Vec<_> = listing
+        .files
+        .iter()
+        .map(|file| place.spelled(file))
+        .collect();
+    if let Some(passed_over) = passed_over(&place, &listing) {
+        let reason = Reason::new(
+            Code::FilesPassedOver,
+            format!("`each` passed over what it found: {passed_over}"),
+        );
+        if items.is_empty() && !listing.gaps.is_empty() {
+            return Ok(Verdict::Failed(reason));
+        }
+        tell_of(board, plan, reason)?;
+    }
     if items.is_empty() {
         let message = format!("`each` found nothing at {each}");
         if plan.fields.allow_empty {
@@ -66,6 +89,32 @@ fn add_one_for_each(
     add_children(board, plan, cards)
 }
 
+/// The other items are processed, so the run can end well and only this shows that it lacked some.
+fn tell_of(board: &OpenBoard, plan: &Plan, mut reason: Reason) -> Result<()> {
+    let milestone = Change::Milestone {
+        text: reason.message.clone(),
+        tool: None,
+    };
+    board.command(Command::Record(plan.attempt, milestone))?;
+    let flow = board
+        .dossier(plan.attempt.card)?
+        .status
+        .flow
+        .unwrap_or_default();
+    reason.message = format!("in the flow `{flow}`, {}", reason.message);
+    let reason = reason.with_hint("see to those files, and run the flow again");
+    let key = format!("{PASSED_OVER}:{flow}/{}", plan.fields.title);
+    // A flow that runs every minute must not tell the same thing each time.
+    let open = open_conditions(&board.engine)?;
+    if open
+        .iter()
+        .any(|alert| alert.key == key && alert.reason == reason)
+    {
+        return Ok(());
+    }
+    board.announce(happened(&board.settings(), key, reason))
+}
+
 /// A key of digits alone would be taken for an id.
 fn key_for(item: &str) -> String {
     if item.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -83,7 +132,7 @@ fn refuse_shared_outputs(cards: &[CardSpec]) -> Result<()> {
         let inputs = reads(card);
         for output in writes(card) {
             let is_edited_in_place = card.steps.is_empty() && inputs.contains(&output);
-            if is_glob(&output) || is_edited_in_place {
+            if is_own_glob(&output, card.item()) || is_edited_in_place {
                 continue;
             }
             if let Some(first) = writers.insert(output.clone(), item)

@@ -9,7 +9,7 @@ use relevo_runner::missing_input;
 use super::briefing::choose_harness;
 use crate::agents::{agent_named, budget_left};
 use crate::board::OpenBoard;
-use crate::planner::{as_placed, inherited_skip};
+use crate::planner::{as_placed, known_skip};
 use crate::skills::{self, SkillSet};
 
 /// Whether a card's inputs must exist already.
@@ -45,7 +45,7 @@ pub fn obstacle(board: &OpenBoard, card: &Dossier, inputs: Inputs) -> Result<Opt
         return Ok(None);
     };
     // What a skipped card would have written is not missing: this card is skipped too.
-    if inherited_skip(&board.engine, card)?.is_some() {
+    if known_skip(&board.engine, &board.workspace, card)?.is_some() {
         return Ok(None);
     }
     Ok(Some(missing))

@@ -88,9 +88,11 @@ impl Attempts {
         if record::is_open(board, attempt) {
             // While it counts as running, it can be named as the author of a profile that it edited.
             self.audit.notice()?;
-            record::close(board, attempt, &verdict, |is_wanted| {
-                undo::put_back(board, attempt, is_wanted)
-            })?;
+            if record::close(board, attempt, &verdict)? == record::Closed::StartsOver {
+                undo::put_back(board, attempt)?;
+            }
+            // This comes last, so that after a crash the next engine still puts the files back.
+            record::forget(board, attempt)?;
         }
         let requests = vec![
             Request::new(actor, Command::End(attempt, verdict)),

@@ -1,11 +1,13 @@
 //! Whether every flow could run.
 
+use relevo_core::Error;
 use relevo_definitions::workspace::Workspace;
 
 use super::diagnosis::Diagnosis;
-use crate::runs::{Exists, broken_flows};
+use crate::alerts::conflict_copies;
+use crate::runs::{Exists, broken_flows, idle_watch};
 
-/// Each flow that is broken, and each template in a command, where it is never filled.
+/// Each flow that is broken or watches nothing, each template in a command, and each conflict copy.
 pub fn check_flows(workspace: &Workspace, exists: Exists) -> Vec<Diagnosis> {
     let entries = workspace.flows.entries();
     let broken = broken_flows(workspace, exists);
@@ -14,9 +16,16 @@ pub fn check_flows(workspace: &Workspace, exists: Exists) -> Vec<Diagnosis> {
         found.push(Diagnosis::of_error("flow_broken", error));
     }
     for flow in entries.iter().flat_map(|entry| &entry.parsed) {
+        found.extend(
+            idle_watch(workspace, flow).map(|doubt| Diagnosis::of_doubt("idle_watch", &doubt)),
+        );
         for doubt in &flow.doubts {
             found.push(Diagnosis::of_doubt("template_in_command", doubt));
         }
+    }
+    for copy in conflict_copies(workspace) {
+        let doubt = Error::invalid(copy.message).with_hint(copy.hint.unwrap_or_default());
+        found.push(Diagnosis::of_doubt("conflict_copy", &doubt));
     }
     if broken.is_empty() && !entries.is_empty() {
         let message = format!("every flow loads ({})", entries.len());

@@ -1,18 +1,19 @@
 //! Adding, editing and steering cards.
 
+use std::fs::File;
 use std::sync::Arc;
 
 use relevo_core::internal::{Command, Dossier, Source, Steer};
 use relevo_core::{Card, CardSpec, CardState, Error, ErrorKind, FileRecord, Result};
 use relevo_definitions::fields::{Fields, Parsed, edit_card, parse_card, spelled_right};
-use relevo_definitions::import::{Import, parse_import};
+use relevo_protocol::cards::LocalImport;
 use relevo_protocol::cards::{ImportQuery, Imported, NewCards, Steering, Verb};
 use relevo_runner::describe_file;
 
 use super::reports::{self, Judgement};
 use super::runtime::{Runtime, commit_one};
 use super::views;
-use crate::adding::{add_cards, added_before, admit_cards, refuse_secrets};
+use crate::adding::{add_cards, added_before, admit_cards, import_cards, refuse_secrets};
 use crate::admission::{admit, admit_anyones, admit_from_attempt};
 use crate::attempt::{Attempts, stop_cancelled};
 use crate::board::OpenBoard;
@@ -36,11 +37,15 @@ pub fn import(
     text: &[u8],
 ) -> Result<Imported> {
     let name = query.name.unwrap_or_else(|| "import".to_owned());
-    let Import { cards, lines } = parse_import(text, &name)?;
-    add_cards(board, caller.into(), cards).map_err(|error| match error.index() {
-        Some(index) => error.at(format!("{name}:{}", lines[index])),
-        None => error,
-    })
+    import_cards(board, caller.into(), text, &name)
+}
+
+/// The same for a file on this machine, which is then never in memory whole.
+pub fn import_file(board: &OpenBoard, caller: &Caller, import: LocalImport) -> Result<Imported> {
+    let LocalImport { file, name } = import;
+    let source =
+        File::open(file).map_err(|error| Error::invalid(format!("cannot read {name}: {error}")))?;
+    import_cards(board, caller.into(), source, &name)
 }
 
 /// Adds all of the cards, or none.

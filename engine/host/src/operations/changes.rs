@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use relevo_core::internal::NotKept;
+
 use relevo_core::internal::{Dossier, FileChange, FileState, Source};
 use relevo_core::{CardId, CardState, Change, Error, Executor, Result, Seq};
 use relevo_projections::lineage::diff;
@@ -102,7 +104,11 @@ pub fn list(
 pub fn not_kept(board: &OpenBoard, caller: &Caller) -> Result<Vec<Unkept>> {
     require_owner(caller)?;
     let mut not_kept = BTreeMap::new();
-    record::all_ledgers(board, |ledger| not_kept.extend(ledger.not_kept()))?;
+    record::read_ledgers(board, |ledger| {
+        not_kept.extend(ledger.not_kept());
+        let links = ledger.links_that_lead_out(&board.workspace.root);
+        not_kept.extend(links.into_iter().map(|link| (link, NotKept::Linked)));
+    })?;
     let as_told = |(path, cause): (std::path::PathBuf, _)| Unkept {
         path: path.to_string_lossy().into_owned(),
         cause,

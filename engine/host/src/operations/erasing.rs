@@ -63,7 +63,7 @@ pub fn erase(board: &OpenBoard, caller: &Caller, request: EraseRequest) -> Resul
         board
             .engine
             .command(&caller.actor, Command::Announce(target.event(&erased)))?;
-        record::each_ledger(board, |ledger| {
+        record::edit_ledgers(board, |ledger| {
             ledger.forget(&contents.own, |path| target.has_path(path))
         })?;
         remove_folders(board, &attempts).map_err(failed)?;
@@ -140,7 +140,7 @@ impl Target {
 
 fn contents_of(board: &OpenBoard, target: &Target) -> Result<Contents> {
     let mut contents = Contents::default();
-    record::all_ledgers(board, |ledger| {
+    record::read_ledgers(board, |ledger| {
         let own = ledger
             .contents()
             .into_iter()

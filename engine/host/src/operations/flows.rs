@@ -9,6 +9,7 @@ use relevo_definitions::agents::owning_skill;
 use relevo_definitions::fields::Fields;
 use relevo_definitions::flows::{Flow, Values};
 use relevo_definitions::library::Entry;
+use relevo_definitions::workspace::expand_home;
 use relevo_protocol::flows::{AgentView, FlowView, NewRun};
 
 use crate::adding::{add_admitted, added_before};
@@ -34,7 +35,8 @@ pub fn plan(board: &OpenBoard, name: &str, run: NewRun) -> Result<CardSpec> {
         None => flow.date_at(Time::now()),
     };
     let mut params = run.params;
-    let item = params.remove("item");
+    let in_full = |item: String| expand_home(&item).to_string_lossy().into_owned();
+    let item = params.remove("item").map(in_full);
     let values = Values {
         date,
         item,

@@ -11,5 +11,5 @@ mod worktree;
 
 pub use card_file::card_file;
 pub use plan::plan;
-pub use skips::inherited_skip;
+pub use skips::{has_begun_work, known_skip};
 pub use worktree::{as_placed, is_checkout};

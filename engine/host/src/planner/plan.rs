@@ -9,7 +9,7 @@ use relevo_definitions::workspace::Workspace;
 use serde_json::{Value, json};
 
 use super::card_file::card_file;
-use super::skips::inherited_skip;
+use super::skips::known_skip;
 use super::worktree::{as_placed, placement};
 
 const COMMAND_TIMEOUT: Span = Span::from_secs(6 * 3600);
@@ -70,7 +70,7 @@ pub fn plan(
         timeout: fields.timeout.unwrap_or(usual_timeout),
         silence: fields.silence.or(usual_silence),
         baseline_of: card.baseline_attempt(),
-        skip: inherited_skip(engine, card)?,
+        skip: known_skip(engine, workspace, card)?,
         closing: card.status.closing,
         said_earlier: card.said_while_delegating(),
         earlier_inputs,

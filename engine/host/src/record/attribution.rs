@@ -12,6 +12,7 @@ use relevo_walls::Walls;
 
 use super::company::{Company, Neighbour, WrittenFor};
 use super::coverage::Coverage;
+use super::losses::is_loss;
 use crate::board::OpenBoard;
 use crate::confinement::card_guard;
 use crate::planner::as_placed;
@@ -111,6 +112,16 @@ impl<'a> Attribution<'a> {
         let is_anothers_output = others
             .iter()
             .any(|other| other.outputs.covers(&change.path));
+        let is_claimed = written_for.is_some()
+            || self.outputs.covers(&change.path)
+            || self.touched.contains(change.path.as_str());
+        let is_on_anothers_record = others
+            .iter()
+            .any(|other| met.contains(&other.attempt) && other.outputs.covers(&change.path));
+        // A loss stays listed, since nobody is alerted to the loss of a card's own outputs.
+        if is_on_anothers_record && !is_claimed && !is_loss(&change) {
+            return None;
+        }
         change.others = others.iter().map(|other| other.attempt).collect();
         change.proof = if written_for.is_some() {
             Some(Proof::Engine)

@@ -44,12 +44,22 @@ impl Coverage {
         self.names.iter().any(is_at_or_under) || self.globs.iter().any(|glob| glob.is_match(path))
     }
 
+    /// Whether the path is declared by its own name, and not only through a folder or a glob.
+    pub fn names(&self, recorded: &str) -> bool {
+        self.names.iter().any(|name| name == recorded)
+    }
+
     fn add(&mut self, path: String) {
         if self.names.contains(&path) {
             return;
         }
         if is_glob(&path) {
             self.globs.extend(glob_matcher(&path));
+            // Its folders may have such characters in their names.
+            if let Some((folder, name)) = path.rsplit_once('/') {
+                self.globs
+                    .extend(glob_matcher(&format!("{}/{name}", globset::escape(folder))));
+            }
         }
         self.names.push(path);
     }

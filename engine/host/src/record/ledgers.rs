@@ -45,7 +45,7 @@ pub fn look_at<T>(
             ignore: &ignore,
             cap: u64::from(board.settings().record.max_mib) << 20,
             // The log and the work itself need the other half.
-            room_on_disk: free_mib(store).map_or(u64::MAX, |free| free << 19),
+            room_on_disk: free_mib(store).map_or(u64::MAX, |free| (free << 20) / 2),
             last_event: &|| board.engine.look(State::seq).map_err(io::Error::other),
             endings: occasion.endings,
             report: occasion.report,
@@ -59,8 +59,24 @@ pub fn look_at<T>(
     Ok(answer)
 }
 
+/// Removes an attempt's mark, and the ledgers that only it had a use for.
+pub fn remove_record(board: &OpenBoard, mark: &Mark) -> Result<()> {
+    let workspace = &board.workspace;
+    mark.remove(&workspace.store)
+        .map_err(|error| Error::io("clean up in", &workspace.store, error))?;
+    // There is no end to worktrees and single files, and little is saved by remembering one.
+    let is_passing = |root: &&Root| {
+        let path = workspace.root.join(&root.path);
+        path.starts_with(&workspace.store) || !path.is_dir()
+    };
+    mark.roots
+        .iter()
+        .filter(is_passing)
+        .try_for_each(|root| discard(board, root))
+}
+
 /// Removes the ledger of a root that no attempt is likely to need again, unless one is using it.
-pub fn discard(board: &OpenBoard, root: &Root) -> Result<()> {
+fn discard(board: &OpenBoard, root: &Root) -> Result<()> {
     let file = file_of(&board.workspace.store, root);
     remove_if(board, &file, |_| true)
 }
@@ -74,7 +90,7 @@ pub fn remove_unused_ledgers(board: &OpenBoard, cutoff: Time) -> Result<()> {
 }
 
 /// Shows `visit` each ledger as it was last saved.
-pub fn all_ledgers(board: &OpenBoard, mut visit: impl FnMut(&Ledger)) -> Result<()> {
+pub fn read_ledgers(board: &OpenBoard, mut visit: impl FnMut(&Ledger)) -> Result<()> {
     for file in ledger_files(&board.workspace.store) {
         let loaded = Ledger::load(&file).map_err(|error| Error::io("read", &file, error))?;
         loaded.iter().for_each(&mut visit);
@@ -83,7 +99,7 @@ pub fn all_ledgers(board: &OpenBoard, mut visit: impl FnMut(&Ledger)) -> Result<
 }
 
 /// Lets `edit` change each ledger, and saves it.
-pub fn each_ledger(board: &OpenBoard, mut edit: impl FnMut(&mut Ledger)) -> Result<()> {
+pub fn edit_ledgers(board: &OpenBoard, mut edit: impl FnMut(&mut Ledger)) -> Result<()> {
     for file in ledger_files(&board.workspace.store) {
         let turn = board.record_turns.at(&file);
         let _turn = lock(&turn);

@@ -1,17 +1,18 @@
-//! The alert about an attempt during which many files were lost.
+//! The alerts about files that were lost during an attempt, or in putting back its failed edits.
 //!
-//! It is about something that has happened, so it lasts until it is acknowledged or the card is undone.
+//! Each is about something that has happened, so it lasts until it is acknowledged or the card is undone.
 
 use relevo_core::internal::{Dossier, Fate, FileChange, FileKind};
-use relevo_core::{CardId, Change, Code, Reason, Severity};
+use relevo_core::{CardId, Change, Code, Reason};
+use relevo_record::Left;
 
 use super::coverage::Coverage;
 
+use crate::alerts::{LOST, happened};
 use crate::board::OpenBoard;
 use crate::notify::alert_channels;
 use crate::wording::count;
 
-const KEY_PREFIX: &str = "lost:";
 const MOST_NAMED: usize = 3;
 
 /// The alert for these changes, if they call for one.
@@ -69,28 +70,61 @@ pub fn alert_about_lost_record(board: &OpenBoard, card: &Dossier) -> Change {
     )
 }
 
+/// The alert for a failed attempt's edits in place, if putting them back calls for one.
+///
+/// `unnamed` were put back only because they lie in a folder or match a glob that the card edits,
+/// so a person's edit may be among them. `left` are still as the attempt left them.
+pub fn alert_about_put_back(
+    board: &OpenBoard,
+    card: CardId,
+    unnamed: &[&str],
+    left: &[Left],
+) -> Option<Change> {
+    let (message, hint) = if let Some(Left { path, hindrance }) = left.first() {
+        let files = count(left.len(), "file");
+        (
+            format!(
+                "card {card} failed, and {files} cannot be put back, such as {path}: {hindrance}"
+            ),
+            format!(
+                "`relevo lineage PATH` and `relevo cat PATH --at SEQ` show the earlier versions, and `relevo changes {card}` lists the files"
+            ),
+        )
+    } else if unnamed.is_empty() {
+        return None;
+    } else {
+        let files = count(unnamed.len(), "file");
+        let named = unnamed[..unnamed.len().min(MOST_NAMED)].join(", ");
+        (
+            format!(
+                "card {card} failed, so {files} that changed while it ran went back to an earlier version, such as {named}"
+            ),
+            format!(
+                "if an edit of yours was among them, `relevo changes {card} --diff` shows it and `relevo undo --event SEQ` brings it back"
+            ),
+        )
+    };
+    let reason = Reason::new(Code::FilesLost, message).with_hint(hint);
+    let key = format!("{LOST}:{card}:put-back");
+    Some(happened(&board.settings(), key, reason))
+}
+
 /// The changes that end the alerts about these cards.
 pub fn clear_alerts_about(board: &OpenBoard, cards: &[CardId]) -> Vec<Change> {
     let channels = alert_channels(&board.settings());
     let cleared = |card| Change::AlertCleared {
-        key: format!("{KEY_PREFIX}{card}"),
+        key: format!("{LOST}:{card}"),
         channels: channels.clone(),
     };
     cards.iter().map(cleared).collect()
 }
 
 fn raised(board: &OpenBoard, card: CardId, reason: Reason) -> Change {
-    Change::AlertRaised {
-        key: format!("{KEY_PREFIX}{card}"),
-        reason,
-        severity: Severity::Attention,
-        parks: Vec::new(),
-        channels: alert_channels(&board.settings()),
-        covers: Some(0),
-    }
+    happened(&board.settings(), format!("{LOST}:{card}"), reason)
 }
 
-fn is_loss(change: &FileChange) -> bool {
+/// Whether a file that held something was deleted or emptied.
+pub(super) fn is_loss(change: &FileChange) -> bool {
     let held_something = change
         .before
         .as_ref()

@@ -9,7 +9,7 @@ use relevo_core::internal::{Attempt, Command, Dossier, NotKept, Plan, Request};
 use relevo_core::{Actor, Change, Error, Result};
 use relevo_record::{Ledger, Progress};
 
-use super::closing::catch_up;
+use super::catching_up::catch_up;
 use super::ledgers::{Occasion, look_at};
 use super::mark::Mark;
 use super::scope::{Extent, extent_of, ignore_rules, roots_of};

@@ -8,7 +8,7 @@ use std::path::Path;
 use chrono::{DateTime, Utc};
 use relevo_core::internal::{
     AgentPlan, Command, Dossier, Exit, Plan, Request, Source, StepEnd, Verdict, covers, join_path,
-    outage,
+    outage, with_item_escaped,
 };
 use relevo_core::{Change, Code, Intent, Reason, Result, Time};
 use relevo_harness::HarnessKind;
@@ -231,7 +231,11 @@ fn objection_to(
     let is_among = |outputs: &[String]| {
         outputs
             .iter()
-            .any(|output| covers(&join_path(fields.dir.as_deref(), output), &file.path))
+            .map(|output| join_path(fields.dir.as_deref(), output))
+            .any(|output| {
+                covers(&output, &file.path)
+                    || covers(&with_item_escaped(&output, fields.item()), &file.path)
+            })
     };
     if !file.stays_inside() {
         Some("is outside the workspace")

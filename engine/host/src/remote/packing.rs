@@ -7,7 +7,7 @@ use relevo_core::internal::{Dossier, Evidence, Exit, Plan, Step, StepEnd, judge}
 use relevo_core::{Change, Executor, Result};
 use relevo_definitions::skills::Skill;
 use relevo_protocol::worker::{Assignment, WORKSPACE_PLACEHOLDER};
-use relevo_runner::{Parcel, expand};
+use relevo_runner::{Parcel, Place};
 
 use crate::attempt::{Ending, Halt, engine_trouble};
 use crate::board::OpenBoard;
@@ -73,7 +73,8 @@ pub fn pack_skill(board: &OpenBoard, skill: &Skill, text: &mut String) -> Result
         &format!("{WORKSPACE_PLACEHOLDER}/{on_worker}"),
     );
     let mut parcels = Vec::new();
-    for name in expand(&folder, None, "**") {
+    let place = Place::new(&folder, None);
+    for name in place.files("**").iter().map(|file| place.spelled(file)) {
         let path = format!("{on_worker}/{name}");
         let hash = keep_for_worker(board, &folder.join(&name)).map_err(engine_trouble)?;
         // No content has this hash, so the worker's fetch fails and says why.

@@ -12,7 +12,7 @@ use relevo_core::{Brief, CardSpec, Error, ErrorKind, FileRecord, Result};
 use relevo_definitions::settings::SETTINGS_FILE;
 use relevo_definitions::workspace::Workspace;
 use relevo_protocol::client::Client;
-use relevo_runner::expand;
+use relevo_runner::Place;
 
 use super::past::PastAttempt;
 use super::request::ReplayRequest;
@@ -182,10 +182,11 @@ impl<'a> Stage<'a> {
         let recorded: BTreeSet<_> = recorded.map(|file| self.place(&file.path)).collect();
         let inputs = self.places_of(card, &card.inputs);
 
+        let place = Place::new(root, None);
         let mut files = Vec::new();
         for input in &inputs {
             if recorded.iter().any(|file| covers(input, file)) {
-                files.extend(expand(root, None, input));
+                files.extend(place.files(input).iter().map(|file| place.spelled(file)));
             }
         }
         for output in self.places_of(card, &card.outputs) {

@@ -87,7 +87,7 @@ impl Collector {
         }
         // A content passes from a ledger to an event, so the ledgers are read before the log.
         let mut in_ledgers = Vec::new();
-        record::all_ledgers(board, |ledger| {
+        record::read_ledgers(board, |ledger| {
             in_ledgers.extend(ledger.contents().into_iter().map(|(_, hash)| hash))
         })?;
         let mut expiry = Expiry::find(&board.engine, board.settings().retention, attempts)?;

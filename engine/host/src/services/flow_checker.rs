@@ -4,17 +4,21 @@
 //! only on triggers that the log has, so they wait for this service after an edit.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use relevo_core::internal::{Command, Now, Source, composed, covers};
-use relevo_core::{Actor, CardSpec, Change, Code, Error, Reason, Result};
+use relevo_core::internal::{Answer, Command, Now, Request, Source, composed};
+use relevo_core::{Actor, CardId, CardSpec, Change, Code, Error, Reason, Result};
 use relevo_definitions::flows::Flow;
 use relevo_definitions::workspace::BOARD_FOLDER;
-use relevo_runner::{describe_file, expand};
+use relevo_files::{Listing, is_hidden};
+use relevo_runner::{Place, describe_file};
 
 use crate::alerts::{Finding, reconcile};
 use crate::board::OpenBoard;
+use crate::confinement::workspace_guard;
 use crate::locking::lock;
 use crate::runs::broken_flows;
 use crate::supervisor::{Service, in_proportion};
@@ -116,20 +120,46 @@ pub(super) fn for_each_flow(
     outcome
 }
 
-/// The files that a watch sees now.
-pub(super) fn watched_files(board: &OpenBoard, watch: &str) -> Vec<String> {
-    let has_mirror = board.settings().mirror;
-    let mut paths = expand(&board.workspace.root, None, watch);
-    paths.retain(|path| {
-        let is_hidden = path
-            .rsplit('/')
-            .next()
-            .is_some_and(|name| name.starts_with('.'));
-        // Each run would write a note, and each note would start a run.
-        let is_mirrored = has_mirror && covers(BOARD_FOLDER, path);
-        !is_hidden && !is_mirrored
-    });
-    paths
+/// All that a watch sees now, with the place that it is seen from.
+pub(super) fn watched(board: &OpenBoard, watch: &str) -> (Place, Listing) {
+    let workspace = &board.workspace;
+    let place = Place::new(&workspace.root, None).guarded_by(Rc::new(workspace_guard(workspace)));
+    let mut listing = place.list(watch).require_unicode();
+    let mirror = board
+        .settings()
+        .mirror
+        .then(|| workspace.root.join(BOARD_FOLDER));
+    // With the mirror, each run would write a note, and each note would start a run.
+    let is_mirrored = |path: &PathBuf| {
+        mirror
+            .as_ref()
+            .is_some_and(|mirror| path.starts_with(mirror))
+    };
+    listing
+        .files
+        .retain(|file| !file.file_name().is_some_and(is_hidden) && !is_mirrored(file));
+    listing.folders.retain(|folder| !is_mirrored(folder));
+    (place, listing)
+}
+
+/// Records several commands of a flow's triggers in one commit. Returns the cards that each added.
+pub(super) fn trigger_all(
+    board: &OpenBoard,
+    flow: &Flow,
+    commands: Vec<Command>,
+) -> Result<Vec<Vec<CardId>>> {
+    if commands.is_empty() {
+        return Ok(Vec::new());
+    }
+    let actor = Actor::schedule(&flow.name);
+    let requests = commands
+        .into_iter()
+        .map(|command| Request::new(&actor, command));
+    let answers = board.engine.submit_all(requests.collect())?;
+    answers
+        .into_iter()
+        .map(|answer| answer.map(Answer::into_cards))
+        .collect()
 }
 
 /// Records an event of a flow's triggers, with the run that it starts.
@@ -157,18 +187,17 @@ fn note_triggers(board: &OpenBoard, flow: &Flow) -> Result<()> {
         && present.watch != noted.watch
         && !flow.process_existing
     {
-        let paths = watched_files(board, watch);
-        files.extend(
-            paths
-                .iter()
-                .filter_map(|path| describe_file(&board.workspace.root, &composed(path))),
-        );
+        let (place, listing) = watched(board, watch);
+        let describe =
+            |file: &PathBuf| describe_file(&board.workspace.root, &composed(&place.spelled(file)));
+        files.extend(listing.files.iter().filter_map(describe));
     }
     let noticed = Change::FlowNoticed {
         flow: flow.name.clone(),
         schedule: present.schedule,
         watch: present.watch,
         files,
+        edits_items: false,
     };
     trigger(board, flow, noticed, None)
 }

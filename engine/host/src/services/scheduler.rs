@@ -3,15 +3,16 @@
 //! The log says up to which instant each flow has been dealt with, so after downtime the pass simply
 //! goes on from there, and the flow's `catch_up` decides which of the late instants still run.
 
+use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
-use relevo_core::internal::{Now, Source, State};
+use relevo_core::internal::{Command, Now, Source, State};
 use relevo_core::{CardId, CardSpec, CardState, Change, Code, Reason, Result, Span, Time};
 use relevo_definitions::fields::Fields;
 use relevo_definitions::flows::{CatchUp, Flow, Overlap, Values};
 
-use super::flow_checker::{Triggers, for_each_flow, trigger};
+use super::flow_checker::{Triggers, for_each_flow, trigger, trigger_all};
 use crate::board::OpenBoard;
 use crate::runs::{queue_behind_others, run_card};
 use crate::supervisor::{EVERY_SECOND, Service};
@@ -19,7 +20,7 @@ use crate::supervisor::{EVERY_SECOND, Service};
 const ON_TIME: Span = Span::from_secs(90);
 const WORTH_CATCHING_UP: Span = Span::from_secs(12 * 3600);
 /// So that one flow's long backlog does not keep the others waiting.
-const MOST_IN_A_PASS: usize = 1000;
+const MOST_IN_A_PASS: usize = 5000;
 
 /// The service that fires schedules.
 pub struct Scheduler(pub Arc<OpenBoard>);
@@ -31,19 +32,32 @@ impl Service for Scheduler {
 
     fn run_once(&mut self, now: Now) -> Result<Duration> {
         // One that parses but cannot run still has its firings, each skipped with that reason.
-        for_each_flow(&self.0, |flow| fire_due(&self.0, flow, now.wall))?;
-        Ok(EVERY_SECOND)
+        let mut pause = EVERY_SECOND;
+        for_each_flow(&self.0, |flow| {
+            if fire_due(&self.0, flow, now.wall)? == Backlog::Remains {
+                pause = Duration::ZERO;
+            }
+            Ok(())
+        })?;
+        Ok(pause)
     }
 
-    /// Catching up is a commit for each instant.
+    /// Catching up is a commit for each run that it starts.
     fn patience(&self) -> Duration {
         Duration::from_secs(600)
     }
 }
 
-fn fire_due(board: &OpenBoard, flow: &Flow, now: Time) -> Result<()> {
+/// Whether a flow has more instants that are due.
+#[derive(PartialEq)]
+enum Backlog {
+    Cleared,
+    Remains,
+}
+
+fn fire_due(board: &OpenBoard, flow: &Flow, now: Time) -> Result<Backlog> {
     let (Some(cron), Some(schedule)) = (&flow.schedule, Triggers::of(board, flow).schedule) else {
-        return Ok(());
+        return Ok(Backlog::Cleared);
     };
     let name = flow.name.clone();
     let dealt_with_until = board.engine.look(move |state| {
@@ -56,12 +70,14 @@ fn fire_due(board: &OpenBoard, flow: &Flow, now: Time) -> Result<()> {
         }
     })?;
     let Some(dealt_with_until) = dealt_with_until else {
-        return Ok(());
+        return Ok(Backlog::Cleared);
     };
     let mut due = cron
         .after(dealt_with_until, flow.zone())
         .take_while(|&planned| planned <= now)
         .peekable();
+    // Skips share a commit. They go before the next run, so that the log has the instants in order.
+    let mut skips = Vec::new();
     for _ in 0..MOST_IN_A_PASS {
         let Some(planned) = due.next() else { break };
         let firing = Firing {
@@ -73,29 +89,31 @@ fn fire_due(board: &OpenBoard, flow: &Flow, now: Time) -> Result<()> {
         };
         let name = flow.name.clone();
         match firing.decide()? {
-            Decision::Run(card) => trigger(
-                board,
-                flow,
-                Change::ScheduleFired {
+            Decision::Run(card) => {
+                trigger_all(board, flow, take(&mut skips))?;
+                let fired = Change::ScheduleFired {
                     flow: name,
                     planned,
                     run: None,
-                },
-                Some(*card),
-            )?,
-            Decision::Skip(reason) => trigger(
-                board,
-                flow,
-                Change::ScheduleSkipped {
+                };
+                trigger(board, flow, fired, Some(*card))?;
+            }
+            Decision::Skip(reason) => {
+                let skipped = Change::ScheduleSkipped {
                     flow: name,
                     planned,
                     reason,
-                },
-                None,
-            )?,
+                };
+                skips.push(Command::trigger(skipped, None)?);
+            }
         }
     }
-    Ok(())
+    trigger_all(board, flow, skips)?;
+    Ok(if due.peek().is_some() {
+        Backlog::Remains
+    } else {
+        Backlog::Cleared
+    })
 }
 
 /// One planned instant that has come.

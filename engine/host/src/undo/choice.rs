@@ -68,10 +68,10 @@ impl Choice {
                 .iter()
                 .filter(|(id, _)| !selection.taken_back.contains_key(id))
             {
-                let is_sure = change.proof.is_some()
+                let has_no_other_suspect = change.proof.is_some()
                     || (!change.may_be_later
                         && change.others.iter().all(|other| selected.contains(other)));
-                if is_sure || doubt == Doubt::TakeBack {
+                if has_no_other_suspect || doubt == Doubt::TakeBack {
                     choice.add(id, change, listed.event.of_attempt(), &mut latest);
                 } else {
                     choice.leave(change);
@@ -110,6 +110,12 @@ impl Choice {
                     reversal.change.before = change.before.clone();
                 }
                 reversal.ids.push(id);
+                // What one of them proves is proven.
+                if reversal.ids.iter().any(|id| !self.unproven.contains(id)) {
+                    for id in &reversal.ids {
+                        self.unproven.remove(id);
+                    }
+                }
                 later.attempts.extend(by);
                 return;
             }

@@ -14,6 +14,7 @@ use super::choice::{Choice, Doubt};
 use super::journal::{Purpose, carry_out, resume_in_turn};
 use crate::board::OpenBoard;
 use crate::locking::lock;
+use crate::record::{Coverage, alert_about_put_back, in_place};
 use crate::selection::Selection;
 
 /// Takes back the changes that the request names, or only says how it would.
@@ -66,15 +67,18 @@ pub fn undo(board: &OpenBoard, actor: &Actor, request: &UndoRequest) -> Result<U
     Ok(undone)
 }
 
-/// Takes back those changes of a failed attempt that `is_wanted` accepts.
-pub fn put_back(
-    board: &OpenBoard,
-    attempt: Attempt,
-    is_wanted: &dyn Fn(&FileChange) -> bool,
-) -> Result<()> {
+/// Takes back a failed attempt's changes to the files that it edits in place.
+pub fn put_back(board: &OpenBoard, attempt: Attempt) -> Result<()> {
     let _turn = lock(&board.record_turns.undoing);
     resume_in_turn(board)?;
     let card = board.dossier(attempt.card)?;
+    let fields = card.claimed_fields();
+    let edited = Coverage::of(&board.workspace, fields.dir.as_deref(), &in_place(fields));
+    let is_wanted = |change: &FileChange| {
+        let earlier_path = change.from.as_ref().unwrap_or(&change.path);
+        let was_there = change.before.is_some() && edited.covers(earlier_path);
+        was_there && change.proof == Some(Proof::Output)
+    };
     let mut own_events = card
         .history
         .into_iter()
@@ -98,17 +102,16 @@ pub fn put_back(
         .map(as_reversal)
         .collect();
     let mut plan = plan_for(board, &reversals);
+    let mut taken = Vec::new();
     if !plan.steps.is_empty() {
-        carry_out(board, &mut plan, Purpose::PutBack(attempt))?;
+        taken = carry_out(board, &mut plan, Purpose::PutBack(attempt))?;
     }
-    // The next attempt is told of these, since its inputs differ from the first one's.
-    for Left { path, hindrance } in plan.left {
-        tracing::warn!(
-            card = attempt.card,
-            "{path} cannot be put back: {hindrance}"
-        );
+    let paths = taken.iter().map(|step| step.path.as_str());
+    let unnamed: Vec<_> = paths.filter(|path| !edited.names(path)).collect();
+    match alert_about_put_back(board, attempt.card, &unnamed, &plan.left) {
+        Some(alert) => board.announce(alert),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 fn plan_for(board: &OpenBoard, reversals: &[Reversal]) -> UndoPlan {

@@ -218,6 +218,23 @@ impl Model {
         let card = self.cards.entry(id).or_default();
         let was_done = card.state == CardState::Done;
         card.apply(event);
+        if matches!(
+            event.change,
+            Change::Blocked { .. }
+                | Change::Failed {
+                    retry_at: Some(_),
+                    ..
+                }
+        ) {
+            // A watch's run gives up its turn, so that it holds up no other file.
+            let run = card.parent.unwrap_or(id);
+            let run = self.cards.get_mut(&run).unwrap();
+            run.holds_locks &= !run
+                .fields
+                .locks
+                .iter()
+                .any(|lock| lock.starts_with("watch:"));
+        }
 
         for (child_id, child) in &mut self.cards {
             if child.parent != Some(id) {

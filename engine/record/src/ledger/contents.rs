@@ -30,9 +30,9 @@ pub fn carry_over(entries: &mut [Entry], earlier: &HashMap<&[u8], &Entry>, looke
         let holds = match (old.content, entry.content) {
             // Being evicted touches a file, and leaves its content as it was.
             (Content::Kept(_), Content::NotKept(NotKept::Evicted)) => {
-                old.stamp.is_like(&entry.stamp)
+                old.stamp.has_size_and_time_of(&entry.stamp)
             }
-            (Content::NotKept(NotKept::Erased), _) => old.stamp.is_like(&entry.stamp),
+            (Content::NotKept(NotKept::Erased), _) => old.stamp.has_size_and_time_of(&entry.stamp),
             (Content::Kept(_) | Content::NotKept(NotKept::Secret), _) => {
                 old.stamp == entry.stamp && !old.stamp.is_too_close_to(looked)
             }

@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use bincode::{Decode, Encode};
 use relevo_core::internal::{
-    Attempt, FileChange, NotKept, Seq, Time, replace_private_file_durably, seal, unseal,
+    Attempt, FileChange, FileKind, NotKept, Seq, Time, replace_private_file_durably, seal, unseal,
 };
 
 use super::open_record::OpenRecord;
@@ -104,6 +104,19 @@ impl Ledger {
             not_kept.insert(self.root.join(as_path(name)), *cause);
         }
         not_kept
+    }
+
+    /// The links whose targets lie outside the root, and so are not recorded with it.
+    pub fn links_that_lead_out(&self, workspace: &Path) -> Vec<PathBuf> {
+        let top = workspace.join(&self.root.path);
+        let leads_out = |link: &PathBuf| {
+            let target = workspace.join(link).canonicalize();
+            target.is_ok_and(|target| !target.starts_with(&top))
+        };
+        let entries = self.listing.entries.iter();
+        let links = entries.filter(|entry| entry.stamp.kind == FileKind::Link);
+        let paths = links.map(|entry| self.root.join(entry.path()));
+        paths.filter(leads_out).collect()
     }
 
     /// Every content that it counts on, with the recorded path that has it.

@@ -101,8 +101,8 @@ fn remove_file(step: &Step) -> Result<(), Hindrance> {
     }
     match step.now()? {
         None => Ok(()),
-        Some(now) if is_like(&now, &step.change.after) => Ok(()),
-        Some(now) if is_like(&now, &step.change.before) => Ok(step.slot()?.remove()?),
+        Some(now) if has_content_of(&now, &step.change.after) => Ok(()),
+        Some(now) if has_content_of(&now, &step.change.before) => Ok(step.slot()?.remove()?),
         Some(_) => Err(Hindrance::EditedSince),
     }
 }
@@ -124,7 +124,7 @@ fn move_file(step: &Step) -> Result<(), Hindrance> {
     };
     let has_arrived = match step.now()? {
         None => false,
-        Some(now) if is_like(&now, &step.change.after) => true,
+        Some(now) if has_content_of(&now, &step.change.after) => true,
         Some(_) => return Err(Hindrance::InTheWay),
     };
     let Some(present) = examine(step.archive, &origin)? else {
@@ -134,7 +134,7 @@ fn move_file(step: &Step) -> Result<(), Hindrance> {
             Err(Hindrance::GoneSince)
         };
     };
-    if !is_like(&present.state, &step.change.before) {
+    if !has_content_of(&present.state, &step.change.before) {
         return if has_arrived {
             Ok(())
         } else {
@@ -167,8 +167,8 @@ fn write_file(step: &Step) -> Result<(), Hindrance> {
     match step.now()? {
         None if has_content(step.kind_before()) => Err(Hindrance::GoneSince),
         None => step.write(),
-        Some(now) if is_like(&now, &step.change.after) => Ok(()),
-        Some(now) if is_like(&now, &step.change.before) => step.write(),
+        Some(now) if has_content_of(&now, &step.change.after) => Ok(()),
+        Some(now) if has_content_of(&now, &step.change.before) => step.write(),
         Some(_) => {
             step.slot()?.remove_draft();
             Err(Hindrance::EditedSince)
@@ -233,7 +233,7 @@ fn has_content(kind: Option<FileKind>) -> bool {
     matches!(kind, Some(FileKind::File | FileKind::Link))
 }
 
-fn is_like(now: &FileState, state: &Option<FileState>) -> bool {
+fn has_content_of(now: &FileState, state: &Option<FileState>) -> bool {
     state
         .as_ref()
         .is_some_and(|state| state.has_content_of(now))

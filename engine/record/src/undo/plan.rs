@@ -91,6 +91,13 @@ impl Planner<'_> {
         if at_origin.is_some() {
             return Err(Hindrance::InTheWay);
         }
+        let is_as_it_arrived = change
+            .after
+            .as_ref()
+            .is_some_and(|after| after.has_content_of(&moved));
+        if !is_as_it_arrived {
+            self.plan.merged.insert(change.path.clone());
+        }
         let mode = earlier_mode(change, &moved);
         self.want(&path, None, &reversal.ids);
         self.want(origin, Some(FileState { mode, ..moved }), &reversal.ids);

@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 
 use std::path::Path;
 
+use relevo_files::is_hidden;
 use relevo_walls::Guard;
-use walkdir::DirEntry;
 
 use super::context::Driver;
-use crate::files::{is_hidden, missing_input};
+use crate::files::missing_input;
 
 const NOT_TEXT: &str =
     "it is not text in UTF-8 or UTF-16; name only text files, as `notes/**/*.md` does";
@@ -65,18 +65,10 @@ impl Driver<'_> {
         inside.is_ok_and(|inside| inside.iter().any(is_hidden))
     }
 
-    /// A listing passes over a folder that it cannot read, and the model would never learn of the
-    /// files in there.
     fn require_listable(&self, input: &str) -> Result<(), String> {
-        let extent = self.place.extent(input);
-        if !extent.top.is_file() && !extent.top.is_dir() {
+        let top = self.place.extent(input).top;
+        if !top.is_file() && !top.is_dir() {
             return Err(refusal(input, "it is neither a file nor a folder"));
-        }
-        let is_shown = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.file_name());
-        for entry in extent.walk().into_iter().filter_entry(is_shown) {
-            if let Err(error) = entry {
-                return Err(refusal(input, &error.to_string()));
-            }
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::rc::Rc;
 
 use relevo_core::internal::{Credentials, Plan};
 
@@ -27,7 +28,7 @@ pub struct Driver<'a> {
     pub(super) store: &'a Path,
     pub(super) folder: AttemptFolder,
     pub(super) place: Place,
-    guard: OnceCell<Guard>,
+    guard: Rc<Guard>,
     redactor: OnceCell<Redactor>,
 }
 
@@ -40,6 +41,7 @@ impl<'a> Driver<'a> {
         processes: &'a dyn Processes,
         store: &'a Path,
     ) -> Self {
+        let guard = Rc::new(guard_of(plan));
         Self {
             plan,
             credentials,
@@ -47,8 +49,8 @@ impl<'a> Driver<'a> {
             processes,
             store,
             folder: AttemptFolder::new(store, plan.attempt),
-            place: Place::new(&plan.workspace, plan.fields.dir.as_deref()),
-            guard: OnceCell::new(),
+            place: Place::of(&plan.workspace, &plan.fields).guarded_by(guard.clone()),
+            guard,
             redactor: OnceCell::new(),
         }
     }
@@ -71,7 +73,7 @@ impl<'a> Driver<'a> {
 
     /// Every file of the card's is read through this.
     pub fn guard(&self) -> &Guard {
-        self.guard.get_or_init(|| guard_of(self.plan))
+        &self.guard
     }
 
     /// The recorded paths of the files that the work has written, among the card's outputs and

@@ -11,7 +11,7 @@ mod place;
 mod recorder;
 
 pub use baseline::Baseline;
-pub use lookup::{describe_file, exists, expand, missing_input, read_body_file};
+pub use lookup::{describe_file, exists, is_gone, missing_input, read_body_file};
 pub use parcel::Parcel;
-pub use place::{Place, is_hidden};
+pub use place::Place;
 pub use recorder::Recorder;

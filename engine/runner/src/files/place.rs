@@ -6,56 +6,31 @@
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
 
 use relevo_core::internal::{
-    composed, create_folder_in, fixed_part, glob_matcher, is_glob, join_path,
+    CardSpec, composed, create_folder_in, is_own_glob, join_path, with_item_escaped,
 };
-use walkdir::{DirEntry, WalkDir};
-
-/// These are never part of a folder or a glob, because they change by themselves.
-const UNSEEN_FOLDERS: [&str; 2] = [".relevo", ".git"];
+use relevo_files::{Listing, Search};
+use relevo_walls::Guard;
 
 /// Where a card works.
 pub struct Place {
     workspace: PathBuf,
     /// The card's folder.
     pub dir: PathBuf,
+    /// The card's file, whose name is never a pattern.
+    item: Option<String>,
+    /// It says which links may be followed. Without one, all may.
+    guard: Option<Rc<Guard>>,
 }
 
 /// Where the files of a declared path are to be looked for.
-pub struct Extent<'a> {
+pub struct Extent {
     /// The file or folder that holds them all.
     pub top: PathBuf,
     /// What their paths from there must match, if the declared path is a glob.
-    pattern: Option<&'a str>,
-}
-
-impl Extent<'_> {
-    /// A walk that goes no deeper than a match can lie.
-    ///
-    /// It is a plain walk, without the rules of `.gitignore`: outputs are often ignored by git.
-    pub fn walk(&self) -> WalkDir {
-        let walk = WalkDir::new(&self.top);
-        match self.pattern {
-            Some(pattern) if !pattern.contains("**") => walk.max_depth(pattern.split('/').count()),
-            _ => walk,
-        }
-    }
-
-    /// Regular files only, since opening a pipe or a device could block for ever.
-    fn all_files(&self) -> impl Iterator<Item = PathBuf> {
-        let is_seen = |entry: &DirEntry| {
-            entry.depth() == 0 || !UNSEEN_FOLDERS.iter().any(|name| entry.file_name() == *name)
-        };
-        let entries = self
-            .walk()
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(is_seen);
-        // As for a shell's glob, a folder that is missing or cannot be read holds no files.
-        let paths = entries.flatten().map(DirEntry::into_path);
-        paths.filter(|path| path.is_file())
-    }
+    pub pattern: Option<String>,
 }
 
 impl Place {
@@ -68,6 +43,24 @@ impl Place {
         Self {
             workspace: workspace.to_owned(),
             dir,
+            item: None,
+            guard: None,
+        }
+    }
+
+    /// Where this card works.
+    pub fn of(workspace: &Path, fields: &CardSpec) -> Self {
+        Self {
+            item: fields.item().map(str::to_owned),
+            ..Self::new(workspace, fields.dir.as_deref())
+        }
+    }
+
+    /// Follows no link to what the guard hides.
+    pub fn guarded_by(self, guard: Rc<Guard>) -> Self {
+        Self {
+            guard: Some(guard),
+            ..self
         }
     }
 
@@ -79,7 +72,7 @@ impl Place {
     /// Whether a declared path is a glob. The name of a file that exists, such as `[draft].md`, is
     /// not one.
     pub fn is_pattern(&self, declared: &str) -> bool {
-        is_glob(declared) && !self.locate(declared).exists()
+        self.extent(declared).pattern.is_some()
     }
 
     /// The one form in which a file is recorded: from the workspace, or in full if it is outside.
@@ -108,42 +101,47 @@ impl Place {
         relative.to_string_lossy().into_owned()
     }
 
-    /// Where to look for the files of a declared path.
-    pub fn extent<'a>(&self, declared: &'a str) -> Extent<'a> {
-        if !self.is_pattern(declared) {
-            return Extent {
-                top: self.locate(declared),
-                pattern: None,
-            };
+    /// Where to look for the files of a declared path. A part of it that names an existing folder is
+    /// that folder, whatever characters it has.
+    pub fn extent(&self, declared: &str) -> Extent {
+        let item = self.item.as_deref();
+        let whole = Extent {
+            top: self.locate(declared),
+            pattern: None,
+        };
+        if !is_own_glob(declared, item) || whole.top.exists() {
+            return whole;
         }
-        let fixed = fixed_part(declared);
-        let pattern = declared[fixed.len()..].trim_start_matches('/');
-        Extent {
-            top: self.locate(fixed),
-            pattern: Some(pattern),
+        let mut start = 0;
+        for part in declared.split_inclusive('/') {
+            let end = start + part.len();
+            // Braces may span several parts, none of which is a pattern alone.
+            let is_wild = is_own_glob(part, item) || (part.contains('{') && !part.contains('}'));
+            if is_wild && !self.locate(&declared[..end]).exists() {
+                return Extent {
+                    top: self.locate(&declared[..start]).components().collect(),
+                    pattern: Some(with_item_escaped(&declared[start..], item)),
+                };
+            }
+            start = end;
         }
+        whole
+    }
+
+    /// All that is at a declared path.
+    pub fn list(&self, declared: &str) -> Listing {
+        let extent = self.extent(declared);
+        let search = Search {
+            top: &extent.top,
+            pattern: extent.pattern.as_deref(),
+            may_follow: &|link| self.guard.as_ref().is_none_or(|guard| !guard.hides(link)),
+        };
+        search.run()
     }
 
     /// The file itself, the files under a folder, or the matches of a glob, in sorted order.
     pub fn files(&self, declared: &str) -> Vec<PathBuf> {
-        let extent = self.extent(declared);
-        let Some(pattern) = extent.pattern else {
-            return extent.all_files().collect();
-        };
-        let Some(matcher) = glob_matcher(&composed(pattern)) else {
-            return Vec::new();
-        };
-        // As in a shell, `*` leaves out names that start with a dot, such as a Mac's `._` files.
-        let shows_hidden = pattern.starts_with('.') || pattern.contains("/.");
-        let mut matches = Vec::new();
-        for file in extent.all_files() {
-            let inside = file.strip_prefix(&extent.top).unwrap_or(&file);
-            let is_shown = shows_hidden || !inside.iter().any(is_hidden);
-            if is_shown && matcher.is_match(composed(&inside.to_string_lossy())) {
-                matches.push(file);
-            }
-        }
-        matches
+        self.list(declared).files
     }
 
     /// Whether a declared path exists or, if it is a glob, matches a file.
@@ -156,20 +154,15 @@ impl Place {
 
     /// Makes the folder that an output goes in, so that the work need not.
     pub fn make_folder_for(&self, output: &str) -> io::Result<()> {
-        let fixed = fixed_part(output);
-        let is_one_file = fixed == output && !output.ends_with('/');
+        let extent = self.extent(output);
+        let is_one_file = extent.pattern.is_none() && !output.ends_with('/');
         let folder = if is_one_file {
-            output.rsplit_once('/').map_or("", |(folder, _name)| folder)
+            self.locate(output.rsplit_once('/').map_or("", |(folder, _name)| folder))
         } else {
-            fixed
+            extent.top
         };
-        create_folder_in(&self.workspace, &self.locate(folder))
+        create_folder_in(&self.workspace, &folder)
     }
-}
-
-/// Whether the name of a file or folder starts with a dot.
-pub fn is_hidden(name: &OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(b".")
 }
 
 /// The path as the disk spells it. A Mac writes accents decomposed, and other systems take the two

@@ -7,6 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use relevo_core::internal::{FileRecord, Found, sync_path};
+use relevo_files::Listing;
 use relevo_walls::Guard;
 
 use super::baseline::Baseline;
@@ -47,7 +48,13 @@ impl Recorder<'_> {
 
     /// Records the files of one output that were written since the baseline.
     pub fn output(&self, declared: &str, baseline: &Baseline) -> io::Result<Found> {
-        let mut files = self.place.files(declared);
+        let Listing {
+            mut files, gaps, ..
+        } = self.place.list(declared);
+        if let (true, Some(gap)) = (files.is_empty(), gaps.first()) {
+            let path = self.place.recorded_path(&gap.path);
+            return Ok(Found::Unreadable(format!("{path} {}", gap.cause)));
+        }
         if files.is_empty() {
             let is_empty_folder = self.place.locate(declared).is_dir();
             return Ok(if is_empty_folder {

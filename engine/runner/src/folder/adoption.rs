@@ -13,7 +13,7 @@ use relevo_core::internal::{Location, Plan, Span, Step, Time, awake_ms, rebased}
 
 use super::layout::AttemptFolder;
 use super::plan::StoredPlan;
-use super::record::STEPS_AROUND_WORK;
+use super::record::{HEARTBEAT_MS, STEPS_AROUND_WORK};
 
 /// Why an attempt cannot go on. Its card starts another, at no cost.
 #[derive(Debug)]
@@ -67,24 +67,24 @@ impl AttemptFolder {
         Ok(Ok(plan))
     }
 
-    /// The latest that the work can have written a file, if it is known to be over.
+    /// The latest time at which a change can be taken for the work's. `None` while it has a keeper.
     pub fn end_of_work(&self) -> Option<Time> {
         if self.has_keeper() {
             return None;
         }
-        if self.is_unfinished(Step::Work) {
+        let was_cut_off = self.is_unfinished(Step::Work);
+        if was_cut_off && self.plan_of_this_boot().is_none() {
             // The machine has been up for at least as long as it has been awake.
-            let start_of_machine = Time::now() - Span::from_millis(awake_ms());
-            return self
-                .plan_of_this_boot()
-                .is_none()
-                .then_some(start_of_machine);
+            return Some(Time::now() - Span::from_millis(awake_ms()));
         }
         // A record's last line is written once all of the step's processes are gone.
         let steps = STEPS_AROUND_WORK.into_iter().chain([Step::Work]);
         let records = steps.filter_map(|step| self.record_file(step).metadata().ok());
         let written = records.map(|record| record.mtime() * 1000 + record.mtime_nsec() / 1_000_000);
-        written.max().map(Time::from_millis)
+        let last_written = Time::from_millis(written.max()?);
+        // A keeper that was killed lived until some time before its next heartbeat.
+        let unnoted_ms = if was_cut_off { 2 * HEARTBEAT_MS } else { 0 };
+        Some(last_written + Span::from_millis(unnoted_ms))
     }
 
     /// These steps run again anyway, and their keeper would first end the processes that the

@@ -13,5 +13,5 @@ mod small_files;
 
 pub use adoption::Lost;
 pub use layout::{AttemptFolder, FORMAT};
-pub use record::{Entry, StepRecord};
+pub use record::{Entry, HEARTBEAT_MS, StepRecord};
 pub use small_files::{read_json, write_json, write_whole};

@@ -6,6 +6,7 @@
 use std::fs::{File, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::time::SystemTime;
 
 use relevo_core::internal::{Step, StepEnd};
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,9 @@ use super::layout::AttemptFolder;
 use crate::processes::Group;
 
 const CHECKSUM_DIGITS: usize = 16;
+
+/// How often a keeper touches its record. If it is killed, the record's time says about when.
+pub const HEARTBEAT_MS: u64 = 500;
 
 /// Every step but the work. These may run more than once.
 pub(super) const STEPS_AROUND_WORK: [Step; 4] = [
@@ -69,6 +73,11 @@ impl StepRecord {
         // The line end comes first, to cut off whatever a full disk left of the line before.
         let line = format!("\n{} {json}", checksum(&json));
         self.0.write_all(line.as_bytes())
+    }
+
+    /// Notes that the step is still running.
+    pub fn touch(&self) -> io::Result<()> {
+        self.0.set_modified(SystemTime::now())
     }
 }
 

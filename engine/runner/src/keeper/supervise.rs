@@ -17,7 +17,7 @@ use super::ending::Ending;
 use super::job::Job;
 use super::output::Output;
 use super::signals::Signals;
-use crate::folder::{Entry, StepRecord};
+use crate::folder::{Entry, HEARTBEAT_MS, StepRecord};
 use crate::processes::{self, Group, MARKER};
 
 /// A longer gap between ticks means that the keeper was frozen. Most likely so was its process, so
@@ -60,7 +60,7 @@ pub fn run(job: &Job, record: &mut StepRecord, signals: &Signals) -> io::Result<
     };
     // Without this entry, a later keeper still finds the processes by their marker.
     let _ = record.append(&Entry::Started(Group::led_by(leader)));
-    let ending = watch(job, leader, &mut confined, &mut output, signals);
+    let ending = watch(job, record, leader, &mut confined, &mut output, signals);
     let is_wrapped = confined.is_some() && Enclosure::has_wrapper();
     processes::end_descendants(leader, is_wrapped.then_some(leader), || {
         output.drain();
@@ -131,6 +131,7 @@ fn ending_of(status: ExitStatus, confined: Option<&mut Confined>) -> Ending {
 /// Returns when the process has ended, or should be ended.
 fn watch(
     job: &Job,
+    record: &StepRecord,
     leader: u32,
     confined: &mut Option<Confined>,
     output: &mut Output,
@@ -139,6 +140,7 @@ fn watch(
     let mut running_ms = 0;
     let mut silent_ms = 0;
     let mut last_tick = awake_ms();
+    let mut last_heartbeat = last_tick;
     let mut last_sign = job.folder.last_sign_of_life();
     loop {
         let listener = confined.as_ref().and_then(Confined::listener);
@@ -147,6 +149,11 @@ fn watch(
         let tick_ms = (now - last_tick).min(LONGEST_TICK_MS);
         last_tick = now;
         running_ms += tick_ms;
+        if now - last_heartbeat >= HEARTBEAT_MS {
+            last_heartbeat = now;
+            // Without it, more changes count as doubtful after a crash, which is the safe side.
+            let _ = record.touch();
+        }
 
         let sign = job.folder.last_sign_of_life();
         let has_printed = output.drain();

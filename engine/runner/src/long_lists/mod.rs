@@ -32,6 +32,15 @@ fn stand_in(list: &str) -> String {
     format!("{NOWHERE}{}", marker(list))
 }
 
+/// The value of a list of paths. A name with a line break would read as two, so such a list cannot
+/// be passed either.
+pub fn one_a_line(list: &str, paths: &[String]) -> String {
+    if paths.iter().any(|path| path.contains('\n')) {
+        return stand_in(list);
+    }
+    paths.join("\n")
+}
+
 /// Replaces each list among these variables that is too long for a process.
 pub fn replace_with_stand_ins(env: &mut BTreeMap<String, String>) {
     for list in LISTS {
@@ -85,7 +94,8 @@ impl LongLists {
 
 fn explain(list: &str) -> String {
     format!(
-        "{list}, and that list passes the system's limit of 120 KiB for a variable; \
+        "{list}, and that list passes the system's limit of 120 KiB for a variable, \
+        or has a name with a line break; \
          read it from the JSON in RELEVO_CARD_FILE"
     )
 }

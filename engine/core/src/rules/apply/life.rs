@@ -104,6 +104,8 @@ impl State {
     /// An attempt without a lease runs under a keeper on this machine.
     fn claimed(&mut self, id: CardId, lease: Option<Span>) {
         self.set_state(id, Running);
+        // Before its count of attempts changes, since that says which queue it stands in.
+        self.set_ready(id, false);
         let record = &mut self.cards[id];
         record.attempts += 1;
         record.ending = Ending::None;
@@ -139,6 +141,7 @@ impl State {
             self.enter(id, Pending, Ending::Failed, Some(reason));
             let backoff = Delay::backoff(self.now.wall, due);
             self.set_delay(id, Delay::later(self.holding_delay(id), Some(backoff)));
+            self.give_up_turn(id);
         } else {
             self.enter(id, Failed, Ending::Failed, Some(reason));
             self.note_failure(id, reason);
@@ -148,6 +151,7 @@ impl State {
     fn blocked(&mut self, id: CardId, reason: &Reason) {
         self.enter(id, Blocked, Ending::Blocked, Some(reason));
         self.note_blockage(id, reason);
+        self.give_up_turn(id);
         if reason.code.clears_by_itself() {
             self.root.missing.insert(id);
         }

@@ -47,6 +47,8 @@ pub struct FlowMark {
     pub watch: Option<String>,
     /// Each watched file's hash and the run that it started, by path.
     pub files: BTreeMap<String, (String, Option<CardId>)>,
+    /// Whether its runs have been found to change their items without declaring that.
+    pub edits_items: bool,
     /// The runs that have not ended.
     pub open_runs: IdSet,
     /// The latest run, and when it was added.
@@ -71,8 +73,10 @@ impl FlowMark {
                 schedule,
                 watch,
                 files,
+                edits_items,
                 ..
             } => {
+                self.edits_items = *edits_items;
                 // A new schedule has nothing to catch up on.
                 if self.schedule != *schedule {
                     self.schedule = schedule.clone();

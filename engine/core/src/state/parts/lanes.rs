@@ -4,7 +4,6 @@
 //! together, and dispatch can skip a lane without looking in it. A card's record names its lane by
 //! number. Lanes are never removed, so the numbers stay valid.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
@@ -38,18 +37,23 @@ impl LaneKey {
 }
 
 /// Sorts ready cards in the order in which they start: highest priority first, then oldest.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct Rank {
-    priority: Reverse<i32>,
+    /// Its bits are flipped, so that a higher one sorts first.
+    flipped_priority: i32,
     pub id: CardId,
 }
 
 impl Rank {
     pub fn new(id: CardId, priority: i32) -> Self {
         Self {
-            priority: Reverse(priority),
+            flipped_priority: !priority,
             id,
         }
+    }
+
+    pub fn priority(self) -> i32 {
+        !self.flipped_priority
     }
 }
 
@@ -98,6 +102,12 @@ impl Lane {
     /// The ready card that starts first.
     pub fn next_card(&self) -> Option<CardId> {
         self.in_order().next().map(|rank| rank.id)
+    }
+
+    pub fn contains(&self, id: CardId, priority: i32) -> bool {
+        self.ready
+            .get(&priority)
+            .is_some_and(|ids| ids.contains(id))
     }
 
     #[inline]

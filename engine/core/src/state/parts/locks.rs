@@ -4,12 +4,13 @@
 //! conflicts only with itself. Because of the closing slash, a path's lock covers exactly the locks
 //! that it is a prefix of, and those lie side by side in a sorted map.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bincode::{Decode, Encode};
 
 use super::ids::IdSet;
-use crate::model::{CardId, CardSpec, composed, fixed_part, join_path};
+use super::lanes::Rank;
+use crate::model::{CardId, CardSpec, WATCH_LOCK, composed, fixed_part, join_path};
 
 const NAME: &str = "name:";
 const PATH: &str = "path:";
@@ -21,6 +22,27 @@ pub struct Locks {
     holders: BTreeMap<String, Vec<CardId>>,
     /// The cards that are locked out, by the card that holds their lock.
     pub parked: BTreeMap<CardId, IdSet>,
+    /// The ready cards that want locks. No queue is empty.
+    pub queues: BTreeMap<QueueKey, BTreeSet<Rank>>,
+}
+
+/// What cards must share for one to be locked out whenever the other is.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+pub struct QueueKey {
+    pub locks: Vec<String>,
+    pub lane: u32,
+    pub members: Members,
+    /// Whether other cards come after them, through which a holder could be waiting for one.
+    pub are_awaited: bool,
+}
+
+/// Which cards can share a queue.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+pub enum Members {
+    /// A card that has run may hold locks itself, or lend them to its children, so it stands alone.
+    Only(CardId),
+    /// Cards may borrow the locks of those above them, so only siblings stand together.
+    ChildrenOf(Option<CardId>),
 }
 
 impl Locks {
@@ -87,6 +109,12 @@ fn output_lock(dir: Option<&str>, output: &str) -> String {
     } else {
         format!("{PATH}./{}/", path.to_lowercase())
     }
+}
+
+/// Whether this is the lock by which the runs of a watch take turns.
+pub fn is_watch_lock(lock: &str) -> bool {
+    lock.strip_prefix(NAME)
+        .is_some_and(|name| name.starts_with(WATCH_LOCK))
 }
 
 /// The lock as a message names it.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
-use relevo_core::{CardId, Time};
+use relevo_core::{CardId, CardState, Time};
 use relevo_definitions::rewrite::{move_file, rewrite};
 use relevo_definitions::text::decode_lossy;
 use relevo_projections::note::Note;
@@ -123,6 +123,29 @@ pub(super) fn place(folder: &Path, note: &Note, known: &[String]) -> io::Result<
         }
     }
     Ok(())
+}
+
+/// Where the card's note is, if it is still in the folder of some state and under its name.
+pub(super) fn find_by_name(folder: &Path, note: &Note) -> Option<String> {
+    let (_folder, name) = note.path.rsplit_once('/')?;
+    let mut paths = CardState::ALL.iter().map(|state| format!("{state}/{name}"));
+    paths.find(|path| folder.join(path).exists())
+}
+
+/// Removes the notes of a card that needs none, unless a person has typed in one. Returns whether
+/// none is left.
+pub(super) fn discard(folder: &Path, note: &Note, known: &[String]) -> io::Result<bool> {
+    for path in known {
+        let text = text_of(&folder.join(path))?;
+        let is_its_own = Note::owner(&text).is_some_and(|(_, uuid)| uuid == note.uuid);
+        if !is_its_own || note.has_typing_in(&text) {
+            return Ok(false);
+        }
+    }
+    for path in known {
+        fs::remove_file(folder.join(path))?;
+    }
+    Ok(true)
 }
 
 /// For the note of a card that this board does not have, as after a restore.

@@ -1,6 +1,6 @@
 //! One pass of the mirror.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -8,13 +8,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use relevo_core::internal::{Now, Source, State, create_folder_in};
-use relevo_core::{CardId, CardState, Code, Error, Result, Seq, Time};
+use relevo_core::{CardId, CardState, Change, Code, Error, Result, Seq, Time};
 use relevo_definitions::stamp::Stamp;
 use relevo_definitions::workspace::BOARD_FOLDER;
 use relevo_projections::note::Note;
 use serde::{Deserialize, Serialize};
 
-use super::notes::{ARCHIVE, Listing, list_notes, place, set_aside};
+use super::notes::{ARCHIVE, Listing, discard, find_by_name, list_notes, place, set_aside};
+use super::routine::Routine;
 use crate::board::OpenBoard;
 use crate::locking::lock;
 use crate::services::inbox::{INBOX, TYPING};
@@ -24,10 +25,13 @@ const THOROUGH_EVERY_MS: u64 = 3_600_000;
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const CARDS_READ_AT_ONCE: usize = 500;
+const CARDS_IN_A_LOOK: usize = 10_000;
 
 /// Which notes a pass looks at.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
+    /// Only those whose card has changed, so that a command costs the same on any board.
+    Events,
     /// Those whose card has changed, and those that have been moved or edited.
     Changes,
     /// Also all others that are not archived, which is how old ones get there.
@@ -91,9 +95,22 @@ impl Mirror {
         }
         let now = Time::now();
         let head = self.board.engine.log().head()?.seq();
-        let listing = self.list_own_notes()?;
         let Mark(mirrored, last_look) = self.mark(head);
-        let mut due = self.changed_or_misplaced(&listing, mirrored, head)?;
+        let routine = Routine::of(&self.board.workspace);
+        let mut due = self.changed(mirrored, head)?;
+        if depth == Depth::Events
+            && mirrored > 0
+            && let Some(listing) = self.find_notes(&due, mirrored)?
+        {
+            if mirrored == head {
+                return Ok(());
+            }
+            self.write_notes(&listing, due, &routine, now)?;
+            return self.save(&Mark(head, last_look));
+        }
+
+        let listing = self.list_own_notes()?;
+        due.extend(self.misplaced(&listing, &routine)?);
         for (id, paths) in &listing {
             let mut in_sight = paths.iter().filter(|path| !path.starts_with(ARCHIVE));
             if in_sight
@@ -105,9 +122,12 @@ impl Mirror {
         if mirrored == head && due.is_empty() {
             return Ok(());
         }
-        self.write_notes(&listing, due, now)?;
-        let mark = serde_json::json!(Mark(head, now)).to_string();
-        fs::write(self.mark_file(), mark)
+        self.write_notes(&listing, due, &routine, now)?;
+        self.save(&Mark(head, now))
+    }
+
+    fn save(&self, mark: &Mark) -> Result<()> {
+        fs::write(self.mark_file(), serde_json::json!(mark).to_string())
             .map_err(|error| Error::io("write", &self.mark_file(), error))
     }
 
@@ -155,42 +175,113 @@ impl Mirror {
             .is_some_and(|stamp| settled_since_last_look.contains(&stamp.changed()))
     }
 
-    fn changed_or_misplaced(
-        &self,
-        listing: &Listing,
-        mirrored: Seq,
-        head: Seq,
-    ) -> Result<BTreeSet<CardId>> {
+    /// The cards whose notes the events since `mirrored` may have outdated.
+    fn changed(&self, mirrored: Seq, head: Seq) -> Result<BTreeSet<CardId>> {
+        let engine = &self.board.engine;
+        let mut changed = BTreeSet::new();
+        if mirrored == head {
+            return Ok(changed);
+        }
+        let mut completed = Vec::new();
+        let mut only_adds = true;
+        engine.log().scan(mirrored, |event| {
+            changed.extend(event.card);
+            only_adds &= matches!(event.change, Change::Created { parent: None, .. });
+            if matches!(event.change, Change::Completed { .. }) {
+                completed.extend(event.card);
+            }
+            ControlFlow::Continue(())
+        })?;
+        if only_adds {
+            return Ok(changed);
+        }
+        changed.extend(engine.look(move |state| {
+            // Why an open card waits can change with the events of others.
+            let open = [CardState::Pending, CardState::Waiting]
+                .into_iter()
+                .flat_map(|open| state.in_state(open).iter());
+            let mut affected: Vec<_> = open
+                .filter(|&id| state.is_affected_after(id, mirrored))
+                .collect();
+            // A step turns out to be routine only when its run ends.
+            let runs = completed.iter().filter(|&&id| state.top(id) == id);
+            affected.extend(runs.flat_map(|&run| state.family(run)));
+            affected
+        })?);
+        Ok(changed)
+    }
+
+    /// Where these cards' notes are, or `None` if it takes a look through all notes to know.
+    fn find_notes(&self, cards: &BTreeSet<CardId>, mirrored: Seq) -> Result<Option<Listing>> {
+        if cards.len() > CARDS_READ_AT_ONCE {
+            return Ok(None);
+        }
+        let mut listing = Listing::new();
+        for card in self
+            .board
+            .engine
+            .dossiers_of(cards.iter().copied().collect())?
+        {
+            let is_new = card.history[0].seq > mirrored;
+            match find_by_name(&self.folder(), &Note::of(&card, Time::default())) {
+                Some(path) => drop(listing.insert(card.status.id, vec![path])),
+                None if is_new => {}
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(listing))
+    }
+
+    fn misplaced(&self, listing: &Listing, routine: &Routine) -> Result<Vec<CardId>> {
         let engine = &self.board.engine;
         let by_state =
             engine.look(|state| CardState::ALL.map(|each| (each, state.in_state(each).clone())))?;
-        let mut due = BTreeSet::new();
-        engine.log().scan(mirrored, |event| {
-            due.extend(event.card);
-            ControlFlow::Continue(())
-        })?;
+        let mut misplaced = Vec::new();
+        let mut missing = Vec::new();
         for (state, ids) in by_state {
             let folder = format!("{state}/");
-            let is_placed = |id: &CardId| match listing.get(id).map(Vec::as_slice) {
-                Some([path]) => {
-                    path.starts_with(&folder) || (state.has_ended() && path.starts_with(ARCHIVE))
+            for id in ids.iter() {
+                match listing.get(&id).map(Vec::as_slice) {
+                    None => missing.push(id),
+                    Some([path])
+                        if path.starts_with(&folder)
+                            || (state.has_ended() && path.starts_with(ARCHIVE)) => {}
+                    Some(_) => misplaced.push(id),
                 }
-                _ => false,
-            };
-            // Why an open card waits can change with the events of others.
-            let may_differ = !state.has_ended() && mirrored < head;
-            due.extend(ids.iter().filter(|id| may_differ || !is_placed(id)));
+            }
         }
-        Ok(due)
+        // A look holds up the writer, and years of routine cards have no notes.
+        for ids in missing.chunks(CARDS_IN_A_LOOK) {
+            let routine = self.routine_among(ids, routine)?;
+            misplaced.extend(ids.iter().filter(|id| !routine.contains(id)));
+        }
+        Ok(misplaced)
+    }
+
+    fn routine_among(&self, ids: &[CardId], routine: &Routine) -> Result<HashSet<CardId>> {
+        let (ids, routine) = (ids.to_vec(), routine.clone());
+        self.board.engine.look(move |state| {
+            ids.iter()
+                .copied()
+                .filter(|&id| routine.includes(state, id))
+                .collect()
+        })
     }
 
     /// A note that cannot be written stops no other. Its error is returned at the end.
-    fn write_notes(&self, listing: &Listing, due: BTreeSet<CardId>, now: Time) -> Result<()> {
+    fn write_notes(
+        &self,
+        listing: &Listing,
+        due: BTreeSet<CardId>,
+        routine: &Routine,
+        now: Time,
+    ) -> Result<()> {
         let folder = self.folder();
         let archived_before = now - self.board.settings().retention.notes;
         let due: Vec<_> = due.into_iter().collect();
         let mut outcome = Ok(());
         for ids in due.chunks(CARDS_READ_AT_ONCE) {
+            let routine = self.routine_among(ids, routine)?;
             for mut card in self.board.engine.dossiers_of(ids.to_vec())? {
                 // Whether an engine is running is not in the log, so the note does not say.
                 card.status
@@ -198,7 +289,13 @@ impl Mirror {
                     .take_if(|reason| reason.code == Code::NoSlot);
                 let note = Note::of(&card, archived_before);
                 let known = listing.get(&card.status.id).map_or(&[][..], Vec::as_slice);
-                let placed = place(&folder, &note, known);
+                let needs_none = routine.contains(&card.status.id)
+                    && discard(&folder, &note, known).unwrap_or(false);
+                let placed = if needs_none {
+                    Ok(())
+                } else {
+                    place(&folder, &note, known)
+                };
                 outcome = outcome.and(
                     placed.map_err(|error| Error::io("write", &folder.join(&note.path), error)),
                 );
