@@ -10,6 +10,6 @@ mod names;
 mod search;
 mod writers;
 
-pub use names::{has_placeholder, is_conflict_copy, is_hidden};
+pub use names::{behind_placeholder, has_placeholder, is_conflict_copy, is_hidden};
 pub use search::{Cause, Gap, Listing, Search};
 pub use writers::open_for_writing;

@@ -1,15 +1,18 @@
 //! Listing all that lies under a root, without reading any file.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+
 use std::fs::{DirEntry, Metadata};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
 
 use bincode::{Decode, Encode};
 use globset::GlobMatcher;
 use relevo_core::internal::{FileKind, NotKept, composed, glob_matcher};
+use relevo_files::behind_placeholder;
 use serde::{Deserialize, Serialize};
 
 use crate::entry::{Content, Entry, Stamp, as_path, is_evicted};
@@ -17,6 +20,7 @@ use crate::ignore::{Ignore, is_generated, is_unseen};
 
 /// Bounds the time and the memory of a look, as at a whole home folder.
 const MOST_ENTRIES: usize = 1_000_000;
+const THREADS: usize = 4;
 
 /// A file or a folder that is recorded as a whole.
 #[derive(
@@ -65,7 +69,7 @@ pub struct Lister<'a> {
     pub ignore: &'a Ignore,
     /// Whether the last look listed this name. Such a folder stays listed, so that a mark which an
     /// agent drops in it hides nothing.
-    pub was_listed: &'a dyn Fn(&[u8]) -> bool,
+    pub was_listed: &'a (dyn Fn(&[u8]) -> bool + Sync),
 }
 
 /// A walk that is under way.
@@ -77,25 +81,58 @@ struct Walk {
 }
 
 impl Lister<'_> {
+    /// Goes down a level at a time. Nearly all the time is spent asking the system about each file,
+    /// so the folders of a level are shared among threads.
     pub fn list(&self) -> Listing {
-        let mut walk = Walk {
+        let mut walk = self.new_walk();
+        let top = self.root.locate(self.workspace, Path::new(""));
+        self.add(&mut walk, Vec::new(), top.symlink_metadata());
+        let listed = AtomicUsize::new(0);
+        while !walk.folders.is_empty() {
+            let level = std::mem::take(&mut walk.folders);
+            thread::scope(|scope| {
+                let shares = level.chunks(level.len().div_ceil(THREADS));
+                let threads: Vec<_> = shares
+                    .map(|share| scope.spawn(|| self.list_folders(share, &listed)))
+                    .collect();
+                for thread in threads {
+                    let part = thread.join().expect("listing a folder does not panic");
+                    walk.listing.entries.extend(part.listing.entries);
+                    walk.listing.blind_spots.extend(part.listing.blind_spots);
+                    walk.folders.extend(part.folders);
+                }
+            });
+        }
+        walk.listing
+    }
+
+    fn new_walk(&self) -> Walk {
+        Walk {
             listing: Listing::default(),
             folders: Vec::new(),
             matcher: self.root.pattern.as_deref().and_then(glob_matcher),
-        };
-        let top = self.root.locate(self.workspace, Path::new(""));
-        self.add(&mut walk, Vec::new(), top.symlink_metadata());
-        while let Some(folder) = walk.folders.pop() {
-            if walk.listing.entries.len() >= MOST_ENTRIES {
-                walk.listing.blind_spots.insert(folder, NotKept::OverCap);
-            } else if self
-                .list_folder(&mut walk, &folder)
-                .is_err_and(|error| !is_gone(&error))
-            {
-                walk.listing.blind_spots.insert(folder, NotKept::Unreadable);
-            }
         }
-        walk.listing
+    }
+
+    /// `listed` counts the entries of all threads.
+    fn list_folders(&self, folders: &[Vec<u8>], listed: &AtomicUsize) -> Walk {
+        let mut walk = self.new_walk();
+        for folder in folders {
+            let before = walk.listing.entries.len();
+            let outcome = if listed.load(Relaxed) >= MOST_ENTRIES {
+                Err(NotKept::OverCap)
+            } else {
+                match self.list_folder(&mut walk, folder) {
+                    Err(error) if !is_gone(&error) => Err(NotKept::Unreadable),
+                    _ => Ok(()),
+                }
+            };
+            if let Err(cause) = outcome {
+                walk.listing.blind_spots.insert(folder.clone(), cause);
+            }
+            listed.fetch_add(walk.listing.entries.len() - before, Relaxed);
+        }
+        walk
     }
 
     fn list_folder(&self, walk: &mut Walk, folder: &[u8]) -> io::Result<()> {
@@ -106,10 +143,10 @@ impl Lister<'_> {
             if is_unseen(&own_name) {
                 continue;
             }
-            if let Some(evicted) = name_behind_placeholder(&own_name) {
+            if let Some(evicted) = behind_placeholder(&own_name) {
                 walk.listing
                     .blind_spots
-                    .insert(joined(folder, evicted), NotKept::Evicted);
+                    .insert(joined(folder, evicted.as_bytes()), NotKept::Evicted);
                 continue;
             }
             let name = joined(folder, own_name.as_bytes());
@@ -176,11 +213,6 @@ impl Walk {
             |matcher: &GlobMatcher| matcher.is_match(composed(&String::from_utf8_lossy(name)));
         self.matcher.as_ref().is_none_or(matches)
     }
-}
-
-/// Before macOS 14, iCloud replaced an evicted `a.md` with a file called `.a.md.icloud`.
-fn name_behind_placeholder(name: &OsStr) -> Option<&[u8]> {
-    name.as_bytes().strip_prefix(b".")?.strip_suffix(b".icloud")
 }
 
 fn joined(folder: &[u8], name: &[u8]) -> Vec<u8> {
