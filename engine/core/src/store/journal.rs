@@ -8,6 +8,7 @@
 //! has moved. So a log whose journal was lost after a crash is refused, and is never taken for a
 //! shorter history.
 
+use std::borrow::Cow;
 use std::mem;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -29,6 +30,8 @@ use crate::model::Seq;
 pub const JOURNAL_BYTES: u64 = 4 << 20;
 /// Filling the file costs about as much as this many commits, which a short command never makes.
 const COMMITS_BEFORE_USE: u32 = 10;
+/// Joining a commit to the tail saves a sync, and copies it. For a large import the memory matters more.
+const MOST_FRAMES_COPIED: usize = 256;
 
 /// A log in redb, with a journal in front of it.
 pub struct Journaled<F> {
@@ -82,7 +85,10 @@ impl Shared {
 
     /// Moves the first `count` frames of the tail to redb, in one commit with `more`.
     fn drain(&self, count: usize, more: &[KeyedFrame]) -> Result<()> {
-        let frames = [&self.tail()[..count], more].concat();
+        let frames = match count {
+            0 => Cow::Borrowed(more),
+            _ => Cow::Owned([&self.tail()[..count], more].concat()),
+        };
         let Some((first, bytes)) = frames.last().cloned() else {
             return Ok(());
         };
@@ -231,6 +237,10 @@ impl<F: StorageBackend> Journaled<F> {
     fn drain_all(&self, writing: &mut Writing, more: &[KeyedFrame]) -> Result<()> {
         Background::finish_any(&mut writing.mover)?;
         let count = self.shared.tail().len();
+        if more.len() > MOST_FRAMES_COPIED {
+            self.shared.drain(count, &[])?;
+            return self.shared.drain(0, more);
+        }
         self.shared.drain(count, more)
     }
 

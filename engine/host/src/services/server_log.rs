@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use relevo_core::internal::Now;
+use relevo_core::internal::{Now, Source, State};
 use relevo_core::{Change, Error, Event, Result, Seq};
 use relevo_definitions::workspace::{OWN_FOLDER, SERVER_LOG};
 use relevo_projections::describe;
@@ -42,7 +42,8 @@ impl Service for ServerLog {
 
     fn run_once(&mut self, _now: Now) -> Result<Duration> {
         let log = self.board.engine.log();
-        let head = log.head()?.seq();
+        // Asking the log would read its last frame, which is large after a watch has begun.
+        let head = self.board.engine.look(State::seq)?;
         if head.saturating_sub(self.logged) > MOST_EVENTS_A_PASS {
             tracing::info!(
                 "events {} to {head} came too fast to be shown here; `relevo events` has them",
@@ -50,11 +51,13 @@ impl Service for ServerLog {
             );
             self.logged = head;
         }
-        log.scan(self.logged, |event| {
-            self.logged = event.seq;
-            write(&event);
-            ControlFlow::Continue(())
-        })?;
+        if head > self.logged {
+            log.scan(self.logged, |event| {
+                self.logged = event.seq;
+                write(&event);
+                ControlFlow::Continue(())
+            })?;
+        }
         let file = self.board.workspace.root.join(OWN_FOLDER).join(SERVER_LOG);
         trim(&file).map_err(|error| Error::io("trim", &file, error))?;
         Ok(EVERY_SECOND)
