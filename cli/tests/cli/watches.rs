@@ -154,6 +154,22 @@ fn an_item_that_waits_for_a_person_or_fails_holds_up_no_other() {
 }
 
 #[test]
+fn a_file_does_not_replace_the_result_of_its_namesake() {
+    let run = format!("cp \"$RELEVO_ITEM\" \"$RELEVO_OUTPUT\"; echo x > index; {NOTE}");
+    let (space, _server) = watching(&run, "outputs: ['out/{{item.stem}}.md', index]");
+    space.shell("echo first > in/scan.pdf; echo second > in/scan.txt");
+    process_a_last_file(&space);
+    let refusal = "in/scan.txt would replace out/scan.md, which is made from in/scan.pdf";
+    until("the owner is told", || {
+        space.ok(&["alerts"]).contains(refusal)
+    });
+
+    space.shell("mv in/scan.txt in/other.txt");
+    assert_eq!(space.awaited("out/other.md"), "second");
+    assert_eq!(space.read("out/scan.md"), "first\n");
+}
+
+#[test]
 fn a_watch_that_is_blank_or_has_no_folder_says_so() {
     let space = Space::new();
     space.write("flows/blank.md", "---\nwatch: ''\nrun: 'true'\n---\n");

@@ -5,6 +5,8 @@
 //! decides, and the [`service`] takes the flows in turn and raises an alert for what a watch cannot do.
 
 mod judgement;
+mod namesakes;
+mod runs;
 mod service;
 mod survey;
 mod watch;

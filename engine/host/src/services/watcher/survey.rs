@@ -4,6 +4,7 @@
 //! at each pass, as are the files that have yet to settle. A file that is written in place changes no
 //! other stamp, so all are compared now and then.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::time::Instant;
@@ -11,6 +12,7 @@ use std::time::Instant;
 use relevo_core::Time;
 use relevo_definitions::stamp::Stamp;
 
+use super::namesakes::Namesakes;
 use crate::board::OpenBoard;
 use crate::listings::passed_over;
 use crate::services::flow_checker::watched;
@@ -42,6 +44,7 @@ pub struct Survey {
     /// What the last full look had to leave out.
     pub passed_over: Option<String>,
     stamps: HashMap<String, Stamp>,
+    namesakes: OnceCell<Namesakes>,
     folders: Vec<(PathBuf, Option<Stamp>)>,
     /// Set while some folder may differ from how it was listed.
     has_stirred: bool,
@@ -81,6 +84,12 @@ impl Survey {
         Departures::Known(Vec::new())
     }
 
+    /// Grouped on first use after a look, since a still folder never needs that.
+    pub fn namesakes(&self) -> &Namesakes {
+        self.namesakes
+            .get_or_init(|| Namesakes::among(self.stamps.keys()))
+    }
+
     /// Makes one known file a candidate anew if it has changed.
     pub fn compare(&mut self, board: &OpenBoard, path: &str, now: u64) {
         if let Some(known) = self.stamps.get_mut(path)
@@ -116,6 +125,7 @@ impl Survey {
         self.passed_over = passed_over(&place, &listing);
 
         let mut earlier = std::mem::take(&mut self.stamps);
+        self.namesakes.take();
         let mut arrivals = Vec::new();
         self.stamps.reserve(listing.files.len());
         for file in &listing.files {

@@ -7,18 +7,18 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use relevo_core::internal::{Command, Now, Request, Source, Steer, WATCH_LOCK, composed, is_glob};
-use relevo_core::{Actor, CardId, CardState, Change, Code, Error, ErrorKind, Reason, Result, Time};
-use relevo_definitions::fields::Fields;
-use relevo_definitions::flows::{Flow, Overlap, Values, writes};
+use relevo_core::internal::{Command, Now, Source, composed, is_glob};
+use relevo_core::{CardId, CardState, Change, Code, Error, ErrorKind, Reason, Result};
+use relevo_definitions::flows::{Flow, writes};
 use relevo_files::open_for_writing;
 use relevo_runner::is_gone;
 
 use super::judgement::{Judge, Judgement, Seen};
+use super::runs::{command_for, withdraw};
 use super::survey::{Candidate, Departures, Survey};
 use crate::board::OpenBoard;
 use crate::listings::first_few;
-use crate::runs::{idle_watch, run_card};
+use crate::runs::idle_watch;
 use crate::services::flow_checker::{Triggers, trigger_all};
 
 /// A file that has not changed for this long has stopped growing.
@@ -249,7 +249,15 @@ impl Watch {
             }
         };
         let superseded = content.run.filter(|_| needs_run);
-        match command_for(board, flow, item, content, needs_run) {
+        let mut allowed = Ok(());
+        if needs_run && superseded.is_none() {
+            let is_due = |other: &str| self.survey.candidates.contains_key(other);
+            allowed = self
+                .survey
+                .namesakes()
+                .refuse_shared_output(board, flow, judge, item, is_due);
+        }
+        match allowed.and_then(|()| command_for(board, flow, item, content, needs_run)) {
             Ok(command) => Ok(Some(Decision {
                 item: item.to_owned(),
                 command,
@@ -374,54 +382,4 @@ impl Watch {
         }
         Ok(())
     }
-}
-
-fn command_for(
-    board: &OpenBoard,
-    flow: &Flow,
-    item: &str,
-    content: Seen,
-    needs_run: bool,
-) -> Result<Command> {
-    let seen = Change::FileSeen {
-        flow: flow.name.clone(),
-        path: composed(item),
-        hash: Some(content.hash),
-        run: content.run,
-    };
-    if !needs_run {
-        return Command::trigger(seen, None);
-    }
-    let values = Values {
-        date: flow.date_at(Time::now()),
-        item: Some(item.to_owned()),
-        ..Values::default()
-    };
-    let mut run = run_card(&board.workspace, flow, values, Fields::new(), &|path| {
-        board.exists(path)
-    })?;
-    if flow.overlap != Overlap::Allow {
-        run.locks.push(format!("{WATCH_LOCK}{}", flow.name));
-    }
-    Command::trigger(seen, Some(run))
-}
-
-/// A run that failed on half a file, or on one that has been renamed, is no longer anyone's trouble.
-/// Only an open card can be cancelled, so one that has failed is reopened first, in the same commit.
-fn withdraw(board: &OpenBoard, flow: &Flow, earlier: CardId, successor: CardId) -> Result<()> {
-    let mut steers = vec![Steer::Note(format!(
-        "its file has changed, and card {successor} deals with that"
-    ))];
-    match board.engine.look(move |state| state.state_of(earlier))? {
-        CardState::Done | CardState::Cancelled => return Ok(()),
-        CardState::Failed => steers.extend([Steer::Retry, Steer::Cancel]),
-        _ => steers.push(Steer::Cancel),
-    }
-    let actor = Actor::schedule(&flow.name);
-    let requests = steers
-        .into_iter()
-        .map(|steer| Request::new(&actor, Command::Steer(earlier, steer)));
-    // If someone has steered it meanwhile, the rules refuse, and that person's word stands.
-    board.engine.submit_all(requests.collect())?;
-    Ok(())
 }
