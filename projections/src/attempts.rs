@@ -157,7 +157,9 @@ impl AttemptRow {
                 self.overwrote = existing.clone();
             }
             Change::Briefed { brief } => self.brief = Some(Brief::clone(brief)),
-            Change::Measured { usage, .. } => self.usage = usage.as_deref().cloned(),
+            Change::Measured {
+                usage: Some(usage), ..
+            } => self.usage = Some(Usage::clone(usage)),
             Change::Reported {
                 intent: Some(Intent::Review { approved, .. }),
             } => self.approved = Some(*approved),

@@ -50,6 +50,24 @@ pub fn describe(change: &Change) -> String {
             ..
         } => describe_measurement(usage.as_deref(), touched, commit.as_deref()),
 
+        // Its branch.
+        Change::Branched {
+            branch,
+            commit,
+            conflicts,
+            ..
+        } => {
+            let mut text = format!("{branch} at {commit:.10}");
+            if !conflicts.is_empty() {
+                text += &format!(", with conflicts in {}", conflicts.join(", "));
+            }
+            text
+        }
+        Change::Queued { branch, .. } => format!("for {branch}"),
+        Change::Merged { branch, commit, .. } | Change::Reverted { branch, commit, .. } => {
+            format!("{branch} is at {commit:.10}")
+        }
+
         // How an attempt ends.
         Change::Completed {
             outcome: Outcome::Skipped,

@@ -4,7 +4,7 @@ use relevo_core::internal::{FileKind, Proof};
 use relevo_core::{CardId, Change, Event, Result};
 use relevo_host::wording::attempts_in_words;
 use relevo_projections::describe;
-use relevo_protocol::changes::{ChangedFile, Changes, ChangesQuery, Unkept};
+use relevo_protocol::changes::{BranchChanges, ChangedFile, Changes, ChangesQuery, Unkept};
 use serde_json::json;
 
 use super::arguments::pin_period;
@@ -34,6 +34,7 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     if context.wants_json() {
         print_json(changes.definitions.iter().map(|event| json!(event)));
         print_json(&changes.files);
+        print_json(&changes.branches);
         return Ok(());
     }
 
@@ -54,7 +55,10 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
             print_file(file, query.diff);
         }
     }
-    if changes.files.is_empty() && changes.definitions.is_empty() {
+    for branch in &changes.branches {
+        print_branch(branch);
+    }
+    if changes.files.is_empty() && changes.definitions.is_empty() && changes.branches.is_empty() {
         say("no changes are on record");
     }
     if changes.files.iter().any(|file| file.proof.is_none()) {
@@ -96,6 +100,32 @@ fn print_definition(event: &Event, with_diff: bool) {
     if with_diff {
         print_diff(diff);
     }
+}
+
+fn print_branch(work: &BranchChanges) {
+    let BranchChanges {
+        card,
+        branch,
+        commit,
+        ..
+    } = work;
+    let standing = if work.merged { "merged into" } else { "on" };
+    let reverted = if work.reverted {
+        ", and reverted since"
+    } else {
+        ""
+    };
+    print(format!(
+        "card {card}, {standing} {branch} at {commit:.10}{reverted}"
+    ));
+    for file in &work.files {
+        print(format!(
+            "  {:<8} {}",
+            file.change.to_string(),
+            one_line(&file.path)
+        ));
+    }
+    print_diff(work.diff.as_deref().unwrap_or_default());
 }
 
 fn print_heading(file: &ChangedFile) {

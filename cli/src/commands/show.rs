@@ -32,9 +32,10 @@ pub fn run(context: &Context, card: &str) -> Result<()> {
     print_value("updated", local_time(card.updated));
     print_value("uuid", card.uuid);
     let history = client.history(card.id)?;
-    if history
-        .iter()
-        .any(|event| event.change.change_list().is_some())
+    if card.branch.is_some()
+        || history
+            .iter()
+            .any(|event| event.change.change_list().is_some())
     {
         print_value(
             "changes",
@@ -82,6 +83,10 @@ fn print_work(card: &Card) {
     if let (Some(branch), Some(commit)) = (&card.branch, &card.commit) {
         print_value("branch", format!("{branch} at {commit:.10}"));
     }
+    print_if_set(
+        "merged as",
+        card.merged.as_ref().map(|commit| format!("{commit:.10}")),
+    );
 }
 
 fn describe_output(output: &Output) -> String {

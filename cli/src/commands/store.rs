@@ -170,6 +170,12 @@ fn collect(context: &Context, args: &Gc) -> Result<()> {
         let files = count(collected.files, "recorded file");
         let size = HumanBytes(collected.bytes);
         print(format!("{verb} {logs} and {files}: {size}"));
+        if collected.worktrees > 0 {
+            print(format!(
+                "{verb} {} of merged work, each with its branch",
+                count(collected.worktrees, "worktree")
+            ));
+        }
     });
     Ok(())
 }

@@ -1,10 +1,12 @@
 //! `relevo undo`: taking back a card, a run, a night or another undo.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
-use relevo_core::Result;
 use relevo_core::internal::Fate;
-use relevo_protocol::changes::{LeftAlone, UndoRequest, UndoStep, Undone};
+use relevo_core::{Card, CardId, CardState, Code, Result};
+use relevo_protocol::changes::{LeftAlone, Revert, UndoRequest, UndoStep, Undone};
+use relevo_protocol::client::{Client, card_route};
 use serde_json::json;
 
 use super::arguments::pin_period;
@@ -13,13 +15,28 @@ use super::context::Context;
 use crate::exit;
 use crate::output::{cards_in_words, count, one_line, print, say, with_spinner};
 
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+
 /// Exits 1 if something that should have been taken back is left, or if all was left as doubtful.
 pub fn run(context: &Context, mut request: UndoRequest) -> Result<ExitCode> {
     let client = context.client()?;
     pin_period(&mut request.subject.since, &mut request.subject.until)?;
     let undone: Undone = with_spinner("undoing", || client.post("/v1/undos", json!(request)))?;
     let is_all_doubtful = undone.steps.is_empty() && !undone.doubtful.is_empty();
-    let is_whole = undone.left.is_empty() && !is_all_doubtful;
+    let mut outcomes = Vec::new();
+    for revert in &undone.reverts {
+        outcomes.push(
+            revert
+                .by
+                .map(|card| with_spinner("reverting", || outcome_of(&client, card)))
+                .transpose()?,
+        );
+    }
+    let is_reverted = outcomes
+        .iter()
+        .flatten()
+        .all(|card| card.state == CardState::Done);
+    let is_whole = undone.left.is_empty() && !is_all_doubtful && is_reverted;
     context.show(undone, |undone| {
         for step in &undone.steps {
             print_step(step);
@@ -27,9 +44,46 @@ pub fn run(context: &Context, mut request: UndoRequest) -> Result<ExitCode> {
         for left in undone.left.iter().chain(&undone.doubtful) {
             print_left(left);
         }
+        for (revert, outcome) in undone.reverts.iter().zip(&outcomes) {
+            print_revert(revert, outcome.as_ref());
+        }
         say_summary(&undone, request.dry_run);
     });
     Ok(exit::success_if(is_whole))
+}
+
+/// The card of a revert, once it has ended or cannot go on by itself.
+fn outcome_of(client: &Client, id: CardId) -> Result<Card> {
+    loop {
+        let card: Card = client.get(&card_route(&id.to_string(), ""), ())?;
+        let is_next = card.state == CardState::Pending
+            && card
+                .reason
+                .as_ref()
+                .is_none_or(|reason| ![Code::Paused, Code::Held].contains(&reason.code));
+        if client.holder()?.is_none() || !(is_next || card.state == CardState::Running) {
+            return Ok(card);
+        }
+        std::thread::sleep(LOOK_EVERY);
+    }
+}
+
+fn print_revert(revert: &Revert, outcome: Option<&Card>) {
+    let what = format!(
+        "card {} on {} ({:.10})",
+        revert.card, revert.branch, revert.commit
+    );
+    let Some(card) = outcome else {
+        return print(format!("{:<11}{what}", "revert"));
+    };
+    let (verb, said) = match &card.reason {
+        None => ("revert", card.summary.clone().unwrap_or_default()),
+        Some(reason) => (
+            "leave",
+            format!("card {} is {}: {reason}", card.id, card.state),
+        ),
+    };
+    print(format!("{verb:<11}{what}: {}", one_line(&said)));
 }
 
 fn print_step(step: &UndoStep) {
@@ -79,6 +133,7 @@ fn say_summary(undone: &Undone, is_dry_run: bool) {
         Some(event) => say(format!(
             "took back changes to {files}; `relevo undo --event {event}` undoes this"
         )),
+        None if undone.steps.is_empty() && !undone.reverts.is_empty() => {}
         None if undone.steps.is_empty() && undone.left.is_empty() && undone.doubtful.is_empty() => {
             say("there is nothing to take back")
         }

@@ -9,6 +9,7 @@
 //! - `model`: a scripted model, and the real agent clients that talk to it.
 //! - `walled`: a scripted agent that tries what its walls should allow or forbid.
 //! - `machines`: remote workers, and a network that can be cut.
+//! - `repository`: a workspace that is a git repository.
 //!
 //! What needs no process belongs in the tests of `engine/host` or `engine/definitions`, which are
 //! faster.
@@ -48,15 +49,19 @@ mod lost_answers;
 mod machines;
 mod manual;
 mod memory;
+mod merging;
 mod mirror;
 mod model;
 mod needs;
 mod other_disks;
 mod outside;
+mod overnight;
+mod parallel;
 mod past;
 mod processes;
 mod record_keeping;
 mod replay;
+mod repository;
 mod restarts;
 mod secrets;
 mod service;
@@ -76,3 +81,4 @@ mod watches;
 mod web;
 mod when;
 mod workers;
+mod worktrees;

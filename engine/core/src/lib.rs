@@ -66,6 +66,6 @@ pub mod internal {
         judge_panic, replace_file, replace_private_file_durably, sync, sync_many, sync_path,
     };
     pub use crate::system::{Now, awake_ms, boot_id};
-    pub use crate::views::{Dossier, Filter, Past, Source};
+    pub use crate::views::{Dossier, Filter, Merge, Past, Source, Work};
     pub use crate::writer::Writer;
 }

@@ -84,6 +84,7 @@ impl Workspace {
         let mut commands = Vec::new();
         commands.extend(&settings.hooks.before_attempt);
         commands.extend(&settings.hooks.before_close);
+        commands.extend(&settings.worktrees.setup);
         for source in secret_sources(settings) {
             if let SecretSource::Command { command } = source {
                 commands.push(command);

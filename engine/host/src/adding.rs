@@ -196,6 +196,10 @@ fn make_child(card: &mut CardSpec, parent: &Parent) -> Result<()> {
         admit_from_agent(card, &agent.skills, &agent.spawning)?;
         card.dir = inherited.dir.clone();
     }
+    if inherited.isolation.is_some() && card.can_be_isolated() {
+        card.isolation = inherited.isolation.clone();
+        card.dir = card.dir.take().or(inherited.dir.clone());
+    }
     hold_to_parent(card, inherited, &parent.guard)?;
     // A child belongs to the same run, with the same date and params.
     for (name, value) in &inherited.env {

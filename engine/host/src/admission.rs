@@ -229,6 +229,7 @@ fn field_that_leads_to_a_shell(card: &CardSpec) -> Option<&'static str> {
         ("when", card.when.is_some()),
         ("dir", card.dir.is_some()),
         ("env", sets_variable),
+        ("merge", card.merge.is_some()),
     ];
     let (field, _) = fields.into_iter().find(|&(_, is_set)| is_set)?;
     Some(field)

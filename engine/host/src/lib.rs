@@ -19,6 +19,7 @@ pub mod alerts;
 pub mod attempt;
 pub mod backup;
 pub mod board;
+mod branches;
 pub mod caller;
 pub mod checkup;
 mod confinement;

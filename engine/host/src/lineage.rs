@@ -6,39 +6,83 @@
 //! between two cards breaks the chain.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use relevo_core::internal::{Dossier, Plan, Source, State, covers, join_path};
-use relevo_core::{CardId, CardState, Change, Engine, FileRecord, Result};
+use relevo_core::{CardId, CardState, Change, FileRecord, Result};
+use relevo_runner::repository_of;
+
+use crate::board::OpenBoard;
+use crate::planner::own_tree;
 
 /// What one card of the run read, and what it made of that.
-struct Link<'a> {
-    read: &'a [FileRecord],
-    wrote: &'a [FileRecord],
+struct Link {
+    read: Vec<FileRecord>,
+    wrote: Vec<FileRecord>,
+}
+
+/// The recorded path of each worktree of the run, and of the repository that it is a tree of. A file
+/// is the same file in all of them.
+struct Checkouts(Vec<(String, String)>);
+
+impl Checkouts {
+    fn of(board: &OpenBoard, run: &[Dossier]) -> Self {
+        let workspace = &board.workspace;
+        let recorded = |path: &Path| workspace.as_recorded(&path.to_string_lossy());
+        let trees = run.iter().filter_map(|card| own_tree(workspace, card));
+        Self(
+            trees
+                .map(|tree| (recorded(&tree.path), recorded(repository_of(&tree.source))))
+                .collect(),
+        )
+    }
+
+    fn owners_path(&self, path: &str) -> String {
+        let in_tree = self.0.iter().find_map(|(tree, repository)| {
+            let rest = path.strip_prefix(tree)?.strip_prefix('/')?;
+            Some(join_path(Some(repository), rest))
+        });
+        in_tree.unwrap_or_else(|| path.to_owned())
+    }
+
+    fn owners_files(&self, files: &[FileRecord]) -> Vec<FileRecord> {
+        let as_owners = |file: &FileRecord| FileRecord {
+            path: self.owners_path(&file.path),
+            ..file.clone()
+        };
+        files.iter().map(as_owners).collect()
+    }
 }
 
 /// The path of the first output that does not trace back, and of the source that it misses.
 pub fn underived(
-    engine: &Engine,
+    board: &OpenBoard,
     plan: &Plan,
     outputs: &[FileRecord],
 ) -> Result<Option<(String, String)>> {
+    let engine = &board.engine;
     let id = plan.attempt.card;
     let run = engine.dossiers_of(engine.look(move |state| run_of(state, id))?)?;
-    let mut links: Vec<_> = run.iter().filter_map(link_if_done).collect();
+    let checkouts = Checkouts::of(board, &run);
+    let outputs = checkouts.owners_files(outputs);
+    let mut links: Vec<_> = run
+        .iter()
+        .filter_map(|card| link_if_done(card, &checkouts))
+        .collect();
     // What no other card of the run wrote, this card did itself.
     let mut own_outputs = outputs.to_vec();
     own_outputs.retain(|file| !links.iter().any(|link| link.wrote.contains(file)));
     if let Some(card) = run.iter().find(|card| card.status.id == id) {
         links.push(Link {
-            read: last_inputs(card),
-            wrote: &own_outputs,
+            read: checkouts.owners_files(last_inputs(card)),
+            wrote: own_outputs,
         });
     }
 
-    for output in outputs {
+    for output in &outputs {
         let ancestry = ancestry(output, &links);
         for source in &plan.fields.derives_from {
-            let source = join_path(plan.fields.dir.as_deref(), source);
+            let source = checkouts.owners_path(&join_path(plan.fields.dir.as_deref(), source));
             if !ancestry.iter().any(|file| covers(&source, &file.path)) {
                 return Ok(Some((output.path.clone(), source)));
             }
@@ -71,14 +115,14 @@ fn run_of(state: &State, id: CardId) -> Vec<CardId> {
     cards
 }
 
-fn link_if_done(card: &Dossier) -> Option<Link<'_>> {
+fn link_if_done(card: &Dossier, checkouts: &Checkouts) -> Option<Link> {
     if card.status.state != CardState::Done {
         return None;
     }
     let (_summary, wrote) = card.result()?;
     Some(Link {
-        read: last_inputs(card),
-        wrote,
+        read: checkouts.owners_files(last_inputs(card)),
+        wrote: checkouts.owners_files(wrote),
     })
 }
 
@@ -92,7 +136,7 @@ fn last_inputs(card: &Dossier) -> &[FileRecord] {
 }
 
 /// The files written in this run that this one was made from, itself included.
-fn ancestry<'a>(file: &'a FileRecord, links: &[Link<'a>]) -> Vec<&'a FileRecord> {
+fn ancestry<'a>(file: &'a FileRecord, links: &'a [Link]) -> Vec<&'a FileRecord> {
     let mut ancestors = Vec::new();
     let mut to_trace = vec![file];
     // A file that is edited in place can make a circle, so each link is followed once.
@@ -105,7 +149,7 @@ fn ancestry<'a>(file: &'a FileRecord, links: &[Link<'a>]) -> Vec<&'a FileRecord>
             ancestors.push(file);
             if !is_followed[index] {
                 is_followed[index] = true;
-                to_trace.extend(link.read);
+                to_trace.extend(&link.read);
             }
         }
     }

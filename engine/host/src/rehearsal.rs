@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crossbeam_channel::{Receiver, bounded, select};
-use relevo_core::internal::{AgentPlan, Allowance, Command, Plan};
+use relevo_core::internal::{AgentPlan, Allowance, Command, Plan, Step};
 use relevo_core::{Actor, Brief, CardSpec, Error, Reason, Result};
 use relevo_definitions::agents::Agent;
 use relevo_definitions::settings::Settings;
@@ -33,6 +33,8 @@ pub struct Rehearsal {
     pub attempt: u32,
     /// The variables that the engine gave it.
     pub env: BTreeMap<String, String>,
+    /// Whether it works in a new checkout, in place of the worktree that it had.
+    pub needs_setup: bool,
     /// What an agent was given then, if that is to be used.
     pub recorded: Option<Recorded>,
     pub redirects: Redirects,
@@ -101,6 +103,15 @@ fn plan_as_then(attempts: &Attempts, rehearsal: &Rehearsal, mut plan: Plan) -> R
     }
     if plan.fields.confine == Some(true) {
         confine_to_copy(&mut plan, rehearsal);
+    }
+    if let Some(setup) = board
+        .settings()
+        .worktrees
+        .setup
+        .clone()
+        .filter(|_| rehearsal.needs_setup)
+    {
+        plan.commands.insert(0, (Step::Setup, setup));
     }
     plan.env = rehearsal.env.clone();
     plan.shown_attempt = Some(rehearsal.attempt);

@@ -77,7 +77,9 @@ impl Selection {
         let is_unrecorded = |card: &&Dossier| {
             let by_default = matches!(card.status.executor, Executor::Agent(_));
             let has_process = by_default || card.status.executor == Executor::Command;
+            let is_in_git = card.work().is_some() || card.fields.merges.is_some();
             has_process
+                && !is_in_git
                 && card.status.attempts > 0
                 && !card.claimed_fields().record.unwrap_or(by_default)
         };

@@ -133,6 +133,8 @@ pub struct Collection {
 /// What a collection removed.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Collected {
+    /// Each went with its branch.
+    pub worktrees: u64,
     pub logs: u64,
     pub files: u64,
     pub bytes: u64,

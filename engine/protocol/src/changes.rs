@@ -41,12 +41,37 @@ pub struct ChangesQuery {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Changes {
     pub files: Vec<ChangedFile>,
+    /// The work of the cards that had worktrees.
+    pub branches: Vec<BranchChanges>,
     /// The events about settings, agents, flows, skills and tokens.
     pub definitions: Vec<Event>,
     /// For `before`, the card with which the job last succeeded.
     pub last_success: Option<CardId>,
     /// The cards asked about that ran with no record of their changes.
     pub unrecorded: Vec<CardId>,
+}
+
+/// What a card changed in git.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct BranchChanges {
+    pub card: CardId,
+    /// The branch that its work was merged into, or else its own.
+    pub branch: String,
+    pub commit: String,
+    pub merged: bool,
+    /// Whether the merge has been taken back.
+    pub reverted: bool,
+    pub files: Vec<BranchFile>,
+    /// The owner gets it for the card that they name, and for any card with `diff`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+/// A file that a card's branch changes, by its path from the top of the repository.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct BranchFile {
+    pub change: Fate,
+    pub path: String,
 }
 
 /// One change to one file, link or folder.
@@ -114,10 +139,23 @@ pub struct Undone {
     pub doubtful: Vec<LeftAlone>,
     /// The cards asked about that ran with no record of their changes.
     pub unrecorded: Vec<CardId>,
-    /// The cards that worked in worktrees, whose branches stay as they are.
+    /// The merges that it takes back, newest first.
+    pub reverts: Vec<Revert>,
+    /// The cards whose work is only on branches of their own, which stay as they are.
     pub on_branches: Vec<CardId>,
     /// The cards that have become outdated.
     pub outdated: Vec<CardId>,
+}
+
+/// A merge that an undo takes back.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Revert {
+    /// The card whose work was merged.
+    pub card: CardId,
+    pub branch: String,
+    pub commit: String,
+    /// The card of the merge queue that reverts it. A dry run has none.
+    pub by: Option<CardId>,
 }
 
 /// One change that an undo makes.

@@ -17,6 +17,11 @@ pub trait Board {
     /// What the attempt has reported, and whether it has children to wait for.
     fn progress(&self) -> io::Result<(Option<Intent>, bool)>;
 
+    /// The commit at which the log has the card's own branch.
+    fn last_commit(&self) -> io::Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Stores a file's content durably, under its hash.
     fn keep(&self, content: &[u8]) -> io::Result<()>;
 

@@ -18,6 +18,7 @@ mod lease;
 mod long_lists;
 mod processes;
 mod redact;
+mod scripts;
 mod walls;
 mod worktree;
 
@@ -30,3 +31,7 @@ pub use keeper::{Job, Keepers, Processes, keeper_main};
 pub use lease::LeaseFile;
 pub use redact::Redactor;
 pub use walls::{SOCKET_VARIABLE, guard_of, read_body, site_of, walls_with_clients};
+pub use worktree::{
+    BranchChange, Removal, Target, changes_between, check_out_for_replay, diff_between,
+    difference_from, remove_worktrees, repository_of,
+};

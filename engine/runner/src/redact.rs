@@ -3,9 +3,12 @@
 //! A secret may be split across two chunks of a stream. So the end of a chunk is held back for as
 //! long as it could be the start of one, and everything before that is passed on at once.
 
+use std::io::{self, Read};
+
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 const MASK: &[u8] = b"[redacted]";
+const CHUNK_BYTES: u64 = 1 << 20;
 /// Masking a shorter value would riddle ordinary text, and give it away by where the masks fall.
 const SHORTEST_SECRET: usize = 4;
 /// The shortest word of a secret of several lines that is masked by itself.
@@ -62,6 +65,21 @@ impl Redactor {
     pub fn finds_secret(&self, content: &[u8]) -> bool {
         let matcher = self.matcher.as_ref();
         matcher.is_some_and(|matcher| matcher.is_match(content))
+    }
+
+    /// The same for content that need not fit in memory.
+    pub fn finds_secret_in(&self, mut source: impl Read) -> io::Result<bool> {
+        let Some(longest) = self.secrets.iter().map(Vec::len).max() else {
+            return Ok(false);
+        };
+        let mut window = Vec::new();
+        while source.by_ref().take(CHUNK_BYTES).read_to_end(&mut window)? > 0 {
+            if self.finds_secret(&window) {
+                return Ok(true);
+            }
+            window.drain(..window.len().saturating_sub(longest));
+        }
+        Ok(false)
     }
 
     /// A whole text, with its secrets masked.

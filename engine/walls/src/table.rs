@@ -60,6 +60,20 @@ impl Walls {
         self.rule_for(path) == Access::Write && !self.fixed_links.contains(path)
     }
 
+    /// Lifts the protection of the files in a worktree. The engine's own git must be able to bring
+    /// any tracked file up to date, be it a client's settings or the script of a check.
+    pub fn open_checkout(&mut self, checkout: &Path) {
+        let checkout = real(checkout);
+        let link = checkout.join(".git");
+        let is_in_it =
+            |path: &Path| path.starts_with(&checkout) && path != checkout && path != link;
+        self.rules
+            .retain(|path, access| *access == Access::Hidden || !is_in_it(path));
+        self.shapes.retain(|path, _| !is_in_it(path));
+        self.fixed_links.retain(|path| !is_in_it(path));
+        self.rules.insert(checkout, Access::Write);
+    }
+
     /// Why the card's work cannot be done within these walls, with what would allow it.
     pub fn obstacle(&self) -> Option<&str> {
         self.obstacle.as_deref()

@@ -64,7 +64,7 @@ pub fn routes() -> Vec<Route> {
         on("POST /v1/undos", Role(Owner))
             .json(
                 "Take back what a card, a run or a period changed",
-                |host, call, request| changes::undo(&host.board, &call.caller, request),
+                |host, call, request| changes::undo(&host.attempts, &call.caller, request),
             )
             .only_once(),
         on("GET /v1/contents/{hash}", RoleOrAgent(Read)).content(

@@ -205,6 +205,10 @@ pub enum Verdict {
         /// What that agent is told.
         text: String,
     },
+    /// A card of the merge queue has done its job, and says this of it.
+    Merged(String),
+    /// It found that the work cannot go on the branch as it is.
+    SentBack(Reason),
     /// A reviewer has judged the result.
     Reviewed {
         /// Whether the result is accepted.

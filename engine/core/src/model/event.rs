@@ -211,6 +211,14 @@ stored_enum! {
         52 "definition_changed" DefinitionChanged { 1 path: String, 2 hash: Option<String>, 3 saved: Time, 4 author: Option<String>, 5 diff: String, 6 diff_hash: String },
         /// The recorded versions of a path, or the logs, prompts and files of some cards, were removed for good.
         53 "erased" Erased { 1 path: Option<String>, 2 cards: Vec<CardId>, 3 logs: u64, 4 files: u64 },
+        /// An attempt's worktree is ready, at `commit`. The card's work is counted from `base`. `conflicts` are the files that could not be merged cleanly.
+        54 "branched" Branched { 1 branch: String, 2 commit: String, 3 base: String, 4 conflicts: Vec<String> },
+        /// The result has entered the merge queue of this branch.
+        55 "queued" Queued { 1 branch: String },
+        /// The branch was moved to this commit, which holds the card's work and has passed its check.
+        56 "merged" Merged { 1 branch: String, 2 commit: String },
+        /// The branch was moved to this commit, which takes the card's work off it again.
+        57 "reverted" Reverted { 1 branch: String, 2 commit: String },
     }
 }
 

@@ -23,6 +23,8 @@ stored_struct! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
+    /// The `setup` command for worktrees in the settings.
+    Setup,
     /// The card's `when`.
     When,
     /// The `before_attempt` hook in the settings.
@@ -121,6 +123,14 @@ pub enum Evidence {
     Step(Step, StepEnd),
     /// Something that it needs is not there.
     Missing(Reason),
+    /// The work is unfit, for this reason.
+    Unfit(Reason),
+    /// The merge queue has dealt with the work, and says this of it.
+    Merged(String),
+    /// The merge queue cannot take the work, for this reason.
+    Unmergeable(Reason),
+    /// A step did not exit 0 on the work as it would be on this branch.
+    FailedOnceMerged(String, Step, StepEnd),
     /// The worker said how it ended, and claimed no success.
     Declared(Intent),
     /// An agent finished without reporting. The second part is what was then found, if there was

@@ -27,6 +27,7 @@ mod time;
 mod token;
 mod valid_cards;
 mod worker;
+mod worktree;
 
 pub use actor::Actor;
 pub use agent::{AgentPlan, Brief, ClientEnding, ClientReport, Outage, Usage};
@@ -47,7 +48,7 @@ pub use paths::{
     composed, covers, feeds, fixed_part, glob_matcher, is_glob, is_own_glob, join_path,
     with_item_escaped,
 };
-pub use plan::{Credentials, Plan, Said, Worktree};
+pub use plan::{Credentials, Plan, Said};
 pub use reason::{Code, Reason};
 pub use seq::Seq;
 pub use spec::{
@@ -58,3 +59,4 @@ pub use time::{Span, Time};
 pub use token::{Attempt, Secret, Token};
 pub use valid_cards::ValidCards;
 pub use worker::{Assignee, SERVER_TAG, Taker, Worker};
+pub use worktree::{Landing, Origin, Purpose, Worktree};

@@ -12,6 +12,7 @@ use super::evidence::{FileRecord, Step};
 use super::spec::CardSpec;
 use super::time::{Span, Time};
 use super::token::Attempt;
+use super::worktree::Worktree;
 
 /// All that a runner needs for one attempt, except its secrets. It is kept on disk, so that another
 /// engine can adopt the attempt.
@@ -34,6 +35,8 @@ pub struct Plan {
     pub agent: Option<AgentPlan>,
     /// The card's own git worktree. `fields.dir` then lies inside it.
     pub worktree: Option<Worktree>,
+    /// The inputs that it reads from other cards' worktrees, as the card names them.
+    pub handed_over: Vec<String>,
     /// What its processes may touch.
     pub confinement: Confinement,
     /// For a reviewer, the recorded paths of the result that it judges.
@@ -73,17 +76,6 @@ pub struct Said {
     pub summary: Option<String>,
     /// All the outputs that they added.
     pub outputs: Vec<String>,
-}
-
-/// A git worktree in which one card works apart from the others.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Worktree {
-    /// A folder of the repository that it branches from.
-    pub source: PathBuf,
-    /// The worktree's own folder.
-    pub path: PathBuf,
-    /// The branch that is checked out in it.
-    pub branch: String,
 }
 
 /// What an attempt gets in memory only, because it must never reach a disk.

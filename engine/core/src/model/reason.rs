@@ -176,9 +176,29 @@ pub enum Code {
     FilesPassedOver,
     /// A sync client has left a conflict copy of a file.
     ConflictCopy,
+    /// The `setup` command of a worktree failed.
+    SetupFailed,
+    /// The work in a worktree cannot be committed as it is.
+    NotCommitted,
+    /// The result is in the merge queue.
+    Merging,
+    /// The work conflicts with the branch that it is to be merged into.
+    MergeConflict,
+    /// The merged result does not pass.
+    MergeFailed,
+    /// The branch is checked out, and cannot be moved without harm to that checkout.
+    CheckoutInTheWay,
 }
 
 impl Code {
+    /// Whether finished work failed for this by being sent back, so that it still stands.
+    pub(crate) fn sends_back(self) -> bool {
+        matches!(
+            self,
+            Self::Rejected | Self::MergeConflict | Self::MergeFailed
+        )
+    }
+
     /// Whether a card blocked for this goes on by itself once the missing thing is there.
     pub(crate) fn clears_by_itself(self) -> bool {
         matches!(
@@ -191,6 +211,7 @@ impl Code {
                 | Self::ChannelMissing
                 | Self::HarnessDown
                 | Self::Budget
+                | Self::CheckoutInTheWay
         )
     }
 }

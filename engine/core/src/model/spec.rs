@@ -7,7 +7,7 @@
 
 use std::collections::BTreeMap;
 
-use super::card::{CardRef, Executor, Wake};
+use super::card::{CardId, CardRef, Executor, Wake};
 use super::field::FieldKind::{
     Cards, Choice, Dollars, Duration, List, Moment, Switch, Text, Variables, Whole,
 };
@@ -106,7 +106,7 @@ card_spec! {
         34 budget: Option<f64> => option("budget", "USD", Dollars).inherited(),
         /// Whether it gets .memory/, and may write to it [default: true]
         35 shared_memory: Option<bool> => option("shared-memory", "BOOL", Switch).inherited(),
-        /// Set by the engine on the card that reviews its parent's result.
+        /// Set by the engine on the card that reviews or merges its parent's result.
         36 reviews: bool,
         /// The cards that a flow's run adds. With `each`, the one template for them all.
         37 steps: Vec<CardSpec>,
@@ -133,6 +133,16 @@ card_spec! {
         46 confine: Option<bool> => option("confine", "BOOL", Switch).inherited(),
         /// Whether every change to its folder is recorded, and can be undone [default: true for agents, false for commands]
         47 record: Option<bool> => option("record", "BOOL", Switch).inherited(),
+        /// The branch or commit that its worktree starts from [default: its `merge` branch, or HEAD]
+        48 base: Option<String> => option("base", "REV", Text).inherited(),
+        /// The branch that its work is merged into, once `check` passes on the merged result
+        49 merge: Option<String> => option("merge", "BRANCH", Text),
+        /// How many of the cards that a run adds for its tasks or items are worked at once.
+        50 parallel: Option<u16>,
+        /// Set by the engine on a card of the merge queue: the card whose work it merges.
+        51 merges: Option<CardId>,
+        /// Whether that card of the queue takes the work off the branch again.
+        52 reverts: bool,
     }
 }
 
@@ -151,7 +161,7 @@ internal!(
     impl CardSpec {
         /// Who does the card.
         fn executor(&self) -> Executor {
-            if self.run.is_some() {
+            if self.run.is_some() || self.merges.is_some() {
                 Executor::Command
             } else if let Some(agent) = &self.agent {
                 Executor::Agent(agent.clone())
@@ -168,7 +178,7 @@ internal!(
         /// Whether a remote worker could do its work. Only files inside the workspace are sent to
         /// one, and worktrees and results under review stay on the server.
         fn can_travel(&self) -> bool {
-            if self.isolation.is_some() || self.reviews {
+            if self.isolation.is_some() || self.reviews || self.merges.is_some() {
                 return false;
             }
             let dir = self.dir.as_deref();
@@ -183,14 +193,30 @@ internal!(
             !paths.any(|path| leaves_workspace(dir, path))
         }
 
+        /// Whether the engine runs its work, and so can give it a worktree.
+        fn can_be_isolated(&self) -> bool {
+            self.run.is_some() || self.agent.is_some() || self.flow.is_some()
+        }
+
         /// The file that a `watch` or an `each` gave it.
         fn item(&self) -> Option<&str> {
             self.env.get("RELEVO_ITEM").map(String::as_str)
         }
 
-        /// Whether closing it takes more than its worker's word.
+        /// A card for the queue of this branch, which merges the work of the card `id`.
+        fn for_merge_queue(id: CardId, branch: &str) -> Self {
+            Self {
+                merge: Some(branch.to_owned()),
+                merges: Some(id),
+                locks: vec![format!("merge:{branch}")],
+                ..Self::titled(format!("Merge card {id} into {branch}"))
+            }
+        }
+
+        /// Whether closing it takes more than its worker's word. An isolated parent must first
+        /// bring its children's work together.
         fn needs_verifying(&self) -> bool {
-            !self.outputs.is_empty() || self.check.is_some()
+            !self.outputs.is_empty() || self.check.is_some() || self.isolation.is_some()
         }
 
         /// This body, followed by the task of a plan that the card is for, if it is for one.
@@ -221,6 +247,9 @@ internal!(
             self.each = replaced.each.clone();
             self.allow_empty = replaced.allow_empty;
             self.tasks = replaced.tasks.clone();
+            self.parallel = replaced.parallel;
+            self.merges = replaced.merges;
+            self.reverts = replaced.reverts;
         }
     }
 );

@@ -260,6 +260,8 @@ fn fill_in_run_id(card: &mut CardSpec, id: &str) {
         &mut card.body_file,
         &mut card.dir,
         &mut card.each,
+        &mut card.merge,
+        &mut card.base,
     ];
     let lists = [
         &mut card.inputs,

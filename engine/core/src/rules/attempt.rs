@@ -9,7 +9,7 @@ use super::claim::MOST_CARDS_AT_ONCE;
 use super::decision::Decision;
 use super::validate::{validate_name, within_text_limit};
 use crate::error::{Error, Result};
-use crate::model::{Attempt, CardState, Change, Code, Intent, Reason};
+use crate::model::{Attempt, CardState, Change, Code, Dependence, Intent, Reason};
 use crate::state::{Expired, Flag};
 
 impl Decision<'_> {
@@ -34,6 +34,7 @@ impl Decision<'_> {
             Change::Started { .. }
             | Change::Delivered { .. }
             | Change::Briefed { .. }
+            | Change::Branched { .. }
             | Change::SkillLoaded { .. } => self.heartbeat(attempt)?,
             // What a cancelled attempt spent is spent all the same, so it need not be current.
             Change::Measured { .. } if self.state.has_keeper(attempt.card) => {}
@@ -53,6 +54,9 @@ impl Decision<'_> {
             Some(Attempt { card, number }) => {
                 self.require_card(card)?;
                 self.write(Some(card), Some(number), change.clone());
+                if let Change::Reverted { .. } = change {
+                    self.mark_outdated(&[Dependence { card, on: card }]);
+                }
             }
             None => self.emit_on_board(change.clone()),
         }

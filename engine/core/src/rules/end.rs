@@ -69,6 +69,8 @@ impl Decision<'_> {
                 );
             }
             Verdict::HandedOff { agent, text } => self.hand_off(id, agent, text),
+            Verdict::Merged(summary) => self.end_merge(id, summary),
+            Verdict::SentBack(reason) => self.send_back(id, reason),
             Verdict::Reviewed {
                 approved,
                 text,
@@ -124,11 +126,16 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// Completes a card whose work is verified, or submits that work if it needs a review.
+    /// Completes a card whose work is verified, or submits that work for a review or a merge.
     pub(super) fn close(&mut self, id: CardId, summary: Option<String>, outputs: Vec<FileRecord>) {
-        match self.state.cards[id].extra().review.clone() {
-            Some(reviewer) => self.submit(id, reviewer, summary, outputs),
-            None => self.complete(id, Outcome::Completed, summary, outputs),
+        let extra = self.state.cards[id].extra();
+        match (extra.review.clone(), extra.merge.clone()) {
+            (Some(reviewer), _) => self.submit(id, reviewer, summary, outputs),
+            (None, Some(branch)) => {
+                self.emit_in_attempt(id, Change::Submitted { summary, outputs });
+                self.queue_for_merge(id, branch);
+            }
+            (None, None) => self.complete(id, Outcome::Completed, summary, outputs),
         }
     }
 
@@ -257,6 +264,8 @@ fn ending_of(verdict: &Verdict) -> Option<Ending> {
         Verdict::Done { .. }
         | Verdict::Waits { .. }
         | Verdict::HandedOff { .. }
+        | Verdict::Merged(_)
+        | Verdict::SentBack(_)
         | Verdict::Reviewed { .. } => Some(Ending::Well),
         Verdict::Skipped(_) => Some(Ending::Skipped),
         Verdict::Failed(_) => Some(Ending::Failed),

@@ -35,6 +35,19 @@ pub fn judge(card: CardId, evidence: Evidence) -> Verdict {
             Verdict::Failed(Reason::new(Code::NotDerived, message).with_hint(hint))
         }
         Evidence::Missing(reason) => Verdict::Blocked(reason),
+        Evidence::Unfit(reason) => Verdict::Failed(reason),
+        Evidence::Merged(summary) => Verdict::Merged(summary),
+        Evidence::Unmergeable(reason) => Verdict::SentBack(reason),
+        Evidence::FailedOnceMerged(branch, step, end) => match judge_step(step, end) {
+            Verdict::Failed(reason) => {
+                let message = format!(
+                    "merged with the head of {branch} in a clean checkout, {}",
+                    reason.message
+                );
+                Verdict::SentBack(Reason::new(Code::MergeFailed, message))
+            }
+            not_the_works_fault => not_the_works_fault,
+        },
         Evidence::Children { summary, outputs } => Verdict::Waits { summary, outputs },
         Evidence::Outputs { found, summary } => judge_outputs(found, summary),
     }
@@ -122,6 +135,7 @@ fn judge_declined(end: &StepEnd) -> Verdict {
 /// The step as a message names it.
 fn step_name(step: Step, end: &StepEnd) -> &'static str {
     match step {
+        Step::Setup => "the worktree's `setup`",
         Step::When => "`when`",
         Step::BeforeAttempt => "the `before_attempt` hook",
         Step::Work if end.report.is_some() => "the agent",
@@ -134,6 +148,7 @@ fn step_name(step: Step, end: &StepEnd) -> &'static str {
 /// The code for a step that ran to its end and failed.
 fn failure_code(step: Step) -> Code {
     match step {
+        Step::Setup => Code::SetupFailed,
         Step::When => Code::WhenFailed,
         Step::BeforeAttempt | Step::BeforeClose => Code::HookFailed,
         Step::Work => Code::ExitStatus,

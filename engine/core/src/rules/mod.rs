@@ -19,6 +19,7 @@ mod end;
 mod guards;
 mod judge;
 mod judge_agent;
+mod merge;
 mod request;
 mod retry;
 mod review;

@@ -67,7 +67,7 @@ impl Decision<'_> {
         }
         if self.state.cards[id].has(Flag::Reviews) {
             let hint = "approve, reject or retry the card above it";
-            return Err(Error::refused(format!("card {id} is a review")).with_hint(hint));
+            return Err(Error::refused(format!("card {id} is a review or a merge")).with_hint(hint));
         }
         Ok(())
     }

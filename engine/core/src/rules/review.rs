@@ -56,8 +56,11 @@ impl Decision<'_> {
             Some(reason) => format!(" ({})", reason.message),
             None => String::new(),
         };
-        let message =
-            format!("its reviewer, card {review}, gave no verdict{cause}, so a person must");
+        let message = if self.state.is_in_merge_queue(review) {
+            format!("its merge, card {review}, did not finish{cause}; approving it queues it again")
+        } else {
+            format!("its reviewer, card {review}, gave no verdict{cause}, so a person must")
+        };
         self.ask_a_person(id, message);
     }
 
@@ -96,7 +99,7 @@ impl Decision<'_> {
     }
 
     /// The card that is waiting for this one's verdict.
-    fn reviewed_by(&self, review: CardId) -> Option<CardId> {
+    pub(super) fn reviewed_by(&self, review: CardId) -> Option<CardId> {
         let parent = self.state.cards[review].parent()?;
         let is_its_reviewer = self.state.cards[parent].extra().reviewer == Some(review);
         is_its_reviewer.then_some(parent)
@@ -112,11 +115,18 @@ impl Decision<'_> {
         Some(&changed.path)
     }
 
-    /// Completes a card with the result that it submitted.
+    /// Approves what the card submitted, which then completes it or goes on to its merge.
     pub(super) fn accept(&mut self, id: CardId) {
+        self.emit(id, Change::Approved {});
+        match self.state.cards[id].extra().merge.clone() {
+            Some(branch) => self.queue_for_merge(id, branch),
+            None => self.complete_as_submitted(id),
+        }
+    }
+
+    pub(super) fn complete_as_submitted(&mut self, id: CardId) {
         let submission = self.state.cards[id].extra().submitted.as_deref();
         let Submission { summary, outputs } = submission.cloned().unwrap_or_default();
-        self.emit(id, Change::Approved {});
         self.complete(id, Outcome::Completed, summary, outputs);
     }
 }

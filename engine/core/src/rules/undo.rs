@@ -14,6 +14,12 @@ impl Decision<'_> {
             self.require_card(dependence.card)?;
         }
         self.emit_on_board(undone.clone());
+        self.mark_outdated(affected);
+        Ok(())
+    }
+
+    /// Call right after the event that took work back. It also marks all that was built on these.
+    pub(super) fn mark_outdated(&mut self, affected: &[Dependence]) {
         let undo = Some(self.state.seq());
 
         let mut to_visit: Vec<_> = affected.iter().rev().copied().collect();
@@ -39,6 +45,5 @@ impl Decision<'_> {
                 self.as_engine(|engine| engine.emit(card, outdated));
             }
         }
-        Ok(())
     }
 }

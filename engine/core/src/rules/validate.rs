@@ -60,6 +60,7 @@ pub fn validate(card: &CardSpec) -> Result<()> {
     validate_links(card)?;
     validate_limits(card)?;
     validate_executor(card)?;
+    validate_branches(card)?;
     validate_commands(card)?;
     validate_names(card)?;
     for (name, value) in &card.env {
@@ -143,6 +144,49 @@ fn validate_executor(card: &CardSpec) -> Result<()> {
         return Err(Error::invalid(message));
     }
     Ok(())
+}
+
+/// Neither name may be taken by git for an option or a range.
+fn validate_branches(card: &CardSpec) -> Result<()> {
+    if let Some(base) = &card.base {
+        validate_name("`base`", base)?;
+        if base.starts_with('-') || base.contains("..") {
+            return Err(Error::invalid(format!("`base` cannot be `{base}`"))
+                .with_hint("name one branch, tag or commit"));
+        }
+    }
+    let Some(branch) = &card.merge else {
+        return Ok(());
+    };
+    if card.isolation.is_none() && card.merges.is_none() {
+        return Err(
+            Error::invalid("`merge` is for a card that works in a worktree")
+                .with_hint("give it `isolation: worktree`"),
+        );
+    }
+    if !is_branch_name(branch) {
+        let hint = "use letters, digits, `-` and `/`; the names under `relevo/` are the engine's";
+        return Err(Error::invalid(format!(
+            "`merge` cannot be `{branch}`: it is no name for a branch"
+        ))
+        .with_hint(hint));
+    }
+    Ok(())
+}
+
+/// The rules of `git check-ref-format --branch`, less the names that would mislead.
+fn is_branch_name(name: &str) -> bool {
+    let is_forbidden = |c: char| c.is_whitespace() || c.is_control() || "~^:?*[\\".contains(c);
+    let is_part =
+        |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
+    let top = name.split('/').next().unwrap_or_default();
+    name.split('/').all(is_part)
+        && !name.contains(is_forbidden)
+        && !name.contains("..")
+        && !name.contains("@{")
+        && !name.starts_with('-')
+        && !name.ends_with('.')
+        && !["HEAD", "@", "refs", "relevo"].contains(&top)
 }
 
 fn validate_commands(card: &CardSpec) -> Result<()> {

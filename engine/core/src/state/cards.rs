@@ -66,6 +66,21 @@ impl State {
         self.cards[id].has(Flag::HasBranch)
     }
 
+    /// Whether any card of the board has.
+    pub fn has_branches(&self) -> bool {
+        self.root.has_branches
+    }
+
+    /// Whether the card merges or reverts the work of another.
+    pub fn is_in_merge_queue(&self, id: CardId) -> bool {
+        self.cards[id].extra().is_in_merge_queue
+    }
+
+    /// The cards that come after this one.
+    pub fn dependents(&self, id: CardId) -> &[CardId] {
+        &self.cards[id].links().dependents
+    }
+
     /// The cards directly under this one, oldest first.
     pub fn children(&self, id: CardId) -> &[CardId] {
         &self.cards[id].extra().children

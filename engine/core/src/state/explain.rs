@@ -55,9 +55,9 @@ impl State {
 
     fn explain_waiting(&self, id: CardId) -> Explanation {
         let extra = self.cards[id].extra();
-        if extra.reviewer.is_some() {
+        if let Some(judge) = extra.reviewer {
             return Explanation {
-                reason: Reason::new(Code::Review, "an agent is reviewing its result"),
+                reason: self.explain_judging(judge),
                 cause: extra.reviewer,
             };
         }
@@ -68,6 +68,22 @@ impl State {
             reason: Reason::new(Code::Children, message),
             cause: self.first_with(&extra.children, Standing::Open),
         }
+    }
+
+    /// The reason of a card whose result is with this reviewer, or this card of the merge queue.
+    fn explain_judging(&self, judge: CardId) -> Reason {
+        let record = &self.cards[judge];
+        if !self.is_in_merge_queue(judge) {
+            return Reason::new(Code::Review, "an agent is reviewing its result");
+        }
+        if let (CardState::Blocked, Some(blockage)) = (record.state, record.reason()) {
+            return blockage.clone();
+        }
+        let branch = record.extra().merge.as_deref().unwrap_or_default();
+        Reason::new(
+            Code::Merging,
+            format!("its work is in the merge queue of {branch}"),
+        )
     }
 
     fn explain_halted(&self, id: CardId) -> Explanation {
@@ -131,6 +147,11 @@ impl State {
             Obstacle::Held { by } => Reason::new(Code::Held, format!("card {by} is on hold"))
                 .with_hint(format!("relevo release {by}"))
                 .into(),
+            Obstacle::InLine { places } => {
+                let message =
+                    format!("it is ready, and `parallel` lets only {places} be worked at once");
+                Reason::new(Code::NoSlot, message).into()
+            }
             Obstacle::Delayed(until) => self.explain_delay(id, until).into(),
             Obstacle::Paused { flow } => explain_pause(flow).into(),
             Obstacle::Condition(condition) => condition.reason.clone().into(),

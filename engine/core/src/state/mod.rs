@@ -19,6 +19,7 @@ mod explain;
 mod flows;
 mod index;
 mod leaves;
+mod line;
 mod locking;
 mod obstacle;
 mod pages;

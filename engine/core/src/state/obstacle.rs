@@ -23,6 +23,8 @@ pub enum Obstacle<'a> {
     Held { by: CardId },
     /// A dependency has not ended yet.
     Dependencies,
+    /// As many of its siblings as `parallel` allows are being worked.
+    InLine { places: u16 },
     /// It waits for this time.
     Delayed(Time),
     /// Its flow is paused, or with `None` the whole board.
@@ -66,6 +68,9 @@ impl State {
         }
         if record.links().dependencies.open > 0 {
             return Some(Obstacle::Dependencies);
+        }
+        if let Some(places) = self.places_awaited(id) {
+            return Some(Obstacle::InLine { places });
         }
         let delay = self.holding_delay(id)?;
         Some(Obstacle::Delayed(delay.due))

@@ -41,6 +41,8 @@ pub(crate) struct Root {
     pub clock: Clock,
     /// The last event, such as a pause, that may have changed why ready cards do not start.
     pub gates_changed: Seq,
+    /// Whether any card has a git branch. Most boards have none, and are spared looking for one.
+    pub has_branches: bool,
     pub leases: Leases,
     pub locks: Locks,
     /// When each pause began, by flow. The key `None` stands for the whole board.

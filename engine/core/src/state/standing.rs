@@ -40,6 +40,7 @@ impl State {
         if self.cards[id].is_stuck() && !self.cards[id].has_processes() {
             self.free_locks(id);
         }
+        self.update_line(id, affected);
         let is_ready = self.state_of(id) == CardState::Pending && self.own_obstacle(id).is_none();
         self.set_ready(id, is_ready);
 

@@ -72,10 +72,14 @@ impl State {
         match record.state {
             CardState::Waiting => self.children(id).iter().copied().any(has_changed),
             CardState::Pending => {
-                // The card gets no event when its delay ends or a lock is freed, so for such a card
+                // The card gets no event when its delay ends or a lock or a place is freed, so for such a card
                 // any event may hide a change.
                 let extra = record.extra();
-                let changes_silently = extra.delay.is_some() || !extra.locks.is_empty();
+                let is_limited = record
+                    .parent()
+                    .is_some_and(|parent| self.cards[parent].extra().line.is_some());
+                let changes_silently =
+                    extra.delay.is_some() || !extra.locks.is_empty() || is_limited;
                 record.links().shifted > seq
                     || self.root.gates_changed > seq
                     || (changes_silently && self.seq() > seq)

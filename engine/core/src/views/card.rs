@@ -68,6 +68,9 @@ pub struct Card {
     /// The latest commit on that branch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// The commit that brought its work to its `merge` branch, unless that has been reverted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged: Option<String>,
     /// When its latest attempt began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started: Option<Time>,

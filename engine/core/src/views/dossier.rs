@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::card::{Card, Output};
 use crate::error::{Error, Result};
 use crate::model::{
-    Actor, Attempt, Brief, CardId, CardSpec, CardState, Change, Code, DEFAULT_MAX_ATTEMPTS, Event,
+    Actor, Attempt, Brief, CardId, CardSpec, CardState, Change, DEFAULT_MAX_ATTEMPTS, Event,
     Executor, FileRecord, Outcome, Said, Seq, Usage,
 };
 use crate::state::Status;
@@ -136,7 +136,7 @@ impl Dossier {
             match &event.change {
                 Change::Waiting { .. } | Change::Retried { waits: true } => has_children = true,
                 Change::Completed { .. } => has_children = false,
-                Change::Failed { reason, .. } if reason.code == Code::Rejected => {}
+                Change::Failed { reason, .. } if reason.code.sends_back() => {}
                 Change::Failed { .. } | Change::Rescued { .. } | Change::Retried { .. }
                     if !has_children =>
                 {
@@ -204,19 +204,12 @@ impl Dossier {
         usages.reduce(add_usage)
     }
 
-    /// Its own branch, and the latest commit on it.
-    pub fn branch(&self) -> Option<(&str, &str)> {
-        self.changes().rev().find_map(|change| match change {
-            Change::Measured { branch, commit, .. } => branch.as_deref().zip(commit.as_deref()),
-            _ => None,
-        })
-    }
-
     /// The card as people and programs see it.
     pub fn card(mut self) -> Card {
-        let (branch, commit) = self.branch().unzip();
-        let branch = branch.map(str::to_owned);
-        let commit = commit.map(str::to_owned);
+        let branch = self.work().map(|work| work.branch.to_owned());
+        let commit = self.work().map(|work| work.commit.to_owned());
+        let standing_merge = self.merge().filter(|merge| !merge.is_reverted);
+        let merged = standing_merge.map(|merge| merge.commit.to_owned());
         let mut fields = self.take_current_fields();
         let declared_outputs = take(&mut fields.outputs);
         let (summary, written) = self.result().unwrap_or_default();
@@ -249,6 +242,7 @@ impl Dossier {
             total_usage: None,
             branch,
             commit,
+            merged,
             started: self.claim().map(|claim| claim.time),
             milestone: self.latest_milestone().cloned(),
             created: self.history[0].time,

@@ -5,6 +5,7 @@
 //! view is made from dossiers.
 
 mod card;
+mod commits;
 mod dossier;
 mod filter;
 mod past;
@@ -12,6 +13,7 @@ mod source;
 mod why;
 
 pub use card::{Card, Counts, Output};
+pub use commits::{Merge, Work};
 pub use dossier::Dossier;
 pub use filter::Filter;
 pub use past::Past;

@@ -42,6 +42,8 @@ pub fn templated_texts(card: &mut CardSpec) -> Vec<TemplatedText<'_>> {
         ("derives_from", card.derives_from.as_mut_slice()),
         ("locks", card.locks.as_mut_slice()),
         ("labels", card.labels.as_mut_slice()),
+        ("base", card.base.as_mut_slice()),
+        ("merge", card.merge.as_mut_slice()),
     ];
     let mut found = Vec::new();
     for (field, texts) in fields {
@@ -78,7 +80,8 @@ pub fn for_item(template: &CardSpec, item: &str) -> CardSpec {
 pub fn for_task(template: &CardSpec, task: &str, details: &str) -> CardSpec {
     let mut card = template.clone();
     for templated in templated_texts(&mut card) {
-        let value = if templated.is_path() {
+        let is_branch = matches!(templated.field, "base" | "merge");
+        let value = if templated.is_path() || is_branch {
             slug(task)
         } else if templated.field == "body" {
             task.to_owned()

@@ -42,6 +42,8 @@ pub struct Flow {
     pub has_blank_watch: bool,
     /// The path of a plan. A run does the flow once for each open task.
     pub tasks: Option<String>,
+    /// How many of those tasks are worked at once.
+    pub(super) parallel: Option<u16>,
     /// Whether files that were there before the watch began get a run too.
     pub process_existing: bool,
     /// Its triggers are off, but it can still be started by hand.
@@ -73,6 +75,8 @@ pub struct Step {
     pub(super) each: Option<String>,
     /// Whether an `each` with no match is skipped, instead of failing.
     pub(super) allow_empty: bool,
+    /// How many of its items are worked at once.
+    pub(super) parallel: Option<u16>,
     /// For the flow that this step starts.
     pub(super) params: BTreeMap<String, String>,
 }

@@ -269,6 +269,9 @@ fn step_card(flow: &Flow, step: &Step, parent: &CardSpec, values: &Values) -> Re
     };
     inherited.retain(|name, _| is_passed_on(name) && !step.card.contains_key(name));
     let mut card = edit_card(&own, inherited)?;
+    if card.can_be_isolated() && parent.isolation.is_some() {
+        card.isolation = parent.isolation.clone();
+    }
     card.env = parent.env.clone();
     card.env.extend(own.env);
 
@@ -350,6 +353,7 @@ fn fan_out(step: &Step, glob: String, mut template: CardSpec) -> CardSpec {
     CardSpec {
         each: Some(glob),
         allow_empty: step.allow_empty,
+        parallel: step.parallel,
         after: take(&mut template.after),
         always: take(&mut template.always),
         dir: template.dir.clone().filter(|dir| !has_placeholder(dir)),
@@ -365,6 +369,7 @@ fn loop_over_tasks(flow: &Flow, plan: &str, mut template: CardSpec) -> CardSpec 
     CardSpec {
         flow: template.flow.take(),
         tasks: Some(plan.to_owned()),
+        parallel: flow.parallel,
         wake: Some(Wake::Each),
         max_attempts: Some(1),
         locks: vec![format!("tasks:{plan}")],

@@ -22,7 +22,7 @@ use crate::properties::is_note_property;
 use crate::typed::read;
 
 /// The keys that a flow has besides the fields of a card.
-pub const FLOW_KEYS: [&str; 12] = [
+pub const FLOW_KEYS: [&str; 13] = [
     "name",
     "description",
     "schedule",
@@ -31,13 +31,17 @@ pub const FLOW_KEYS: [&str; 12] = [
     "steps",
     "watch",
     "tasks",
+    "parallel",
     "existing",
     "enabled",
     "overlap",
     "catch_up",
 ];
 /// The keys that a step has besides the fields of a card.
-pub const STEP_KEYS: [&str; 3] = ["each", "allow_empty", "params"];
+pub const STEP_KEYS: [&str; 4] = ["each", "allow_empty", "parallel", "params"];
+
+/// The range of `parallel`.
+const PARALLEL: Kind = Kind::Whole(1, 1000);
 pub const EXISTING_CHOICES: &[&str] = &["ignore", "process"];
 pub const OVERLAP_CHOICES: &[&str] = &["skip", "queue", "allow"];
 pub const CATCH_UP_CHOICES: &[&str] = &["latest", "none", "all"];
@@ -78,6 +82,11 @@ impl Definition for Flow {
                 .map_err(|error| or_at(error, || document.place(&[&key], None)))?;
         }
         flow.require_steps_or_executor()?;
+        if flow.parallel.is_some() && flow.tasks.is_none() {
+            let error = Error::invalid("`parallel` on a flow is for its `tasks`")
+        .with_hint("steps that do not wait for each other run at once anyway; a step with `each` takes `parallel` too");
+            return Err(flow.locate(error, &["parallel"]));
+        }
         flow.doubts = flow.templates_in_commands();
         Ok(Some(flow))
     }
@@ -123,6 +132,7 @@ impl Flow {
             "timezone" => self.zone = Some(parse_zone(&text(value)?)?),
             "watch" => self.watch = Some(normal_path(&text(value)?)),
             "tasks" => self.tasks = Some(normal_path(&text(value)?)),
+            "parallel" => self.parallel = read(key, PARALLEL, value)?,
             "existing" => {
                 let choice: String = read(key, Kind::Choice(EXISTING_CHOICES), value)?;
                 self.process_existing = choice == "process";
@@ -173,10 +183,7 @@ impl Flow {
                     .with_hint("give it `steps`, an `agent` or a `run`");
                 Err(self.locate(error, &[]))
             }
-            None if self.card.contains_key("isolation") => {
-                let error = Error::invalid("`isolation` goes on a step");
-                Err(self.locate(error, &["isolation"]))
-            }
+
             _ => Ok(()),
         }
     }
@@ -226,6 +233,11 @@ impl Step {
             step.set(&key, value)
                 .map_err(|error| error.at(place(&key)))?;
         }
+        if step.parallel.is_some() && step.each.is_none() {
+            return Err(
+                Error::invalid("`parallel` on a step is for its `each`").at(place("parallel"))
+            );
+        }
         Ok(step)
     }
 
@@ -233,6 +245,7 @@ impl Step {
         match key {
             "each" => self.each = read(key, Kind::Text, value)?,
             "allow_empty" => self.allow_empty = read(key, Kind::Switch, value)?,
+            "parallel" => self.parallel = read(key, PARALLEL, value)?,
             "params" => self.params = read(key, Kind::Variables, value)?,
             "key" => return Err(Error::invalid("a step's key is its name")),
             _ => set_card_field(&mut self.card, key, value, &STEP_KEYS)?,

@@ -43,6 +43,11 @@ fn describe(key: &str) -> Value {
         }),
         "watch" => text("A glob: each new or changed file starts a run"),
         "tasks" => text("A plan: a run does the flow once for each open task"),
+        "parallel" => json!({
+            "type": "integer",
+            "minimum": 1,
+            "description": "How many of its tasks, or of a step's items, are worked at once",
+        }),
         "existing" => choice(
             EXISTING_CHOICES,
             "What becomes of files that were there before the watch",

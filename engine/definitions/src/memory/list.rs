@@ -134,13 +134,13 @@ pub fn items(list: &str) -> Vec<Item> {
     items
 }
 
-/// The index of the first open task that has no open one under it.
-pub fn next_task(items: &[Item]) -> Option<usize> {
-    let has_open_subtask = |task| {
+/// The index of each open task that has no open one under it.
+pub fn ready_tasks(items: &[Item]) -> impl Iterator<Item = usize> {
+    let has_open_subtask = move |task| {
         let mut subtasks = items.iter().filter(|item| item.parent == Some(task));
         subtasks.any(Item::is_open_task)
     };
-    (0..items.len()).find(|&task| items[task].is_open_task() && !has_open_subtask(task))
+    (0..items.len()).filter(move |&task| items[task].is_open_task() && !has_open_subtask(task))
 }
 
 /// One line of a list.
@@ -238,7 +238,7 @@ fn is_bullet(word: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{Item, Mark, items, next_task};
+    use super::{Item, Mark, items, ready_tasks};
 
     fn in_full(list: &str) -> Vec<String> {
         items(list).iter().map(Item::in_full).collect()
@@ -250,7 +250,7 @@ mod tests {
                     - [ ] ~~no~~\n```\n- [ ] and `-->`";
         let expected = ["Strip `<!--`\n- part\nwhy", "part", "~~no~~", "and `-->`"];
         assert_eq!(in_full(list), expected);
-        assert_eq!(next_task(&items(list)), Some(1));
+        assert_eq!(ready_tasks(&items(list)).next(), Some(1));
         assert!(!items(list)[2].is_open_task());
     }
 

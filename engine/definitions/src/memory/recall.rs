@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::files::{CURRENT_TASK, GOALS, QUESTIONS, TASKS, open_questions, read_list};
-use super::list::next_task;
+use super::list::ready_tasks;
 use super::notes::{Note, note_files, notes_of, read_text};
 use crate::search::rank;
 use crate::text::Opener;
@@ -130,7 +130,7 @@ impl Selection<'_> {
             text: self.or_omit(CURRENT_TASK, read_text(self.open, self.root, CURRENT_TASK)),
         };
         if task.text.is_empty()
-            && let Some(next) = next_task(&plan)
+            && let Some(next) = ready_tasks(&plan).next()
         {
             task.file = TASKS;
             task.text = plan[next].in_full();

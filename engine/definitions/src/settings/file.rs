@@ -14,7 +14,7 @@ use super::one_or_many::{Names, one_or_many};
 use super::secret_source::SecretSource;
 use super::tables::{
     Alerts, Budget, Hooks, Limits, MemoryLimits, Price, Record, Retention, ServerSettings,
-    SkillLimits, Store,
+    SkillLimits, Store, Worktrees,
 };
 use super::variables::own_variables;
 use crate::names::{as_known, unknown};
@@ -53,6 +53,8 @@ pub struct Settings {
     pub alerts: Alerts,
     /// Commands that run for every card.
     pub hooks: Hooks,
+    /// What a card's git worktree needs besides the files that git tracks.
+    pub worktrees: Worktrees,
     /// Bounds on what one card may keep and make.
     pub limits: Limits,
     /// What is kept of a folder, so that changes to it can be undone.
@@ -90,6 +92,7 @@ impl Default for Settings {
             secrets: BTreeMap::new(),
             alerts: Alerts::default(),
             hooks: Hooks::default(),
+            worktrees: Worktrees::default(),
             limits: Limits::default(),
             record: Record::default(),
             toolboxes: Vec::new(),

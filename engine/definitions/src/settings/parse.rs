@@ -1,6 +1,6 @@
 //! Reads the text of the settings, and checks what their types cannot.
 
-use relevo_core::internal::glob_matcher;
+use relevo_core::internal::{glob_matcher, join_path};
 use relevo_core::{Error, Result, Span};
 
 use super::file::Settings;
@@ -69,6 +69,15 @@ impl Settings {
             let message = format!("`{pattern}` in `record.ignore` is not a path or a glob");
             return Err(Error::invalid(message).at(near("ignore")));
         }
+        let mut brought = self.worktrees.copy.iter().chain(&self.worktrees.link);
+        if let Some(path) = brought.find(|path| !is_inside_checkout(path)) {
+            let message =
+                format!("`{path}` in [worktrees] is no file or folder inside the repository");
+            let hint = "write its path from the top of the repository, like `.env`";
+            return Err(Error::invalid(message)
+                .at(near("worktrees"))
+                .with_hint(hint));
+        }
         if let Some(name) = self.secrets.keys().find(|name| !is_variable_name(name)) {
             return Err(
                 Error::invalid(format!("the secret `{name}` cannot be a variable's name"))
@@ -83,6 +92,12 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+fn is_inside_checkout(path: &str) -> bool {
+    let path = join_path(None, path);
+    let first_part = path.split('/').next().unwrap_or_default();
+    !["", "~", "..", ".git", ".relevo"].contains(&first_part)
 }
 
 fn is_toolbox_name(name: &str) -> bool {

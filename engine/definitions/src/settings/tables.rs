@@ -68,6 +68,22 @@ pub struct Hooks {
     pub before_close: Option<String>,
 }
 
+/// What a worktree needs besides the files that git tracks. Paths are from the top of the repository.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Worktrees {
+    /// A command that makes a new worktree ready, such as `npm ci`.
+    pub setup: Option<String>,
+    /// The files and folders of your checkout that each worktree gets a copy of. They may be globs.
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Names")]
+    pub copy: Vec<String>,
+    /// Those that it gets a link to.
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Names")]
+    pub link: Vec<String>,
+}
+
 /// Bounds on what one card may keep and make.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -3,7 +3,7 @@
 //! It is a list of parts in Markdown, and one that has nothing to say is left out. What it says of
 //! the card comes from the plan's card file, so that a replay can give it the card as it then was.
 
-use relevo_core::internal::{Plan, Step};
+use relevo_core::internal::{Plan, Purpose, Step};
 use relevo_definitions::agents::Agent;
 use relevo_harness::{HarnessKind, Style};
 use serde_json::Value;
@@ -149,7 +149,11 @@ fn add_review(prompt: &mut Parts, reviewed: &Value) {
 /// Where it stands among the branches and among the cards.
 fn add_place(prompt: &mut Parts, plan: &Plan, style: Style) {
     let card = &plan.card_file;
-    if let Some(worktree) = &plan.worktree {
+    if let Some(worktree) = plan
+        .worktree
+        .as_ref()
+        .filter(|tree| tree.purpose == Purpose::Work)
+    {
         prompt.add(format!(
             "You work in a git worktree of your own, on the branch {}. \
              What you leave there is committed for you.",

@@ -1,6 +1,6 @@
 //! The work of a flow's card: adding its steps, or one card for each match of `each`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use relevo_core::internal::{Command, Plan, Verdict, is_own_glob};
@@ -15,6 +15,7 @@ use crate::board::OpenBoard;
 use crate::confinement::workspace_guard;
 use crate::listings::passed_over;
 use crate::memory::MemoryWriter;
+use crate::planner::Handover;
 
 /// Adds the card's children. A mistake in the flow fails the attempt.
 pub(super) fn expand(memory: &MemoryWriter, plan: &Plan) -> Result<Verdict> {
@@ -52,11 +53,25 @@ fn add_one_for_each(
     let guard = Rc::new(workspace_guard(&board.workspace));
     let place = Place::of(&plan.workspace, &plan.fields).guarded_by(guard);
     let listing = place.list(each).require_unicode();
-    let items: Vec<_> = listing
+    let mut items: Vec<_> = listing
         .files
         .iter()
         .map(|file| place.spelled(file))
         .collect();
+    let handover = Handover::to(
+        &board.engine,
+        &board.workspace,
+        &board.dossier(plan.attempt.card)?,
+    )?;
+    if !handover.is_empty() {
+        let with_earlier_work = handover.listing(&plan.fields, each);
+        // What the listing above has passed over stays out.
+        let owners = BTreeSet::from_iter(items);
+        let allowed = with_earlier_work
+            .into_iter()
+            .filter(|(item, latest)| item != latest || owners.contains(item));
+        items = allowed.map(|(item, _latest)| item).collect();
+    }
     if let Some(passed_over) = passed_over(&place, &listing) {
         let reason = Reason::new(
             Code::FilesPassedOver,

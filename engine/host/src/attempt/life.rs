@@ -242,6 +242,18 @@ impl<'a> Life<'a> {
 
     fn begin(attempts: &'a Attempts, card: &'a Dossier, doer: Doer) -> Result<Self, Halt> {
         let mut plan = Self::new_plan(attempts, card)?;
+        if let Some(input) = plan
+            .handed_over
+            .first()
+            .filter(|_| !matches!(doer, Doer::Local))
+        {
+            let message = format!(
+                "an earlier card wrote {input} in its worktree, which only the server can read"
+            );
+            let reason = Reason::new(Code::InputMissing, message)
+                .with_hint("run this card there, with `run` or `agent` and `needs: server`");
+            return Err(Ending::by_engine(Verdict::Failed(reason)).into());
+        }
         if needs_walls_here(&plan, &doer) {
             attempts.board.walls_proof.require()?;
         }

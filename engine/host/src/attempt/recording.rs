@@ -3,7 +3,7 @@
 use std::io;
 
 use relevo_core::internal::{Command, Dossier, Plan, Source};
-use relevo_core::{Actor, Change, FileRecord, Intent};
+use relevo_core::{Actor, Change, FileRecord, Intent, Result};
 use relevo_harness::{HarnessKind, Style};
 use relevo_runner::Board;
 
@@ -20,6 +20,38 @@ pub(super) struct Recording<'a> {
     pub actor: &'a Actor,
 }
 
+impl Recording<'_> {
+    /// The branch has moved, so this is recorded whatever has become of the cards meanwhile.
+    fn record_merge(&self, branch: String, commit: String) -> Result<()> {
+        let Some(id) = self.plan.fields.merges else {
+            return Ok(());
+        };
+        let merged = Change::Merged {
+            branch: branch.clone(),
+            commit: commit.clone(),
+        };
+        let events = if self.plan.fields.reverts {
+            // A revert is a merge of its own, so that it can be undone too.
+            vec![
+                (self.plan.attempt.card, merged),
+                (id, Change::Reverted { branch, commit }),
+            ]
+        } else {
+            vec![(id, merged)]
+        };
+
+        for (card, change) in events {
+            let card = self.board.dossier(card)?;
+            // After a crash, an earlier engine may have got this far.
+            if card.changes().all(|earlier| *earlier != change) {
+                self.board
+                    .command(Command::Remember(Some(card.attempt()), change))?;
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Board for Recording<'_> {
     fn record(&self, change: Change) -> io::Result<()> {
         let attempt = self.plan.attempt;
@@ -30,6 +62,9 @@ impl Board for Recording<'_> {
             } => {
                 let log = self.board.engine.log();
                 log.start_with(inputs, existing).map_err(io::Error::other)?
+            }
+            Change::Merged { branch, commit } => {
+                return self.record_merge(branch, commit).map_err(io::Error::other);
             }
             other => other,
         };
@@ -68,12 +103,20 @@ impl Board for Recording<'_> {
             .map_err(io::Error::other)
     }
 
+    fn last_commit(&self) -> io::Result<Option<String>> {
+        let card = self
+            .board
+            .dossier(self.plan.attempt.card)
+            .map_err(io::Error::other)?;
+        Ok(card.work().map(|work| work.commit.to_owned()))
+    }
+
     fn keep(&self, content: &[u8]) -> io::Result<()> {
         self.board.blobs.put(content)?;
         Ok(())
     }
 
     fn underived(&self, outputs: &[FileRecord]) -> io::Result<Option<(String, String)>> {
-        lineage::underived(&self.board.engine, self.plan, outputs).map_err(io::Error::other)
+        lineage::underived(self.board, self.plan, outputs).map_err(io::Error::other)
     }
 }

@@ -31,9 +31,10 @@ pub fn hold_to_parent(child: &mut CardSpec, parent: &CardSpec, guard: &Guard) ->
     if child.dir.is_none() {
         child.dir = parent.dir.clone();
     }
-    let is_run_here = child.run.is_some() || child.agent.is_some() || child.flow.is_some();
-    if is_run_here && parent.isolation.is_some() {
-        child.isolation = parent.isolation.clone();
+    if child.merge.is_some() {
+        return Err(Error::refused(
+            "a confined card cannot add one that moves a branch with `merge`",
+        ));
     }
     // A worktree is another place than the folder that it was made from, and gives a branch.
     if child.isolation.is_some() && parent.isolation.is_none() {

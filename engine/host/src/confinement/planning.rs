@@ -16,7 +16,8 @@ use crate::board::OpenBoard;
 use crate::planner;
 
 /// For a replay, of which nothing may reach the real workspace.
-pub const ALL_STEPS: [Step; 5] = [
+pub const ALL_STEPS: [Step; 6] = [
+    Step::Setup,
     Step::When,
     Step::BeforeAttempt,
     Step::Work,
@@ -24,10 +25,16 @@ pub const ALL_STEPS: [Step; 5] = [
     Step::BeforeClose,
 ];
 /// With `confine: true`. Its `when` may have been written by the confined card that added it.
-const CARDS_OWN_STEPS: [Step; 4] = [Step::When, Step::Work, Step::Check, Step::BeforeClose];
-const AGENTS_STEPS: [Step; 3] = [Step::Work, Step::Check, Step::BeforeClose];
+const CARDS_OWN_STEPS: [Step; 5] = [
+    Step::Setup,
+    Step::When,
+    Step::Work,
+    Step::Check,
+    Step::BeforeClose,
+];
+const AGENTS_STEPS: [Step; 4] = [Step::Setup, Step::Work, Step::Check, Step::BeforeClose];
 /// What judges an agent's work may run what the agent wrote.
-const JUDGING_STEPS: [Step; 2] = [Step::Check, Step::BeforeClose];
+const JUDGING_STEPS: [Step; 3] = [Step::Setup, Step::Check, Step::BeforeClose];
 
 /// For the plan of the card's latest attempt. `program` is `relevo`.
 pub fn confinement_of(
@@ -38,6 +45,9 @@ pub fn confinement_of(
 ) -> Result<Confinement> {
     let workspace = &board.workspace;
     let settings = board.settings();
+    // The check of a merge runs what the merged card wrote, and is held as that card's was.
+    let merged = planner::card_behind_merge(&board.engine, card)?;
+    let card = merged.as_ref().unwrap_or(card);
     let profile = profile_fields(workspace, card);
     let steps = confined_steps(board, card, plan, plan.fields.confine.or(profile.confine))?;
     // Most commands run bare, and never follow a link. They are spared the reading of every flow.
@@ -56,7 +66,11 @@ pub fn confinement_of(
         confinement
             .check_scripts
             .extend(scripts_of_check(&plan.fields));
-        confinement.cache_name = cache_name(&card.status.executor);
+        confinement.cache_name = match merged {
+            // What an agent has put in its own caches must not make its work pass.
+            Some(_) => "merge-queue".to_owned(),
+            None => cache_name(&card.status.executor),
+        };
     }
     Ok(confinement)
 }
@@ -158,10 +172,12 @@ fn confined_steps(
 
 /// Whether it is a parent with something to check, and an agent has worked somewhere under it.
 fn judges_agents_work(board: &OpenBoard, card: &Dossier, plan: &Plan) -> Result<bool> {
-    let has_judging_step = plan
-        .commands
-        .iter()
-        .any(|(step, _)| JUDGING_STEPS.contains(step));
+    // So does git, when it commits or merges that work.
+    let has_judging_step = plan.worktree.is_some()
+        || plan
+            .commands
+            .iter()
+            .any(|(step, _)| JUDGING_STEPS.contains(step));
     let is_parent = card
         .changes()
         .any(|change| matches!(change, Change::Waiting { .. }));

@@ -17,6 +17,7 @@ use crate::adding::{add_cards, added_before, admit_cards, import_cards, refuse_s
 use crate::admission::{admit, admit_anyones, admit_from_attempt};
 use crate::attempt::{Attempts, stop_cancelled};
 use crate::board::OpenBoard;
+use crate::branches::require_submitted_commit;
 use crate::caller::Caller;
 
 /// An edit is refused if its card changed after it was read, and is then made again.
@@ -180,7 +181,10 @@ pub fn steer(
         Verb::Note => Steer::Note(text),
         Verb::Answer => Steer::Answer(text),
         Verb::Reject => Steer::Reject(text),
-        Verb::Approve => Steer::Approve(submitted_files_now(board, &card)),
+        Verb::Approve => {
+            require_submitted_commit(board, &card)?;
+            Steer::Approve(submitted_files_now(board, &card))
+        }
     };
     board
         .engine

@@ -4,15 +4,18 @@ use std::collections::BTreeMap;
 
 use relevo_core::internal::NotKept;
 
-use relevo_core::internal::{Dossier, FileChange, FileState, Source};
+use relevo_core::internal::{Dossier, FileChange, FileState, Source, covers};
 use relevo_core::{CardId, CardState, Change, Error, Executor, Result, Seq};
 use relevo_projections::lineage::diff;
 use relevo_protocol::changes::{ChangedFile, Changes, ChangesQuery, UndoRequest, Undone, Unkept};
 use relevo_protocol::tokens::TokenRole;
 
+use crate::attempt::Attempts;
 use crate::board::OpenBoard;
+use crate::branches::branch_changes;
 use crate::caller::Caller;
 use crate::definitions_audit::DefinitionsAudit;
+use crate::planner::own_tree;
 use crate::readable::Readable;
 use crate::record::{self, Coverage};
 use crate::selection::Selection;
@@ -60,12 +63,29 @@ pub fn list(
         }) if readable.allows(board, caller, hash)? => board.recorded(hash),
         Some(_) => Ok(None),
     };
+    // In a worktree, git knows better than the record what is work.
+    let mut worktrees = Vec::new();
+    for card in &selection.cards {
+        let is_named =
+            query.subject.card.is_some() && card.status.id == selection.cards[0].status.id;
+        let with_diff = (query.diff || is_named) && require_owner(caller).is_ok();
+        if let (Some(branch), Some(tree)) = (
+            branch_changes(board, card, with_diff)?,
+            own_tree(&board.workspace, card),
+        ) {
+            changes.branches.push(branch);
+            worktrees.push(board.workspace.as_recorded(&tree.path.to_string_lossy()));
+        }
+    }
+
     for listed in &selection.listed {
         let event = &listed.event;
         let is_wanted = |change: &FileChange| {
-            inputs
-                .as_ref()
-                .is_none_or(|inputs| change.paths().any(|path| inputs.covers(path)))
+            let is_in_worktree = worktrees.iter().any(|tree| covers(tree, &change.path));
+            !is_in_worktree
+                && inputs
+                    .as_ref()
+                    .is_none_or(|inputs| change.paths().any(|path| inputs.covers(path)))
         };
         for (id, change) in listed.iter().filter(|(_, change)| is_wanted(change)) {
             let mut file = ChangedFile {
@@ -117,10 +137,10 @@ pub fn not_kept(board: &OpenBoard, caller: &Caller) -> Result<Vec<Unkept>> {
 }
 
 /// Takes changes back.
-pub fn undo(board: &OpenBoard, caller: &Caller, request: UndoRequest) -> Result<Undone> {
+pub fn undo(attempts: &Attempts, caller: &Caller, request: UndoRequest) -> Result<Undone> {
     require_owner(caller)?;
-    record::catch_up(board)?;
-    crate::undo::undo(board, &caller.actor, &request)
+    record::catch_up(&attempts.board)?;
+    crate::undo::undo(attempts, &caller.actor, &request)
 }
 
 /// These reach every file of the workspace, so no attempt may ask for them.

@@ -5,11 +5,18 @@
 //! An agent's part of the plan is added later, once its harness has been chosen.
 
 mod card_file;
+mod handover;
+mod kin;
+mod merge;
+mod origin;
 mod plan;
 mod skips;
 mod worktree;
 
 pub use card_file::card_file;
+pub use handover::Handover;
+pub use kin::builds_on_branches;
+pub use merge::{QUEUE_TREE, card_behind_merge};
 pub use plan::plan;
 pub use skips::{has_begun_work, known_skip};
-pub use worktree::{as_placed, is_checkout};
+pub use worktree::{as_placed, own_tree};

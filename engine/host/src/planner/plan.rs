@@ -2,15 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use relevo_core::internal::{Attempt, Dossier, Plan, Source, Step, Worktree, join_path};
-use relevo_core::{CardSpec, CardState, Change, Executor, FileRecord, Result, Span, Time};
+use relevo_core::internal::{Attempt, Dossier, Plan, Purpose, Source, Step, Worktree, join_path};
+use relevo_core::{CardSpec, Change, Executor, FileRecord, Result, Span, Time};
 use relevo_definitions::settings::Settings;
 use relevo_definitions::workspace::Workspace;
 use serde_json::{Value, json};
 
 use super::card_file::card_file;
+use super::handover::Handover;
+use super::kin::Kin;
+use super::merge::take_up_merge;
+use super::origin::origin_of;
 use super::skips::known_skip;
-use super::worktree::{as_placed, placement};
+use super::worktree::{as_placed, move_into, own_tree};
 
 const COMMAND_TIMEOUT: Span = Span::from_secs(6 * 3600);
 const AGENT_TIMEOUT: Span = Span::from_secs(3600);
@@ -25,15 +29,16 @@ pub fn plan(
 ) -> Result<Plan> {
     let mut fields = card.claimed_fields().clone();
     let mut card_file = card_file(engine, card)?;
-    let mut worktree = None;
-    if let Some(placement) = placement(workspace, card, &fields) {
-        fields.dir = Some(placement.dir);
-        worktree = Some(placement.worktree);
-    }
+    let kin = Kin::of(engine, card)?;
+    let mut worktree = own_tree(workspace, card);
     let mut under_review = None;
-    if fields.reviews
-        && let Some(parent) = card.parent
-    {
+    let mut handed_over = Vec::new();
+    if let Some(tree) = &mut worktree {
+        tree.origin = origin_of(workspace, card, tree, &kin);
+        move_into(workspace, tree, &mut fields);
+    } else if fields.merges.is_some() {
+        worktree = take_up_merge(engine, workspace, card, &mut fields)?;
+    } else if let Some(parent) = card.parent.filter(|_| fields.reviews) {
         let reviewed = engine.dossier(parent.into())?;
         under_review = Some(take_up_review(
             workspace,
@@ -41,10 +46,26 @@ pub fn plan(
             &mut fields,
             &mut card_file,
         ));
+        worktree = tree_under_review(workspace, &reviewed);
+    } else {
+        handed_over = Handover::from_kin(workspace, &kin).redirect(&mut fields);
     }
+    if let Some(tree) = &mut worktree {
+        tree.copy = settings.worktrees.copy.clone();
+        tree.link = settings.worktrees.link.clone();
+    }
+    if fields.inputs != card.fields.inputs && under_review.is_none() {
+        card_file["inputs"] = json!(fields.inputs);
+    }
+
     let earlier_inputs = inputs_before_failures(card);
     card_file["edited_in_place"] = json!(edited_in_place(&fields, &earlier_inputs));
-    let branches = branches_before(engine, card)?;
+    let branches: Vec<_> = kin
+        .before
+        .iter()
+        .filter_map(Dossier::work)
+        .map(|work| work.branch)
+        .collect();
     card_file["branches"] = json!(branches);
 
     let (usual_timeout, usual_silence) = if is_agents(card) {
@@ -66,6 +87,7 @@ pub fn plan(
         lease_file: None,
         env: branch_variables(worktree.as_ref(), &branches),
         worktree,
+        handed_over,
         under_review,
         timeout: fields.timeout.unwrap_or(usual_timeout),
         silence: fields.silence.or(usual_silence),
@@ -93,6 +115,15 @@ fn commands(card: &Dossier, fields: &CardSpec, settings: &Settings) -> Vec<(Step
             commands.push((step, command.clone()));
         }
     };
+    if fields.isolation.is_some() || fields.merges.is_some() {
+        add(Step::Setup, &settings.worktrees.setup);
+    }
+    // The hooks have had their say on the work that is merged.
+    if fields.merges.is_some() {
+        add(Step::Check, &fields.check);
+        return commands;
+    }
+
     // A parent that is woken has work under way, whatever `when` would say now.
     if fields.when.is_some() && !has_waited_for_children(card) {
         add(Step::When, &fields.when);
@@ -150,6 +181,20 @@ fn take_up_review(
     files.iter().map(|file| file.path.clone()).collect()
 }
 
+fn tree_under_review(workspace: &Workspace, reviewed: &Dossier) -> Option<Worktree> {
+    let work = reviewed.work()?;
+    let purpose = Purpose::Review {
+        base: work
+            .base
+            .map_or_else(|| format!("{}^", work.commit), str::to_owned),
+        commit: work.commit.to_owned(),
+    };
+    Some(Worktree {
+        purpose,
+        ..own_tree(workspace, reviewed)?
+    })
+}
+
 /// A recorded path as a card that works in `dir` must spell it: in full, unless it lies below that.
 fn path_from(workspace: &Workspace, dir: Option<&str>, recorded: &str) -> String {
     if dir.is_none() {
@@ -189,37 +234,14 @@ fn edited_in_place<'a>(fields: &'a CardSpec, earlier_inputs: &[FileRecord]) -> V
         .collect()
 }
 
-/// The branches of the cards that it comes after, and of those under them.
-fn branches_before(engine: &impl Source, card: &Dossier) -> Result<Vec<String>> {
-    if card.fields.after.is_empty() {
-        return Ok(Vec::new());
+fn branch_variables(tree: Option<&Worktree>, before: &[&str]) -> BTreeMap<String, String> {
+    let mut variables = BTreeMap::new();
+    if let Some(tree) = tree {
+        variables.insert("RELEVO_OWN_BRANCH".to_owned(), tree.branch.clone());
     }
-    let id = card.status.id;
-    let with_branch = engine.look(move |state| {
-        let dependencies = state.dependencies(id).iter();
-        dependencies
-            .flat_map(|&dependency| state.family(dependency))
-            .filter(|&other| state.has_branch(other) && state.state_of(other) == CardState::Done)
-            .map(|other| state.status(other))
-            .collect()
-    })?;
-    let mut branches = Vec::new();
-    for other in engine.dossiers(with_branch)? {
-        if let Some((branch, _commit)) = other.branch() {
-            branches.push(branch.to_owned());
-        }
+    if let Some(&first) = before.first() {
+        variables.insert("RELEVO_BRANCH".to_owned(), first.to_owned());
+        variables.insert("RELEVO_BRANCHES".to_owned(), before.join("\n"));
     }
-    Ok(branches)
-}
-
-/// `RELEVO_BRANCH` is the card's own branch, or else the first of those before it.
-fn branch_variables(own: Option<&Worktree>, before: &[String]) -> BTreeMap<String, String> {
-    let own_branch = own.map(|worktree| &worktree.branch);
-    let Some(branch) = own_branch.or(before.first()) else {
-        return BTreeMap::new();
-    };
-    BTreeMap::from([
-        ("RELEVO_BRANCH".to_owned(), branch.clone()),
-        ("RELEVO_BRANCHES".to_owned(), before.join("\n")),
-    ])
+    variables
 }

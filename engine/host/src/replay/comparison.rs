@@ -147,8 +147,7 @@ impl Comparison<'_> {
             } else {
                 Used::Recorded
             };
-            let root = &stage.client.workspace.root;
-            let today = fs::read(root.join(stage.real_path(&input.path))).ok();
+            let today = fs::read(stage.file_today(&input.path)).ok();
             let what = format!("input {}", input.path);
             self.compare_contents(what, used, Some(&input.hash), today);
         }

@@ -1,7 +1,7 @@
 //! Finding the attempt to replay, and refusing those that did no work of their own.
 
-use relevo_core::internal::{Plan, Step};
-use relevo_core::{Card, CardSpec, Error, Executor, Result};
+use relevo_core::internal::{Plan, Purpose, Step};
+use relevo_core::{Card, CardSpec, Change, Error, Executor, Result};
 use relevo_projections::attempts::{AttemptRow, Ending};
 use relevo_protocol::client::{Client, card_route};
 
@@ -13,6 +13,8 @@ use crate::wording::count;
 pub(super) struct PastAttempt {
     pub row: AttemptRow,
     pub plan: Plan,
+    /// The commit that its worktree was at, if it had one and the log says.
+    pub commit: Option<String>,
     /// Its card's fields at the time, with the agent that really ran, which a handoff may have
     /// changed.
     pub fields: CardSpec,
@@ -35,15 +37,27 @@ impl PastAttempt {
             ));
         }
 
+        let commit = match plan.worktree.as_ref().map(|tree| &tree.purpose) {
+            None => None,
+            Some(Purpose::Work) => starting_commit(client, &row)?,
+            Some(Purpose::Review { commit, .. }) => Some(commit.clone()),
+            Some(Purpose::Merge(_)) => {
+                return Err(Error::refused(format!(
+                    "card {} only merged the work of another",
+                    card.id
+                )));
+            }
+        };
         let mut fields = plan.fields.clone();
         fields.agent = match executor_of(&row) {
             Executor::Agent(name) => Some(name),
             _ => None,
         };
         Ok(Self {
-            fields_today: fields_today(client, &card, &fields),
+            fields_today: fields_today(client, &card, &fields, &plan),
             row,
             plan,
+            commit,
             fields,
         })
     }
@@ -93,6 +107,14 @@ fn choose(client: &Client, card: &Card, number: Option<u32>) -> Result<AttemptRo
     })
 }
 
+fn starting_commit(client: &Client, row: &AttemptRow) -> Result<Option<String>> {
+    let mut events = client.history(row.card)?.into_iter();
+    Ok(events.find_map(|event| match event.change {
+        Change::Branched { commit, .. } if event.attempt == Some(row.attempt) => Some(commit),
+        _ => None,
+    }))
+}
+
 fn require_replayable(card: &Card, row: &AttemptRow, request: &ReplayRequest) -> Result<()> {
     let id = card.id;
     if row.outcome == Ending::Running {
@@ -133,7 +155,7 @@ fn has_only_children(card: &Card, what_it_did: &str) -> Error {
     ))
 }
 
-fn fields_today(client: &Client, card: &Card, then: &CardSpec) -> Result<CardSpec> {
+fn fields_today(client: &Client, card: &Card, then: &CardSpec, plan: &Plan) -> Result<CardSpec> {
     // The engine makes a reviewer's card, so no flow defines it.
     if then.reviews {
         return Ok(then.clone());
@@ -142,6 +164,10 @@ fn fields_today(client: &Client, card: &Card, then: &CardSpec) -> Result<CardSpe
     // The recorded inputs are in the worktree that the attempt was given as its folder.
     if today.isolation.is_some() {
         today.dir = then.dir.clone();
+    }
+    if !plan.handed_over.is_empty() {
+        today.inputs = then.inputs.clone();
+        today.reads = then.reads.clone();
     }
     Ok(today)
 }

@@ -1,23 +1,24 @@
 //! Making a scratch copy look as the workspace did when a past attempt began.
 //!
 //! The card's paths are pointed at the copy, the files that the attempt did not see are removed,
-//! and the recorded ones are put back. An attempt that had a git worktree is replayed without one,
-//! in the copy of the repository itself.
+//! and the recorded ones are put back. An attempt that had a git worktree is replayed in a clone of
+//! the repository, at the commit that it started from.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::{fs, io};
 
-use relevo_core::internal::{Worktree, covers, fixed_part, join_path};
+use relevo_core::internal::{Worktree, covers, fixed_part, join_path, rebased};
 use relevo_core::{Brief, CardSpec, Error, ErrorKind, FileRecord, Result};
 use relevo_definitions::settings::SETTINGS_FILE;
-use relevo_definitions::workspace::Workspace;
+
 use relevo_protocol::client::Client;
-use relevo_runner::Place;
+use relevo_runner::{Place, check_out_for_replay, repository_of};
 
 use super::past::PastAttempt;
 use super::request::ReplayRequest;
 use super::scratch::{Scratch, cannot_copy};
-use crate::planner::is_checkout;
+use crate::confinement::workspace_guard;
 use crate::rehearsal::{Recorded, Rehearsal};
 
 /// A past attempt, with the copy in which it is to run again.
@@ -26,27 +27,6 @@ pub(super) struct Stage<'a> {
     pub request: ReplayRequest,
     pub past: PastAttempt,
     pub scratch: Scratch,
-    worktree: Option<FormerWorktree>,
-}
-
-/// The worktree that the attempt had.
-struct FormerWorktree {
-    /// As files are recorded.
-    path: String,
-    /// The top of the repository that it was a tree of.
-    repository: String,
-}
-
-impl FormerWorktree {
-    fn of(worktree: &Worktree, workspace: &Workspace) -> Self {
-        let mut above = worktree.source.ancestors();
-        let top = above.find(|folder| is_checkout(folder));
-        let repository = top.unwrap_or(&worktree.source);
-        Self {
-            path: workspace.as_recorded(&worktree.path.to_string_lossy()),
-            repository: repository.to_string_lossy().into_owned(),
-        }
-    }
 }
 
 /// The folder from which a card's paths start. `None` stands for the top of the workspace.
@@ -61,35 +41,31 @@ impl<'a> Stage<'a> {
     pub fn new(client: &'a Client, request: ReplayRequest, past: PastAttempt) -> Result<Self> {
         let workspace = &client.workspace;
         let scratch = Scratch::copy_of(workspace.clone(), request.dir.as_deref())?;
-        let worktree = past.plan.worktree.as_ref();
-        let worktree = worktree.map(|worktree| FormerWorktree::of(worktree, workspace));
         Ok(Self {
             client,
             request,
             past,
             scratch,
-            worktree,
         })
     }
 
-    /// Where a recorded path would be without the worktree.
-    pub fn real_path(&self, recorded: &str) -> String {
-        match &self.worktree {
-            Some(worktree) if covers(&worktree.path, recorded) => {
-                let rest = &recorded[worktree.path.len()..];
-                join_path(None, &format!("{}{rest}", worktree.repository))
-            }
-            _ => recorded.to_owned(),
+    /// Where today's version of a recorded file is. For one of a worktree, that is in the owner's checkout.
+    pub fn file_today(&self, recorded: &str) -> PathBuf {
+        let file = self.client.workspace.root.join(recorded);
+        match &self.past.plan.worktree {
+            Some(tree) => rebased(&file, &tree.path, repository_of(&tree.source)),
+            None => file,
         }
     }
 
     /// The place in the copy of a recorded path.
     pub fn place(&self, recorded: &str) -> String {
-        self.scratch.place(&self.real_path(recorded))
+        self.scratch.place(recorded)
     }
 
     /// Puts the copy in the recorded state, and returns the attempt of `card` that works on it.
     pub fn set(&mut self, mut card: CardSpec) -> Result<Rehearsal> {
+        self.check_out_worktree()?;
         self.point_at_copy(&mut card).map_err(cannot_copy)?;
         self.remove_unseen_files(&card).map_err(cannot_copy)?;
         self.restore_inputs()?;
@@ -106,11 +82,38 @@ impl<'a> Stage<'a> {
             card_file: serde_json::from_str(&card_file).unwrap_or_default(),
             attempt: self.past.row.attempt,
             env: self.past.plan.env.clone(),
+            needs_setup: self.past.plan.worktree.is_some(),
             recorded,
             redirects: self.scratch.redirects.clone(),
             real_keys: self.scratch.real_keys(),
             harness: self.request.harness.clone(),
             model: self.request.model.clone(),
+        })
+    }
+
+    fn check_out_worktree(&self) -> Result<()> {
+        let Some(tree) = &self.past.plan.worktree else {
+            return Ok(());
+        };
+        let path = self
+            .scratch
+            .root
+            .join(self.place(&tree.path.to_string_lossy()));
+        // Attempts of format 1 did not note their commit.
+        let commit = self.past.commit.as_deref().unwrap_or("HEAD");
+        let guard = workspace_guard(&self.client.workspace);
+        check_out_for_replay(
+            &Worktree {
+                path,
+                ..tree.clone()
+            },
+            commit,
+            &guard,
+        )
+        .map_err(|cause| {
+            Error::refused(format!(
+                "the attempt cannot be replayed at its commit, {commit:.12}: {cause}"
+            ))
         })
     }
 
@@ -136,14 +139,19 @@ impl<'a> Stage<'a> {
             &mut card.check,
             &mut card.body,
         ];
-        for text in texts.into_iter().flatten().chain(card.env.values_mut()) {
+        for text in texts
+            .into_iter()
+            .flatten()
+            .chain(card.env.values_mut())
+            .chain(&mut card.reads)
+        {
             *text = self.scratch.redirect(text);
         }
         Ok(())
     }
 
     fn relocate_folder(&mut self, recorded: &str) -> io::Result<CardFolder> {
-        let real = self.real_path(recorded);
+        let real = recorded.to_owned();
         self.scratch.bring_in(&real)?;
         self.scratch.add_redirect(&real);
         let place = self.scratch.place(&real);
@@ -217,11 +225,17 @@ impl<'a> Stage<'a> {
     fn restore_inputs(&self) -> Result<()> {
         let row = &self.past.row;
         for file in row.inputs.iter().chain(&row.overwrote) {
+            let place = self.place(&file.path);
             if self.request.fresh.contains(&file.path) {
+                // The copy has today's files already, but for those of a worktree.
+                if self.past.plan.worktree.is_some()
+                    && let Ok(today) = fs::read(self.file_today(&file.path))
+                {
+                    self.scratch.put(&place, &today).map_err(cannot_copy)?;
+                }
                 continue;
             }
             let content = self.content_of(file)?;
-            let place = self.place(&file.path);
             self.scratch.put(&place, &content).map_err(cannot_copy)?;
         }
         Ok(())
@@ -271,6 +285,8 @@ fn standing_alone(card: CardSpec) -> CardSpec {
         review: None,
         escalate: None,
         isolation: None,
+        merge: None,
+        base: None,
         record: Some(false),
         max_attempts: Some(1),
         ..card

@@ -1,4 +1,4 @@
-//! Removes the logs and recorded files that are past their retention.
+//! Removes the logs and recorded files that are past their retention, and the worktrees of merged cards.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -13,6 +13,7 @@ use relevo_runner::AttemptFolder;
 use walkdir::WalkDir;
 
 use crate::board::OpenBoard;
+use crate::branches::remove_merged_worktrees;
 use crate::locking::lock;
 use crate::record;
 use crate::retention::Expiry;
@@ -63,7 +64,11 @@ impl Collector {
         let store = &board.workspace.store;
         let failed = |error| Error::io("clean up in", store, error);
         let attempts: Vec<_> = AttemptFolder::all_in(store).collect();
-        let mut gone = Collected::default();
+        let worktrees = remove_merged_worktrees(board, collection.dry_run)?;
+        let mut gone = Collected {
+            worktrees,
+            ..Collected::default()
+        };
         // The log of a busy queue is long, and need not be read if nothing could go.
         let definitions = board
             .engine

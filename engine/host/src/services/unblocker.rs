@@ -7,15 +7,18 @@ use relevo_core::internal::{Command, Dossier, Now, Request, Source};
 use relevo_core::{Actor, Change, Code, Executor, Result, Span, Time};
 use relevo_definitions::secrets::Patience;
 use relevo_protocol::holder::Role;
+use relevo_runner::Target;
 
 use crate::agents::agent_named;
 use crate::attempt::{Inputs, choose_harness, obstacle, release_settled_questions};
 use crate::board::OpenBoard;
 use crate::confinement::is_confinement_wanted;
 use crate::credentials::{are_at_hand, harness_variables, secrets_of};
+use crate::planner;
 use crate::supervisor::{Service, in_proportion};
 
 const FIRST_TRY_ON_A_WORKER_AFTER: Span = Span::from_secs(30);
+const FIRST_TRY_OF_A_MERGE_AFTER: Span = Span::from_millis(250);
 const LONGEST_BETWEEN_TRIES: Span = Span::from_secs(600);
 
 /// The service that looks over the blocked cards.
@@ -67,6 +70,7 @@ fn unblock(board: &OpenBoard, patience: Patience) -> Result<()> {
     for card in board.engine.dossiers(blocked)? {
         if obstacle(board, &card, Inputs::Required)?.is_none()
             && may_have_its_walls(board, &card)
+            && may_move_its_branch(board, &card)?
             && may_have_its_secrets(board, &card, patience)?
         {
             let unblock = Command::Unblock {
@@ -79,6 +83,29 @@ fn unblock(board: &OpenBoard, patience: Patience) -> Result<()> {
     // The rules refuse a card that has changed since this look, and the next looks again.
     board.engine.submit_all(requests)?;
     Ok(())
+}
+
+/// Whether the checkout that kept a merge waiting is out of the way. Git may still refuse for a cause
+/// that only trying shows, so the tries become ever rarer.
+fn may_move_its_branch(board: &OpenBoard, card: &Dossier) -> Result<bool> {
+    let Some(due) = next_try(card, &[Code::CheckoutInTheWay], FIRST_TRY_OF_A_MERGE_AFTER) else {
+        return Ok(true);
+    };
+    if Time::now() < due {
+        return Ok(false);
+    }
+
+    let candidate = card.changes().rev().find_map(|change| match change {
+        Change::Measured { commit, .. } => commit.as_deref(),
+        _ => None,
+    });
+    let plan = planner::plan(&board.engine, &board.workspace, &board.settings(), card)?;
+    let (Some(tree), Some(candidate)) = (&plan.worktree, candidate) else {
+        return Ok(true);
+    };
+    let mut target = Target::of(tree);
+    // If git fails, the attempt reports that.
+    Ok(target.has_overtaken(candidate) || !matches!(target.hindrance(candidate), Ok(Some(_))))
 }
 
 fn may_have_its_walls(board: &OpenBoard, card: &Dossier) -> bool {
@@ -128,19 +155,28 @@ fn next_try_on_a_worker(board: &OpenBoard, card: &Dossier) -> Option<Time> {
             ..
         }
     );
+    if !is_remote {
+        return None;
+    }
+    let first_delay = FIRST_TRY_ON_A_WORKER_AFTER.min(board.settings().round);
+    next_try(
+        card,
+        &[Code::SecretMissing, Code::CannotConfine],
+        first_delay,
+    )
+}
+
+/// Set if the card last ended for one of these causes. The delay doubles each time that it did.
+fn next_try(card: &Dossier, causes: &[Code], first_delay: Span) -> Option<Time> {
     let endings = card
         .history
         .iter()
         .rev()
         .filter_map(|event| Some((event.time, event.change.reason()?.code)));
     let in_a_row: Vec<_> = endings
-        .take_while(|(_, code)| matches!(code, Code::SecretMissing | Code::CannotConfine))
+        .take_while(|(_, code)| causes.contains(code))
         .collect();
     let (last, _) = in_a_row.first()?;
-    if !is_remote {
-        return None;
-    }
-    let first_delay = FIRST_TRY_ON_A_WORKER_AFTER.min(board.settings().round);
     let delay = Span::from_millis(first_delay.millis() << (in_a_row.len() - 1).min(20));
     Some(*last + delay.min(LONGEST_BETWEEN_TRIES))
 }

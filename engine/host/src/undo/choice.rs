@@ -1,9 +1,9 @@
 //! Which of a selection's changes an undo takes back.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
+use relevo_core::Change;
 use relevo_core::internal::{Attempt, ChangeId, FileChange};
-use relevo_core::{CardId, Change};
 use relevo_projections::changes::Listed;
 use relevo_protocol::changes::LeftAlone;
 use relevo_record::Reversal;
@@ -28,8 +28,6 @@ pub struct Choice {
     pub doubtful: Vec<LeftAlone>,
     /// A line for each event whose list is gone.
     pub lost_lists: Vec<LeftAlone>,
-    /// The cards that worked in worktrees.
-    pub on_branches: BTreeSet<CardId>,
 }
 
 /// The reversal that was last chosen for a path.
@@ -59,8 +57,11 @@ impl Choice {
             if matches!(listed.event.change, Change::Undone { .. }) && !selection.is_one_event {
                 continue;
             }
-            if let Some(card) = listed.event.card.filter(|card| isolated.contains(card)) {
-                choice.on_branches.insert(card);
+            if listed
+                .event
+                .card
+                .is_some_and(|card| isolated.contains(&card))
+            {
                 continue;
             }
             choice.note_lost_list(listed);

@@ -12,25 +12,53 @@ use relevo_record::{Left, Reversal, UndoPlan, plan_undo};
 use super::aftermath::affected_cards;
 use super::choice::{Choice, Doubt};
 use super::journal::{Purpose, carry_out, resume_in_turn};
+use crate::attempt::Attempts;
 use crate::board::OpenBoard;
+use crate::branches::revert_merges;
 use crate::locking::lock;
 use crate::record::{Coverage, alert_about_put_back, in_place};
 use crate::selection::Selection;
 
 /// Takes back the changes that the request names, or only says how it would.
-pub fn undo(board: &OpenBoard, actor: &Actor, request: &UndoRequest) -> Result<Undone> {
-    let _turn = lock(&board.record_turns.undoing);
+pub fn undo(attempts: &Attempts, actor: &Actor, request: &UndoRequest) -> Result<Undone> {
+    let board = &attempts.board;
+    let turn = lock(&board.record_turns.undoing);
     resume_in_turn(board)?;
     let selection = Selection::of(board, &request.subject)?;
+    let mut undone = take_back_files(board, actor, request, &selection)?;
+    drop(turn);
+
+    // A revert stands, like any undo, unless it is what was asked about.
+    let cards = selection
+        .cards
+        .iter()
+        .filter(|card| !card.fields.reverts || request.subject.card.is_some());
+    let cards: Vec<_> = cards.filter(|_| !selection.is_one_event).collect();
+    undone.reverts = revert_merges(attempts, actor, &cards, request.dry_run)?;
+    let unmerged = cards
+        .iter()
+        .filter(|card| card.work().is_some() && card.merges().is_empty());
+    if undone.reverts.is_empty() {
+        undone.on_branches = unmerged.map(|card| card.status.id).collect();
+    }
+    Ok(undone)
+}
+
+fn take_back_files(
+    board: &OpenBoard,
+    actor: &Actor,
+    request: &UndoRequest,
+    selection: &Selection,
+) -> Result<Undone> {
     if !request.dry_run {
-        require_none_at_work(board, &selection)?;
+        require_none_at_work(board, selection)?;
     }
     let doubt = if request.doubtful {
         Doubt::TakeBack
     } else {
         Doubt::Leave
     };
-    let choice = Choice::among(&selection, doubt);
+    let choice = Choice::among(selection, doubt);
     let mut plan = plan_for(board, &choice.reversals);
 
     let mut undone = Undone {
@@ -63,7 +91,7 @@ pub fn undo(board: &OpenBoard, actor: &Actor, request: &UndoRequest) -> Result<U
         undone.left.push(LeftAlone { path, cause });
     }
     undone.doubtful = choice.doubtful;
-    undone.on_branches = Vec::from_iter(choice.on_branches);
+
     Ok(undone)
 }
 

@@ -55,7 +55,11 @@ impl Driver<'_> {
     /// The prompt as the model gets it. The error says why a bare model cannot be given its inputs.
     fn final_prompt(&self, agent: &AgentPlan, kind: HarnessKind) -> Result<String, String> {
         let mut prompt = self.redactor().text(&agent.prompt);
-        if kind.style() == Style::BareModel && !agent.prompt_is_final {
+        if agent.prompt_is_final {
+            return Ok(prompt);
+        }
+        prompt.push_str(&self.worktree_as_text()?);
+        if kind.style() == Style::BareModel {
             prompt.push_str(&self.inputs_as_text()?);
         }
         Ok(prompt)

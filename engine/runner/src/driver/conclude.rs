@@ -33,7 +33,7 @@ impl Driver<'_> {
             None => self.conclude_unreported(end, waits),
             Some(Intent::Complete { summary, outputs }) => self.close(summary, &outputs, waits),
             // There was something to do after all, and it is verified like any other work.
-            Some(Intent::Skip { text }) if self.wrote_an_output()? => {
+            Some(Intent::Skip { text }) if self.wrote_an_output()? || self.has_work_on_branch() => {
                 self.close(Some(text), &[], waits)
             }
             Some(Intent::Skip { text }) => self.skip(text),
@@ -41,10 +41,15 @@ impl Driver<'_> {
                 if let Some(failure) = self.run_gate(Step::BeforeClose)? {
                     return Ok(failure);
                 }
+                let files = self.reviewed_files();
+                let (approved, text) = match self.void_review() {
+                    Some(cause) if approved => (false, cause),
+                    _ => (approved, text),
+                };
                 Ok(Evidence::Reviewed {
                     approved,
                     text,
-                    files: self.reviewed_files(),
+                    files,
                 })
             }
             Some(intent) => Ok(Evidence::Declared(intent)),
@@ -74,16 +79,27 @@ impl Driver<'_> {
         {
             return Ok(Evidence::NotDerived { output, source });
         }
-        for step in CHECKS {
-            if let Some(failure) = self.run_gate(step)? {
-                return Ok(failure);
-            }
+        let failure = match self.own_tree() {
+            Some(tree) => self.check_commit(tree, more_outputs, || self.run_checks())?,
+            None => self.run_checks()?,
+        };
+        if let Some(failure) = failure {
+            return Ok(failure);
         }
         // A check may be a formatter, and the record must show what it left.
         if CHECKS.iter().any(|&step| self.command_of(step).is_some()) {
             found = self.examine_outputs(more_outputs, &baseline)?;
         }
         Ok(Evidence::Outputs { found, summary })
+    }
+
+    fn run_checks(&self) -> io::Result<Option<Evidence>> {
+        for step in CHECKS {
+            if let Some(failure) = self.run_gate(step)? {
+                return Ok(Some(failure));
+            }
+        }
+        Ok(None)
     }
 
     /// Accepts that there was nothing to do, if the `before_close` hook does.

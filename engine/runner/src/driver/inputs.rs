@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 
-use relevo_core::internal::{Change, Evidence, FileRecord, covers, join_path};
+use relevo_core::internal::{Change, Evidence, FileRecord, Reason, covers, join_path};
 use serde_json::json;
 
 use super::context::Driver;
@@ -20,6 +20,13 @@ impl Driver<'_> {
     pub(super) fn record_inputs(&self) -> io::Result<Option<Evidence>> {
         let fields = &self.plan.fields;
         if let Some(reason) = missing_input(&self.plan.workspace, fields, false) {
+            // What a branch lacks does not turn up by waiting.
+            if self.own_tree().is_some() {
+                return Ok(Some(Evidence::Unfit(Reason::new(
+                    reason.code,
+                    reason.message,
+                ))));
+            }
             return Ok(Some(Evidence::Missing(reason)));
         }
         if let Some(file) = &fields.body_file

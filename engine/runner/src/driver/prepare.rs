@@ -4,13 +4,12 @@
 
 use std::io;
 
-use relevo_core::internal::{Attempt, Evidence, Intent, Step};
+use relevo_core::internal::{Attempt, Evidence, Intent, Purpose, Step};
 
 use super::context::Driver;
 use super::step::not_started;
 use crate::files::Baseline;
 use crate::folder::{AttemptFolder, read_json, write_json};
-use crate::worktree;
 
 impl Driver<'_> {
     /// Does everything before the work. Returns evidence if the attempt ends here.
@@ -18,14 +17,17 @@ impl Driver<'_> {
         if let Some(text) = self.plan.skip.clone() {
             return Ok(Some(Evidence::Declared(Intent::Skip { text })));
         }
+        if let Some(tree) = &self.plan.worktree
+            && let Purpose::Merge(landing) = &tree.purpose
+        {
+            return self.merge(tree, landing).map(Some);
+        }
         if self.folder.baseline_file().exists() {
             return Ok(None);
         }
         write_json(&self.folder.card_file(), &self.plan.card_file)?;
-        if let Some(tree) = &self.plan.worktree
-            && let Err(cause) = worktree::ensure(tree, &self.place.dir)
-        {
-            return Ok(Some(not_started(cause)));
+        if let Some(evidence) = self.ready_worktree()? {
+            return Ok(Some(evidence));
         }
         if self.plan.confinement.holds(Step::Work)
             && let Some(cause) = self.guard().walls().obstacle()

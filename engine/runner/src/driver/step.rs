@@ -3,6 +3,7 @@
 //! A process is not started if it would lack something that it was promised: a secret, or a list
 //! that is too long for a variable. Work that an earlier engine started is only waited for.
 
+use std::path::Path;
 use std::{fmt, fs, io};
 
 use relevo_core::internal::{Evidence, Exit, Reason, Step, StepEnd};
@@ -13,7 +14,9 @@ use crate::environment::environment;
 use crate::folder::FORMAT;
 use crate::keeper::{Job, Walled};
 use crate::long_lists::LongLists;
+use crate::scripts::Scripts;
 use crate::walls::site_of;
+use crate::worktree::repository_of;
 
 /// The error with which a driver refuses to start a process that would lack one of its secrets.
 #[derive(Debug)]
@@ -59,8 +62,9 @@ impl Driver<'_> {
 
     pub(super) fn job(&self, step: Step, argv: Vec<String>) -> Job {
         // Hooks belong to the settings, so they run in the workspace wherever the card works.
-        let dir = match step {
+        let dir: &Path = match step {
             Step::BeforeAttempt | Step::BeforeClose => &self.plan.workspace,
+            Step::Setup => repository_of(&self.place.dir),
             Step::When | Step::Work | Step::Check => &self.place.dir,
         };
         let silence = if step == Step::Work {
@@ -73,7 +77,7 @@ impl Driver<'_> {
             folder: self.folder.clone(),
             step,
             argv,
-            dir: dir.clone(),
+            dir: dir.to_owned(),
             env: environment(self.plan, &self.place, &self.folder, self.credentials),
             redact: self.credentials.redact.clone(),
             awaits_secrets: self.credentials.late_secrets.is_some(),
@@ -103,6 +107,9 @@ impl Driver<'_> {
         if !is_adopted && let Some(reason) = self.missing_secret(job) {
             return Err(io::Error::other(SecretMissing(reason.clone())));
         }
+        if !is_adopted && let Some(cause) = self.would_read_stale_input(job) {
+            return Ok(StepEnd::silent(Exit::NotStarted(cause)));
+        }
         let Some(lists) = LongLists::of(job) else {
             return self.hand_to_keeper(job);
         };
@@ -119,6 +126,31 @@ impl Driver<'_> {
             end.exit = Exit::Void(cause);
         }
         Ok(end)
+    }
+
+    /// A command that spells out the name of its input would get the owner's version of it, and pass
+    /// for one that had the earlier card's.
+    fn would_read_stale_input(&self, job: &Job) -> Option<String> {
+        const WAYS_TO_IT: [&str; 4] = [
+            "RELEVO_INPUT",
+            "RELEVO_ITEM",
+            "RELEVO_BRANCH",
+            "RELEVO_CARD_FILE",
+        ];
+
+        let input = self.plan.handed_over.first()?;
+        if job.step != Step::Work || job.harness.is_some() {
+            return None;
+        }
+        let mut scripts = Scripts::reached_from(job, &self.plan.workspace);
+        let finds_it =
+            scripts.any(|script| WAYS_TO_IT.iter().any(|name| script.code.contains(name)));
+        (!finds_it).then(|| {
+            format!(
+                "an earlier card wrote {input} in its worktree, and this command would read your version; \
+                 have it read \"$RELEVO_INPUT\", or give it `isolation: worktree`"
+            )
+        })
     }
 
     fn missing_secret(&self, job: &Job) -> Option<&Reason> {
@@ -146,7 +178,7 @@ impl Driver<'_> {
         {
             return Some(cause);
         }
-        let is_before_the_work = matches!(job.step, Step::When | Step::BeforeAttempt);
+        let is_before_the_work = matches!(job.step, Step::Setup | Step::When | Step::BeforeAttempt);
         if is_before_the_work {
             return None;
         }

@@ -2,10 +2,9 @@
 
 use std::io;
 
-use relevo_core::internal::{AgentPlan, Change, ClientReport, Exit, Step, StepEnd, Usage};
+use relevo_core::internal::{AgentPlan, Change, ClientReport, Step, StepEnd, Usage};
 
 use super::context::Driver;
-use crate::worktree::{self, Committed};
 
 /// Prices are for this many tokens.
 const TOKENS_IN_A_PRICE: f64 = 1e6;
@@ -21,38 +20,26 @@ pub struct Worked {
 impl Driver<'_> {
     /// Runs the card's command or agent, or learns how it ended if it was started before.
     pub fn work(&self) -> io::Result<Worked> {
-        let mut end = match &self.plan.agent {
+        let end = match &self.plan.agent {
             Some(agent) => self.run_agent(agent)?,
             None => self.run_command(Step::Work)?,
         };
         let report = end.report.as_deref();
         let agent = self.plan.agent.as_ref();
         let usage = agent.map(|agent| Box::new(priced_usage(agent, report)));
-        let mut touched = self.touched_by_tools(report);
-        let mut branch = None;
-        let mut commit = None;
-        if let Some(tree) = &self.plan.worktree {
-            match worktree::commit(tree, self.plan, self.folder.path()) {
-                Ok(Committed { head, changed }) => {
-                    branch = Some(tree.branch.clone());
-                    commit = Some(head);
-                    touched = changed;
-                }
-                Err(cause) if end.went_well() => {
-                    end = StepEnd::silent(Exit::Status(1));
-                    end.tail = cause;
-                }
-                // The work's own failure is the better reason.
-                Err(_) => {}
-            }
-        }
-        let has_measure = usage.is_some() || commit.is_some();
-        let measured = has_measure.then_some(Change::Measured {
-            usage,
-            touched,
-            branch,
-            commit,
+        let mut measured = usage.is_some().then(|| Change::Measured {
+            usage: usage.clone(),
+            touched: self.touched_by_tools(report),
+            branch: None,
+            commit: None,
         });
+        // Work that failed is committed too. What stands in the way of a commit is raised when the work
+        // claims to be done, since otherwise its own failure is the better reason.
+        if let Some(tree) = self.own_tree()
+            && let Ok(sealed) = self.seal(tree, &[])
+        {
+            measured = Some(self.measure_branch(tree, &sealed.commit, usage));
+        }
         Ok(Worked { end, measured })
     }
 

@@ -103,6 +103,10 @@ impl AttemptFolder {
         self.path.join("card.json")
     }
 
+    pub(crate) fn start_file(&self) -> PathBuf {
+        self.path.join("start.json")
+    }
+
     pub(crate) fn baseline_file(&self) -> PathBuf {
         self.path.join("baseline.json")
     }

@@ -20,7 +20,8 @@ const CHECKSUM_DIGITS: usize = 16;
 pub const HEARTBEAT_MS: u64 = 500;
 
 /// Every step but the work. These may run more than once.
-pub(super) const STEPS_AROUND_WORK: [Step; 4] = [
+pub(super) const STEPS_AROUND_WORK: [Step; 5] = [
+    Step::Setup,
     Step::When,
     Step::BeforeAttempt,
     Step::Check,

@@ -118,7 +118,9 @@ impl State {
             && wake.is_none()
             && fields.backoff.is_none()
             && fields.review.is_none()
-            && fields.escalate.is_none();
+            && fields.escalate.is_none()
+            && fields.merge.is_none()
+            && fields.parallel.is_none();
         // Most cards are plain, and should not be given an `Extra` to say so.
         if is_plain && record.extra.is_none() {
             return;
@@ -128,6 +130,11 @@ impl State {
         extra.wake = wake;
         extra.backoff = fields.backoff;
         extra.review = fields.review.clone();
+        extra.merge = fields.merge.clone();
+        extra.is_in_merge_queue = fields.merges.is_some();
+        if let Some(places) = fields.parallel {
+            extra.line.get_or_insert_default().places = places;
+        }
         extra.escalate = fields.escalate.clone();
         extra.home_lane = None;
         self.reroute(id);

@@ -43,6 +43,11 @@ impl State {
                 };
                 self.cards[id].extra_mut().submitted = Some(Box::new(submission));
             }
+            Change::Queued { .. } => {
+                let submission = self.cards[id].extra_mut().submitted.take();
+                self.enter(id, Waiting, Ending::Well, None);
+                self.cards[id].extra_mut().submitted = submission;
+            }
             Change::Rescued { reason, free } => {
                 let record = &mut self.cards[id];
                 if !free {
@@ -92,9 +97,13 @@ impl State {
                 self.enter(id, Pending, Ending::Well, None);
                 self.hand_to(id, agent);
             }
-            Change::Measured {
+            Change::Branched { .. }
+            | Change::Measured {
                 branch: Some(_), ..
-            } => self.cards[id].set(Flag::HasBranch, true),
+            } => {
+                self.cards[id].set(Flag::HasBranch, true);
+                self.root.has_branches = true;
+            }
             Change::Held {} => self.set_held(id, true),
             Change::Released {} => self.set_held(id, false),
             _ => {}
@@ -152,6 +161,10 @@ impl State {
         self.enter(id, Blocked, Ending::Blocked, Some(reason));
         self.note_blockage(id, reason);
         self.give_up_turn(id);
+        // A merge begins afresh each time, so others can have the branch meanwhile.
+        if self.is_in_merge_queue(id) {
+            self.free_locks(id);
+        }
         if reason.code.clears_by_itself() {
             self.root.missing.insert(id);
         }

@@ -4,6 +4,7 @@
 //! two boxes, [`Links`] and [`Extra`]. Reading an absent box gives the defaults, and only writing
 //! allocates it, so code that may meet a plain card checks before it writes.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use bincode::{Decode, Encode};
@@ -162,6 +163,15 @@ pub struct Submission {
     pub outputs: Vec<FileRecord>,
 }
 
+/// The children of a card with `parallel` that have work to do.
+#[derive(Default, Encode, Decode)]
+pub struct Line {
+    /// How many may be worked at once.
+    pub places: u16,
+    pub placed: BTreeSet<CardId>,
+    pub waiting: BTreeSet<CardId>,
+}
+
 /// What only some cards have.
 #[derive(Default, Encode, Decode)]
 pub struct Extra {
@@ -198,8 +208,14 @@ pub struct Extra {
     pub holding: Vec<String>,
     /// Who must approve its result.
     pub review: Option<String>,
+    /// The branch that its result is merged into.
+    pub merge: Option<String>,
+    /// Whether it is the card that does such a merge.
+    pub is_in_merge_queue: bool,
+    /// Set if only some of its children may be worked at once.
+    pub line: Option<Box<Line>>,
     pub submitted: Option<Box<Submission>>,
-    /// The child that is reviewing what it submitted.
+    /// The child that is reviewing or merging what it submitted.
     pub reviewer: Option<CardId>,
     /// How many times it has been handed from one agent to another.
     pub handoffs: u8,

@@ -26,32 +26,31 @@ pub(super) fn has_written(run: &Dossier, what: &str) -> bool {
 }
 
 /// The plan with this task's mark changed. It is unchanged if the task is no longer there.
-pub(super) fn marked(list: &str, task: &CardSpec, mark: Mark) -> String {
-    let mut tasks = items(list);
-    tasks.retain(|item| item.mark.is_some());
-    match find(&tasks, task) {
-        Some(item) => item.marked(list, mark),
+pub(super) fn marked(list: &str, task: &CardSpec, others: &[&CardSpec], mark: Mark) -> String {
+    let plan = items(list);
+    match find(&plan, task, others) {
+        Some(position) => plan[position].marked(list, mark),
         None => list.to_owned(),
     }
 }
 
-/// Its line may have been marked or reworded meanwhile, by a person or by its worker.
-fn find<'a>(tasks: &'a [Item], task: &CardSpec) -> Option<&'a Item> {
+/// The position of a task's item. Its line may have been marked or reworded meanwhile, by a person or
+/// by its worker. `others` are the tasks that are being worked beside it.
+pub(super) fn find(plan: &[Item], task: &CardSpec, others: &[&CardSpec]) -> Option<usize> {
     let text = text_of(task);
     let copy = task
         .env
         .get(COPY)
         .and_then(|copy| copy.parse().ok())
         .unwrap_or(0);
-    let same_text = tasks.iter().filter(|item| item.text == text).nth(copy);
-    let in_progress = || the_only(tasks.iter().filter(|item| item.mark == Some(Mark::Wip)));
-    let lengthened = || {
-        the_only(
-            tasks
-                .iter()
-                .filter(|item| item.text.starts_with(&format!("{text} "))),
-        )
-    };
+    let tasks = || (0..plan.len()).filter(|&at| plan[at].mark.is_some());
+    let unclaimed =
+        || tasks().filter(|&at| others.iter().all(|other| text_of(other) != plan[at].text));
+
+    let same_text = tasks().filter(|&at| plan[at].text == text).nth(copy);
+    let in_progress = || the_only(unclaimed().filter(|&at| plan[at].mark == Some(Mark::Wip)));
+    let lengthened =
+        || the_only(unclaimed().filter(|&at| plan[at].text.starts_with(&format!("{text} "))));
     same_text.or_else(in_progress).or_else(lengthened)
 }
 
@@ -63,17 +62,13 @@ fn the_only<T>(mut found: impl Iterator<Item = T>) -> Option<T> {
 }
 
 /// The engine's part of the file stands between two comments. Whatever else it holds stays.
-pub(super) fn set_current(
-    memory: &MemoryWriter,
-    author: Author,
-    task: Option<&Item>,
-) -> Result<()> {
+pub(super) fn set_current(memory: &MemoryWriter, author: Author, tasks: &[&Item]) -> Result<()> {
     if !memory.board.workspace.root.join(MEMORY).is_dir() {
         return Ok(());
     }
-    let text = task.map(|task| task.in_full() + "\n").unwrap_or_default();
+    let text: String = tasks.iter().map(|task| task.in_full() + "\n").collect();
     let part = format!("{OPENING}\n{text}{CLOSING}");
-    let what = task.map_or("no task", |task| &task.text);
+    let what = tasks.last().map_or("no task", |task| &task.text);
     memory.write(author, CURRENT_TASK, what, |old| {
         if let Some((before, rest)) = old.split_once(OPENING)
             && let Some((_earlier_part, after)) = rest.split_once(CLOSING)

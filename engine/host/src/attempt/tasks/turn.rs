@@ -1,4 +1,7 @@
-//! One attempt of the run: close the last task, and begin the next.
+//! One attempt of the run: close the tasks that have ended, and begin the next.
+//!
+//! Without `parallel`, a task may rely on those before it, so a failure or a question stops the run.
+//! With it they are independent, and the run goes on with the others.
 
 use relevo_core::internal::{Attempt, Dossier, Source, Verdict};
 use relevo_core::{Actor, CardSpec, CardState, Change, Code, Reason, Result};
@@ -7,7 +10,7 @@ use relevo_definitions::memory::list::{self, Item, Mark};
 use relevo_definitions::memory::{QUESTIONS, open_questions, read_list};
 
 use super::answers::{as_asked, keep_answers};
-use super::marks::{COPY, has_written, marked, set_current, text_of};
+use super::marks::{COPY, find, has_written, marked, set_current, text_of};
 use crate::adding::{Author, add_admitted};
 use crate::board::OpenBoard;
 use crate::confinement::workspace_guard;
@@ -19,7 +22,7 @@ const WAITS: Verdict = Verdict::Waits {
     outputs: Vec::new(),
 };
 
-/// Adds a card like `template` for the next open task of the plan in `file`, or ends the run.
+/// Adds a card like `template` for the next open tasks of the plan in `file`, or ends the run.
 pub fn next_task(
     memory: &MemoryWriter,
     attempt: Attempt,
@@ -53,106 +56,192 @@ struct Turn<'a> {
 impl Turn<'_> {
     fn take(&self, template: &CardSpec) -> Result<Verdict> {
         let id = self.run.status.id;
-        let root = &self.board.workspace.root;
-        let earlier = self
+        let tasks = self
             .board
             .engine
             .look(move |state| state.children(id).to_vec())?;
-        let last = earlier
-            .last()
-            .map(|&task| self.board.dossier(task))
-            .transpose()?;
-        if last
-            .as_ref()
-            .is_some_and(|task| !task.status.state.has_ended())
-        {
+        let tasks = self.board.engine.dossiers_of(tasks)?;
+        let (ended, open): (Vec<_>, Vec<_>) =
+            tasks.iter().partition(|task| task.status.state.has_ended());
+        for task in &ended {
+            self.close(task, &open)?;
+        }
+
+        let is_parallel = self.run.fields.parallel.is_some();
+        if !is_parallel && !open.is_empty() {
             return Ok(WAITS);
         }
-        self.keep_answers(last.as_ref())?;
-        if let Some(last) = &last
-            && let Some(verdict) = self.close(last)?
-        {
-            return Ok(verdict);
+        keep_answers(self.memory, self.author, &self.run, &self.run)?;
+
+        let failure = ended.iter().find_map(|task| self.failure_of(task));
+        let put_off = tasks.last().filter(|task| is_put_off(task));
+        let put_off = put_off.map(|task| {
+            Verdict::Skipped(format!(
+                "`when` put off the task `{}`",
+                text_of(&task.fields)
+            ))
+        });
+        let stop = match failure.clone().filter(|_| !is_parallel).or(put_off) {
+            Some(stop) => Some(stop),
+            None => self.hindrance()?,
+        };
+        if let Some(stop) = stop {
+            return Ok(if open.is_empty() {
+                failure.unwrap_or(stop)
+            } else {
+                WAITS
+            });
         }
+
+        let guard = workspace_guard(&self.board.workspace);
+        let plan = read_list(
+            &|path| guard.open(path),
+            &self.board.workspace.root,
+            &self.file,
+        )?;
+        let begun = self.begin_next(&plan, &tasks, template)?;
+        if begun.is_empty() && open.is_empty() {
+            return Ok(failure.unwrap_or_else(|| self.nothing_left(&plan, tasks.len())));
+        }
+
+        let mut current: Vec<_> = open
+            .iter()
+            .filter_map(|task| find(&plan, &task.fields, &[]))
+            .collect();
+        current.extend(begun);
+        let current: Vec<_> = current
+            .into_iter()
+            .map(|position| &plan[position])
+            .collect();
+        set_current(self.memory, self.author, &current)?;
+        Ok(WAITS)
+    }
+
+    /// Why no task can be begun, if the files say so.
+    fn hindrance(&self) -> Result<Option<Verdict>> {
+        let root = &self.board.workspace.root;
         let guard = workspace_guard(&self.board.workspace);
         if let Some(question) = open_questions(&|path| guard.open(path), root)?.first() {
-            let hint = format!("relevo answer {id} \"your answer\", or tick it off in {QUESTIONS}");
-            return Ok(Verdict::Blocked(
-                Reason::new(Code::Question, as_asked(self.board, question)).with_hint(hint),
-            ));
+            let hint = format!(
+                "relevo answer {} \"your answer\", or tick it off in {QUESTIONS}",
+                self.run.status.id
+            );
+            let reason = Reason::new(Code::Question, as_asked(self.board, question));
+            return Ok(Some(Verdict::Blocked(reason.with_hint(hint))));
         }
         if !root.join(&self.file).is_file() {
             let reason = Reason::new(
                 Code::InputMissing,
                 format!("the plan {} does not exist", self.file),
             );
-            return Ok(Verdict::Failed(
-                reason.with_hint("`relevo memory init` makes one"),
-            ));
-        }
-        let plan = read_list(&|path| guard.open(path), root, &self.file)?;
-        let Some(position) = list::next_task(&plan) else {
-            return Ok(self.nothing_left(&plan, earlier.len()));
-        };
-        let task = &plan[position];
-        let mut card = card_for(&plan, position, template);
-        card.key = Some(format!("task-{}", earlier.len() + 1));
-        add_admitted(self.board, self.author, vec![card.clone()])?;
-        self.mark(&card, Mark::Wip, &format!("began: {}", task.text))?;
-        set_current(self.memory, self.author, Some(task))?;
-        Ok(WAITS)
-    }
-
-    /// Those given to the last task, to the cards under it, and to the run itself.
-    fn keep_answers(&self, last: Option<&Dossier>) -> Result<()> {
-        if let Some(last) = last {
-            let id = last.status.id;
-            let family = self.board.engine.look(move |state| state.family(id))?;
-            for card in self.board.engine.dossiers_of(family)? {
-                keep_answers(self.memory, self.author, &self.run, &card)?;
-            }
-        }
-        keep_answers(self.memory, self.author, &self.run, &self.run)
-    }
-
-    /// Marks a task as its card ended. Returns how the run ends, if it ends here.
-    fn close(&self, task: &Dossier) -> Result<Option<Verdict>> {
-        let status = &task.status;
-        let text = text_of(&task.fields);
-        // A worker's `skip` says that the task needs nothing. `when` says only that now is not the time.
-        let has_reported = task
-            .changes()
-            .any(|change| matches!(change, Change::Reported { .. }));
-        let is_put_off = status.skipped && task.fields.when.is_some() && !has_reported;
-        let what = format!("card {} is {}: {text}", status.id, status.state);
-        if !has_written(&self.run, &what) {
-            let is_done = status.state == CardState::Done && !is_put_off;
-            self.mark(
-                &task.fields,
-                if is_done { Mark::Done } else { Mark::Todo },
-                &what,
-            )?;
-            set_current(self.memory, self.author, None)?;
-        }
-        if let Some(reason) = &status.reason {
-            let message = format!(
-                "the task `{text}`, card {}, did not finish: {}",
-                status.id, reason.message
-            );
-            let hint = format!(
-                "`relevo retry {}` goes on from that task",
-                self.run.status.id
-            );
             return Ok(Some(Verdict::Failed(
-                Reason::new(Code::ChildFailed, message).with_hint(hint),
+                reason.with_hint("`relevo memory init` makes one"),
             )));
         }
-        if is_put_off {
-            return Ok(Some(Verdict::Skipped(format!(
-                "`when` put off the task `{text}`"
-            ))));
-        }
         Ok(None)
+    }
+
+    /// Fills the free places, and returns the positions of the tasks that it has begun.
+    fn begin_next(
+        &self,
+        plan: &[Item],
+        tasks: &[Dossier],
+        template: &CardSpec,
+    ) -> Result<Vec<usize>> {
+        let is_open = |task: &&Dossier| !task.status.state.has_ended();
+        let at_work = tasks
+            .iter()
+            .filter(is_open)
+            .filter(|task| task.status.state != CardState::Blocked);
+        let places =
+            usize::from(self.run.fields.parallel.unwrap_or(1)).saturating_sub(at_work.count());
+
+        let unfinished = tasks
+            .iter()
+            .filter(|task| task.status.state != CardState::Done);
+        let tried: Vec<_> = unfinished
+            .filter_map(|task| find(plan, &task.fields, &[]))
+            .collect();
+        // The line of an open card may have been reworded beyond finding, but it has kept its mark.
+        let has_open_cards = tasks.iter().any(|task| is_open(&task));
+        let is_taken = |at: &usize| {
+            tried.contains(at) || (has_open_cards && plan[*at].mark == Some(Mark::Wip))
+        };
+        let next: Vec<_> = list::ready_tasks(plan)
+            .filter(|at| !is_taken(at))
+            .take(places)
+            .collect();
+
+        let number_of = |task: &Dossier| {
+            task.fields
+                .key
+                .as_ref()?
+                .strip_prefix("task-")?
+                .parse::<usize>()
+                .ok()
+        };
+        let first_number = tasks.iter().filter_map(number_of).max().unwrap_or(0) + 1;
+        for (number, &position) in (first_number..).zip(&next) {
+            let mut card = card_for(plan, position, template);
+            card.key = Some(format!("task-{number}"));
+            add_admitted(self.board, self.author, vec![card.clone()])?;
+            self.mark(
+                &card,
+                &[],
+                Mark::Wip,
+                &format!("began: {}", plan[position].text),
+            )?;
+        }
+        Ok(next)
+    }
+
+    /// Keeps the answers that a task was given, and marks it as its card ended.
+    fn close(&self, task: &Dossier, open: &[&Dossier]) -> Result<()> {
+        let status = &task.status;
+        let what = format!(
+            "card {} is {}: {}",
+            status.id,
+            status.state,
+            text_of(&task.fields)
+        );
+        if has_written(&self.run, &what) {
+            return Ok(());
+        }
+
+        let id = status.id;
+        let family = self.board.engine.look(move |state| state.family(id))?;
+        for card in self.board.engine.dossiers_of(family)? {
+            keep_answers(self.memory, self.author, &self.run, &card)?;
+        }
+
+        let is_done = status.state == CardState::Done && !is_put_off(task);
+        let others: Vec<_> = open.iter().map(|other| &other.fields).collect();
+        self.mark(
+            &task.fields,
+            &others,
+            if is_done { Mark::Done } else { Mark::Todo },
+            &what,
+        )?;
+        if open.is_empty() {
+            set_current(self.memory, self.author, &[])?;
+        }
+        Ok(())
+    }
+
+    fn failure_of(&self, task: &Dossier) -> Option<Verdict> {
+        let cause = &task.status.reason.as_ref()?.message;
+        let message = format!(
+            "the task `{}`, card {}, did not finish: {cause}",
+            text_of(&task.fields),
+            task.status.id
+        );
+        let hint = format!(
+            "`relevo retry {}` goes on from that task",
+            self.run.status.id
+        );
+        Some(Verdict::Failed(
+            Reason::new(Code::ChildFailed, message).with_hint(hint),
+        ))
     }
 
     fn nothing_left(&self, plan: &[Item], tasks_done: usize) -> Verdict {
@@ -175,12 +264,20 @@ impl Turn<'_> {
         }
     }
 
-    fn mark(&self, task: &CardSpec, mark: Mark, what: &str) -> Result<()> {
+    fn mark(&self, task: &CardSpec, others: &[&CardSpec], mark: Mark, what: &str) -> Result<()> {
         self.memory.write(self.author, &self.file, what, |list| {
-            marked(list, task, mark)
+            marked(list, task, others, mark)
         })?;
         Ok(())
     }
+}
+
+/// A worker's `skip` says that the task needs nothing. `when` says only that now is not the time.
+fn is_put_off(task: &Dossier) -> bool {
+    let has_reported = task
+        .changes()
+        .any(|change| matches!(change, Change::Reported { .. }));
+    task.status.skipped && task.fields.when.is_some() && !has_reported
 }
 
 /// The card of the task at this position, which is told what the task is a part of.

@@ -9,13 +9,11 @@
 //! variable. And it fails if the stand-in turns up in what it printed or wrote. Any other step runs
 //! as usual.
 
-mod scripts;
-
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use self::scripts::Scripts;
 use crate::keeper::Job;
+use crate::scripts::Scripts;
 
 /// Linux refuses to start a process with a variable of 128 KiB.
 const LONGEST_VALUE: usize = 120 << 10;

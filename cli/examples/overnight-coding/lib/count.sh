@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+count() { echo "$1" | awk '{ print NF }'; }

@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+greet() { echo "Hello, $1"; }

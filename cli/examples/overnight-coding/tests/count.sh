@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+test "$(count 'one two')" = 2

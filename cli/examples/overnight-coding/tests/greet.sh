@@ -1,0 +1,2 @@
+# shellcheck shell=sh
+greet Ada | grep -q 'Hello, Ada'
