@@ -2,7 +2,7 @@
 //!
 //! `commands` parse and print, `http` serves the API and the web board, and `mcp` serves agents and
 //! assistants. The engine itself is `relevo-host`. It starts this same binary for its helper
-//! processes, `keeper`, `relay`, `repair-walls` and `ask-model`, which are no commands for people.
+//! processes, `keeper`, `relay`, `repair-walls`, `ask-model` and `acp-session`, which are no commands for people.
 
 mod commands;
 mod examples;
@@ -23,7 +23,12 @@ fn main() -> ExitCode {
         Some(word) if word == "keeper" => run_keeper(),
         Some(word) if word == "relay" => run_relay(),
         Some(word) if word == "repair-walls" => finish_helper(relevo_walls::repair_main()),
-        Some(word) if word == "ask-model" => ask_model(),
+        Some(word) if word == "ask-model" => {
+            finish_helper(relevo_runner::ask_model_main(&helpers_arguments()))
+        }
+        Some(word) if word == "acp-session" => {
+            finish_helper(relevo_runner::acp_main(&helpers_arguments()))
+        }
         _ => run_command(),
     }
 }
@@ -38,9 +43,8 @@ fn run_relay() -> ExitCode {
     finish_helper(commands::Context::default().client().and_then(http::relay))
 }
 
-fn ask_model() -> ExitCode {
-    let arguments: Vec<_> = std::env::args().skip(2).collect();
-    finish_helper(relevo_runner::ask_model_main(&arguments))
+fn helpers_arguments() -> Vec<String> {
+    std::env::args().skip(2).collect()
 }
 
 fn finish_helper(outcome: Result<(), impl std::error::Error>) -> ExitCode {

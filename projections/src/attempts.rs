@@ -7,7 +7,8 @@ use std::fmt;
 
 use relevo_core::internal::{Dossier, Executor, Intent};
 use relevo_core::{
-    Actor, Brief, CardId, CardSpec, Change, Event, FileRecord, Outcome, Reason, Seq, Time, Usage,
+    Actor, Brief, CardId, CardSpec, Change, Event, FileRecord, Json, Outcome, Reason, Seq, Time,
+    Usage,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,9 @@ pub struct AttemptRow {
     pub reason: Option<Reason>,
     /// What its worker said about the result.
     pub summary: Option<String>,
+    /// The value that it handed in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Json>,
     /// If it reviewed another card, whether it approved.
     pub approved: Option<bool>,
     pub started: Time,
@@ -156,6 +160,7 @@ impl AttemptRow {
                 self.inputs = inputs.clone();
                 self.overwrote = existing.clone();
             }
+            Change::HandedIn { result } => self.result = Some(result.clone()),
             Change::Briefed { brief } => self.brief = Some(Brief::clone(brief)),
             Change::Measured {
                 usage: Some(usage), ..

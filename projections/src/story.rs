@@ -1,5 +1,6 @@
 //! Events in words, for the story of a card and for tables of events.
 
+use relevo_core::internal::outage_key;
 use relevo_core::{Brief, Change, ChangeList, FileRecord, Intent, Outcome, Usage};
 
 /// A longer list of files ends with a count of the rest.
@@ -147,9 +148,32 @@ pub fn describe(change: &Change) -> String {
             ..
         } => format!("event {event} to {channel}"),
         Change::HarnessDown {
-            harness, reason, ..
-        } => format!("{harness}: {}", reason.message),
-        Change::HarnessUp { harness, .. } => harness.clone(),
+            harness,
+            reason,
+            model,
+            only_model,
+            ..
+        } => {
+            format!(
+                "{}: {}",
+                outage_key(harness, model.as_deref().filter(|_| *only_model)),
+                reason.message
+            )
+        }
+        Change::HarnessUp { harness, model } => outage_key(harness, model.as_deref()),
+        Change::Probed {
+            harness,
+            usage: Some(usage),
+        } => format!("{harness}: {}", describe_usage(usage)),
+        Change::Probed {
+            harness,
+            usage: None,
+        } => harness.clone(),
+        Change::HandedIn { result } => result.to_string(),
+        Change::Corrected { files } => {
+            let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
+            paths.join(", ")
+        }
         Change::WorkerJoined { worker, .. } => worker.name.clone(),
         Change::WorkerLeft {
             name, reason: None, ..

@@ -1,6 +1,6 @@
 //! What a worker says about its attempt. Each verb takes `--token` or `RELEVO_TOKEN`.
 
-use relevo_core::{Card, CardState, Result};
+use relevo_core::{Card, CardState, Error, Result};
 use serde_json::{Value, json};
 
 use super::context::Context;
@@ -27,6 +27,9 @@ pub enum Verb {
         /// A file that could not be named in advance, from the card's folder (repeatable)
         #[arg(long = "output", value_name = "PATH")]
         outputs: Vec<String>,
+        /// The value that the card's `result` asks for; - reads it from stdin
+        #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
+        result: Option<String>,
     },
     /// Say that there was nothing to do
     Skip(Text),
@@ -63,15 +66,35 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
         Verb::Milestone { text, tool } => {
             send("milestone", json!({ "text": text.text, "tool": tool }))
         }
-        Verb::Complete { summary, outputs } => send(
-            "complete",
-            json!({ "summary": summary, "outputs": outputs }),
-        ),
+        Verb::Complete {
+            summary,
+            outputs,
+            result,
+        } => {
+            let result = result.map(parse_result).transpose()?;
+            send(
+                "complete",
+                json!({ "summary": summary, "outputs": outputs, "result": result }),
+            )
+        }
         Verb::Skip(Text { text }) => send("skip", json!({ "text": text })),
         Verb::Fail(Text { text }) => send("fail", json!({ "text": text })),
         Verb::Ask(Text { text }) => send("ask", json!({ "text": text })),
         Verb::Handoff { agent, text } => send("handoff", json!({ "agent": agent, "text": text })),
     }
+}
+
+fn parse_result(text: String) -> Result<Value> {
+    let parsed = if text == "-" {
+        serde_json::from_reader(std::io::stdin().lock())
+    } else {
+        serde_json::from_str(&text)
+    };
+    parsed.map_err(|error| {
+        Error::invalid(format!("it is not JSON: {error}"))
+            .at("--result")
+            .with_hint("a text needs its double quotes")
+    })
 }
 
 fn send(context: &Context, verb: &str, body: Value) -> Result<()> {

@@ -71,6 +71,8 @@ fn print_work(card: &Card) {
     print_value("inputs", card.inputs.join("\n"));
     let outputs: Vec<_> = card.outputs.iter().map(describe_output).collect();
     print_value("outputs", outputs.join("\n"));
+    print_if_set("result", card.result.as_ref());
+    print_if_set("its schema", card.result_schema.as_ref());
     if let Some(brief) = &card.brief {
         let model = brief.model.as_deref().unwrap_or_default();
         print_value("ran on", format!("{} {model}", brief.harness));

@@ -18,11 +18,11 @@ pub enum Verb {
     /// End a hold, or let a blocked card try again
     Release(CardArg),
     /// Accept a result that awaits review
-    Approve(CardArg),
+    Approve(Approval),
     /// Send a result back, with what to change
-    Reject(CardText),
+    Reject(Reply),
     /// Answer a card's question, so that it goes on
-    Answer(CardText),
+    Answer(Reply),
     /// Leave a note, which the card's next attempt sees
     Note(CardText),
     /// Start no more attempts; those that are running go on, and a paused flow's schedule is
@@ -50,15 +50,50 @@ pub struct CardText {
     text: String,
 }
 
+/// The version of a question or of a result that a person has seen.
+#[derive(clap::Args)]
+pub struct Seen {
+    /// Only if this is still the card's latest attempt
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
+}
+
+/// The arguments of `answer` and `reject`.
+#[derive(clap::Args)]
+pub struct Reply {
+    #[command(flatten)]
+    said: CardText,
+    #[command(flatten)]
+    seen: Seen,
+}
+
+/// The arguments of `approve`.
+#[derive(clap::Args)]
+pub struct Approval {
+    /// The card's id or key; a reviewing agent can leave it out
+    #[arg(value_name = "ID", env = "RELEVO_CARD", hide_env = true)]
+    card: String,
+    #[command(flatten)]
+    seen: Seen,
+    /// Approve its files with the corrections that you have made to them
+    #[arg(long)]
+    edited: bool,
+}
+
 /// Sends the verb, and says where that leaves things.
 pub fn run(context: &Context, verb: Verb) -> Result<()> {
     match verb {
         Verb::Cancel(CardArg { card }) => cancel(context, &card),
         Verb::Hold(CardArg { card }) => send(context, &card, "/hold", None),
         Verb::Release(CardArg { card }) => send(context, &card, "/release", None),
-        Verb::Approve(CardArg { card }) => send(context, &card, "/approve", None),
-        Verb::Reject(CardText { card, text }) => send(context, &card, "/reject", Some(text)),
-        Verb::Answer(CardText { card, text }) => send(context, &card, "/answer", Some(text)),
+        Verb::Approve(Approval { card, seen, edited }) => send_body(
+            context,
+            &card,
+            "/approve",
+            json!({ "attempt": seen.attempt, "edited": edited }),
+        ),
+        Verb::Reject(reply) => send_reply(context, "/reject", reply),
+        Verb::Answer(reply) => send_reply(context, "/answer", reply),
         Verb::Note(CardText { card, text }) => send(context, &card, "/note", Some(text)),
         Verb::Pause(scope) => switch(context, "/v1/pause", scope, "paused"),
         Verb::Resume(scope) => switch(context, "/v1/resume", scope, "not paused"),
@@ -67,13 +102,26 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
 
 /// Posts to the route `verb` under a card, and says where the card stands then.
 pub fn send(context: &Context, card: &str, verb: &str, text: Option<String>) -> Result<()> {
-    let card = post(context, card, verb, text)?;
+    send_body(context, card, verb, json!({ "text": text }))
+}
+
+fn send_reply(context: &Context, verb: &str, Reply { said, seen }: Reply) -> Result<()> {
+    send_body(
+        context,
+        &said.card,
+        verb,
+        json!({ "text": said.text, "attempt": seen.attempt }),
+    )
+}
+
+fn send_body(context: &Context, card: &str, verb: &str, body: Value) -> Result<()> {
+    let card = post(context, card, verb, body)?;
     context.show(card, |card| say(standing(&card)));
     Ok(())
 }
 
 fn cancel(context: &Context, card: &str) -> Result<()> {
-    let card = post(context, card, "/cancel", None)?;
+    let card = post(context, card, "/cancel", json!({}))?;
     context.show(card, |card| {
         // A card that had ended already stays as it is.
         if card.state != CardState::Cancelled {
@@ -87,9 +135,9 @@ fn cancel(context: &Context, card: &str) -> Result<()> {
     Ok(())
 }
 
-fn post(context: &Context, card: &str, verb: &str, text: Option<String>) -> Result<Card> {
+fn post(context: &Context, card: &str, verb: &str, body: Value) -> Result<Card> {
     let client = context.client()?;
-    client.post(&card_route(card, verb), json!({ "text": text }))
+    client.post(&card_route(card, verb), body)
 }
 
 fn switch(context: &Context, route: &str, scope: Scope, new_state: &str) -> Result<()> {

@@ -54,6 +54,13 @@ impl ToolSpec {
         self.accepts(Type::Text, &[name])
     }
 
+    /// Adds an argument with a schema of its own, if there is one.
+    pub fn accepts_schema(mut self, name: &str, schema: Option<Value>) -> Self {
+        self.properties
+            .extend(schema.map(|schema| (name.to_owned(), schema)));
+        self
+    }
+
     /// Adds arguments of one type that may be left out.
     pub fn accepts(mut self, kind: Type, names: &[&str]) -> Self {
         for &name in names {

@@ -67,6 +67,7 @@ fn add_tool() -> ToolSpec {
         let kind = match field.kind {
             Kind::List | Kind::Cards | Kind::Variables => Type::TextList,
             Kind::Switch => Type::Boolean,
+            Kind::Schema => Type::Object,
             Kind::Whole(..) => Type::Integer,
             Kind::Dollars => Type::Number,
             _ => Type::Text,

@@ -3,13 +3,14 @@
 //! Every tool that is listed costs the agent context, so it is offered only those that it may use.
 //! The answers are short sentences, for the same reason.
 
-use relevo_core::{Card, CardId, Result};
+use relevo_core::{Card, CardId, Error, Result};
 use relevo_definitions::fields::Fields;
 use relevo_definitions::memory::Recall;
+use relevo_definitions::results::mismatch;
 use relevo_protocol::client::{Client, card_route};
 use relevo_protocol::memory::MemoryFile;
 use relevo_protocol::skills::{Abilities, SkillText};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::arguments::{ToolSpec, Type, take_name, tool, unknown_tool};
 
@@ -22,7 +23,7 @@ pub fn offered(client: &Client, card: CardId) -> Result<Vec<ToolSpec>> {
     if card.fields.reviews {
         tools.extend(reviewer_tools());
     } else {
-        tools.extend(worker_tools());
+        tools.extend(worker_tools(&card));
     }
     tools.extend(common_tools());
     if card.fields.shared_memory != Some(false) {
@@ -64,7 +65,16 @@ fn reviewer_tools() -> [ToolSpec; 2] {
     ]
 }
 
-fn worker_tools() -> [ToolSpec; 2] {
+fn worker_tools(card: &Card) -> [ToolSpec; 2] {
+    // The prompt has the whole schema. Models' services each refuse some of its keywords in a tool.
+    let kind_of_result =
+        card.result_schema
+            .as_ref()
+            .map(|schema| match schema.value()["type"].as_str() {
+                Some("array") => json!({ "type": "array", "items": {} }),
+                Some(kind) => json!({ "type": kind }),
+                None => json!({}),
+            });
     [
         tool(
             "complete",
@@ -72,7 +82,8 @@ fn worker_tools() -> [ToolSpec; 2] {
              the card's own.",
         )
         .accepts(Type::Text, &["summary"])
-        .accepts(Type::TextList, &["outputs"]),
+        .accepts(Type::TextList, &["outputs"])
+        .accepts_schema("result", kind_of_result),
         tool("skip", "Say why there was nothing to do. Then stop.").requires("text"),
     ]
 }
@@ -82,7 +93,7 @@ fn common_tools() -> [ToolSpec; 4] {
         tool("fail", "Say why the work cannot be done. Then stop.").requires("text"),
         tool(
             "ask",
-            "Ask a person, if nothing else can unblock you. Then stop: you are started afresh \
+            "Ask a person, if nothing else can unblock you. Then stop: you are started again \
              with the answer.",
         )
         .requires("text"),
@@ -171,11 +182,26 @@ pub fn call(client: &Client, own: CardId, name: &str, mut arguments: Fields) -> 
             client.post::<Card>("/v1/attempt/milestone", arguments.into())?;
             Ok("Recorded.".to_owned())
         }
-        "complete" | "skip" | "fail" | "ask" | "handoff" | "approve" | "reject" => {
+        "complete" => complete(client, arguments),
+        "skip" | "fail" | "ask" | "handoff" | "approve" | "reject" => {
             client.post::<Card>(&format!("/v1/attempt/{name}"), arguments.into())?;
             Ok("Recorded. Stop now.".to_owned())
         }
         other => Err(unknown_tool(other)),
+    }
+}
+
+/// An agent hears at once of a result that would fail its attempt, since it can still do better.
+fn complete(client: &Client, arguments: Fields) -> Result<String> {
+    let card: Card = client.post("/v1/attempt/complete", arguments.into())?;
+    let problem = match (&card.result_schema, &card.result) {
+        (Some(schema), Some(result)) => mismatch(&schema.value(), &result.value()),
+        (Some(_), None) => Some("this card asks for a `result`".to_owned()),
+        (None, _) => None,
+    };
+    match problem {
+        Some(problem) => Err(Error::invalid(problem).with_hint("call `complete` again")),
+        None => Ok("Recorded. Stop now.".to_owned()),
     }
 }
 

@@ -75,7 +75,7 @@ fn codex() {
 #[test]
 #[ignore = "needs the agent clients"]
 fn gemini() {
-    writes_and_reports("gemini", "unknown");
+    writes_and_reports("gemini", "estimated");
 }
 
 #[test]

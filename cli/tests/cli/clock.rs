@@ -101,3 +101,31 @@ fn a_false_clock_makes_gc_remove_nothing_that_is_young() {
     put_ahead(&space, YEARS + 2 * 86_400);
     assert_eq!(space.json(&["gc"])["logs"], 1);
 }
+
+#[test]
+#[ignore = "needs libfaketime"]
+fn a_reserve_harness_that_has_lain_unused_for_a_week_is_probed() {
+    let space = with_own_clock();
+    let harnesses =
+        "harnesses.main.command = 'relevo complete'\nharnesses.reserve.command = 'exit 77'";
+    space.write(
+        "relevo.toml",
+        format!("round = '100ms'\nharness = ['main', 'reserve']\n{harnesses}"),
+    );
+    space.write("agents/a.md", "---\n---\nWork.");
+    space.ok(&["add", "t", "--agent", "a"]);
+    space.ok(&["run"]);
+
+    put_ahead(&space, 6 * 86_400);
+    let server = space.serve();
+    space.rounds(3);
+    assert!(space.events("probed").is_empty());
+    drop(server);
+
+    put_ahead(&space, 8 * 86_400);
+    let _server = space.serve();
+    until("the reserve is found dead", || {
+        space.relevo(&["health"]).out.contains("`reserve` is down")
+    });
+    assert_eq!(space.events("probed").len(), 1);
+}

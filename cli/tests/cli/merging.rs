@@ -238,6 +238,43 @@ steps:
 }
 
 #[test]
+fn a_check_cannot_pass_on_what_the_last_merge_left() {
+    let space = repository("");
+    add_merging(
+        &space,
+        "touch 1.txt",
+        "nightly",
+        "mkdir -p build; touch build/left",
+    );
+    let flags = [
+        "--merge",
+        "nightly",
+        "--check",
+        "test -e build/left",
+        "--after",
+        "1",
+        "--max-attempts",
+        "1",
+    ];
+    let id = add_isolated(&space, "mkdir build; touch build/left 2.txt", &flags);
+    space.exits(1, &["run"]);
+    assert_eq!(space.stands(&id), "failed merge_failed");
+}
+
+#[test]
+fn a_task_that_ticks_its_own_line_does_not_collide_with_the_runs_marks() {
+    let space = repository("");
+    space.write("plan.md", "- [ ] one\n");
+    space.write("flows/f.md", "---\ntasks: plan.md\nisolation: worktree\nmerge: main\nrun: echo done | tee plan.md > work.txt\n---");
+    space.shell("git add -A && git commit -qm plan");
+    space.ok(&["run", "f"]);
+    assert_eq!(
+        (space.read("work.txt"), space.read("plan.md")),
+        ("done\n".into(), "- [x] one\n".into())
+    );
+}
+
+#[test]
 fn merge_needs_a_worktree_and_the_name_of_a_branch() {
     let space = repository("");
     assert_has(
@@ -246,4 +283,11 @@ fn merge_needs_a_worktree_and_the_name_of_a_branch() {
     );
     let odd_name = words("add t --run true --isolation worktree --merge a..b");
     assert_has(&space.exits(2, &odd_name).err, &["no name for a branch"]);
+
+    let id = add_isolated(&space, "true", &words("--merge main/x --max-attempts 1"));
+    space.exits(1, &["run"]);
+    assert_has(
+        &space.message(&id),
+        &["cannot be made beside the branch main"],
+    );
 }

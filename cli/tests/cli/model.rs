@@ -105,6 +105,8 @@ pub const HARNESSES: &str = "
 codex.model = 'mock'
 gemini.model = 'gemini-2.5-pro'
 opencode = { model = 'anthropic/claude-sonnet-4-5', args = ['--pure'], env.npm_config_offline = 'true' }
+acp-gemini = { kind = 'acp', command = ['gemini', '--acp', '--skip-trust', '-m', 'gemini-2.5-pro'] }
+acp-opencode = { kind = 'acp', command = ['opencode', 'acp', '--pure'], model = 'anthropic/claude-sonnet-4-5', env = { npm_config_offline = 'true', OPENCODE_PERMISSION = '{\"*\": \"ask\"}' } }
 ";
 
 /// Answers a client's request with the next of these turns. `root` is where the agent works.
@@ -285,7 +287,8 @@ fn gemini(root: &Path, turn: Option<&Turn>) -> Vec<Value> {
         "usageMetadata": {
             "promptTokenCount": 100,
             "candidatesTokenCount": 20,
-            "totalTokenCount": 120,
+            "thoughtsTokenCount": 5,
+            "totalTokenCount": 125,
         },
     })]
 }

@@ -41,6 +41,29 @@ fn what_setup_copy_and_link_bring_is_there_and_stays_off_the_branch() {
 }
 
 #[test]
+fn work_in_a_folder_that_setup_made_is_committed() {
+    let space = repository("worktrees.setup = 'mkdir gen; echo g | tee gen/kept > gen/edited'");
+    let id = add_isolated(&space, "echo mine | tee gen/new > gen/edited", &[]);
+    space.ok(&["run"]);
+    assert_has(&files_on_branch(&space, &id), &["gen/new", "gen/edited"]);
+    assert_has_none(&files_on_branch(&space, &id), &["gen/kept"]);
+}
+
+#[test]
+fn a_conflict_that_leaves_no_markers_is_not_passed_over() {
+    let space = repository("");
+    add_isolated(&space, "echo new > app.txt", &[]);
+    add_isolated(&space, "rm app.txt", &[]);
+    let id = add_isolated(
+        &space,
+        "true",
+        &words("--after 1 --after 2 --max-attempts 1"),
+    );
+    space.exits(1, &["run"]);
+    assert_has(&space.message(&id), &["conflicts in app.txt"]);
+}
+
+#[test]
 fn a_setup_that_fails_stops_the_work_and_a_path_out_of_the_repository_is_refused() {
     let space = repository("worktrees.setup = 'echo no registry; exit 4'");
     let id = add_isolated(
@@ -67,6 +90,14 @@ fn a_submodule_is_checked_out() {
     let id = add_isolated(&space, "cp vendor/lib.txt seen.txt", &[]);
     space.ok(&["run"]);
     assert_eq!(on_branch(&space, &id, "seen.txt"), "code");
+
+    let id = add_isolated(
+        &space,
+        "echo lost > vendor/new.txt",
+        &words("--max-attempts 1"),
+    );
+    space.exits(1, &["run"]);
+    assert_has(&space.message(&id), &["the submodule vendor has changes"]);
 }
 
 #[test]
@@ -144,8 +175,7 @@ steps:
 fn secrets_and_links_that_lead_out_stay_out_even_of_the_works_own_commits() {
     let space = repository("secrets.KEY = { file = '../key' }");
     space.write("../key", "a-very-secret-value");
-    let run =
-        "echo $KEY > key.txt; ln -s /etc out; echo good > good.txt; git add -A; git commit -qm all";
+    let run = "echo $KEY > key.txt; touch named-$KEY; ln -s /etc out; echo good > good.txt; git add -A; git commit -qm all";
     let id = add_isolated(&space, run, &words("--secret KEY"));
     space.ok(&["run"]);
 

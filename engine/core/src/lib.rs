@@ -44,7 +44,8 @@ pub use engine::{Claim, ClaimRequest, Engine};
 pub use error::{Error, ErrorKind, Result};
 pub use model::{
     Actor, Brief, CardId, CardRef, CardSpec, CardState, Change, ChangeList, Code, Event, Executor,
-    FileRecord, Intent, Outcome, Reason, Seq, Severity, Span, Time, Token, Usage, Wake, Worker,
+    FileRecord, Intent, Json, Outcome, Reason, Seq, Severity, Span, Time, Token, Usage, Wake,
+    Worker,
 };
 pub use store::{Head, Log};
 pub use views::{Card, Counts, Output, Why};

@@ -23,6 +23,7 @@ mod markdown;
 pub mod memory;
 pub mod names;
 mod properties;
+pub mod results;
 pub mod rewrite;
 pub mod scripts;
 pub mod search;

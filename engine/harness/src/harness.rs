@@ -26,6 +26,16 @@ pub trait Harness: Sync {
         &[]
     }
 
+    /// The variables in which it gets the settings' `api_key`.
+    fn key_variables(&self) -> &'static [&'static str] {
+        &["OPENAI_API_KEY"]
+    }
+
+    /// The family of the model that it uses if none is named, by which its cost is then estimated.
+    fn usual_model(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The names, in lower case, of the files in a project from which it takes instructions or
     /// settings. A remote worker may send one back only if its card declares it. Hidden names are
     /// guarded anyway.
@@ -73,6 +83,10 @@ pub trait Harness: Sync {
     /// Reads one line of its stderr.
     fn read_stderr(&self, _transcript: &mut Transcript, _line: &str) {}
 
+    /// Reads one JSON object of the files in which it keeps its session. They are read only if it
+    /// was ended before it printed what it had used.
+    fn read_session_entry(&self, _transcript: &mut Transcript, _entry: &Value) {}
+
     /// Reads how its process ended, after all of its output.
     fn read_end(&self, _transcript: &mut Transcript, _end: ProcessEnd) {}
 }
@@ -103,6 +117,12 @@ pub struct Abilities {
     pub finds_mcp_servers: bool,
     /// It says what an attempt cost, so budgets in dollars need no prices in the settings.
     pub reports_dollars: bool,
+    /// It can go on in the session of an earlier attempt.
+    pub resumes: bool,
+    /// On SIGINT it ends its turn and says what that has used.
+    pub reports_when_interrupted: bool,
+    /// It only speaks a protocol to some other program, which has its own login and variables.
+    pub is_bridge: bool,
     /// It understands Claude's names for models, such as `sonnet`.
     pub knows_claude_models: bool,
 }

@@ -32,6 +32,19 @@ impl HarnessKind {
         Self::all().find(|kind| kind.name() == name)
     }
 
+    /// The kind whose login and variables this command needs. That is another one for a bridge to
+    /// a client that Relevo knows, as `gemini --acp` and `codex-acp` are.
+    pub fn behind(self, command: &[String]) -> Self {
+        let names = command.iter().filter_map(|word| word.rsplit('/').next());
+        let is_run = |kind: &Self| {
+            kind.program()
+                .is_some_and(|program| names.clone().any(|name| name.starts_with(program)))
+        };
+        Self::all()
+            .find(|kind| self.abilities().is_bridge && is_run(kind))
+            .unwrap_or(self)
+    }
+
     /// What to start for an agent, and what its profile asks for in vain.
     pub fn plan_launch(self, setup: &Setup) -> Launch {
         let mut launch = Launch {
@@ -41,6 +54,7 @@ impl HarnessKind {
         self.configure(setup, &mut launch);
         self.note_missing_abilities(setup.agent, &mut launch);
         launch.argv.extend_from_slice(&setup.agent.arguments);
+        launch.argv.append(&mut launch.last_arguments);
         launch
     }
 

@@ -30,6 +30,10 @@ pub struct Setup<'a> {
     pub folder: &'a Path,
     /// The folder from which the settings name the files of a command.
     pub workspace: &'a Path,
+    /// The folder that the agent works in.
+    pub dir: &'a Path,
+    /// The variables that the client gets, among which are those that move its own folders.
+    pub variables: &'a BTreeMap<String, String>,
     /// The card's first output, which is where a bare model's reply goes.
     pub output: Option<PathBuf>,
     /// Whether it runs inside walls. A client must then start no sandbox of its own, since macOS and
@@ -41,6 +45,27 @@ impl Setup<'_> {
     /// The model to ask for. `None` leaves the choice to the client.
     pub fn model(&self) -> Option<&str> {
         self.agent.brief.model.as_deref()
+    }
+
+    /// The session to go on in, if it is not to start afresh.
+    pub fn session(&self) -> Option<&str> {
+        self.agent
+            .resumes
+            .as_ref()
+            .map(|resumption| resumption.session.as_str())
+    }
+
+    /// The owner's home, or the folder that this variable puts in its place.
+    pub fn home_or(&self, variable: &str, in_home: &str) -> PathBuf {
+        match self.variables.get(variable) {
+            Some(moved) => moved.into(),
+            None => Path::new(self.variables.get("HOME").map_or("", String::as_str)).join(in_home),
+        }
+    }
+
+    /// Whether the profile allows any tool that can change files.
+    pub fn may_write(&self) -> bool {
+        WRITING_TOOLS.iter().any(|tool| self.allows(tool))
     }
 
     /// Whether the profile says anything about tools.
@@ -64,11 +89,13 @@ impl Setup<'_> {
         }
     }
 
-    /// Whether any rule allows or forbids only some uses of a tool, as `Bash(git *)` does.
-    pub fn has_patterns(&self) -> bool {
+    /// The tools of which some rule allows or forbids only some uses, as `Bash(git *)` does.
+    pub fn tools_with_patterns(&self) -> impl Iterator<Item = &str> {
         let allowed = self.agent.tools.iter().flatten();
-        let mut rules = allowed.chain(&self.agent.disallowed_tools);
-        rules.any(|rule| rule.contains('('))
+        let rules = allowed.chain(&self.agent.disallowed_tools);
+        rules
+            .filter(|rule| pattern_of(rule).is_some())
+            .map(|rule| base_name(rule))
     }
 
     /// The MCP servers to configure, by name: Relevo's own and those that the profile spells out.
@@ -90,11 +117,18 @@ pub fn base_name(rule: &str) -> &str {
     rule.split('(').next().unwrap_or(rule).trim()
 }
 
+/// `git *` of `Bash(git *)`.
+pub fn pattern_of(rule: &str) -> Option<&str> {
+    rule.split_once('(')?.1.trim_end().strip_suffix(')')
+}
+
 /// How to start an agent's client. It gets the prompt on stdin.
 #[derive(Default)]
 pub struct Launch {
     /// The program and its arguments.
     pub argv: Vec<String>,
+    /// Those that must follow the settings' `args`, such as a subcommand.
+    pub last_arguments: Vec<String>,
     /// Variables to set, on top of those that every step gets.
     pub env: BTreeMap<String, String>,
     /// The files that configure the client.

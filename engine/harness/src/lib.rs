@@ -12,11 +12,17 @@ mod harness;
 mod kind;
 mod kinds;
 mod launch;
+mod permissions;
+mod prices;
 mod reader;
 mod transcript;
 
 pub use harness::{Abilities, Harness, ProcessEnd, Style};
 pub use kind::HarnessKind;
+pub use kinds::AcpSession;
+pub use launch::BOARD_VARIABLES;
 pub use launch::{ConfigFile, Launch, Link, Setup, anchored};
+pub use permissions::{Permissions, Subject};
+pub use prices::list_price;
 pub use reader::OutputReader;
 pub use transcript::{Effect, Outcome, Said, Summary, Transcript, ending_of_status, items, text};

@@ -60,6 +60,19 @@ impl OutputReader {
         self.transcript.is_over()
     }
 
+    /// Whether the client has said what it used.
+    pub fn knows_usage(&self) -> bool {
+        self.transcript.report.usage.input_tokens.is_some()
+    }
+
+    /// Takes a line of the files in which the client keeps its session.
+    pub fn read_session_line(&mut self, line: &str) {
+        // Such files hold much else, and the last line may have been cut off.
+        if let Ok(entry) = serde_json::from_str(line) {
+            self.kind.read_session_entry(&mut self.transcript, &entry);
+        }
+    }
+
     /// What the whole output adds up to, once the process has ended.
     pub fn finish(mut self, end: ProcessEnd) -> Summary {
         // A client that the engine stopped might still have got through.

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::{fmt, mem};
 
-use relevo_core::internal::{ClientEnding, ClientReport};
+use relevo_core::internal::{ClientEnding, ClientReport, Usage};
 use serde_json::Value;
 
 const LONGEST_QUOTE: usize = 600;
@@ -99,6 +99,18 @@ pub struct Summary {
     pub report: ClientReport,
     /// The end of its stderr, or its last words if it wrote nothing there.
     pub tail: String,
+}
+
+/// The fields of a client's event that count tokens. Those that are no numbers are passed over.
+#[derive(Default)]
+pub struct Tokens<'a> {
+    /// These add up to all that were read, cached or not.
+    pub input: &'a [&'a Value],
+    /// These add up to all that were written, thinking or not.
+    pub output: &'a [&'a Value],
+    pub cached: Option<&'a Value>,
+    pub cache_write: Option<&'a Value>,
+    pub thinking: Option<&'a Value>,
 }
 
 /// A request that the client keeps repeating.
@@ -223,14 +235,31 @@ impl Transcript {
         });
     }
 
-    /// Adds those of these fields that are numbers to the tokens that were read.
-    pub fn add_input_tokens(&mut self, counts: &[&Value]) {
-        add_counts(&mut self.report.usage.input_tokens, counts);
+    /// Adds to the tokens that have been used.
+    pub fn add_tokens(&mut self, tokens: Tokens) {
+        let usage = &mut self.report.usage;
+        add_counts(&mut usage.input_tokens, tokens.input);
+        add_counts(&mut usage.output_tokens, tokens.output);
+        add_counts(&mut usage.cached_tokens, tokens.cached.as_slice());
+        add_counts(&mut usage.cache_write_tokens, tokens.cache_write.as_slice());
+        add_counts(&mut usage.thinking_tokens, tokens.thinking.as_slice());
     }
 
-    /// Adds those of these fields that are numbers to the tokens that were written.
-    pub fn add_output_tokens(&mut self, counts: &[&Value]) {
-        add_counts(&mut self.report.usage.output_tokens, counts);
+    /// Drops the counts so far, because totals follow that cover the client's whole session.
+    pub fn restart_with_session_totals(&mut self) {
+        let model = self.report.usage.model.take();
+        self.report.usage = Usage {
+            model,
+            ..Usage::default()
+        };
+        self.report.counts_whole_session = true;
+    }
+
+    /// Notes the client's name for its session, if this field holds one.
+    pub fn note_session(&mut self, field: &Value) {
+        if let Some(session) = field.as_str() {
+            self.report.session = Some(session.to_owned());
+        }
     }
 
     /// The client has said how its run ended.
@@ -272,7 +301,7 @@ impl Transcript {
     /// A client that ends in the middle of its retries has ended for their reason.
     pub(crate) fn give_up_retrying(&mut self) {
         if let Some(retrying) = self.retrying.take()
-            && self.report.ending.is_none()
+            && matches!(self.report.ending, None | Some(ClientEnding::Crash))
         {
             self.end(retrying.ending, &retrying.error);
         }

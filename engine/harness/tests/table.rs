@@ -14,6 +14,8 @@ fn launch(kind: HarnessKind, agent: &AgentPlan) -> Launch {
         folder: Path::new("/attempt"),
         workspace: Path::new("/workspace"),
         output: None,
+        dir: Path::new("/workspace"),
+        variables: &Default::default(),
     })
 }
 
@@ -67,9 +69,66 @@ fn what_a_kind_cannot_enforce_is_listed() {
     for name in ["gemini", "openai"] {
         assert_eq!(missing(name), all[1..], "{name}");
     }
-    for name in ["codex", "opencode", "command"] {
+    for name in ["codex", "opencode", "acp", "command"] {
         assert_eq!(missing(name), all, "{name}");
     }
+}
+
+/// The row of a kind, from what it does with profiles that ask for each thing.
+fn row_of(kind: HarnessKind) -> String {
+    let shortfall = |agent: AgentPlan| launch(kind, &agent).not_enforced.join(" ");
+    let with_tool = |rule: &str| {
+        shortfall(AgentPlan {
+            tools: Some(vec![rule.to_owned()]),
+            ..AgentPlan::default()
+        })
+    };
+    let tools = match (
+        with_tool("Read").as_str(),
+        with_tool("Bash(git *)").as_str(),
+    ) {
+        _ if kind.style() == Style::BareModel => "has none",
+        ("", "") => "with patterns",
+        ("", _) => "whole tools",
+        (words, _) if words.contains("sandbox") => "only whether it may write",
+        (words, _) if words.contains("without asking") => "those that it asks for",
+        _ => "no",
+    };
+    let abilities = kind.abilities();
+    let answers = [
+        shortfall(AgentPlan {
+            max_turns: Some(3),
+            ..AgentPlan::default()
+        })
+        .is_empty(),
+        shortfall(AgentPlan {
+            max_usd: Some(1.0),
+            ..AgentPlan::default()
+        })
+        .is_empty(),
+        abilities.runs_hooks,
+        abilities.resumes,
+    ];
+    format!(
+        "| `{}` | {tools} | {} |",
+        kind.name(),
+        answers
+            .map(|yes| if yes { "yes" } else { "no" })
+            .join(" | ")
+    )
+}
+
+#[test]
+fn the_manuals_table_says_what_each_kind_enforces() {
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/agents.md"))
+            .unwrap();
+    let rows = manual
+        .lines()
+        .skip_while(|line| !line.starts_with("| Kind |"))
+        .skip(2);
+    let rows: Vec<_> = rows.take_while(|line| line.starts_with('|')).collect();
+    assert_eq!(rows, HarnessKind::all().map(row_of).collect::<Vec<_>>());
 }
 
 #[test]

@@ -33,6 +33,12 @@ pub fn admit_anyones(
     if !card.skills.is_empty() && card.agent.is_none() && card.escalate.is_none() {
         return Err(Error::invalid("`skills` are for a card that an agent does"));
     }
+    if card.result.is_some() && (!card.steps.is_empty() || card.notify.is_some()) {
+        return Err(Error::invalid(
+            "`result` goes on the card or step whose worker hands it in",
+        ));
+    }
+
     resolve_agent(card, workspace, settings)?;
     resolve_helpers(card, workspace)?;
     for name in &card.secrets {

@@ -82,10 +82,11 @@ fn variables_in_settings(harness: &Harness) -> impl Iterator<Item = (&str, &Secr
         .env
         .iter()
         .map(|(name, source)| (name.as_str(), source));
+    let key_variables = harness.client().key_variables();
     let key = harness
         .api_key
         .iter()
-        .map(|source| ("OPENAI_API_KEY", source));
+        .flat_map(|source| key_variables.iter().map(move |name| (*name, source)));
     named.chain(key)
 }
 

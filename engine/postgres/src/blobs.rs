@@ -10,6 +10,7 @@ use relevo_core::internal::BlobStore;
 use tokio_postgres::Row;
 
 use crate::database::Database;
+use crate::durable::durably;
 use crate::parameter::Parameter;
 
 /// The size of what is read is not known in advance, so every statement gets time for this much.
@@ -17,19 +18,26 @@ const LARGE_FILE_BYTES: usize = 64 << 20;
 
 /// A file that is there already gets a new time. Its content is written again only if it differs,
 /// which means that it was damaged.
-const PUT: &str = "
+const PUT: &str = concat!(
+    "
     INSERT INTO relevo_files VALUES ($1, $2, $3)
     ON CONFLICT (hash) DO UPDATE
-    SET stored = $3, bytes = CASE WHEN relevo_files.bytes = $2 THEN relevo_files.bytes ELSE $2 END";
+    SET stored = $3, bytes = CASE WHEN relevo_files.bytes = $2 THEN relevo_files.bytes ELSE $2 END
+    RETURNING ",
+    durably!()
+);
 
 const GET: &str = "SELECT bytes FROM relevo_files WHERE hash = $1";
 
 const LIST: &str = "SELECT hash FROM relevo_files";
 
-const ERASE: &str = "
+const ERASE: &str = concat!(
+    "
     DELETE FROM relevo_files
     WHERE hash = $1 AND stored <= $2 AND $3 = (SELECT epoch FROM relevo_head)
-    RETURNING length(bytes) AS size";
+    RETURNING length(bytes) AS size, ",
+    durably!()
+);
 
 /// It mentions the epoch only so that it takes the same parameters as `ERASE`.
 const ERASE_DRY_RUN: &str = "

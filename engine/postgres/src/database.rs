@@ -6,18 +6,24 @@ use relevo_core::{Error, ErrorKind, Result};
 use uuid::Uuid;
 
 use crate::address::Address;
+use crate::durable::durably;
 use crate::identity::{Identity, StoredBoard};
 use crate::session::Session;
 
-const SCHEMA: &str = include_str!("schema.sql");
+const SCHEMA: &str = concat!("SELECT ", durably!(), ";", include_str!("schema.sql"));
 
 /// Of two servers that create a board at once, the second does nothing.
-const CREATE_BOARD: &str = "
+const CREATE_BOARD: &str = concat!(
+    "
     INSERT INTO relevo_head (format, board, secret, closed) VALUES ($1, $2, $3, false)
-    ON CONFLICT DO NOTHING";
+    ON CONFLICT DO NOTHING
+    RETURNING ",
+    durably!()
+);
 
 /// Returns the new epoch, or no row if the database holds a board that must be kept.
-const EMPTY_FOR_MOVE: &str = "
+const EMPTY_FOR_MOVE: &str = concat!(
+    "
     WITH taken AS (
         INSERT INTO relevo_head AS old (format, board, secret, closed, epoch)
         VALUES ($1, $2, $3, true, 1)
@@ -26,7 +32,10 @@ const EMPTY_FOR_MOVE: &str = "
         WHERE old.seq = 0 OR (old.closed AND old.board = $2)
         RETURNING epoch),
     emptied AS (DELETE FROM relevo_frames WHERE EXISTS (SELECT FROM taken))
-    SELECT epoch FROM taken";
+    SELECT epoch, ",
+    durably!(),
+    " FROM taken"
+);
 
 /// Deleting an old copy of a log may take as long as sending this many bytes: ten minutes.
 const OLD_COPY_BYTES: usize = 600 << 20;

@@ -13,33 +13,49 @@ use relevo_core::internal::awake_ms;
 use relevo_core::{Error, Result, Seq, Span};
 
 use crate::database::Database;
+use crate::durable::durably;
 use crate::parameter::Parameter;
 
 /// How long a server leads after it has taken or renewed the lead.
 pub const LEASE: Span = Span::from_secs(10);
 const ASK_EVERY: Duration = Duration::from_millis(100);
 
-const TAKE_LEAD: &str = "
+const TAKE_LEAD: &str = concat!(
+    "
     UPDATE relevo_head
     SET epoch = epoch + 1, lease = clock_timestamp() + $1 * interval '1 ms', leader = NULL
     WHERE lease < clock_timestamp() AND NOT closed
-    RETURNING epoch";
+    RETURNING epoch, ",
+    durably!()
+);
 
-const RENEW: &str = "
+const RENEW: &str = concat!(
+    "
     UPDATE relevo_head
     SET lease = clock_timestamp() + $2 * interval '1 ms', leader = coalesce($3, leader)
     WHERE epoch = $1
-    RETURNING 1";
+    RETURNING ",
+    durably!()
+);
 
-const RESIGN: &str = "
-    UPDATE relevo_head SET lease = '-infinity', epoch = epoch + 1 WHERE epoch = $1 RETURNING 1";
+const RESIGN: &str = concat!(
+    "
+    UPDATE relevo_head SET lease = '-infinity', epoch = epoch + 1 WHERE epoch = $1 RETURNING ",
+    durably!()
+);
 
-const SET_CLOSED: &str = "UPDATE relevo_head SET closed = $2 WHERE epoch = $1 RETURNING 1";
+const SET_CLOSED: &str = concat!(
+    "UPDATE relevo_head SET closed = $2 WHERE epoch = $1 RETURNING ",
+    durably!()
+);
 
-const SHARE_KEYS: &str = "
+const SHARE_KEYS: &str = concat!(
+    "
     INSERT INTO relevo_keys SELECT $2, $3 FROM relevo_head WHERE epoch = $1 FOR SHARE
     ON CONFLICT (name) DO UPDATE SET content = $3
-    RETURNING 1";
+    RETURNING ",
+    durably!()
+);
 
 /// Returns a row for each file of keys, or one row with no name if there are none.
 const READ_STANDING: &str = "

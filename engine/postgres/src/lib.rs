@@ -13,6 +13,7 @@
 mod address;
 mod blobs;
 mod database;
+mod durable;
 mod identity;
 mod lead;
 mod log;

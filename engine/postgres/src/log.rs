@@ -9,6 +9,7 @@ use tokio_postgres::Row;
 use uuid::Uuid;
 
 use crate::database::Database;
+use crate::durable::durably;
 use crate::parameter::Parameter;
 
 /// About how large a full frame is.
@@ -16,7 +17,8 @@ const FRAME_BYTES: usize = 16 << 10;
 
 /// The frames go in only if this server still leads, and the log ends just before the first of
 /// them. It returns a row if they do.
-const APPEND: &str = "
+const APPEND: &str = concat!(
+    "
     WITH moved AS (
         UPDATE relevo_head SET seq = $1
         WHERE epoch = $2 AND seq = ($3::bigint[])[1] - 1
@@ -24,7 +26,10 @@ const APPEND: &str = "
     stored AS (
         INSERT INTO relevo_frames
         SELECT first, bytes FROM moved, unnest($3::bigint[], $4::bytea[]) AS new (first, bytes))
-    SELECT FROM moved";
+    SELECT ",
+    durably!(),
+    " FROM moved"
+);
 
 const FRAME_AT: &str =
     "SELECT first, bytes FROM relevo_frames WHERE first <= $1 ORDER BY first DESC LIMIT 1";

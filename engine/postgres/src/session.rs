@@ -3,14 +3,13 @@
 //! The driver is asynchronous and its callers are not. So each statement runs as a task on a small
 //! runtime, and the caller waits for it on a channel, with a timeout.
 
-use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use relevo_core::{Error, Result};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
-use tokio_postgres::{Client, Row, Statement};
+use tokio_postgres::{Client, Row};
 
 use crate::address::{Address, describe};
 use crate::parameter::Parameter;
@@ -19,10 +18,6 @@ use crate::parameter::Parameter;
 const TIME_TO_ANSWER: Duration = Duration::from_secs(5);
 /// How long it may take to find a server among those of the address, and to log in.
 const TIME_TO_LOG_IN: Duration = Duration::from_secs(10);
-/// With `off` or `local`, a commit would be acknowledged before it is safe.
-const REQUIRE_DURABLE_COMMITS: &str = "
-    SELECT set_config('synchronous_commit', 'on', false)
-    WHERE current_setting('synchronous_commit') IN ('off', 'local')";
 
 /// This crate has a runtime of its own, so that callers may be on any thread, even one of another
 /// runtime.
@@ -109,45 +104,24 @@ struct Connection {
     client: Client,
     /// The task that reads and writes the socket.
     traffic: AbortHandle,
-    /// The statements that the server has prepared, by their text.
-    prepared: Mutex<HashMap<&'static str, Statement>>,
 }
 
 impl Connection {
     async fn open(address: Address) -> DriverResult<Self> {
         let (client, traffic) = address.config.connect(address.tls).await?;
-        let connection = Self {
+        Ok(Self {
             client,
             traffic: tokio::spawn(traffic).abort_handle(),
-            prepared: Mutex::default(),
-        };
-        let client = &connection.client;
-        client.batch_execute(REQUIRE_DURABLE_COMMITS).await?;
-        Ok(connection)
+        })
     }
 
+    /// Nothing is prepared under a name, since a pooler may give the next statement to another server process.
     async fn query(&self, sql: &'static str, parameters: Vec<Parameter>) -> DriverResult<Vec<Row>> {
-        let statement = self.prepare(sql, &parameters).await?;
-        let values: Vec<_> = parameters.iter().map(Parameter::value).collect();
-        self.client.query(&statement, &values).await
-    }
-
-    async fn prepare(
-        &self,
-        sql: &'static str,
-        parameters: &[Parameter],
-    ) -> DriverResult<Statement> {
-        if let Some(statement) = self.prepared().get(sql) {
-            return Ok(statement.clone());
-        }
-        let types: Vec<_> = parameters.iter().map(Parameter::sql_type).collect();
-        let statement = self.client.prepare_typed(sql, &types).await?;
-        self.prepared().insert(sql, statement.clone());
-        Ok(statement)
-    }
-
-    fn prepared(&self) -> MutexGuard<'_, HashMap<&'static str, Statement>> {
-        self.prepared.lock().unwrap_or_else(PoisonError::into_inner)
+        let values: Vec<_> = parameters
+            .iter()
+            .map(|parameter| (parameter.value(), parameter.sql_type()))
+            .collect();
+        self.client.query_typed(sql, &values).await
     }
 }
 

@@ -223,3 +223,45 @@ fn a_database_that_has_gone_back_in_time_is_refused_even_once_it_has_caught_up()
     add(&open(&earlier, other_folder.path()).unwrap(), 5).unwrap();
     assert!(refusal().contains("is not the one it had"));
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
+fn it_conforms_behind_a_pooler_and_commits_durably_where_the_default_is_not_to() {
+    let server = Postgres::start();
+    server.set("synchronous_commit", "off");
+    let pooler = server.pooler();
+    let address = Address::parse(&pooler.url(), Path::new("")).unwrap();
+    let connect = || Arc::new(Database::open(&address, true).unwrap());
+    drop(connect());
+
+    // A deferred trigger runs at the commit, which is when the setting counts.
+    let mut witness = "
+        CREATE TABLE commits (setting text);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN INSERT INTO commits VALUES (current_setting(''synchronous_commit'')); RETURN NULL; END';"
+        .to_owned();
+    for table in ["relevo_head", "relevo_files"] {
+        witness += &format!(
+            "CREATE CONSTRAINT TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON {table}
+             INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note();"
+        );
+    }
+    server.client().batch_execute(&witness).unwrap();
+
+    let folder = tempdir().unwrap();
+    drop(log_conforms(|| {
+        engine_on(&connect(), folder.path()).unwrap()
+    }));
+    let database = connect();
+    assert!(database.take_lead().unwrap());
+    recorded_files_conform(&*database);
+
+    let settings = server
+        .client()
+        .query("SELECT DISTINCT setting FROM commits", &[])
+        .unwrap();
+    assert_eq!(
+        Vec::from_iter(settings.iter().map(|row| row.get::<_, &str>(0))),
+        ["on"]
+    );
+}

@@ -72,6 +72,11 @@ pub enum Verb {
 #[serde(deny_unknown_fields)]
 pub struct Steering {
     pub text: Option<String>,
+    /// The card's `attempts` when you saw it. If it has had another since, the request is refused
+    pub attempt: Option<u32>,
+    /// For an approval: the result's files hold your own corrections
+    #[serde(default)]
+    pub edited: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]

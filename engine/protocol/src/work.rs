@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use relevo_core::{Card, CardId, CardSpec, CardState, Claim, Error, Span, Token};
+use relevo_core::{Card, CardId, CardSpec, CardState, Claim, Error, Json, Span, Token};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -79,6 +79,7 @@ impl JsonSchema for Claimed {
                         "earlier_failures": list,
                         "answers": list,
                         "notes": list,
+                        "results": { "type": "object" },
                         "ended_children": list,
                         "other_children": list,
                     },
@@ -102,6 +103,8 @@ pub struct Completions {
 pub struct Completion {
     /// From its claim
     pub token: String,
+    /// The value that the card's `result` asks for
+    pub result: Option<Json>,
     pub summary: Option<String>,
     #[serde(default)]
     pub outputs: Vec<String>,
@@ -134,6 +137,8 @@ pub struct MilestoneBody {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CompleteBody {
+    /// The value that the card's `result` asks for
+    pub result: Option<Json>,
     pub summary: Option<String>,
     /// Files that could not be named in advance, from the card's folder
     #[serde(default)]

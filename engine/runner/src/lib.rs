@@ -7,6 +7,7 @@
 
 #![warn(missing_docs)]
 
+mod acp;
 mod bare_model;
 mod board;
 mod driver;
@@ -22,8 +23,10 @@ mod scripts;
 mod walls;
 mod worktree;
 
+pub use acp::acp_main;
 pub use bare_model::ask_model_main;
 pub use board::Board;
+pub use driver::priced_usage;
 pub use driver::{Driver, SecretMissing, Worked};
 pub use files::{Parcel, Place, describe_file, exists, is_gone, missing_input};
 pub use folder::{AttemptFolder, Lost};

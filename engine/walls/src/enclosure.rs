@@ -12,6 +12,9 @@ use crate::room::{Room, all_rooms};
 use crate::system::{Sandbox, Start, Streams};
 use crate::table::{Access, Walls};
 
+/// The folder in an attempt's own in which its client's sessions are kept.
+pub const SESSIONS: &str = "sessions";
+
 /// What the process inside needs beyond its card's walls.
 pub struct Occupant<'a> {
     /// The attempt's own folder in the store, which it may read.
@@ -48,7 +51,7 @@ impl Enclosure {
             clients: occupant.clients,
             files: occupant.home_files,
             caches: &store.join("caches").join(&site.confinement.cache_name),
-            sessions: &occupant.attempt_folder.join("sessions"),
+            sessions: &occupant.attempt_folder.join(SESSIONS),
         };
 
         // These come first, since what is made to be written must exist before the home links to it.

@@ -22,7 +22,7 @@ mod room;
 mod system;
 mod table;
 
-pub use enclosure::{Enclosure, Occupant};
+pub use enclosure::{Enclosure, Occupant, SESSIONS};
 pub use guard::Guard;
 pub use home::{HomeFile, Section, Treatment, logins_in};
 pub use links::real;

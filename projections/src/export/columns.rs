@@ -42,6 +42,13 @@ const AGENT: &[Column] = &[
     nested("cost", Text, &["usage.cost"]),
 ];
 
+const DETAILS: &[Column] = &[
+    plain("result", Text),
+    nested("cached_tokens", Whole, &["usage.cached_tokens"]),
+    nested("cache_write_tokens", Whole, &["usage.cache_write_tokens"]),
+    nested("thinking_tokens", Whole, &["usage.thinking_tokens"]),
+];
+
 const EVENTS: &[&[Column]] = &[
     &[
         plain("seq", Whole),
@@ -86,6 +93,7 @@ const CARDS: &[&[Column]] = &[
         plain("outputs", Text),
     ],
     AGENT,
+    DETAILS,
 ];
 
 const ATTEMPTS: &[&[Column]] = &[
@@ -112,6 +120,7 @@ const ATTEMPTS: &[&[Column]] = &[
     ],
     AGENT,
     &[nested("fallback", Switch, &["brief.fallback"])],
+    DETAILS,
 ];
 
 /// The columns of a table, in order.

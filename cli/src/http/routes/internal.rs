@@ -46,7 +46,7 @@ fn of_attempts() -> Vec<Route> {
 }
 
 fn verdict(route: &str, judgement: Judgement) -> Route {
-    on(route, Attempt).internal(move |host, call, Steering { text }| {
+    on(route, Attempt).internal(move |host, call, Steering { text, .. }| {
         let own_card = call.caller.attempt()?.card;
         reports::review(
             &host.attempts,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::reason::Reason;
 use super::time::Time;
+use super::usage::{Price, Usage};
 
 stored_struct! {
     /// What an agent's attempt was given.
@@ -37,28 +38,16 @@ stored_struct! {
         12 memory: Vec<String>,
         /// How many it leaves out.
         13 memory_left_out: u32,
+        /// The client's session that it went on in, if it did not start afresh.
+        14 resumed: Option<String>,
     }
 }
 
-stored_struct! {
-    /// What an agent's attempt used.
-    pub struct Usage {
-        /// Tokens read, cached ones included.
-        1 input_tokens: Option<u64>,
-        /// Tokens written.
-        2 output_tokens: Option<u64>,
-        /// Dollars; `None` means unknown, which is not zero.
-        3 usd: Option<f64>,
-        /// `reported` by the harness, `estimated` from the settings' prices, or `unknown`.
-        4 cost: String,
-        /// The model that answered, if the harness says.
-        5 model: Option<String>,
-    }
-}
-
-/// A harness that cannot be used until a probe of it succeeds.
+/// A harness, or one model of it, that cannot be used until a probe succeeds.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Outage {
+    /// `HARNESS`, or `HARNESS@WORKER` for one on a remote worker.
+    pub harness: String,
     /// Why it cannot be used.
     pub reason: Reason,
     /// When it went down.
@@ -67,6 +56,34 @@ pub struct Outage {
     pub until: Option<Time>,
     /// The model that met it, which the probe asks for.
     pub model: Option<String>,
+    /// Whether the harness's other models can be used.
+    pub only_model: bool,
+}
+
+impl Outage {
+    /// The one model that it holds, unless it holds them all.
+    pub fn held_model(&self) -> Option<&str> {
+        self.model.as_deref().filter(|_| self.only_model)
+    }
+}
+
+/// The name under which the state keeps the outage of a harness, or of one model of it.
+pub fn outage_key(harness: &str, model: Option<&str>) -> String {
+    match model {
+        Some(model) => format!("{harness}/{model}"),
+        None => harness.to_owned(),
+    }
+}
+
+/// A client's session that an attempt goes on in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Resumption {
+    /// The client's name for it.
+    pub session: String,
+    /// The number of the attempt that last worked in it.
+    pub attempt: u32,
+    /// What all attempts have used in it so far.
+    pub used: Usage,
 }
 
 /// The part of a plan that starts an agent. It is in the terms of the agent's profile, which the
@@ -105,8 +122,10 @@ pub struct AgentPlan {
     pub mcp_servers: BTreeMap<String, serde_json::Value>,
     /// Hooks in the client's own format.
     pub hooks: Option<serde_json::Value>,
-    /// Dollars for a million tokens read and written, by model.
-    pub prices: BTreeMap<String, (f64, f64)>,
+    /// The settings' prices, by model.
+    pub prices: BTreeMap<String, Price>,
+    /// Set if it does not start afresh.
+    pub resumes: Option<Resumption>,
     /// The `relevo` program, which serves MCP.
     pub relevo: String,
 }
@@ -145,6 +164,14 @@ pub struct ClientReport {
     pub error: String,
     /// When the usage limit that it met resets.
     pub resets: Option<Time>,
+    /// Whether that limit is on the one model that it asked for.
+    pub limits_one_model: bool,
+    /// The client's name for its session.
+    pub session: Option<String>,
+    /// Whether `usage` is the total of that session, earlier attempts included.
+    pub counts_whole_session: bool,
+    /// Whether that is so of its dollars alone.
+    pub prices_whole_session: bool,
     /// Whether the model ever answered.
     pub worked: bool,
     /// The tools that the agent asked for and was refused.

@@ -116,6 +116,8 @@ pub enum Command {
     Stopped(Attempt),
     /// Does to a card what a person asked.
     Steer(CardId, Steer),
+    /// The same, but only while this is the card's latest attempt, which is what the person saw.
+    Reply(Attempt, Steer),
     /// Pauses or resumes one flow, or with none the whole board.
     Pause {
         /// The flow's name.
@@ -165,6 +167,8 @@ pub enum Steer {
     },
     /// Approves its result, given the submitted files as they are now.
     Approve(Vec<FileRecord>),
+    /// The same, and whatever differs in those files is the person's own correction.
+    ApproveCorrected(Vec<FileRecord>),
     /// Sends its result back, for this reason.
     Reject(String),
 }

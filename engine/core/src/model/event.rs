@@ -11,17 +11,19 @@ use bincode::error::EncodeError;
 use serde::{Deserialize, Serialize};
 
 use super::actor::Actor;
-use super::agent::{Brief, Usage};
+use super::agent::Brief;
 use super::card::{CardId, Executor, Outcome};
 use super::condition::Severity;
 use super::evidence::FileRecord;
 use super::file_change::ChangeList;
 use super::intent::Intent;
+use super::json::Json;
 use super::reason::Reason;
 use super::seq::Seq;
 use super::spec::CardSpec;
 use super::time::{Span, Time};
 use super::token::Attempt;
+use super::usage::Usage;
 use super::worker::Worker;
 
 /// One durable fact.
@@ -167,12 +169,12 @@ stored_enum! {
         30 "delivered" Delivered { 1 event: Seq, 2 channel: String, 3 reason: Option<Reason> },
         /// An agent's client is about to start.
         31 "briefed" Briefed { 1 brief: Box<Brief> },
-        /// An attempt's process has ended: what it used, the files it touched, and the commit on its own branch.
-        32 "measured" Measured { 1 usage: Option<Box<Usage>>, 2 touched: Vec<String>, 3 branch: Option<String>, 4 commit: Option<String> },
-        /// A harness cannot be used. `until` is when its limit resets.
-        33 "harness_down" HarnessDown { 1 harness: String, 2 reason: Reason, 3 until: Option<Time>, 4 model: Option<String> },
-        /// A probe of the harness succeeded.
-        34 "harness_up" HarnessUp { 1 harness: String },
+        /// An attempt's process has ended: what it used, the files it touched, the commit on its own branch, and its client's session.
+        32 "measured" Measured { 1 usage: Option<Box<Usage>>, 2 touched: Vec<String>, 3 branch: Option<String>, 4 commit: Option<String>, 5 session: Option<String> },
+        /// A harness cannot be used or, with `only_model`, one model of it. `until` is when its limit resets.
+        33 "harness_down" HarnessDown { 1 harness: String, 2 reason: Reason, 3 until: Option<Time>, 4 model: Option<String>, 5 only_model: bool },
+        /// The harness, or this model of it, works again.
+        34 "harness_up" HarnessUp { 1 harness: String, 2 model: Option<String> },
         /// The attempt ended by passing the card to another agent.
         35 "handed_off" HandedOff { 1 agent: String, 2 text: String },
         /// A flow's triggers are new or have changed. `files` were there already, and start no run. With `edits_items`, its runs have been found to change their items without declaring that.
@@ -219,6 +221,12 @@ stored_enum! {
         56 "merged" Merged { 1 branch: String, 2 commit: String },
         /// The branch was moved to this commit, which takes the card's work off it again.
         57 "reverted" Reverted { 1 branch: String, 2 commit: String },
+        /// An attempt handed in the value of its card's `result`.
+        58 "handed_in" HandedIn { 1 result: Json },
+        /// A person changed these files of the submitted result, and approved it as it then was.
+        59 "corrected" Corrected { 1 files: Vec<FileRecord> },
+        /// A harness was asked for one word, to see whether it works.
+        60 "probed" Probed { 1 harness: String, 2 usage: Option<Box<Usage>> },
     }
 }
 
@@ -233,6 +241,7 @@ internal!(
                 } => [inputs, existing],
                 Self::Completed { outputs: files, .. }
                 | Self::Submitted { outputs: files, .. }
+                | Self::Corrected { files }
                 | Self::MemoryWritten { files, .. }
                 | Self::MemoryEdited { files, .. }
                 | Self::FlowNoticed { files, .. } => [files, &[]],

@@ -25,6 +25,8 @@ pub enum FieldKind {
     Moment,
     /// Names with values, as a map or as a list of `NAME=VALUE`.
     Variables,
+    /// A JSON Schema, as a map or as the text of its JSON.
+    Schema,
     /// One of these words.
     Choice(&'static [&'static str]),
 }

@@ -16,6 +16,7 @@ mod evidence;
 mod field;
 mod file_change;
 mod intent;
+mod json;
 mod omission;
 mod paths;
 mod plan;
@@ -25,12 +26,13 @@ mod spec;
 mod text_form;
 mod time;
 mod token;
+mod usage;
 mod valid_cards;
 mod worker;
 mod worktree;
 
 pub use actor::Actor;
-pub use agent::{AgentPlan, Brief, ClientEnding, ClientReport, Outage, Usage};
+pub use agent::{AgentPlan, Brief, ClientEnding, ClientReport, Outage, Resumption, outage_key};
 pub use card::{CardId, CardRef, CardState, Executor, Outcome, Wake};
 pub use cause::{Cause, Likeness, gist};
 pub use command::{Answer, Command, Dependence, Grant, Request, Steer, Verdict};
@@ -43,6 +45,7 @@ pub use file_change::{
     ChangeId, ChangeList, Fate, FileChange, FileKind, FileState, NotKept, Proof,
 };
 pub use intent::Intent;
+pub use json::Json;
 pub(crate) use omission::Unsaid;
 pub use paths::{
     composed, covers, feeds, fixed_part, glob_matcher, is_glob, is_own_glob, join_path,
@@ -57,6 +60,7 @@ pub use spec::{
 };
 pub use time::{Span, Time};
 pub use token::{Attempt, Secret, Token};
+pub use usage::{Price, Usage};
 pub use valid_cards::ValidCards;
 pub use worker::{Assignee, SERVER_TAG, Taker, Worker};
 pub use worktree::{Landing, Origin, Purpose, Worktree};

@@ -65,3 +65,4 @@ impl Unsaid for Outcome {}
 impl Unsaid for Reason {}
 impl Unsaid for Severity {}
 impl Unsaid for Time {}
+impl Unsaid for super::json::Json {}

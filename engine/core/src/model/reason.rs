@@ -188,11 +188,14 @@ pub enum Code {
     MergeFailed,
     /// The branch is checked out, and cannot be moved without harm to that checkout.
     CheckoutInTheWay,
+    /// No value was handed in for the card's `result`, or it does not fit the schema.
+    ResultMismatch,
 }
 
 impl Code {
     /// Whether finished work failed for this by being sent back, so that it still stands.
-    pub(crate) fn sends_back(self) -> bool {
+    #[doc(hidden)]
+    pub fn sends_back(self) -> bool {
         matches!(
             self,
             Self::Rejected | Self::MergeConflict | Self::MergeFailed

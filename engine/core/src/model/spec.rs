@@ -9,9 +9,10 @@ use std::collections::BTreeMap;
 
 use super::card::{CardId, CardRef, Executor, Wake};
 use super::field::FieldKind::{
-    Cards, Choice, Dollars, Duration, List, Moment, Switch, Text, Variables, Whole,
+    Cards, Choice, Dollars, Duration, List, Moment, Schema, Switch, Text, Variables, Whole,
 };
 use super::field::{Field, card_spec, option};
+use super::json::Json;
 use super::paths::join_path;
 use super::time::{Span, Time};
 
@@ -110,7 +111,7 @@ card_spec! {
         36 reviews: bool,
         /// The cards that a flow's run adds. With `each`, the one template for them all.
         37 steps: Vec<CardSpec>,
-        /// In a flow, a glob for each of whose matches a card is added.
+        /// In a flow, a glob or a JSON list. A card is added for each match or element.
         38 each: Option<String>,
         /// Whether an `each` with no match skips the card, rather than failing it.
         39 allow_empty: bool,
@@ -143,6 +144,8 @@ card_spec! {
         51 merges: Option<CardId>,
         /// Whether that card of the queue takes the work off the branch again.
         52 reverts: bool,
+        /// A JSON Schema for the value that it must hand in
+        53 result: Option<Json> => option("result", "SCHEMA", Schema),
     }
 }
 
@@ -216,7 +219,10 @@ internal!(
         /// Whether closing it takes more than its worker's word. An isolated parent must first
         /// bring its children's work together.
         fn needs_verifying(&self) -> bool {
-            !self.outputs.is_empty() || self.check.is_some() || self.isolation.is_some()
+            !self.outputs.is_empty()
+                || self.check.is_some()
+                || self.isolation.is_some()
+                || self.result.is_some()
         }
 
         /// This body, followed by the task of a plan that the card is for, if it is for one.

@@ -22,6 +22,8 @@ pub struct Worktree {
     pub copy: Vec<String>,
     /// Those that it gets links to.
     pub link: Vec<String>,
+    /// The plan that its task is from. The engine marks that in the owner's checkout, so it is not work.
+    pub plan: Option<String>,
 }
 
 /// What an attempt does in its worktree.

@@ -6,7 +6,7 @@
 use super::decision::Decision;
 use super::validate::validate_name;
 use crate::error::{Error, Result};
-use crate::model::{Change, Outage, Reason, Time, Worker};
+use crate::model::{Change, Outage, Reason, Time, Worker, outage_key};
 
 impl Decision<'_> {
     pub(super) fn announce(&mut self, change: &Change) -> Result<()> {
@@ -51,12 +51,18 @@ impl Decision<'_> {
                 harness,
                 reason,
                 until,
-                ..
+                model,
+                only_model,
             } => {
-                let known = root.outages.get(harness);
+                let known = root.outages.get(&outage_key(
+                    harness,
+                    model.as_deref().filter(|_| *only_model),
+                ));
                 known.is_none_or(|known| self.updates_outage(known, reason, *until))
             }
-            Change::HarnessUp { harness } => root.outages.contains_key(harness),
+            Change::HarnessUp { harness, model } => root
+                .outages
+                .contains_key(&outage_key(harness, model.as_deref())),
             Change::Delivered { event, channel, .. } => {
                 root.outbox.contains_key(&(*event, channel.clone()))
             }
@@ -67,7 +73,8 @@ impl Decision<'_> {
             Change::TokenIssued { .. }
             | Change::TokenRevoked { .. }
             | Change::DefinitionChanged { .. }
-            | Change::Erased { .. } => true,
+            | Change::Erased { .. }
+            | Change::Probed { .. } => true,
             other => {
                 let message = format!("`{}` cannot be announced", other.kind());
                 return Err(Error::invalid(message));

@@ -31,6 +31,10 @@ impl Decision<'_> {
                 }
                 self.heartbeat(attempt)?;
             }
+            Change::HandedIn { result } => {
+                within_text_limit("the result", &result.to_string())?;
+                self.heartbeat(attempt)?;
+            }
             Change::Started { .. }
             | Change::Delivered { .. }
             | Change::Briefed { .. }

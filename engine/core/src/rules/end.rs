@@ -61,12 +61,17 @@ impl Decision<'_> {
             Verdict::Blocked(reason) => {
                 within_text_limit("the text", &reason.message)?;
                 self.drop_staged(id);
-                self.emit_in_attempt(
-                    id,
-                    Change::Blocked {
-                        reason: reason.clone(),
-                    },
-                );
+                let mut reason = reason.clone();
+                if reason.code == Code::Question {
+                    let answer = format!(
+                        "relevo answer {id} --attempt {} \"your answer\"",
+                        attempt.number
+                    );
+                    reason.hint = Some(reason.hint.map_or(answer.clone(), |other_way| {
+                        format!("{answer}, or {other_way}")
+                    }));
+                }
+                self.emit_in_attempt(id, Change::Blocked { reason });
             }
             Verdict::HandedOff { agent, text } => self.hand_off(id, agent, text),
             Verdict::Merged(summary) => self.end_merge(id, summary),

@@ -28,6 +28,19 @@ impl Decision<'_> {
         Err(Error::refused(message).with_hint(hint))
     }
 
+    /// Refuses a person who replies to a question or a result that a later attempt has replaced.
+    pub(super) fn require_latest(&self, attempt: Attempt) -> Result<()> {
+        let Attempt { card, number } = attempt;
+        let latest = self.require_card(card)?.attempts;
+        if latest != number {
+            let message = format!(
+                "that was for attempt {number} of card {card}, which has had attempt {latest} since"
+            );
+            return Err(Error::refused(message).with_hint(why_hint(card)));
+        }
+        Ok(())
+    }
+
     /// Refuses a caller who last saw the card at the event `seen`, if it has had another since.
     pub(super) fn require_unchanged(&self, id: CardId, seen: Seq) -> Result<()> {
         if self.require_card(id)?.last != seen {

@@ -7,17 +7,17 @@
 use std::collections::HashSet;
 
 use super::judge_agent::{explain_silent_end, judge_client, with_detail};
-use crate::model::{CardId, Code, Evidence, Exit, Found, Intent, Reason, Step, StepEnd, Verdict};
+use crate::model::{Code, Evidence, Exit, Found, Intent, Reason, Step, StepEnd, Verdict};
 
-/// The verdict on an attempt of this card.
-pub fn judge(card: CardId, evidence: Evidence) -> Verdict {
+/// The verdict on an attempt.
+pub fn judge(evidence: Evidence) -> Verdict {
     match evidence {
         Evidence::Step(step, end) => judge_client(&end).unwrap_or_else(|| judge_step(step, end)),
         Evidence::Unreported(report, found) => {
-            let verdict = found.map(|found| judge(card, *found));
+            let verdict = found.map(|found| judge(*found));
             explain_silent_end(verdict, &report)
         }
-        Evidence::Declared(intent) => judge_intent(card, intent),
+        Evidence::Declared(intent) => judge_intent(intent),
         Evidence::Reviewed {
             approved,
             text,
@@ -54,7 +54,7 @@ pub fn judge(card: CardId, evidence: Evidence) -> Verdict {
 }
 
 /// The verdict for what a worker said, when nothing was examined.
-fn judge_intent(card: CardId, intent: Intent) -> Verdict {
+fn judge_intent(intent: Intent) -> Verdict {
     match intent {
         Intent::Complete { summary, .. } => Verdict::Done {
             summary,
@@ -63,10 +63,7 @@ fn judge_intent(card: CardId, intent: Intent) -> Verdict {
         },
         Intent::Skip { text } => Verdict::Skipped(text),
         Intent::Fail { text } => Verdict::Failed(Reason::new(Code::WorkerFailed, text)),
-        Intent::Ask { text } => {
-            let hint = format!("relevo answer {card} \"your answer\"");
-            Verdict::Blocked(Reason::new(Code::Question, text).with_hint(hint))
-        }
+        Intent::Ask { text } => Verdict::Blocked(Reason::new(Code::Question, text)),
         Intent::Handoff { agent, text } => Verdict::HandedOff { agent, text },
         Intent::Review { approved, text } => Verdict::Reviewed {
             approved,

@@ -123,6 +123,11 @@ impl Decision<'_> {
                 self.stopped(*attempt)?;
                 Ok(self.settled_state(attempt.card))
             }
+            Command::Reply(attempt, steer) => {
+                self.require_latest(*attempt)?;
+                self.steer(attempt.card, steer)?;
+                Ok(self.settled_state(attempt.card))
+            }
             Command::Steer(card, steer) => {
                 self.steer(*card, steer)?;
                 Ok(self.settled_state(*card))

@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 use crate::model::{CardId, CardSpec, Change, Code, FileRecord, HUMAN_REVIEW, Outcome, Reason};
 use crate::state::{Standing, Submission};
 
+const UNCHANGED: &str = "This result is unchanged since it was last rejected.";
+
 /// What a reviewing agent made of a result.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Ruling {
@@ -27,12 +29,19 @@ impl Decision<'_> {
         summary: Option<String>,
         outputs: Vec<FileRecord>,
     ) {
+        let is_unchanged = self.repeats_rejected_work(id, &summary, &outputs);
+        let caveat = if is_unchanged {
+            ", and is unchanged since it was rejected"
+        } else {
+            ""
+        };
         self.emit_in_attempt(id, Change::Submitted { summary, outputs });
         if reviewer == HUMAN_REVIEW {
-            self.ask_a_person(id, "its result awaits a person's review".to_owned());
+            self.ask_a_person(id, format!("its result awaits a person's review{caveat}"));
             return;
         }
         let fields = CardSpec {
+            body: is_unchanged.then(|| UNCHANGED.to_owned()),
             agent: Some(reviewer),
             reviews: true,
             priority: self.state.cards[id].priority,
@@ -44,6 +53,24 @@ impl Decision<'_> {
         };
         let review = self.state.card_count() + 1;
         self.as_engine(|engine| engine.emit(review, created));
+    }
+
+    fn repeats_rejected_work(
+        &self,
+        id: CardId,
+        summary: &Option<String>,
+        outputs: &[FileRecord],
+    ) -> bool {
+        let extra = self.state.cards[id].extra();
+        let Some(rejected) = &extra.rejected else {
+            return false;
+        };
+        // Work that leaves neither a file nor a commit is all in its summary.
+        if rejected.outputs.is_empty() && rejected.commit.is_none() {
+            return rejected.summary == *summary;
+        }
+        // An attempt that skips submits no files, and so leaves the rejected ones.
+        rejected.commit == extra.commit && (outputs.is_empty() || rejected.outputs == outputs)
     }
 
     /// Call while card `id` waits for its review. A reviewer that has ended without a verdict has
@@ -65,7 +92,8 @@ impl Decision<'_> {
     }
 
     fn ask_a_person(&mut self, id: CardId, message: String) {
-        let hint = format!("`relevo approve {id}`, or `relevo reject {id} \"what to change\"`");
+        let this = format!("{id} --attempt {}", self.state.cards[id].attempts);
+        let hint = format!("`relevo approve {this}`, or `relevo reject {this} \"what to change\"`");
         let reason = Reason::new(Code::Review, message).with_hint(hint);
         self.as_engine(|engine| engine.emit(id, Change::Blocked { reason }));
     }
@@ -126,7 +154,9 @@ impl Decision<'_> {
 
     pub(super) fn complete_as_submitted(&mut self, id: CardId) {
         let submission = self.state.cards[id].extra().submitted.as_deref();
-        let Submission { summary, outputs } = submission.cloned().unwrap_or_default();
+        let Submission {
+            summary, outputs, ..
+        } = submission.cloned().unwrap_or_default();
         self.complete(id, Outcome::Completed, summary, outputs);
     }
 }

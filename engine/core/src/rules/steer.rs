@@ -27,6 +27,7 @@ impl Decision<'_> {
             Steer::Answer(text) => self.answer(id, text),
             Steer::Edit { fields, seen } => self.edit(id, fields, *seen),
             Steer::Approve(files) => self.approve(id, files),
+            Steer::ApproveCorrected(files) => self.approve_corrected(id, files),
             Steer::Reject(text) => self.reject(id, text),
         }
     }
@@ -155,10 +156,38 @@ impl Decision<'_> {
         self.require_blocked(id, Code::Review, "awaits no review")?;
         if let Some(changed) = self.changed_since_submitted(id, files) {
             let message = format!("{changed} has changed since card {id} submitted it");
+            let attempt = self.state.cards[id].attempts;
             let hint = format!(
-                "put it back as it was, or `relevo reject {id} TEXT` to have it done again"
+                "if that is your correction, `relevo approve {id} --attempt {attempt} --edited`; \
+     otherwise put it back as it was, or reject it"
             );
             return Err(Error::refused(message).with_hint(hint));
+        }
+        self.accept(id);
+        Ok(())
+    }
+
+    fn approve_corrected(&mut self, id: CardId, files: &[FileRecord]) -> Result<()> {
+        self.require_blocked(id, Code::Review, "awaits no review")?;
+        let submission = self.state.cards[id].extra().submitted.as_deref();
+        let mut corrected = Vec::new();
+        for submitted in submission.iter().flat_map(|submission| &submission.outputs) {
+            let Some(now) = files
+                .iter()
+                .find(|file| file.path == submitted.path && file.bytes > 0)
+            else {
+                return Err(Error::refused(format!(
+                    "{} is gone or empty, so it cannot be approved",
+                    submitted.path
+                )));
+            };
+            if now != submitted {
+                corrected.push(now.clone());
+            }
+        }
+
+        if !corrected.is_empty() {
+            self.emit(id, Change::Corrected { files: corrected });
         }
         self.accept(id);
         Ok(())

@@ -13,7 +13,12 @@ impl State {
         self.root.ledger.total_since(since, agent)
     }
 
-    /// The harnesses that are down, by name.
+    /// Since when neither an attempt nor a probe has used this harness. `None` until an agent has run.
+    pub fn harness_unused_since(&self, harness: &str) -> Option<crate::model::Time> {
+        self.root.harness_uses.unused_since(harness)
+    }
+
+    /// The harnesses and models that are down, by `outage_key`.
     pub fn outages(&self) -> &BTreeMap<String, Outage> {
         &self.root.outages
     }

@@ -71,6 +71,21 @@ impl State {
         self.root.has_branches
     }
 
+    /// Whether the card has had an answer, a rejection or a note.
+    pub fn has_decisions(&self, id: CardId) -> bool {
+        self.cards[id].extra().has_decisions
+    }
+
+    /// Whether an attempt of the card has handed in a result.
+    pub fn has_result(&self, id: CardId) -> bool {
+        self.cards[id].extra().has_result
+    }
+
+    /// The child that is reviewing or merging what the card has submitted.
+    pub fn reviewer_of(&self, id: CardId) -> Option<CardId> {
+        self.cards[id].extra().reviewer
+    }
+
     /// Whether the card merges or reverts the work of another.
     pub fn is_in_merge_queue(&self, id: CardId) -> bool {
         self.cards[id].extra().is_in_merge_queue

@@ -47,6 +47,7 @@ impl State {
         for mark in root.flows.values_mut() {
             mark.clock_set_back(now);
         }
+        root.harness_uses.times().for_each(cap);
         for outage in root.outages.values_mut() {
             cap(&mut outage.since);
             // If the service gave its reset as a date, this makes it too early. That only costs a

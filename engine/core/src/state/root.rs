@@ -12,6 +12,7 @@ use super::parts::clock::Clock;
 use super::parts::context::Context;
 use super::parts::delivery::Delivery;
 use super::parts::flow_mark::FlowMark;
+use super::parts::harness_uses::HarnessUses;
 use super::parts::ids::IdSet;
 use super::parts::lanes::Lanes;
 use super::parts::leases::Leases;
@@ -49,7 +50,8 @@ pub(crate) struct Root {
     pub paused: BTreeMap<Option<String>, Time>,
     /// The open alerts, by key.
     pub conditions: BTreeMap<String, Condition>,
-    /// The harnesses that are down, by name.
+    pub harness_uses: HarnessUses,
+    /// The harnesses and models that are down, by `outage_key`.
     pub outages: BTreeMap<String, Outage>,
     pub flows: BTreeMap<String, FlowMark>,
     pub context: Context,

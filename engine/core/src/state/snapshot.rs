@@ -18,7 +18,7 @@ use crate::store::{Cache, Checksum, Head, Snapshot};
 
 /// Raise this when a change in `state/` or `rules/apply/` alters what is stored or what it means.
 /// A snapshot with another number is rebuilt.
-const LAYOUT: u32 = 10;
+const LAYOUT: u32 = 11;
 
 /// What a snapshot says about itself and its other rows. The [`Root`] follows it.
 #[derive(Encode, Decode)]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::model::{
-    Brief, CardId, CardRef, CardSpec, CardState, FileRecord, Outcome, Reason, Time, Usage,
+    Brief, CardId, CardRef, CardSpec, CardState, FileRecord, Json, Outcome, Reason, Time, Usage,
 };
 use crate::state::State;
 
@@ -51,6 +51,12 @@ pub struct Card {
     pub outcome: Option<Outcome>,
     /// What its worker said about the result.
     pub summary: Option<String>,
+    /// The schema of its `result`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result_schema: Option<Json>,
+    /// The value that was handed in for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Json>,
     /// What its latest agent attempt was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub brief: Option<Brief>,

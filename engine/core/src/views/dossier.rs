@@ -4,7 +4,6 @@
 //! its cost, is found here by going through its events, usually from the newest back.
 
 use std::mem::take;
-use std::ops::Add;
 
 use uuid::Uuid;
 
@@ -12,7 +11,7 @@ use super::card::{Card, Output};
 use crate::error::{Error, Result};
 use crate::model::{
     Actor, Attempt, Brief, CardId, CardSpec, CardState, Change, DEFAULT_MAX_ATTEMPTS, Event,
-    Executor, FileRecord, Outcome, Said, Seq, Usage,
+    Executor, FileRecord, Json, Outcome, Said, Seq, Usage,
 };
 use crate::state::Status;
 use crate::store::Log;
@@ -122,6 +121,22 @@ impl Dossier {
         None
     }
 
+    /// The value that was last handed in for its `result`, unless that work has failed since.
+    pub fn value(&self) -> Option<&Json> {
+        let starts_over = |change: &Change| match change {
+            Change::Failed { reason, .. } => !reason.code.sends_back(),
+            other => matches!(
+                other,
+                Change::Retried { waits: false } | Change::Cancelled { .. }
+            ),
+        };
+        self.back_until(starts_over)
+            .find_map(|change| match change {
+                Change::HandedIn { result } => Some(result),
+                _ => None,
+            })
+    }
+
     /// The attempt from whose start outputs count as fresh.
     ///
     /// A failure, a rescue or a retry starts over, so that a half-written leftover never counts. A
@@ -201,7 +216,7 @@ impl Dossier {
             Change::Measured { usage, .. } => usage.as_deref().cloned(),
             _ => None,
         });
-        usages.reduce(add_usage)
+        usages.reduce(Usage::plus)
     }
 
     /// The card as people and programs see it.
@@ -228,6 +243,8 @@ impl Dossier {
             after: take(&mut fields.after),
             inputs: take(&mut fields.inputs),
             labels: take(&mut fields.labels),
+            result_schema: fields.result.take(),
+            result: self.value().cloned(),
             outputs,
             fields,
             parent: self.parent,
@@ -311,23 +328,4 @@ fn latest_fields(history: &[Event]) -> Option<&CardSpec> {
         Change::Created { fields, .. } | Change::Edited { fields } => Some(&**fields),
         _ => None,
     })
-}
-
-/// A sum is as certain as the least certain of its parts, and names the latest model.
-fn add_usage(sum: Usage, more: Usage) -> Usage {
-    let keeps_basis = sum.cost == "unknown" || (sum.cost == "estimated" && more.cost != "unknown");
-    Usage {
-        input_tokens: add_known(sum.input_tokens, more.input_tokens),
-        output_tokens: add_known(sum.output_tokens, more.output_tokens),
-        usd: add_known(sum.usd, more.usd),
-        cost: if keeps_basis { sum.cost } else { more.cost },
-        model: more.model.or(sum.model),
-    }
-}
-
-fn add_known<T: Add<Output = T>>(sum: Option<T>, more: Option<T>) -> Option<T> {
-    match (sum, more) {
-        (Some(sum), Some(more)) => Some(sum + more),
-        (sum, more) => sum.or(more),
-    }
 }

@@ -49,7 +49,7 @@ fn an_answer_does_not_end_a_hold() {
     let question = Intent::Ask {
         text: "which?".into(),
     };
-    board.work(1, judge(1, Evidence::Declared(question)));
+    board.work(1, judge(Evidence::Declared(question)));
     board.steer(1, Steer::Hold);
     board.steer(1, Steer::Answer("this".into()));
     board.assert_status(1, "blocked held");

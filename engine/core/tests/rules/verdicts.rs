@@ -7,7 +7,7 @@ use relevo_core::internal::{
 
 /// The verdict and the code of its reason, like `failed timeout`.
 fn verdict_on(evidence: Evidence) -> String {
-    match judge(1, evidence) {
+    match judge(evidence) {
         Verdict::Failed(reason) => format!("failed {}", reason.code),
         Verdict::Lost(reason) => format!("lost {}", reason.code),
         Verdict::Interrupted(reason) => format!("interrupted {}", reason.code),
@@ -110,7 +110,7 @@ fn a_silent_agent_is_explained_by_what_it_was_refused_and_its_last_words() {
         last_words: "May I?".into(),
         ..ClientReport::default()
     };
-    let verdict = judge(1, Evidence::Unreported(report.into(), None));
+    let verdict = judge(Evidence::Unreported(report.into(), None));
     let Verdict::Failed(reason) = verdict else {
         panic!("it did not fail: {verdict:?}");
     };

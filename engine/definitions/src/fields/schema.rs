@@ -51,6 +51,7 @@ fn schema_of(kind: Kind) -> Value {
             "type": ["object", "null"],
             "additionalProperties": { "type": "string" },
         }),
+        Kind::Schema => json!({ "type": ["object", "string", "null"] }),
         Kind::Choice(choices) => json!({ "enum": choices }),
     }
 }

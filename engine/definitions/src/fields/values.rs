@@ -48,6 +48,7 @@ fn as_kind(kind: Kind, value: Value) -> Result<Value> {
         Kind::Duration => json!(text(value)?.parse::<Span>()?),
         Kind::Moment => Start::parse(&text(value)?)?.to_string().into(),
         Kind::Variables => variables(value)?.into(),
+        Kind::Schema => schema(value)?,
         Kind::Choice(choices) => choice(&text(value)?, choices)?,
     })
 }
@@ -131,6 +132,18 @@ fn variables(written: Value) -> Result<Map<String, Value>> {
         }
     }
     Ok(variables)
+}
+
+fn schema(written: Value) -> Result<Value> {
+    let hint = r#"write it like {"type": "array", "items": {"type": "string"}}"#;
+    let schema = match written {
+        Value::String(text) => serde_json::from_str(&text).map_err(|error| {
+            Error::invalid(format!("`{text}` is not JSON: {error}")).with_hint(hint)
+        })?,
+        schema => schema,
+    };
+    crate::results::require_schema(&schema).map_err(|error| error.with_hint(hint))?;
+    Ok(schema)
 }
 
 fn choice(text: &str, choices: &[&str]) -> Result<Value> {

@@ -7,7 +7,7 @@ use std::convert::Infallible;
 
 use relevo_core::CardSpec;
 
-use super::template::{ITEM_NAMES, TASK_NAME, part_of_item, substitute};
+use super::template::{TASK_NAME, part_of_item, substitute};
 use super::variables;
 use crate::search::slug;
 
@@ -107,8 +107,9 @@ pub fn for_task(template: &CardSpec, task: &str, details: &str) -> CardSpec {
 /// The glob that matches this path for any item of `each`.
 pub fn for_any_item(path: &str, each: &str) -> String {
     replace(path, |name| match name {
+        "item" if each.starts_with(['[', '{']) => Some("*".to_owned()),
         "item" => Some(each.to_owned()),
-        _ if ITEM_NAMES.contains(&name) => Some("*".to_owned()),
+        _ if name.starts_with("item.") => Some("*".to_owned()),
         _ => None,
     })
 }

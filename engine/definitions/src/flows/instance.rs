@@ -11,6 +11,7 @@ use relevo_core::{CardSpec, Error, Result, Wake};
 use serde_json::Value;
 
 use super::checks::{Input, Need, check_run};
+use super::data::steps_named_by;
 use super::expansion::templated_texts;
 use super::flow::{Flow, Step};
 use super::size::{size_of_card, within_run_limit};
@@ -121,6 +122,17 @@ impl<'a> Instantiator<'a> {
     ) -> Result<CardSpec> {
         let keys = ["steps", step.name.as_str()];
         let mut values = run_values.clone();
+        let has_result = |other: &&Step| {
+            other.name != step.name
+                && (other.card.contains_key("result") || other.card.contains_key("flow"))
+        };
+        values.steps = flow
+            .steps
+            .iter()
+            .filter(has_result)
+            .map(|other| other.name.clone())
+            .collect();
+        let outside_each = values.clone();
         values.has_items |= step.each.is_some();
 
         let mut card = step_card(flow, step, parent, &values)?;
@@ -136,10 +148,16 @@ impl<'a> Instantiator<'a> {
                 .with_hint("give it `run`, `agent`, `notify`, `flow` or `queue`");
             return Err(flow.locate(error, &keys));
         }
+        if card.queue.is_some() && !steps_named_by(&card).is_empty() {
+            let error = Error::invalid(
+                "a step for an outside worker cannot have a result in its templates",
+            );
+            return Err(flow.locate(error.with_hint("its claim has them under `results`"), &keys));
+        }
         self.check(&mut card, flow, &keys)?;
         if let Some(each) = &step.each {
             refuse_one_output_for_all_items(flow, step, &card)?;
-            let glob = run_values
+            let glob = outside_each
                 .fill_path(card.dir.as_deref(), &expand_home(each).to_string_lossy())
                 .map_err(|error| flow.locate(error, &["steps", &step.name, "each"]))?;
             card = fan_out(step, glob, card);

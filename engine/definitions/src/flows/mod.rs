@@ -7,6 +7,7 @@
 
 mod checks;
 mod cron;
+mod data;
 mod expansion;
 mod flow;
 mod instance;
@@ -20,6 +21,7 @@ mod wiring;
 
 pub use checks::Need;
 pub use cron::Cron;
+pub use data::{elements_of, require_fit_element, steps_named_by, with_results};
 pub use expansion::{for_item, for_task};
 pub use flow::{CatchUp, Flow, Overlap, Step};
 pub use instance::Instantiator;
@@ -27,3 +29,4 @@ pub use paths::{reads, writes};
 pub use schema::schema;
 pub use size::{size_of_card, within_run_limit};
 pub use template::Values;
+pub use template::has_placeholder;

@@ -145,6 +145,11 @@ impl Flow {
                     check_param_name(&name)?;
                     let default = match default {
                         Value::Null => None,
+                        Value::Array(items)
+                            if items.len() != 1 || is_fanned_out(&name, document) =>
+                        {
+                            Some(Value::Array(items).to_string())
+                        }
                         given => Some(text(given)?),
                     };
                     self.params.insert(name, default);
@@ -243,6 +248,7 @@ impl Step {
 
     fn set(&mut self, key: &str, value: Value) -> Result<()> {
         match key {
+            "each" if value.is_array() => self.each = Some(value.to_string()),
             "each" => self.each = read(key, Kind::Text, value)?,
             "allow_empty" => self.allow_empty = read(key, Kind::Switch, value)?,
             "parallel" => self.parallel = read(key, PARALLEL, value)?,
@@ -252,6 +258,24 @@ impl Step {
         }
         Ok(())
     }
+}
+
+/// Whether this param is a step's whole `each`, and so is meant as a list even if it has one element.
+fn is_fanned_out(param: &str, document: &Document) -> bool {
+    // Front matter that cannot be read has been refused by now.
+    let fields = document.fields().unwrap_or_default();
+    let mut steps = fields
+        .get("steps")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flat_map(Fields::values);
+    steps.any(|step| {
+        step["each"].as_str().is_some_and(|each| {
+            each.trim_matches(['{', '}', ' '])
+                .trim_start_matches("params.")
+                == param
+        })
+    })
 }
 
 /// `other_keys` are suggested too, if `key` is no field.

@@ -58,7 +58,9 @@ fn describe(key: &str) -> Value {
             "What a firing does while the last run is open",
         ),
         "catch_up" => choice(CATCH_UP_CHOICES, "Which missed firings are made up for"),
-        "each" => text("A glob: one card for each match"),
+        "each" => {
+            json!({ "type": ["string", "array"], "description": "A glob or a list: one card for each match or element" })
+        }
         "allow_empty" => switch("Whether no match skips the step instead of failing it"),
         other => unreachable!("`{other}` has no description"),
     }

@@ -12,6 +12,7 @@ use chrono::{NaiveDate, TimeDelta};
 use relevo_core::internal::{RUN_PLACEHOLDER, join_path};
 use relevo_core::{Error, Result};
 
+use super::data::{as_text, part_of, step_and_path};
 use crate::names::{as_known, unknown};
 
 /// The names that every run has a value for.
@@ -36,6 +37,8 @@ pub struct Values {
     pub has_items: bool,
     /// Whether `{{task}}` is left for [`for_task`](super::for_task) to fill.
     pub has_tasks: bool,
+    /// The steps whose results may be named. Those are filled in when a card is about to start.
+    pub steps: Vec<String>,
 }
 
 impl Values {
@@ -55,6 +58,7 @@ impl Values {
             let is_meant_for_us = RUN_NAMES.contains(&name)
                 || ITEM_NAMES.contains(&name)
                 || name.starts_with("params.")
+                || step_and_path(name).is_some()
                 || self.params.keys().any(|param| {
                     is_a_slip_from(param) || as_known(name, [param.as_str()]) == param
                 });
@@ -121,11 +125,20 @@ impl Values {
             let message = format!("filters are for `date`, `yesterday` and `week`, not `{name}`");
             return Err(Error::invalid(message));
         }
+        if let Some((step, _)) = step_and_path(name) {
+            let known: Vec<_> = self.steps.iter().map(String::as_str).collect();
+            return if known.contains(&step) {
+                Ok(None)
+            } else {
+                Err(unknown("step with a `result`", step, &known))
+            };
+        }
         match name {
             TASK_NAME if self.has_tasks => Ok(None),
             // The engine puts in the run's id, once it has given it one.
             "run" => Ok(Some(RUN_PLACEHOLDER.to_owned())),
             _ if ITEM_NAMES.contains(&name) => self.item_value(name),
+            _ if name.starts_with("item.") && self.has_items => Ok(None),
             _ => self.param_value(name).map(Some),
         }
     }
@@ -253,8 +266,15 @@ pub fn has_placeholder(text: &str) -> bool {
     text.contains("{{")
 }
 
-/// The value of one of the [`ITEM_NAMES`] for this file.
+/// The value of one of the [`ITEM_NAMES`] for this file, or of a field if the item is a JSON object.
 pub fn part_of_item(name: &str, item: &str) -> Option<String> {
+    if let Some(path) = name
+        .strip_prefix("item")
+        .filter(|path| path.starts_with('.'))
+        && let Ok(object @ serde_json::Value::Object(_)) = serde_json::from_str(item)
+    {
+        return part_of(&object, path).map(as_text);
+    }
     let part = match name {
         "item" => return Some(item.to_owned()),
         "item.stem" => Path::new(item).file_stem()?,

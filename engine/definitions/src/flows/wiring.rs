@@ -1,6 +1,6 @@
 //! Orders the steps of a run by their files.
 //!
-//! A step comes after those that it names in `after`, and after those whose outputs it reads. A
+//! A step comes after those that it names in `after`, and after those whose outputs or results it reads. A
 //! step that has a file among both its inputs and its outputs edits it in place, and such steps
 //! take turns in the order in which they are written. Any other two steps may not write the same
 //! file.
@@ -10,6 +10,7 @@ use std::collections::{BTreeSet, VecDeque};
 use relevo_core::internal::{covers, feeds, is_glob};
 use relevo_core::{CardRef, CardSpec, Error, Result};
 
+use super::data::steps_named_by;
 use super::flow::Flow;
 use super::paths::{reads, writes};
 use crate::names::unknown;
@@ -96,6 +97,15 @@ fn named_predecessors(flow: &Flow, node: &Node, names: &[&str]) -> Result<Predec
             return Err(unknown("step", &name, names).at(place));
         };
         predecessors.insert(position);
+    }
+    let mut cards = vec![node.card];
+    while let Some(card) = cards.pop() {
+        // A step of an inner flow may name one of its own flow's, or be given one of these in a param.
+        let named = steps_named_by(card);
+        let positions = (0..names.len())
+            .filter(|&other| other != node.position && named.contains(names[other]));
+        predecessors.extend(positions);
+        cards.extend(&card.steps);
     }
     Ok(predecessors)
 }

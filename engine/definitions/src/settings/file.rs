@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
-use relevo_core::internal::{Policy, glob_matcher};
+use relevo_core::internal::{Policy, Price, glob_matcher};
 use relevo_core::{Result, Span};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,8 +13,8 @@ use super::harnesses::{Harness, built_in_names};
 use super::one_or_many::{Names, one_or_many};
 use super::secret_source::SecretSource;
 use super::tables::{
-    Alerts, Budget, Hooks, Limits, MemoryLimits, Price, Record, Retention, ServerSettings,
-    SkillLimits, Store, Worktrees,
+    Alerts, Budget, Hooks, Limits, MemoryLimits, Record, Retention, ServerSettings, SkillLimits,
+    Store, Worktrees,
 };
 use super::variables::own_variables;
 use crate::names::{as_known, unknown};

@@ -36,7 +36,7 @@ pub struct Harness {
     pub args: Vec<String>,
     /// The endpoint, for the kind `openai`.
     pub url: Option<String>,
-    /// The key for that endpoint.
+    /// The key for that endpoint, or for a client's own service.
     pub api_key: Option<SecretSource>,
     /// The model of an agent that names none.
     pub model: Option<String>,
@@ -54,9 +54,14 @@ impl Harness {
         self.kind.unwrap_or_default()
     }
 
+    /// The client whose login and variables it needs, which for `acp` depends on its command.
+    pub fn client(&self) -> HarnessKind {
+        self.kind().behind(&self.command)
+    }
+
     /// Whether the client gets this variable of the engine's even if `pass_env` does not name it.
     pub fn reads_variable(&self, name: &str) -> bool {
-        let prefixes = self.kind().variable_prefixes();
+        let prefixes = self.client().variable_prefixes();
         prefixes.iter().any(|prefix| name.starts_with(prefix))
             || PROXY_VARIABLES
                 .iter()

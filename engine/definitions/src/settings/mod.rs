@@ -26,8 +26,7 @@ pub use live::LiveSettings;
 pub use secret_source::SecretSource;
 pub(crate) use secret_source::{is_stand_in, stand_in_for};
 pub use tables::{
-    Alerts, Budget, Hooks, Limits, MemoryLimits, Price, Retention, ServerSettings, SkillLimits,
-    Store,
+    Alerts, Budget, Hooks, Limits, MemoryLimits, Retention, ServerSettings, SkillLimits, Store,
 };
 pub use variables::own_variables;
 

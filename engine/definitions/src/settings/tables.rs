@@ -48,16 +48,6 @@ pub struct Budget {
     pub attempts_per_day: Option<u32>,
 }
 
-/// What a model costs.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    /// Dollars for a million tokens that it reads.
-    pub input: f64,
-    /// Dollars for a million tokens that it writes.
-    pub output: f64,
-}
-
 /// Commands that run for every card. One that fails makes the attempt fail.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -8,9 +8,10 @@ use relevo_walls::Section;
 use relevo_walls::Treatment::{Copied, Fresh, Linked, Login, Sessions, Shared};
 use serde_json::{Value, json};
 
+use super::claude_rules::{as_heeded, exclusive_settings};
 use crate::harness::{Abilities, Harness};
 use crate::launch::{BOARD_SERVER, Launch, Setup, base_name};
-use crate::transcript::{Effect, Outcome, Transcript, ending_of_status, items, text};
+use crate::transcript::{Effect, Outcome, Tokens, Transcript, ending_of_status, items, text};
 
 /// For a profile that lists no tools: all that a card can need, and none that asks a question,
 /// schedules work or starts subagents.
@@ -68,6 +69,14 @@ impl Harness for ClaudeCode {
         &["ANTHROPIC_", "CLAUDE_"]
     }
 
+    fn key_variables(&self) -> &'static [&'static str] {
+        &["ANTHROPIC_API_KEY"]
+    }
+
+    fn usual_model(&self) -> Option<&'static str> {
+        Some("claude")
+    }
+
     fn instruction_files(&self) -> &'static [&'static str] {
         &["claude.md"]
     }
@@ -89,6 +98,9 @@ impl Harness for ClaudeCode {
             finds_mcp_servers: true,
             reports_dollars: true,
             knows_claude_models: true,
+            resumes: true,
+            reports_when_interrupted: true,
+            is_bridge: false,
         }
     }
 
@@ -102,7 +114,9 @@ impl Harness for ClaudeCode {
 
     fn configure(&self, setup: &Setup, launch: &mut Launch) {
         let tools = profile_tools(setup);
-        let settings_file = launch.add_file(setup, "settings.json", settings(setup, &tools));
+        let allow = allow_rules(setup, &tools);
+        let deny = deny_rules(setup);
+        let settings_file = launch.add_file(setup, "settings.json", settings(setup, &allow, &deny));
         let servers = json!({ "mcpServers": setup.mcp_servers() });
         let servers_file = launch.add_file(setup, "mcp.json", servers);
 
@@ -111,13 +125,33 @@ impl Harness for ClaudeCode {
         launch.add(&["--tools", &built_in_names(&tools).join(",")]);
         launch.add(&["--disable-slash-commands"]);
         launch.add(&["--settings", &settings_file]);
+        launch.add_option(
+            "--managed-settings",
+            exclusive_settings(setup, &allow, &deny),
+        );
         launch.add(&["--mcp-config", &servers_file]);
         if !needs_the_users_servers(setup, &tools) {
             launch.add(&["--strict-mcp-config"]);
         }
         launch.add_option("--model", setup.model());
         launch.add_option("--max-turns", setup.agent.max_turns);
-        launch.add_option("--max-budget-usd", setup.agent.max_usd);
+        launch.add_option("--resume", setup.session());
+        // Its limit is on the whole session.
+        let spent = setup
+            .agent
+            .resumes
+            .as_ref()
+            .and_then(|resumption| resumption.used.usd);
+        launch.add_option(
+            "--max-budget-usd",
+            setup.agent.max_usd.map(|left| left + spent.unwrap_or(0.0)),
+        );
+        if tools
+            .iter()
+            .any(|rule| as_heeded(rule).starts_with("Read("))
+        {
+            launch.cannot_enforce("a path that limits reading, within its own folder");
+        }
         launch.set_variable("DISABLE_AUTOUPDATER", "1");
         launch.set_variable("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
     }
@@ -155,12 +189,19 @@ fn built_in_names(tools: &[String]) -> Vec<&str> {
     names
 }
 
-fn settings(setup: &Setup, tools: &[String]) -> Value {
-    let mut denied = setup.agent.disallowed_tools.clone();
-    denied.push("AskUserQuestion".to_owned());
+fn deny_rules(setup: &Setup) -> Vec<String> {
+    let denied = setup
+        .agent
+        .disallowed_tools
+        .iter()
+        .map(|rule| as_heeded(rule));
+    denied.chain(["AskUserQuestion".to_owned()]).collect()
+}
+
+fn settings(setup: &Setup, allow: &[String], deny: &[String]) -> Value {
     let hooks = setup.agent.hooks.clone().unwrap_or_else(|| json!({}));
     let mut settings = json!({
-        "permissions": { "allow": allow_rules(setup, tools), "deny": denied },
+        "permissions": { "allow": allow, "deny": deny },
         "hooks": hooks,
     });
     if setup.is_confined {
@@ -185,7 +226,7 @@ fn rule_allowing(denial: &Value) -> String {
 
 /// The profile's tools, and the whole of each MCP server from which it does not pick single tools.
 fn allow_rules(setup: &Setup, tools: &[String]) -> Vec<String> {
-    let mut rules = tools.to_vec();
+    let mut rules: Vec<_> = tools.iter().map(|rule| as_heeded(rule)).collect();
     let configured = setup.mcp_servers().into_keys();
     let named = setup.agent.mcp_servers.keys().map(String::as_str);
     for server in configured.chain(named) {
@@ -228,16 +269,20 @@ fn count_tokens(transcript: &mut Transcript, message: &Value) {
     if !usage.is_object() || !transcript.begins_message(text(&message["id"])) {
         return;
     }
-    transcript.add_input_tokens(&[
-        &usage["input_tokens"],
-        &usage["cache_read_input_tokens"],
-        &usage["cache_creation_input_tokens"],
-    ]);
-    transcript.add_output_tokens(&[&usage["output_tokens"]]);
+    let cached = &usage["cache_read_input_tokens"];
+    let cache_write = &usage["cache_creation_input_tokens"];
+    transcript.add_tokens(Tokens {
+        input: &[&usage["input_tokens"], cached, cache_write],
+        output: &[&usage["output_tokens"]],
+        cached: Some(cached),
+        cache_write: Some(cache_write),
+        thinking: None,
+    });
 }
 
 fn read_init(transcript: &mut Transcript, event: &Value) {
     transcript.report.usage.model = event["model"].as_str().map(str::to_owned);
+    transcript.note_session(&event["session_id"]);
     for server in items(&event["mcp_servers"]) {
         if server["status"] == "failed" {
             transcript.remark(&format!("the MCP server {} did not start", server["name"]));
@@ -255,6 +300,8 @@ fn read_retry(transcript: &mut Transcript, event: &Value) {
 
 fn read_rate_limit(transcript: &mut Transcript, limit: &Value) {
     if limit["status"] == "rejected" {
+        let family = text(&limit["rateLimitType"]).strip_prefix("seven_day_");
+        transcript.report.limits_one_model = matches!(family, Some("opus" | "sonnet"));
         let secs = limit["resetsAt"].as_i64();
         transcript.report.resets = secs.map(|secs| Time::from_millis(secs.saturating_mul(1000)));
     }
@@ -300,17 +347,7 @@ fn read_result(transcript: &mut Transcript, result: &Value) {
     for denial in items(&result["permission_denials"]) {
         transcript.denied(&rule_allowing(denial));
     }
-    // `usage` misses the last call when a budget stops the run, but `modelUsage` has it.
-    let by_model = &result["modelUsage"];
-    let input_fields = [
-        "inputTokens",
-        "cacheReadInputTokens",
-        "cacheCreationInputTokens",
-    ];
-    let usage = &mut transcript.report.usage;
-    usage.input_tokens = sum_over_models(by_model, &input_fields);
-    usage.output_tokens = sum_over_models(by_model, &["outputTokens"]);
-    usage.usd = result["total_cost_usd"].as_f64();
+    read_totals(transcript, result);
 
     let ending = ending_of_result(result, &transcript.report.error);
     let error = match ending {
@@ -320,14 +357,35 @@ fn read_result(transcript: &mut Transcript, result: &Value) {
     transcript.end(ending, error.unwrap_or_default());
 }
 
-fn sum_over_models(by_model: &Value, fields: &[&str]) -> Option<u64> {
-    let mut sum = 0_u64;
-    for model in by_model.as_object()?.values() {
-        for field in fields {
-            sum = sum.saturating_add(model[*field].as_u64().unwrap_or(0));
-        }
+/// `usage` misses the last call when a budget stops the run, but `modelUsage` has it.
+fn read_totals(transcript: &mut Transcript, result: &Value) {
+    let by_model: Vec<_> = result["modelUsage"]
+        .as_object()
+        .into_iter()
+        .flat_map(|models| models.values())
+        .collect();
+    let usd = result["total_cost_usd"].as_f64();
+    // A client that is interrupted early reports nothing, although its messages have counted tokens.
+    if by_model.is_empty()
+        && usd.is_none_or(|usd| usd == 0.0)
+        && transcript.report.usage.input_tokens > Some(0)
+    {
+        return;
     }
-    Some(sum)
+
+    transcript.restart_with_session_totals();
+    transcript.report.usage.usd = usd;
+    for model in by_model {
+        let cached = &model["cacheReadInputTokens"];
+        let cache_write = &model["cacheCreationInputTokens"];
+        transcript.add_tokens(Tokens {
+            input: &[&model["inputTokens"], cached, cache_write],
+            output: &[&model["outputTokens"]],
+            cached: Some(cached),
+            cache_write: Some(cache_write),
+            thinking: Some(&model["thinkingTokens"]),
+        });
+    }
 }
 
 /// `error_code` is the one that came with the last message, if any did.

@@ -8,9 +8,11 @@ use relevo_walls::Section;
 use relevo_walls::Treatment::{Fresh, Linked, Login, Sessions};
 use serde_json::{Value, json};
 
-use crate::harness::Harness;
-use crate::launch::{BOARD_SERVER, BOARD_VARIABLES, Launch, Setup, WRITING_TOOLS};
-use crate::transcript::{Effect, Outcome, Transcript, ending_of_status, items, status_after, text};
+use crate::harness::{Abilities, Harness};
+use crate::launch::{BOARD_SERVER, BOARD_VARIABLES, Launch, Setup};
+use crate::transcript::{
+    Effect, Outcome, Tokens, Transcript, ending_of_status, items, status_after, text,
+};
 
 /// Turns off all that would wait for a person, and the client's own list of skills.
 const FIXED_SETTINGS: [&str; 4] = [
@@ -30,12 +32,14 @@ const SERVER_KEYS: [(&str, &str); 5] = [
 ];
 
 /// What an error without an HTTP status means. The first phrase that it holds decides.
-const PHRASES: [(&str, ClientEnding); 12] = [
+const PHRASES: [(&str, ClientEnding); 14] = [
     ("Missing environment variable", ClientEnding::SignedOut),
     ("sign in again", ClientEnding::SignedOut),
     ("log in again", ClientEnding::SignedOut),
     ("hit your usage limit", ClientEnding::UsageLimit),
     ("Quota exceeded", ClientEnding::UsageLimit),
+    ("out of credits", ClientEnding::UsageLimit),
+    ("spend cap", ClientEnding::UsageLimit),
     ("experiencing high demand", ClientEnding::Overloaded),
     ("at capacity", ClientEnding::Overloaded),
     ("Connection failed", ClientEnding::Unreachable),
@@ -75,6 +79,22 @@ impl Harness for Codex {
         &["OPENAI_", "CODEX_"]
     }
 
+    fn key_variables(&self) -> &'static [&'static str] {
+        // Its own provider reads the first, and those that users define mostly name the second.
+        &["CODEX_API_KEY", "OPENAI_API_KEY"]
+    }
+
+    fn usual_model(&self) -> Option<&'static str> {
+        Some("codex")
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            resumes: true,
+            ..Abilities::default()
+        }
+    }
+
     fn instruction_files(&self) -> &'static [&'static str] {
         &["agents.md"]
     }
@@ -101,7 +121,7 @@ impl Harness for Codex {
     }
 
     fn configure(&self, setup: &Setup, launch: &mut Launch) {
-        let may_write = WRITING_TOOLS.iter().any(|tool| setup.allows(tool));
+        let may_write = setup.may_write();
         let sandbox = if may_write {
             "workspace-write"
         } else {
@@ -126,6 +146,9 @@ impl Harness for Codex {
             launch.add(&["-c", &format!("mcp_servers.{name}={table}")]);
         }
         launch.add_option("-m", setup.model());
+        if let Some(session) = setup.session() {
+            launch.last_arguments = ["resume", session, "-"].map(str::to_owned).into();
+        }
         if setup.limits_tools() {
             launch.cannot_enforce(&format!("tools (it ran in the {sandbox} sandbox)"));
         }
@@ -133,22 +156,41 @@ impl Harness for Codex {
 
     fn read_event(&self, transcript: &mut Transcript, event: &Value) {
         match text(&event["type"]) {
+            "thread.started" => transcript.note_session(&event["thread_id"]),
             "item.started" => read_item(transcript, &event["item"], Stage::Started),
             "item.completed" => read_item(transcript, &event["item"], Stage::Completed),
             "error" => read_retry(transcript, text(&event["message"])),
             "turn.completed" => {
-                transcript.add_input_tokens(&[&event["usage"]["input_tokens"]]);
-                transcript.add_output_tokens(&[&event["usage"]["output_tokens"]]);
+                read_totals(transcript, &event["usage"]);
                 transcript.end(ClientEnding::Finished, "");
             }
             "turn.failed" => {
                 let message = text(&event["error"]["message"]);
                 transcript.report.resets = reset_time(message);
+                transcript.report.limits_one_model = message.contains("usage limit for ");
                 transcript.end(ending_of_message(message), message);
             }
             _ => {}
         }
     }
+
+    fn read_session_entry(&self, transcript: &mut Transcript, entry: &Value) {
+        let totals = &entry["payload"]["info"]["total_token_usage"];
+        if totals.is_object() {
+            read_totals(transcript, totals);
+        }
+    }
+}
+
+fn read_totals(transcript: &mut Transcript, usage: &Value) {
+    transcript.restart_with_session_totals();
+    transcript.add_tokens(Tokens {
+        input: &[&usage["input_tokens"]],
+        output: &[&usage["output_tokens"]],
+        cached: Some(&usage["cached_input_tokens"]),
+        cache_write: None,
+        thinking: Some(&usage["reasoning_output_tokens"]),
+    });
 }
 
 fn server_table(name: &str, server: &Value) -> Value {

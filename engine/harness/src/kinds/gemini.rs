@@ -2,32 +2,19 @@
 //!
 //! It tells of retries on stderr only, and its exit status is the HTTP status modulo 256.
 
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::path::Path;
 
 use relevo_core::internal::{ClientEnding, Span, Time};
 use relevo_walls::Treatment::{Copied, Fresh, Linked, Login, Sessions};
 use relevo_walls::{HomeFile, Section};
 use serde_json::{Value, json};
 
+use super::gemini_settings::{TOOLS, policy, settings, users_settings};
 use crate::harness::{Abilities, Harness, ProcessEnd};
-use crate::launch::{BOARD_SERVER, BOARD_VARIABLES, Launch, Link, Setup};
-use crate::transcript::{Effect, Outcome, Transcript, ending_of_status, status_after, text};
-
-/// The tools that a profile can name, each with Gemini's tools that do the same.
-const TOOLS: [(&str, &[&str]); 8] = [
-    ("Read", &["read_file", "read_many_files"]),
-    ("Glob", &["glob", "list_directory"]),
-    ("Grep", &["grep_search"]),
-    ("Write", &["write_file"]),
-    ("Edit", &["replace"]),
-    ("Bash", &["run_shell_command"]),
-    ("WebFetch", &["web_fetch"]),
-    ("WebSearch", &["google_web_search"]),
-];
-
-/// The sections of the user's own settings that an attempt keeps.
-const KEPT_SECTIONS: [&str; 4] = ["security", "privacy", "model", "context"];
+use crate::launch::{Launch, Link, Setup};
+use crate::transcript::{
+    Effect, Outcome, Tokens, Transcript, ending_of_status, items, status_after, text,
+};
 
 /// The HTTP statuses that can be told from its exit status.
 const HTTP_STATUSES: [u16; 7] = [401, 403, 429, 500, 502, 503, 504];
@@ -42,6 +29,7 @@ const HOME: &[Section] = &[Section {
         (".gemini/gemini-credentials.json", Login),
         (".gemini/google_accounts.json", Copied),
         (".gemini/installation_id", Copied),
+        (".gemini/settings.json", Copied),
         (".gemini/.env", Linked),
         (".gemini/*.md", Linked),
         (".gemini/policies", Linked),
@@ -65,6 +53,14 @@ impl Harness for Gemini {
         &["GEMINI_", "GOOGLE_"]
     }
 
+    fn key_variables(&self) -> &'static [&'static str] {
+        &["GEMINI_API_KEY"]
+    }
+
+    fn usual_model(&self) -> Option<&'static str> {
+        Some("gemini")
+    }
+
     fn instruction_files(&self) -> &'static [&'static str] {
         &["gemini.md"]
     }
@@ -80,6 +76,7 @@ impl Harness for Gemini {
     fn abilities(&self) -> Abilities {
         Abilities {
             limits_turns: true,
+            resumes: true,
             ..Abilities::default()
         }
     }
@@ -90,11 +87,13 @@ impl Harness for Gemini {
 
     fn configure(&self, setup: &Setup, launch: &mut Launch) {
         let policy_file = launch.add_file(setup, "policy.toml", policy(setup));
+        let users_folder = setup.home_or("GEMINI_CLI_HOME", "").join(".gemini");
+        let users = users_settings(&users_folder);
         // It takes settings only from its home.
         if setup.is_confined {
-            use_private_home(setup, launch);
+            use_private_home(settings(setup, &users), launch);
         } else {
-            use_home_of_links(setup, launch);
+            use_home_of_links(setup, settings(setup, &users), &users_folder, launch);
         }
 
         launch.add(&[
@@ -104,15 +103,28 @@ impl Harness for Gemini {
             "--policy",
             &policy_file,
         ]);
+        // That flag replaces the user's own policies, so they are named too.
+        let users_policies = users_folder.join("policies");
+        launch.add_option(
+            "--policy",
+            users_policies.exists().then(|| users_policies.display()),
+        );
+        for path in items(&users["policyPaths"]) {
+            launch.add(&["--policy", text(path)]);
+        }
         launch.add_option("-m", setup.model());
-        if setup.has_patterns() {
+        launch.add_option("--resume", setup.session());
+        if setup.tools_with_patterns().next().is_some() {
             launch.cannot_enforce("patterns within tools");
         }
     }
 
     fn read_event(&self, transcript: &mut Transcript, event: &Value) {
         match text(&event["type"]) {
-            "init" => transcript.report.usage.model = event["model"].as_str().map(str::to_owned),
+            "init" => {
+                transcript.report.usage.model = event["model"].as_str().map(str::to_owned);
+                transcript.note_session(&event["session_id"]);
+            }
             "message" if event["role"] == "assistant" => {
                 transcript.more_words(text(&event["content"]));
             }
@@ -139,7 +151,24 @@ impl Harness for Gemini {
         }
     }
 
+    fn read_session_entry(&self, transcript: &mut Transcript, entry: &Value) {
+        let tokens = &entry["tokens"];
+        // A message is written again each time that it grows.
+        if tokens.is_object() && transcript.begins_message(text(&entry["id"])) {
+            transcript.report.counts_whole_session = true;
+            transcript.add_tokens(Tokens {
+                input: &[&tokens["input"]],
+                output: &[&tokens["output"], &tokens["thoughts"]],
+                cached: Some(&tokens["cached"]),
+                cache_write: None,
+                thinking: Some(&tokens["thoughts"]),
+            });
+        }
+    }
+
     fn read_end(&self, transcript: &mut Transcript, end: ProcessEnd) {
+        // Each model has a quota of its own.
+        transcript.report.limits_one_model = true;
         let ProcessEnd::Status(status) = end else {
             return;
         };
@@ -160,9 +189,7 @@ impl Harness for Gemini {
     }
 }
 
-fn use_private_home(setup: &Setup, launch: &mut Launch) {
-    let mut settings = settings(setup, &users_folder());
-    settings["security"]["toolSandboxing"] = false.into();
+fn use_private_home(settings: Value, launch: &mut Launch) {
     launch.set_variable("GEMINI_SANDBOX", "false");
     launch.home_files.push(HomeFile {
         path: ".gemini/settings.json".into(),
@@ -171,15 +198,10 @@ fn use_private_home(setup: &Setup, launch: &mut Launch) {
 }
 
 /// A home in the attempt's folder, with links to all else in the user's, which includes the logins.
-fn use_home_of_links(setup: &Setup, launch: &mut Launch) {
+fn use_home_of_links(setup: &Setup, settings: Value, users_folder: &Path, launch: &mut Launch) {
     let home = setup.folder.join("home");
-    let users_folder = users_folder();
-    launch.links = links_to_all_but_settings(&users_folder, &home.join(".gemini"));
-    launch.add_file(
-        setup,
-        "home/.gemini/settings.json",
-        settings(setup, &users_folder),
-    );
+    launch.links = links_to_all_but_settings(users_folder, &home.join(".gemini"));
+    launch.add_file(setup, "home/.gemini/settings.json", settings);
     launch.set_variable("GEMINI_CLI_HOME", home.to_string_lossy());
 }
 
@@ -189,33 +211,6 @@ fn profile_name(tool: &str) -> &str {
         .iter()
         .find(|(_, own_names)| own_names.contains(&tool));
     entry.map_or(tool, |(name, _)| name)
-}
-
-fn policy(setup: &Setup) -> String {
-    let mut policy = String::new();
-    for (profile_tool, gemini_tools) in TOOLS {
-        let decision = if setup.allows(profile_tool) {
-            "allow"
-        } else {
-            "deny"
-        };
-        for tool in gemini_tools {
-            policy.push_str(&rule(tool, decision));
-        }
-    }
-    policy.push_str(&rule("ask_user", "deny"));
-    policy
-}
-
-fn rule(tool: &str, decision: &str) -> String {
-    format!("[[rule]]\ntoolName = \"{tool}\"\ndecision = \"{decision}\"\npriority = 100\n")
-}
-
-/// Where the client keeps the user's own settings and logins.
-fn users_folder() -> PathBuf {
-    let chosen_home = env::var_os("GEMINI_CLI_HOME").map(PathBuf::from);
-    let home = chosen_home.or_else(env::home_dir).unwrap_or_default();
-    home.join(".gemini")
 }
 
 fn links_to_all_but_settings(users_folder: &Path, own_folder: &Path) -> Vec<Link> {
@@ -233,41 +228,6 @@ fn links_to_all_but_settings(users_folder: &Path, own_folder: &Path) -> Vec<Link
         }
     }
     links
-}
-
-fn settings(setup: &Setup, users_folder: &Path) -> Value {
-    let mut settings = json!({
-        "general": { "enableAutoUpdate": false },
-        "skills": { "enabled": false },
-    });
-    let users = users_settings(users_folder);
-    for section in KEPT_SECTIONS {
-        if users[section].is_object() {
-            settings[section] = users[section].clone();
-        }
-    }
-    for (name, mut server) in setup.mcp_servers() {
-        if name == BOARD_SERVER {
-            // It withholds variables that look secret, unless they are named here.
-            for variable in BOARD_VARIABLES {
-                server["env"][variable] = format!("${variable}").into();
-            }
-        }
-        if server.is_object() {
-            server["trust"] = true.into();
-        }
-        settings["mcpServers"][name] = server;
-    }
-    if let Some(turns) = setup.agent.max_turns {
-        settings["model"]["maxSessionTurns"] = turns.into();
-    }
-    settings
-}
-
-/// Null if they are missing or unreadable, since the client can run on its defaults.
-fn users_settings(users_folder: &Path) -> Value {
-    let bytes = fs::read(users_folder.join("settings.json")).unwrap_or_default();
-    serde_json::from_slice(&bytes).unwrap_or_default()
 }
 
 fn read_tool_call(transcript: &mut Transcript, event: &Value) {
@@ -290,8 +250,22 @@ fn read_tool_result(transcript: &mut Transcript, event: &Value) {
 }
 
 fn read_result(transcript: &mut Transcript, result: &Value) {
-    transcript.add_input_tokens(&[&result["stats"]["input_tokens"]]);
-    transcript.add_output_tokens(&[&result["stats"]["output_tokens"]]);
+    let stats = &result["stats"];
+    let count = |field: &str| stats[field].as_u64();
+    // Its count of what was written leaves out the thinking, which its total has.
+    let thinking = count("total_tokens").map(|total| {
+        total.saturating_sub(
+            count("input_tokens").unwrap_or(0) + count("output_tokens").unwrap_or(0),
+        )
+    });
+    let thinking = json!(thinking);
+    transcript.add_tokens(Tokens {
+        input: &[&stats["input_tokens"]],
+        output: &[&stats["output_tokens"], &thinking],
+        cached: Some(&stats["cached"]),
+        cache_write: None,
+        thinking: Some(&thinking),
+    });
     let message = text(&result["error"]["message"]);
     let ending = if result["status"] == "success" {
         ClientEnding::Finished

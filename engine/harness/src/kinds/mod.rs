@@ -1,11 +1,16 @@
 //! The kinds of harness, a file each, and the one table that lists them.
 
+mod acp;
 mod claude;
+mod claude_rules;
 mod codex;
 mod command;
 mod gemini;
+mod gemini_settings;
 mod openai;
 mod opencode;
+
+pub use acp::AcpSession;
 
 use crate::harness::Harness;
 
@@ -15,6 +20,7 @@ pub const TABLE: &[&dyn Harness] = &[
     &codex::Codex,
     &gemini::Gemini,
     &opencode::Opencode,
+    &acp::Acp,
     &command::Command,
     &openai::Openai,
 ];

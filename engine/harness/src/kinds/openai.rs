@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::harness::{Abilities, Harness, Style};
 use crate::launch::{Launch, Setup};
-use crate::transcript::{Transcript, text};
+use crate::transcript::{Tokens, Transcript, text};
 
 pub struct Openai;
 
@@ -52,8 +52,16 @@ impl Harness for Openai {
             return;
         };
         let usage = &event["usage"];
-        transcript.add_input_tokens(&[&usage["prompt_tokens"]]);
-        transcript.add_output_tokens(&[&usage["completion_tokens"]]);
+        transcript.add_tokens(Tokens {
+            input: &[&usage["prompt_tokens"]],
+            output: &[&usage["completion_tokens"]],
+            cached: Some(&usage["prompt_tokens_details"]["cached_tokens"]),
+            cache_write: None,
+            thinking: Some(&usage["completion_tokens_details"]["reasoning_tokens"]),
+        });
+        // A rate limit is on one model. An account that is out of money has none left.
+        transcript.report.limits_one_model =
+            event["status"] == 429 && !text(&event["error"]).contains("quota");
         let retry_after = event["retry_after"].as_u64();
         transcript.report.resets = retry_after.map(|secs| Time::now() + Span::from_secs(secs));
         transcript.end(ending, text(&event["error"]));

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Abilities, Harness, ProcessEnd};
 use crate::launch::{Launch, Setup};
-use crate::transcript::{Effect, Outcome, Transcript, ending_of_status, items, text};
+use crate::transcript::{Effect, Outcome, Tokens, Transcript, ending_of_status, items, text};
 
 /// A whole step counts as an open tool, since the real calls cannot be seen while they last.
 const STEP: &str = "step";
@@ -84,6 +84,7 @@ impl Harness for Opencode {
     fn abilities(&self) -> Abilities {
         Abilities {
             reports_dollars: true,
+            resumes: true,
             ..Abilities::default()
         }
     }
@@ -96,15 +97,17 @@ impl Harness for Opencode {
         launch.add(&["run", "--format", "json"]);
         launch.add(&["--title", "Relevo card", "--agent", "card"]);
         launch.add_option("-m", setup.model());
+        launch.add_option("--session", setup.session());
         launch.set_variable("OPENCODE_CONFIG_CONTENT", configuration(setup).to_string());
         launch.set_variable("OPENCODE_DISABLE_AUTOUPDATE", "1");
         launch.set_variable("OPENCODE_DISABLE_EXTERNAL_SKILLS", "1");
-        if setup.has_patterns() {
+        if setup.tools_with_patterns().next().is_some() {
             launch.cannot_enforce("patterns within tools");
         }
     }
 
     fn read_event(&self, transcript: &mut Transcript, event: &Value) {
+        transcript.note_session(&event["sessionID"]);
         let part = &event["part"];
         match text(&event["type"]) {
             "step_start" => {
@@ -131,9 +134,10 @@ impl Harness for Opencode {
 fn configuration(setup: &Setup) -> Value {
     let mut agent = json!({ "mode": "primary" });
     for (permission, tools) in PERMISSIONS {
-        let is_granted = tools.iter().any(|tool| setup.allows(tool));
-        let decision = if is_granted { "allow" } else { "deny" };
-        agent["permission"][permission] = decision.into();
+        // To allow a tool here would override what the user's own settings forbid of it.
+        if !tools.iter().any(|tool| setup.allows(tool)) {
+            agent["permission"][permission] = "deny".into();
+        }
     }
     // This only asks the model to stop, which is why `limits_turns` is not among its abilities.
     if let Some(turns) = setup.agent.max_turns {
@@ -188,8 +192,13 @@ fn profile_name(tool: &str) -> &str {
 fn read_end_of_step(transcript: &mut Transcript, part: &Value) {
     let tokens = &part["tokens"];
     let cache = &tokens["cache"];
-    transcript.add_input_tokens(&[&tokens["input"], &cache["read"], &cache["write"]]);
-    transcript.add_output_tokens(&[&tokens["output"], &tokens["reasoning"]]);
+    transcript.add_tokens(Tokens {
+        input: &[&tokens["input"], &cache["read"], &cache["write"]],
+        output: &[&tokens["output"], &tokens["reasoning"]],
+        cached: Some(&cache["read"]),
+        cache_write: Some(&cache["write"]),
+        thinking: Some(&tokens["reasoning"]),
+    });
     // It says 0 for a model whose price it does not know.
     if let Some(cost) = part["cost"].as_f64()
         && cost > 0.0
@@ -212,6 +221,8 @@ fn read_error(transcript: &mut Transcript, error: &Value) {
         ("APIError", None) => ClientEnding::Unreachable,
         _ => ClientEnding::Crash,
     };
+    // Its other models may be another vendor's.
+    transcript.report.limits_one_model = true;
     // Without a number of seconds the reset is unknown, and probes will find it.
     let retry_after = text(&data["responseHeaders"]["retry-after"]).parse().ok();
     transcript.report.resets = retry_after.map(|secs| Time::now() + Span::from_secs(secs));

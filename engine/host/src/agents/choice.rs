@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use relevo_core::internal::{Outage, is_glob};
+use relevo_core::internal::{Outage, is_own_glob, outage_key};
 use relevo_core::{CardSpec, Code, Error, Reason};
 use relevo_definitions::agents::Agent;
+use relevo_definitions::flows::has_placeholder;
 use relevo_definitions::settings::{Harness, Settings};
 use relevo_definitions::workspace::Workspace;
 use relevo_harness::Style;
+
+/// Claude Code's short names, which mean nothing to another harness.
+const CLAUDE_MODELS: [&str; 4] = ["sonnet", "opus", "haiku", "fable"];
 
 /// A harness that can run an agent.
 pub struct Choice {
@@ -18,6 +22,44 @@ pub struct Choice {
     pub harness: Harness,
     /// Whether the agent would rather have another, which is down.
     pub is_fallback: bool,
+}
+
+impl Choice {
+    /// The most specific model that is named. With none, the client uses its own default.
+    pub fn model_for<'a>(&'a self, agent: &'a Agent) -> Option<&'a String> {
+        if let Some(for_this_harness) = agent.model_by_harness.get(&self.name) {
+            return Some(for_this_harness);
+        }
+        if let Some(model) = &agent.model {
+            if let Some(renamed) = self.harness.models.get(model) {
+                return Some(renamed);
+            }
+            if self.is_meant_by(model) {
+                return Some(model);
+            }
+        }
+        self.harness.model.as_ref()
+    }
+
+    /// A Claude model is for any harness that knows them. Another is for the agent's first harness.
+    fn is_meant_by(&self, model: &str) -> bool {
+        if CLAUDE_MODELS.contains(&model) || model.starts_with("claude-") {
+            self.harness.client().abilities().knows_claude_models
+        } else {
+            !self.is_fallback
+        }
+    }
+}
+
+/// The outage that keeps an agent from this harness, with its key. `name` is the harness's, with any worker's.
+pub fn outage_holding<'a>(
+    outages: &'a BTreeMap<String, Outage>,
+    name: &str,
+    model: Option<&String>,
+) -> Option<(&'a String, &'a Outage)> {
+    outages
+        .get_key_value(name)
+        .or_else(|| outages.get_key_value(&outage_key(name, Some(model?))))
 }
 
 /// The agent's profile, or why its cards must wait.
@@ -76,10 +118,10 @@ pub fn choose(
 ) -> Result<Choice, Reason> {
     let mut down = Vec::new();
     for choice in usable(agent, settings, card)? {
-        if !outages.contains_key(&choice.name) {
-            return Ok(choice);
+        match outage_holding(outages, &choice.name, choice.model_for(agent)) {
+            Some((key, _)) => down.push(key.as_str()),
+            None => return Ok(choice),
         }
-        down.push(choice.name);
     }
     let message = format!("every harness that can do it is down: {}", down.join(", "));
     Err(Reason::new(Code::HarnessDown, message).with_hint("relevo health"))
@@ -99,7 +141,10 @@ fn objection(harness: &Harness, agent: &Agent, card: Option<&CardSpec>) -> Optio
 
 fn has_one_output_file(card: &CardSpec) -> bool {
     match &card.outputs[..] {
-        [only] => !is_glob(only) && !only.ends_with('/'),
+        // The braces of a template that is yet to be filled are no pattern.
+        [only] => {
+            (has_placeholder(only) || !is_own_glob(only, card.item())) && !only.ends_with('/')
+        }
         _ => false,
     }
 }

@@ -10,6 +10,6 @@ mod choice;
 mod plan;
 mod prompt;
 
-pub use choice::{Choice, agent_named, choose, usable};
+pub use choice::{Choice, agent_named, choose, outage_holding, usable};
 pub use plan::{agent_plan, budget_left};
-pub use prompt::{PROBE_PROMPT, Surroundings, prompt};
+pub use prompt::{PROBE_PROMPT, RESUMING, Surroundings, prompt};

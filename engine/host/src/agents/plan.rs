@@ -7,9 +7,6 @@ use relevo_definitions::settings::Settings;
 
 use super::choice::Choice;
 
-/// Claude Code's short names, which mean nothing to another harness.
-const CLAUDE_MODELS: [&str; 4] = ["sonnet", "opus", "haiku", "fable"];
-
 /// All but the prompt and the card's own budget. `relevo` is the path of this program.
 pub fn agent_plan(agent: &Agent, choice: &Choice, settings: &Settings, relevo: &str) -> AgentPlan {
     let brief = Brief {
@@ -17,15 +14,11 @@ pub fn agent_plan(agent: &Agent, choice: &Choice, settings: &Settings, relevo: &
         profile: blake3::hash(agent.text.as_bytes()).to_string(),
         version: agent.version.clone(),
         harness: choice.name.clone(),
-        model: model(agent, choice).cloned(),
+        model: choice.model_for(agent).cloned(),
         fallback: choice.is_fallback,
         ..Brief::default()
     };
-    let prices = settings
-        .prices
-        .iter()
-        .map(|(model, price)| (model.clone(), (price.input, price.output)))
-        .collect();
+
     AgentPlan {
         brief,
         profile_text: agent.text.clone(),
@@ -39,7 +32,7 @@ pub fn agent_plan(agent: &Agent, choice: &Choice, settings: &Settings, relevo: &
         max_turns: agent.max_turns,
         mcp_servers: agent.mcp_servers.clone(),
         hooks: agent.hooks.clone(),
-        prices,
+        prices: settings.prices.clone(),
         relevo: relevo.to_owned(),
         ..AgentPlan::default()
     }
@@ -57,29 +50,4 @@ pub fn budget_left(card: &Dossier) -> Result<Option<f64>, Reason> {
         return Err(Reason::new(Code::Budget, message).with_hint(hint));
     }
     Ok(Some(budget - spent))
-}
-
-/// The most specific model that is named. With none, the client uses its own default.
-fn model<'a>(agent: &'a Agent, choice: &'a Choice) -> Option<&'a String> {
-    if let Some(for_this_harness) = agent.model_by_harness.get(&choice.name) {
-        return Some(for_this_harness);
-    }
-    if let Some(model) = &agent.model {
-        if let Some(renamed) = choice.harness.models.get(model) {
-            return Some(renamed);
-        }
-        if is_meant_for(model, choice) {
-            return Some(model);
-        }
-    }
-    choice.harness.model.as_ref()
-}
-
-/// A Claude model is for any harness that knows them. Another is for the agent's first harness.
-fn is_meant_for(model: &str, choice: &Choice) -> bool {
-    if CLAUDE_MODELS.contains(&model) || model.starts_with("claude-") {
-        choice.harness.kind().abilities().knows_claude_models
-    } else {
-        !choice.is_fallback
-    }
 }

@@ -12,6 +12,10 @@ use serde_json::Value;
 pub const PROBE_PROMPT: &str =
     "This is a check that you can be reached. Reply with the one word: ok\n";
 
+/// It stands before the whole prompt, which can then also serve in a replay that has no session.
+pub const RESUMING: &str = "You have worked on this card before. Go on from where you stopped. \
+    Here it is again, with any answers and reasons that are new.\n\n";
+
 const UNATTENDED: &str = "You are running unattended. \
     There is nobody to ask: a question in your reply is read by no one.";
 const REPORTING: [&str; 2] = [
@@ -31,7 +35,7 @@ const VERDICTS: [&str; 2] = [
 ];
 const WAYS_OUT: [&str; 2] = [
     "  - `fail`, saying why, if it cannot be done.",
-    "  - `ask`, if only a person can unblock you. You are started afresh with the answer.",
+    "  - `ask`, if only a person can unblock you. You are started again with the answer.",
 ];
 const DIRECTING: &str = "Give each child a `key`, and the `inputs` and `outputs` that it works on. \
     Children start once you have stopped, so add them and stop without waiting; \
@@ -127,6 +131,16 @@ fn add_files(prompt: &mut Parts, plan: &Plan, style: Style) {
         prompt.add_names("Write these outputs", &card["outputs"]);
     }
     prompt.add_names("Your outputs must be made from", &card["derives_from"]);
+    if let Some(schema) = &plan.fields.result {
+        let how = match style {
+            Style::BareModel => "Your reply must be JSON that fits this schema",
+            Style::Script => {
+                "Hand in, with `complete --result JSON`, a value that fits this schema"
+            }
+            Style::Client => "Give `complete` a `result` that fits this schema",
+        };
+        prompt.add(format!("## {how}\n\n    {schema}"));
+    }
     if let Some(check) = &plan.fields.check {
         let check = check.replace('\n', "\n    ");
         prompt.add(format!("## This must then exit 0\n\n    {check}"));
@@ -139,6 +153,9 @@ fn add_review(prompt: &mut Parts, reviewed: &Value) {
     prompt.add(format!("## The card under review: {title}\n\n{body}"));
     prompt.add_names("It was given", &reviewed["inputs"]);
     prompt.add_names("It wrote", &reviewed["outputs"]);
+    if !reviewed["result"].is_null() {
+        prompt.add(format!("## Its result\n\n    {}", reviewed["result"]));
+    }
     if let Some(summary) = reviewed["summary"].as_str() {
         prompt.add(format!(
             "## Its own summary, which you should check\n\n{summary}"
@@ -197,6 +214,11 @@ fn add_history(prompt: &mut Parts, card: &Value) {
     prompt.add_list("Answers to your questions", &card["answers"], answer);
     prompt.add_list("Notes", &card["notes"], note);
     prompt.add_list(
+        "What was decided about the work around yours",
+        &card["decisions"],
+        decision,
+    );
+    prompt.add_list(
         "You were woken because of these children",
         &card["ended_children"],
         child,
@@ -227,6 +249,19 @@ fn note(note: &Value) -> String {
     format!("{}: {}", text(&note["actor"]), text(&note["text"]))
 }
 
+fn decision(decision: &Value) -> String {
+    let card = format!("card {} ({})", decision["card"], text(&decision["title"]));
+    let (actor, words) = (text(&decision["actor"]), text(&decision["text"]));
+    match text(&decision["kind"]) {
+        "answer" => format!(
+            "{card} asked: {}\n{actor} answered: {words}",
+            text(&decision["question"])
+        ),
+        "rejection" => format!("{actor} rejected a result of {card}: {words}"),
+        _ => format!("{actor} noted on {card}: {words}"),
+    }
+}
+
 fn child(child: &Value) -> String {
     let name = child["key"].as_str().unwrap_or(text(&child["title"]));
     let state = if child["outcome"] == "skipped" {
@@ -240,6 +275,9 @@ fn child(child: &Value) -> String {
         .as_str()
         .unwrap_or(text(&child["reason"]["message"]));
     let mut words = format!("card {} ({name}) is {state}: {said}", child["id"]);
+    if !child["result"].is_null() {
+        words += &format!("\nits result is {}", child["result"]);
+    }
     // An output that is only declared, and was not recorded, is a bare path.
     for file in elements(&child["outputs"])
         .iter()

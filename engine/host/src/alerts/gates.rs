@@ -14,7 +14,7 @@ use relevo_definitions::settings::{Budget, Settings};
 use relevo_definitions::workspace::Workspace;
 
 use super::finding::Finding;
-use crate::agents::usable;
+use crate::agents::{outage_holding, usable};
 
 /// The kinds of alert that this module raises.
 pub(super) const KINDS: &[&str] = &["harness", "budget"];
@@ -82,7 +82,7 @@ impl Facts {
     fn of(state: &State, midnight: Time) -> Self {
         let mut outages = state.outages().clone();
         // The outage of a worker that has left concerns nobody.
-        outages.retain(|name, _| match name.split_once('@') {
+        outages.retain(|_, outage| match outage.harness.split_once('@') {
             Some((_, at)) => state.workers().any(|worker| worker.name == at),
             None => true,
         });
@@ -107,7 +107,7 @@ fn last_midnight() -> Time {
     }
 }
 
-/// The agent's first harness, if that and all its fallbacks are down.
+/// The key of the outage of the agent's first harness, if that and all its fallbacks are down for it.
 fn first_if_all_down(
     agent: &Agent,
     settings: &Settings,
@@ -115,22 +115,25 @@ fn first_if_all_down(
 ) -> Option<String> {
     // The cards of an agent with no usable harness are blocked, and say why.
     let choices = usable(agent, settings, None).ok()?;
-    if choices
+    let holding = choices
         .iter()
-        .any(|choice| !outages.contains_key(&choice.name))
-    {
-        return None;
-    }
-    choices.into_iter().next().map(|choice| choice.name)
+        .map(|choice| outage_holding(outages, &choice.name, choice.model_for(agent)));
+    let holding: Vec<_> = holding.collect::<Option<_>>()?;
+    holding.first().map(|(key, _)| (*key).clone())
 }
 
-fn harness_down(name: &str, outage: &Outage, settings: &Settings) -> Finding {
+fn harness_down(key: &str, outage: &Outage, settings: &Settings) -> Finding {
+    let name = &outage.harness;
+    let model = outage
+        .held_model()
+        .map(|model| format!("the model `{model}` of "))
+        .unwrap_or_default();
     let until = match outage.until {
         Some(reset) => format!(", until {reset}"),
         None => String::new(),
     };
     let message = format!(
-        "the harness `{name}` is down since {}{until}: {}",
+        "{model}the harness `{name}` is down since {}{until}: {}",
         outage.since, outage.reason.message
     );
     let hint = match name.split_once('@') {
@@ -143,7 +146,7 @@ fn harness_down(name: &str, outage: &Outage, settings: &Settings) -> Finding {
             format!("{cure}; it is probed, and comes back by itself")
         }
     };
-    let key = format!("harness:{name}");
+    let key = format!("harness:{key}");
     let reason = Reason::new(Code::HarnessDown, message).with_hint(hint);
     // A limit with a known reset passes without anyone's help.
     if outage.until.is_some() {

@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use relevo_core::internal::{Command, Plan, Verdict, is_own_glob};
 use relevo_core::{CardSpec, Change, Code, Error, ErrorKind, Reason, Result};
-use relevo_definitions::flows::{for_item, reads, size_of_card, within_run_limit, writes};
+use relevo_definitions::flows::{
+    elements_of, for_item, reads, require_fit_element, size_of_card, within_run_limit, writes,
+};
 
 use relevo_runner::Place;
 
@@ -23,7 +25,10 @@ pub(super) fn expand(memory: &MemoryWriter, plan: &Plan) -> Result<Verdict> {
     let fields = &plan.fields;
     let verdict = match (&fields.tasks, &fields.each, fields.steps.first()) {
         (Some(tasks), _, Some(template)) => next_task(memory, plan.attempt, tasks, template),
-        (None, Some(each), Some(template)) => add_one_for_each(board, plan, each, template),
+        (None, Some(each), Some(template)) => match elements_of(each) {
+            Some(elements) => add_one_for_each_element(board, plan, &elements, template),
+            None => add_one_for_each(board, plan, each, template),
+        },
         _ => add_children(board, plan, fields.steps.clone()),
     };
     match verdict {
@@ -82,24 +87,51 @@ fn add_one_for_each(
         }
         tell_of(board, plan, reason)?;
     }
+    let keys = items.iter().map(|item| key_for(item));
+    add_items(board, plan, template, keys.zip(&items).collect())
+}
+
+/// Elements may repeat, and be of any length, so their keys are their places in the list.
+fn add_one_for_each_element(
+    board: &OpenBoard,
+    plan: &Plan,
+    elements: &[String],
+    template: &CardSpec,
+) -> Result<Verdict> {
+    for element in elements {
+        require_fit_element(template, element)?;
+    }
+    let keys = (1..).map(|number| format!("item-{number}"));
+    add_items(board, plan, template, keys.zip(elements).collect())
+}
+
+/// `items` are each with the key of its card.
+fn add_items(
+    board: &OpenBoard,
+    plan: &Plan,
+    template: &CardSpec,
+    items: Vec<(String, &String)>,
+) -> Result<Verdict> {
     if items.is_empty() {
-        let message = format!("`each` found nothing at {each}");
+        let message = format!(
+            "`each` found nothing at {}",
+            plan.fields.each.as_deref().unwrap_or_default()
+        );
         if plan.fields.allow_empty {
             return Ok(Verdict::Skipped(message));
         }
+        let reason = Reason::new(Code::InputMissing, message);
         return Ok(Verdict::Failed(
-            Reason::new(Code::InputMissing, message)
-                .with_hint("`allow_empty: true` makes that a skip"),
+            reason.with_hint("`allow_empty: true` makes that a skip"),
         ));
     }
+
     within_run_limit(items.len() * size_of_card(template))?;
-    let cards: Vec<_> = items
-        .iter()
-        .map(|item| CardSpec {
-            key: Some(key_for(item)),
-            ..for_item(template, item)
-        })
-        .collect();
+    let as_card = |(key, item): (String, &String)| CardSpec {
+        key: Some(key),
+        ..for_item(template, item)
+    };
+    let cards: Vec<_> = items.into_iter().map(as_card).collect();
     refuse_shared_outputs(&cards)?;
     add_children(board, plan, cards)
 }

@@ -16,8 +16,10 @@ use relevo_runner::{Driver, Lost, SecretMissing, Worked, site_of};
 use super::briefing::{brief, choose_harness};
 use super::put_back::PutBack;
 use super::recording::Recording;
+use super::result;
+use super::sessions::{could_not_resume, resumption};
 use super::shared::{Attempts, engine_trouble};
-use crate::agents::{Choice, agent_named, budget_left};
+use crate::agents::{Choice, RESUMING, agent_named, budget_left};
 use crate::board::OpenBoard;
 use crate::confinement::{confinement_of, explain_refusals};
 use crate::credentials::credentials;
@@ -154,7 +156,7 @@ impl<'a> Life<'a> {
             Err(_) => Self::begin(attempts, card, doer)?,
         };
         match life.drive(|driver| driver.prepare())? {
-            Some(evidence) => Err(life.ending(judge(card.status.id, evidence)).into()),
+            Some(evidence) => Err(life.ending(judge(evidence)).into()),
             None => Ok(life),
         }
     }
@@ -209,6 +211,20 @@ impl<'a> Life<'a> {
             Ok(Verdict::Failed(reason)) => {
                 let log = self.attempts.board.folder(self.plan.attempt).log();
                 Verdict::Failed(explain_refusals(reason, &self.plan, &denied_tools, &log))
+            }
+            Ok(Verdict::Done {
+                summary,
+                outputs,
+                verified,
+            }) => {
+                match result::objection(&self.attempts.board, &self.actor, &self.plan, &outputs)? {
+                    Some(reason) => Verdict::Failed(reason),
+                    None => Verdict::Done {
+                        summary,
+                        outputs,
+                        verified,
+                    },
+                }
             }
             Ok(verdict) => verdict,
             Err(halt) => return halt.into_ending(),
@@ -303,7 +319,7 @@ impl<'a> Life<'a> {
             }
             WorkEnd::Reported(intent) => Evidence::Declared(intent),
         };
-        Ok(judge(id, evidence))
+        Ok(judge(evidence))
     }
 
     /// Records what the work used. Returns a verdict if its ending is its harness's fault.
@@ -317,7 +333,13 @@ impl<'a> Life<'a> {
         let card = board.dossier(attempt.card)?;
         let mut outage = None;
         if let Some(agent) = &self.plan.agent {
-            if !self.was_stopped_by_walls(agent, end) {
+            if could_not_resume(agent, end) {
+                let message = "its client could not go on in its session, so it starts afresh";
+                outage = Some(Verdict::Interrupted(Reason::new(
+                    Code::Interrupted,
+                    message,
+                )));
+            } else if !self.was_stopped_by_walls(agent, end) {
                 outage = self
                     .attempts
                     .outage_judge
@@ -498,11 +520,19 @@ fn plan_agent(
     let board = &attempts.board;
     let agent = agent_named(&board.workspace, name)?;
     let max_usd = budget_left(card)?;
+    let is_local = matches!(doer, Doer::Local);
     let choice = match doer {
         Doer::Remote(Some(choice)) => *choice,
         _ => choose_harness(board, &agent, card)??,
     };
-    let briefed = brief(board, &attempts.machine.program, &agent, &choice, plan)?;
+    let mut briefed = brief(board, &attempts.machine.program, &agent, &choice, plan)?;
+    if is_local && choice.harness.kind().abilities().resumes {
+        briefed.resumes = resumption(card, &briefed.brief);
+    }
+    if let Some(resumption) = &briefed.resumes {
+        briefed.brief.resumed = Some(resumption.session.clone());
+        briefed.prompt.insert_str(0, RESUMING);
+    }
     Ok(Some(AgentPlan { max_usd, ..briefed }))
 }
 

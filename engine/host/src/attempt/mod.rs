@@ -25,6 +25,8 @@ mod outside;
 mod preflight;
 mod put_back;
 mod recording;
+mod result;
+mod sessions;
 mod shared;
 mod tasks;
 

@@ -26,7 +26,12 @@ pub fn mark_down(board: &OpenBoard, brief: &Brief, reason: Reason, end: &StepEnd
     } else {
         None
     };
+    let limits_one_model = end
+        .report
+        .as_ref()
+        .is_some_and(|report| report.limits_one_model);
     board.announce(Change::HarnessDown {
+        only_model: limits_one_model && reason.code == Code::UsageLimit && brief.model.is_some(),
         harness: brief.harness.clone(),
         reason,
         until,

@@ -2,14 +2,14 @@
 //!
 //! This runs on the dispatcher's thread, so it starts no process and reads no secret.
 
-use relevo_core::internal::Dossier;
-use relevo_core::{CardSpec, Code, Executor, Reason, Result};
+use relevo_core::internal::{Command, Dossier, Steer};
+use relevo_core::{CardSpec, Code, Error, ErrorKind, Executor, Reason, Result};
 use relevo_runner::missing_input;
 
 use super::briefing::choose_harness;
 use crate::agents::{agent_named, budget_left};
 use crate::board::OpenBoard;
-use crate::planner::{Handover, as_placed, builds_on_branches, known_skip};
+use crate::planner::{Handover, as_placed, builds_on_branches, known_skip, with_earlier_results};
 use crate::skills::{self, SkillSet};
 
 /// Whether a card's inputs must exist already.
@@ -20,8 +20,15 @@ pub enum Inputs {
     UnlessWhen,
 }
 
-/// Why the card cannot start now, if it cannot.
+/// Why the card cannot start now, if it cannot. It first fills in the results that the card names.
 pub fn obstacle(board: &OpenBoard, card: &Dossier, inputs: Inputs) -> Result<Option<Reason>> {
+    match with_earlier_results(&board.engine, card) {
+        Ok(None) => {}
+        Ok(Some(fields)) => return fill_in(board, card, fields),
+        Err(error) if error.kind() != ErrorKind::Invalid => return Err(error),
+        Err(_) if known_skip(&board.engine, &board.workspace, card)?.is_some() => return Ok(None),
+        Err(error) => return Ok(Some(unfillable(&error))),
+    }
     if let Some(name) = &card.fields.notify
         && !board.settings().channels.contains_key(name)
     {
@@ -48,6 +55,26 @@ pub fn obstacle(board: &OpenBoard, card: &Dossier, inputs: Inputs) -> Result<Opt
         return Ok(None);
     }
     Ok(Some(missing))
+}
+
+/// Edits the card. A claim that goes by the card as it was is then refused, so it is looked at anew.
+fn fill_in(board: &OpenBoard, card: &Dossier, fields: CardSpec) -> Result<Option<Reason>> {
+    let edit = Steer::Edit {
+        fields: Box::new(fields),
+        seen: card.status.last,
+    };
+    match board.command(Command::Steer(card.status.id, edit)) {
+        Err(error) if error.kind() == ErrorKind::Invalid => Ok(Some(unfillable(&error))),
+        Err(error) if error.kind() != ErrorKind::Refused => Err(error),
+        // Refused means that someone else has changed it, with the same effect.
+        _ => Ok(None),
+    }
+}
+
+fn unfillable(error: &Error) -> Reason {
+    let message = format!("its templates cannot be filled: {}", error.message());
+    Reason::new(Code::InputMissing, message)
+        .with_hint("retry that step, or edit this card; it then goes on by itself")
 }
 
 /// The first input that is neither in the workspace nor in a worktree that the card gets it from.

@@ -49,7 +49,8 @@ pub fn check_agents(workspace: &Workspace, search_path: &str) -> Vec<Diagnosis> 
 
     if has_dollar_budget(&settings, &entries) && settings.prices.is_empty() {
         for choice in &choices {
-            if !choice.harness.kind().abilities().reports_dollars {
+            let client = choice.harness.client();
+            if !client.abilities().reports_dollars && client.usual_model().is_none() {
                 found.push(cost_unknown(&choice.name));
             }
         }

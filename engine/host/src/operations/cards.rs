@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::sync::Arc;
 
-use relevo_core::internal::{Command, Dossier, Source, Steer};
+use relevo_core::internal::{Attempt, Command, Dossier, Source, Steer};
 use relevo_core::{Card, CardSpec, CardState, Error, ErrorKind, FileRecord, Result};
 use relevo_definitions::fields::{Fields, Parsed, edit_card, parse_card, spelled_right};
 use relevo_protocol::cards::LocalImport;
@@ -19,6 +19,7 @@ use crate::attempt::{Attempts, stop_cancelled};
 use crate::board::OpenBoard;
 use crate::branches::require_submitted_commit;
 use crate::caller::Caller;
+use crate::confinement::workspace_guard;
 
 /// An edit is refused if its card changed after it was read, and is then made again.
 const MOST_TRIES_OF_AN_EDIT: usize = 5;
@@ -183,12 +184,19 @@ pub fn steer(
         Verb::Reject => Steer::Reject(text),
         Verb::Approve => {
             require_submitted_commit(board, &card)?;
-            Steer::Approve(submitted_files_now(board, &card))
+            let files = submitted_files_now(board, &card);
+            if steering.edited {
+                Steer::ApproveCorrected(keep_copies(board, files)?)
+            } else {
+                Steer::Approve(files)
+            }
         }
     };
-    board
-        .engine
-        .submit(caller.request(Command::Steer(id, steer)))?;
+    let command = match steering.attempt {
+        Some(number) => Command::Reply(Attempt { card: id, number }, steer),
+        None => Command::Steer(id, steer),
+    };
+    board.engine.submit(caller.request(command))?;
     // A repeated request gets its first answer, and the card may be running again by then.
     if verb == Verb::Cancel
         && board.engine.look(move |state| state.state_of(id))? == CardState::Cancelled
@@ -197,6 +205,22 @@ pub fn steer(
         stop_cancelled(attempts)?;
     }
     views::show(board, caller, name)
+}
+
+/// Keeps the content of these files, as that of any output is kept.
+fn keep_copies(board: &OpenBoard, files: Vec<FileRecord>) -> Result<Vec<FileRecord>> {
+    let guard = workspace_guard(&board.workspace);
+    let limit = u64::from(board.settings().limits.file_mib) << 20;
+    for file in files.iter().filter(|file| file.bytes <= limit) {
+        let path = board.workspace.root.join(&file.path);
+        let content = guard
+            .read(&path)
+            .map_err(|error| Error::io("read", &path, error))?;
+        if !board.redactor().finds_secret(&content) {
+            board.keep(&content)?;
+        }
+    }
+    Ok(files)
 }
 
 /// The rules refuse an approval if these differ from what was submitted.

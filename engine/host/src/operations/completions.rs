@@ -47,7 +47,9 @@ pub async fn complete(
     redact_summaries(board, runtime, &mut completions).await?;
 
     let has_hook = board.settings().hooks.before_close.is_some();
-    let may_be_plain = |completion: &Completion| !has_hook && completion.outputs.is_empty();
+    let may_be_plain = |completion: &Completion| {
+        !has_hook && completion.outputs.is_empty() && completion.result.is_none()
+    };
     let tokens: Vec<_> = completions
         .iter()
         .map(|completion| checked_token(board, completion))
@@ -73,6 +75,7 @@ pub async fn complete(
             (Ok(token), _) => Progress::Unverified(
                 token,
                 CompleteBody {
+                    result: completion.result,
                     summary: completion.summary,
                     outputs: completion.outputs,
                 },

@@ -5,7 +5,8 @@
 
 use relevo_core::internal::{Command, Dossier, Evidence, Verdict, judge, validate};
 use relevo_core::{
-    Card, CardId, CardSpec, CardState, Change, Code, Error, ErrorKind, Intent, Reason, Result, Time,
+    Card, CardId, CardSpec, CardState, Change, Code, Error, ErrorKind, Intent, Json, Reason,
+    Result, Time,
 };
 use relevo_protocol::work::{CompleteBody, Handoff, MilestoneBody, Words};
 
@@ -48,6 +49,10 @@ pub fn complete(attempts: &Attempts, caller: &Caller, body: CompleteBody) -> Res
         ..CardSpec::titled("the added outputs")
     })?;
     caller.require_own_files(&body.outputs)?;
+    if let Some(result) = &body.result {
+        hand_in(board, caller, result)?;
+    }
+
     let summary = body.summary.map(|summary| caller.redact(board, &summary));
     let outputs = body
         .outputs
@@ -55,6 +60,36 @@ pub fn complete(attempts: &Attempts, caller: &Caller, body: CompleteBody) -> Res
         .map(|path| caller.redact(board, path))
         .collect();
     declare(attempts, caller, Intent::Complete { summary, outputs })
+}
+
+/// It is held to its schema when the attempt ends, so a worker can hand in a better one until then.
+fn hand_in(board: &OpenBoard, caller: &Caller, result: &Json) -> Result<()> {
+    let attempt = caller.attempt()?;
+    let card = board.dossier(attempt.card)?;
+    if card.claimed_fields().result.is_none() {
+        return Err(
+            Error::invalid(format!("card {} asks for no result", attempt.card))
+                .with_hint("give it a `result`, which is a JSON Schema"),
+        );
+    }
+    if caller.redact(board, &result.to_string()) != result.to_string() {
+        return Err(Error::invalid(
+            "the result holds the value of a secret, and the log keeps what it is given for ever",
+        ));
+    }
+    // A worker that never got its answer sends the same again, when its attempt may be over.
+    if card.value() != Some(result) {
+        board.engine.command(
+            &caller.actor,
+            Command::Record(
+                attempt,
+                Change::HandedIn {
+                    result: result.clone(),
+                },
+            ),
+        )?;
+    }
+    Ok(())
 }
 
 /// Says why there was nothing to do.
@@ -171,7 +206,7 @@ fn declare(attempts: &Attempts, caller: &Caller, intent: Intent) -> Result<Card>
         return verify_at_once(attempts, caller, &card, intent);
     }
     // If the attempt is over, the rules accept only a repeat of its ending.
-    let verdict = judge(attempt.card, Evidence::Declared(intent));
+    let verdict = judge(Evidence::Declared(intent));
     board
         .engine
         .submit(caller.request(Command::End(attempt, verdict)))?;

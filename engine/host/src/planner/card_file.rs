@@ -5,6 +5,8 @@ use relevo_core::internal::{Dossier, Source};
 use relevo_core::{Change, Code, Result};
 use serde_json::{Value, json};
 
+use super::results::results_before;
+
 /// A parent's children, each as a short entry.
 #[derive(Default)]
 struct Children {
@@ -24,6 +26,7 @@ pub fn card_file(engine: &impl Source, card: &Dossier) -> Result<Value> {
     file["earlier_failures"] = failures(card).into();
     file["answers"] = answers(card).into();
     file["notes"] = notes(engine, card)?.into();
+    file["results"] = results_before(engine, card)?.into();
     let children = children(engine, card)?;
     file["ended_children"] = children.ended.into();
     file["other_children"] = children.others.into();
@@ -117,6 +120,7 @@ fn entry_for(child: Dossier) -> Value {
         "stuck": child.stuck,
         "outcome": child.outcome,
         "summary": child.summary,
+        "result": child.result,
         "outputs": child.outputs,
         "reason": child.reason,
     })

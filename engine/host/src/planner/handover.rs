@@ -73,37 +73,57 @@ impl<'a> Handover<'a> {
 
         let card = fields.clone();
         let mut redirected = Vec::new();
-        let mut replacements_of = |declared: &String| {
-            let later = self.later_versions(&card, declared);
-            if later.is_empty() {
-                return vec![declared.clone()];
+        for declared in card
+            .inputs
+            .iter()
+            .chain(&card.body_file)
+            .map(String::as_str)
+            .chain(card.item())
+        {
+            let places = self.places_of(&card, declared);
+            if !places.is_empty() {
+                redirected.push(declared.to_owned());
+                fields.reads.extend(places);
             }
-            redirected.push(declared.clone());
-            let place = Place::of(&self.workspace.root, &card);
-            let top = PathBuf::from(as_text(&place.extent(declared).top));
-            let suppliers = BTreeSet::from_iter(later.values().copied());
-            fields.reads.extend(
-                suppliers
-                    .iter()
-                    .map(|supplier| as_text(&supplier.version_of(&top))),
-            );
-            match suppliers.first() {
-                Some(only) if suppliers.len() == 1 && !place.is_pattern(declared) => {
-                    vec![as_text(&only.version_of(&top))]
-                }
-                _ => self.listing(&card, declared).into_values().collect(),
-            }
-        };
+        }
 
-        fields.inputs = card.inputs.iter().flat_map(&mut replacements_of).collect();
+        fields.inputs = card
+            .inputs
+            .iter()
+            .flat_map(|input| self.replacements_of(&card, input))
+            .collect();
         for file in fields
             .body_file
             .iter_mut()
             .chain(fields.env.get_mut("RELEVO_ITEM"))
         {
-            *file = replacements_of(file).pop().unwrap_or_default();
+            if let Some(later) = self.places_of(&card, file).pop() {
+                *file = later;
+            }
         }
         redirected
+    }
+
+    /// The file or folder that a path of the card's stands for, in each worktree that has changed it.
+    fn places_of(&self, card: &CardSpec, declared: &str) -> Vec<String> {
+        let top = PathBuf::from(as_text(
+            &Place::of(&self.workspace.root, card).extent(declared).top,
+        ));
+        let suppliers = BTreeSet::from_iter(self.later_versions(card, declared).into_values());
+        suppliers
+            .iter()
+            .map(|supplier| as_text(&supplier.version_of(&top)))
+            .collect()
+    }
+
+    /// A glob, or a folder that several cards have changed, becomes a list of files.
+    fn replacements_of(&self, card: &CardSpec, input: &str) -> Vec<String> {
+        let places = self.places_of(card, input);
+        match places.len() {
+            0 => vec![input.to_owned()],
+            1 if !Place::of(&self.workspace.root, card).is_pattern(input) => places,
+            _ => self.listing(card, input).into_values().collect(),
+        }
     }
 
     /// The files at a path of the card's once the earlier work is counted: each as the card would

@@ -56,6 +56,7 @@ pub(super) fn take_up_merge(
         ..Worktree::default()
     };
 
+    // These are all that `check` can see or is held to.
     fields.check = theirs.check;
     fields.env = theirs.env;
     fields.secrets = theirs.secrets;

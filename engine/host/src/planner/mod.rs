@@ -5,11 +5,13 @@
 //! An agent's part of the plan is added later, once its harness has been chosen.
 
 mod card_file;
+mod decisions;
 mod handover;
 mod kin;
 mod merge;
 mod origin;
 mod plan;
+mod results;
 mod skips;
 mod worktree;
 
@@ -18,5 +20,6 @@ pub use handover::Handover;
 pub use kin::builds_on_branches;
 pub use merge::{QUEUE_TREE, card_behind_merge};
 pub use plan::plan;
+pub use results::with_earlier_results;
 pub use skips::{has_begun_work, known_skip};
 pub use worktree::{as_placed, own_tree};

@@ -1,7 +1,7 @@
 //! The commits that a card's own worktree goes on from.
 
-use relevo_core::Change;
-use relevo_core::internal::{Dossier, Origin, Worktree};
+use relevo_core::internal::{Dossier, Origin, Source, Worktree};
+use relevo_core::{Change, Result};
 use relevo_definitions::workspace::Workspace;
 use relevo_runner::repository_of;
 
@@ -52,6 +52,29 @@ pub(super) fn origin_of(
             .filter(|_| card.merge().is_some())
             .map(|work| work.commit.to_owned()),
     }
+}
+
+/// The plan that the card's task is from, by its path from the top of the repository, if it lies there.
+pub(super) fn plan_in_repository(
+    engine: &impl Source,
+    workspace: &Workspace,
+    card: &Dossier,
+    tree: &Worktree,
+) -> Result<Option<String>> {
+    let id = card.status.id;
+    let above = engine.dossiers_of(engine.look(move |state| state.ancestors(id).collect())?)?;
+    let plan = above
+        .iter()
+        .find_map(|run| run.fields.tasks.as_ref())
+        .map(|plan| workspace.root.join(plan));
+    Ok(plan.and_then(|plan| {
+        Some(
+            plan.strip_prefix(repository_of(&tree.source))
+                .ok()?
+                .to_string_lossy()
+                .into_owned(),
+        )
+    }))
 }
 
 /// Once work is merged its own branch may be removed, and building on that would merge it twice.

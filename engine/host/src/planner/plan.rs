@@ -9,10 +9,12 @@ use relevo_definitions::workspace::Workspace;
 use serde_json::{Value, json};
 
 use super::card_file::card_file;
+use super::decisions::decisions_around;
+
 use super::handover::Handover;
 use super::kin::Kin;
 use super::merge::take_up_merge;
-use super::origin::origin_of;
+use super::origin::{origin_of, plan_in_repository};
 use super::skips::known_skip;
 use super::worktree::{as_placed, move_into, own_tree};
 
@@ -35,6 +37,7 @@ pub fn plan(
     let mut handed_over = Vec::new();
     if let Some(tree) = &mut worktree {
         tree.origin = origin_of(workspace, card, tree, &kin);
+        tree.plan = plan_in_repository(engine, workspace, card, tree)?;
         move_into(workspace, tree, &mut fields);
     } else if fields.merges.is_some() {
         worktree = take_up_merge(engine, workspace, card, &mut fields)?;
@@ -67,6 +70,10 @@ pub fn plan(
         .map(|work| work.branch)
         .collect();
     card_file["branches"] = json!(branches);
+
+    if is_agents(card) {
+        card_file["decisions"] = decisions_around(engine, card)?.into();
+    }
 
     let (usual_timeout, usual_silence) = if is_agents(card) {
         (AGENT_TIMEOUT, Some(AGENT_SILENCE))
@@ -172,6 +179,7 @@ fn take_up_review(
         "inputs": inputs,
         "outputs": outputs,
     });
+    card_file["under_review"]["result"] = json!(reviewed.value());
     fields.dir = theirs.dir;
     fields.inputs = outputs;
     fields.env = theirs.env;

@@ -10,6 +10,8 @@ use relevo_definitions::flows::{reads, writes};
 use relevo_definitions::workspace::Workspace;
 use relevo_runner::{describe_file, is_gone};
 
+use super::results::named_steps;
+
 /// An output of a card that this one relies on.
 struct Supply {
     card: CardId,
@@ -125,6 +127,18 @@ pub fn has_begun_work(
 
 /// A card that would read what a skipped card did not write has nothing to do.
 fn inherited_skip(engine: &impl Source, card: &Dossier) -> Result<Option<String>> {
+    let named = if card.fields.always {
+        Vec::new()
+    } else {
+        named_steps(engine, card)?
+    };
+    if let Some(step) = named.iter().find(|step| step.status.skipped) {
+        return Ok(Some(format!(
+            "card {}, whose result it names, was skipped",
+            step.status.id
+        )));
+    }
+
     let needed = needed_paths(card);
     if needed.is_empty() {
         return Ok(None);

@@ -72,9 +72,12 @@ pub fn end(attempts: &Attempts, card: &Dossier, worker: &str, sent: worker::Endi
     if let Some(agent) = &mut plan.agent {
         agent.brief.harness = harness_at(&agent.brief.harness, worker);
         if matches!(&sent.outcome, WorkOutcome::Ended { end, .. } if shows_a_sound_harness(end)) {
-            board.announce(Change::HarnessUp {
-                harness: agent.brief.harness.clone(),
-            })?;
+            for model in [None, agent.brief.model.clone()] {
+                board.announce(Change::HarnessUp {
+                    harness: agent.brief.harness.clone(),
+                    model,
+                })?;
+            }
         }
     }
     // On the server, only its outputs and its checks change anything.

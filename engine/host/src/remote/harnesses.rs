@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use relevo_core::internal::{Outage, Source};
 use relevo_core::{CardSpec, Result, Span, Time, Worker};
 
-use crate::agents::{Choice, agent_named, usable};
+use crate::agents::{Choice, agent_named, outage_holding, usable};
 use crate::attempt::harness_at;
 use crate::board::OpenBoard;
 use crate::locking::lock;
@@ -39,16 +39,17 @@ impl HarnessTrials {
         let outages = board.engine.look(|state| state.outages().clone())?;
         let settings = board.settings();
         // An agent that cannot run anywhere is blocked by the dispatcher, with its reason.
-        let choices = agent_named(&board.workspace, agent)
-            .and_then(|agent| usable(&agent, &settings, card))
-            .unwrap_or_default();
+        let Ok(agent) = agent_named(&board.workspace, agent) else {
+            return Ok(None);
+        };
+        let choices = usable(&agent, &settings, card).unwrap_or_default();
+
         let first_delay = FIRST_TRIAL_AFTER.min(settings.round);
         Ok(choices.into_iter().find(|choice| {
             let name = harness_at(&choice.name, &worker.name);
+            let outage = outage_holding(&outages, &name, choice.model_for(&agent));
             worker.harnesses.contains(&choice.name)
-                && outages
-                    .get(&name)
-                    .is_none_or(|outage| self.is_due(&name, outage, first_delay))
+                && outage.is_none_or(|(_, outage)| self.is_due(&name, outage, first_delay))
         }))
     }
 
@@ -56,9 +57,10 @@ impl HarnessTrials {
     pub fn count(&self, board: &OpenBoard, worker: &Worker, choice: &Choice) -> Result<()> {
         let outages = board.engine.look(|state| state.outages().clone())?;
         let mut trials = lock(&self.0);
-        trials.retain(|name, _| outages.contains_key(name));
+        let has_outage = |name: &String| outages.values().any(|outage| outage.harness == *name);
+        trials.retain(|name, _| has_outage(name));
         let name = harness_at(&choice.name, &worker.name);
-        if outages.contains_key(&name) {
+        if has_outage(&name) {
             let count = trials.get(&name).map_or(0, |earlier| earlier.count) + 1;
             trials.insert(
                 name,

@@ -31,7 +31,7 @@ pub(super) fn pack(board: &OpenBoard, mut plan: Plan) -> Result<Assignment, Halt
             file.path
         );
         let evidence = Evidence::Step(Step::Work, StepEnd::silent(Exit::NotStarted(cause)));
-        return Err(Ending::by_engine(judge(attempt.card, evidence)).into());
+        return Err(Ending::by_engine(judge(evidence)).into());
     }
     // The other steps are the server's.
     plan.commands.retain(|(step, _)| *step == Step::Work);

@@ -1,22 +1,22 @@
-//! Finds out whether a harness that is down works again.
+//! Finds out whether a harness that is down works again, and whether one in reserve still does.
 //!
 //! A probe is a one-line prompt. It belongs to no card, so no card can keep a harness down.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use relevo_core::internal::{
     AgentPlan, Allowance, ClientEnding, Exit, Now, Outage, Plan, Source, Step, StepEnd, outage,
 };
-use relevo_core::{Brief, CardSpec, Change, Code, FileRecord, Intent, Result, Span, Time};
+use relevo_core::{CardSpec, Change, Code, FileRecord, Intent, Reason, Result, Span, Time};
 use relevo_definitions::agents::Agent;
-use relevo_harness::Style;
+use relevo_harness::{HarnessKind, Style};
 use relevo_protocol::holder::Role;
-use relevo_runner::{AttemptFolder, Board, Driver, SecretMissing};
+use relevo_runner::{AttemptFolder, Board, Driver, SecretMissing, priced_usage};
 
-use crate::agents::{Choice, PROBE_PROMPT, agent_plan};
+use crate::agents::{Choice, PROBE_PROMPT, agent_plan, usable};
 use crate::alerts;
 use crate::attempt::{Attempts, engine_trouble, mark_down};
 use crate::confinement::full_confinement;
@@ -26,6 +26,7 @@ use crate::supervisor::{EVERY_SECOND, Service};
 
 const FIRST_DELAY: Span = Span::from_secs(5);
 const LONGEST_DELAY: Span = Span::from_secs(600);
+const LONGEST_UNUSED: Span = Span::from_secs(7 * 86_400);
 const TIME_LIMIT: Span = Span::from_secs(90);
 const LOG_LIMIT: u64 = 1 << 20;
 /// Set for a probe's processes, whose reports go nowhere.
@@ -36,8 +37,25 @@ pub const PROBE_VARIABLE: &str = "RELEVO_PROBE";
 pub struct Prober {
     attempts: Arc<Attempts>,
     started: Time,
+    looked_for_reserves: Option<Instant>,
     /// By harness. Holding it is the turn to probe.
     probes: Arc<Mutex<BTreeMap<String, Probes>>>,
+}
+
+/// Why a harness is probed.
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    Outage(Code),
+    Reserve,
+}
+
+/// What a probe found.
+enum Probe {
+    Sound,
+    /// It said why it cannot work, and that has been recorded.
+    MarkedDown,
+    /// It gave no answer, and this is all that is known.
+    Silent(String),
 }
 
 /// The probes of one harness.
@@ -55,6 +73,7 @@ impl Service for Prober {
 
     fn run_once(&mut self, _now: Now) -> Result<Duration> {
         self.probe_due()?;
+        self.probe_reserves()?;
         Ok(EVERY_SECOND)
     }
 
@@ -70,6 +89,7 @@ impl Prober {
         Self {
             attempts,
             started: Time::now(),
+            looked_for_reserves: None,
             probes: Arc::default(),
         }
     }
@@ -84,12 +104,12 @@ impl Prober {
         let mut outcome = Ok(());
         for (name, outage) in board.engine.look(|state| state.outages().clone())? {
             // One on a remote worker is tried by its cards.
-            let is_on_a_worker = name.contains('@');
+            let is_on_a_worker = outage.harness.contains('@');
             let probes = probes_during(&outage, all_probes.get(&name));
             if is_on_a_worker || !self.is_due(&outage, probes) {
                 continue;
             }
-            outcome = outcome.and(self.probe(&name, &outage));
+            outcome = outcome.and(self.probe_outage(&outage));
             all_probes.insert(
                 name,
                 Probes {
@@ -99,6 +119,67 @@ impl Prober {
             );
         }
         outcome
+    }
+
+    /// Probes each harness that some agent would fall back on, and that has not been used for a week.
+    fn probe_reserves(&mut self) -> Result<()> {
+        let board = &self.attempts.board;
+        let settings = board.settings();
+        let names: Vec<_> = settings
+            .harnesses
+            .keys()
+            .cloned()
+            .chain(HarnessKind::all().map(|kind| kind.name().to_owned()))
+            .collect();
+        let unused = board.engine.look(move |state| {
+            let is_unused = |name: &&String| {
+                let since = state.harness_unused_since(name);
+                since.is_some_and(|since| Time::now().since(since) > LONGEST_UNUSED)
+                    && !state.outages().contains_key(*name)
+            };
+            names
+                .iter()
+                .filter(is_unused)
+                .cloned()
+                .collect::<BTreeSet<_>>()
+        })?;
+        // Listing the profiles reads the disk.
+        if unused.is_empty()
+            || self
+                .looked_for_reserves
+                .is_some_and(|last| last.elapsed() < Duration::from(settings.round))
+        {
+            return Ok(());
+        }
+        self.looked_for_reserves = Some(Instant::now());
+
+        let _turn = lock(&self.probes);
+        let mut reserves = BTreeMap::new();
+        for entry in board.workspace.agents.entries().iter() {
+            // A broken profile, or one that no harness can run, falls back on nothing.
+            let Ok(agent) = &entry.parsed else { continue };
+            for choice in usable(agent, &settings, None).unwrap_or_default() {
+                if choice.is_fallback && unused.contains(&choice.name) {
+                    reserves.insert(choice.name.clone(), choice.model_for(agent).cloned());
+                }
+            }
+        }
+        for (name, model) in reserves {
+            if let Probe::Silent(tail) = self.probe(&name, model.as_ref(), Occasion::Reserve)? {
+                let reason = Reason::new(
+                    Code::Crash,
+                    format!("it is in reserve, and failed its weekly probe: {tail}"),
+                );
+                board.announce(Change::HarnessDown {
+                    harness: name,
+                    reason,
+                    until: None,
+                    model,
+                    only_model: false,
+                })?;
+            }
+        }
+        Ok(())
     }
 
     fn is_due(&self, outage: &Outage, probes: Probes) -> bool {
@@ -116,61 +197,84 @@ impl Prober {
         now >= probes.last + delay.min(LONGEST_DELAY)
     }
 
-    fn probe(&self, name: &str, known: &Outage) -> Result<()> {
+    fn probe_outage(&self, known: &Outage) -> Result<()> {
         let board = &self.attempts.board;
-        // One that has left the settings can hold nothing up.
-        if let Ok(harness) = board.settings().harness_named(name) {
-            let is_script = harness.kind().style() == Style::Script;
-            let plan = self.plan(
-                Choice {
-                    name: name.to_owned(),
-                    harness,
-                    is_fallback: false,
-                },
-                known,
-            );
-            let end = match self.run(name, &plan) {
-                Ok(end) => end,
-                // Without its key it is as down as before.
-                Err(error)
-                    if error
-                        .get_ref()
-                        .is_some_and(|cause| cause.is::<SecretMissing>()) =>
-                {
-                    return Ok(());
-                }
-                Err(error) => return Err(engine_trouble(error)),
-            };
-            if let Some(reason) = outage(&end) {
-                let brief = plan.agent.map_or_else(Brief::default, |agent| agent.brief);
-                return mark_down(board, &brief, reason, &end);
-            }
-            // A script may well fail on a prompt that is no card. What matters is that it ran.
-            let script_ran = is_script
-                && matches!(end.exit, Exit::Status(_))
-                && known.reason.code != Code::Crash;
-            if !(has_answered(&end) || script_ran) {
-                return Ok(());
-            }
+        let occasion = Occasion::Outage(known.reason.code);
+        if !matches!(
+            self.probe(&known.harness, known.model.as_ref(), occasion)?,
+            Probe::Sound
+        ) {
+            return Ok(());
         }
+        let model = known.held_model().map(str::to_owned);
         board.announce(Change::HarnessUp {
-            harness: name.to_owned(),
+            harness: known.harness.clone(),
+            model,
         })?;
         alerts::update_gates(board)
+    }
+
+    fn probe(&self, name: &str, model: Option<&String>, occasion: Occasion) -> Result<Probe> {
+        let board = &self.attempts.board;
+        // One that has left the settings can hold nothing up.
+        let Ok(harness) = board.settings().harness_named(name) else {
+            return Ok(Probe::Sound);
+        };
+        let is_script = harness.kind().style() == Style::Script;
+        let plan = self.plan(
+            Choice {
+                name: name.to_owned(),
+                harness,
+                is_fallback: false,
+            },
+            model,
+        );
+        let end = match self
+            .run(name, &plan)
+            .map_err(io::Error::downcast::<SecretMissing>)
+        {
+            Ok(end) => end,
+            Err(Ok(SecretMissing(reason))) => return Ok(Probe::Silent(reason.message)),
+            Err(Err(error)) => return Err(engine_trouble(error)),
+        };
+
+        let agent = plan.agent.unwrap_or_default();
+        let usage = Some(priced_usage(&agent, end.report.as_deref()))
+            .filter(|usage| usage.input_tokens > Some(0));
+        // A harness may be down for weeks, and the probes that get nowhere would fill the log.
+        if usage.is_some() || occasion == Occasion::Reserve {
+            board.announce(Change::Probed {
+                harness: name.to_owned(),
+                usage: usage.map(Box::new),
+            })?;
+        }
+        if let Some(reason) = outage(&end) {
+            mark_down(board, &agent.brief, reason, &end)?;
+            return Ok(Probe::MarkedDown);
+        }
+
+        // A script may well fail on a prompt that is no card. What matters is that it ran.
+        let script_ran = is_script
+            && matches!(end.exit, Exit::Status(_))
+            && occasion != Occasion::Outage(Code::Crash);
+        Ok(if has_answered(&end) || script_ran {
+            Probe::Sound
+        } else {
+            Probe::Silent(end.tail)
+        })
     }
 
     fn folder(&self, harness: &str) -> AttemptFolder {
         AttemptFolder::for_probe(&self.attempts.board.workspace.store, harness)
     }
 
-    /// It asks the model that failed, and gives it no tools.
-    fn plan(&self, choice: Choice, known: &Outage) -> Plan {
+    /// It asks this model, and gives it no tools.
+    fn plan(&self, choice: Choice, model: Option<&String>) -> Plan {
         let board = &self.attempts.board;
         let profile = Agent {
             tools: Some(Vec::new()),
-            model_by_harness: known
-                .model
-                .iter()
+            model_by_harness: model
+                .into_iter()
                 .map(|model| (choice.name.clone(), model.clone()))
                 .collect(),
             ..Agent::default()

@@ -91,7 +91,8 @@ fn may_move_its_branch(board: &OpenBoard, card: &Dossier) -> Result<bool> {
     let Some(due) = next_try(card, &[Code::CheckoutInTheWay], FIRST_TRY_OF_A_MERGE_AFTER) else {
         return Ok(true);
     };
-    if Time::now() < due {
+    // The first try is made at once.
+    if Time::now() + FIRST_TRY_OF_A_MERGE_AFTER < due {
         return Ok(false);
     }
 

@@ -139,6 +139,7 @@ fn declare(host: &Host, caller: &Caller, outcome: Outcome) -> Result<Card> {
         Outcome::Ask => reports::ask(&host.attempts, caller, words("which?")),
         Outcome::Complete => {
             let body = CompleteBody {
+                result: None,
                 summary: None,
                 outputs: Vec::new(),
             };

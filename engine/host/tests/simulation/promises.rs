@@ -84,7 +84,7 @@ fn check_board_event(model: &Model, circumstances: &Circumstances, event: &Event
             !model.files_with_a_run.contains(path),
             "a file that has not changed was seen again: {event:?}"
         ),
-        Change::HarnessUp { harness } if harness == HARNESS => assert!(
+        Change::HarnessUp { harness, .. } if harness == HARNESS => assert!(
             !circumstances.is_harness_broken,
             "a harness that is signed out was said to be up: {event:?}"
         ),

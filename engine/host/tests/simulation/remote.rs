@@ -128,6 +128,7 @@ impl Job {
         let end = self.process.end().unwrap().clone();
         // The server looks for an outage only in work that was measured, as an agent's always is.
         let measured = end.report.is_some().then(|| Change::Measured {
+            session: None,
             usage: None,
             touched: Vec::new(),
             branch: None,

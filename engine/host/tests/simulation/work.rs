@@ -90,6 +90,7 @@ fn ask(world: &mut World, process: &Process) -> Result<()> {
 fn complete(world: &mut World, process: &Process) -> Result<()> {
     let caller = Caller::of_attempt(process.token.clone(), Origin::Local);
     let body = CompleteBody {
+        result: None,
         summary: None,
         outputs: Vec::new(),
     };

@@ -60,6 +60,7 @@ fn refusal_event(response: Response) -> Value {
     let body = io::read_to_string(response.take(LONGEST_QUOTE)).unwrap_or_default();
     json!({
         "ending": ending_of_status(status.as_u16().into()),
+        "status": status.as_u16(),
         "error": format!("{status}: {body}"),
         "retry_after": retry_after,
     })

@@ -7,11 +7,11 @@
 use std::os::unix::fs::symlink;
 use std::{fs, io};
 
-use relevo_core::internal::{AgentPlan, Change, Exit, Step, StepEnd, create_folder_in};
+use relevo_core::internal::{AgentPlan, Attempt, Change, Exit, Step, StepEnd, create_folder_in};
 use relevo_harness::{HarnessKind, Launch, Setup, Style};
 
 use super::context::Driver;
-use crate::folder::write_whole;
+use crate::folder::{AttemptFolder, write_whole};
 
 impl Driver<'_> {
     pub(super) fn run_agent(&self, agent: &AgentPlan) -> io::Result<StepEnd> {
@@ -23,8 +23,12 @@ impl Driver<'_> {
             return Ok(StepEnd::silent(Exit::NotStarted(cause)));
         };
         let first_output = self.plan.fields.outputs.first();
+        let mut variables = self.credentials.env.clone();
+        variables.extend(self.credentials.harness_env.clone());
         let launch = kind.plan_launch(&Setup {
             agent,
+            dir: &self.place.dir,
+            variables: &variables,
             folder: self.folder.path(),
             workspace: &self.plan.workspace,
             output: first_output.map(|output| self.place.locate(output)),
@@ -36,6 +40,7 @@ impl Driver<'_> {
                 Err(cause) => return Ok(StepEnd::silent(Exit::NotStarted(cause))),
             };
             self.write_client_files(&launch)?;
+            self.take_over_sessions(agent);
             self.record_brief(agent, &launch, &prompt)?;
             write_whole(&self.folder.prompt(), prompt.as_bytes())?;
         }
@@ -45,6 +50,7 @@ impl Driver<'_> {
         job.harness = Some(kind);
         if let Some(walled) = &mut job.walled {
             walled.home_files = launch.home_files;
+            walled.client = Some(kind.behind(&agent.command));
             if launch.only_reads {
                 walled.forbid_writing();
             }
@@ -63,6 +69,21 @@ impl Driver<'_> {
             prompt.push_str(&self.inputs_as_text()?);
         }
         Ok(prompt)
+    }
+
+    /// A confined client keeps its sessions in its attempt's folder.
+    fn take_over_sessions(&self, agent: &AgentPlan) {
+        if let Some(resumption) = &agent.resumes {
+            let earlier = AttemptFolder::new(
+                self.store,
+                Attempt {
+                    number: resumption.attempt,
+                    ..self.plan.attempt
+                },
+            );
+            // Without them the client cannot resume, and the next attempt then starts afresh.
+            let _ = fs::rename(earlier.sessions(), self.folder.sessions());
+        }
     }
 
     fn write_client_files(&self, launch: &Launch) -> io::Result<()> {

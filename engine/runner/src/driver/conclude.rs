@@ -7,6 +7,8 @@ use std::io;
 
 use relevo_core::internal::{Evidence, FileRecord, Found, Intent, Step, StepEnd, Wake, outage};
 
+use relevo_harness::{items, text};
+
 use super::context::Driver;
 use crate::files::{Baseline, describe_file};
 use crate::folder::read_json;
@@ -121,8 +123,36 @@ impl Driver<'_> {
         if !waits && self.plan.fields.outputs.is_empty() {
             return Ok(Evidence::Unreported(report, None));
         }
+        if !waits && self.has_only_earlier_outputs() {
+            return Ok(Evidence::Unreported(report, None));
+        }
+
         let verified = self.close(earlier_summary.clone(), &[], waits)?;
         Ok(Evidence::Unreported(report, Some(Box::new(verified))))
+    }
+
+    /// What an agent wrote before it asked or was sent back may be a stub. It stands as the result
+    /// only if the agent says so, or if one of its children wrote it.
+    fn has_only_earlier_outputs(&self) -> bool {
+        if self.plan.baseline_of >= self.plan.attempt.number {
+            return false;
+        }
+        let card = &self.plan.card_file;
+        let children = items(&card["ended_children"])
+            .iter()
+            .chain(items(&card["other_children"]));
+        let of_children: Vec<_> = children
+            .flat_map(|child| items(&child["outputs"]))
+            .map(|file| text(&file["path"]))
+            .collect();
+
+        let this_attempt = Baseline::since(self.plan.claimed);
+        !self.plan.fields.outputs.iter().any(|output| {
+            self.place.files(output).iter().any(|file| {
+                this_attempt.is_fresh(&self.place, output, file)
+                    || of_children.contains(&&*self.place.recorded_path(file))
+            })
+        })
     }
 
     fn wait_for_children(

@@ -44,6 +44,7 @@ impl Driver<'_> {
             tree,
             git,
             redactor: self.redactor(),
+            is_told_of_conflicts: self.plan.agent.is_some() || self.plan.closing,
             message,
         })
     }
@@ -115,10 +116,8 @@ impl Driver<'_> {
 
     /// Runs `setup` in a tree that is new, or has had other work merged into it.
     fn set_up(&self, tree: &Worktree) -> io::Result<Option<Evidence>> {
-        match Note::expect_setup(&tree.path) {
-            Ok(true) => {}
-            Ok(false) => return Ok(None),
-            Err(cause) => return Ok(Some(not_started(cause))),
+        if !Note::of(&tree.path).needs_setup {
+            return Ok(None);
         }
         if let Some(failure) = self.run_gate(Step::Setup)? {
             return Ok(Some(failure));
@@ -153,7 +152,8 @@ impl Driver<'_> {
         }
         Ok(format!(
             "\n## Resolve these conflicts first\n\nOther work has been merged into your worktree. Edit these files so that \
-             they keep what both sides meant, and leave no conflict markers.\n\n- {}\n",
+             they keep what both sides meant, and leave no conflict markers. A file without \
+             markers is binary, or was deleted on one side: `git log --merges -1` has both sides.\n\n- {}\n",
             conflicts.join("\n- ")
         ))
     }
@@ -183,6 +183,7 @@ impl Driver<'_> {
         tree: &Worktree,
         commit: &str,
         usage: Option<Box<Usage>>,
+        session: Option<String>,
     ) -> Change {
         let base = self
             .start()
@@ -191,6 +192,7 @@ impl Driver<'_> {
         let changes = worktree::changes_between(&tree.source, &base, commit).unwrap_or_default();
         Change::Measured {
             usage,
+            session,
             touched: changes.into_iter().map(|change| change.path).collect(),
             branch: Some(tree.branch.clone()),
             commit: Some(commit.to_owned()),
@@ -229,7 +231,7 @@ impl Driver<'_> {
             };
             if self.board.last_commit()?.as_ref() != Some(&commit) {
                 self.board
-                    .record(self.measure_branch(tree, &commit, None))?;
+                    .record(self.measure_branch(tree, &commit, None, None))?;
             }
             let failure = checks()?;
             match (failure, self.clear_byproducts(tree, &commit, more_outputs)) {

@@ -101,6 +101,7 @@ impl Driver<'_> {
         }
         self.board.record(Change::Measured {
             usage: None,
+            session: None,
             touched: Vec::new(),
             branch: None,
             commit: Some(candidate.clone()),

@@ -22,4 +22,4 @@ mod work;
 
 pub use context::Driver;
 pub use step::SecretMissing;
-pub use work::Worked;
+pub use work::{Worked, priced_usage};

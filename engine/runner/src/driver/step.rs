@@ -97,6 +97,7 @@ impl Driver<'_> {
         Some(Box::new(Walled {
             site: site_of(self.plan),
             home_files: Vec::new(),
+            client: None,
             relay_env: self.credentials.env.clone(),
         }))
     }

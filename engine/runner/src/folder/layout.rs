@@ -67,6 +67,11 @@ impl AttemptFolder {
         self.path.join("log")
     }
 
+    /// Where the walls have a confined client keep its sessions.
+    pub(crate) fn sessions(&self) -> PathBuf {
+        self.path().join(relevo_walls::SESSIONS)
+    }
+
     /// The file that an agent's client gets on stdin.
     pub fn prompt(&self) -> PathBuf {
         self.path.join("prompt.md")

@@ -3,10 +3,14 @@
 //! Its output is masked first and then cut into lines. Each whole line goes both to the log and to
 //! its harness's reader, so no secret reaches the report.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::mem;
 
 use relevo_core::internal::{ClientEnding, Exit, StepEnd};
 use relevo_harness::{HarnessKind, OutputReader, Said, Summary};
+
+use walkdir::WalkDir;
 
 use super::capture::Capture;
 use super::ending::Ending;
@@ -82,6 +86,7 @@ impl Client {
             self.lines[stream].extend(rest);
             self.end_line(stream, &mut capture);
         }
+        read_sessions(&mut self.reader, &self.folder);
         let is_withheld = capture.is_withheld();
         let logged = capture.finish(ending.exit);
         let Summary {
@@ -125,6 +130,23 @@ impl Client {
                 // It only serves for a milestone, so a full disk must not fail the work.
                 let _ = write_json(&self.folder.first_tool_file(), &(name, detail));
             }
+        }
+    }
+}
+
+/// If the client has not printed what it used, has `reader` look for that in the client's sessions.
+pub fn read_sessions(reader: &mut OutputReader, folder: &AttemptFolder) {
+    if reader.knows_usage() {
+        return;
+    }
+    // What cannot be read leaves the cost unknown, as it was.
+    let entries = WalkDir::new(folder.sessions()).into_iter().flatten();
+    let sessions = entries.filter(|entry| {
+        entry.file_type().is_file() && entry.path().extension() == Some("jsonl".as_ref())
+    });
+    for file in sessions.filter_map(|entry| File::open(entry.path()).ok()) {
+        for line in BufReader::new(file).lines().map_while(Result::ok) {
+            reader.read_session_line(&line);
         }
     }
 }

@@ -32,7 +32,7 @@ impl<'a> Confined<'a> {
     pub fn raise(job: &Job, walled: &'a Walled) -> io::Result<Self> {
         let folder = job.folder.path().to_string_lossy().into_owned();
         let marker = BTreeMap::from([(MARKER.to_owned(), folder)]);
-        let (walls, clients) = walls_with_clients(&walled.site, job.harness, &job.env);
+        let (walls, clients) = walls_with_clients(&walled.site, walled.client, &job.env);
         let occupant = Occupant {
             attempt_folder: job.folder.path(),
             env: job.env.clone(),

@@ -55,6 +55,9 @@ pub struct Job {
 pub struct Walled {
     /// All that decides the walls.
     pub site: Site,
+    /// The client whose login it gets.
+    #[serde(default)]
+    pub client: Option<HarnessKind>,
     /// Files for the private home.
     pub home_files: Vec<HomeFile>,
     /// The variables of the relay. It runs outside the walls, so none of them is of the card's choosing.

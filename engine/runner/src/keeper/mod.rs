@@ -21,6 +21,7 @@ mod signals;
 mod stream;
 mod supervise;
 
+pub use client::read_sessions;
 pub use job::{Job, Walled};
 pub use pool::{Keepers, Processes};
 pub use program::keeper_main;

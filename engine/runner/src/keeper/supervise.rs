@@ -62,6 +62,19 @@ pub fn run(job: &Job, record: &mut StepRecord, signals: &Signals) -> io::Result<
     let _ = record.append(&Entry::Started(Group::led_by(leader)));
     let ending = watch(job, record, leader, &mut confined, &mut output, signals);
     let is_wrapped = confined.is_some() && Enclosure::has_wrapper();
+    let is_cut_short = matches!(
+        ending.exit,
+        Exit::Stopped | Exit::Timeout(_) | Exit::Silence(_)
+    );
+    if is_cut_short
+        && job
+            .harness
+            .is_some_and(|kind| kind.abilities().reports_when_interrupted)
+    {
+        processes::interrupt_client(leader, is_wrapped, || {
+            output.drain();
+        });
+    }
     processes::end_descendants(leader, is_wrapped.then_some(leader), || {
         output.drain();
     });

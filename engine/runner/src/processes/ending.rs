@@ -81,6 +81,49 @@ pub fn reap(wanted: u32) -> Option<ExitStatus> {
     wanted_status
 }
 
+/// Sends SIGINT to an agent's client and to the processes of its group, and gives it the grace to
+/// end by itself. With `is_wrapped`, the client is a grandchild of `leader`, under the sandbox's own init.
+pub fn interrupt_client(leader: u32, is_wrapped: bool, mut meanwhile: impl FnMut()) {
+    let all = table::processes();
+    let mut wrappers = HashSet::new();
+    if is_wrapped {
+        wrappers.insert(leader);
+        wrappers.extend(
+            all.iter()
+                .filter(|process| process.parent == Some(leader))
+                .map(|process| process.id),
+        );
+    }
+    let own = with_descendants(|process| process.id == leader);
+    let inside = || {
+        all.iter()
+            .filter(|process| own.contains(&process.id) && !wrappers.contains(&process.id))
+    };
+    let is_client = |process: &&Process| {
+        process.id == leader
+            || process
+                .parent
+                .is_some_and(|parent| wrappers.contains(&parent))
+    };
+    let groups: HashSet<_> = inside()
+        .filter(is_client)
+        .map(|process| process.group)
+        .collect();
+    for process in inside()
+        .filter(|process| groups.contains(&process.group))
+        .filter_map(|process| pid(process.id))
+    {
+        // It may have ended since the scan.
+        let _ = kill_process(process, Signal::INT);
+    }
+
+    let end_of_grace = awake_ms() + GRACE_MS;
+    while !groups.is_empty() && reap(leader).is_none() && awake_ms() < end_of_grace {
+        meanwhile();
+        std::thread::sleep(PAUSE_BETWEEN_SCANS);
+    }
+}
+
 /// Ends what is left of the step that this keeper started as `leader`. It calls `meanwhile` as it
 /// waits, so that no process is stuck on a full pipe. `wrapper` gets no SIGTERM, since its end would
 /// cut short the grace of all the others.

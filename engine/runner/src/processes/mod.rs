@@ -15,4 +15,6 @@ mod portable;
 #[cfg(test)]
 mod tests;
 
-pub use ending::{Group, MARKER, become_keeper, end_descendants, end_orphans, reap};
+pub use ending::{
+    Group, MARKER, become_keeper, end_descendants, end_orphans, interrupt_client, reap,
+};

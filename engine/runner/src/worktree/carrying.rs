@@ -59,7 +59,9 @@ pub fn carry_inputs(
     let mut note = Note::of(&tree.path);
     for path in owners.union(&files_in(&tree.path)) {
         let original = repository.join(path);
-        if later.contains(path) || note.is_brought(path) || guard.hides(&original) {
+        let is_furnishing =
+            note.is_brought(path) || note.made_by_setup.contains_key(&as_noted(path));
+        if later.contains(path) || is_furnishing || guard.hides(&original) {
             continue;
         }
         let name = as_noted(path);

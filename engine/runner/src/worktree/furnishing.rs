@@ -1,6 +1,5 @@
 //! Adding to a tree what git does not check out: submodules, and the settings' `copy` and `link`.
 
-use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,9 +8,9 @@ use relevo_core::internal::{Worktree, is_glob};
 use relevo_walls::Guard;
 use walkdir::WalkDir;
 
-use super::comparing::differences;
+use super::comparing::{Differences, differences};
 use super::git::{Git, is_checkout, repository_of};
-use super::note::{Note, as_noted, make_room};
+use super::note::{Note, as_noted, hash_of, make_room};
 use crate::files::Place;
 
 /// Adds what is missing. `guard` says which of the owner's files the card may not have.
@@ -19,6 +18,8 @@ pub fn furnish(tree: &Worktree, guard: &Guard) -> Result<(), String> {
     let repository = repository_of(&tree.source);
     add_submodules(repository, &tree.path)?;
     let mut note = Note::of(&tree.path);
+    note.brought.extend(tree.plan.clone());
+    note.save(&tree.path)?;
     for (entries, is_link) in [(&tree.copy, false), (&tree.link, true)] {
         for path in entries
             .iter()
@@ -34,6 +35,22 @@ pub fn furnish(tree: &Worktree, guard: &Guard) -> Result<(), String> {
             // It is tracked, or an earlier attempt has brought it.
             if tree.path.join(&path).symlink_metadata().is_ok() {
                 continue;
+            }
+            // Whatever the work added to such a folder would be left out with it.
+            let is_ignored = || {
+                Git::at(repository).confirms(&[
+                    "--no-literal-pathspecs",
+                    "check-ignore",
+                    "--quiet",
+                    "--",
+                    &as_noted(&path),
+                ])
+            };
+            if !is_link && original.is_dir() && !is_ignored() {
+                return Err(format!(
+                    "`copy` in [worktrees] names the folder {}, which git does not ignore",
+                    path.display()
+                ));
             }
             note.brought.insert(as_noted(&path));
             note.save(&tree.path)?;
@@ -139,44 +156,21 @@ pub fn check_out_for_replay(tree: &Worktree, commit: &str, guard: &Guard) -> Res
 }
 
 impl Note {
-    /// Call before `setup`. It keeps what an interrupted `setup` was compared with.
-    pub fn expect_setup(tree: &Path) -> Result<bool, String> {
-        let mut note = Self::of(tree);
-        let Some(before) = &mut note.before_setup else {
-            return Ok(false);
-        };
-        if before.is_empty() {
-            *before = untracked(tree)?;
-            // The top stands in the list so that it is never empty again.
-            before.insert(String::new());
-            note.save(tree)?;
-        }
-        Ok(true)
-    }
-
     /// Call once `setup` has passed. Whatever it made or changed is no part of the work.
     pub fn finish_setup(tree: &Path, has_run: bool) -> Result<(), String> {
         let mut note = Self::of(tree);
-        let before = note.before_setup.take().unwrap_or_default();
+        note.needs_setup = false;
         if has_run {
-            note.brought
-                .extend(untracked(tree)?.difference(&before).cloned());
-            for path in differences(tree, "HEAD")?.changed {
+            let Differences { changed, added } = differences(tree, "HEAD")?;
+            note.made_by_setup.extend(
+                added
+                    .iter()
+                    .map(|path| (as_noted(path), hash_of(tree, path))),
+            );
+            for path in changed {
                 note.borrow(tree, &path);
             }
         }
         note.save(tree)
     }
-}
-
-/// A folder with nothing tracked in it is one entry.
-fn untracked(tree: &Path) -> Result<BTreeSet<String>, String> {
-    let paths = Git::at(tree).paths(&[
-        "ls-files",
-        "-z",
-        "--others",
-        "--directory",
-        "--exclude-standard",
-    ])?;
-    Ok(paths.iter().map(|path| as_noted(path)).collect())
 }

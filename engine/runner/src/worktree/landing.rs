@@ -100,8 +100,8 @@ impl<'a> Target<'a> {
         Ok(Some(found).filter(|commit| !commit.is_empty()))
     }
 
-    /// Makes the queue's tree hold the work on top of `head`. Ignored files stay from the last
-    /// merge, so that builds need not start cold.
+    /// Makes the queue's tree hold the work on top of `head`. Nothing stays from the last merge,
+    /// since a check that passed only thanks to that would fail in any other checkout.
     pub fn candidate(
         &self,
         sealer: &mut Sealer,
@@ -115,7 +115,7 @@ impl<'a> Target<'a> {
         .save(&self.tree.path)?;
         sealer.reset_to(head)?;
         let git = &mut sealer.git;
-        git.run(&["clean", "--quiet", "--force", "--force", "-d"])?;
+        git.run(&["clean", "--quiet", "--force", "--force", "-d", "-x"])?;
         let commit = landing.commit.as_str();
         let merged = if landing.reverts {
             git.run_as_author(&["revert", "--no-commit", commit])

@@ -67,7 +67,7 @@ fn add_anew(tree: &Worktree, commit: String) -> Result<Note, String> {
     add(tree, &tree.path, "--checkout", &commit)?;
     Ok(Note {
         sealed: Some(commit),
-        before_setup: Some(Default::default()),
+        needs_setup: true,
         ..Note::default()
     })
 }

@@ -19,10 +19,12 @@ pub struct Note {
     pub is_half_made: bool,
     /// The last commit that the engine made or examined. Later ones may hold anything.
     pub sealed: Option<String>,
-    /// Set until `setup` has run: what was untracked before it.
-    pub before_setup: Option<BTreeSet<String>>,
-    /// The files and folders that `setup`, `copy` and `link` brought.
+    /// Set until `setup` has run on what the tree now holds.
+    pub needs_setup: bool,
+    /// The files and folders that are never work: what `copy` and `link` brought, and the run's plan.
     pub brought: BTreeSet<String>,
+    /// The files that `setup` made, each with its hash then. They are work only once they change.
+    pub made_by_setup: BTreeMap<String, Option<String>>,
     /// The files that an input or `setup` replaced, each with its hash then, or none if it was
     /// removed. They are work only once they change.
     pub borrowed: BTreeMap<String, Option<String>>,
@@ -30,6 +32,8 @@ pub struct Note {
     pub left_out: BTreeSet<String>,
     /// The files in which a merge by the engine left conflicts.
     pub conflicts: BTreeSet<String>,
+    /// Those of them that can hold no markers, as when one side deleted it, each with its hash then.
+    pub unmarked_conflicts: BTreeMap<String, Option<String>>,
 }
 
 impl Note {
@@ -57,10 +61,11 @@ impl Note {
             .any(|above| self.brought.contains(&as_noted(above)))
     }
 
-    /// Whether the engine put this here, and the work has not made it its own.
+    /// Whether it is no part of the work: it never is, or it is still as the engine left it.
     pub fn is_foreign(&self, tree: &Path, path: &Path) -> bool {
-        let borrowed = self.borrowed.get(&as_noted(path));
-        self.is_brought(path) || borrowed.is_some_and(|hash| *hash == hash_of(tree, path))
+        let name = as_noted(path);
+        let as_left = self.borrowed.get(&name).or(self.made_by_setup.get(&name));
+        self.is_brought(path) || as_left.is_some_and(|hash| *hash == hash_of(tree, path))
     }
 }
 
@@ -69,7 +74,8 @@ pub fn as_noted(path: &Path) -> String {
     path.to_string_lossy().trim_end_matches('/').to_owned()
 }
 
-fn hash_of(tree: &Path, path: &Path) -> Option<String> {
+/// For a link it is the target, and `None` stands for no file.
+pub fn hash_of(tree: &Path, path: &Path) -> Option<String> {
     match fs::read_link(tree.join(path)) {
         Ok(target) => Some(target.to_string_lossy().into_owned()),
         Err(_) => describe_file(tree, &as_noted(path)).map(|file| file.hash),

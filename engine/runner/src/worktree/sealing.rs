@@ -13,7 +13,7 @@ use relevo_walls::real;
 
 use super::git::Git;
 use super::making::{detach_from_original, record_of, remove_stale_locks};
-use super::note::{Note, as_noted};
+use super::note::{Note, as_noted, hash_of};
 use crate::redact::Redactor;
 
 /// Commits in one worktree.
@@ -22,6 +22,8 @@ pub struct Sealer<'a> {
     /// Inside the card's walls, if it has any.
     pub git: Git,
     pub redactor: &'a Redactor,
+    /// Whether the worker is told of conflicts, and so may resolve one by leaving a file as it is.
+    pub is_told_of_conflicts: bool,
     /// The message of each commit.
     pub message: String,
 }
@@ -71,28 +73,25 @@ impl Sealer<'_> {
         let sorted = self.sort(&note, &anchor, outputs)?;
         let commit = self.commit(&sorted, &anchor, &head)?;
 
-        note.conflicts
-            .retain(|file| self.has_markers(Path::new(file)));
-        let mut objection = note
-            .conflicts
-            .first()
-            .map(|file| unresolved(Path::new(file)));
+        let mut objection = self.unresolved_conflict(&mut note);
         let known_already = std::mem::take(&mut note.left_out);
         let mut left_out = Vec::new();
         for (path, cause) in &sorted.unfit {
             let name = as_noted(path);
+            let shown = self.redactor.text(&name);
             if outputs.contains(path) || self.is_in(&anchor, path) {
-                objection.get_or_insert(format!("{name} cannot be committed, since {cause}"));
+                objection.get_or_insert(format!("{shown} cannot be committed, since {cause}"));
                 continue;
             }
             if !known_already.contains(&name) {
-                left_out.push(format!("{name} ({cause})"));
+                left_out.push(format!("{shown} ({cause})"));
             }
             note.left_out.insert(name);
         }
         for path in &sorted.work {
             note.borrowed.remove(&as_noted(path));
             note.brought.remove(&as_noted(path));
+            note.made_by_setup.remove(&as_noted(path));
         }
         note.sealed = Some(commit.clone());
         note.save(&tree.path)?;
@@ -104,6 +103,26 @@ impl Sealer<'_> {
             left_out,
             objection,
         })
+    }
+
+    /// Takes the conflicts that have been resolved off the note, and tells of one that is left.
+    fn unresolved_conflict(&self, note: &mut Note) -> Option<String> {
+        let is_untouched = |file: &String, hash: &mut Option<String>| {
+            *hash == hash_of(&self.tree.path, Path::new(file))
+        };
+        note.unmarked_conflicts
+            .retain(|file, hash| !self.is_told_of_conflicts && is_untouched(file, hash));
+        note.conflicts.retain(|file| {
+            self.has_markers(Path::new(file)) || note.unmarked_conflicts.contains_key(file)
+        });
+
+        let file = note.conflicts.first()?;
+        if note.unmarked_conflicts.contains_key(file) {
+            return Some(format!(
+                "the work before it conflicts in {file}, which it has not changed"
+            ));
+        }
+        Some(unresolved(Path::new(file)))
     }
 
     /// Puts the branch and the tracked files back to this commit.
@@ -183,6 +202,9 @@ impl Sealer<'_> {
         let Ok(found) = file.symlink_metadata() else {
             return Ok(None);
         };
+        if self.redactor.finds_secret(as_noted(path).as_bytes()) {
+            return Ok(Some("its name holds the value of a secret"));
+        }
         if found.is_symlink() {
             return Ok(self
                 .leads_out(path)
@@ -349,15 +371,12 @@ impl Sealer<'_> {
         let status = self.git.run(&[
             "status",
             "--porcelain=v2",
-            "--ignore-submodules=untracked",
-            "--untracked-files=no",
+            "--ignore-submodules=none",
+            "--untracked-files=normal",
         ])?;
         let changed = status.lines().find_map(|line| {
             let fields: Vec<_> = line.splitn(9, ' ').collect();
-            fields
-                .get(2)?
-                .starts_with('S')
-                .then(|| fields[fields.len() - 1])
+            (fields[0] == "1" && fields.get(2)?.starts_with('S')).then(|| fields[fields.len() - 1])
         });
         Ok(changed.map(|path| {
             format!("the submodule {path} has changes, which cannot be committed with the card's")
@@ -373,7 +392,7 @@ impl Sealer<'_> {
         ])
     }
 
-    fn has_markers(&self, path: &Path) -> bool {
+    pub(super) fn has_markers(&self, path: &Path) -> bool {
         let file = self.tree.path.join(path);
         let is_plain_file = file.symlink_metadata().is_ok_and(|found| found.is_file());
         // A file that was deleted has no markers.

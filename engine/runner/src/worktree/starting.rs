@@ -11,7 +11,7 @@ use relevo_core::internal::{Origin, Worktree};
 
 use super::git::{Git, repository_of};
 use super::making::{discard, ensure};
-use super::note::{Note, as_noted, clear};
+use super::note::{Note, as_noted, clear, hash_of};
 use super::sealing::Sealer;
 
 /// Where an attempt starts.
@@ -35,6 +35,10 @@ pub fn start<'a>(
         discard(&tree.path)?;
         repository.run(&["update-ref", "-d", &format!("refs/heads/{}", tree.branch)])?;
     }
+    if let Some(target) = &origin.target {
+        require_possible_branch(&mut repository, target)?;
+    }
+
     let is_first = repository.tip_of(&tree.branch).is_none();
     let note = ensure(tree, |repository| match origin.earlier_work.first() {
         Some(commit) if origin.merged_work.is_none() => Ok(commit.clone()),
@@ -44,7 +48,7 @@ pub fn start<'a>(
     // An attempt that was killed has left its work uncommitted. If that cannot be sealed, it is
     // left for this attempt to mend, unless something has to be merged into it.
     let mut leftovers = Ok(());
-    if note.before_setup.is_none() {
+    if !note.needs_setup {
         leftovers = sealer()?.seal(&BTreeSet::new()).map(drop);
     }
     let mut merge_in = |commits: &[String]| {
@@ -78,9 +82,7 @@ pub fn start<'a>(
         (Some(shared), _) => shared,
         (None, Some(base)) if !is_first => base.clone(),
         // A tree of format 1 has work in it, and no record of where that began.
-        (None, None) if note.before_setup.is_none() => {
-            shared_with("HEAD").unwrap_or(before_its_work)
-        }
+        (None, None) if !note.needs_setup => shared_with("HEAD").unwrap_or(before_its_work),
         (None, _) => before_its_work,
     };
     Ok(Start {
@@ -106,6 +108,32 @@ pub(super) fn origin_commit(repository: &mut Git, origin: &Origin) -> Result<Str
     head.ok_or_else(|| {
         "the repository has no commit yet that a worktree could start from".to_owned()
     })
+}
+
+/// Found only at the merge, a name that git refuses would have cost the night's work.
+fn require_possible_branch(repository: &mut Git, branch: &str) -> Result<(), String> {
+    if repository.tip_of(branch).is_some() {
+        return Ok(());
+    }
+    if repository
+        .commit_named(&format!("refs/remotes/{branch}"))
+        .is_some()
+    {
+        return Err(format!(
+            "its `merge`, {branch}, is a remote's branch; name one of your own"
+        ));
+    }
+    let branches =
+        repository.run(&["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"])?;
+    match branches
+        .lines()
+        .find(|other| Path::new(other).starts_with(branch) || Path::new(branch).starts_with(other))
+    {
+        Some(other) => Err(format!(
+            "its `merge`, {branch}, cannot be made beside the branch {other}"
+        )),
+        None => Ok(()),
+    }
 }
 
 /// Returns the new tip.
@@ -135,8 +163,12 @@ fn merge(sealer: &mut Sealer, tip: &str, other: &str) -> Result<String, String> 
     )?;
     note.conflicts
         .extend(conflicts.iter().map(|path| as_noted(path)));
+    for path in conflicts.iter().filter(|path| !sealer.has_markers(path)) {
+        note.unmarked_conflicts
+            .insert(as_noted(path), hash_of(&tree.path, path));
+    }
     // What was merged may need other packages.
-    note.before_setup.get_or_insert_default();
+    note.needs_setup = true;
     note.save(&tree.path)?;
     sealer.reset_to(&commit)?;
     Ok(commit)

@@ -64,7 +64,12 @@ impl Home {
             }
         }
         for file in sources.files {
-            fs::write(home.path.join(&file.path), &file.content)?;
+            let path = home.path.join(&file.path);
+            // It takes the place of any copy of the owner's, which may be read-only.
+            if path.exists() {
+                fs::remove_file(&path)?;
+            }
+            fs::write(path, &file.content)?;
         }
         for (folder, source) in &home.mirrors {
             link_matches(source, "*", folder)?;

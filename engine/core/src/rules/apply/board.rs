@@ -4,8 +4,8 @@
 //! each in the outbox, where it stays until a `delivered` event takes it out. So a crash can repeat
 //! a message, but cannot lose one.
 
-use crate::model::{Change, Condition, Event, Outage, Reason};
-use crate::state::{Delivery, State};
+use crate::model::{Change, Condition, Event, Outage, Reason, outage_key};
+use crate::state::{Delivery, Spent, State};
 
 impl State {
     pub(super) fn apply_to_board(&mut self, event: &Event) {
@@ -25,18 +25,35 @@ impl State {
                 reason,
                 until,
                 model,
+                only_model,
             } => {
-                let known = self.root.outages.get(harness);
+                let key = outage_key(harness, model.as_deref().filter(|_| *only_model));
+                let known = self.root.outages.get(&key);
                 let outage = Outage {
+                    harness: harness.clone(),
+                    only_model: *only_model,
                     reason: reason.clone(),
                     since: known.map_or(event.time, |known| known.since),
                     until: *until,
                     model: model.clone(),
                 };
-                self.root.outages.insert(harness.clone(), outage);
+                self.root.outages.insert(key, outage);
             }
-            Change::HarnessUp { harness } => {
-                self.root.outages.remove(harness);
+            Change::HarnessUp { harness, model } => {
+                self.root
+                    .outages
+                    .remove(&outage_key(harness, model.as_deref()));
+            }
+            Change::Probed { harness, usage } => {
+                self.root.harness_uses.note(harness, event.time);
+                let usd = usage
+                    .as_ref()
+                    .and_then(|usage| usage.usd)
+                    .unwrap_or_default();
+                // No agent has an empty name, so it counts only toward the whole board's budget.
+                self.root
+                    .ledger
+                    .book(event.time, "", Spent { usd, attempts: 0 });
             }
             Change::WorkerJoined { worker } => {
                 let known = &mut self.root.workers.known;

@@ -38,11 +38,28 @@ impl State {
             Change::Submitted { summary, outputs } => {
                 self.enter(id, Waiting, Ending::Well, None);
                 let submission = Submission {
+                    commit: self.cards[id].extra().commit.clone(),
                     summary: summary.clone(),
                     outputs: outputs.clone(),
                 };
                 self.cards[id].extra_mut().submitted = Some(Box::new(submission));
             }
+            Change::Corrected { files } => {
+                let submission = self.cards[id].extra_mut().submitted.as_deref_mut();
+                for submitted in submission
+                    .into_iter()
+                    .flat_map(|submission| &mut submission.outputs)
+                {
+                    if let Some(corrected) = files.iter().find(|file| file.path == submitted.path) {
+                        *submitted = corrected.clone();
+                    }
+                }
+            }
+            Change::Answered { .. } | Change::Noted { .. } => {
+                self.cards[id].extra_mut().has_decisions = true
+            }
+            Change::HandedIn { .. } => self.cards[id].extra_mut().has_result = true,
+            Change::Briefed { brief } => self.root.harness_uses.note(&brief.harness, event.time),
             Change::Queued { .. } => {
                 let submission = self.cards[id].extra_mut().submitted.take();
                 self.enter(id, Waiting, Ending::Well, None);
@@ -97,10 +114,13 @@ impl State {
                 self.enter(id, Pending, Ending::Well, None);
                 self.hand_to(id, agent);
             }
-            Change::Branched { .. }
+            Change::Branched { commit, .. }
             | Change::Measured {
-                branch: Some(_), ..
+                branch: Some(_),
+                commit: Some(commit),
+                ..
             } => {
+                self.cards[id].extra_mut().commit = Some(commit.clone());
                 self.cards[id].set(Flag::HasBranch, true);
                 self.root.has_branches = true;
             }
@@ -130,6 +150,9 @@ impl State {
     fn completed(&mut self, id: CardId, outcome: Outcome, time: Time) {
         let is_skipped = outcome == Outcome::Skipped;
         self.cards[id].set(Flag::Skipped, is_skipped);
+        if let Some(extra) = &mut self.cards[id].extra {
+            extra.rejected = None;
+        }
         self.note_completion(id, time);
         let ending = if is_skipped {
             Ending::Skipped
@@ -141,6 +164,11 @@ impl State {
 
     fn failed(&mut self, id: CardId, reason: &Reason, retry_at: Option<Time>) {
         let record = &mut self.cards[id];
+        if reason.code == Code::Rejected {
+            let extra = record.extra_mut();
+            extra.rejected = extra.submitted.take();
+            extra.has_decisions = true;
+        }
         // A pending card fails only straight after the rescue that used up its attempts, and that
         // rescue has been counted.
         if record.state != Pending {

@@ -8,6 +8,7 @@ pub mod clock;
 pub mod context;
 pub mod delivery;
 pub mod flow_mark;
+pub mod harness_uses;
 pub mod ids;
 pub mod lanes;
 pub mod leases;

@@ -159,6 +159,7 @@ pub struct Links {
 /// A result that awaits its review.
 #[derive(Clone, Default, Encode, Decode)]
 pub struct Submission {
+    pub commit: Option<String>,
     pub summary: Option<String>,
     pub outputs: Vec<FileRecord>,
 }
@@ -215,6 +216,14 @@ pub struct Extra {
     /// Set if only some of its children may be worked at once.
     pub line: Option<Box<Line>>,
     pub submitted: Option<Box<Submission>>,
+    /// What it submitted when it was last rejected, until it is done.
+    pub rejected: Option<Box<Submission>>,
+    /// The commit at the tip of its own branch.
+    pub commit: Option<String>,
+    /// Whether it has had an answer, a rejection or a note.
+    pub has_decisions: bool,
+    /// Whether an attempt of it has handed in a result.
+    pub has_result: bool,
     /// The child that is reviewing or merging what it submitted.
     pub reviewer: Option<CardId>,
     /// How many times it has been handed from one agent to another.

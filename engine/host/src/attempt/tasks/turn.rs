@@ -74,20 +74,13 @@ impl Turn<'_> {
         keep_answers(self.memory, self.author, &self.run, &self.run)?;
 
         let failure = ended.iter().find_map(|task| self.failure_of(task));
-        let put_off = tasks.last().filter(|task| is_put_off(task));
-        let put_off = put_off.map(|task| {
-            Verdict::Skipped(format!(
-                "`when` put off the task `{}`",
-                text_of(&task.fields)
-            ))
-        });
-        let stop = match failure.clone().filter(|_| !is_parallel).or(put_off) {
-            Some(stop) => Some(stop),
-            None => self.hindrance()?,
-        };
-        if let Some(stop) = stop {
+        if let Some(failure) = failure.as_ref().filter(|_| !is_parallel) {
+            return Ok(failure.clone());
+        }
+        if let Some(hindrance) = self.hindrance(tasks.last())? {
+            // Those at work are finished first, and a failure among them is the graver news.
             return Ok(if open.is_empty() {
-                failure.unwrap_or(stop)
+                failure.unwrap_or(hindrance)
             } else {
                 WAITS
             });
@@ -117,15 +110,18 @@ impl Turn<'_> {
         Ok(WAITS)
     }
 
-    /// Why no task can be begun, if the files say so.
-    fn hindrance(&self) -> Result<Option<Verdict>> {
+    /// Why no task can be begun, if none can.
+    fn hindrance(&self, last: Option<&Dossier>) -> Result<Option<Verdict>> {
+        if let Some(task) = last.filter(|task| is_put_off(task)) {
+            return Ok(Some(Verdict::Skipped(format!(
+                "`when` put off the task `{}`",
+                text_of(&task.fields)
+            ))));
+        }
         let root = &self.board.workspace.root;
         let guard = workspace_guard(&self.board.workspace);
         if let Some(question) = open_questions(&|path| guard.open(path), root)?.first() {
-            let hint = format!(
-                "relevo answer {} \"your answer\", or tick it off in {QUESTIONS}",
-                self.run.status.id
-            );
+            let hint = format!("tick it off in {QUESTIONS}");
             let reason = Reason::new(Code::Question, as_asked(self.board, question));
             return Ok(Some(Verdict::Blocked(reason.with_hint(hint))));
         }

@@ -1,0 +1,120 @@
+//! Values that are known only during a run: a step's result, and the elements of a list.
+//!
+//! A model may have written them. So one that goes into a path must not lead out of the folder that
+//! the flow's author wrote.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+
+use relevo_core::internal::is_glob;
+use relevo_core::{CardSpec, Error, Result};
+use serde_json::Value;
+
+use super::expansion::templated_texts;
+use super::template::{has_placeholder, substitute};
+
+/// The step that a name like `steps.pick.result.title` is about, and the path into its result.
+pub fn step_and_path(name: &str) -> Option<(&str, &str)> {
+    let (step, path) = name.strip_prefix("steps.")?.split_once(".result")?;
+    (path.is_empty() || path.starts_with('.')).then_some((step, path))
+}
+
+/// The steps whose results this card's own texts name.
+pub fn steps_named_by(card: &CardSpec) -> BTreeSet<String> {
+    let mut steps = BTreeSet::new();
+    for templated in templated_texts(&mut card.clone())
+        .iter()
+        .filter(|templated| has_placeholder(templated.text))
+    {
+        let Ok(_) = substitute::<Infallible>(templated.text, |name| {
+            steps.extend(step_and_path(name).map(|(step, _)| step.to_owned()));
+            Ok(None)
+        });
+    }
+    steps
+}
+
+/// The card with the results of earlier steps in its texts. `result_of` is given a step's name.
+pub fn with_results(
+    card: &CardSpec,
+    result_of: &dyn Fn(&str) -> Option<Value>,
+) -> Result<CardSpec> {
+    let mut filled = card.clone();
+    for templated in templated_texts(&mut filled) {
+        let is_each = templated.field == "each";
+        let is_path = templated.is_path() && !is_each;
+        *templated.text = substitute(templated.text, |name| {
+            let Some((step, path)) = step_and_path(name) else {
+                return Ok(None);
+            };
+            let result = result_of(step)
+                .ok_or_else(|| Error::invalid(format!("step `{step}` has no result")))?;
+            let value = part_of(&result, path).ok_or_else(|| {
+                Error::invalid(format!(
+                    "the result of step `{step}` has nothing at {}",
+                    path.trim_start_matches('.')
+                ))
+            })?;
+            if is_each && !value.is_array() {
+                return Err(Error::invalid(format!(
+                    "`each` takes a list, and {name} is {value}"
+                )));
+            }
+            let text = as_text(value);
+            if is_path {
+                require_fit_for_path(&text)?;
+            }
+            Ok(Some(text))
+        })?;
+    }
+    Ok(filled)
+}
+
+/// The elements of an `each` that is a list rather than a glob, each as text.
+pub fn elements_of(each: &str) -> Option<Vec<String>> {
+    let elements: Vec<Value> = serde_json::from_str(each).ok()?;
+    Some(elements.iter().map(as_text).collect())
+}
+
+/// Refuses an element of a list that lacks a field which the template names, or that would lead one
+/// of its paths astray.
+pub fn require_fit_element(template: &CardSpec, element: &str) -> Result<()> {
+    for templated in templated_texts(&mut template.clone()) {
+        substitute(templated.text, |name| {
+            if name == "item" || name.starts_with("item.") {
+                let part = super::template::part_of_item(name, element).ok_or_else(|| {
+                    Error::invalid(format!("the item {element} has nothing at {name}"))
+                })?;
+                if templated.is_path() {
+                    require_fit_for_path(&part)?;
+                }
+            }
+            Ok(None)
+        })?;
+    }
+    let steps = template.steps.iter().filter(|_| template.each.is_none());
+    steps
+        .into_iter()
+        .try_for_each(|step| require_fit_element(step, element))
+}
+
+/// `path` is empty, or like `.sections.0.title`.
+pub(super) fn part_of<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
+    value.pointer(&path.replace('.', "/"))
+}
+
+/// A text is itself, and any other value is its JSON.
+pub(super) fn as_text(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn require_fit_for_path(text: &str) -> Result<()> {
+    let leads_out = text.starts_with(['/', '~']) || text.split('/').any(|part| part == "..");
+    if text.trim().is_empty() || leads_out || is_glob(text) {
+        let hint = "such a value may name files only below the folder that the flow gives";
+        return Err(Error::invalid(format!("`{text}` cannot be a part of a path")).with_hint(hint));
+    }
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! Answering an agent's request for permission, from its profile's `tools`.
+
+use std::path::Path;
+
+use agent_client_protocol::v1::schema::{
+    PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest,
+    RequestPermissionResponse, SelectedPermissionOutcome,
+};
+use relevo_harness::{AcpSession, Subject, items, text};
+use serde_json::{Value, json};
+
+use super::print;
+
+/// It never chooses "always", which the agent might remember beyond this attempt.
+pub fn answer(
+    session: &AcpSession,
+    request: &RequestPermissionRequest,
+) -> RequestPermissionResponse {
+    let mut call = json!(request.tool_call);
+    let refused = refused_tool(session, &call);
+    // Some agents tell of a call in no other way than by asking.
+    call["sessionUpdate"] = "tool_call_update".into();
+    print(json!({ "update": call, "denied": refused }));
+    if let Some(tool) = &refused {
+        let closed = json!({ "sessionUpdate": "tool_call_update", "toolCallId": call["toolCallId"], "status": "failed" });
+        print(
+            json!({ "update": closed, "remark": format!("refused, since its profile does not allow that use of {tool}") }),
+        );
+    }
+
+    let wanted = if refused.is_some() {
+        PermissionOptionKind::RejectOnce
+    } else {
+        PermissionOptionKind::AllowOnce
+    };
+    let option = request.options.iter().find(|option| option.kind == wanted);
+    RequestPermissionResponse::new(
+        option.map_or(RequestPermissionOutcome::Cancelled, |option| {
+            RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
+                option.option_id.clone(),
+            ))
+        }),
+    )
+}
+
+/// The entry of `tools` that the call lacks, if it lacks one.
+fn refused_tool(session: &AcpSession, call: &Value) -> Option<String> {
+    let title = text(&call["title"]);
+    let (tools, subject): (&[&str], _) = match text(&call["kind"]) {
+        "read" => (&["Read"], files_of(call)),
+        "search" => (&["Grep", "Glob"], files_of(call)),
+        "edit" | "delete" | "move" => (&["Edit", "Write"], files_of(call)),
+        "execute" => (
+            &["Bash"],
+            Subject::Command(call["rawInput"]["command"].as_str().unwrap_or(title)),
+        ),
+        "fetch" => (&["WebFetch", "WebSearch"], Subject::Unknown),
+        "think" => return None,
+        _ if session
+            .mcp_servers
+            .keys()
+            .any(|server| is_tool_of(server, call)) =>
+        {
+            return None;
+        }
+        _ => (&[title], Subject::Unknown),
+    };
+    (!session.permissions.permit(tools, &subject)).then(|| tools[0].to_owned())
+}
+
+fn files_of(call: &Value) -> Subject<'_> {
+    let places = items(&call["locations"])
+        .iter()
+        .chain(items(&call["content"]));
+    Subject::Files(
+        places
+            .filter_map(|place| place["path"].as_str())
+            .map(Path::new)
+            .collect(),
+    )
+}
+
+/// The protocol has no field for a tool's server, and each agent spells it in its own way.
+fn is_tool_of(server: &str, call: &Value) -> bool {
+    let beginnings = [
+        format!("{server}_"),
+        format!("mcp_{server}_"),
+        format!("mcp__{server}__"),
+    ];
+    let names = ["name", "title", "toolCallId"].map(|field| text(&call[field]));
+    names.iter().any(|name| {
+        beginnings
+            .iter()
+            .any(|beginning| name.starts_with(beginning))
+    }) || text(&call["title"]).ends_with(&format!("({server} MCP Server)"))
+}
