@@ -36,8 +36,14 @@ impl Received {
         let mut headers = request.headers().iter();
         let authorization = headers.find(|header| header.field.equiv("authorization"));
         let authorization = authorization.map(|header| header.value.to_string());
-        // A test may kill the sender halfway through a request.
-        let body = std::io::read_to_string(request.as_reader()).unwrap_or_default();
+        // What follows a request for a WebSocket is a stream that ends only with the connection.
+        let mut headers = request.headers().iter();
+        let body = if headers.any(|header| header.field.equiv("upgrade")) {
+            String::new()
+        } else {
+            // A test may kill the sender halfway through a request.
+            std::io::read_to_string(request.as_reader()).unwrap_or_default()
+        };
         Self {
             path: request.url().to_owned(),
             authorization,

@@ -61,7 +61,7 @@ impl Harness for Openai {
         });
         // A rate limit is on one model. An account that is out of money has none left.
         transcript.report.limits_one_model =
-            event["status"] == 429 && !text(&event["error"]).contains("quota");
+            event["status"] == 429 && !text(&event["error"]).contains("insufficient_quota");
         let retry_after = event["retry_after"].as_u64();
         transcript.report.resets = retry_after.map(|secs| Time::now() + Span::from_secs(secs));
         transcript.end(ending, text(&event["error"]));
