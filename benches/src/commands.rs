@@ -34,7 +34,7 @@ struct Peer {
 const PEERS: [Peer; 2] = [
     Peer {
         command: "xargs -P2 -n1 sh -c true",
-        target: 0.5,
+        target: 0.6,
     },
     Peer {
         command: "parallel -j2 true",

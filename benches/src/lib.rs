@@ -1,6 +1,6 @@
 //! Relevo's benchmarks. `docs/performance.md` has the method and the figures.
 //!
-//! `peers`, `commands`, `scale` and `shapes` are the benchmarks that the binary runs, and `reclaim`
+//! The binary runs one benchmark by the name of its module, and `reclaim`
 //! serves `cargo bench`. `workload` says what every queue is made to do, and `queues` has a client
 //! for each. A benchmark panics if anything goes wrong, because its figures would mean nothing.
 
@@ -8,6 +8,7 @@ pub mod chart;
 pub mod commands;
 pub mod confinement;
 pub mod figures;
+pub mod history;
 pub mod peers;
 pub mod processes;
 pub mod queues;

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use relevo_benches::{commands, confinement, figures, peers, record, scale, shapes};
+use relevo_benches::{commands, confinement, figures, history, peers, record, scale, shapes};
 
 #[derive(Parser)]
 enum Benchmark {
@@ -17,6 +17,8 @@ enum Benchmark {
     Record(record::Args),
     /// A board of ten million cards beside a small one
     Scale(scale::Args),
+    /// Time travel, lineage and stats on a long log, and exports beside DuckDB
+    History(history::Args),
     /// Chains, fans and families, at two sizes
     Shapes,
 }
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
         Benchmark::Confinement(args) => confinement::run(&args),
         Benchmark::Record(args) => record::run(&args),
         Benchmark::Scale(args) => scale::run(&args),
+        Benchmark::History(args) => history::run(&args),
         Benchmark::Shapes => shapes::run(),
     }
     if figures::all_met() {

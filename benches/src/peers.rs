@@ -70,13 +70,13 @@ struct Work {
     targets: &'static [Target],
 }
 
-const WORK: [Work; 6] = [
+const WORK: [Work; 7] = [
     Work {
         name: "HTTP, batches, 4 clients",
         callers: 4,
         batch: BATCH,
         ours: Side::Http,
-        targets: &[target(2.0, Side::Redis), target(8.0, Side::PostgreSQL)],
+        targets: &[target(3.0, Side::Redis), target(8.0, Side::PostgreSQL)],
     },
     Work {
         name: "HTTP, a card a call, 64 clients",
@@ -90,11 +90,18 @@ const WORK: [Work; 6] = [
         ],
     },
     Work {
+        name: "HTTP, a card a call, 1 client",
+        callers: 1,
+        batch: 1,
+        ours: Side::Http,
+        targets: &[target(1.0, Side::Redis)],
+    },
+    Work {
         name: "in process, batches, 1 caller",
         callers: 1,
         batch: BATCH,
         ours: Side::Embedded,
-        targets: &[target(4.0, Side::SQLite)],
+        targets: &[target(5.0, Side::SQLite)],
     },
     Work {
         name: "in process, batches, 4 callers",
@@ -108,14 +115,14 @@ const WORK: [Work; 6] = [
         callers: 1,
         batch: 1,
         ours: Side::Embedded,
-        targets: &[target(0.8, Side::SQLite)],
+        targets: &[target(1.2, Side::SQLite)],
     },
     Work {
         name: "HTTP, batches, log in PostgreSQL",
         callers: 4,
         batch: BATCH,
         ours: Side::HttpOnPostgres,
-        targets: &[target(3.0, Side::PostgreSQL)],
+        targets: &[target(4.0, Side::PostgreSQL)],
     },
 ];
 

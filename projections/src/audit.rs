@@ -2,7 +2,7 @@
 //!
 //! With only a log, every event has to be examined. With a board there are two shortcuts. A filter
 //! on cards reads just their histories. Any other filter asks the state which stretches of the log
-//! can hold its actor and its times, and scans those.
+//! can hold its actor and its times, and the index which can name its file, and scans those.
 
 use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range, RangeInclusive};
@@ -150,7 +150,7 @@ impl Audit {
         let actor = self.actor.clone();
         let since = self.since;
         let until = self.until;
-        source.look(move |state| {
+        let mut area = source.look(move |state| {
             let is_wanted = actor
                 .as_deref()
                 .map(|wanted| move |actor: &str| is_actor(actor, wanted));
@@ -158,7 +158,11 @@ impl Audit {
                 head: state.seq(),
                 stretches: state.stretches(is_wanted, since, until),
             }
-        })
+        })?;
+        if let Some(file) = &self.file {
+            area.stretches = in_both(&area.stretches, &source.stretches_naming(&[file]));
+        }
+        Ok(area)
     }
 
     fn page_of_stretches(
@@ -268,18 +272,31 @@ impl Audit {
 
     fn matches_in(&self, log: &Log, window: Range<Seq>) -> Result<Vec<Event>> {
         let mut found = Vec::new();
-        log.scan(window.start - 1, |event| {
-            let is_last = event.seq + 1 >= window.end;
+        log.scan_stretch(window.start..=window.end - 1, |event| {
             if self.matches_in_log(log, &event) {
                 found.push(event);
             }
-            if is_last {
-                return ControlFlow::Break(());
-            }
-            ControlFlow::Continue(())
         })?;
         Ok(found)
     }
+}
+
+/// What two lists of stretches have in common. Each is in order.
+fn in_both(
+    some: &[RangeInclusive<Seq>],
+    others: &[RangeInclusive<Seq>],
+) -> Vec<RangeInclusive<Seq>> {
+    let mut common = Vec::new();
+    for one in some {
+        let first = others.partition_point(|other| other.end() < one.start());
+        let overlapping = others[first..]
+            .iter()
+            .take_while(|other| other.start() <= one.end());
+        common.extend(
+            overlapping.map(|other| *one.start().max(other.start())..=*one.end().min(other.end())),
+        );
+    }
+    common
 }
 
 /// `wanted` is a whole actor, or the sort that stands before its colon.

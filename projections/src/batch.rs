@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow;
 
 use relevo_core::internal::{Dossier, Source};
-use relevo_core::{CardId, CardRef, Change, Event, Result, Seq};
+use relevo_core::{CardId, CardRef, Change, Event, Result, Seq, Time};
 
 use crate::attempts::{AttemptRow, attempts_of};
 
@@ -127,6 +127,25 @@ fn dependencies(card: &Dossier) -> impl Iterator<Item = CardId> + '_ {
         CardRef::Id(id) => Some(*id),
         CardRef::Key(_) => None,
     })
+}
+
+/// The cards of which an attempt began from `since` on and before `until`.
+pub fn started_between(
+    source: &impl Source,
+    since: Option<Time>,
+    until: Option<Time>,
+) -> Result<BTreeSet<CardId>> {
+    let mut cards = BTreeSet::new();
+    for stretch in source.look(move |state| state.stretches_between(since, until))? {
+        source.events().scan_stretch(stretch, |event| {
+            let is_in_period = since.is_none_or(|since| event.time >= since)
+                && until.is_none_or(|until| event.time < until);
+            if is_in_period && matches!(event.change, Change::Claimed { .. }) {
+                cards.extend(event.card);
+            }
+        })?;
+    }
+    Ok(cards)
 }
 
 /// A card and all that were ever added under it.

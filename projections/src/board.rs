@@ -49,11 +49,14 @@ pub struct WorkerView {
 impl Board {
     /// Builds the board from the log alone, as it is now or as it was at some moment.
     pub fn replay(log: &Log, at: Option<Moment>) -> Result<Self> {
-        let past = match at {
-            Some(moment) => moment.replay(log)?,
-            None => Past::replay(log, Some(Time::now()), |_| true)?,
+        let present = Past::replay(log, Some(Time::now()), |_| true)?;
+        let Some(moment) = at else {
+            return Self::of(&present);
         };
-        Self::of(&past)
+        let last = moment.last_event(&present)?;
+        Self::of(&Past::replay(log, moment.time(), |event| {
+            event.seq <= last
+        })?)
     }
 
     /// Reads a live board, or one that was replayed.

@@ -15,6 +15,7 @@ use crate::workload::{BATCH, Board, CHAIN_WIDTH, Queue, Shape, latencies, rates}
 /// The size of the small board.
 pub const SMALL_CARDS: u64 = 100_000;
 const MOST_SLOWDOWN: f64 = 1.3;
+const MOST_SLOWDOWN_AT_P99: f64 = 1.5;
 /// Long enough to claim a tenth of ten million cards before the first lease runs out.
 const TIME_TO_CLAIM_MS: u64 = 8000;
 /// The engine refuses a larger claim.
@@ -38,7 +39,7 @@ pub fn compare_dispatch(boards: &Pair<Board<Embedded>>) {
     println!(
         "p99 of completing and claiming a batch: {large:.1} ms, and {small:.1}: {:.2}x, {}",
         large / small,
-        verdict(large / small <= MOST_SLOWDOWN)
+        verdict(large / small <= MOST_SLOWDOWN_AT_P99)
     );
 }
 

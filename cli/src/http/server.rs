@@ -55,9 +55,11 @@ impl Server {
         })?;
         drop(inside);
 
-        let commits = edge.host.board.engine.subscribe();
         let bell = edge.commits.clone();
-        std::thread::spawn(move || commits.iter().for_each(|()| bell.send_replace(())));
+        edge.host
+            .board
+            .engine
+            .after_commits(Box::new(move |_| bell.send_replace(())));
         let thread = std::thread::spawn(move || {
             runtime.block_on(async {
                 stopped(stopping).await;

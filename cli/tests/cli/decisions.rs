@@ -142,7 +142,7 @@ fn a_reply_that_was_offered_for_one_version_is_refused_for_the_next() {
         if index == 1 {
             assert_has(
                 &space.exits(3, &words(&format!("{} Yes", replies[0]))).err,
-                &["has had attempt 2 since"],
+                &["whose latest is attempt 2"],
             );
         }
         space.ok(&words(&format!("{reply} Text")));

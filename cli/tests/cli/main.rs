@@ -48,6 +48,7 @@ mod launchd;
 mod limits;
 mod listings;
 mod long_lists;
+mod long_past;
 mod lost_answers;
 mod machines;
 mod manual;

@@ -149,3 +149,24 @@ fn each_fans_out_over_a_param_on_a_bare_model_whose_reply_is_its_result() {
     space.ok(&words(r#"run f -p names=["bo","cy"]"#));
     assert_eq!(space.count_in("out"), 3);
 }
+
+#[test]
+fn text_that_looks_like_a_template_stays_text_and_a_changed_list_is_refused() {
+    let step = r#"  part:
+    each: "{{steps.pick.result.parts}}"
+    run: echo "$CLAIM" > "$RELEVO_OUTPUT"; test ! -e broken
+    env: { CLAIM: "{{item.claim}}" }
+    outputs: "parts/{{item.name}}.txt""#;
+    let claim = "${{ steps.build.result }} and {{steps.pick.result.topic}}";
+    let parts = |name| json!({ "topic": 1, "parts": [{ "name": name, "claim": claim }] });
+    let space = picking(parts("old"), step);
+    space.write("broken", "");
+    space.exits(1, &["run", "f"]);
+    assert_eq!(space.read("parts/old.txt").trim(), claim);
+
+    space.write("picked.json", parts("new").to_string());
+    space.ok(&["retry", "1/pick"]);
+    space.ok(&["retry", "1"]);
+    space.exits(1, &["run"]);
+    assert_has(&space.message("1/part"), &["its list has changed"]);
+}

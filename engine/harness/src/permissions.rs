@@ -82,6 +82,7 @@ impl Permissions {
         if let Some(full) = pattern.strip_prefix("//") {
             return covers(&format!("/{full}"), &file);
         }
+        // A confined agent has a home of its own as well as its owner's, so this matches in any folder.
         if let Some(in_home) = pattern.strip_prefix("~/") {
             return covers(&format!("/**/{in_home}"), &file);
         }

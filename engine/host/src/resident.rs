@@ -12,8 +12,8 @@ use crate::alerts;
 use crate::host::Host;
 use crate::services::canary::Canary;
 use crate::services::chores::{
-    Alerter, Auditor, ClockWatcher, Courier, GitGuard, MemoryWatcher, SettingsKeeper, UndoFinisher,
-    WorkerWatcher,
+    Alerter, Auditor, ClockWatcher, Courier, GitGuard, Indexer, MemoryWatcher, SettingsKeeper,
+    UndoFinisher, WorkerWatcher,
 };
 use crate::services::copier::Copier;
 use crate::services::dispatcher::{Dispatcher, Interrupter, Share};
@@ -71,6 +71,7 @@ impl Services {
             all.push(Box::new(Scheduler(board.clone())));
             all.push(Box::new(WorkerWatcher(host.roster.clone())));
             all.push(Box::new(ClockWatcher));
+            all.push(Box::new(Indexer(board.clone())));
             all.push(Box::new(UndoFinisher(board.clone())));
             all.push(Box::new(GitGuard(board.clone())));
             all.push(Box::new(host.collector.clone()));

@@ -91,10 +91,9 @@ impl Selection {
     }
 
     fn of_period(board: &OpenBoard, since: Time, until: Option<Time>) -> Result<Self> {
-        let anyone = None::<fn(&str) -> bool>;
         let stretches = board
             .engine
-            .look(move |state| state.stretches(anyone, Some(since), until))?;
+            .look(move |state| state.stretches_between(Some(since), until))?;
         let mut events = Vec::new();
         let mut cards = BTreeSet::new();
         if let Some(first) = stretches.first() {

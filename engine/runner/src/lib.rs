@@ -24,7 +24,7 @@ mod walls;
 mod worktree;
 
 pub use acp::acp_main;
-pub use bare_model::ask_model_main;
+pub use bare_model::{ask_model_main, without_fence};
 pub use board::Board;
 pub use driver::priced_usage;
 pub use driver::{Driver, SecretMissing, Worked};

@@ -1,8 +1,9 @@
 //! The columns of CSV and Parquet files. Programs read them, so new ones go at the end.
 
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use self::Kind::{Moment, Real, Switch, Text, Whole};
+use super::row::Row;
 use super::rows::Table;
 
 /// The type of a column.
@@ -142,18 +143,10 @@ const fn nested(name: &'static str, kind: Kind, paths: &'static [&'static str]) 
 
 impl Column {
     /// Its value in this row, unless that is missing or null.
-    pub fn value<'a>(&self, row: &'a Value) -> Option<&'a Value> {
+    pub fn value<'a>(&self, row: &Row<'a>) -> Option<&'a RawValue> {
         if self.paths.is_empty() {
-            return value_at(row, self.name);
+            return row.at(self.name);
         }
-        self.paths.iter().find_map(|path| value_at(row, path))
+        self.paths.iter().find_map(|path| row.at(path))
     }
-}
-
-fn value_at<'a>(row: &'a Value, path: &str) -> Option<&'a Value> {
-    let mut value = row;
-    for key in path.split_terminator('.') {
-        value = value.get(key)?;
-    }
-    if value.is_null() { None } else { Some(value) }
 }

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::columns::{Column, Kind};
+use super::row::Row;
 use super::sink::{Sink, as_text};
 
 /// A spreadsheet takes a cell that starts with one of these for a formula.
@@ -25,7 +26,8 @@ impl<W: Write> Csv<W> {
 }
 
 impl<W: Write> Sink for Csv<W> {
-    fn write_row(&mut self, row: &Value) -> io::Result<()> {
+    fn write_row(&mut self, row: &RawValue) -> io::Result<()> {
+        let row = &Row::parse(row)?;
         let cells: Vec<_> = self
             .columns
             .iter()
@@ -39,7 +41,7 @@ impl<W: Write> Sink for Csv<W> {
     }
 }
 
-fn cell(column: &Column, row: &Value) -> String {
+fn cell(column: &Column, row: &Row) -> String {
     match column.value(row) {
         None => String::new(),
         Some(value) if column.kind == Kind::Text => quote(&as_text(value)),

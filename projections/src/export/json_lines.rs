@@ -2,15 +2,15 @@
 
 use std::io::{self, Write};
 
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::sink::Sink;
 
 pub struct JsonLines<W>(pub W);
 
 impl<W: Write> Sink for JsonLines<W> {
-    fn write_row(&mut self, row: &Value) -> io::Result<()> {
-        serde_json::to_writer(&mut self.0, row)?;
+    fn write_row(&mut self, row: &RawValue) -> io::Result<()> {
+        self.0.write_all(row.get().as_bytes())?;
         self.0.write_all(b"\n")
     }
 

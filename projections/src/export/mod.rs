@@ -1,17 +1,22 @@
 //! Exports.
 //!
 //! Whoever holds the store makes pages of rows, as JSON. A sink for the chosen format turns the
-//! rows into a file as they arrive, so an export of any size needs little memory.
+//! rows into a file as they arrive, on a thread of its own, so an export of any size needs little
+//! memory.
 
 mod columns;
 mod csv;
 mod json_lines;
 mod parquet;
+mod row;
 mod rows;
 mod sink;
 mod xes;
 
 use std::io::{self, BufWriter, Write};
+
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::{panic, thread};
 
 use relevo_core::{Error, ErrorKind, Result};
 use schemars::JsonSchema;
@@ -47,20 +52,56 @@ impl Format {
         self,
         table: Table,
         out: impl Write + Send,
-        mut page: impl FnMut(Table, u64) -> Result<RowPage>,
+        page: impl FnMut(Table, u64) -> Result<RowPage>,
     ) -> Result<u64> {
-        let mut sink = self.sink(table, out).map_err(cannot_write)?;
-        let mut count = 0;
+        let (sender, pages) = sync_channel(1);
+        thread::scope(|scope| {
+            let writer = scope.spawn(move || self.write_pages(table, out, pages));
+            let read = self.read_pages(table, page, sender);
+            let written = writer
+                .join()
+                .unwrap_or_else(|cause| panic::resume_unwind(cause));
+            read?;
+            written.map_err(cannot_write)
+        })
+    }
+
+    /// Sends each page, and `None` after the last. It stops early if the writer has.
+    fn read_pages(
+        self,
+        table: Table,
+        mut page: impl FnMut(Table, u64) -> Result<RowPage>,
+        pages: SyncSender<Option<RowPage>>,
+    ) -> Result<()> {
         for part in self.parts_of(table) {
             let mut cursor = Some(0);
             while let Some(from) = cursor {
                 let page = page(part, from)?;
-                write_page(sink.as_mut(), &page).map_err(cannot_write)?;
-                count += page.rows.len() as u64;
                 cursor = page.next;
+                if pages.send(Some(page)).is_err() {
+                    return Ok(());
+                }
             }
         }
-        sink.finish().map_err(cannot_write)?;
+        // A writer that has stopped reports why.
+        let _ = pages.send(None);
+        Ok(())
+    }
+
+    /// The file is ended only after the last page, so that a part never passes for the whole.
+    fn write_pages(
+        self,
+        table: Table,
+        out: impl Write + Send,
+        pages: Receiver<Option<RowPage>>,
+    ) -> io::Result<u64> {
+        let mut sink = self.sink(table, out)?;
+        let mut count = 0;
+        while let Some(page) = pages.recv().map_err(io::Error::other)? {
+            page.rows.iter().try_for_each(|row| sink.write_row(row))?;
+            count += page.rows.len() as u64;
+        }
+        sink.finish()?;
         Ok(count)
     }
 
@@ -81,13 +122,6 @@ impl Format {
             Self::Xes => Box::new(xes::Xes::new(out)?),
         })
     }
-}
-
-fn write_page(sink: &mut dyn Sink, page: &RowPage) -> io::Result<()> {
-    for row in &page.rows {
-        sink.write_row(&serde_json::from_str(row.get())?)?;
-    }
-    Ok(())
 }
 
 fn cannot_write(error: io::Error) -> Error {

@@ -12,9 +12,10 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use relevo_core::Time;
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::columns::{Column, Kind};
+use super::row::Row;
 use super::sink::{Sink, as_text};
 
 /// A row group is held in memory until it has about this many bytes.
@@ -68,7 +69,8 @@ impl<W: Write + Send> Parquet<W> {
 }
 
 impl<W: Write + Send> Sink for Parquet<W> {
-    fn write_row(&mut self, row: &Value) -> io::Result<()> {
+    fn write_row(&mut self, row: &RawValue) -> io::Result<()> {
+        let row = &Row::parse(row)?;
         for (column, buffer) in self.columns.iter().zip(&mut self.buffers) {
             self.buffered_bytes += buffer.push(column.kind, column.value(row));
         }
@@ -88,20 +90,20 @@ impl<W: Write + Send> Sink for Parquet<W> {
 
 impl Buffer {
     /// Adds one cell, and returns about how much memory that took.
-    fn push(&mut self, kind: Kind, value: Option<&Value>) -> usize {
+    fn push(&mut self, kind: Kind, value: Option<&RawValue>) -> usize {
         let value_bytes = value.and_then(|value| self.push_value(kind, value));
         self.present.push(value_bytes.is_some().into());
         size_of::<i16>() + value_bytes.unwrap_or_default()
     }
 
     /// Returns the value's size. One that is not of the column's kind is left out, as a null.
-    fn push_value(&mut self, kind: Kind, value: &Value) -> Option<usize> {
+    fn push_value(&mut self, kind: Kind, value: &RawValue) -> Option<usize> {
         match kind {
-            Kind::Whole => self.wholes.push(value.as_i64()?),
-            Kind::Real => self.reals.push(value.as_f64()?),
-            Kind::Switch => self.switches.push(value.as_bool()?),
+            Kind::Whole => self.wholes.push(value.get().parse().ok()?),
+            Kind::Real => self.reals.push(value.get().parse().ok()?),
+            Kind::Switch => self.switches.push(value.get().parse().ok()?),
             Kind::Moment => {
-                let time: Time = value.as_str()?.parse().ok()?;
+                let time: Time = as_text(value).parse().ok()?;
                 self.wholes.push(time.millis());
             }
             Kind::Text => {

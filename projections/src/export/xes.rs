@@ -4,8 +4,9 @@
 
 use std::io::{self, Write};
 
-use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::row::Row;
 use super::sink::{Sink, as_text};
 
 const OPENING: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -38,18 +39,18 @@ impl<W: Write> Xes<W> {
     }
 
     /// The trace gets the card's fields if its first event has them.
-    fn begin_trace(&mut self, trace: Trace, first_event: &Value) -> io::Result<()> {
+    fn begin_trace(&mut self, trace: Trace, first_event: &Row) -> io::Result<()> {
         self.open_trace = Some(trace);
         let name = match trace {
             Trace::Card(id) => format!("card-{id}"),
             Trace::Board => "board".to_owned(),
         };
         write!(self.out, "<trace>")?;
-        self.attribute("string", "concept:name", &name.into())?;
+        write!(self.out, r#"<string key="concept:name" value="{name}"/>"#)?;
         for field in ["title", "key", "agent", "flow"] {
-            self.attribute("string", field, &first_event["fields"][field])?;
+            self.attribute("string", field, first_event.at(&format!("fields.{field}")))?;
         }
-        self.attribute("int", "parent", &first_event["parent"])
+        self.attribute("int", "parent", first_event.at("parent"))
     }
 
     fn end_trace(&mut self) -> io::Result<()> {
@@ -59,29 +60,33 @@ impl<W: Write> Xes<W> {
         Ok(())
     }
 
-    fn attribute(&mut self, kind: &str, key: &str, value: &Value) -> io::Result<()> {
-        if value.is_null() {
+    fn attribute(&mut self, kind: &str, key: &str, value: Option<&RawValue>) -> io::Result<()> {
+        let Some(value) = value else {
             return Ok(());
-        }
+        };
         let value = escape(&as_text(value));
         write!(self.out, r#"<{kind} key="{key}" value="{value}"/>"#)
     }
 }
 
 impl<W: Write> Sink for Xes<W> {
-    fn write_row(&mut self, event: &Value) -> io::Result<()> {
-        let trace = event["card"].as_u64().map_or(Trace::Board, Trace::Card);
+    fn write_row(&mut self, event: &RawValue) -> io::Result<()> {
+        let event = &Row::parse(event)?;
+        let trace = match event.at("card") {
+            Some(card) => Trace::Card(serde_json::from_str(card.get())?),
+            None => Trace::Board,
+        };
         if self.open_trace != Some(trace) {
             self.end_trace()?;
             self.begin_trace(trace, event)?;
         }
         write!(self.out, "\n<event>")?;
-        self.attribute("string", "concept:name", &event["kind"])?;
-        self.attribute("date", "time:timestamp", &event["time"])?;
-        self.attribute("string", "org:resource", &event["actor"])?;
-        self.attribute("int", "seq", &event["seq"])?;
-        self.attribute("int", "attempt", &event["attempt"])?;
-        self.attribute("string", "reason", &event["reason"]["code"])?;
+        self.attribute("string", "concept:name", event.at("kind"))?;
+        self.attribute("date", "time:timestamp", event.at("time"))?;
+        self.attribute("string", "org:resource", event.at("actor"))?;
+        self.attribute("int", "seq", event.at("seq"))?;
+        self.attribute("int", "attempt", event.at("attempt"))?;
+        self.attribute("string", "reason", event.at("reason.code"))?;
         write!(self.out, "</event>")
     }
 

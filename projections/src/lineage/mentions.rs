@@ -1,10 +1,9 @@
-//! Finds the events that say something about some files, in one scan of the log.
+//! Finds the events that say something about some files.
 
 use std::collections::{BTreeSet, HashMap};
-use std::ops::ControlFlow;
 
-use relevo_core::internal::{Attempt, FileChange, FileState, covers, join_path};
-use relevo_core::{Actor, CardId, CardSpec, Change, Event, FileRecord, Log, Result, Seq, Time};
+use relevo_core::internal::{Attempt, FileChange, FileState, Source, covers, join_path};
+use relevo_core::{Actor, CardId, CardSpec, Change, Event, FileRecord, Result, Seq, Time};
 
 use crate::Moment;
 
@@ -95,7 +94,7 @@ impl Content {
 
 /// The mentions of each of these paths in the view, oldest first.
 pub fn mentions_of(
-    log: &Log,
+    source: &impl Source,
     paths: &BTreeSet<String>,
     view: View,
 ) -> Result<HashMap<String, Vec<Mention>>> {
@@ -103,7 +102,7 @@ pub fn mentions_of(
         return Ok(HashMap::new());
     }
     let last = match view.at {
-        Some(moment) => moment.last_event(log)?,
+        Some(moment) => moment.last_event(source)?,
         None => Seq::MAX,
     };
     let mut collector = Collector {
@@ -112,19 +111,31 @@ pub fn mentions_of(
         mentions: HashMap::new(),
     };
     let mut lists = Vec::new();
+    let log = source.events();
+    let names: Vec<_> = paths.iter().map(String::as_str).collect();
+    for stretch in source.stretches_naming(&names) {
+        log.scan_stretch(stretch, |event| {
+            if event.seq <= last {
+                collector.read(&event);
+            }
+            if view.sight == Sight::Everything && event.change.change_list().is_some() {
+                lists.push(event);
+            }
+        })?;
+    }
+    // How an attempt ended names no file, so the cards that declared one are asked for that.
+    let declarers = collector.declared.drain().map(|(card, _)| card).collect();
+    for card in source.dossiers_of(declarers)? {
+        for event in card.history.iter().filter(|event| event.seq <= last) {
+            collector.read_life(event);
+        }
+    }
+
     let mut then = Time::default();
-    log.scan(0, |event| {
-        if event.seq <= last {
-            then = event.time;
-            collector.read(&event);
-        }
-        if view.sight == Sight::Everything && event.change.change_list().is_some() {
-            lists.push(event);
-        }
-        ControlFlow::Continue(())
-    })?;
-    if let Some(Moment::Time(time)) = view.at {
-        then = time;
+    match view.at {
+        Some(Moment::Time(time)) => then = time,
+        Some(Moment::Event(seq)) => log.scan_stretch(seq..=seq, |event| then = event.time)?,
+        None => {}
     }
     for event in &lists {
         let list = event
@@ -159,18 +170,24 @@ struct Collector<'a> {
 }
 
 impl Collector<'_> {
+    /// Follows what a card declares, and suspects that of each attempt which ends badly.
+    fn read_life(&mut self, event: &Event) {
+        match &event.change {
+            Change::Created { .. } | Change::Edited { .. } => self.read(event),
+            Change::Failed { .. }
+            | Change::Rescued { .. }
+            | Change::Cancelled { .. }
+            | Change::Blocked { .. } => self.suspect_outputs(event),
+            _ => {}
+        }
+    }
+
     fn read(&mut self, event: &Event) {
         match &event.change {
             Change::Created { fields, .. } | Change::Edited { fields } => {
                 if let Some(card) = event.card {
                     self.remember_outputs(card, fields);
                 }
-            }
-            Change::Failed { .. }
-            | Change::Rescued { .. }
-            | Change::Cancelled { .. }
-            | Change::Blocked { .. } => {
-                self.suspect_outputs(event);
             }
             Change::Measured { touched, .. } => {
                 for path in touched {

@@ -1,8 +1,8 @@
 //! The recorded versions of a file, and what each was made from.
 //!
-//! One scan of the log finds every event that mentions the file, and those become its versions.
+//! One search of the log finds every event that mentions the file, and those become its versions.
 //! The attempt that wrote a version has recorded its inputs, whose versions are found in the same
-//! way. Each generation of inputs costs one more scan.
+//! way. Each generation of inputs costs one more search.
 
 mod mentions;
 mod versions;
@@ -66,7 +66,7 @@ impl Lineage {
     ) -> Result<Self> {
         let gone = view.at.is_none() && now.is_none();
         let paths = BTreeSet::from([path.to_owned()]);
-        let mut by_path = mentions_of(source.events(), &paths, view)?;
+        let mut by_path = mentions_of(source, &paths, view)?;
         let mut mentions = by_path.remove(path).unwrap_or_default();
         if let Some((file, changed)) = now {
             mentions.push(Mention::on_disk(file, changed));
@@ -115,7 +115,7 @@ impl Lineage {
                 .filter(|input| !known.contains_key(&input.path))
                 .map(|input| input.path.clone())
                 .collect();
-            for (path, mentions) in mentions_of(source.events(), &unread, view)? {
+            for (path, mentions) in mentions_of(source, &unread, view)? {
                 let versions = versions_of(source, &path, mentions)?;
                 known.insert(path, versions);
             }

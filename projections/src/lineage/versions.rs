@@ -130,6 +130,13 @@ fn new_author(
     unchanged: Option<&Version>,
 ) -> Result<Option<Author>> {
     let card = source.dossier(attempt.card.into())?;
+    // A result that a person corrected is completed in the attempt's name, and stays the person's.
+    let is_correction = |change: &Change| matches!(change, Change::Corrected { .. });
+    if unchanged.is_some_and(|version| version.saved_by.is_some())
+        && card.changes().any(is_correction)
+    {
+        return Ok(None);
+    }
     if let Some(earlier) = unchanged.and_then(|version| version.author.as_ref()) {
         let is_same_attempt = earlier.card == attempt.card && earlier.attempt == attempt.number;
         let is_parent = card

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tally::{Stats, Tally};
 use crate::attempts::AttemptRow;
-use crate::batch::Batch;
+use crate::batch::{Batch, started_between};
 use crate::local_time::format_local;
 
 /// What the attempts of one group have in common.
@@ -50,9 +50,10 @@ impl StatsQuery {
     /// The figures of each group, in the order of their names, with numbers by value.
     pub fn answer(&self, source: &impl Source) -> Result<Vec<Stats>> {
         let mut tallies = Tallies::new();
+        let candidates = self.candidates(source)?;
         let mut cursor = Some(0);
         while let Some(after) = cursor {
-            let batch = Batch::read(source, after, 0, self.cards.as_ref())?.with_related(source)?;
+            let batch = Batch::read(source, after, 0, candidates.as_ref())?.with_related(source)?;
             for card in &batch.cards {
                 let ancestry: Vec<_> = batch.ancestors(card).collect();
                 self.count_attempts(&batch.attempts(card), &ancestry, &mut tallies);
@@ -68,6 +69,16 @@ impl StatsQuery {
             .collect();
         all.sort_by_cached_key(|stats| natural_order(&stats.group));
         Ok(all)
+    }
+
+    /// The cards that can count, unless that may be any of them.
+    fn candidates(&self, source: &impl Source) -> Result<Option<BTreeSet<CardId>>> {
+        if self.cards.is_some() || (self.since.is_none() && self.until.is_none()) {
+            return Ok(self.cards.clone());
+        }
+        let mut cards = started_between(source, self.since, self.until)?;
+        cards.extend(source.look(|state| state.stuck().clone())?.iter());
+        Ok(Some(cards))
     }
 
     fn count_attempts(&self, rows: &[AttemptRow], ancestry: &[&Dossier], tallies: &mut Tallies) {

@@ -8,6 +8,7 @@
 mod calls;
 mod claims;
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,13 +16,13 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use uuid::Uuid;
 
 use crate::error::{Error, Result};
-use crate::model::{Actor, Answer, Attempt, Command, Request, Secret, Token};
+use crate::model::{Actor, Answer, Attempt, Command, Request, Secret, Seq, Time, Token};
 use crate::rules::Policy;
 use crate::state::State;
 use crate::store::{EventLog, Folder, Log};
 use crate::system::Now;
-use crate::views::Source;
-use crate::writer::{Answers, Job, Submission, Writer, WriterHandle};
+use crate::views::{Past, PastIndex, Source};
+use crate::writer::{Answers, Job, Submission, Subscriber, Writer, WriterHandle};
 
 pub use claims::{Claim, ClaimRequest};
 
@@ -46,6 +47,7 @@ struct Shared {
     log: Log,
     secret: Secret,
     writer: WriterHandle,
+    past: Arc<PastIndex>,
     options: Options,
     /// `None` in a simulation.
     folder: Option<Folder>,
@@ -84,6 +86,7 @@ impl Engine {
             tracing::error!(%error, "cannot rescue expired leases");
         }
         Ok(Self(Arc::new(Shared {
+            past: PastIndex::new(log.clone(), Some(folder.past_index_path())),
             log,
             secret,
             writer: WriterHandle::start(writer)?,
@@ -159,6 +162,7 @@ internal!(
             let log = Log::over(storage);
             let writer = Writer::open(log.clone(), None, Now::read())?;
             Ok(Self(Arc::new(Shared {
+                past: PastIndex::new(log.clone(), None),
                 log,
                 secret: Secret([0; 32]),
                 writer: WriterHandle::without_thread(writer),
@@ -220,18 +224,39 @@ internal!(
             self.0.secret.check(token)
         }
 
-        /// Gives a channel that gets a message after commits. Several commits may share one.
-        fn subscribe(&self) -> Receiver<()> {
+        /// Gives a channel that gets a message after each commit which leaves the state so that
+        /// `is_news` accepts it. Several commits may share one message.
+        fn subscribe(&self, is_news: fn(&State) -> bool) -> Receiver<()> {
             let (sender, receiver) = bounded(1);
-            // If the writer has stopped, the channel is closed, and its receiver sees that.
-            let _ = self.with_writer(|writer| writer.subscribe(sender));
+            self.after_commits(Box::new(move |state| {
+                if state.is_none_or(is_news) {
+                    // A full channel holds a message that is yet to be read, which is enough.
+                    let _ = sender.try_send(());
+                }
+            }));
             receiver
+        }
+
+        /// Has `subscriber` called after commits.
+        fn after_commits(&self, subscriber: Subscriber) {
+            // A writer that has stopped drops the subscriber, which closes any channel that it holds.
+            let _ = self.with_writer(|writer| writer.subscribe(subscriber));
+        }
+
+        /// The board as it was just after event `last`. `clock` says which delays were over.
+        fn past(&self, last: Seq, clock: Option<Time>) -> Result<Past> {
+            Past::from_index(&self.0.past, last, clock)
+        }
+
+        /// Adds up to about `most_events` to the index of the past.
+        fn index_the_past(&self, most_events: Seq) -> Result<()> {
+            self.0.past.extend(most_events)
         }
 
         /// Wakes the subscribers for news that is no commit.
         fn wake_subscribers(&self) {
             // If the writer has stopped, their channels have closed, which woke them.
-            let _ = self.with_writer(Writer::wake_subscribers);
+            let _ = self.with_writer(|writer| writer.wake_subscribers(None));
         }
 
         /// Sets the limits that the rules apply from now on.
@@ -251,8 +276,9 @@ internal!(
             self.with_writer(|writer| writer.follow(Now::read()))?
         }
 
-        /// Throws the snapshot away, and makes a new one from the whole log.
+        /// Throws the snapshot and the index of the past away, and makes a new snapshot from the whole log.
         fn rebuild(&self) -> Result<()> {
+            self.0.past.discard();
             self.with_writer(|writer| {
                 writer.rebuild(Now::read())?;
                 writer.snapshot();
@@ -270,6 +296,10 @@ impl Source for Engine {
     fn events(&self) -> &Log {
         self.log()
     }
+
+    fn stretches_naming(&self, paths: &[&str]) -> Vec<RangeInclusive<Seq>> {
+        self.0.past.stretches_naming(paths)
+    }
 }
 
 impl Shared {
@@ -281,6 +311,7 @@ impl Shared {
         {
             folder.save_leases(&writer.lease_deadlines());
         }
+        self.past.close();
         self.log.close();
         folder.unlock();
     }

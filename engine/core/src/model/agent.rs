@@ -142,6 +142,8 @@ pub enum ClientEnding {
     BudgetLimit,
     /// The service refused this request, as for an unknown model or too long a prompt.
     BadRequest,
+    /// The agent that a bridge was to start is not there.
+    NotInstalled,
     /// The service does not accept its credentials.
     SignedOut,
     /// The account has met a usage or rate limit.

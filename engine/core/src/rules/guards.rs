@@ -34,7 +34,7 @@ impl Decision<'_> {
         let latest = self.require_card(card)?.attempts;
         if latest != number {
             let message = format!(
-                "that was for attempt {number} of card {card}, which has had attempt {latest} since"
+                "that was for attempt {number} of card {card}, whose latest is attempt {latest}"
             );
             return Err(Error::refused(message).with_hint(why_hint(card)));
         }

@@ -13,6 +13,7 @@ pub fn outage(end: &StepEnd) -> Option<Reason> {
     }
     let mut reason = match report.ending? {
         ClientEnding::SignedOut => Reason::new(Code::NotSignedIn, "it is not signed in"),
+        ClientEnding::NotInstalled => Reason::new(Code::HarnessMissing, "it is not installed"),
         ClientEnding::UsageLimit => Reason::new(Code::UsageLimit, "it has met a usage limit"),
         ClientEnding::Overloaded => Reason::new(Code::Overloaded, "its service is overloaded"),
         ClientEnding::Unreachable => {

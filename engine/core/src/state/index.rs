@@ -51,6 +51,12 @@ impl Index {
         self.recent.insert(card_entry(parent, key), value);
     }
 
+    /// Forgets the recent keys of cards that have no parent.
+    pub fn forget_top_keys(&mut self) {
+        let top = card_entry(None, "");
+        self.recent.retain(|entry, _| !entry.starts_with(&top));
+    }
+
     /// The answer that was given to the request with this receipt.
     pub fn receipt(&self, name: &str) -> Option<Answer> {
         self.get(&receipt_entry(name))

@@ -35,7 +35,7 @@ mod trouble;
 mod waits;
 mod workers;
 
-pub use damage::CacheDamaged;
+pub use damage::{CacheDamaged, catch_cache_damage};
 pub use obstacle::Place;
 pub use parts::clock::CLOCK_TOLERANCE;
 pub use parts::delivery::Delivery;

@@ -83,6 +83,16 @@ impl State {
         taker.takes(&lane.needs) && self.lane_obstacle(lane, place).is_none()
     }
 
+    /// Whether the engine has anything to start, wait for or watch over itself. A board on which only
+    /// outside workers are at work has not.
+    pub fn has_work_for_engine(&self) -> bool {
+        let is_for_engine =
+            |lane: &Lane| lane.has_ready() && !matches!(lane.key.executor, Executor::Queue(_));
+        !self.kept().is_empty()
+            || self.delayed().next().is_some()
+            || self.root.lanes.iter().any(is_for_engine)
+    }
+
     /// The agents that have ready cards, whether or not something holds their lanes back.
     pub fn wanted_agents(&self) -> BTreeSet<String> {
         let mut agents = BTreeSet::new();

@@ -20,6 +20,13 @@ use crate::store::{Cache, Checksum, Head, Snapshot};
 /// A snapshot with another number is rebuilt.
 const LAYOUT: u32 = 11;
 
+/// All of a saved state that is in no row of its own.
+#[derive(Encode, Decode)]
+pub(crate) struct StoredRoot {
+    layout: u32,
+    body: Vec<u8>,
+}
+
 /// What a snapshot says about itself and its other rows. The [`Root`] follows it.
 #[derive(Encode, Decode)]
 struct Contents {
@@ -34,25 +41,38 @@ impl State {
     /// again, because it takes its changes for saved.
     pub(crate) fn save(&mut self, head: Head, cache: &Cache) -> Result<()> {
         let mut snapshot = Snapshot::default();
+        let root = self.put_rows(head, &mut snapshot);
+        snapshot.put_root(&root);
+        cache.save(snapshot)
+    }
+
+    /// Puts the rows that have changed in the snapshot, and returns the root that leads to all of them.
+    pub(crate) fn put_rows(&mut self, head: Head, snapshot: &mut Snapshot) -> StoredRoot {
         let contents = Contents {
             head,
             card_count: self.card_count(),
-            page_sums: self.cards.save(&mut snapshot),
-            index_sum: self.index.save(&mut snapshot),
+            page_sums: self.cards.save(snapshot),
+            index_sum: self.index.save(snapshot),
         };
         let mut body = codec::to_bytes(&contents);
         codec::put(&mut body, &self.root);
-        snapshot.put_root(&(LAYOUT, body));
-        cache.save(snapshot)
+        StoredRoot {
+            layout: LAYOUT,
+            body,
+        }
     }
 
     /// The state that is saved in this cache, with the head of the log that it reflects.
     pub(crate) fn from_cache(cache: &Arc<Cache>) -> Option<(Self, Head)> {
-        let (layout, body) = cache.root::<(u32, Vec<u8>)>()?;
-        if layout != LAYOUT {
+        Self::from_root(cache.root()?, cache)
+    }
+
+    /// The same for one of several states whose rows are in the cache.
+    pub(crate) fn from_root(stored: StoredRoot, cache: &Arc<Cache>) -> Option<(Self, Head)> {
+        if stored.layout != LAYOUT {
             return None;
         }
-        let mut rest = &body[..];
+        let mut rest = &stored.body[..];
         // Bytes that cannot be decoded count as no snapshot, and the caller replays the log.
         let contents: Contents = codec::take(&mut rest).ok()?;
         let root: Root = codec::take(&mut rest).ok()?;

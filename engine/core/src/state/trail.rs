@@ -7,6 +7,15 @@ use super::root::State;
 use crate::model::{Seq, Time};
 
 impl State {
+    /// The ranges of the log that may hold an event from `since` on and before `until`, oldest first.
+    pub fn stretches_between(
+        &self,
+        since: Option<Time>,
+        until: Option<Time>,
+    ) -> Vec<RangeInclusive<Seq>> {
+        self.stretches(None::<fn(&str) -> bool>, since, until)
+    }
+
     /// The ranges of the log that may hold an event of an accepted actor, from `since` on and
     /// before `until`, oldest first. Stretches that touch are joined into one range.
     pub fn stretches(

@@ -52,6 +52,8 @@ pub struct Cache {
     /// This field is first, so that the write is waited for before the file is closed.
     saving: Mutex<Option<Background>>,
     file: Arc<CacheFile>,
+    /// Whether a row's older versions stay, so that every snapshot ever saved can still be read.
+    keeps_versions: bool,
 }
 
 /// What the thread that writes a snapshot needs too.
@@ -75,6 +77,15 @@ impl Cache {
         Ok(Self {
             saving: Mutex::default(),
             file: Arc::new(file),
+            keeps_versions: false,
+        })
+    }
+
+    /// Opens a file in which no row but the root is ever replaced.
+    pub fn keeping_versions(path: &Path) -> Result<Self> {
+        Ok(Self {
+            keeps_versions: true,
+            ..Self::open(path)?
         })
     }
 
@@ -85,12 +96,19 @@ impl Cache {
 
     /// The row with this number and checksum. `None` means that the cache is damaged.
     pub fn row(&self, number: u64, sum: Checksum) -> Option<Vec<u8>> {
-        self.read(number).filter(|bytes| checksum(bytes) == sum)
+        self.read(self.place_of(number, sum))
+            .filter(|bytes| checksum(bytes) == sum)
     }
 
     /// Starts to write the snapshot in the background. Its rows can be read at once. An error is
     /// that of the snapshot before.
-    pub fn save(&self, snapshot: Snapshot) -> Result<()> {
+    pub fn save(&self, mut snapshot: Snapshot) -> Result<()> {
+        if self.keeps_versions {
+            let rows = snapshot.rows.into_iter();
+            snapshot.rows = rows
+                .map(|(number, bytes)| (self.place_of(number, checksum(&bytes)), bytes))
+                .collect();
+        }
         let mut saving = lock(&self.saving);
         Background::finish_any(&mut saving)?;
         *lock(&self.file.unsaved) = Arc::new(snapshot);
@@ -101,6 +119,14 @@ impl Cache {
         };
         *saving = Some(Background::start(write)?);
         Ok(())
+    }
+
+    /// The key under which this version of a row is stored.
+    fn place_of(&self, number: u64, sum: Checksum) -> u64 {
+        if !self.keeps_versions || number == ROOT {
+            return number;
+        }
+        number.rotate_left(u32::BITS) ^ u64::from(u32::from_le_bytes(sum))
     }
 
     fn read(&self, number: u64) -> Option<Vec<u8>> {

@@ -16,7 +16,9 @@ use super::blobs::Blobs;
 use super::event_log::EventLog;
 use super::head_note::HeadNote;
 use super::journal::{JOURNAL_BYTES, Journaled};
-use super::layout::{CACHE, EVENTS, EVENTS_DRAFT, HEAD, JOURNAL, LEASES, LOCK, MOVING, SECRET};
+use super::layout::{
+    CACHE, EVENTS, EVENTS_DRAFT, HEAD, JOURNAL, LEASES, LOCK, MOVING, PAST_INDEX, SECRET,
+};
 use super::log::Log;
 use super::place::Place;
 use super::redb_log::RedbLog;
@@ -166,6 +168,11 @@ impl Folder {
     /// Where the snapshot is kept.
     pub fn cache_path(&self) -> PathBuf {
         self.path.join(CACHE)
+    }
+
+    /// Where the index of the past is kept.
+    pub(crate) fn past_index_path(&self) -> PathBuf {
+        self.path.join(PAST_INDEX)
     }
 
     /// The key that signs tokens. Losing it only voids the tokens in use, so one that is missing or

@@ -12,6 +12,9 @@ pub const HEAD: &str = "head";
 pub const SECRET: &str = "secret";
 /// The snapshot and the indexes.
 pub const CACHE: &str = "cache.redb";
+
+/// The checkpoints and the names of files, with which the past is read.
+pub const PAST_INDEX: &str = "past.redb";
 /// The deadlines of the cards' leases, as of the last clean close.
 pub const LEASES: &str = "leases";
 /// The folders of the attempts.

@@ -80,7 +80,7 @@ internal!(
 
 impl Log {
     /// Fills in what the event keeps beside the log. What has been lost or erased stays out.
-    pub(super) fn complete(&self, event: &mut Event) -> Result<()> {
+    pub(crate) fn complete(&self, event: &mut Event) -> Result<()> {
         match &mut event.change {
             Change::Started {
                 inputs,

@@ -4,7 +4,7 @@
 //! `reader` fetches single events, `replay` reads a long stretch on two threads, and `copy` writes
 //! the frames to another log.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use siphasher::sip128::SipHasher13;
@@ -194,6 +194,21 @@ internal!(
         /// The board's identity, which is fixed when the log is created.
         fn board_id(&self) -> Uuid {
             self.storage.board_id()
+        }
+
+        /// Shows `visit` each event of this stretch, in order.
+        fn scan_stretch(
+            &self,
+            stretch: RangeInclusive<Seq>,
+            mut visit: impl FnMut(Event),
+        ) -> Result<()> {
+            self.scan(stretch.start().saturating_sub(1), |event| {
+                if event.seq > *stretch.end() {
+                    return ControlFlow::Break(());
+                }
+                visit(event);
+                ControlFlow::Continue(())
+            })
         }
 
         /// Checks every hash and link, without decoding the events.

@@ -8,13 +8,17 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::folder::Folder;
-use super::layout::{ATTEMPTS, BLOBS, CACHE, EVENTS, HEAD, JOURNAL, LEAD, LEASES, MOVING, SECRET};
+use super::layout::{
+    ATTEMPTS, BLOBS, CACHE, EVENTS, HEAD, JOURNAL, LEAD, LEASES, MOVING, PAST_INDEX, SECRET,
+};
 use super::switch::{Plan, Staging, Switched};
 use super::sync::sync_path;
 use crate::error::{Error, Result};
 
 /// What belongs to one log. That includes the secret, so no token of one board works on the next.
-const LOG_ENTRIES: [&str; 7] = [CACHE, LEASES, SECRET, HEAD, JOURNAL, EVENTS, MOVING];
+const LOG_ENTRIES: [&str; 8] = [
+    PAST_INDEX, CACHE, LEASES, SECRET, HEAD, JOURNAL, EVENTS, MOVING,
+];
 
 impl Folder {
     /// Makes a place to gather a board that is to replace this one.

@@ -7,8 +7,10 @@
 mod card;
 mod commits;
 mod dossier;
+mod file_names;
 mod filter;
 mod past;
+mod past_index;
 mod source;
 mod why;
 
@@ -17,5 +19,6 @@ pub use commits::{Merge, Work};
 pub use dossier::Dossier;
 pub use filter::Filter;
 pub use past::Past;
+pub use past_index::PastIndex;
 pub use source::Source;
 pub use why::Why;

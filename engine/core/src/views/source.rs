@@ -1,10 +1,12 @@
 //! What a live board and a replayed one have in common for a reader.
 
+use std::ops::RangeInclusive;
+
 use super::card::Card;
 use super::dossier::Dossier;
 use super::filter::Filter;
 use crate::error::Result;
-use crate::model::{CardId, CardRef};
+use crate::model::{CardId, CardRef, Seq};
 use crate::state::{State, Status};
 use crate::store::Log;
 
@@ -18,6 +20,11 @@ pub trait Source {
 
     /// The log, which can be read without holding up anyone.
     fn events(&self) -> &Log;
+
+    /// The parts of the log that may name any of these files, folders or globs, oldest first.
+    fn stretches_naming(&self, _paths: &[&str]) -> Vec<RangeInclusive<Seq>> {
+        vec![1..=Seq::MAX]
+    }
 
     /// Everything known about one card.
     fn dossier(&self, card: CardRef) -> Result<Dossier> {

@@ -9,10 +9,10 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Writer, catch_cache_damage};
+use super::Writer;
 use crate::error::{Error, Result};
 use crate::model::Seq;
-use crate::state::{CacheDamaged, State};
+use crate::state::{CacheDamaged, State, catch_cache_damage};
 use crate::store::{Cache, Entry, Head};
 use crate::system::Now;
 

@@ -11,11 +11,8 @@ mod load;
 mod thread;
 mod turns;
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
-
-use crossbeam_channel::{Sender, TrySendError};
 
 pub use thread::WriterHandle;
 pub use turns::{Answers, Job, Submission};
@@ -23,9 +20,13 @@ pub use turns::{Answers, Job, Submission};
 use crate::error::{Error, Result};
 use crate::model::{Actor, Answer, CardId, Request, Seq, Time};
 use crate::rules::{Decision, Policy};
-use crate::state::{CacheDamaged, State};
+use crate::state::{CacheDamaged, State, catch_cache_damage};
 use crate::store::{Cache, FrameBuilder, Head, Log, SealedCommit};
 use crate::system::Now;
+
+/// Is called after commits, on the writer's turn, so it must be brief and look at no card. It gets no
+/// state if the news is something else than a commit.
+pub type Subscriber = Box<dyn Fn(Option<&State>) + Send>;
 
 /// Decides requests and commits their events. It has no thread of its own and is told the time, so
 /// a simulation can drive it.
@@ -47,8 +48,7 @@ pub struct Writer {
     pub policy: Policy,
     /// Set if another process writes the log, and this one only takes in what that has written.
     pub(crate) follows: bool,
-    /// Each gets a message after commits.
-    subscribers: Vec<Sender<()>>,
+    subscribers: Vec<Subscriber>,
     /// Why the last commit failed, until one succeeds.
     failure: Option<Error>,
 }
@@ -227,16 +227,16 @@ impl Writer {
         false
     }
 
-    /// Has a message sent to `subscriber` after commits.
-    pub(crate) fn subscribe(&mut self, subscriber: Sender<()>) {
+    /// Has `subscriber` called after commits, for as long as this writer lives.
+    pub(crate) fn subscribe(&mut self, subscriber: Subscriber) {
         self.subscribers.push(subscriber);
     }
 
-    /// Tells each subscriber that something may have changed, and forgets those that have left.
-    pub(crate) fn wake_subscribers(&mut self) {
-        // A full channel holds a message that its subscriber has yet to read, which is enough.
-        self.subscribers
-            .retain(|subscriber| subscriber.try_send(()) != Err(TrySendError::Disconnected(())));
+    /// Tells each subscriber that something may have changed.
+    pub(crate) fn wake_subscribers(&self, state: Option<&State>) {
+        for subscriber in &self.subscribers {
+            subscriber(state);
+        }
     }
 
     /// How many events a snapshot would save from being replayed.
@@ -270,16 +270,6 @@ impl Writer {
             }
             Err(CacheDamaged) => self.rebuild_after_damage(Now::read()),
         }
-    }
-}
-
-/// The state reads its pages from the snapshot on demand, and unwinds if one is damaged. This turns
-/// that into a value, and lets any other panic go on.
-fn catch_cache_damage<T>(act: impl FnOnce() -> T) -> Result<T, CacheDamaged> {
-    match catch_unwind(AssertUnwindSafe(act)) {
-        Ok(result) => Ok(result),
-        Err(panic) if panic.is::<CacheDamaged>() => Err(CacheDamaged),
-        Err(panic) => resume_unwind(panic),
     }
 }
 

@@ -26,12 +26,28 @@ pub fn steps_named_by(card: &CardSpec) -> BTreeSet<String> {
         .iter()
         .filter(|templated| has_placeholder(templated.text))
     {
-        let Ok(_) = substitute::<Infallible>(templated.text, |name| {
+        let unescaped = templated.text.replace("\\{{", "");
+        let Ok(_) = substitute::<Infallible>(&unescaped, |name| {
             steps.extend(step_and_path(name).map(|(step, _)| step.to_owned()));
             Ok(None)
         });
     }
     steps
+}
+
+/// A value from outside the flow, escaped so that [`with_results`] gives it back as it is. GitHub
+/// Actions, for one, writes `${{ steps.build.result }}` too.
+pub(super) fn as_literal(value: &str) -> String {
+    let mut parts = value.split("{{");
+    let mut literal = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let names_a_result = part
+            .split_once("}}")
+            .is_some_and(|(name, _)| step_and_path(name.trim()).is_some());
+        literal += if names_a_result { "\\{{" } else { "{{" };
+        literal += part;
+    }
+    literal
 }
 
 /// The card with the results of earlier steps in its texts. `result_of` is given a step's name.
@@ -113,7 +129,7 @@ pub(super) fn as_text(value: &Value) -> String {
 fn require_fit_for_path(text: &str) -> Result<()> {
     let leads_out = text.starts_with(['/', '~']) || text.split('/').any(|part| part == "..");
     if text.trim().is_empty() || leads_out || is_glob(text) {
-        let hint = "such a value may name files only below the folder that the flow gives";
+        let hint = "it may not be empty, lead out of its folder, or hold *, ?, [ or {; retry the step that gave it";
         return Err(Error::invalid(format!("`{text}` cannot be a part of a path")).with_hint(hint));
     }
     Ok(())

@@ -7,12 +7,16 @@ use std::convert::Infallible;
 
 use relevo_core::CardSpec;
 
+use super::data::as_literal;
 use super::template::{TASK_NAME, part_of_item, substitute};
 use super::variables;
 use crate::search::slug;
 
 /// How much of a task goes into a title, a label or a variable.
 const MOST_TASK_BYTES: usize = 300;
+
+/// How much of an element that is an object goes into a title.
+const MOST_OBJECT_BYTES: usize = 80;
 
 /// A text of a card that takes templates.
 pub struct TemplatedText<'a> {
@@ -62,8 +66,17 @@ pub fn templated_texts(card: &mut CardSpec) -> Vec<TemplatedText<'_>> {
 /// The card for one item of an `each`.
 pub fn for_item(template: &CardSpec, item: &str) -> CardSpec {
     let mut card = template.clone();
-    for TemplatedText { text, .. } in templated_texts(&mut card) {
-        *text = replace(text, |name| part_of_item(name, item));
+    let is_object = item.starts_with("{\"");
+    for TemplatedText { field, text } in templated_texts(&mut card) {
+        let most_bytes = if is_object && field == "title" {
+            MOST_OBJECT_BYTES
+        } else {
+            usize::MAX
+        };
+        *text = replace(text, |name| {
+            part_of_item(name, item)
+                .map(|part| as_literal(&part[..part.floor_char_boundary(most_bytes)]))
+        });
     }
     // The steps under an inner `each` have items of their own.
     if card.each.is_none() {
@@ -71,7 +84,8 @@ pub fn for_item(template: &CardSpec, item: &str) -> CardSpec {
             *step = for_item(step, item);
         }
     }
-    card.env.insert(variables::ITEM.to_owned(), item.to_owned());
+    card.env
+        .insert(variables::ITEM.to_owned(), as_literal(item));
     card
 }
 
@@ -89,12 +103,13 @@ pub fn for_task(template: &CardSpec, task: &str, details: &str) -> CardSpec {
             task[..task.floor_char_boundary(MOST_TASK_BYTES)].to_owned()
         };
         *templated.text = replace(templated.text, |name| {
-            (name == TASK_NAME).then(|| value.clone())
+            (name == TASK_NAME).then(|| as_literal(&value))
         });
     }
-    card.env.insert(variables::TASK.to_owned(), task.to_owned());
     card.env
-        .insert(variables::TASK_DETAILS.to_owned(), details.to_owned());
+        .insert(variables::TASK.to_owned(), as_literal(task));
+    card.env
+        .insert(variables::TASK_DETAILS.to_owned(), as_literal(details));
     if card.body_file.is_none() && card.notify.is_none() {
         card.body = card.with_its_task(card.body.clone());
     }

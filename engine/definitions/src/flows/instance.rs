@@ -11,7 +11,7 @@ use relevo_core::{CardSpec, Error, Result, Wake};
 use serde_json::Value;
 
 use super::checks::{Input, Need, check_run};
-use super::data::steps_named_by;
+use super::data::{as_literal, steps_named_by};
 use super::expansion::templated_texts;
 use super::flow::{Flow, Step};
 use super::size::{size_of_card, within_run_limit};
@@ -50,9 +50,15 @@ impl<'a> Instantiator<'a> {
         flows: &'a Library<Flow>,
         admit: &'a dyn Fn(&mut CardSpec) -> Result<()>,
         flow: &Flow,
-        values: Values,
+        mut values: Values,
         overrides: Fields,
     ) -> Result<(CardSpec, Vec<Need>)> {
+        if !flow.steps.is_empty() {
+            values
+                .params
+                .values_mut()
+                .for_each(|value| *value = as_literal(value));
+        }
         let mut instantiator = Self {
             flows,
             admit,

@@ -149,7 +149,8 @@ fn read_usage(transcript: &mut Transcript, usage: &Value) {
     let cached = count("cachedReadTokens") + count("cachedWriteTokens");
     let unaccounted =
         count("totalTokens").saturating_sub(count("inputTokens") + count("outputTokens"));
-    let input = count("inputTokens") + if unaccounted >= cached { cached } else { 0 };
+    let input_excludes_cache = unaccounted >= cached;
+    let input = count("inputTokens") + if input_excludes_cache { cached } else { 0 };
     transcript.add_tokens(Tokens {
         input: &[&json!(input)],
         output: &[&json!(count("totalTokens").saturating_sub(input))],

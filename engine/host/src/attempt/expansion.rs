@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use relevo_core::internal::{Command, Plan, Verdict, is_own_glob};
+use relevo_core::internal::{Command, Plan, Source, Verdict, is_own_glob};
 use relevo_core::{CardSpec, Change, Code, Error, ErrorKind, Reason, Result};
 use relevo_definitions::flows::{
     elements_of, for_item, reads, require_fit_element, size_of_card, within_run_limit, writes,
@@ -102,7 +102,37 @@ fn add_one_for_each_element(
         require_fit_element(template, element)?;
     }
     let keys = (1..).map(|number| format!("item-{number}"));
-    add_items(board, plan, template, keys.zip(elements).collect())
+    let items: Vec<_> = keys.zip(elements).collect();
+    require_same_list(board, plan, template, &items)?;
+    add_items(board, plan, template, items)
+}
+
+/// A retry keeps the cards that there are. They would otherwise pass for those of another list.
+fn require_same_list(
+    board: &OpenBoard,
+    plan: &Plan,
+    template: &CardSpec,
+    items: &[(String, &String)],
+) -> Result<()> {
+    let id = plan.attempt.card;
+    let children = board
+        .engine
+        .look(move |state| state.children(id).to_vec())?;
+    let elements: HashMap<_, _> = items.iter().map(|(key, element)| (key, element)).collect();
+    for child in board.engine.dossiers_of(children)? {
+        let Change::Created { fields, .. } = &child.history[0].change else {
+            continue;
+        };
+        let element = fields.key.as_ref().and_then(|key| elements.get(key));
+        if element.is_none_or(|element| for_item(template, element).item() != fields.item()) {
+            let message = format!(
+                "its list has changed since card {} was made from it",
+                child.status.id
+            );
+            return Err(Error::invalid(message).with_hint("start a new run of the flow"));
+        }
+    }
+    Ok(())
 }
 
 /// `items` are each with the key of its card.
@@ -113,10 +143,13 @@ fn add_items(
     items: Vec<(String, &String)>,
 ) -> Result<Verdict> {
     if items.is_empty() {
-        let message = format!(
-            "`each` found nothing at {}",
-            plan.fields.each.as_deref().unwrap_or_default()
-        );
+        let message = match plan.fields.each.as_deref().unwrap_or_default() {
+            "[]" => "the list of `each` is empty".to_owned(),
+            each if each.starts_with('[') => {
+                format!("`each` found nothing at {each}; a list is JSON, like [\"a\",\"b\"]")
+            }
+            each => format!("`each` found nothing at {each}"),
+        };
         if plan.fields.allow_empty {
             return Ok(Verdict::Skipped(message));
         }

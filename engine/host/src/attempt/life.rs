@@ -216,16 +216,14 @@ impl<'a> Life<'a> {
                 summary,
                 outputs,
                 verified,
-            }) => {
-                match result::objection(&self.attempts.board, &self.actor, &self.plan, &outputs)? {
-                    Some(reason) => Verdict::Failed(reason),
-                    None => Verdict::Done {
-                        summary,
-                        outputs,
-                        verified,
-                    },
-                }
-            }
+            }) => match result::take_in(&self.attempts.board, &self.actor, &self.plan, &outputs)? {
+                Some(reason) => Verdict::Failed(reason),
+                None => Verdict::Done {
+                    summary,
+                    outputs,
+                    verified,
+                },
+            },
             Ok(verdict) => verdict,
             Err(halt) => return halt.into_ending(),
         };

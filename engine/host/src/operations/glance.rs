@@ -1,4 +1,4 @@
-//! Views for a live display. Each is bounded, however large the board is.
+//! Views for a live display. Each answer is of a bounded size, however large the board is.
 
 use relevo_core::internal::{Dossier, Filter, Source, State};
 use relevo_core::{Card, CardState, Counts, Result, Seq, Time};
@@ -11,7 +11,6 @@ use super::events::moment;
 use crate::board::OpenBoard;
 use crate::caller::Caller;
 
-const MOST_SEARCHED: usize = 5000;
 const MOST_SHOWN: usize = 50;
 const USUAL_COLUMN: u16 = 20;
 const LONGEST_COLUMN: u16 = 500;
@@ -28,7 +27,7 @@ pub fn head(board: &OpenBoard) -> Result<LogEnd> {
 /// The first matching cards of each state.
 pub fn columns(board: &OpenBoard, query: &ColumnQuery) -> Result<Columns> {
     if let Some(at) = &query.at {
-        let past = moment(board, at)?.replay(board.engine.log())?;
+        let past = moment(board, at)?.replay(&board.engine)?;
         return columns_of(&past, query);
     }
     let mut present = columns_of(&board.engine, query)?;
@@ -72,7 +71,7 @@ fn column(source: &impl Source, query: &ColumnQuery, state: CardState) -> Result
         ..Filter::default()
     };
     let limit = query.limit.unwrap_or(USUAL_COLUMN).min(LONGEST_COLUMN);
-    let (cards, next) = source.search(&filter, 0, limit.into(), MOST_SEARCHED)?;
+    let (cards, next) = source.search(&filter, 0, limit.into(), usize::MAX)?;
     Ok(Column {
         state,
         cards,

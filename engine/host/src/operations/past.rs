@@ -151,7 +151,7 @@ pub fn recorded_plan(
         .dossier(caller.find_card(board, name)?)?
         .status
         .id;
-    let past = Moment::Event(query.claimed).replay(board.engine.log())?;
+    let past = Moment::Event(query.claimed).replay(&board.engine)?;
     planner::plan(
         &past,
         &board.workspace,

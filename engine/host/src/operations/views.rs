@@ -63,10 +63,15 @@ pub fn list(board: &OpenBoard, caller: &Caller, query: CardQuery) -> Result<Card
         None | Some(STUCK) => None,
         Some(name) => Some(parse_state(name)?),
     };
+    // A past board may not know the key, so the present one is asked.
+    let parent = query.parent.as_deref().map(CardRef::from);
+    let parent = parent
+        .map(|parent| board.engine.look(move |state| state.resolve(&parent))?)
+        .transpose()?;
     let filter = Filter {
         state,
         stuck: query.state.as_deref() == Some(STUCK),
-        parent: query.parent.as_deref().map(CardRef::from),
+        parent: parent.map(CardRef::Id),
         flow: query.flow,
         agent: query.agent,
         label: query.label,
@@ -83,7 +88,7 @@ pub fn list(board: &OpenBoard, caller: &Caller, query: CardQuery) -> Result<Card
         } else {
             usize::MAX
         };
-        let past = moment(board, &at)?.replay(board.engine.log())?;
+        let past = moment(board, &at)?.replay(&board.engine)?;
         let (cards, next) = past.search(&filter, query.after, limit, usize::MAX)?;
         return Ok(CardPage { cards, next });
     }
@@ -106,7 +111,7 @@ fn parse_state(name: &str) -> Result<CardState> {
 /// The board at a glance.
 pub fn summary(board: &OpenBoard, query: BoardQuery) -> Result<Board> {
     if let Some(at) = query.at {
-        return Board::replay(board.engine.log(), Some(moment(board, &at)?));
+        return Board::of(&moment(board, &at)?.replay(&board.engine)?);
     }
     let mut summary = Board::of(&board.engine)?;
     board.refine_cards(&mut summary.cards);

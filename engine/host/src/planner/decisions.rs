@@ -55,30 +55,30 @@ pub(super) fn decisions_around(engine: &impl Source, card: &Dossier) -> Result<V
     Ok(latest.into_iter().map(|(_, decision)| decision).collect())
 }
 
-/// Those above and under it, and all that any of those above comes after. The children of a director
-/// build on each other, whereas the steps and items of a flow do so only through `after`.
+/// The cards whose decisions bear on this one: those above it, those under it, and the work that it
+/// comes after. The children of a director build on each other, so they count too. The steps and
+/// items of a flow do so only through `after`.
 fn related_cards(state: &State, id: CardId) -> BTreeSet<CardId> {
     let is_director = |card: &CardId| matches!(state.status(*card).executor, Executor::Agent(_));
     let is_judged = |card: &CardId| state.reviewer_of(*card) == Some(id);
-    let mut whole_families: Vec<_> = state
+    let mut to_visit: Vec<_> = state
         .ancestors(id)
         .filter(|card| is_director(card) || is_judged(card))
         .chain([id])
         .collect();
-    whole_families.extend(
+    to_visit.extend(
         state
             .ancestors(id)
             .flat_map(|above| state.dependencies(above)),
     );
 
     let mut related = BTreeSet::new();
-    while let Some(card) = whole_families
-        .pop()
-        .filter(|_| related.len() < MOST_CARDS_SEARCHED)
+    while related.len() < MOST_CARDS_SEARCHED
+        && let Some(card) = to_visit.pop()
     {
         if related.insert(card) {
-            whole_families.extend(state.children(card));
-            whole_families.extend(state.dependencies(card));
+            to_visit.extend(state.children(card));
+            to_visit.extend(state.dependencies(card));
         }
     }
     related.extend(state.ancestors(id));

@@ -52,10 +52,6 @@ pub fn with_earlier_results(engine: &impl Source, card: &Dossier) -> Result<Opti
     for step in named_steps(engine, card)? {
         results.insert(step.fields.key.clone(), result_of(engine, &step)?);
     }
-    if results.is_empty() {
-        return Ok(None);
-    }
-
     let filled = with_results(written, &|step| {
         results.get(&Some(step.to_owned()))?.clone()
     })?;
@@ -80,9 +76,12 @@ pub(super) fn named_steps(engine: &impl Source, card: &Dossier) -> Result<Vec<Do
     engine.dossiers_of(steps)
 }
 
-/// `None` unless it is a card of a flow, since no other has templates.
+/// The fields with their templates still in them. `None` unless the engine made the card from a flow,
+/// since no other has templates. The engine's own edits are those that fill them in, so they do not count.
 fn as_written(card: &Dossier) -> Option<&CardSpec> {
-    card.parent.and(card.status.flow.as_ref())?;
+    if card.parent.is_none() || card.status.flow.is_none() {
+        return None;
+    }
     card.history
         .iter()
         .rev()

@@ -95,6 +95,27 @@ impl Service for Auditor {
     }
 }
 
+/// Keeps the index of the past near the end of the log, so that no question has to wait for that.
+pub struct Indexer(pub Arc<OpenBoard>);
+
+impl Service for Indexer {
+    fn name(&self) -> &'static str {
+        "indexer"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        const EVENTS_A_PASS: u64 = 100_000;
+        let began = Instant::now();
+        self.0.engine.index_the_past(EVENTS_A_PASS)?;
+        Ok(in_proportion(began))
+    }
+
+    /// It waits while a question brings the whole index up to date.
+    fn patience(&self) -> Duration {
+        Duration::from_secs(3600)
+    }
+}
+
 /// Finishes an undo that a failure cut short.
 pub struct UndoFinisher(pub Arc<OpenBoard>);
 

@@ -116,7 +116,13 @@ impl Service for Dispatcher {
     }
 
     fn wakers(&self) -> Vec<Receiver<()>> {
-        vec![self.attempts.board.engine.subscribe(), self.woken.clone()]
+        vec![
+            self.attempts
+                .board
+                .engine
+                .subscribe(State::has_work_for_engine),
+            self.woken.clone(),
+        ]
     }
 }
 

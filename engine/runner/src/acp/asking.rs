@@ -1,6 +1,8 @@
 //! Answering an agent's request for permission, from its profile's `tools`.
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use agent_client_protocol::v1::schema::{
     PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest,
@@ -11,12 +13,41 @@ use serde_json::{Value, json};
 
 use super::print;
 
+/// What is known of each tool call. A request may name its call by the id alone.
+#[derive(Default)]
+pub struct Calls(Mutex<HashMap<String, Value>>);
+
+impl Calls {
+    /// Takes in an update, which has only the fields that have changed. Returns the whole call.
+    pub fn update(&self, update: &Value) -> Value {
+        let Some(id) = update["toolCallId"].as_str() else {
+            return Value::Null;
+        };
+        let mut calls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let call = calls.entry(id.to_owned()).or_default();
+        let changed = update
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null());
+        for (field, value) in changed {
+            call[field] = value.clone();
+        }
+        let whole = call.clone();
+        if matches!(text(&whole["status"]), "completed" | "failed") {
+            calls.remove(id);
+        }
+        whole
+    }
+}
+
 /// It never chooses "always", which the agent might remember beyond this attempt.
 pub fn answer(
     session: &AcpSession,
+    calls: &Calls,
     request: &RequestPermissionRequest,
 ) -> RequestPermissionResponse {
-    let mut call = json!(request.tool_call);
+    let mut call = calls.update(&json!(request.tool_call));
     let refused = refused_tool(session, &call);
     // Some agents tell of a call in no other way than by asking.
     call["sessionUpdate"] = "tool_call_update".into();
@@ -50,10 +81,7 @@ fn refused_tool(session: &AcpSession, call: &Value) -> Option<String> {
         "read" => (&["Read"], files_of(call)),
         "search" => (&["Grep", "Glob"], files_of(call)),
         "edit" | "delete" | "move" => (&["Edit", "Write"], files_of(call)),
-        "execute" => (
-            &["Bash"],
-            Subject::Command(call["rawInput"]["command"].as_str().unwrap_or(title)),
-        ),
+        "execute" => (&["Bash"], command_of(call)),
         "fetch" => (&["WebFetch", "WebSearch"], Subject::Unknown),
         "think" => return None,
         _ if session
@@ -66,6 +94,15 @@ fn refused_tool(session: &AcpSession, call: &Value) -> Option<String> {
         _ => (&[title], Subject::Unknown),
     };
     (!session.permissions.permit(tools, &subject)).then(|| tools[0].to_owned())
+}
+
+/// Some agents give the command only as the call's title. One in any other form cannot be judged.
+fn command_of(call: &Value) -> Subject<'_> {
+    match &call["rawInput"]["command"] {
+        Value::String(command) => Subject::Command(command),
+        Value::Null => Subject::Command(text(&call["title"])),
+        _ => Subject::Unknown,
+    }
 }
 
 fn files_of(call: &Value) -> Subject<'_> {

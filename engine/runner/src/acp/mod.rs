@@ -6,15 +6,17 @@
 mod asking;
 mod conversation;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{fs, io, thread};
+use std::{env, fs, io, thread};
 
 use agent_client_protocol::v1::schema::{RequestPermissionRequest, SessionNotification};
 use agent_client_protocol::{
     AcpAgent, AcpAgentConfig, Client, on_receive_notification, on_receive_request,
 };
 use futures::channel::oneshot;
+use relevo_core::internal::ClientEnding;
 use relevo_harness::AcpSession;
 use serde_json::{Value, json};
 use signal_hook::consts::SIGINT;
@@ -28,6 +30,12 @@ pub fn acp_main(arguments: &[String]) -> io::Result<()> {
         return Err(io::Error::other("acp-session takes a file and a command"));
     };
     let session: Arc<AcpSession> = Arc::new(serde_json::from_slice(&fs::read(file)?)?);
+    if !is_installed(program) {
+        print(json!({ "ending": ClientEnding::NotInstalled, "error": program }));
+        return Ok(());
+    }
+    let calls = Arc::new(asking::Calls::default());
+    let calls_asked_about = calls.clone();
     // While a session is loaded, the agent repeats all that was said in it.
     let is_live = Arc::new(AtomicBool::new(false));
     let conversation = Conversation {
@@ -42,7 +50,9 @@ pub fn acp_main(arguments: &[String]) -> io::Result<()> {
         .on_receive_notification(
             async move |notification: SessionNotification, _connection| {
                 if is_live.load(Ordering::Relaxed) {
-                    print(json!({ "update": notification.update }));
+                    let update = json!(notification.update);
+                    calls.update(&update);
+                    print(json!({ "update": update }));
                 }
                 Ok(())
             },
@@ -50,7 +60,7 @@ pub fn acp_main(arguments: &[String]) -> io::Result<()> {
         )
         .on_receive_request(
             async move |request: RequestPermissionRequest, responder, _connection| {
-                responder.respond(asking::answer(&session, &request))
+                responder.respond(asking::answer(&session, &calls_asked_about, &request))
             },
             on_receive_request!(),
         )
@@ -71,6 +81,12 @@ pub fn acp_main(arguments: &[String]) -> io::Result<()> {
         return Err(io::Error::other(format!("{program}: {error}")));
     }
     Ok(())
+}
+
+fn is_installed(program: &str) -> bool {
+    let path = env::var_os("PATH").unwrap_or_default();
+    Path::new(program).is_file()
+        || env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }
 
 fn on_interrupt() -> io::Result<oneshot::Receiver<()>> {

@@ -107,9 +107,24 @@ fn deliver(reply: &Reply, prompt: &str, output: &str) -> io::Result<Value> {
     };
     match answer {
         Ok(answer) => {
-            fs::write(output, answer)?;
+            let content = if output.ends_with(".json") {
+                without_fence(answer)
+            } else {
+                answer
+            };
+            fs::write(output, content)?;
             Ok(json!({ "ending": ClientEnding::Finished, "error": "", "usage": usage }))
         }
         Err(fault) => Ok(json!({ "ending": fault.ending, "error": fault.cause, "usage": usage })),
     }
+}
+
+/// The JSON in a reply. Models like to put it in a block of Markdown.
+pub fn without_fence(reply: &str) -> &str {
+    let fenced = reply
+        .trim()
+        .strip_prefix("```")
+        .and_then(|rest| rest.strip_suffix("```"));
+    let after_language = fenced.and_then(|inside| inside.split_once('\n'));
+    after_language.map_or(reply, |(_language, json)| json)
 }
