@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use relevo_core::internal::{Dossier, Executor, Intent};
+use relevo_core::internal::{Dossier, Executor, Intent, cause_group};
 use relevo_core::{
     Actor, Brief, CardId, CardSpec, Change, Event, FileRecord, Json, Outcome, Reason, Seq, Time,
     Usage,
@@ -45,6 +45,14 @@ pub struct AttemptRow {
     pub title: String,
     /// The flow that the card belongs to.
     pub flow: Option<String>,
+    /// The card at the top of its run, which is its own if it has no parent.
+    #[serde(default)]
+    pub run_id: CardId,
+    /// The step of a flow that its card is, or is under.
+    pub step: Option<String>,
+    /// The labels of its card and of those above it.
+    #[serde(default)]
+    pub labels: Vec<String>,
     /// Who claimed it.
     pub actor: String,
     /// Like `command`, `agent:NAME` or `queue:NAME`.
@@ -52,6 +60,11 @@ pub struct AttemptRow {
     pub outcome: Ending,
     /// Why it ended as it did, unless it went well.
     pub reason: Option<Reason>,
+    /// The group of `relevo failures` that it is in, if it failed.
+    pub cause: Option<String>,
+    /// The attempt whose work it took over, if it did none of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reused: Option<Reuse>,
     /// What its worker said about the result.
     pub summary: Option<String>,
     /// The value that it handed in.
@@ -79,6 +92,15 @@ pub struct AttemptRow {
     pub first_seq: Seq,
     /// Its latest event.
     pub last_seq: Seq,
+}
+
+/// Whose work an attempt took over, and what that had cost.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reuse {
+    pub card: CardId,
+    pub attempt: u32,
+    pub saved_usd: Option<f64>,
+    pub saved_ms: u64,
 }
 
 /// The attempts of a card, oldest first. `openings` are the times at which other cards stopped
@@ -161,6 +183,19 @@ impl AttemptRow {
                 self.overwrote = existing.clone();
             }
             Change::HandedIn { result } => self.result = Some(result.clone()),
+            Change::Reused {
+                from_card,
+                from_attempt,
+                saved_usd,
+                saved_ms,
+            } => {
+                self.reused = Some(Reuse {
+                    card: *from_card,
+                    attempt: *from_attempt,
+                    saved_usd: *saved_usd,
+                    saved_ms: *saved_ms,
+                });
+            }
             Change::Briefed { brief } => self.brief = Some(Brief::clone(brief)),
             Change::Measured {
                 usage: Some(usage), ..
@@ -182,6 +217,11 @@ impl AttemptRow {
         {
             self.outcome = ending;
             self.reason = event.change.reason().cloned();
+            self.cause = self
+                .reason
+                .as_ref()
+                .filter(|_| ending.passed() == Some(false))
+                .map(cause_group);
             // The time spent waiting for a review or for children is not part of the run.
             let ended = *self.ended.get_or_insert(event.time);
             self.run_ms = Some(ended.since(self.started).millis());

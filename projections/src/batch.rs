@@ -5,13 +5,24 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow;
 
 use relevo_core::internal::{Dossier, Source};
-use relevo_core::{CardId, CardRef, Change, Event, Result, Seq, Time};
+use relevo_core::{CardId, CardRef, CardSpec, Change, Event, Result, Seq, Time};
 
 use crate::attempts::{AttemptRow, attempts_of};
 
 const CARDS_A_BATCH: usize = 1000;
 /// Dependencies only refine the waiting times, so a batch with very many leaves some unread.
 const MOST_DEPENDENCIES_READ: usize = 20_000;
+
+/// What a card has from those above it.
+#[derive(serde::Serialize)]
+pub struct PlaceInRun {
+    /// The card at the top, which is the card itself if it has no parent.
+    pub run_id: CardId,
+    /// The step of a flow that it is, or is under.
+    pub step: Option<String>,
+    /// Its own labels, and those of the cards above it.
+    pub all_labels: Vec<String>,
+}
 
 /// Some cards, and optionally their ancestors and dependencies.
 pub struct Batch {
@@ -92,21 +103,43 @@ impl Batch {
                 openings.push(event.time);
             }
         }
-        attempts_of(card, &openings)
+        let mut rows = attempts_of(card, &openings);
+        if !rows.is_empty() {
+            let place = self.place_of(card);
+            for row in &mut rows {
+                row.run_id = place.run_id;
+                row.step = place.step.clone();
+                row.labels = place.all_labels.clone();
+            }
+        }
+        rows
     }
 
-    /// The dependencies and parents of those cards that can appear in a result.
+    /// Where the card stands among those above it.
+    pub fn place_of(&self, card: &Dossier) -> PlaceInRun {
+        let line: Vec<_> = self.ancestors(card).collect();
+        let has_named_steps = |fields: &CardSpec| {
+            !fields.steps.is_empty() && fields.each.is_none() && fields.tasks.is_none()
+        };
+        let step = line
+            .windows(2)
+            .find(|pair| has_named_steps(&pair[1].fields));
+        let labels: BTreeSet<_> = line.iter().flat_map(|card| &card.fields.labels).collect();
+        PlaceInRun {
+            run_id: line[line.len() - 1].status.id,
+            step: step.and_then(|pair| pair[0].fields.key.clone()),
+            all_labels: labels.into_iter().cloned().collect(),
+        }
+    }
+
+    /// The parents of all the cards, and the dependencies of those that have started.
     fn directly_related(&self) -> BTreeSet<CardId> {
         let started = self.cards.iter().filter(|card| card.status.attempts > 0);
         let mut ids: BTreeSet<_> = started
             .flat_map(dependencies)
             .take(MOST_DEPENDENCIES_READ)
             .collect();
-        for card in &self.cards {
-            if card.status.attempts > 0 || card.status.stuck {
-                ids.extend(card.parent);
-            }
-        }
+        ids.extend(self.cards.iter().filter_map(|card| card.parent));
         ids
     }
 

@@ -45,6 +45,9 @@ pub mod changes;
 pub mod export;
 #[cfg(feature = "internal")]
 #[doc(hidden)]
+pub mod failures;
+#[cfg(feature = "internal")]
+#[doc(hidden)]
 pub mod lineage;
 #[cfg(feature = "internal")]
 #[doc(hidden)]

@@ -169,6 +169,16 @@ pub fn describe(change: &Change) -> String {
             harness,
             usage: None,
         } => harness.clone(),
+        Change::Reused {
+            from_card,
+            from_attempt,
+            ..
+        } => format!("the work of card {from_card}, attempt {from_attempt}"),
+        Change::Kept { dropped: true } => "no longer a case for evals".to_owned(),
+        Change::Kept { dropped: false } => "as a case for evals".to_owned(),
+        Change::Evaluated {
+            subject, tallies, ..
+        } => format!("{subject}: {tallies}"),
         Change::HandedIn { result } => result.to_string(),
         Change::Corrected { files } => {
             let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();

@@ -29,7 +29,7 @@ enum Verb {
         /// The lesson
         #[arg(allow_hyphen_values = true)]
         text: String,
-        /// The card that taught it
+        /// The card that taught it, whose failure is then kept as a case for `relevo eval`
         #[arg(long, value_name = "ID")]
         card: Option<String>,
     },
@@ -126,5 +126,12 @@ fn note(context: &Context, name: &str, text: &str, card: Option<&str>) -> Result
             agent.file, agent.version
         ));
     });
+    match agent.kept {
+        Some(Ok(())) => say(format!(
+            "its card is kept as a case; `relevo eval {name}` tries the lesson on it"
+        )),
+        Some(Err(error)) => say(format!("the lesson has no test: {error}")),
+        None => {}
+    }
     Ok(())
 }

@@ -10,16 +10,16 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use relevo_core::{Error, Result};
 use relevo_protocol::changes::UndoRequest;
 use relevo_protocol::client::Addresses;
-use relevo_protocol::past::{LineageQuery, StatsRequest};
+use relevo_protocol::past::{FailureQuery, LineageQuery, StatsRequest};
 use tracing::level_filters::LevelFilter;
 
 use super::arguments::CardArg;
 use super::context::Context;
 use super::{
-    add, agents, alerts, board, changes, claim, demo, doctor, erase, events, export, flows,
-    generate, health, help, import, init, lineage, list, logs, mcp, memory, moving, replay, report,
-    retry, run, schedules, serve, service, show, skills, stats, steer, store, tokens, undo, wait,
-    why, worker,
+    add, agents, alerts, board, changes, claim, demo, doctor, erase, eval, events, export,
+    failures, flows, generate, health, help, import, init, lineage, list, logs, mcp, memory,
+    moving, replay, report, retry, run, schedules, serve, service, show, skills, stats, steer,
+    store, tokens, undo, wait, why, worker,
 };
 use crate::output::{self, Form};
 
@@ -105,6 +105,10 @@ enum Command {
     Wait(wait::Args),
     /// Show who did what, when
     Events(events::Args),
+    /// Group the failures of a period by what went wrong
+    Failures(FailureQuery),
+    /// Try an agent's profile, or a flow's commands, on its recorded attempts
+    Eval(eval::Args),
     /// Run a past attempt again in a scratch copy, with the inputs that it had
     Replay(replay::Args),
     /// Show what made a file, back to its sources, and every recorded change to it
@@ -219,6 +223,7 @@ impl Command {
             Self::Claim(args) => return claim::run(context, &args),
             Self::Demo(args) => return demo::run(context, &args),
             Self::Doctor(args) => return doctor::run(context, &args),
+            Self::Eval(args) => return eval::run(context, args),
             Self::Flows(args) => return flows::run(context, &args),
             Self::Health(args) => return health::run(context, &args),
             Self::Memory(args) => return memory::run(context, args),
@@ -243,6 +248,7 @@ impl Command {
             Self::Erase(args) => erase::run(context, args)?,
             Self::Events(args) => events::run(context, args)?,
             Self::Export(args) => export::run(context, args)?,
+            Self::Failures(query) => failures::run(context, query)?,
             Self::Generate { folder } => generate::run(&Cli::definition(), &folder)?,
             Self::Import(args) => import::run(context, &args)?,
             Self::Init(args) => init::run(context, &args)?,

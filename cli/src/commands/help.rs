@@ -22,6 +22,11 @@ wait 12
 events --since 2h --kind failed
 events --file notes/a.md
 replay 12 --current
+failures --since yesterday
+eval writer
+eval writer --model haiku --model sonnet --repeat 3 --budget 5
+eval keep 12
+run digest --from 2027-01-01 --to 2027-01-07
 lineage articles/a.md --diff
 cat articles/a.md --at yesterday
 changes 12 --diff

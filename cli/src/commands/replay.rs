@@ -1,12 +1,15 @@
 //! `relevo replay`: runs one past attempt again in a scratch copy, and shows what differs.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use relevo_core::Result;
+use relevo_core::{Error, Result};
 use relevo_host::Host;
-use relevo_host::replay::{Listener, Replay, ReplayRequest, has_passed, is_about_an_output};
+use relevo_host::replay::{
+    Listener, Replay, ReplayRequest, has_passed, is_about_an_output, may_need_whole_copy,
+};
 use relevo_projections::attempts::AttemptRow;
 use relevo_protocol::past::{Difference, Report};
 
@@ -44,6 +47,15 @@ pub struct Args {
     /// Ask for this model
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
+    /// Have the card's reviewer judge the work, if that is an agent
+    #[arg(long)]
+    review: bool,
+    /// The most dollars that the agent may spend
+    #[arg(long, value_name = "USD")]
+    budget: Option<f64>,
+    /// Copy all of a large workspace, and not only the folders that the card names
+    #[arg(long)]
+    whole: bool,
     /// Make the scratch copy in this new or empty folder, and keep it [default: a temporary one]
     #[arg(long)]
     dir: Option<PathBuf>,
@@ -62,12 +74,30 @@ pub fn run(context: &Context, args: Args) -> Result<ExitCode> {
         harness: args.harness,
         model: args.model,
         dir: args.dir,
+        review: args.review,
+        budget: args.budget,
+        whole: args.whole,
     };
-    let replay = with_spinner("copying the workspace", || {
-        Replay::prepare(&client, request)
-    })?;
-    let stops = stop_requests()?;
-    let report = with_spinner("replaying", || replay.run::<ScratchListener>(&stops))?;
+    let stops = OnceCell::new();
+    let replay = |request| {
+        let replay = with_spinner("copying the workspace", || {
+            Replay::prepare(&client, request)
+        })?;
+        // Until there is an attempt to stop, a signal simply ends this process.
+        let stops = stops
+            .get_or_init(stop_requests)
+            .as_ref()
+            .map_err(Error::clone)?;
+        with_spinner("replaying", || replay.run::<ScratchListener>(stops))
+    };
+    let mut report = replay(request.clone())?;
+    if may_need_whole_copy(&report) {
+        say("it failed in a partial copy, so it is tried in a whole one");
+        report = replay(ReplayRequest {
+            whole: true,
+            ..request
+        })?;
+    }
     context.show(&report, print_report);
     Ok(exit::success_if(has_passed(&report)))
 }
@@ -110,6 +140,9 @@ fn print_report(report: &Report) {
             print_start_of(diff);
         }
     }
+    if report.is_partial {
+        say("folders that the card does not name were linked, and not copied; --whole copies them");
+    }
     match &report.dir {
         Some(dir) => say(format!(
             "the scratch copy is {0}; `relevo -C {0} logs 1` shows the replay's output",
@@ -121,7 +154,7 @@ fn print_report(report: &Report) {
     }
 }
 
-fn describe_ending(row: &AttemptRow) -> String {
+pub(super) fn describe_ending(row: &AttemptRow) -> String {
     let mut text = match row.approved {
         Some(true) => "approved".to_owned(),
         Some(false) => "rejected".to_owned(),

@@ -45,6 +45,15 @@ pub fn run(context: &Context, mut request: StatsRequest) -> Result<()> {
         let cards = count(stats.stuck, "card");
         say(format!("stuck in {}: {cards}", stats.group));
     }
+    for stats in groups.iter().filter(|stats| stats.reused > 0) {
+        say(format!(
+            "reused in {}: {}, which saved ${:.2} and {}",
+            stats.group,
+            count(stats.reused, "attempt"),
+            stats.saved_usd,
+            brief_span(stats.saved_ms)
+        ));
+    }
     if groups.iter().any(|stats| stats.unknown_cost > 0) {
         say("+? marks a cost that leaves out attempts whose cost is unknown");
     }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::inbox::Inbox;
 use crate::model::{Turn, play, with_real_clients};
-use crate::support::{Process, Space, assert_has, text, until};
+use crate::support::{Process, Space, assert_has, column, items, json_lines, text, until, words};
 
 /// A workspace with this example, in which a script plays every agent.
 ///
@@ -133,6 +133,45 @@ fn vault_chores() {
     );
 }
 
+#[test]
+fn a_lesson_that_fixes_one_weeks_article_and_breaks_anothers_is_reported_as_that() {
+    // The reviewer wants the beat named, which the writer does for one beat or, once taught, for the other.
+    let cases = r#"
+write-draft.*) grep -q 'Name the beat' prompt$RELEVO_CARD && named=ferns || named=beans
+  echo "about $named" > "$RELEVO_OUTPUT";;
+review-draft.*) grep -q "$RELEVO_PARAM_BEAT" "$RELEVO_INPUT" && relevo approve || relevo reject $RELEVO_CARD 'off the beat';;"#;
+    let space = example("weekly-article", cases);
+    space.exits(
+        1,
+        &words("run weekly-article --for 2027-01-03 -p beat=beans"),
+    );
+    space.ok(&["approve", "1/judge"]);
+    space.ok(&["run"]);
+    let second = space.ok(&words(
+        "run weekly-article --for 2027-01-10 -p beat=ferns --detach",
+    ));
+    space.exits(1, &["run"]);
+    let rejected = format!("{second}/draft");
+    assert_eq!(space.stands(&rejected), "failed rejected");
+
+    space.ok(&[
+        "agents",
+        "note",
+        "write-draft",
+        "Name the beat",
+        "--card",
+        &rejected,
+    ]);
+    let ran = space.exits(1, &words("eval write-draft --json"));
+    let result = &json_lines(&ran.out)[0]["candidates"][0];
+    assert_eq!(
+        column(items(&result["cases"]), "verdict"),
+        json!(["fixed", "broke"])
+    );
+    assert_eq!(space.read("work/2027-01-03/draft.md"), "about beans\n");
+    assert_eq!(space.events("evaluated")[0]["version"], "2");
+}
+
 /// Makes a flow's schedule due, as if a server had noticed it an hour ago, and had been off through
 /// a firing two minutes ago.
 fn make_due(space: &Space, flow: &str) {
@@ -233,6 +272,9 @@ fn weekly_article(flow: &str, pick: &'static str) -> (Space, Process, Inbox) {
 #[ignore = "needs the agent clients"]
 fn the_weekly_article_as_steps() {
     let (space, _server, _model) = weekly_article("weekly-article", "");
+    until("the judge is asked", || {
+        space.relevo(&["approve", "1/judge"]).status == 0
+    });
     space.ok(&["wait", "1"]);
     assert!(
         space

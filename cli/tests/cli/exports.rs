@@ -102,3 +102,42 @@ fn an_export_is_whole_or_filtered_and_goes_on_from_a_sequence_number() {
         &["\"'=HYPERLINK(\"\"x\"\");'@a"],
     );
 }
+
+#[test]
+#[ignore = "needs the Python checkers"]
+fn the_five_queries_of_the_manual_answer_from_the_exports() {
+    let script = r#"[ $RELEVO_ATTEMPT = 1 ] && relevo fail 'no source 12' || relevo complete
+echo '{"type":"result","subtype":"success","is_error":false,"total_cost_usd":0.5,"usage":{"input_tokens":10,"cache_read_input_tokens":30,"output_tokens":5}}'"#;
+    let space = crate::agents::scripted("claude-code", script, "");
+    space.write(
+        "flows/f.md",
+        "---\nlabels: acme\nbackoff: 0s\nsteps:\n  draft: { agent: a }\n---",
+    );
+    space.ok(&["run", "f"]);
+    for table in ["cards", "attempts"] {
+        space.ok(&[
+            "export",
+            "--table",
+            table,
+            "--to",
+            &format!("{table}.parquet"),
+        ]);
+    }
+
+    let mut python = needs::checker("python");
+    python
+        .arg("run_queries.py")
+        .arg(crate::support::in_project("docs/analytics.md"))
+        .arg(&space.root);
+    let answers = crate::support::json_lines(&succeed(&mut python).out);
+    assert_eq!(answers.len(), 5);
+    let first_row = |query: usize, field: &str| answers[query][0][field].clone();
+    assert_eq!(
+        (first_row(0, "step"), first_row(0, "usd")),
+        ("draft".into(), "1.0".into())
+    );
+    assert_eq!(first_row(1, "passed"), "0.5");
+    assert_eq!(first_row(2, "example"), "no source 12");
+    assert_eq!(first_row(3, "label"), "acme");
+    assert_eq!(first_row(4, "run_id"), "1");
+}

@@ -64,6 +64,11 @@ fn the_readme_and_the_tutorial_do_what_they_say() {
     assert!(follow("docs/tutorial.md") >= 10);
 }
 
+#[test]
+fn the_guide_to_evals_does_what_it_says() {
+    assert!(follow("docs/evals.md") >= 8);
+}
+
 /// A difference here is a change to what programs rely on. If it only adds, `RELEVO_BLESS=1` takes
 /// it in.
 #[test]

@@ -6,6 +6,7 @@ use relevo_core::{Card, Error, Result};
 use relevo_definitions::agents::add_lesson;
 use relevo_definitions::rewrite::rewrite;
 use relevo_protocol::client::{Client, card_route};
+use serde_json::json;
 
 /// An agent whose file has gained a lesson.
 pub struct TaughtAgent {
@@ -15,9 +16,12 @@ pub struct TaughtAgent {
     pub file: String,
     /// The version that it has now.
     pub version: String,
+    /// If a card taught it: whether that is now a case for evals. The lesson stands either way.
+    pub kept: Option<Result<()>>,
 }
 
-/// Adds the lesson to the agent's file. `card` is the id or key of the card that taught it.
+/// Adds the lesson to the agent's file. `card` is the id or key of the card that taught it,
+/// whose attempt is then kept as the lesson's test.
 pub fn teach(client: &Client, agent: &str, text: &str, card: Option<&str>) -> Result<TaughtAgent> {
     let text = text.trim();
     if text.is_empty() {
@@ -32,12 +36,17 @@ pub fn teach(client: &Client, agent: &str, text: &str, card: Option<&str>) -> Re
     }
     let today = chrono::Local::now().date_naive();
     let mut lesson = format!("{today}: {text}");
-    if let Some(card) = card {
-        let card: Card = client.get(&card_route(card, ""), ())?;
-        lesson += &format!(" (card {})", card.id);
-    }
-
     let agent = client.workspace.agents.get(agent)?;
+    let mut kept = None;
+    if let Some(name) = card {
+        let card: Card = client.get(&card_route(name, ""), ())?;
+        lesson += &format!(" (card {})", card.id);
+        kept = Some(
+            client
+                .post::<Vec<u32>>(&card_route(name, "/keep"), json!({}))
+                .map(drop),
+        );
+    }
     let path = client.workspace.root.join(&agent.file);
     let mut version = String::new();
     let rewritten = rewrite(&path, |bytes| {
@@ -51,6 +60,7 @@ pub fn teach(client: &Client, agent: &str, text: &str, card: Option<&str>) -> Re
         name: agent.name.clone(),
         file: agent.file.clone(),
         version,
+        kept,
     })
 }
 

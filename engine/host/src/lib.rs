@@ -27,6 +27,7 @@ mod credentials;
 pub mod current_flow;
 pub mod definitions_audit;
 pub mod doctor;
+pub mod eval;
 pub mod health;
 mod host;
 pub mod installing;

@@ -1,13 +1,14 @@
 //! One attempt on a scratch board, which is how a replay runs.
 //!
-//! No dispatcher runs there, so nothing that the attempt adds or sends ever starts.
+//! No dispatcher runs there, so nothing that the attempt adds or sends ever starts. Only its reviewer
+//! does, if its card names one.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crossbeam_channel::{Receiver, bounded, select};
-use relevo_core::internal::{AgentPlan, Allowance, Command, Plan, Step};
-use relevo_core::{Actor, Brief, CardSpec, Error, Reason, Result};
+use relevo_core::internal::{AgentPlan, Allowance, Command, Dossier, Plan, Source, Step};
+use relevo_core::{Actor, Brief, CardId, CardSpec, Error, Reason, Result};
 use relevo_definitions::agents::Agent;
 use relevo_definitions::settings::Settings;
 use relevo_harness::HarnessKind;
@@ -65,6 +66,30 @@ pub fn rehearse(
         card.confine = Some(true);
     }
     let card = board.engine.add(&Actor::engine(), card)?;
+    live_to_the_end(attempts, card, stops, |plan| {
+        plan_as_then(attempts, rehearsal, plan)
+    })?;
+    let mut cards = vec![card];
+    if let Some(review) = board.engine.look(move |state| state.reviewer_of(card))? {
+        live_to_the_end(attempts, review, stops, |plan| {
+            plan_of_review(attempts, rehearsal, plan)
+        })?;
+        cards.push(review);
+    }
+    let cards = board.engine.dossiers_of(cards)?;
+    Ok(AttemptRow {
+        usage: Dossier::total_usage(&cards),
+        ..attempts_of(&cards[0], &[]).remove(0)
+    })
+}
+
+fn live_to_the_end(
+    attempts: &Attempts,
+    card: CardId,
+    stops: &Receiver<i32>,
+    adapt: impl FnOnce(Plan) -> Result<Plan>,
+) -> Result<()> {
+    let board = &attempts.board;
     let status = board.dossier(card)?.status;
     let take = Command::Take {
         card,
@@ -72,14 +97,10 @@ pub fn rehearse(
         assignee: None,
     };
     board.engine.command(&actor_for(&status.executor), take)?;
-
-    let plan = plan_as_then(
-        attempts,
-        rehearsal,
-        Life::new_plan(attempts, &board.dossier(card)?)?,
-    )?;
+    let plan = adapt(Life::new_plan(attempts, &board.dossier(card)?)?)?;
     let folder = board.folder(plan.attempt);
     folder.begin(&plan).map_err(engine_trouble)?;
+
     std::thread::scope(|scope| {
         let (_working, finished) = bounded::<()>(0);
         scope.spawn(move || {
@@ -91,7 +112,22 @@ pub fn rehearse(
         // With its plan in place, it is adopted like the attempt of an engine that has died.
         live_locally(attempts, plan.attempt, Start::Adopted);
     });
-    Ok(attempts_of(&board.dossier(card)?, &[]).remove(0))
+    Ok(())
+}
+
+/// The reviewer is the judge, so it keeps its own harness and model whatever the work was tried with.
+fn plan_of_review(attempts: &Attempts, rehearsal: &Rehearsal, mut plan: Plan) -> Result<Plan> {
+    plan.confinement.is_replay = true;
+    plan.confinement
+        .private
+        .extend_from_slice(&rehearsal.real_keys);
+    let as_today = Rehearsal {
+        redirects: rehearsal.redirects.clone(),
+        ..Rehearsal::default()
+    };
+    let reviewer = plan.fields.agent.clone().unwrap_or_default();
+    plan.agent = Some(agent_as_then(attempts, &as_today, &reviewer, &plan)?);
+    Ok(plan)
 }
 
 fn plan_as_then(attempts: &Attempts, rehearsal: &Rehearsal, mut plan: Plan) -> Result<Plan> {

@@ -2,7 +2,7 @@
 //!
 //! A card expires once it and its run have ended, and its last event is older than the retention
 //! for such an ending. Its attempts' logs can then go, and so can each recorded file that no other
-//! card names. Ages are measured by the steady clock, since a removal cannot be undone.
+//! card names. A card that is kept as a case for evals never expires. Ages are measured by the steady clock, since a removal cannot be undone.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -162,6 +162,7 @@ fn expired_among(engine: &Engine, cards: &[CardId], ages: &Ages) -> Result<Vec<C
         };
         if let Some(last) = card.history.last()
             && ages.is_older(last.time, kept_for)
+            && card.kept_attempts().is_empty()
         {
             expired.push(id);
         }

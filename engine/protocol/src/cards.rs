@@ -179,6 +179,9 @@ pub struct RetryFilter {
     /// With this reason code, like exit_status
     #[arg(long, value_parser = named::<Code>)]
     pub code: Option<Code>,
+    /// In this group of `relevo failures`
+    #[arg(long, value_name = "GROUP")]
+    pub cause: Option<String>,
     /// With this in the reason's message, in any letter case
     #[arg(long)]
     pub text: Option<String>,

@@ -41,6 +41,32 @@ pub struct NewRun {
     pub date: Option<String>,
 }
 
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewBackfill {
+    /// The first day, like 2027-01-03
+    pub from: String,
+    /// The last day [default: today]
+    pub to: Option<String>,
+    #[serde(default)]
+    pub params: BTreeMap<String, String>,
+    /// Only say which days would run
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+/// One day of a backfill.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct BackfilledDay {
+    pub date: String,
+    /// Its run, unless it cannot have one or this is a dry run.
+    pub run: Option<CardId>,
+    /// Whether it had that run already, done or under way.
+    pub had_run: bool,
+    /// Why it cannot have one.
+    pub error: Option<Error>,
+}
+
 /// An agent that a card can name.
 #[derive(Serialize, JsonSchema)]
 pub struct AgentView {

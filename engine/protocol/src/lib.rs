@@ -8,6 +8,7 @@ pub mod board;
 pub mod cards;
 pub mod changes;
 pub mod client;
+pub mod evals;
 pub mod failure;
 pub mod flags;
 pub mod flows;

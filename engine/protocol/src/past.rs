@@ -155,6 +155,17 @@ pub struct LineageQuery {
     pub diff: bool,
 }
 
+#[derive(clap::Args, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FailureQuery {
+    /// From this time on [default: 7d]
+    #[arg(long, value_name = "TIME")]
+    pub since: Option<String>,
+    /// Before this time
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<String>,
+}
+
 /// Asks for the plan of a past attempt.
 #[derive(Deserialize)]
 pub struct PlanQuery {
@@ -184,6 +195,12 @@ pub struct Report {
     pub differences: Vec<Difference>,
     /// The scratch copy, if it was kept.
     pub dir: Option<PathBuf>,
+    /// Whether it had copies only of the files that its card declares, and links to the rest.
+    #[serde(default)]
+    pub is_partial: bool,
+    /// Whether an agent reviewed the replay's work, and gave a verdict.
+    #[serde(default)]
+    pub was_reviewed: bool,
 }
 
 /// Something that is not as it was when the attempt ran.

@@ -50,6 +50,12 @@ const DETAILS: &[Column] = &[
     nested("thinking_tokens", Whole, &["usage.thinking_tokens"]),
 ];
 
+const PLACE: &[Column] = &[
+    plain("run_id", Whole),
+    plain("step", Text),
+    plain("cause", Text),
+];
+
 const EVENTS: &[&[Column]] = &[
     &[
         plain("seq", Whole),
@@ -95,6 +101,12 @@ const CARDS: &[&[Column]] = &[
     ],
     AGENT,
     DETAILS,
+    PLACE,
+    &[
+        plain("all_labels", Text),
+        plain("wait_ms", Whole),
+        plain("run_ms", Whole),
+    ],
 ];
 
 const ATTEMPTS: &[&[Column]] = &[
@@ -122,6 +134,12 @@ const ATTEMPTS: &[&[Column]] = &[
     AGENT,
     &[nested("fallback", Switch, &["brief.fallback"])],
     DETAILS,
+    PLACE,
+    &[
+        plain("labels", Text),
+        nested("reused_card", Whole, &["reused.card"]),
+        nested("saved_usd", Real, &["reused.saved_usd"]),
+    ],
 ];
 
 /// The columns of a table, in order.

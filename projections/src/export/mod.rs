@@ -24,6 +24,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::rows::{RowPage, Selection, Table};
 use self::sink::Sink;
+pub use self::xes::escape as escape_xml;
 
 const BUFFER_BYTES: usize = 1 << 16;
 

@@ -6,13 +6,13 @@
 use std::collections::BTreeSet;
 
 use relevo_core::internal::{Dossier, Source};
-use relevo_core::{CardId, Event, Result, Seq};
+use relevo_core::{Card, CardId, Event, Result, Seq};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::Audit;
-use crate::batch::Batch;
+use crate::batch::{Batch, PlaceInRun};
 
 const EVENTS_A_PAGE: usize = 10_000;
 
@@ -58,7 +58,7 @@ impl Selection {
         let batch = self.selected_cards(source, table, cursor)?;
         let next = batch.next.map(u64::from);
         let rows = match table {
-            Table::Cards => card_rows(batch.cards),
+            Table::Cards => card_rows(&batch.with_related(source)?),
             Table::Attempts => self.attempt_rows(&batch.with_related(source)?),
             _ => self.history_rows(&batch.cards),
         };
@@ -149,8 +149,32 @@ impl Selection {
     }
 }
 
-fn card_rows(cards: Vec<Dossier>) -> Vec<Box<RawValue>> {
-    cards.into_iter().map(|card| to_row(&card.card())).collect()
+/// A card as `show` gives it, with what would otherwise take a join.
+#[derive(Serialize)]
+struct CardRow {
+    #[serde(flatten)]
+    card: Card,
+    #[serde(flatten)]
+    place: PlaceInRun,
+    /// That of its last attempt.
+    cause: Option<String>,
+    /// These two add up its attempts.
+    wait_ms: u64,
+    run_ms: u64,
+}
+
+fn card_rows(batch: &Batch) -> Vec<Box<RawValue>> {
+    let row_of = |card: &Dossier| {
+        let attempts = batch.attempts(card);
+        to_row(&CardRow {
+            card: card.clone().card(),
+            place: batch.place_of(card),
+            cause: attempts.last().and_then(|last| last.cause.clone()),
+            wait_ms: attempts.iter().map(|attempt| attempt.wait_ms).sum(),
+            run_ms: attempts.iter().filter_map(|attempt| attempt.run_ms).sum(),
+        })
+    };
+    batch.cards.iter().map(row_of).collect()
 }
 
 fn to_row(view: &impl Serialize) -> Box<RawValue> {

@@ -98,7 +98,7 @@ impl<W: Write> Sink for Xes<W> {
 }
 
 /// Makes text fit for the value of an XML attribute.
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     // Nearly every value is plain, and copying it whole is faster.
     let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) && !b"<>&\"".contains(&byte);
     if text.bytes().all(is_plain) {

@@ -42,6 +42,15 @@ pub struct Stats {
     pub usd: f64,
     /// The agents' attempts that `usd` leaves out.
     pub unknown_cost: u64,
+    /// Attempts that took over the work of an earlier one.
+    #[serde(default)]
+    pub reused: u64,
+    /// What that work had cost.
+    #[serde(default)]
+    pub saved_usd: f64,
+    /// How long it had taken.
+    #[serde(default)]
+    pub saved_ms: u64,
     /// The commonest reasons for which attempts did not pass.
     pub top_failures: Vec<Failures>,
     /// Cards that are stuck now, counted in the period in which they were added.
@@ -150,6 +159,11 @@ impl Tally {
     }
 
     fn count_usage(&mut self, row: &AttemptRow) {
+        if let Some(reuse) = &row.reused {
+            self.stats.reused += 1;
+            self.stats.saved_usd += reuse.saved_usd.unwrap_or_default();
+            self.stats.saved_ms += reuse.saved_ms;
+        }
         if let Some(usage) = &row.usage {
             self.stats.input_tokens += usage.input_tokens.unwrap_or_default();
             self.stats.output_tokens += usage.output_tokens.unwrap_or_default();

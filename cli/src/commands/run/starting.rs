@@ -11,10 +11,12 @@ use relevo_protocol::client::{Client, route};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::backfill::backfill;
 use super::session::{Limits, work_on};
 use crate::commands::context::{Context, require_good_settings};
 use crate::commands::signals::stop_requests;
 use crate::output::{plan_table, print, say};
+use relevo_protocol::flows::NewBackfill;
 
 /// The arguments of `relevo run`.
 #[derive(clap::Args, Default)]
@@ -27,6 +29,12 @@ pub struct Args {
     /// The date of the run [default: today]
     #[arg(long = "for", value_name = "DATE", requires = "flow")]
     date: Option<String>,
+    /// Run it for each day from this one on that its schedule names, and that has no good run
+    #[arg(long, value_name = "DATE", requires = "flow", conflicts_with = "date")]
+    from: Option<String>,
+    /// The last of those days [default: today]
+    #[arg(long, value_name = "DATE", requires = "from")]
+    to: Option<String>,
     /// Only start the run, and print its id
     #[arg(long, requires = "flow")]
     detach: bool,
@@ -48,6 +56,13 @@ impl Args {
             flow: Some(name.to_owned()),
             ..Self::default()
         }
+    }
+
+    fn params(&self) -> Result<BTreeMap<String, String>> {
+        self.params
+            .iter()
+            .map(|pair| assignment(pair).map_err(|error| error.at("-p")))
+            .collect()
     }
 
     fn until(&self) -> Result<Option<Time>> {
@@ -72,6 +87,16 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         context.waiting_client()?
     };
     require_good_settings(&client.workspace)?;
+    if let (Some(flow), Some(from)) = (&args.flow, &args.from) {
+        let request = NewBackfill {
+            from: from.clone(),
+            to: args.to.clone(),
+            params: args.params()?,
+            dry_run: args.dry_run,
+        };
+        let limits = (!args.detach && !args.dry_run).then_some(limits);
+        return backfill(context, &client, flow, request, limits);
+    }
     if let Some(flow) = &args.flow {
         if args.dry_run {
             let plan = post_run(&client, flow, "/plan", args)?;
@@ -95,13 +120,8 @@ fn post_run<T: DeserializeOwned>(
     rest: &str,
     args: &Args,
 ) -> Result<T> {
-    let mut params = BTreeMap::new();
-    for pair in &args.params {
-        let (name, value) = assignment(pair).map_err(|error| error.at("-p"))?;
-        params.insert(name, value);
-    }
     warn_of_doubts(client, flow);
-    let request = json!({ "params": params, "date": args.date });
+    let request = json!({ "params": args.params()?, "date": args.date });
     client.post(&route("flows", flow, rest), request)
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use relevo_core::Result;
 use relevo_definitions::fields::Written;
-use relevo_host::operations::{cards, glance, logs, past, retries, views};
+use relevo_host::operations::{cards, evals, glance, logs, past, retries, views};
 use relevo_protocol::cards::{CardQuery, Imported, NewCards, Verb};
 use relevo_protocol::tokens::TokenRole::{Owner, Read};
 
@@ -68,6 +68,10 @@ pub fn routes() -> Vec<Route> {
                 },
             )
             .only_once(),
+        on("POST /v1/cards/{card}/keep", Role(Owner)).json(
+            "Keep an attempt as a case for evals, or drop it",
+            |host, call, keeping| evals::keep(&host.board, &call.caller, call.card(), keeping),
+        ),
         on("POST /v1/retries", Role(Owner))
             .json(
                 "Retry every failed card that matches",

@@ -1,7 +1,7 @@
 //! The routes of flows, agents and the shared memory.
 
 use relevo_definitions::fields::Written;
-use relevo_host::operations::{flows, memory};
+use relevo_host::operations::{backfills, flows, memory};
 use relevo_protocol::tokens::TokenRole::{Owner, Read};
 
 use crate::http::access::Access::{Role, RoleOrAgent};
@@ -16,6 +16,14 @@ pub fn routes() -> Vec<Route> {
         on("POST /v1/flows/{flow}/runs", Role(Owner)).json("Start a run", |host, call, run| {
             flows::start(&host.board, &call.caller, call.param("flow"), run)
         }),
+        on("POST /v1/flows/{flow}/backfills", Role(Owner))
+            .json(
+                "Start a run for each day of a range that lacks one",
+                |host, call, wanted| {
+                    backfills::start(&host.board, &call.caller, call.param("flow"), wanted)
+                },
+            )
+            .only_once(),
         on("POST /v1/flows/{flow}/plan", Role(Owner)).json(
             "Check a flow, and show what a run would do",
             |host, call, run| flows::plan(&host.board, call.param("flow"), run),

@@ -4,7 +4,7 @@
 use relevo_core::Span;
 use relevo_host::operations::reports::{self, Judgement};
 use relevo_host::operations::{
-    cards, changes, erasing, events, memory, past, skills, store, tokens, workers,
+    cards, changes, erasing, evals, events, memory, past, skills, store, tokens, workers,
 };
 use relevo_protocol::cards::Steering;
 use relevo_protocol::holder::Holder;
@@ -69,6 +69,10 @@ fn of_commands() -> Vec<Route> {
         on("GET /v1/cards/{card}/plan", Local).internal(|host, call, query| {
             past::recorded_plan(&host.board, &call.caller, call.card(), query)
         }),
+        on("POST /v1/cases", Local)
+            .internal(|host, call, query| evals::cases(&host.board, &call.caller, query)),
+        on("POST /v1/evals", Local)
+            .internal(|host, call, record| evals::record(&host.board, &call.caller, record)),
         on("GET /v1/rows", Role(Read)).internal(|host, _, query| events::rows(&host.board, query)),
         on("GET /v1/tokens", Local)
             .internal(|host, call, Nothing {}| tokens::list(&host.keys, &call.caller)),

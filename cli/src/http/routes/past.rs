@@ -41,6 +41,13 @@ pub fn routes() -> Vec<Route> {
                 past::stats(&host.board, request)
             },
         ),
+        on("GET /v1/failures", Role(Read)).json(
+            "Group the failures of a period by what went wrong",
+            |host, call, query| {
+                let _turn = call.long_read()?;
+                past::failures(&host.board, query)
+            },
+        ),
         on("GET /v1/lineage", Role(Read)).json(
             "Show what made a file, and its recorded versions",
             |host, call, query| {

@@ -24,6 +24,14 @@ pub fn gist(text: &str) -> u32 {
     hash
 }
 
+/// The name of the group of failures that this reason belongs to.
+pub fn cause_group(reason: &Reason) -> String {
+    format!(
+        "{:08x}",
+        fnv(gist(&reason.message), &reason.code.to_string())
+    )
+}
+
 /// Whether the word holds a number, or looks like a path or a file's name.
 fn varies(word: &str) -> bool {
     // A full stop at the end belongs to the sentence.

@@ -227,6 +227,14 @@ stored_enum! {
         59 "corrected" Corrected { 1 files: Vec<FileRecord> },
         /// A harness was asked for one word, to see whether it works.
         60 "probed" Probed { 1 harness: String, 2 usage: Option<Box<Usage>> },
+        /// The attempt's work has passed, and may be reused by one that is given the same, which is what `fingerprint` stands for.
+        61 "reusable" Reusable { 1 fingerprint: String },
+        /// The attempt takes the outputs and the result of an earlier one, which had cost this much.
+        62 "reused" Reused { 1 from_card: CardId, 2 from_attempt: u32, 3 saved_usd: Option<f64>, 4 saved_ms: u64 },
+        /// The attempt is kept as a case for evals or, with `dropped`, no longer.
+        63 "kept" Kept { 1 dropped: bool },
+        /// An agent's profile, or a flow's commands, were tried on recorded cases. `tallies` has the counts of each candidate.
+        64 "evaluated" Evaluated { 1 subject: String, 2 profile: Option<String>, 3 version: Option<String>, 4 tallies: Json, 5 usd: Option<f64> },
     }
 }
 

@@ -34,7 +34,7 @@ mod worktree;
 pub use actor::Actor;
 pub use agent::{AgentPlan, Brief, ClientEnding, ClientReport, Outage, Resumption, outage_key};
 pub use card::{CardId, CardRef, CardState, Executor, Outcome, Wake};
-pub use cause::{Cause, Likeness, gist};
+pub use cause::{Cause, Likeness, cause_group, gist};
 pub use command::{Answer, Command, Dependence, Grant, Request, Steer, Verdict};
 pub use condition::{Condition, Severity};
 pub use confinement::{Allowance, Confinement};

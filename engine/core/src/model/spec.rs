@@ -146,6 +146,8 @@ card_spec! {
         52 reverts: bool,
         /// A JSON Schema for the value that it must hand in
         53 result: Option<Json> => option("result", "SCHEMA", Schema),
+        /// Take the outputs of an earlier attempt that was given the very same, instead of working
+        54 reuse: bool => option("reuse", "BOOL", Switch).inherited(),
     }
 }
 

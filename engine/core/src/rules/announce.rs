@@ -74,6 +74,7 @@ impl Decision<'_> {
             | Change::TokenRevoked { .. }
             | Change::DefinitionChanged { .. }
             | Change::Erased { .. }
+            | Change::Evaluated { .. }
             | Change::Probed { .. } => true,
             other => {
                 let message = format!("`{}` cannot be announced", other.kind());

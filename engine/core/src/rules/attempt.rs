@@ -39,6 +39,8 @@ impl Decision<'_> {
             | Change::Delivered { .. }
             | Change::Briefed { .. }
             | Change::Branched { .. }
+            | Change::Reusable { .. }
+            | Change::Reused { .. }
             | Change::SkillLoaded { .. } => self.heartbeat(attempt)?,
             // What a cancelled attempt spent is spent all the same, so it need not be current.
             Change::Measured { .. } if self.state.has_keeper(attempt.card) => {}

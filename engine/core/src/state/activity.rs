@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::parts::spend::Spent;
 use super::root::State;
-use crate::model::{Outage, Time};
+use crate::model::{Attempt, Outage, Time};
 
 impl State {
     /// What one agent, or all of them, used from the quarter hour of `since` onwards.
@@ -14,8 +14,15 @@ impl State {
     }
 
     /// Since when neither an attempt nor a probe has used this harness. `None` until an agent has run.
-    pub fn harness_unused_since(&self, harness: &str) -> Option<crate::model::Time> {
+    pub fn harness_unused_since(&self, harness: &str) -> Option<Time> {
         self.root.harness_uses.unused_since(harness)
+    }
+
+    /// The latest attempt whose work passed with this fingerprint. It may have been rejected since.
+    pub fn work_with(&self, fingerprint: &str) -> Option<Attempt> {
+        self.index
+            .work(fingerprint)
+            .map(|(card, number)| Attempt { card, number })
     }
 
     /// The harnesses and models that are down, by `outage_key`.

@@ -1,6 +1,7 @@
-//! Finds a card by its key, and an earlier answer by the id of its request.
+//! Finds a card by its key, an earlier answer by the id of its request, and work that can be reused
+//! by its fingerprint.
 //!
-//! Both live in one map of bytes, told apart by their first byte. New entries stay in memory until
+//! All live in one map of bytes, told apart by their first byte. New entries stay in memory until
 //! the next snapshot merges them into the stored [`Leaves`] in bulk.
 
 use std::collections::HashMap;
@@ -18,6 +19,7 @@ use crate::store::{Cache, Checksum, Snapshot};
 
 const CARD_PREFIX: u8 = 1;
 const RECEIPT_PREFIX: u8 = 2;
+const WORK_PREFIX: u8 = 3;
 
 /// Most keys and values are short enough to need no allocation.
 type Bytes = SmallVec<[u8; 24]>;
@@ -59,12 +61,25 @@ impl Index {
 
     /// The answer that was given to the request with this receipt.
     pub fn receipt(&self, name: &str) -> Option<Answer> {
-        self.get(&receipt_entry(name))
+        self.get(&named_entry(RECEIPT_PREFIX, name))
     }
 
     pub fn set_receipt(&mut self, name: &str, answer: &Answer) {
         let value = codec::to_bytes(answer).into();
-        self.recent.insert(receipt_entry(name), Some(value));
+        self.recent
+            .insert(named_entry(RECEIPT_PREFIX, name), Some(value));
+    }
+
+    /// The card and the number of the latest attempt that passed with this fingerprint.
+    pub fn work(&self, fingerprint: &str) -> Option<(CardId, u32)> {
+        self.get(&named_entry(WORK_PREFIX, fingerprint))
+    }
+
+    pub fn set_work(&mut self, fingerprint: &str, attempt: (CardId, u32)) {
+        self.recent.insert(
+            named_entry(WORK_PREFIX, fingerprint),
+            Some(codec::to_bytes(&attempt).into()),
+        );
     }
 
     /// Puts the recent changes in the snapshot. Returns the checksum by which to open it again.
@@ -103,6 +118,6 @@ fn card_entry(parent: Option<CardId>, key: &str) -> Bytes {
     entry
 }
 
-fn receipt_entry(name: &str) -> Bytes {
-    [&[RECEIPT_PREFIX], name.as_bytes()].concat().into()
+fn named_entry(prefix: u8, name: &str) -> Bytes {
+    [&[prefix], name.as_bytes()].concat().into()
 }

@@ -204,6 +204,18 @@ impl Dossier {
         })
     }
 
+    /// The numbers of its attempts that are kept as cases for evals.
+    pub fn kept_attempts(&self) -> Vec<u32> {
+        let mut kept = Vec::new();
+        for event in &self.history {
+            if let (Change::Kept { dropped }, Some(number)) = (&event.change, event.attempt) {
+                kept.retain(|other| *other != number);
+                kept.extend((!dropped).then_some(number));
+            }
+        }
+        kept
+    }
+
     /// What all its agent attempts used, if it had any.
     pub fn usage(&self) -> Option<Usage> {
         Self::total_usage(std::slice::from_ref(self))

@@ -133,6 +133,7 @@ fn spending_counts_what_a_cancelled_attempt_used_but_no_attempt_lost_to_an_outag
         usage: Some(Box::new(usage)),
         touched: Vec::new(),
         branch: Some("b".into()),
+        session: None,
         commit: None,
     };
     let measure = Command::Record(attempt, measured);

@@ -12,4 +12,4 @@ mod prompt;
 
 pub use choice::{Choice, agent_named, choose, outage_holding, usable};
 pub use plan::{agent_plan, budget_left};
-pub use prompt::{PROBE_PROMPT, RESUMING, Surroundings, prompt};
+pub use prompt::{OWN_NUMBER, PROBE_PROMPT, RESUMING, Surroundings, prompt};

@@ -16,6 +16,9 @@ pub const PROBE_PROMPT: &str =
 pub const RESUMING: &str = "You have worked on this card before. Go on from where you stopped. \
     Here it is again, with any answers and reasons that are new.\n\n";
 
+/// How the one line begins that tells a step the numbers of its card and of its run.
+pub const OWN_NUMBER: &str = "This is card";
+
 const UNATTENDED: &str = "You are running unattended. \
     There is nobody to ask: a question in your reply is read by no one.";
 const REPORTING: [&str; 2] = [
@@ -189,7 +192,7 @@ fn add_place(prompt: &mut Parts, plan: &Plan, style: Style) {
         && style != Style::BareModel
     {
         prompt.add(format!(
-            "This is card {}. A `note` on card {parent}, above it, \
+            "{OWN_NUMBER} {}. A `note` on card {parent}, above it, \
              is seen by the cards beside it that start later.",
             card["id"]
         ));

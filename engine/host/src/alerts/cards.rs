@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use relevo_core::internal::{Cause, Condition, Likeness, Source, State};
+use relevo_core::internal::{Cause, Condition, Likeness, Source, State, cause_group};
 use relevo_core::{CardId, Code, Engine, Executor, Reason, Result, Seq, Span, Time};
 use relevo_definitions::settings::Settings;
 
@@ -79,6 +79,13 @@ fn failed(state: &State, can_wait: &BTreeSet<CardId>) -> Vec<Digest> {
             "failed for good"
         };
         let mut reason = reason_after(words, state, card);
+        let group = cause_group(&state.status(card).reason.unwrap_or_default());
+        let for_all = format!("`relevo retry --cause {group}` retries all that failed so");
+        reason.hint = Some(
+            reason
+                .hint
+                .map_or(for_all.clone(), |hint| format!("{hint}; {for_all}")),
+        );
         reason.code = Code::CardFailed;
         reason
     };

@@ -3,14 +3,15 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use relevo_core::internal::{Attempt, Source, contain_panic};
-use relevo_core::{CardState, Error, Executor, Result};
+use relevo_core::internal::{Attempt, Command, Dossier, Source, Verdict, contain_panic};
+use relevo_core::{CardState, Change, Error, Executor, Result};
 use relevo_protocol::holder::Role;
 use relevo_runner::Lost;
 
 use super::expansion::expand;
 use super::life::{Doer, Ending, Halt, Life, WorkEnd};
 use super::message::send;
+use super::reuse;
 use super::shared::{Attempts, engine_trouble};
 use crate::board::OpenBoard;
 use crate::record;
@@ -197,9 +198,34 @@ fn live(
 
     let mut life = Life::prepare(attempts, &card, Doer::Local)?;
     // From here on its work may be running, so another try must never begin it anew.
-    start.set(Start::Adopted);
-    let work = match &card.status.executor {
-        Executor::Notify(channel) => send(attempts, &life.plan, &card, channel)?,
+    let may_have_begun = start.replace(Start::Adopted) == Start::Adopted;
+    let fingerprint = reuse::fingerprint(board, &life.plan)?;
+    let reused = match &fingerprint {
+        Some(fingerprint) => reuse::take_over(board, &life.plan, fingerprint, may_have_begun)?,
+        None => None,
+    };
+    let is_own_work = reused.is_none();
+    let work = match reused {
+        Some(intent) => WorkEnd::Reported(intent),
+        None => work(attempts, &card, &mut life)?,
+    };
+    let ending = life.finish(work)?;
+    if let Some(fingerprint) = fingerprint
+        && is_own_work
+        && matches!(ending.verdict, Verdict::Done { .. })
+    {
+        board.engine.command(
+            &ending.actor,
+            Command::Record(attempt, Change::Reusable { fingerprint }),
+        )?;
+    }
+    Ok(ending)
+}
+
+fn work(attempts: &Attempts, card: &Dossier, life: &mut Life) -> Result<WorkEnd, Halt> {
+    let attempt = life.plan.attempt;
+    Ok(match &card.status.executor {
+        Executor::Notify(channel) => send(attempts, &life.plan, card, channel)?,
         Executor::Flow => WorkEnd::Judged(expand(&attempts.memory, &life.plan)?),
         Executor::Agent(_) => {
             let _watch = attempts
@@ -211,6 +237,5 @@ fn live(
             work
         }
         _ => life.work()?,
-    };
-    Ok(life.finish(work)?)
+    })
 }

@@ -26,6 +26,7 @@ mod preflight;
 mod put_back;
 mod recording;
 mod result;
+mod reuse;
 mod sessions;
 mod shared;
 mod tasks;

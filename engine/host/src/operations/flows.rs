@@ -48,7 +48,7 @@ pub fn plan(board: &OpenBoard, name: &str, run: NewRun) -> Result<CardSpec> {
     })
 }
 
-fn parse_date(text: &str) -> Result<NaiveDate> {
+pub(super) fn parse_date(text: &str) -> Result<NaiveDate> {
     // chrono also takes signed and six-digit years, which no template could use.
     let is_plain = text.len() <= "2027-01-03".len() && text.starts_with(char::is_numeric);
     match text.parse() {

@@ -7,11 +7,13 @@
 //! [`Caller`]: crate::caller::Caller
 
 pub mod alerts;
+pub mod backfills;
 pub mod cards;
 pub mod changes;
 pub mod claims;
 pub mod completions;
 pub mod erasing;
+pub mod evals;
 pub mod events;
 pub mod flows;
 pub mod glance;

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use relevo_core::internal::{Plan, Source};
 use relevo_core::{Error, ErrorKind, FileRecord, Result, Time};
@@ -10,10 +9,13 @@ use relevo_definitions::stamp::Stamp;
 use relevo_projections::Moment;
 use relevo_projections::attempts::AttemptRow;
 use relevo_projections::batch::{Batch, run_of};
+use relevo_projections::failures::{FailureGroup, failure_groups};
 use relevo_projections::lineage::{Lineage, Sight, View};
 use relevo_projections::stats::{Stats, StatsQuery};
-use relevo_protocol::failure::Failure;
-use relevo_protocol::past::{LineageQuery, NewReplay, PlanQuery, Report, StatsRequest};
+
+use relevo_protocol::past::{
+    FailureQuery, LineageQuery, NewReplay, PlanQuery, Report, StatsRequest,
+};
 use relevo_protocol::tokens::TokenRole;
 use relevo_runner::describe_file;
 
@@ -22,6 +24,7 @@ use crate::board::OpenBoard;
 use crate::caller::Caller;
 use crate::planner;
 use crate::readable::Readable;
+use crate::replay::ReplayRequest;
 
 /// Adds up volume, success, times and cost.
 pub fn stats(board: &OpenBoard, request: StatsRequest) -> Result<Vec<Stats>> {
@@ -39,6 +42,12 @@ pub fn stats(board: &OpenBoard, request: StatsRequest) -> Result<Vec<Stats>> {
         cards,
     };
     query.answer(&board.engine)
+}
+
+/// The failures of a period, by cause.
+pub fn failures(board: &OpenBoard, query: FailureQuery) -> Result<Vec<FailureGroup>> {
+    let since = past_time(query.since.as_deref().or(Some("7d")))?.unwrap_or_default();
+    failure_groups(&board.engine, since, past_time(query.until.as_deref())?)
 }
 
 /// What made a file, and its recorded versions.
@@ -174,25 +183,13 @@ pub fn replay(
         .status
         .id;
     caller.require_not_agent(board)?;
-    let mut command = Command::new(program);
-    command.arg("-C").arg(&board.workspace.root);
-    command.args(["--json", "replay", &id.to_string()]);
-    command.args(replay.attempt.map(|number| format!("--attempt={number}")));
-    command.args(replay.harness.map(|harness| format!("--harness={harness}")));
-    command.args(replay.model.map(|model| format!("--model={model}")));
-    if replay.current {
-        command.arg("--current");
-    }
-    command.env_remove("RELEVO_TOKEN");
-    let output = command
-        .output()
-        .map_err(|error| Error::invalid(format!("the replay cannot be started: {error}")))?;
-    if let Ok(report) = serde_json::from_slice(&output.stdout) {
-        return Ok(report);
-    }
-    let said = String::from_utf8_lossy(&output.stderr);
-    match serde_json::from_str(said.lines().last().unwrap_or_default()) {
-        Ok(Failure { error }) => Err(error),
-        Err(_) => Err(Error::new(ErrorKind::Failed, said.trim())),
-    }
+    let request = ReplayRequest {
+        card: id.to_string(),
+        attempt: replay.attempt,
+        current: replay.current,
+        harness: replay.harness,
+        model: replay.model,
+        ..ReplayRequest::default()
+    };
+    request.run_in_new_process(program, &board.workspace.root)
 }

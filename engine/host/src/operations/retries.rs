@@ -1,6 +1,6 @@
 //! Retrying every card that some filters select.
 
-use relevo_core::internal::{Command, Filter, Request, Source, Steer};
+use relevo_core::internal::{Command, Filter, Request, Source, Steer, cause_group};
 use relevo_core::{Card, CardId, CardState, Change, Code, Error, ErrorKind, Result, Time};
 use relevo_protocol::cards::{Retried, RetryFilter};
 
@@ -104,7 +104,11 @@ fn matches(card: &Card, filter: &RetryFilter) -> bool {
     let has_agent = filter.agent.is_none() || filter.agent == card.fields.agent;
     let harness = card.brief.as_ref().map(|brief| &brief.harness);
     let has_harness = filter.harness.is_none() || filter.harness.as_ref() == harness;
-    !card.fields.reviews && has_code && has_text && has_agent && has_harness
+    let has_cause = filter
+        .cause
+        .as_ref()
+        .is_none_or(|cause| *cause == cause_group(&reason));
+    !card.fields.reviews && has_code && has_cause && has_text && has_agent && has_harness
 }
 
 /// `None` for a child that was dropped with the attempt that added it, which cannot be retried.

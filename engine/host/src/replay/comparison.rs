@@ -16,6 +16,7 @@ use relevo_projections::lineage::diff;
 use relevo_protocol::past::{Difference, Report};
 use serde_json::Value;
 
+use super::scratch::Extent;
 use super::stage::Stage;
 
 /// These say when and where a card runs, and cannot change what an attempt does.
@@ -35,7 +36,13 @@ const SCHEDULING_FIELDS: [&str; 9] = [
 const OUTPUT: &str = "output";
 
 /// Compares the replay, which ended as `now`, with the attempt.
-pub(super) fn report(stage: &Stage, now: AttemptRow) -> Report {
+pub(super) fn report(stage: &Stage, now: AttemptRow, has_reviewer: bool) -> Report {
+    let was_reviewed = has_reviewer
+        && (now.outcome == Ending::Done
+            || now
+                .reason
+                .as_ref()
+                .is_some_and(|reason| reason.code == Code::Rejected));
     let then = &stage.past.row;
     let mut comparison = Comparison {
         stage,
@@ -48,20 +55,30 @@ pub(super) fn report(stage: &Stage, now: AttemptRow) -> Report {
     }
     comparison.compare_outputs(&now);
     Report {
-        same: Outcome::of(then) == Outcome::of(&now),
+        was_reviewed,
+        same: Outcome::of(then, was_reviewed) == Outcome::of(&now, was_reviewed),
         then: then.clone(),
         now,
         differences: comparison.differences,
         dir: stage.scratch.kept_in(),
+        is_partial: stage.scratch.extent == Extent::Declared,
     }
 }
 
 /// Whether the work passed in the replay, whatever it did the first time.
 pub fn has_passed(report: &Report) -> bool {
     matches!(
-        Outcome::of(&report.now).ending,
-        Ending::Done | Ending::Skipped | Ending::Waiting | Ending::HandedOff
+        report.now.outcome,
+        Ending::Done | Ending::Skipped | Ending::Submitted | Ending::Waiting | Ending::HandedOff
     )
+}
+
+/// Whether it may have failed only because it could not write in a folder that was not copied. A
+/// command costs nothing to run again, so it always gets the benefit of the doubt.
+pub fn may_need_whole_copy(report: &Report) -> bool {
+    let reason = report.now.reason.clone().unwrap_or_default();
+    let was_refused = reason.hint.is_some_and(|hint| hint.contains("`writes`"));
+    report.is_partial && !has_passed(report) && (report.now.brief.is_none() || was_refused)
 }
 
 /// Whether the difference is in a file that the attempt or the replay wrote.
@@ -79,10 +96,11 @@ struct Outcome {
 }
 
 impl Outcome {
-    fn of(row: &AttemptRow) -> Self {
+    fn of(row: &AttemptRow, is_reviewed: bool) -> Self {
         let code = row.reason.as_ref().map(|reason| reason.code);
-        // A replay has no review, so work that went to one counts as done whatever the verdict.
-        let went_to_review = row.outcome == Ending::Submitted || code == Some(Code::Rejected);
+        // Without a review in the replay, work that went to one counts as done whatever the verdict.
+        let went_to_review =
+            row.outcome == Ending::Submitted || (code == Some(Code::Rejected) && !is_reviewed);
         if went_to_review || row.approved.is_some() {
             return Self {
                 ending: Ending::Done,

@@ -12,6 +12,6 @@ mod request;
 mod scratch;
 mod stage;
 
-pub use comparison::{has_passed, is_about_an_output};
+pub use comparison::{has_passed, is_about_an_output, may_need_whole_copy};
 pub use procedure::{Listener, Replay};
 pub use request::ReplayRequest;

@@ -1,7 +1,7 @@
 //! Finding the attempt to replay, and refusing those that did no work of their own.
 
-use relevo_core::internal::{Plan, Purpose, Step};
-use relevo_core::{Card, CardSpec, Change, Error, Executor, Result};
+use relevo_core::internal::{HUMAN_REVIEW, Plan, Purpose, Step, covers, join_path};
+use relevo_core::{Card, CardSpec, Change, Error, Event, Executor, Result};
 use relevo_projections::attempts::{AttemptRow, Ending};
 use relevo_protocol::client::{Client, card_route};
 
@@ -15,6 +15,8 @@ pub(super) struct PastAttempt {
     pub plan: Plan,
     /// The commit that its worktree was at, if it had one and the log says.
     pub commit: Option<String>,
+    /// Whether it declared what it reads, and is not known to have written anything but its outputs.
+    pub keeps_to_declared: bool,
     /// Its card's fields at the time, with the agent that really ran, which a handoff may have
     /// changed.
     pub fields: CardSpec,
@@ -37,9 +39,11 @@ impl PastAttempt {
             ));
         }
 
+        let mut history = client.history(card.id)?;
+        history.retain(|event| event.attempt == Some(row.attempt));
         let commit = match plan.worktree.as_ref().map(|tree| &tree.purpose) {
             None => None,
-            Some(Purpose::Work) => starting_commit(client, &row)?,
+            Some(Purpose::Work) => starting_commit(&history),
             Some(Purpose::Review { commit, .. }) => Some(commit.clone()),
             Some(Purpose::Merge(_)) => {
                 return Err(Error::refused(format!(
@@ -54,6 +58,7 @@ impl PastAttempt {
             _ => None,
         };
         Ok(Self {
+            keeps_to_declared: keeps_to_declared(&row, &fields, &history),
             fields_today: fields_today(client, &card, &fields, &plan),
             row,
             plan,
@@ -69,6 +74,12 @@ impl PastAttempt {
         } else {
             self.fields.clone()
         };
+        card.budget = [card.budget, request.budget]
+            .into_iter()
+            .flatten()
+            .reduce(f64::min);
+        card.review
+            .take_if(|reviewer| !request.review || reviewer == HUMAN_REVIEW);
         // A command's card may have been passed on to an agent.
         if card.agent.is_some() {
             card.run = None;
@@ -107,12 +118,25 @@ fn choose(client: &Client, card: &Card, number: Option<u32>) -> Result<AttemptRo
     })
 }
 
-fn starting_commit(client: &Client, row: &AttemptRow) -> Result<Option<String>> {
-    let mut events = client.history(row.card)?.into_iter();
-    Ok(events.find_map(|event| match event.change {
-        Change::Branched { commit, .. } if event.attempt == Some(row.attempt) => Some(commit),
+fn starting_commit(events: &[Event]) -> Option<String> {
+    events.iter().find_map(|event| match &event.change {
+        Change::Branched { commit, .. } => Some(commit.clone()),
         _ => None,
-    }))
+    })
+}
+
+fn keeps_to_declared(row: &AttemptRow, fields: &CardSpec, events: &[Event]) -> bool {
+    let is_output = |path: &String| {
+        fields
+            .outputs
+            .iter()
+            .any(|output| covers(&join_path(fields.dir.as_deref(), output), path))
+    };
+    let mut changed = events
+        .iter()
+        .filter_map(|event| event.change.change_list())
+        .flat_map(|list| &list.paths);
+    !row.inputs.is_empty() && !fields.outputs.is_empty() && changed.all(is_output)
 }
 
 fn require_replayable(card: &Card, row: &AttemptRow, request: &ReplayRequest) -> Result<()> {

@@ -52,7 +52,11 @@ impl<'a> Replay<'a> {
         let mut row = row?;
         // On the scratch board it was the first card.
         row.card = self.stage.past.row.card;
-        Ok(report(&self.stage, row))
+        Ok(report(
+            &self.stage,
+            row,
+            self.rehearsal.card.review.is_some(),
+        ))
     }
 
     fn open_scratch_board(&self) -> Result<Host> {

@@ -25,7 +25,48 @@ use crate::redirect::Redirects;
 /// Where the copy keeps what lies outside the workspace.
 const OUTSIDE: &str = ".outside";
 
+/// A workspace with up to this many files and folders is always copied whole.
+const SMALL_WORKSPACE: usize = 2000;
+
+/// In a partial copy, a folder's files past this many are links.
+const MOST_FILES_COPIED: usize = 200;
+
+/// A partial copy has these in full, since they say what the attempt may do.
+const DEFINITIONS: [&str; 6] = [
+    "agents",
+    "flows",
+    "skills",
+    "toolboxes",
+    ".claude",
+    ".memory",
+];
+
+/// How much of the workspace is copied.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Extent {
+    Whole,
+    /// A folder is copied only once something is to be written in it. Until then it is a link to the
+    /// real one, which the walls let the attempt read and not write.
+    Declared,
+}
+
+impl Extent {
+    /// The least that will do for an attempt which keeps to the files that it declares.
+    pub fn least_for(workspace: &Workspace) -> Self {
+        let entries = WalkDir::new(&workspace.root)
+            .into_iter()
+            .filter_entry(|entry| entry.file_name() != OWN_FOLDER);
+        let is_large = entries.take(SMALL_WORKSPACE + 1).count() > SMALL_WORKSPACE;
+        if is_large && workspace.settings.current().confine {
+            Self::Declared
+        } else {
+            Self::Whole
+        }
+    }
+}
+
 pub(super) struct Scratch {
+    pub extent: Extent,
     pub root: PathBuf,
     pub redirects: Redirects,
     real: Arc<Workspace>,
@@ -41,9 +82,9 @@ pub(super) fn cannot_copy(error: io::Error) -> Error {
 }
 
 impl Scratch {
-    /// Copies the workspace to the named folder, or else to a temporary one. The copy gets all of
-    /// today's files, since a command may use scripts that it never declared.
-    pub fn copy_of(real: Arc<Workspace>, named: Option<&Path>) -> Result<Self> {
+    /// Copies the workspace to the named folder, or else to a temporary one. The attempt can read all of
+    /// today's files there, since a command may use scripts that it never declared.
+    pub fn copy_of(real: Arc<Workspace>, named: Option<&Path>, extent: Extent) -> Result<Self> {
         let mut temporary = None;
         let folder = match named {
             Some(named) => make_named_folder(&real, named)?,
@@ -53,6 +94,7 @@ impl Scratch {
         let mut redirects = Redirects::default();
         redirects.add(real.root.clone(), root.clone());
         let scratch = Self {
+            extent,
             root,
             redirects,
             guard: workspace_guard(&real),
@@ -183,6 +225,7 @@ impl Scratch {
             !is_git_pointer && !is_outside_key && left_out.iter().all(|path| path != entry.path())
         };
         let mut walk = WalkDir::new(from).into_iter().filter_entry(is_wanted);
+        let mut files = 0;
         while let Some(entry) = walk.next() {
             let entry = entry?;
             let copy = match entry.path().strip_prefix(from) {
@@ -194,6 +237,11 @@ impl Scratch {
             let copied = if entry.depth() > 0 && entry.path() == self.real.root {
                 walk.skip_current_dir();
                 symlink(&self.root, &copy)
+            } else if self.is_left_as_link(&entry, &mut files) {
+                if entry.file_type().is_dir() {
+                    walk.skip_current_dir();
+                }
+                symlink(entry.path(), &copy)
             } else {
                 self.copy_entry(&entry, &copy)
             };
@@ -202,6 +250,23 @@ impl Scratch {
             })?;
         }
         Ok(())
+    }
+
+    /// `files` counts those that have been copied.
+    fn is_left_as_link(&self, entry: &DirEntry, files: &mut usize) -> bool {
+        let Ok(place) = entry.path().strip_prefix(&self.real.root) else {
+            return false;
+        };
+        let is_definition = DEFINITIONS.iter().any(|folder| place.starts_with(folder));
+        if self.extent == Extent::Whole
+            || entry.depth() == 0
+            || is_definition
+            || entry.path_is_symlink()
+        {
+            return false;
+        }
+        *files += usize::from(entry.file_type().is_file());
+        entry.file_type().is_dir() || *files > MOST_FILES_COPIED
     }
 
     fn is_hidden(&self, path: &Path) -> bool {

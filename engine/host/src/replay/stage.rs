@@ -13,11 +13,11 @@ use relevo_core::{Brief, CardSpec, Error, ErrorKind, FileRecord, Result};
 use relevo_definitions::settings::SETTINGS_FILE;
 
 use relevo_protocol::client::Client;
-use relevo_runner::{Place, check_out_for_replay, repository_of};
+use relevo_runner::{Place, check_out_for_replay, describe_file, repository_of};
 
 use super::past::PastAttempt;
 use super::request::ReplayRequest;
-use super::scratch::{Scratch, cannot_copy};
+use super::scratch::{Extent, Scratch, cannot_copy};
 use crate::confinement::workspace_guard;
 use crate::rehearsal::{Recorded, Rehearsal};
 
@@ -40,7 +40,13 @@ impl<'a> Stage<'a> {
     /// Copies the workspace as it is today.
     pub fn new(client: &'a Client, request: ReplayRequest, past: PastAttempt) -> Result<Self> {
         let workspace = &client.workspace;
-        let scratch = Scratch::copy_of(workspace.clone(), request.dir.as_deref())?;
+        let may_be_partial = past.keeps_to_declared && !request.whole && request.dir.is_none();
+        let extent = if may_be_partial {
+            Extent::least_for(workspace)
+        } else {
+            Extent::Whole
+        };
+        let scratch = Scratch::copy_of(workspace.clone(), request.dir.as_deref(), extent)?;
         Ok(Self {
             client,
             request,
@@ -68,7 +74,7 @@ impl<'a> Stage<'a> {
         self.check_out_worktree()?;
         self.point_at_copy(&mut card).map_err(cannot_copy)?;
         self.remove_unseen_files(&card).map_err(cannot_copy)?;
-        self.restore_inputs()?;
+        self.restore_inputs(&card)?;
         self.scratch.confine_settings().map_err(cannot_copy)?;
         let recorded = match &self.past.row.brief {
             Some(brief) if !self.request.current => Some(self.restore_agent(brief)?),
@@ -126,7 +132,8 @@ impl<'a> Stage<'a> {
             self.relocate_input(path, &folder)?;
         }
         for path in &mut card.outputs {
-            self.relocate(path, &folder)?;
+            let place = self.relocate(path, &folder);
+            self.scratch.detach(fixed_part(&place))?;
         }
         if let Some(item) = card.env.get_mut("RELEVO_ITEM") {
             self.relocate_input(item, &folder)?;
@@ -155,6 +162,7 @@ impl<'a> Stage<'a> {
         self.scratch.bring_in(&real)?;
         self.scratch.add_redirect(&real);
         let place = self.scratch.place(&real);
+        self.scratch.detach(&place)?;
         Ok(CardFolder {
             real: Some(real),
             in_copy: if place.is_empty() { None } else { Some(place) },
@@ -167,19 +175,24 @@ impl<'a> Stage<'a> {
             let real = join_path(folder.real.as_deref(), path);
             self.scratch.bring_in(fixed_part(&real))?;
         }
-        self.relocate(path, folder)
+        let place = self.relocate(path, folder);
+        // A program that searches a folder would not follow a link to it.
+        if self.scratch.root.join(fixed_part(&place)).is_dir() {
+            self.scratch.detach(fixed_part(&place))?;
+        }
+        Ok(())
     }
 
-    /// Rewrites one of the card's paths, unless it leads to the right place in the copy as it is.
-    fn relocate(&mut self, path: &mut String, folder: &CardFolder) -> io::Result<()> {
+    /// Rewrites one of the card's paths, unless it leads to the right place in the copy as it is. Returns
+    /// that place.
+    fn relocate(&mut self, path: &mut String, folder: &CardFolder) -> String {
         let real = join_path(folder.real.as_deref(), path);
         let place = self.scratch.place(&real);
         self.scratch.add_redirect(fixed_part(&real));
-        self.scratch.detach(fixed_part(&place))?;
         if path.starts_with('/') || join_path(folder.in_copy.as_deref(), path) != place {
             *path = format!("{}/{place}", self.scratch.root.display());
         }
-        Ok(())
+        place
     }
 
     /// Removes the files that an input folder or glob has gained since, and the outputs, which must
@@ -222,7 +235,8 @@ impl<'a> Stage<'a> {
         paths.iter().map(place_of).collect()
     }
 
-    fn restore_inputs(&self) -> Result<()> {
+    fn restore_inputs(&self, card: &CardSpec) -> Result<()> {
+        let outputs = self.places_of(card, &card.outputs);
         let row = &self.past.row;
         for file in row.inputs.iter().chain(&row.overwrote) {
             let place = self.place(&file.path);
@@ -233,6 +247,13 @@ impl<'a> Stage<'a> {
                 {
                     self.scratch.put(&place, &today).map_err(cannot_copy)?;
                 }
+                continue;
+            }
+            let is_only_read = !outputs.iter().any(|output| covers(output, &place));
+            if is_only_read
+                && describe_file(&self.scratch.root, &place)
+                    .is_some_and(|today| today.hash == file.hash)
+            {
                 continue;
             }
             let content = self.content_of(file)?;
@@ -282,7 +303,7 @@ fn standing_alone(card: CardSpec) -> CardSpec {
         at: None,
         hold: false,
         flow: None,
-        review: None,
+        reuse: false,
         escalate: None,
         isolation: None,
         merge: None,

@@ -55,6 +55,14 @@ impl State {
                     .ledger
                     .book(event.time, "", Spent { usd, attempts: 0 });
             }
+            Change::Evaluated { usd: Some(usd), .. } => self.root.ledger.book(
+                event.time,
+                "",
+                Spent {
+                    usd: *usd,
+                    attempts: 0,
+                },
+            ),
             Change::WorkerJoined { worker } => {
                 let known = &mut self.root.workers.known;
                 known.insert(worker.name.clone(), worker.as_ref().clone());

@@ -58,6 +58,10 @@ impl State {
             Change::Answered { .. } | Change::Noted { .. } => {
                 self.cards[id].extra_mut().has_decisions = true
             }
+            Change::Reusable { fingerprint } => {
+                let attempt = event.attempt.unwrap_or_default();
+                self.index.set_work(fingerprint, (id, attempt));
+            }
             Change::HandedIn { .. } => self.cards[id].extra_mut().has_result = true,
             Change::Briefed { brief } => self.root.harness_uses.note(&brief.harness, event.time),
             Change::Queued { .. } => {
