@@ -167,6 +167,7 @@ fn work_a_day(writer: &mut Writer, day: u64, now: Now) {
         Command::add(numbers.clone().map(card).collect(), None).unwrap(),
     ]);
     let claim = Command::Claim {
+        flows: Vec::new(),
         queue: DEFAULT_QUEUE.into(),
         tags: Vec::new(),
         count: CARDS_A_DAY as usize,

@@ -74,6 +74,7 @@ impl Reclaimer {
 
     fn claim(&mut self, count: usize, lease: Span) {
         self.send(Command::Claim {
+            flows: Vec::new(),
             queue: DEFAULT_QUEUE.into(),
             tags: Vec::new(),
             count,

@@ -5,6 +5,7 @@
 // so that no page has to import the app that imports it.
 
 import { Refusal } from "./api.js";
+import { forgetDraft } from "./drafts.js";
 import { withHint } from "./format.js";
 
 /**
@@ -41,17 +42,16 @@ export function action(work) {
   return async (event) => {
     event.preventDefault();
     const source = /** @type {EventTarget} */ (event.currentTarget);
-    // By the second click of a double click, another card's button may have moved
-    // under the pointer.
-    const isRepeatedClick = event instanceof MouseEvent && event.detail > 1;
-    if (busySources.has(source) || isRepeatedClick) {
+    if (busySources.has(source)) {
       return;
     }
     busySources.add(source);
     const form = source instanceof HTMLFormElement ? source : null;
     try {
-      const result = await work(form ? valuesOf(form) : {});
-      form?.reset();
+      const result = await work(form ? valuesOf(form, event) : {});
+      if (form) {
+        forgetDraft(form);
+      }
       showNotice(successNotice(result));
     } catch (error) {
       showNotice({ text: failureText(error), isFailure: true });
@@ -62,11 +62,27 @@ export function action(work) {
 }
 
 /**
+ * Drops the second click of a double click on a button or a link. By then the first may have done its
+ * work, and another card's button may have moved under the pointer.
+ * @param {MouseEvent} event
+ * @returns {void}
+ */
+export function dropRepeatedClick(event) {
+  const target = /** @type {Element} */ (event.target);
+  if (event.detail > 1 && target.closest("button, a")) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}
+
+/**
  * @param {HTMLFormElement} form
+ * @param {Event} event
  * @returns {FormValues}
  */
-function valuesOf(form) {
-  const entries = [...new FormData(form)];
+function valuesOf(form, event) {
+  const { submitter } = /** @type {SubmitEvent} */ (event);
+  const entries = [...new FormData(form, submitter)];
   return Object.fromEntries(
     entries.map(([name, value]) => [name, String(value)]),
   );

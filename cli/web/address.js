@@ -15,7 +15,7 @@ export function currentRoute() {
   return {
     name,
     // The id becomes a part of an API path, so its dots are escaped.
-    id: id.replaceAll(".", "%2E"),
+    id: cardName(id).replaceAll(".", "%2E"),
     query: Object.fromEntries(new URLSearchParams(query)),
   };
 }
@@ -38,4 +38,13 @@ export function href(path, query = {}) {
  */
 export function replaceAddress(path, query) {
   location.replace(href(path, query));
+}
+
+/**
+ * What was typed for a card, as the server knows it. The board writes card 3 as `#3`.
+ * @param {string} text
+ * @returns {string}
+ */
+export function cardName(text) {
+  return text.replace(/^\s*(?:#|%23)(\d+)\s*$/, "$1");
 }

@@ -4,8 +4,13 @@
 // thrown as a `Refusal`; any other error means that the server gave no usable answer.
 
 const MOST_TRIES = 3;
+const TOO_MANY_REQUESTS = 429;
 const TOKEN_KEY = "relevo-token";
 const DEFAULT_TIMEOUT_SECONDS = 120;
+const DOWNLOAD_TIMEOUT_SECONDS = 3600;
+
+/** A period like "the last 24 hours" moves on without any event. */
+const COSTLY_KEPT_MILLIS = 60_000;
 
 /** What this browser knows about its connection to the server. */
 export const session = {
@@ -49,6 +54,8 @@ export class Refusal extends Error {
     super(place ? `${place}: ${message}` : message);
     this.status = status;
     this.hint = hint;
+    /** Otherwise the trouble is with the server, and may pass. */
+    this.isAboutTheRequest = status < TOO_MANY_REQUESTS;
   }
 }
 
@@ -74,9 +81,9 @@ export function queryString(query) {
  * @param {string} path What follows `/v1/`.
  * @param {{body?: object, timeoutSeconds?: number, key?: string}} [options]
  *   With the same `key`, a repeated request changes nothing more.
- * @returns {Promise<any>} The answer's JSON.
+ * @returns {Promise<Response>} One that tells of success.
  */
-export async function call(method, path, options = {}) {
+export async function request(method, path, options = {}) {
   const { body, key, timeoutSeconds = DEFAULT_TIMEOUT_SECONDS } = options;
   const response = await fetch(`/v1/${path}`, {
     method,
@@ -88,14 +95,22 @@ export async function call(method, path, options = {}) {
     body: JSON.stringify(body),
     signal: AbortSignal.timeout(timeoutSeconds * 1000),
   });
-  const answer = await response.json();
   if (response.status === 401) {
     session.token = null;
   }
   if (!response.ok) {
-    throw new Refusal(response.status, answer.error);
+    throw new Refusal(response.status, (await response.json()).error);
   }
-  return answer;
+  return response;
+}
+
+/**
+ * The same for an answer in JSON.
+ * @param {Parameters<typeof request>} parts
+ * @returns {Promise<any>}
+ */
+export async function call(...parts) {
+  return (await request(...parts)).json();
 }
 
 /**
@@ -106,6 +121,60 @@ export async function call(method, path, options = {}) {
  */
 export function get(path, query = {}) {
   return call("GET", path + queryString(query));
+}
+
+/**
+ * The answers of `getCostly`, by their address, while the log ends at `seq`.
+ * @type {{seq: number, since: number, answers: Map<string, any>}}
+ */
+let costly = { seq: 0, since: 0, answers: new Map() };
+
+/**
+ * Reads something that takes the server long, and asks again only once it may have changed.
+ * The server makes two such answers at a time, so a page awaits one before it asks for another.
+ * @param {string} path
+ * @param {Query} [query]
+ * @returns {Promise<any>}
+ */
+export async function getCostly(path, query = {}) {
+  const { seq } = await get("head");
+  if (seq !== costly.seq || Date.now() - costly.since > COSTLY_KEPT_MILLIS) {
+    costly = { seq, since: Date.now(), answers: new Map() };
+  }
+  const address = path + queryString(query);
+  if (!costly.answers.has(address)) {
+    costly.answers.set(address, await call("GET", address));
+  }
+  return costly.answers.get(address);
+}
+
+/**
+ * Has the browser save something as a file.
+ * @param {BlobPart[]} parts
+ * @param {string} name
+ * @returns {void}
+ */
+export function saveAs(parts, name) {
+  const anchor = document.createElement("a");
+  anchor.href = URL.createObjectURL(
+    new Blob(parts, { type: "application/octet-stream" }),
+  );
+  anchor.download = name;
+  anchor.click();
+  URL.revokeObjectURL(anchor.href);
+}
+
+/**
+ * Has the browser save what a route gives. A plain link would not carry the token.
+ * @param {string} path
+ * @param {string} name
+ * @returns {Promise<void>}
+ */
+export async function download(path, name) {
+  const response = await request("GET", path, {
+    timeoutSeconds: DOWNLOAD_TIMEOUT_SECONDS,
+  });
+  saveAs([await response.blob()], name);
 }
 
 /**

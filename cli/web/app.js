@@ -5,22 +5,36 @@
 // runs when the address changes, after an action, and whenever `followLog` hears from
 // the server. While the server is silent, the last page stays, marked as stale.
 
-import { requestRedraw, showNotice } from "./actions.js";
+import { dropRepeatedClick, requestRedraw, showNotice } from "./actions.js";
 import { currentRoute } from "./address.js";
 import { Refusal, call, get, post, session } from "./api.js";
-import { h, patch } from "./dom.js";
+import { followingEnds, h, patch } from "./dom.js";
+import { restoreDrafts, saveDraft } from "./drafts.js";
 import { prose } from "./format.js";
-import { TABS, focusMain, restoreTheme, toast, topBar } from "./frame.js";
+import {
+  TABS,
+  focusMain,
+  footer,
+  restoreTheme,
+  toast,
+  topBar,
+} from "./frame.js";
 import { addPage } from "./pages/add.js";
+import { agentsPage } from "./pages/agents.js";
 import { auditPage } from "./pages/audit.js";
 import { boardPage } from "./pages/board.js";
 import { cardPage } from "./pages/card.js";
+import { changesPage } from "./pages/changes.js";
 import { chartsPage } from "./pages/charts.js";
+import { editPage } from "./pages/edit.js";
+import { failuresPage } from "./pages/failures.js";
 import { filePage } from "./pages/file.js";
 import { flowsPage } from "./pages/flows.js";
+import { mergesPage } from "./pages/merges.js";
 import { overviewPage } from "./pages/overview.js";
 import { runPage } from "./pages/run.js";
 import { signInPage } from "./pages/sign-in.js";
+import { undoPage } from "./pages/undo.js";
 import { emptyState, link } from "./parts.js";
 
 /**
@@ -30,17 +44,21 @@ import { emptyState, link } from "./parts.js";
 const PAGES = {
   "": overviewPage,
   add: addPage,
+  agents: agentsPage,
   audit: auditPage,
   board: boardPage,
   cards: cardPage,
+  changes: changesPage,
   charts: chartsPage,
+  edit: editPage,
+  failures: failuresPage,
   file: filePage,
   flows: flowsPage,
+  merges: mergesPage,
   runs: runPage,
+  undo: undoPage,
 };
 
-/** From this status up, the trouble is with the server and not with the address. */
-const TOO_MANY_REQUESTS = 429;
 const SUCCESS_NOTICE_MILLIS = 4000;
 const ACTIVE_PAUSE_MILLIS = 250;
 const IDLE_PAUSE_MILLIS = 1000;
@@ -86,7 +104,7 @@ async function loadPage(route) {
     if (!session.token) {
       return signInPage();
     }
-    if (error instanceof Refusal && error.status < TOO_MANY_REQUESTS) {
+    if (error instanceof Refusal && error.isAboutTheRequest) {
       return notFoundPage(route, error);
     }
     // What was shown stays, under a warning that it is old.
@@ -138,7 +156,8 @@ async function drawOnce() {
   const focused = document.activeElement;
   const hasMoved = page !== null && shown !== null && shown.place !== place;
   if (page) {
-    showPage(page, place);
+    followingEnds(() => showPage(page, place));
+    restoreDrafts();
   }
   drawFrame();
   if (hasMoved || !focused?.isConnected) {
@@ -159,6 +178,7 @@ function showPage(page, place) {
     h("div.top", { "data-key": "top" }, topBar(staleSince)),
     // Keyed by its place, so that nothing typed on one page carries over to another.
     h("main", { "data-key": place, tabindex: -1 }, page.content),
+    footer(),
     h(
       "div.notices",
       { "data-key": "notices", "aria-live": "polite" },
@@ -311,6 +331,8 @@ addEventListener("hashchange", openAddress);
 addEventListener("redraw", draw);
 addEventListener("notice", onNotice);
 addEventListener("keydown", onKeyDown);
+addEventListener("input", saveDraft);
+addEventListener("click", dropRepeatedClick, { capture: true });
 
 restoreTheme();
 patch(app, h("main", {}, h("p.loading", {}, "Loading…")));

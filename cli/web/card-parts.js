@@ -7,8 +7,15 @@ import { action } from "./actions.js";
 import { href } from "./address.js";
 import { maySteer, post } from "./api.js";
 import { h } from "./dom.js";
-import { dateTime, duration, prose, serverNow, timeAgo } from "./format.js";
-import { badge, link, metaLine } from "./parts.js";
+import {
+  dateTime,
+  duration,
+  prose,
+  serverNow,
+  shortened,
+  timeAgo,
+} from "./format.js";
+import { badge, buttonLink, link, metaLine } from "./parts.js";
 
 const ENDED_STATES = ["done", "failed", "cancelled"];
 const LONGEST_TILE_MESSAGE = 400;
@@ -18,16 +25,34 @@ const LONGEST_TILE_MESSAGE = 400;
  * @property {string} verb The last part of its route.
  * @property {string} label The text of its button.
  * @property {string} report How the notice begins once it has worked.
+ * @property {boolean} [holdsForAnyAttempt] Any other is refused once the card has moved on
+ *   from the attempt that the page shows.
  */
 
 /** @satisfies {Record<string, Command>} */
 const COMMANDS = {
   answer: { verb: "answer", label: "Answer", report: "Answered" },
   approve: { verb: "approve", label: "Approve", report: "Approved" },
-  cancel: { verb: "cancel", label: "Cancel", report: "Cancelled" },
-  hold: { verb: "hold", label: "Hold", report: "Holding" },
+  done: { verb: "answer", label: "Done", report: "Finished" },
+  cancel: {
+    verb: "cancel",
+    label: "Cancel",
+    report: "Cancelled",
+    holdsForAnyAttempt: true,
+  },
+  hold: {
+    verb: "hold",
+    label: "Hold",
+    report: "Holding",
+    holdsForAnyAttempt: true,
+  },
   reject: { verb: "reject", label: "Reject", report: "Sent back" },
-  release: { verb: "release", label: "Release", report: "Released" },
+  release: {
+    verb: "release",
+    label: "Release",
+    report: "Released",
+    holdsForAnyAttempt: true,
+  },
   retry: { verb: "retry", label: "Retry", report: "Retrying" },
 };
 
@@ -55,6 +80,12 @@ export function assignee(card) {
   if (card.agent != null) {
     return card.agent;
   }
+  if (card.person) {
+    return "you";
+  }
+  if (card.merges) {
+    return "merge queue";
+  }
   if (card.run) {
     return "command";
   }
@@ -63,6 +94,9 @@ export function assignee(card) {
   }
   if (card.steps) {
     return "flow";
+  }
+  if (card.wait_for && !card.queue) {
+    return `signal ${card.wait_for}`;
   }
   return `queue ${card.queue}`;
 }
@@ -79,10 +113,11 @@ export function asksForReply(code) {
 /**
  * The card's title, as a link to its page.
  * @param {Card} card
+ * @param {number} [at] The event after which the page is to show the card, if not as it is now.
  * @returns {Element}
  */
-export function titleLink(card) {
-  return h("a.title", { href: href(`cards/${card.id}`) }, card.title);
+export function titleLink(card, at) {
+  return h("a.title", { href: href(`cards/${card.id}`, { at }) }, card.title);
 }
 
 /**
@@ -97,10 +132,10 @@ export function idLink(id) {
 /**
  * A card in a column or a list.
  * @param {Card} card
- * @param {string | null} [pastTime] The moment that is shown, if it is not the present.
+ * @param {Board | null} [past] The board that is shown, if it is not the present.
  * @returns {Element}
  */
-export function tile(card, pastTime) {
+export function tile(card, past) {
   const description = [
     `#${card.id} · ${assignee(card)}`,
     card.attempts > 1 && ` · try ${card.attempts}`,
@@ -108,9 +143,9 @@ export function tile(card, pastTime) {
   return h(
     `article.tile.is-${displayState(card)}`,
     { "data-key": card.id },
-    titleLink(card),
+    titleLink(card, past?.seq),
     tileMessage(card),
-    metaLine(description, h("span", {}, tileTime(card, pastTime))),
+    metaLine(description, h("span", {}, tileTime(card, past?.time))),
   );
 }
 
@@ -123,7 +158,12 @@ function tileMessage(card) {
   // The column already names the card's state, so only another word needs a badge.
   const state = displayState(card);
   const prefix = state !== card.state && [badge(state), " "];
-  return h("p.says", {}, prefix, prose(message.slice(0, LONGEST_TILE_MESSAGE)));
+  return h(
+    "p.says",
+    {},
+    prefix,
+    prose(shortened(message, LONGEST_TILE_MESSAGE)),
+  );
 }
 
 /** @param {Card} card */
@@ -152,25 +192,37 @@ function tileTime(card, pastTime) {
  * @returns {Child}
  */
 export function nextStepControls(card) {
-  return maySteer() && h("div.controls", {}, nextSteps(card));
+  return (
+    maySteer() &&
+    h(
+      "div.controls",
+      {},
+      nextSteps(card),
+      card.state === "failed" && editLink(card),
+    )
+  );
 }
 
 /**
- * The controls of `nextStepControls`, and those that hold or cancel the card.
+ * The controls of `nextStepControls`, and those that edit, hold or cancel the card.
  * @param {Card} card
  * @returns {Child}
  */
 export function allControls(card) {
   return (
-    maySteer() && h("div.controls", {}, nextSteps(card), stopButtons(card))
+    maySteer() &&
+    h("div.controls", {}, nextSteps(card), editLink(card), stopButtons(card))
   );
 }
 
 /** @param {Card} card */
 function nextSteps(card) {
-  if (ENDED_STATES.includes(card.state)) {
-    const isPrimary = card.state !== "done";
-    return commandButton(card, COMMANDS.retry, { isPrimary });
+  if (card.state === "done") {
+    const question = `#${card.id} is done. Do it again? What was built on it becomes outdated.`;
+    return commandButton(card, COMMANDS.retry, { question });
+  }
+  if (hasEnded(card)) {
+    return commandButton(card, COMMANDS.retry, { selector: "button.primary" });
   }
   const blockCode = card.state === "blocked" ? card.reason?.code : undefined;
   const needsRelease = card.hold || (blockCode && !asksForReply(blockCode));
@@ -183,6 +235,14 @@ function nextSteps(card) {
 
 /** @param {Card} card */
 function answerForm(card) {
+  if (card.person) {
+    const prompt = "What came of it, if you like";
+    return commandForm(card, COMMANDS.done, {
+      prompt,
+      isPrimary: true,
+      whenEmpty: "done",
+    });
+  }
   return commandForm(card, COMMANDS.answer, {
     prompt: "Your answer",
     isPrimary: true,
@@ -192,72 +252,107 @@ function answerForm(card) {
 /** @param {Card} card */
 function reviewControls(card) {
   return [
-    commandButton(card, COMMANDS.approve, { isPrimary: true }),
+    commandButton(card, COMMANDS.approve, { selector: "button.primary" }),
     commandForm(card, COMMANDS.reject, { prompt: "What must change" }),
   ];
 }
 
+/**
+ * Whether it is done, failed or cancelled.
+ * @param {Card} card
+ * @returns {boolean}
+ */
+export function hasEnded(card) {
+  return ENDED_STATES.includes(card.state);
+}
+
+/** @param {Card} card */
+function editLink(card) {
+  const isEditable = card.state !== "done" && !card.steps && !card.merges;
+  return isEditable && buttonLink("Edit", `edit/${card.id}`);
+}
+
 /** @param {Card} card */
 function stopButtons(card) {
-  if (ENDED_STATES.includes(card.state)) {
+  if (hasEnded(card)) {
     return null;
   }
-  return [!card.hold && commandButton(card, COMMANDS.hold), cancelButton(card)];
-}
-
-/** @param {Card} card */
-function cancelButton(card) {
-  const cancel = commandAction(card, COMMANDS.cancel);
-
-  /** @param {Event} event */
-  function click(event) {
-    if (confirm(`Cancel #${card.id} and everything under it?`)) {
-      cancel(event);
-    }
-  }
-
-  const { label } = COMMANDS.cancel;
-  return h("button.danger", { click, "data-key": label }, label);
+  const question = `Cancel #${card.id} and everything under it?`;
+  return [
+    !card.hold && commandButton(card, COMMANDS.hold),
+    commandButton(card, COMMANDS.cancel, {
+      selector: "button.danger",
+      question,
+    }),
+  ];
 }
 
 /**
- * The key keeps a redraw from turning a focused button into another command's.
+ * The key keeps a redraw from giving a focused button another command, or another attempt.
  * @param {Card} card
  * @param {Command} command
- * @param {{isPrimary?: boolean}} [options]
+ * @param {{selector?: string, question?: string}} [options] A question must be confirmed first.
  */
-function commandButton(card, command, { isPrimary } = {}) {
-  const selector = isPrimary ? "button.primary" : "button";
-  const click = commandAction(card, command);
-  return h(selector, { click, "data-key": command.label }, command.label);
+function commandButton(card, command, { selector = "button", question } = {}) {
+  const click = action(async () => {
+    const isWanted = !question || confirm(question);
+    return isWanted && send(card, command);
+  });
+  return h(
+    selector,
+    { click, "data-key": keyOf(card, command) },
+    command.label,
+  );
 }
 
 /**
- * A command that needs a line of text.
+ * A command that takes a line of text.
  * @param {Card} card
  * @param {Command} command
- * @param {{prompt: string, isPrimary?: boolean}} options
+ * @param {{prompt: string, isPrimary?: boolean, whenEmpty?: string}} options
  */
-function commandForm(card, command, { prompt, isPrimary }) {
+function commandForm(card, command, { prompt, isPrimary, whenEmpty }) {
   const input = h("input", {
     name: "text",
-    required: true,
+    required: !whenEmpty,
     placeholder: prompt,
     "aria-label": prompt,
     autocomplete: "off",
   });
   const button = h(isPrimary ? "button.primary" : "button", {}, command.label);
-  const submit = commandAction(card, command);
-  return h("form", { submit, "data-key": command.label }, input, button);
+  const submit = action(({ text }) => send(card, command, text || whenEmpty));
+  const key = keyOf(card, command);
+  return h(
+    "form",
+    { submit, "data-key": key, "data-draft": key },
+    input,
+    button,
+  );
 }
 
 /**
  * @param {Card} card
  * @param {Command} command
  */
-function commandAction(card, command) {
-  return action(async ({ text }) => {
-    await post(`cards/${card.id}/${command.verb}`, { text });
-    return `${command.report} #${card.id}`;
+function keyOf(card, command) {
+  return `${command.label} ${card.uuid} ${card.attempts}`;
+}
+
+/**
+ * @param {Card} card
+ * @param {Command} command
+ * @param {string} [text]
+ * @returns {Promise<string>} What came of it.
+ */
+async function send(card, command, text) {
+  const attempt = command.holdsForAnyAttempt ? null : card.attempts;
+  /** @type {Card} */
+  const after = await post(`cards/${card.id}/${command.verb}`, {
+    text,
+    attempt,
   });
+  if (command === COMMANDS.reject && after.state === "failed") {
+    return `Rejected #${card.id}. It had no attempt left, so it has failed for good.`;
+  }
+  return `${command.report} #${card.id}`;
 }

@@ -5,8 +5,7 @@
 // losing focus, scrolling or half-typed text. Text only ever becomes a text node, never
 // markup, and the page's content security policy forbids anything else.
 //
-// Two attributes steer `patch`. `data-key` says which old element a fresh one stands
-// for, and `data-follow` keeps an element that is scrolled to its end there as it grows.
+// The attribute `data-key` tells `patch` which old element a fresh one stands for.
 
 const SVG_NAMESPACE = "http://www.w3.org/2000/svg";
 const SVG_TAGS = new Set(["svg", "path"]);
@@ -148,7 +147,6 @@ function updateNode(old, fresh) {
  * @param {Element} fresh
  */
 function updateElement(old, fresh) {
-  const shouldFollow = old.hasAttribute("data-follow") && isScrolledToEnd(old);
   const names = new Set([
     ...old.getAttributeNames(),
     ...fresh.getAttributeNames(),
@@ -161,8 +159,24 @@ function updateElement(old, fresh) {
     setHandler(old, eventName, handler);
   }
   patch(old, [...fresh.childNodes]);
-  if (shouldFollow) {
-    old.scrollTop = old.scrollHeight;
+}
+
+/**
+ * Makes a change to the page. Each element with `data-follow` is then scrolled to its end,
+ * unless the user had scrolled it away from there.
+ * @param {() => void} change
+ * @returns {void}
+ */
+export function followingEnds(change) {
+  const followers = () => [...document.querySelectorAll("[data-follow]")];
+  const scrolledAway = followers().filter(
+    (element) => !isScrolledToEnd(element),
+  );
+  change();
+  for (const element of followers()) {
+    if (!scrolledAway.includes(element)) {
+      element.scrollTop = element.scrollHeight;
+    }
   }
 }
 

@@ -1,7 +1,8 @@
 // How numbers, money, times and messages are written.
 //
 // Most of these functions return text; `timeAgo` and `prose` return elements. Numbers
-// and dates follow the browser's locale, and ages are measured by the server's clock.
+// and dates follow the browser's locale. Times are in the server's zone, in which it also
+// reads filters, and ages are measured by its clock.
 
 import { session } from "./api.js";
 import { h } from "./dom.js";
@@ -100,14 +101,16 @@ export function duration(millis) {
 }
 
 /**
- * A local date and time, with the year only if it is not this one.
+ * A date and time in the server's zone, with the year only if it is not this one.
  * @param {string} timestamp
  * @returns {string}
  */
 export function dateTime(timestamp) {
   const date = new Date(timestamp);
-  const isThisYear = date.getFullYear() === new Date().getFullYear();
+  const thisYear = dayOf(serverNow()).slice(0, 4);
+  const isThisYear = dayOf(date.getTime()).startsWith(thisYear);
   return date.toLocaleString(undefined, {
+    timeZone: session.identity?.zone,
     year: isThisYear ? undefined : "numeric",
     month: "short",
     day: "numeric",
@@ -186,4 +189,25 @@ export function prose(text) {
   // Splitting on a pattern with a group puts what it captures at the odd positions.
   const parts = text.split(/`([^`\n]+)`/);
   return parts.map((part, index) => (index % 2 ? h("code", {}, part) : part));
+}
+
+/**
+ * The date in the server's zone, like 2027-01-31, which is how Swedish writes it.
+ * @param {number} millis
+ * @returns {string}
+ */
+export function dayOf(millis) {
+  return new Date(millis).toLocaleDateString("sv", {
+    timeZone: session.identity?.zone,
+  });
+}
+
+/**
+ * The start of a text, with a mark if that is not all of it.
+ * @param {string} text
+ * @param {number} length
+ * @returns {string}
+ */
+export function shortened(text, length) {
+  return text.length > length ? `${text.slice(0, length)}…` : text;
 }

@@ -19,6 +19,10 @@ export const TABS = {
   "": "Overview",
   board: "Board",
   flows: "Flows",
+  agents: "Agents",
+  failures: "Failures",
+  changes: "Changes",
+  merges: "Merges",
   audit: "Audit",
   charts: "Charts",
 };
@@ -73,6 +77,9 @@ function connectionStatus(staleSince) {
   if (staleSince) {
     return h("span.pulse.is-failed", { role: "status" }, "Stale");
   }
+  if (currentRoute().query.at) {
+    return h("span.pulse.is-paused", { role: "status" }, "Past");
+  }
   return h("span.pulse.is-done", { role: "status" }, "Live");
 }
 
@@ -99,6 +106,19 @@ async function signOut() {
 function staleWarning(staleSince) {
   const text = `The server is not answering. This is how things stood at ${dateTime(staleSince)}. Reconnecting…`;
   return h("p.stale", { role: "alert" }, text);
+}
+
+/**
+ * The line under every page, which names the zone of its times.
+ * @returns {Child}
+ */
+export function footer() {
+  const zone = session.identity?.zone;
+  return h(
+    "footer",
+    {},
+    zone && `All times are in ${zone}, the server’s zone.`,
+  );
 }
 
 /**

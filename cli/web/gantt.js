@@ -21,11 +21,14 @@ const LABEL_SHARE = 0.12;
  * The chart of some cards' attempts.
  * @param {Card[]} cards
  * @param {Attempt[]} allAttempts Those of other cards are left out.
+ * @param {(card: number) => number | undefined} [laneOf] The card in whose lane a card's attempts lie.
  * @returns {Element}
  */
-export function ganttChart(cards, allAttempts) {
+export function ganttChart(cards, allAttempts, laneOf = (card) => card) {
   const ids = new Set(cards.map((card) => card.id));
-  const attempts = allAttempts.filter((attempt) => ids.has(attempt.card));
+  const attempts = allAttempts.filter((attempt) =>
+    ids.has(laneOf(attempt.card) ?? 0),
+  );
   if (attempts.length === 0) {
     return emptyState(
       "Nothing has started",
@@ -33,13 +36,16 @@ export function ganttChart(cards, allAttempts) {
     );
   }
   const period = periodOf(attempts);
+  const attemptsByLane = Map.groupBy(attempts, (attempt) =>
+    laneOf(attempt.card),
+  );
   const rows = cards.map((card) => [
     titleLink(card),
-    lane(card, attempts, period),
+    lane(attemptsByLane.get(card.id) ?? [], period),
   ]);
   // The empty cell puts the axis under the lanes, and not under the titles.
   const axisRow = [h("span"), axis(period)];
-  return h("div.gantt.panel.padded", {}, rows, axisRow);
+  return h("div.gantt.panel.padded.scrolls", {}, rows, axisRow);
 }
 
 /** @param {Attempt} attempt */
@@ -64,15 +70,15 @@ function periodOf(attempts) {
 }
 
 /**
- * @param {Card} card
  * @param {Attempt[]} attempts
  * @param {Period} period
  */
-function lane(card, attempts, period) {
-  const bars = attempts
-    .filter((attempt) => attempt.card === card.id)
-    .map((attempt) => bar(attempt, period));
-  return h("div.lane", {}, bars);
+function lane(attempts, period) {
+  return h(
+    "div.lane",
+    {},
+    attempts.map((attempt) => bar(attempt, period)),
+  );
 }
 
 /**
@@ -82,11 +88,13 @@ function lane(card, attempts, period) {
 function bar(attempt, period) {
   const offset = startOf(attempt) - period.start;
   const length = endOf(attempt) - startOf(attempt);
-  const label = `Try ${attempt.attempt}: ${words(attempt.outcome)}, ${duration(length)}`;
+  const label = `${attempt.title}, try ${attempt.attempt}: ${words(attempt.outcome)}, ${duration(length)}`;
   const attributes = {
     href: href(`cards/${attempt.card}`, { attempt: attempt.attempt }),
     title: label,
     "aria-label": label,
+    // A lane can hold hundreds, and the keyboard reaches each attempt through its card.
+    tabindex: -1,
     style: {
       left: `${(100 * offset) / period.length}%`,
       width: `${(100 * length) / period.length}%`,

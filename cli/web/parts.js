@@ -3,7 +3,7 @@
 // Each function takes plain values and returns fresh elements, whose classes base.css
 // styles. The blocks that know about cards are in card-parts.js.
 
-import { href, replaceAddress } from "./address.js";
+import { currentRoute, href, replaceAddress } from "./address.js";
 import { h } from "./dom.js";
 import { words } from "./format.js";
 
@@ -152,6 +152,40 @@ function tableRow(headings, cells) {
 }
 
 /**
+ * Links among which one is the current choice.
+ * @param {string} label Their name for screen readers.
+ * @param {{text: string, address: string, isCurrent: boolean}[]} choices
+ * @returns {Element}
+ */
+export function choiceLinks(label, choices) {
+  const links = choices.map(({ text, address, isCurrent }) =>
+    h("a", { href: address, "aria-current": isCurrent && "page" }, text),
+  );
+  return h("nav.choices", { "aria-label": label }, links);
+}
+
+/**
+ * Links that set `since` in the address of a page.
+ * @param {string} path
+ * @param {string} current
+ * @returns {Element}
+ */
+export function periodChoice(path, current) {
+  const labels = {
+    "12h": "12 hours",
+    "24h": "24 hours",
+    "7d": "7 days",
+    "30d": "30 days",
+  };
+  const choices = Object.entries(labels).map(([since, text]) => ({
+    text,
+    address: href(path, { since }),
+    isCurrent: since === current,
+  }));
+  return choiceLinks("Period", choices);
+}
+
+/**
  * Inputs whose values live in the address.
  * @param {Route} route
  * @param {Record<string, string>} labels By the name of the query's parameter.
@@ -173,7 +207,12 @@ function filterInput(route, name, label) {
   /** @param {InputChange} event */
   function applyFilter({ target }) {
     // Another filter gives other results, so paging starts again.
-    const query = { ...route.query, after: null, [name]: target.value };
+    // The address may have changed since this input was drawn.
+    const query = {
+      ...currentRoute().query,
+      after: null,
+      [name]: target.value,
+    };
     replaceAddress(route.name, query);
   }
 

@@ -31,7 +31,12 @@ type Page = {
 type Notice = { text: string; isFailure: boolean };
 
 /** Whom a token stands for. */
-type Identity = { actor: string; role: string; workspace: string };
+type Identity = {
+  actor: string;
+  role: string;
+  workspace: string;
+  zone: string;
+};
 
 /** The number of the log's last event, and the time on the server. */
 type Head = { seq: number; now: string };
@@ -68,6 +73,7 @@ type Counts = Record<string, number>;
 
 type Card = {
   id: number;
+  uuid: string;
   state: string;
   title: string;
   key?: string;
@@ -80,6 +86,17 @@ type Card = {
   check?: string;
   review?: string;
   hold?: boolean;
+  person?: boolean;
+  wait_for?: string;
+  deadline?: string;
+  timeout?: string;
+  isolation?: string;
+  branch?: string;
+  each?: string;
+  /** The branch that its work is merged into. */
+  merge?: string;
+  /** For a card of a merge queue, the card whose work it merges. */
+  merges?: number;
   steps?: unknown[];
   parent: number | null;
   after: number[];
@@ -106,6 +123,7 @@ type Card = {
 type Attempt = {
   card: number;
   attempt: number;
+  title: string;
   executor: string;
   outcome: string;
   reason: Reason | null;
@@ -120,7 +138,12 @@ type Attempt = {
 };
 
 /** What an attempt printed, from `offset` on. */
-type AttemptLog = { attempt: number; text: string; offset: number };
+type AttemptLog = {
+  attempt: number;
+  text: string;
+  offset: number;
+  next: number;
+};
 
 /** A card with those under it. `size` counts them all, even if `cards` is cut short. */
 type Run = { cards: Card[]; attempts: Attempt[]; size: number };
@@ -216,6 +239,7 @@ type Lineage = {
   versions: Version[];
   ancestry: Version[];
   gone: boolean;
+  cut_short: boolean;
 };
 
 /** The figures for one group of attempts, such as a day's or an agent's. */
@@ -232,3 +256,148 @@ type Stats = {
   unknown_cost: number;
   top_failures: { code: string; count: number }[];
 };
+
+/** Some cards. If there may be more, `next` says where they go on. */
+type CardPage = { cards: Card[]; next: number | null };
+
+/** Why a card is not done. `chain` leads from it down to the root cause. */
+type Why = {
+  id: number;
+  title: string;
+  state: string;
+  reason: Reason | null;
+  chain?: Why[];
+};
+
+/** The failed cards of one alert, with one card to stand for each cause. */
+type FailureAlert = {
+  key: string;
+  count: number;
+  causes: { card: Card; count: number }[];
+};
+
+/** The cards that need a person, as of the event `seq`. */
+type Attention = {
+  seq: number;
+  blocked: Card[];
+  blocked_count: number;
+  failures: FailureAlert[];
+  failed_count: number;
+};
+
+/** A few of something, and how many there are. */
+type Sample<T> = { total: number; first: T[] };
+
+type FlowRuns = {
+  flow: string | null;
+  done: number;
+  failed: number;
+  cancelled: number;
+  open: number;
+  skipped: number;
+};
+
+type Digest = {
+  since: string;
+  ran: FlowRuns[];
+  made: Sample<string>;
+  changed: Counts;
+  usd: number;
+  unknown_cost: number;
+  shaky: Sample<{ card: number; title: string; says: string }>;
+};
+
+type FailureGroup = {
+  cause: string;
+  count: number;
+  failed_cards: number[];
+  first: string;
+  last: string;
+  example: { card: number; attempt: number; title: string; reason: Reason };
+  changed_before: { path: string; time: string }[];
+};
+
+type ChangedFile = {
+  change: string;
+  path: string;
+  from: string | null;
+  event: number;
+  time: string;
+  card: number | null;
+  actor: string;
+  /** Without one, the change was only made during the card's attempt. */
+  proof: string | null;
+  by_undo: boolean;
+  undone_by: number | null;
+  diff?: string;
+};
+
+type BranchChanges = {
+  card: number;
+  branch: string;
+  commit: string;
+  merged: boolean;
+  reverted: boolean;
+  files: { change: string; path: string }[];
+  diff?: string;
+};
+
+/** A change to the file at `path`, or to the token called `name`. */
+type DefinitionEvent = LogEvent & {
+  path?: string;
+  name?: string;
+  saved?: string;
+  author?: string;
+  diff?: string;
+};
+
+type Changes = {
+  files: ChangedFile[];
+  branches: BranchChanges[];
+  definitions: DefinitionEvent[];
+  unrecorded: number[];
+};
+
+type UndoStep = {
+  change: string;
+  path: string;
+  from: string | null;
+  merged: boolean;
+  proven: boolean;
+};
+
+type UndoPlan = {
+  steps: UndoStep[];
+  reverts: { card: number; branch: string }[];
+  left: { path: string; cause: string }[];
+  doubtful: { path: string; cause: string }[];
+  unrecorded: number[];
+  on_branches: number[];
+};
+
+type Agent = {
+  name: string;
+  file: string;
+  description: string;
+  version: string | null;
+  lessons: string[];
+};
+
+type EvalEvent = LogEvent & {
+  subject: string;
+  version?: string;
+  tallies: {
+    candidate: string;
+    fixed: number;
+    broke: number;
+    unchanged: number;
+    unsteady: number;
+    not_judged: number;
+    usd: number | null;
+  }[];
+};
+
+type MarkdownPiece =
+  | { kind: "open"; tag: string; value: string | null }
+  | { kind: "text"; text: string }
+  | { kind: "close" };

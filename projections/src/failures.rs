@@ -58,7 +58,6 @@ pub struct Edit {
 #[derive(Clone)]
 struct Sighting {
     attempt: Attempt,
-    seq: Seq,
     time: Time,
     reason: Reason,
 }
@@ -82,11 +81,12 @@ pub fn failure_groups(
     {
         source.events().scan_stretch(stretch, |event| {
             let is_in_period = event.time >= since && until.is_none_or(|until| event.time < until);
-            if let Change::DefinitionChanged { path, .. } = &event.change {
+            if let Change::DefinitionChanged { path, saved, .. } = &event.change {
                 edits.push(Edit {
                     path: path.clone(),
                     seq: event.seq,
-                    time: event.time,
+                    // An edit made while no engine ran may be noticed only after the failure that it caused.
+                    time: (*saved).min(event.time),
                 });
             } else if is_in_period && let Some(sighting) = Sighting::in_event(&event) {
                 let group = by_cause.entry(cause_group(&sighting.reason));
@@ -125,7 +125,6 @@ impl Sighting {
         }
         Some(Self {
             attempt: event.of_attempt()?,
-            seq: event.seq,
             time: event.time,
             reason: reason.clone(),
         })
@@ -160,7 +159,7 @@ fn describe(
     let just_before = edits
         .iter()
         .rev()
-        .filter(|edit| edit.seq < first.seq && edit.time + EDITS_LOOKED_BACK >= first.time);
+        .filter(|edit| edit.time <= first.time && edit.time + EDITS_LOOKED_BACK >= first.time);
     let changed_before = just_before
         .filter(|edit| bears_on(&edit.path, &first_card))
         .take(MOST_EDITS_NAMED)

@@ -42,6 +42,9 @@ pub mod batch;
 pub mod changes;
 #[cfg(feature = "internal")]
 #[doc(hidden)]
+pub mod digest;
+#[cfg(feature = "internal")]
+#[doc(hidden)]
 pub mod export;
 #[cfg(feature = "internal")]
 #[doc(hidden)]

@@ -179,6 +179,13 @@ pub fn describe(change: &Change) -> String {
         Change::Evaluated {
             subject, tallies, ..
         } => format!("{subject}: {tallies}"),
+        Change::Signalled { name, data: None } => name.clone(),
+        Change::Signalled {
+            name,
+            data: Some(data),
+        } => format!("{name}: {data}"),
+        Change::Postponed { until } => format!("until {until}"),
+        Change::DigestSent { channel, .. } => format!("to {channel}"),
         Change::HandedIn { result } => result.to_string(),
         Change::Corrected { files } => {
             let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();

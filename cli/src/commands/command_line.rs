@@ -10,16 +10,16 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use relevo_core::{Error, Result};
 use relevo_protocol::changes::UndoRequest;
 use relevo_protocol::client::Addresses;
-use relevo_protocol::past::{FailureQuery, LineageQuery, StatsRequest};
+use relevo_protocol::past::{DigestQuery, FailureQuery, LineageQuery, StatsRequest};
 use tracing::level_filters::LevelFilter;
 
 use super::arguments::CardArg;
 use super::context::Context;
 use super::{
-    add, agents, alerts, board, changes, claim, demo, doctor, erase, eval, events, export,
-    failures, flows, generate, health, help, import, init, lineage, list, logs, mcp, memory,
-    moving, replay, report, retry, run, schedules, serve, service, show, skills, stats, steer,
-    store, tokens, undo, wait, why, worker,
+    add, agents, alerts, board, changes, claim, crontab, demo, digest, doctor, erase, eval, events,
+    export, failures, flows, generate, health, help, import, init, lineage, list, logs, mcp,
+    memory, moving, replay, report, retry, run, schedules, serve, service, show, skills, stats,
+    steer, store, tokens, undo, wait, why, worker,
 };
 use crate::output::{self, Form};
 
@@ -83,7 +83,7 @@ enum Command {
     Init(init::Args),
     /// Add a card and print its id; with a token, add a child
     Add(add::Add),
-    /// Add cards from JSON Lines: all of them, or none
+    /// Add cards from JSON Lines, all of them or none; or write a flow for each job of a crontab
     Import(import::Args),
     /// Work the board until nothing more can run; or start one run of a flow, and work that
     Run(run::Args),
@@ -93,6 +93,8 @@ enum Command {
     Worker(worker::Args),
     /// Show the board at a glance
     Board(board::Args),
+    /// Say on one screen what ran, what it made, changed and cost, and what needs you
+    Digest(DigestQuery),
     /// List cards
     List(list::Args),
     /// Show one card
@@ -224,6 +226,7 @@ impl Command {
             Self::Demo(args) => return demo::run(context, &args),
             Self::Doctor(args) => return doctor::run(context, &args),
             Self::Eval(args) => return eval::run(context, args),
+            Self::Import(args) if args.crontab => return crontab::import(context, &args.file),
             Self::Flows(args) => return flows::run(context, &args),
             Self::Health(args) => return health::run(context, &args),
             Self::Memory(args) => return memory::run(context, args),
@@ -249,6 +252,7 @@ impl Command {
             Self::Events(args) => events::run(context, args)?,
             Self::Export(args) => export::run(context, args)?,
             Self::Failures(query) => failures::run(context, query)?,
+            Self::Digest(query) => digest::run(context, query)?,
             Self::Generate { folder } => generate::run(&Cli::definition(), &folder)?,
             Self::Import(args) => import::run(context, &args)?,
             Self::Init(args) => init::run(context, &args)?,

@@ -9,6 +9,12 @@ init --example weekly-article
 add "Count words" --run 'wc -w *.md > "$RELEVO_OUTPUT"' --output words.txt
 add "Summarise the week" --agent writer --input notes/ --output week.md --review human
 import cards.jsonl
+import --crontab crontab.txt
+digest --since 'yesterday 22:00'
+signal 12 paid --data '{"amount": 40}'
+done 12 'Signed and sent'
+hand-back --until 10m 'The printer is busy'
+tokens create resizer --role work --queue photos --expires 90d
 run -j 2
 run weekly-article --for 2027-01-03 -p beat=gardens
 serve --listen 127.0.0.1:7777

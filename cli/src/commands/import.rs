@@ -24,7 +24,10 @@ const LONGEST_LINE_READ: usize = 4 * LINE_LIMIT;
 #[derive(clap::Args)]
 pub struct Args {
     /// One JSON object a line, with the fields of `add`; `-` reads stdin
-    file: PathBuf,
+    pub file: PathBuf,
+    /// The file is a crontab: write a flow for each of its jobs, switched off
+    #[arg(long)]
+    pub crontab: bool,
 }
 
 /// Imports the file, and says how many cards it added.

@@ -1,6 +1,7 @@
 //! What a worker says about its attempt. Each verb takes `--token` or `RELEVO_TOKEN`.
 
 use relevo_core::{Card, CardState, Error, Result};
+use relevo_protocol::work::HandBack;
 use serde_json::{Value, json};
 
 use super::context::Context;
@@ -37,6 +38,8 @@ pub enum Verb {
     Fail(Text),
     /// End the attempt with a question; the card waits for `answer`
     Ask(Text),
+    /// Give an outside worker's card back, at no cost to the card
+    HandBack(HandBack),
     /// End an agent's attempt by passing its card to another agent
     Handoff {
         /// One that its `spawns` allows
@@ -71,7 +74,9 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
             outputs,
             result,
         } => {
-            let result = result.map(parse_result).transpose()?;
+            let result = result
+                .map(|text| parse_json(&text, "--result"))
+                .transpose()?;
             send(
                 "complete",
                 json!({ "summary": summary, "outputs": outputs, "result": result }),
@@ -80,19 +85,21 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
         Verb::Skip(Text { text }) => send("skip", json!({ "text": text })),
         Verb::Fail(Text { text }) => send("fail", json!({ "text": text })),
         Verb::Ask(Text { text }) => send("ask", json!({ "text": text })),
+        Verb::HandBack(wanted) => send("hand-back", json!(wanted)),
         Verb::Handoff { agent, text } => send("handoff", json!({ "agent": agent, "text": text })),
     }
 }
 
-fn parse_result(text: String) -> Result<Value> {
+/// Reads the value of an option, which is JSON or `-` for stdin.
+pub(super) fn parse_json(text: &str, option: &str) -> Result<Value> {
     let parsed = if text == "-" {
         serde_json::from_reader(std::io::stdin().lock())
     } else {
-        serde_json::from_str(&text)
+        serde_json::from_str(text)
     };
     parsed.map_err(|error| {
         Error::invalid(format!("it is not JSON: {error}"))
-            .at("--result")
+            .at(option)
             .with_hint("a text needs its double quotes")
     })
 }

@@ -1,11 +1,12 @@
 //! The verbs with which a person steers a card, a flow or the whole board.
 
-use relevo_core::{Card, CardState, Result};
+use relevo_core::{Card, CardState, Error, Result};
 use relevo_protocol::client::card_route;
 use serde_json::{Value, json};
 
 use super::arguments::CardArg;
 use super::context::Context;
+use super::report::parse_json;
 use crate::output::{say, standing};
 
 /// A person's verbs, each a command of its own.
@@ -23,6 +24,25 @@ pub enum Verb {
     Reject(Reply),
     /// Answer a card's question, so that it goes on
     Answer(Reply),
+    /// Say that you have done a task of your own
+    Done {
+        /// The card's id or key
+        #[arg(value_name = "ID")]
+        card: String,
+        /// What came of it; for a card with a `result`, that as JSON
+        #[arg(default_value = "done", allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Give a run the signal that a step waits for; one that comes early is kept
+    Signal {
+        /// The run's id or key
+        run: String,
+        /// What the step's `wait_for` names
+        name: String,
+        /// Any value, which becomes the result of a step that only waits; - reads it from stdin
+        #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
+        data: Option<String>,
+    },
     /// Leave a note, which the card's next attempt sees
     Note(CardText),
     /// Start no more attempts; those that are running go on, and a paused flow's schedule is
@@ -95,6 +115,16 @@ pub fn run(context: &Context, verb: Verb) -> Result<()> {
         Verb::Reject(reply) => send_reply(context, "/reject", reply),
         Verb::Answer(reply) => send_reply(context, "/answer", reply),
         Verb::Note(CardText { card, text }) => send(context, &card, "/note", Some(text)),
+        Verb::Done { card, text } => finish_task(context, &card, text),
+        Verb::Signal { run, name, data } => {
+            let data = data.map(|text| parse_json(&text, "--data")).transpose()?;
+            send_body(
+                context,
+                &run,
+                "/signals",
+                json!({ "name": name, "data": data }),
+            )
+        }
         Verb::Pause(scope) => switch(context, "/v1/pause", scope, "paused"),
         Verb::Resume(scope) => switch(context, "/v1/resume", scope, "not paused"),
     }
@@ -118,6 +148,22 @@ fn send_body(context: &Context, card: &str, verb: &str, body: Value) -> Result<(
     let card = post(context, card, verb, body)?;
     context.show(card, |card| say(standing(&card)));
     Ok(())
+}
+
+fn finish_task(context: &Context, name: &str, text: String) -> Result<()> {
+    let card: Card = context.client()?.get(&card_route(name, ""), ())?;
+    if !card.fields.person {
+        return Err(
+            Error::refused(format!("card {} is not a person's task", card.id))
+                .with_hint(format!("`relevo why {}` says what it needs", card.id)),
+        );
+    }
+    send_body(
+        context,
+        name,
+        "/answer",
+        json!({ "text": text, "attempt": card.attempts }),
+    )
 }
 
 fn cancel(context: &Context, card: &str) -> Result<()> {

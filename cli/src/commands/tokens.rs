@@ -71,7 +71,10 @@ fn list(context: &Context, client: &Client) -> Result<()> {
     if tokens.is_empty() {
         say("no named tokens; `relevo tokens create NAME --role work` makes one");
     }
-    let mut table = Table::new(&["NAME", "ROLE", "ACTOR", "CREATED", "EXPIRES"], 5);
+    let mut table = Table::new(
+        &["NAME", "ROLE", "ACTOR", "CREATED", "EXPIRES", "ONLY FOR"],
+        5,
+    );
     for token in tokens {
         context.show(token, |token| table.row(row(token)));
     }
@@ -79,13 +82,22 @@ fn list(context: &Context, client: &Client) -> Result<()> {
     Ok(())
 }
 
-fn row(token: NamedToken) -> [String; 5] {
+fn row(token: NamedToken) -> [String; 6] {
+    let queues = token
+        .scope
+        .queues
+        .iter()
+        .map(|name| format!("queue {name}"));
+    let limits: Vec<_> = queues
+        .chain(token.scope.flows.iter().map(|name| format!("flow {name}")))
+        .collect();
     [
         token.name,
         token.role.to_string(),
         token.actor.to_string(),
         local_time(token.created),
         token.expires.map(local_time).unwrap_or_default(),
+        limits.join(", "),
     ]
 }
 

@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use relevo_core::{Actor, Error, Token};
 use relevo_host::Host;
 use relevo_host::caller::{Caller, Origin};
-use relevo_protocol::tokens::TokenRole;
+use relevo_protocol::tokens::{Scope, TokenRole};
 
 use super::load::Load;
 use super::refusal::Refusal;
@@ -120,6 +120,7 @@ pub fn identify(
         _ if access == Access::Anyone => Caller {
             actor: Actor::engine(),
             role: None,
+            scope: Scope::default(),
             token: None,
             origin,
             request_id: None,
@@ -155,6 +156,7 @@ fn holder_of(host: &Host, secret: &str, origin: Origin) -> Result<Caller, Refusa
     Ok(Caller {
         actor: holder.actor,
         role: Some(holder.role),
+        scope: holder.scope,
         token: None,
         origin,
         request_id: None,

@@ -10,6 +10,7 @@ mod call;
 mod edge;
 mod forward;
 mod load;
+mod markdown;
 mod network;
 mod openapi;
 mod refusal;

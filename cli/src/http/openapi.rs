@@ -2,8 +2,9 @@
 
 use axum::http::Method;
 use relevo_protocol::failure::Failure;
-use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
+use schemars::transform::{RecursiveTransform, Transform};
+use schemars::{Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 use super::access::Access;
@@ -56,6 +57,9 @@ impl Schemas {
     fn new() -> Self {
         let mut settings = SchemaSettings::draft2020_12();
         settings.definitions_path = "/components/schemas".into();
+        settings
+            .transforms
+            .push(Box::new(RecursiveTransform(as_plain_enum)));
         let answers = settings.clone().for_serialize().into_generator();
         settings.inline_subschemas = true;
         Self {
@@ -71,9 +75,15 @@ impl Schemas {
             "description": who_may_call(endpoint.access),
             "responses": self.responses(&description.gives),
         });
-        let input = (description.takes)(&mut self.inputs).to_value();
+        let mut input = (description.takes)(&mut self.inputs);
+        RecursiveTransform(as_plain_enum).transform(&mut input);
+        let input = input.to_value();
         if let Some(media_type) = endpoint.upload {
-            described["requestBody"] = request_body(true, media_type, &json!({ "type": "string" }));
+            described["requestBody"] = request_body(
+                true,
+                media_type,
+                &json!({ "type": "string", "format": "binary" }),
+            );
         } else if !endpoint.takes_query() {
             described["requestBody"] =
                 request_body(input.get("required").is_some(), "application/json", &input);
@@ -102,6 +112,34 @@ impl Schemas {
             "default": { "description": ERRORS, "content": failure },
         })
     }
+}
+
+/// Words that each have a description come out as a choice among constants. The clients that some
+/// generators make of that can read only the first, so it becomes a plain `enum`.
+fn as_plain_enum(schema: &mut Schema) {
+    let Some(choices) = schema.get("oneOf").and_then(Value::as_array) else {
+        return;
+    };
+    let mut words = Vec::new();
+    let mut description = schema
+        .get("description")
+        .and_then(Value::as_str)
+        .unwrap_or_default()
+        .to_owned();
+    for choice in choices {
+        match (choice.get("const"), choice["enum"].as_array()) {
+            (Some(word), _) => {
+                words.push(word.clone());
+                description += &format!(
+                    "\n- {word}: {}",
+                    choice["description"].as_str().unwrap_or_default()
+                );
+            }
+            (None, Some(more)) => words.extend_from_slice(more),
+            (None, None) => return,
+        }
+    }
+    *schema = schemars::json_schema!({ "type": "string", "enum": words, "description": description.trim() });
 }
 
 /// Like `post_cards_card_retry`.

@@ -81,6 +81,10 @@ pub struct Endpoint {
     pub upload: Option<&'static str>,
     /// Whether a follower passes it on.
     pub needs_leader: bool,
+    /// Whether its operation holds a token to its queues and flows. Such a token can call no other.
+    pub knows_scopes: bool,
+    /// Whether a signature on its body stands in for a token.
+    pub is_signed: bool,
 }
 
 /// An entry of the API.
@@ -104,6 +108,8 @@ pub fn on(method_and_path: &str, access: Access) -> Endpoint {
         access,
         upload: None,
         needs_leader: method != "GET",
+        knows_scopes: false,
+        is_signed: false,
     }
 }
 
@@ -121,6 +127,22 @@ impl Endpoint {
         Self {
             needs_leader: false,
             ..self
+        }
+    }
+
+    /// For one that a token which is limited to some queues or flows may call.
+    pub fn within_scope(self) -> Self {
+        Self {
+            knows_scopes: true,
+            ..self
+        }
+    }
+
+    /// For a body that its sender has signed.
+    pub fn signed(self) -> Self {
+        Self {
+            is_signed: true,
+            ..self.uploading("application/octet-stream")
         }
     }
 

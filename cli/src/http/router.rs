@@ -20,7 +20,7 @@ use super::edge::Edge;
 use super::forward::{pass_on, vouched_for};
 use super::load::{LARGEST_BODY, Permit};
 use super::refusal::Refusal;
-use super::route::{Route, at_once};
+use super::route::{Endpoint, Route, at_once};
 use super::routes::ROUTES;
 
 const TIME_TO_SEND: Duration = Duration::from_secs(120);
@@ -31,6 +31,9 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 const SMALL_BODY: usize = 2 << 10;
 /// Whoever has shown no token gets to send little.
 const LARGEST_ANONYMOUS_BODY: usize = 1 << 10;
+
+/// A signature can be checked only once the whole body is here, so anyone can send this much.
+const LARGEST_SIGNED_BODY: usize = 2 << 20;
 
 /// The whole API. Each listener says who calls, by a [`Peer`] among a request's extensions.
 pub fn router(edge: &Arc<Edge>) -> axum::Router {
@@ -75,8 +78,14 @@ async fn answer(
         catch_up(edge.host.clone()).await?;
     }
     let caller = identify(&edge.host, &peer, route.endpoint.access, &parts.headers)?;
+    if caller.scope.is_limited() && !route.endpoint.knows_scopes {
+        let error = Error::refused(
+            "this token is limited to some queues or flows, and cannot use this route",
+        );
+        return Err(Refusal::new(StatusCode::FORBIDDEN, error));
+    }
     let params = params_of(route, &mut parts).await;
-    let (body, _room) = read_body(&peer, route.endpoint.access, body).await?;
+    let (body, _room) = read_body(&peer, &route.endpoint, body).await?;
     let call = Arc::new(Call::new(edge, peer, caller, parts, params, body));
     if follows && route.endpoint.needs_leader {
         return pass_on(&call).await.map_err(Refusal::for_now);
@@ -113,13 +122,25 @@ async fn params_of(route: &Route, parts: &mut Parts) -> HashMap<String, String> 
 /// Returns the body, with the room that it takes among the server's.
 async fn read_body(
     peer: &Peer,
-    access: Access,
+    endpoint: &Endpoint,
     body: Body,
 ) -> Result<(Bytes, Option<Permit>), Refusal> {
+    let limit = match endpoint.access {
+        Access::Anyone if endpoint.is_signed => LARGEST_SIGNED_BODY,
+        Access::Anyone => LARGEST_ANONYMOUS_BODY,
+        _ => LARGEST_BODY,
+    };
     let too_large = || {
+        let limit = if limit >= 1 << 20 {
+            format!("{} MiB", limit >> 20)
+        } else {
+            format!("{} KiB", limit >> 10)
+        };
         Refusal::new(
             StatusCode::PAYLOAD_TOO_LARGE,
-            Error::invalid("the request was cut off, or passes the limit of 64 MiB"),
+            Error::invalid(format!(
+                "the request was cut off, or passes the limit of {limit}"
+            )),
         )
     };
     let Some(load) = peer.load() else {
@@ -128,11 +149,7 @@ async fn read_body(
             None,
         ));
     };
-    let limit = if access == Access::Anyone {
-        LARGEST_ANONYMOUS_BODY
-    } else {
-        LARGEST_BODY
-    };
+
     let size = body.size_hint().exact().map_or(limit, |size| size as usize);
     if size > limit {
         return Err(too_large());
@@ -167,7 +184,12 @@ async fn handle(route: &'static Route, call: &Arc<Call>) -> Result<Response, Ref
                 "this server no longer leads the board",
             )));
         }
-        let provisional = outcome.map_err(|error| refusal_of(host, error))?;
+        let provisional = outcome.map_err(|error| match error.kind() {
+            ErrorKind::Refused if route.endpoint.is_signed => {
+                Refusal::new(StatusCode::UNAUTHORIZED, error)
+            }
+            _ => refusal_of(host, error),
+        })?;
         // A command must let go of the store, and nothing can change while it holds that.
         let may_wait = host.board.role != Role::Command && !host.board.is_closing();
         let time_left = provisional

@@ -56,10 +56,10 @@ impl Server {
         drop(inside);
 
         let bell = edge.commits.clone();
-        edge.host
-            .board
-            .engine
-            .after_commits(Box::new(move |_| bell.send_replace(())));
+        edge.host.board.engine.after_commits(Box::new(move |_| {
+            bell.send_replace(());
+            true
+        }));
         let thread = std::thread::spawn(move || {
             runtime.block_on(async {
                 stopped(stopping).await;

@@ -123,9 +123,10 @@ fn a_flows_commands_are_tried_in_a_partial_copy_of_a_large_workspace() {
 #[test]
 fn failures_are_grouped_without_their_numbers_and_paths_and_retried_by_group() {
     let space = Space::new();
-    space.write("relevo.toml", "# first");
+    space.write("relevo.toml", "concurrency = 2");
+    space.add("true", &[]);
     space.ok(&["run"]);
-    space.write("relevo.toml", "# second");
+    space.write("relevo.toml", "concurrency = 3");
     for said in [
         "cannot read a/1.md after 3 tries",
         "cannot read b/22.txt after 10 tries",
@@ -139,15 +140,15 @@ fn failures_are_grouped_without_their_numbers_and_paths_and_retried_by_group() {
     space.exits(1, &["run"]);
 
     let groups = space.lines(&["failures"]);
-    assert_eq!(column(&groups, "failed_cards"), json!([[1, 2], [3]]));
+    assert_eq!(column(&groups, "failed_cards"), json!([[2, 3], [4]]));
     assert_eq!(groups[0]["changed_before"][0]["path"], "relevo.toml");
     let attempts = json_lines(&space.ok(&words("export --table attempts")));
-    assert_eq!(attempts[0]["cause"], groups[0]["cause"]);
+    assert_eq!(attempts[1]["cause"], groups[0]["cause"]);
     assert_has(&space.ok(&["alerts", "--json"]), &["relevo retry --cause"]);
 
     space.ok(&words(text(&groups[0]["retry"]))[1..]);
     assert_eq!(
         column(&space.lines(&["list"]), "state"),
-        json!(["pending", "pending", "failed"])
+        json!(["done", "pending", "pending", "failed"])
     );
 }

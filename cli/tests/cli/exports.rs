@@ -93,10 +93,11 @@ fn an_export_is_whole_or_filtered_and_goes_on_from_a_sequence_number() {
     let mut exported = json_lines(&space.read("all.jsonl"));
     exported.extend(space.lines(&["export", "--after", &seq]));
     assert_eq!(exported, space.lines(&["events"]));
-    assert_eq!(
-        space.lines(&["export", "--table", "cards", "--after", &seq]),
-        [space.card("10400")]
-    );
+    let changed = space.lines(&["export", "--table", "cards", "--after", &seq]);
+    assert_eq!(changed.len(), 1);
+    for (field, shown) in space.card("10400").as_object().unwrap() {
+        assert_eq!(changed[0][field], *shown, "{field}");
+    }
     assert_has(
         &space.ok(&["export", "--format", "csv", "--card", "1"]),
         &["\"'=HYPERLINK(\"\"x\"\");'@a"],

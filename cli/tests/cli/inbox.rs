@@ -3,6 +3,7 @@
 //! It keeps every request, and answers each as the test's script says. One thread serves them in
 //! turn, so their order is the order of arrival.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -18,6 +19,8 @@ pub struct Received {
     pub path: String,
     /// The header of that name.
     pub authorization: Option<String>,
+    /// All of its headers, by their names in lower case.
+    pub headers: BTreeMap<String, String>,
     /// The request's body.
     pub body: String,
     /// The status that it was answered with. It is 0 while the script looks at it.
@@ -47,6 +50,16 @@ impl Received {
         Self {
             path: request.url().to_owned(),
             authorization,
+            headers: request
+                .headers()
+                .iter()
+                .map(|header| {
+                    (
+                        header.field.to_string().to_lowercase(),
+                        header.value.to_string(),
+                    )
+                })
+                .collect(),
             body,
             status: 0,
             time: Instant::now(),

@@ -65,7 +65,9 @@ fn the_readme_and_the_tutorial_do_what_they_say() {
 }
 
 #[test]
-fn the_guide_to_evals_does_what_it_says() {
+fn the_guides_do_what_they_say() {
+    assert!(follow("docs/cron.md") >= 4);
+    assert!(follow("docs/waiting.md") >= 5);
     assert!(follow("docs/evals.md") >= 8);
 }
 

@@ -1,7 +1,23 @@
-//! The web board, in Chromium. The steps are in fixtures/browser/board.test.js.
+//! The web board, in Chromium. The steps are in `fixtures/browser`.
 
+use relevo_test_postgres::Postgres;
+use serde_json::json;
+
+use crate::inbox::Inbox;
+use crate::machines::make_certificate;
+use crate::model::{Turn, play, with_real_clients};
 use crate::needs;
-use crate::support::{GATE, Space, in_project, succeed};
+use crate::support::{GATE, Space, in_project, succeed, words};
+
+/// Runs one file of steps in this workspace. The steps start their own server.
+fn browse(space: &Space, steps: &str) {
+    needs::installed("browser/node_modules");
+    let mut node = space.tool(needs::on_path("node"));
+    node.arg(in_project("fixtures/browser").join(steps));
+    node.env("RELEVO", &space.program);
+    node.env("CHROMIUM", needs::on_path("chromium"));
+    succeed(&mut node);
+}
 
 const FLOW: &str = r#"---
 schedule: "0 8 * * SUN"
@@ -16,15 +32,39 @@ steps:
 #[test]
 #[ignore = "needs Chromium and node"]
 fn a_person_runs_watches_answers_retries_and_travels_back_in_time() {
-    let chromium = needs::on_path("chromium");
-    let node = needs::on_path("node");
-    needs::installed("browser/node_modules");
     let space = Space::new();
     space.write("flows/article.md", FLOW.replace("GATE", GATE));
 
-    let mut steps = space.tool(node);
-    steps.arg(in_project("fixtures/browser/board.test.js"));
-    steps.env("RELEVO", &space.program);
-    steps.env("CHROMIUM", chromium);
-    succeed(&mut steps);
+    browse(&space, "board.test.js");
+}
+
+#[test]
+#[ignore = "needs Chromium and node"]
+fn a_person_does_a_whole_morning_and_is_never_misled() {
+    let mut space = Space::new();
+    // The browser is set to another zone.
+    space.set_var("TZ", "Asia/Tokyo");
+    browse(&space, "morning.test.js");
+}
+
+#[test]
+#[ignore = "needs Chromium, node, PostgreSQL and the agent clients"]
+fn a_board_in_postgres_shows_a_real_clients_work_through_a_proxy_with_tls() {
+    let (model, database) = (Inbox::new(), Postgres::start());
+    let space = with_real_clients(&model, &[]);
+    space.write("relevo.toml", format!("store.url = '{}'", database.url()));
+    space.write(
+        "agents/writer.md",
+        "---\nmodel: sonnet\n---\nYou write haiku.",
+    );
+    make_certificate(&space);
+    let root = space.root.clone();
+    let turns = [
+        Turn::Write("out.md".into(), "an old pond".into()),
+        Turn::Board("complete", json!({"summary": "one haiku"})),
+    ];
+    model.answer(move |received| play(received, &root, &turns));
+    space.ok(&words("add Haiku --agent writer --output out.md"));
+    space.ok(&["run"]);
+    browse(&space, "proxy.test.js");
 }

@@ -7,18 +7,17 @@ import { action } from "../actions.js";
 import { href, replaceAddress } from "../address.js";
 import { get, maySteer, post } from "../api.js";
 import { h } from "../dom.js";
+import { fieldValue } from "../forms.js";
 import { emptyState, field } from "../parts.js";
 
 const TITLE = "Add a card";
-
-/** The fields that hold a list, which is typed one item a line. */
-const LIST_FIELDS = ["inputs", "outputs", "after", "labels"];
 
 /** The label of each kind of assignee, by the card's field that names it. */
 const ASSIGNEE_KINDS = {
   agent: "An agent",
   run: "A command",
-  queue: "A person or an outside worker",
+  person: "You",
+  queue: "An outside worker",
 };
 
 /**
@@ -40,7 +39,7 @@ export async function addPage({ query }) {
   const chosenKind = query.by ?? (agents.length ? "agent" : "run");
   const form = h(
     "form.panel.padded.stack",
-    { submit: action(addCard) },
+    { submit: action(addCard), "data-draft": "add" },
     field("Title", h("input", { name: "title", required: true })),
     assigneeChoice(chosenKind),
     assigneeFields(chosenKind, agentNames),
@@ -63,18 +62,12 @@ async function addCard(values) {
   for (const [name, value] of Object.entries(values)) {
     // `by` only chooses among the form's controls, and is no field of a card.
     if (name !== "by" && value.trim()) {
-      fields[name] = LIST_FIELDS.includes(name) ? nonEmptyLines(value) : value;
+      fields[name] = fieldValue(name, value);
     }
   }
   /** @type {Card} */
   const card = await post("cards", fields);
   location.hash = href(`cards/${card.id}`);
-}
-
-/** @param {string} text */
-function nonEmptyLines(text) {
-  const lines = text.split("\n").map((line) => line.trim());
-  return lines.filter(Boolean);
 }
 
 /** @param {string} chosenKind */
@@ -102,6 +95,7 @@ function assigneeFields(chosenKind, agentNames) {
   const fieldsByKind = {
     agent: agentField(agentNames),
     run: commandField(),
+    person: h("input", { type: "hidden", name: "person", value: "true" }),
     queue: field(
       "Queue",
       h("input", { name: "queue", placeholder: "default" }),
@@ -159,7 +153,7 @@ function rareFields() {
   });
   const notBefore = h("input", {
     name: "at",
-    placeholder: "2h, or 08:00 on the server",
+    placeholder: "2h, or 08:00",
   });
   const priority = h("input", {
     name: "priority",
@@ -171,7 +165,7 @@ function rareFields() {
     {},
     field("Check", check, "A command that must exit 0."),
     field("Review", review),
-    field("After", listInput("after"), "Ids or keys, one a line."),
+    field("After", listInput("after"), "Cards like #3, or keys, one a line."),
     field("Labels", listInput("labels"), "One a line."),
     field("Not before", notBefore),
     field("Priority", priority),

@@ -3,11 +3,12 @@
 // The filters and the position in the log are in the address, and are passed on to the
 // server, which does the searching.
 
-import { href } from "../address.js";
-import { Refusal, get } from "../api.js";
+import { action } from "../actions.js";
+import { cardName, href } from "../address.js";
+import { Refusal, download, get, queryString } from "../api.js";
 import { idLink } from "../card-parts.js";
 import { h } from "../dom.js";
-import { dateTime, prose, words } from "../format.js";
+import { dateTime, prose, shortened, words } from "../format.js";
 import { buttonLink, emptyState, filters, pageHead, table } from "../parts.js";
 
 const FILTER_LABELS = {
@@ -16,11 +17,12 @@ const FILTER_LABELS = {
   actor: "Actor",
   card: "Card",
   file: "File",
-  since: "Since, like 2h",
+  since: "From, like 22:00",
+  until: "Until, like 2h",
 };
 
-/** What the address may pass to the server. The last three have no input. */
-const PARAMETERS = [...Object.keys(FILTER_LABELS), "run", "until", "after"];
+/** The filters that the address may pass to the server. The last has no input. */
+const FILTERS = [...Object.keys(FILTER_LABELS), "run"];
 
 const EVENTS_PER_PAGE = 100;
 const LONGEST_DESCRIPTION = 600;
@@ -42,15 +44,21 @@ export async function auditPage(route) {
 
 /** @param {Route} route */
 async function loadResults(route) {
-  /** @type {Query} */
-  const query = { newest_first: true, limit: EVENTS_PER_PAGE };
-  for (const name of PARAMETERS) {
-    query[name] = route.query[name];
-  }
+  const filter = filterOf(route);
+  const query = {
+    ...filter,
+    newest_first: true,
+    limit: EVENTS_PER_PAGE,
+    after: route.query.after,
+  };
   try {
     /** @type {EventPage} */
     const found = await get("events", query);
-    return [eventTable(found), pagingLinks(route, found)];
+    return [
+      downloadButtons(filter),
+      eventTable(found),
+      pagingLinks(route, found),
+    ];
   } catch (error) {
     // A mistyped filter must leave the filters there to be corrected.
     if (error instanceof Refusal && [400, 404].includes(error.status)) {
@@ -58,6 +66,35 @@ async function loadResults(route) {
     }
     throw error;
   }
+}
+
+/**
+ * @param {Route} route
+ * @returns {Query}
+ */
+function filterOf({ query }) {
+  const filter = Object.fromEntries(FILTERS.map((name) => [name, query[name]]));
+  return {
+    ...filter,
+    card: cardName(query.card ?? ""),
+    run: cardName(query.run ?? ""),
+  };
+}
+
+/** @param {Query} filter */
+function downloadButtons(filter) {
+  const formats = { csv: "CSV", jsonl: "JSON Lines" };
+  const buttons = Object.entries(formats).map(([format, label]) => {
+    const path = `export${queryString({ ...filter, format })}`;
+    const click = action(() => download(path, `events.${format}`));
+    return h("button", { click }, label);
+  });
+  return h(
+    "div.controls.toolbar",
+    {},
+    h("span.hint", {}, "Download all that match as"),
+    buttons,
+  );
 }
 
 /** @param {EventPage} found */
@@ -80,7 +117,7 @@ function eventRow({ seq, time, kind, card, actor, says }) {
     h(`span.kind.is-${kind}`, {}, words(kind)),
     card != null && idLink(card),
     actor,
-    prose(says.slice(0, LONGEST_DESCRIPTION)),
+    prose(shortened(says, LONGEST_DESCRIPTION)),
   ];
 }
 

@@ -3,7 +3,7 @@
 // The address holds the filters, `state` to show one column at length, and `at` for the
 // number of the event just after which the board is shown. The slider only changes `at`.
 
-import { replaceAddress } from "../address.js";
+import { cardName, replaceAddress } from "../address.js";
 import { get, session } from "../api.js";
 import { tile } from "../card-parts.js";
 import { h } from "../dom.js";
@@ -30,7 +30,8 @@ const CARDS_IN_SINGLE_COLUMN = 200;
  */
 export async function boardPage(route) {
   const { query } = route;
-  const { text, flow, agent, label, at, state } = query;
+  const { flow, agent, label, at, state } = query;
+  const text = cardName(query.text ?? "");
   const limit = state ? CARDS_IN_SINGLE_COLUMN : CARDS_PER_COLUMN;
   /** @type {[Board, Head]} */
   const [board, head] = await Promise.all([
@@ -48,6 +49,12 @@ export async function boardPage(route) {
     content: [
       pageHead("Board", allColumnsLink, filters(route, FILTER_LABELS)),
       timeControls(route, board, head),
+      board.paused &&
+        h(
+          "p.banner.is-paused",
+          {},
+          at ? "The board was paused then." : "The board is paused.",
+        ),
       columns(route, board),
     ],
   };
@@ -101,10 +108,15 @@ function describeMoment({ time, seq }) {
  */
 function columns(route, board) {
   const hasCards = Object.values(board.counts).some(Boolean);
-  if (!hasCards) {
-    const title = route.query.at ? "The board was empty then" : "No cards yet";
+  if (!hasCards && route.query.at) {
     return emptyState(
-      title,
+      "The board was empty then",
+      "Move the slider to the right.",
+    );
+  }
+  if (!hasCards) {
+    return emptyState(
+      "No cards yet",
       link("Add a card", "add"),
       " or ",
       link("start a flow", "flows"),
@@ -140,8 +152,8 @@ function columnSection(route, board, column) {
   );
   // The board's counts ignore the filters, so a filtered column counts what it shows.
   const total = isFiltered ? countShown(column) : number(board.counts[state]);
-  const pastTime = route.query.at ? board.time : null;
-  const tiles = cards.map((card) => tile(card, pastTime));
+  const past = route.query.at ? board : null;
+  const tiles = cards.map((card) => tile(card, past));
   return h(
     `section.column.is-${state}`,
     { "data-key": state, "aria-label": state },

@@ -1,11 +1,12 @@
 // One card, at `#/cards/ID`: where it stands, its attempts, log, files and timeline.
 //
 // The log and the files are those of one attempt: the latest, unless `attempt` in the
-// address names another.
+// address names another. With `at`, the page shows only what was known after that event.
 
 import { href } from "../address.js";
-import { get } from "../api.js";
+import { Refusal, get, getCostly } from "../api.js";
 import { allControls, assignee, displayState, idLink } from "../card-parts.js";
+import { loadChangesOf } from "../change-parts.js";
 import { h } from "../dom.js";
 import {
   cost,
@@ -15,14 +16,17 @@ import {
   number,
   prose,
   shortHash,
+  shortened,
   timeAgo,
   words,
 } from "../format.js";
+import { logSection } from "../log.js";
+import { firstOf, textBlock } from "../long.js";
+import { loadOutputs } from "../outputs.js";
 import {
   badge,
   buttonLink,
   definitions,
-  emptyState,
   fileLink,
   link,
   metaLine,
@@ -30,12 +34,13 @@ import {
   section,
   table,
 } from "../parts.js";
+import { agentLink } from "../stats-parts.js";
 
 // The page is rebuilt about once a second, so each of its lists has a limit.
 const LOG_TAIL_BYTES = 100_000;
 const MOST_ATTEMPTS = 50;
 const MOST_EVENTS = 100;
-const MOST_FILES = 200;
+const MOST_FILES = 20;
 const MOST_CARD_LINKS = 20;
 const LONGEST_EVENT_DESCRIPTION = 600;
 
@@ -44,7 +49,7 @@ const LONGEST_EVENT_DESCRIPTION = 600;
  * @property {Card} card
  * @property {Reason | null} reason Why the card is in its state.
  * @property {Attempt[]} attempts
- * @property {LogEvent[]} events
+ * @property {EventPage} history
  * @property {AttemptLog} log
  * @property {boolean} isLogLive Whether the log's attempt is still running.
  * @property {number | null} runId The card itself if it has children, or else its parent.
@@ -56,22 +61,76 @@ const LONGEST_EVENT_DESCRIPTION = 600;
  * @returns {Promise<Page>}
  */
 export async function cardPage(route) {
+  if (route.query.at) {
+    return pastCardPage(route);
+  }
   const details = await loadDetails(route);
-  const { card, attempts, events } = details;
+  const { card, attempts, history, log, isLogLive } = details;
+  const shownAttempt = attempts.find((other) => other.attempt === log.attempt);
   const work = h(
     "div",
     {},
+    await loadOutputs(card, shownAttempt),
     requestSection(card),
     attemptsSection(card, attempts),
-    logSection(details),
-    filesSection(details),
+    logSection(card, log, isLogLive),
+    await loadChangesOf(card),
+    filesSection(card, shownAttempt),
   );
   return {
     title: `#${card.id} ${card.title}`,
     content: [
       heading(details),
       statusPanel(details),
-      h("div.split", {}, work, timelineSection(card, events)),
+      h("div.split", {}, work, timelineSection(card, history)),
+    ],
+  };
+}
+
+/**
+ * @param {Route} route
+ * @returns {Promise<Page>}
+ */
+async function pastCardPage({ id, query: { at } }) {
+  /** @type {{cards: Card[]}} */
+  const {
+    cards: [card],
+  } = await getCostly("cards", { at, after: Number(id) - 1, limit: 1 });
+  if (!card) {
+    throw new Refusal(404, { message: `There was no card #${id} then` });
+  }
+  /** @type {EventPage} */
+  const history = await get("events", {
+    card: id,
+    newest_first: true,
+    after: Number(at) + 1,
+    limit: MOST_EVENTS,
+  });
+  const state = displayState(card);
+  const message = card.reason?.message ?? card.summary;
+  return {
+    title: `#${id} ${card.title}`,
+    isLive: false,
+    content: [
+      pageHead([h("span.id", {}, `#${id}`), " ", card.title], badge(state)),
+      h(
+        "p.banner.is-paused",
+        {},
+        `This is the card just after event ${at}. `,
+        link("See it as it is now", `cards/${id}`),
+      ),
+      h(
+        `div.need.panel.is-${state}`,
+        {},
+        message && h("p.says", {}, prose(message)),
+        factList(card),
+      ),
+      h(
+        "div.split",
+        {},
+        h("div", {}, requestSection(card)),
+        timelineSection(card, history),
+      ),
     ],
   };
 }
@@ -99,7 +158,7 @@ async function loadDetails({ id, query }) {
     card,
     reason: why.reason,
     attempts,
-    events: history.events,
+    history,
     log,
     isLogLive: card.state === "running" && log.attempt === card.attempts,
     runId: children.cards.length > 0 ? card.id : card.parent,
@@ -134,8 +193,9 @@ function factList(card) {
   const usage = card.total_usage ?? card.usage;
   const costLabel = card.total_usage ? "Cost with children" : "Cost";
   const facts = definitions({
-    By: assignee(card),
-    Flow: card.flow && link(card.flow, "board", { flow: card.flow }),
+    By: card.agent ? agentLink(card.agent) : assignee(card),
+    Flow:
+      card.flow && link(card.flow, `flows/${encodeURIComponent(card.flow)}`),
     Under: card.parent && cardLinks([card.parent]),
     After: card.after.length > 0 && cardLinks(card.after),
     Failures: card.failures > 0 && `${card.failures} of ${card.max_attempts}`,
@@ -143,6 +203,8 @@ function factList(card) {
     Tokens: describeTokens(usage),
     Check: card.check && h("code", {}, card.check),
     Review: card.review,
+    Branch: card.branch && h("code", {}, card.branch),
+    Deadline: card.deadline && dateTime(card.deadline),
     Labels: card.labels.join(", "),
     Added: timeAgo(card.created),
   });
@@ -152,7 +214,8 @@ function factList(card) {
 
 /** @param {number[]} ids */
 function cardLinks(ids) {
-  return ids.slice(0, MOST_CARD_LINKS).map((id) => [idLink(id), " "]);
+  const [shown, rest] = firstOf(ids, { limit: MOST_CARD_LINKS, noun: "card" });
+  return [shown.map((id) => [idLink(id), " "]), rest];
 }
 
 /** @param {Usage | undefined} usage */
@@ -172,7 +235,10 @@ function requestSection({ body, run }) {
   }
   const command = run && `$ ${run}`;
   const text = [body, command].filter(Boolean).join("\n\n");
-  return section("What it asks", h("pre.panel.padded", {}, text));
+  return section(
+    "What it asks",
+    h("div.panel", {}, textBlock(text, "request")),
+  );
 }
 
 /**
@@ -184,9 +250,12 @@ function attemptsSection(card, attempts) {
     return null;
   }
   const headings = ["Try", "Outcome", "Began", "Took", "On", "Cost"];
-  const latest = attempts.slice(-MOST_ATTEMPTS);
+  const [latest, rest] = firstOf(attempts.toReversed(), {
+    limit: MOST_ATTEMPTS,
+    noun: "attempt",
+  });
   const rows = latest.map((attempt) => attemptRow(card, attempt));
-  return section("Attempts", table("Attempts", headings, rows));
+  return section("Attempts", table("Attempts", headings, rows), rest);
 }
 
 /**
@@ -226,45 +295,18 @@ function describeExecutor({ brief, executor, usage }) {
   return parts.filter(Boolean).join(" ");
 }
 
-/** @param {CardDetails} details */
-function logSection({ card, log, isLogLive }) {
-  const title = log.attempt
-    ? [`Log of attempt ${log.attempt}`, isLogLive && badge("running")]
-    : "Log";
-  if (!log.text) {
-    const explanation = log.attempt
-      ? "It printed nothing, or its log is past its retention."
-      : "It has not run yet.";
-    return section(title, emptyState("No output", explanation));
-  }
-  const output = h(
-    "pre.log",
-    { "data-follow": true, "data-key": log.attempt, tabindex: 0 },
-    log.offset > 0 && `[the last part; relevo logs ${card.id} has it all]\n`,
-    withoutColours(log.text),
-  );
-  return section(title, output);
-}
-
 /**
- * Removes a terminal's escape sequences, which a browser would show as litter.
- * @param {string} text
+ * @param {Card} card
+ * @param {Attempt | undefined} attempt
  */
-function withoutColours(text) {
-  const [start, ...escaped] = text.split("\u001b");
-  const cleaned = escaped.map((part) => part.replace(/^\[[\d;?]*[a-zA-Z]/, ""));
-  return start + cleaned.join("");
-}
-
-/** @param {CardDetails} details */
-function filesSection({ card, attempts, log }) {
-  const attempt = attempts.find((other) => other.attempt === log.attempt);
+function filesSection(card, attempt) {
   const rows = [...inputRows(card, attempt), ...outputRows(card, attempt)];
   if (rows.length === 0) {
     return null;
   }
   const headings = ["Role", "File", "Size", "Hash"];
-  return section("Files", table("Files", headings, rows.slice(0, MOST_FILES)));
+  const [shown, rest] = firstOf(rows, { limit: MOST_FILES, noun: "file" });
+  return section("Files", table("Files", headings, shown), rest);
 }
 
 /**
@@ -280,13 +322,13 @@ function inputRows(card, attempt) {
 }
 
 /**
- * What the attempt wrote, or else what the card declares.
+ * What the card declares, unless the attempt's outputs have a section of their own.
  * @param {Card} card
  * @param {Attempt | undefined} attempt
  */
 function outputRows(card, attempt) {
   if (attempt?.outputs.length) {
-    return attempt.outputs.map((file) => fileRow("Wrote", file));
+    return [];
   }
   const role = card.state === "done" ? "Wrote" : "Must write";
   return card.outputs.map((file) => fileRow(role, file));
@@ -306,17 +348,26 @@ function fileRow(role, file) {
 
 /**
  * @param {Card} card
- * @param {LogEvent[]} events
+ * @param {EventPage} history
  */
-function timelineSection(card, events) {
+function timelineSection(card, { events, more, next }) {
   const auditLink = link("In the audit trail", "audit", { card: card.id });
   const timeline = h("ol.timeline.panel", {}, events.map(timelineEntry));
-  return section(["Timeline", auditLink], timeline);
+  return section(
+    ["Timeline", auditLink],
+    timeline,
+    more &&
+      h(
+        "p.rest",
+        {},
+        link("Older events", "audit", { card: card.id, after: next }),
+      ),
+  );
 }
 
 /** @param {LogEvent} event */
 function timelineEntry(event) {
-  const description = prose(event.says.slice(0, LONGEST_EVENT_DESCRIPTION));
+  const description = prose(shortened(event.says, LONGEST_EVENT_DESCRIPTION));
   const attempt = event.attempt != null && ` · try ${event.attempt}`;
   return h(
     `li.is-${event.kind}`,

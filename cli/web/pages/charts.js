@@ -4,18 +4,11 @@
 // plain elements whose heights are shares of the highest.
 
 import { href } from "../address.js";
-import { get } from "../api.js";
+import { getCostly } from "../api.js";
 import { h } from "../dom.js";
-import {
-  DAY,
-  dollars,
-  duration,
-  number,
-  percent,
-  serverNow,
-  words,
-} from "../format.js";
-import { emptyState, link, pageHead, section, table } from "../parts.js";
+import { DAY, dayOf, dollars, number, percent, serverNow } from "../format.js";
+import { choiceLinks, emptyState, pageHead, section } from "../parts.js";
+import { agentLink, statsTable, totalCost } from "../stats-parts.js";
 
 const PERIODS_IN_DAYS = [7, 30, 90];
 const DEFAULT_PERIOD = 30;
@@ -74,18 +67,17 @@ export async function chartsPage({ query }) {
     ? requested
     : DEFAULT_PERIOD;
   const since = `${period}d`;
-  /** @type {[Stats[], Stats[]]} */
-  const [days, agents] = await Promise.all([
-    get("stats", { by: "day", since }),
-    get("stats", { by: "agent", since }),
-  ]);
+  /** @type {Stats[]} */
+  const days = await getCostly("stats", { by: "day", since });
+  /** @type {Stats[]} */
+  const agents = await getCostly("stats", { by: "agent", since });
   return {
     title: "Charts",
-    isLive: false,
     content: [
       pageHead("Charts", periodLinks(period)),
       dailyCharts(days, period),
-      agents.length > 0 && agentSection(agents),
+      agents.length > 0 &&
+        section("By agent", statsTable("Agent", agents, agentLink)),
     ],
   };
 }
@@ -114,21 +106,14 @@ function worstFallback(days) {
   return worst ? `up to ${percent(worst)}` : "None";
 }
 
-/** @param {Stats[]} groups */
-function totalCost(groups) {
-  const knownCost = dollars(sum(groups, (group) => group.usd));
-  const isIncomplete = groups.some((group) => group.unknown_cost > 0);
-  return isIncomplete ? `${knownCost} or more` : knownCost;
-}
-
 /** @param {number} chosenPeriod */
 function periodLinks(chosenPeriod) {
-  const links = PERIODS_IN_DAYS.map((days) => {
-    const address = href("charts", { days });
-    const current = days === chosenPeriod && "page";
-    return h("a", { href: address, "aria-current": current }, `${days} days`);
-  });
-  return h("nav.periods", { "aria-label": "Period" }, links);
+  const choices = PERIODS_IN_DAYS.map((days) => ({
+    text: `${days} days`,
+    address: href("charts", { days }),
+    isCurrent: days === chosenPeriod,
+  }));
+  return choiceLinks("Period", choices);
 }
 
 /**
@@ -148,17 +133,15 @@ function dailyCharts(days, period) {
 }
 
 /**
- * Every date of the period, so that idle days show as gaps. The server's dates are added,
- * because its time zone may give it one that the browser's does not.
+ * Every date of the period, so that idle days show as gaps. The period begins in the middle
+ * of a day, which is drawn only if something ran then.
  * @param {Stats[]} days
  * @param {number} period
  */
 function datesToDraw(days, period) {
   const dates = new Set(days.map((day) => day.group));
   for (let daysAgo = 0; daysAgo < period; daysAgo++) {
-    const date = new Date(serverNow() - daysAgo * DAY);
-    // Swedish writes a date as the server does, like 2027-01-31.
-    dates.add(date.toLocaleDateString("sv"));
+    dates.add(dayOf(serverNow() - daysAgo * DAY));
   }
   return [...dates].sort();
 }
@@ -208,31 +191,4 @@ function describePlot(chart, points) {
     .filter((point) => point.value)
     .map((point) => `${point.date} ${chart.format(point.value)}`);
   return `${chart.title} by day: ${readings.join(", ") || "none"}`;
-}
-
-/** @param {Stats[]} agents */
-function agentSection(agents) {
-  const headings = [
-    "Agent",
-    "Attempts",
-    "First try",
-    "Fallback",
-    "Median run",
-    "Cost",
-    "Top failure",
-  ];
-  return section("By agent", table("Agents", headings, agents.map(agentRow)));
-}
-
-/** @param {Stats} agent */
-function agentRow(agent) {
-  return [
-    link(agent.group, "board", { agent: agent.group }),
-    number(agent.attempts),
-    percent(agent.first_try_success),
-    percent(agent.fallback_share),
-    agent.run_ms && duration(agent.run_ms.p50),
-    totalCost([agent]),
-    words(agent.top_failures[0]?.code ?? ""),
-  ];
 }

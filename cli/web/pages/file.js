@@ -3,9 +3,11 @@
 // One side lists its versions, each with who made it and how it differs from the one
 // before. The other lists the files that went into the latest version.
 
-import { get } from "../api.js";
+import { getCostly } from "../api.js";
 import { h } from "../dom.js";
 import { dateTime, shortHash } from "../format.js";
+import { diffBlock, firstOf } from "../long.js";
+import { downloadButton } from "../outputs.js";
 import {
   emptyState,
   fileLink,
@@ -16,19 +18,8 @@ import {
   stack,
 } from "../parts.js";
 
-const MOST_VERSIONS = 50;
-const MOST_ANCESTORS = 200;
-const MOST_DIFF_LINES = 2000;
-
-/**
- * The element for a line of a diff, by the line's first character.
- * @type {Record<string, string>}
- */
-const DIFF_SELECTORS = {
-  "+": "span.added",
-  "-": "span.removed",
-  "@": "span.hunk",
-};
+const VERSIONS_AT_FIRST = 20;
+const SOURCES_AT_FIRST = 50;
 
 /**
  * Loads the page.
@@ -37,9 +28,12 @@ const DIFF_SELECTORS = {
  */
 export async function filePage({ query }) {
   /** @type {Lineage} */
-  const lineage = await get("lineage", { path: query.path, diff: true });
+  const lineage = await getCostly("lineage", { path: query.path, diff: true });
   const { path, versions, ancestry, gone } = lineage;
-  const newestFirst = versions.slice(-MOST_VERSIONS).reverse();
+  const [newestFirst, older] = firstOf(versions.toReversed(), {
+    limit: VERSIONS_AT_FIRST,
+    noun: "version",
+  });
   const head = pageHead(
     path,
     gone && h("span.hint", {}, "No longer on disk"),
@@ -48,10 +42,18 @@ export async function filePage({ query }) {
   const body = h(
     "div.split",
     {},
-    section("Changes, newest first", stack(newestFirst.map(versionPanel))),
-    section("Made from", sourceList(ancestry)),
+    section(
+      "Changes, newest first",
+      stack(newestFirst.map(versionPanel), older),
+    ),
+    section(
+      "Made from",
+      sourceList(ancestry),
+      lineage.cut_short &&
+        h("p.hint", {}, "It has more sources than can be listed."),
+    ),
   );
-  return { title: path, isLive: false, content: [head, body] };
+  return { title: path, content: [head, body] };
 }
 
 /** @param {Version} version */
@@ -61,13 +63,21 @@ function versionPanel(version) {
     "p.heading",
     {},
     h("span.capital", {}, describeOrigin(version)),
-    h("small", {}, dateTime(version.time), " · ", hash),
+    h(
+      "small",
+      {},
+      dateTime(version.time),
+      " · ",
+      hash,
+      " ",
+      downloadButton(version),
+    ),
   );
   return h("article.panel.version", {}, heading, difference(version));
 }
 
 /** @param {Version} version */
-function difference({ diff }) {
+function difference({ diff, hash, seq }) {
   if (diff == null) {
     return h(
       "p.hint",
@@ -78,26 +88,23 @@ function difference({ diff }) {
   if (diff === "") {
     return h("p.hint", {}, "No difference.");
   }
-  const lines = diff.split("\n").slice(0, MOST_DIFF_LINES);
-  return h("pre.diff", { tabindex: 0 }, lines.map(diffLine));
-}
-
-/** @param {string} line */
-function diffLine(line) {
-  return h(DIFF_SELECTORS[line[0]] ?? "span", {}, line);
+  return diffBlock(diff, `${seq} ${hash}`);
 }
 
 /** @param {Version[]} ancestry */
 function sourceList(ancestry) {
   // The first entry is the file itself.
-  const sources = ancestry.slice(1, MOST_ANCESTORS);
+  const [sources, rest] = firstOf(ancestry.slice(1), {
+    limit: SOURCES_AT_FIRST,
+    noun: "source",
+  });
   if (sources.length === 0) {
     return emptyState(
       "It is a source",
       "No recorded input went into its latest version.",
     );
   }
-  return h("ol.timeline.panel", {}, sources.map(sourceEntry));
+  return [h("ol.timeline.panel", {}, sources.map(sourceEntry)), rest];
 }
 
 /** @param {Version} version */

@@ -1,13 +1,14 @@
-// The workspace's flows, at `#/flows`.
+// The workspace's flows at `#/flows`, and one of them with its runs at `#/flows/NAME`.
 //
 // Each has a panel with its schedule and its last run. If its file is sound and the user
 // may steer, the panel ends in a form that starts a run; a broken one shows its error.
 
 import { action } from "../actions.js";
 import { href } from "../address.js";
-import { get, maySteer, post } from "../api.js";
+import { Refusal, get, getCostly, maySteer, post } from "../api.js";
 import { h } from "../dom.js";
 import { dateTime, prose, timeAgo, withHint } from "../format.js";
+import { isEdited, textControl } from "../forms.js";
 import {
   badge,
   definitions,
@@ -15,22 +16,58 @@ import {
   field,
   link,
   pageHead,
+  section,
 } from "../parts.js";
+import { runHistory } from "../run-history.js";
+
+/** A control named like a property of its form, such as `reset`, would hide that property. */
+const PARAM_PREFIX = "param:";
 
 const FIRST_FLOW_ADVICE =
   "Each is one Markdown file in `flows/`. `relevo init --example weekly-article` writes one to start from.";
 
 /**
  * Loads the page.
+ * @param {Route} route With `before` in its query, a flow's page shows older runs.
  * @returns {Promise<Page>}
  */
-export async function flowsPage() {
-  /** @type {Flow[]} */
-  const flows = await get("flows");
-  return {
-    title: "Flows",
-    content: [pageHead("Flows and schedules"), flowGrid(flows)],
-  };
+export async function flowsPage({ id, query }) {
+  /** @type {[Flow[], {paused: boolean}]} */
+  const [flows, board] = await Promise.all([
+    get("flows"),
+    get("columns", { limit: 1 }),
+  ]);
+  const banner =
+    board.paused &&
+    h(
+      "p.banner.is-paused",
+      {},
+      "The whole board is paused, so no flow does any work.",
+    );
+  if (!id) {
+    return {
+      title: "Flows",
+      content: [pageHead("Flows and schedules"), banner, flowGrid(flows)],
+    };
+  }
+
+  const name = decodeURIComponent(id);
+  const flow = flows.find((other) => other.name === name);
+  /** @type {CardPage} */
+  const runs = await getCostly(`flows/${id}/runs`, { before: query.before });
+  if (!flow && runs.cards.length === 0) {
+    throw new Refusal(404, { message: `There is no flow ${name}` });
+  }
+  const definition = flow
+    ? flowPanel(flow)
+    : emptyState("Its file is gone", "Its runs stay on record.");
+  const body = h(
+    "div.split",
+    {},
+    runHistory(`flows/${id}`, runs),
+    section("The flow", definition),
+  );
+  return { title: name, content: [pageHead(name), banner, body] };
 }
 
 /** @param {Flow[]} flows */
@@ -44,9 +81,14 @@ function flowGrid(flows) {
 /** @param {Flow} flow */
 function flowPanel(flow) {
   return h(
-    "article.panel.padded.stack.flow",
+    `article.panel.padded.stack.flow${flow.paused ? ".is-paused" : ""}`,
     { "data-key": flow.file, "aria-label": flow.name },
-    h("div.heading", {}, h("h2", {}, flow.name), statusBadge(flow)),
+    h(
+      "div.heading",
+      {},
+      h("h2", {}, link(flow.name, `flows/${encodeURIComponent(flow.name)}`)),
+      statusBadge(flow),
+    ),
     flow.description && h("p.hint", {}, flow.description),
     errorMessage(flow),
     factList(flow),
@@ -82,9 +124,11 @@ function factList(flow) {
     Steps: flow.steps.join(" · "),
     Schedule: flow.schedule && [
       h("code", {}, flow.schedule),
-      ` ${flow.timezone}`,
+      flow.timezone && ` ${flow.timezone}`,
     ],
-    Next: flow.next.length > 0 && nextTimes(flow),
+    Next: flow.paused
+      ? "Nothing starts until you resume it."
+      : flow.next.length > 0 && nextTimes(flow),
     Watches: flow.watch && h("code", {}, flow.watch),
     Plan: flow.tasks && h("code", {}, flow.tasks),
     "Last run": lastRun(flow),
@@ -116,11 +160,16 @@ function startForm(flow) {
   const controls = h(
     "div.controls",
     {},
-    h("button.primary", {}, "Start a run"),
+    h(flow.paused ? "button" : "button.primary", {}, "Start a run"),
     pauseButton(flow),
     link("Its cards", "board", { flow: flow.name }),
   );
-  return h("form.stack", { submit }, parameterFields(flow), controls);
+  return h(
+    "form.stack",
+    { submit, "data-draft": `start ${flow.name}` },
+    parameterFields(flow),
+    controls,
+  );
 }
 
 /** @param {Flow} flow */
@@ -131,16 +180,26 @@ function parameterFields(flow) {
     defaults.item = null;
   }
   return Object.entries(defaults).map(([name, value]) => {
-    const input = h("input", { name, value, required: value === null });
+    const input = textControl(PARAM_PREFIX + name, value ?? "", {
+      required: value === null,
+    });
     return field(name, input);
   });
 }
 
 /**
  * @param {Flow} flow
- * @param {FormValues} params
+ * @param {FormValues} values
  */
-async function startRun(flow, params) {
+async function startRun(flow, values) {
+  // A default that is left as it is stays with the server, which has it exactly.
+  const given = Object.entries(values)
+    .map(([control, text]) => [control.slice(PARAM_PREFIX.length), text])
+    .filter(([name, text]) => {
+      const original = flow.params[name];
+      return original == null || isEdited(text, original);
+    });
+  const params = Object.fromEntries(given);
   const path = `flows/${encodeURIComponent(flow.name)}/runs`;
   /** @type {Card} */
   const card = await post(path, { params });

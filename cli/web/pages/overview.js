@@ -1,11 +1,11 @@
-// The first page, at `#/`: the engine's health, what needs a person, and what is running.
+// The first page, at `#/`: the engine's health, last night, what needs a person, and what is running.
 //
 // One trouble can reach the board as a card, as an alert and as a problem of health.
 // `loadOverview` keeps the first of those forms that it has, so that it is shown once.
 
 import { action } from "../actions.js";
-import { href } from "../address.js";
-import { get, maySteer, post } from "../api.js";
+import { currentRoute, href } from "../address.js";
+import { get, getCostly, maySteer, post } from "../api.js";
 import {
   asksForReply,
   assignee,
@@ -13,15 +13,25 @@ import {
   tile,
   titleLink,
 } from "../card-parts.js";
+import { digestSection } from "../digest.js";
 import { h } from "../dom.js";
 import { count, number, prose, timeAgo, withHint, words } from "../format.js";
-import { badge, emptyState, link, metaLine, section, stack } from "../parts.js";
+import {
+  badge,
+  buttonLink,
+  emptyState,
+  link,
+  metaLine,
+  section,
+  stack,
+} from "../parts.js";
 
 /** The keys of alerts about cards, which are listed themselves. */
 const CARD_ALERT_KEY = /^(failed|blocked):/;
 
 const COUNTED_STATES = ["running", "pending", "blocked", "failed", "done"];
 const TILES_PER_LIST = 6;
+const MOST_NEEDS = 1000;
 
 /** @type {Record<string, string>} */
 const VERDICTS = {
@@ -35,19 +45,19 @@ const VERDICTS = {
  * @property {string} status A key of `VERDICTS`.
  * @property {Reason[]} problems Those of health that no alert reports.
  * @property {Alert[]} alerts Those that are listed themselves.
- * @property {Alert[]} failureAlerts Those about failed cards.
- * @property {Card[]} cards Those that need a person.
- * @property {number} waitingCount How many cards and alerts are listed.
+ * @property {Attention} attention The cards that need a person.
+ * @property {number} waitingCount How many cards and alerts there are for a person, shown or not.
  * @property {Board} board
  * @property {RemoteWorker[] | undefined} workers
  */
 
 /**
  * Loads the page.
+ * @param {Route} route `limit` in its query lengthens the list of what needs a person.
  * @returns {Promise<Page>}
  */
-export async function overviewPage() {
-  const overview = await loadOverview();
+export async function overviewPage({ query }) {
+  const overview = await loadOverview(query.limit);
   const { board, workers, waitingCount } = overview;
   const activity = h(
     "div",
@@ -60,24 +70,29 @@ export async function overviewPage() {
     title: waitingCount ? `(${waitingCount}) Overview` : "Overview",
     content: [
       healthPanel(overview),
+      digestSection(await getCostly("digest")),
       h("div.split", {}, needsSection(overview), activity),
     ],
   };
 }
 
-/** @returns {Promise<Overview>} */
-async function loadOverview() {
-  /** @type {[Health, Alert[], Card[], Board, {workers?: RemoteWorker[]}]} */
-  const [health, allAlerts, cards, board, { workers }] = await Promise.all([
+/**
+ * @param {string | undefined} limit
+ * @returns {Promise<Overview>}
+ */
+async function loadOverview(limit) {
+  /** @type {[Health, Alert[], Attention, Board, {workers?: RemoteWorker[]}]} */
+  const [health, allAlerts, attention, board, { workers }] = await Promise.all([
     get("health"),
     get("alerts"),
-    get("attention"),
+    get("attention", { limit }),
     get("columns", { limit: TILES_PER_LIST }),
     get("board"),
   ]);
   const alerts = allAlerts.filter(isListed);
   const alertMessages = new Set(allAlerts.map((alert) => alert.reason.message));
-  const waitingCount = cards.length + alerts.length;
+  const waitingCount =
+    attention.blocked_count + attention.failed_count + alerts.length;
   // A healthy engine is still not "all well" while something waits for a person.
   const needsAttention = health.status === "ok" && waitingCount > 0;
   return {
@@ -86,8 +101,7 @@ async function loadOverview() {
       ({ message }) => !alertMessages.has(message),
     ),
     alerts,
-    failureAlerts: allAlerts.filter(({ key }) => key.startsWith("failed:")),
-    cards,
+    attention,
     waitingCount,
     board,
     workers,
@@ -149,25 +163,61 @@ function pauseButton({ paused }) {
 }
 
 /** @param {Overview} overview */
-function needsSection({ alerts, failureAlerts, cards, waitingCount }) {
-  const mayDismiss = maySteer() && failureAlerts.length > 0;
-  const title = ["Needs you", mayDismiss && dismissButton(failureAlerts)];
+function needsSection({ alerts, attention, waitingCount }) {
   const placeholder = emptyState(
     "Nothing needs you",
     "Questions, reviews, failures and alerts appear here.",
   );
   const items = stack(
     alerts.map(alertItem),
-    cards.map(cardItem),
+    attention.blocked.map((card) => cardItem(card)),
+    attention.failures.flatMap(({ causes }) =>
+      causes.map(({ card, count: total }) => cardItem(card, total - 1)),
+    ),
+    notShown(attention),
     waitingCount === 0 && placeholder,
   );
-  return section(title, items);
+  return section(["Needs you", dismissButton(attention)], items);
 }
 
-/** @param {Alert[]} failureAlerts */
-function dismissButton(failureAlerts) {
-  const click = action(() => Promise.all(failureAlerts.map(acknowledge)));
-  return h("button.quiet", { click }, "Dismiss the failures");
+/** @param {FailureAlert[]} failures */
+function countShown(failures) {
+  return failures
+    .flatMap(({ causes }) => causes)
+    .reduce((total, cause) => total + cause.count, 0);
+}
+
+/** @param {Attention} attention */
+function notShown({ blocked, blocked_count, failures, failed_count }) {
+  const hidden =
+    blocked_count - blocked.length + failed_count - countShown(failures);
+  const way = currentRoute().query.limit
+    ? link("See the board", "board")
+    : buttonLink("Show more", "", { limit: MOST_NEEDS });
+  return (
+    hidden > 0 &&
+    h("p.rest", {}, `${count(hidden, "more card")} not shown. `, way)
+  );
+}
+
+/**
+ * Dismissing ends a whole alert, so it is offered only for those whose every cause is on the page.
+ * @param {Attention} attention
+ */
+function dismissButton({ failures, seq }) {
+  const whole = failures.filter((alert) => countShown([alert]) === alert.count);
+  const label = count(countShown(whole), "failure");
+  const click = action(async () => {
+    for (const { key } of whole) {
+      await post("alerts/ack", { key, seen: seq });
+    }
+    return `Dismissed ${label}`;
+  });
+  return (
+    maySteer() &&
+    whole.length > 0 &&
+    h("button.quiet", { click, "data-key": label }, `Dismiss ${label}`)
+  );
 }
 
 /** @param {Alert} alert */
@@ -197,8 +247,11 @@ function alertControls(alert) {
   return h("div.controls", {}, h("button", { click }, "Acknowledge"));
 }
 
-/** @param {Card} card */
-function cardItem(card) {
+/**
+ * @param {Card} card
+ * @param {number} [alikeCount] How many more cards failed in the same way.
+ */
+function cardItem(card, alikeCount = 0) {
   const code = card.reason?.code ?? "";
   const isAsking = asksForReply(code);
   const isReview = code === "review";
@@ -214,9 +267,25 @@ function cardItem(card) {
   return h(
     `article.need.panel.is-${card.state}`,
     { "data-key": card.id },
-    h("p.heading", {}, titleLink(card), badge(isAsking ? code : card.state)),
+    h(
+      "p.heading",
+      {},
+      titleLink(card),
+      badge(
+        card.person && isAsking ? "your_task" : isAsking ? code : card.state,
+      ),
+    ),
     h("p.says", {}, prose(message ?? "")),
     isReview && resultToReview(card),
+    alikeCount > 0 &&
+      h(
+        "p",
+        {},
+        link(
+          `${count(alikeCount, "more card")} failed in the same way`,
+          "failures",
+        ),
+      ),
     nextStepControls(card),
     metaLine(details.filter(Boolean).join(" · "), timeAgo(card.updated)),
   );

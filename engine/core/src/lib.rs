@@ -40,7 +40,7 @@ mod system;
 mod views;
 mod writer;
 
-pub use engine::{Claim, ClaimRequest, Engine};
+pub use engine::{Claim, ClaimRequest, Engine, Events};
 pub use error::{Error, ErrorKind, Result};
 pub use model::{
     Actor, Brief, CardId, CardRef, CardSpec, CardState, Change, ChangeList, Code, Event, Executor,

@@ -10,6 +10,7 @@
 pub mod agents;
 mod audited;
 mod conflicts;
+pub mod crontab;
 pub mod document;
 pub mod fields;
 pub mod flows;

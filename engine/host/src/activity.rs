@@ -77,6 +77,7 @@ fn is_board_busy(state: &State, horizon: Time) -> bool {
     !state.kept().is_empty()
         || state.remote_attempts().next().is_some()
         || has_ready_card(state)
+        || state.awaits_rate()
         || awaits_reset(state, horizon)
         || has_card_coming_due(state, horizon)
         || awaits_outside_worker(state)

@@ -53,6 +53,12 @@ pub fn admit_anyones(
     } else {
         require_place_to_run(card)?;
     }
+    card.limited_labels = card
+        .labels
+        .iter()
+        .filter(|label| settings.labels.contains_key(*label))
+        .cloned()
+        .collect();
     normalize_paths(card, workspace);
     Ok(())
 }

@@ -96,6 +96,13 @@ impl OpenBoard {
         self.workspace.settings.current()
     }
 
+    /// Has the rules apply the limits that the settings have now.
+    pub fn pass_on_limits(&self) {
+        let settings = self.settings();
+        self.engine.set_policy(settings.policy());
+        self.engine.set_throttles(settings.throttles());
+    }
+
     /// The folder with an attempt's plan and log.
     pub fn folder(&self, attempt: Attempt) -> AttemptFolder {
         AttemptFolder::new(&self.workspace.store, attempt)

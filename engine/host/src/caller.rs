@@ -3,11 +3,11 @@
 //! The edge that received a request has already checked its token against the route's role. What
 //! is checked here depends on the cards: an attempt is held to its own run and its own children.
 
-use relevo_core::internal::{Attempt, Command, Request, Source, is_glob};
-use relevo_core::{Actor, CardId, CardRef, Error, Result, Token};
+use relevo_core::internal::{Attempt, Command, Dossier, Request, Source, is_glob};
+use relevo_core::{Actor, CardId, CardRef, Error, Executor, Result, Token};
 use relevo_definitions::fields::Fields;
 use relevo_definitions::secrets::Patience;
-use relevo_protocol::tokens::TokenRole;
+use relevo_protocol::tokens::{Scope, TokenRole};
 
 use relevo_runner::Redactor;
 
@@ -44,6 +44,8 @@ pub struct Caller {
     pub actor: Actor,
     /// `None` for an attempt, and for whoever has shown no token.
     pub role: Option<TokenRole>,
+    /// The queues and flows that its token is limited to.
+    pub scope: Scope,
     /// Set if the caller is an attempt.
     pub token: Option<Token>,
     pub origin: Origin,
@@ -65,6 +67,7 @@ impl Caller {
         Self {
             actor,
             role: Some(TokenRole::Owner),
+            scope: Scope::default(),
             token: None,
             origin: Origin::Local,
             request_id: None,
@@ -76,6 +79,7 @@ impl Caller {
         Self {
             actor: token.actor().clone(),
             role: None,
+            scope: Scope::default(),
             token: Some(token),
             origin,
             request_id: None,
@@ -191,6 +195,21 @@ impl Caller {
             )));
         }
         Ok(())
+    }
+
+    /// A token that is limited to some queues or flows has to do only with their cards.
+    pub fn require_in_scope(&self, card: &Dossier) -> Result<()> {
+        let queue = match &card.status.executor {
+            Executor::Queue(queue) => Some(queue.as_str()),
+            _ => None,
+        };
+        if self.scope.covers(queue, card.status.flow.as_deref()) {
+            return Ok(());
+        }
+        Err(Error::refused(format!(
+            "this token is not for card {}",
+            card.status.id
+        )))
     }
 
     /// An agent steers only what is under its own card.

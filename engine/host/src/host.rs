@@ -81,7 +81,7 @@ impl Host {
     /// Wires the parts around a board that is open. `database` is that of a shared board.
     pub fn assemble(board: OpenBoard, machine: Machine, database: Option<Arc<Database>>) -> Self {
         let board = Arc::new(board);
-        board.engine.set_policy(board.settings().policy());
+        board.pass_on_limits();
         let memory = Arc::new(MemoryWriter::new(board.clone()));
         let notifier = Arc::new(Notifier::new(board.engine.clone(), board.workspace.clone()));
         let audit = Arc::new(DefinitionsAudit::new(board.clone()));

@@ -10,12 +10,15 @@ use relevo_protocol::holder::{Holder, Role};
 
 use crate::alerts;
 use crate::host::Host;
+use crate::replies::{Asker, Listeners};
 use crate::services::canary::Canary;
 use crate::services::chores::{
     Alerter, Auditor, ClockWatcher, Courier, GitGuard, Indexer, MemoryWatcher, SettingsKeeper,
     UndoFinisher, WorkerWatcher,
 };
 use crate::services::copier::Copier;
+use crate::services::deadlines::DeadlineKeeper;
+use crate::services::digests::DigestSender;
 use crate::services::dispatcher::{Dispatcher, Interrupter, Share};
 use crate::services::flow_checker::{FlowChecker, RefusedRuns};
 use crate::services::mirror::Depth;
@@ -53,6 +56,7 @@ impl Services {
         let interrupter = Some(dispatcher.interrupter());
         all.push(Box::new(dispatcher));
         all.push(Box::new(Unblocker(board.clone())));
+        all.push(Box::new(DeadlineKeeper(board.clone())));
         all.push(Box::new(Alerter(board.clone())));
         all.push(Box::new(Courier(host.notifier.clone())));
         all.push(Box::new(SettingsKeeper(board.clone())));
@@ -71,6 +75,12 @@ impl Services {
             all.push(Box::new(Scheduler(board.clone())));
             all.push(Box::new(WorkerWatcher(host.roster.clone())));
             all.push(Box::new(ClockWatcher));
+            all.push(Box::new(DigestSender {
+                board: board.clone(),
+                notifier: host.notifier.clone(),
+            }));
+            all.push(Box::new(Asker::new(board.clone(), host.notifier.clone())));
+            all.push(Box::new(Listeners::new(host.attempts.clone())));
             all.push(Box::new(Indexer(board.clone())));
             all.push(Box::new(UndoFinisher(board.clone())));
             all.push(Box::new(GitGuard(board.clone())));

@@ -36,6 +36,18 @@ pub fn run_card(
 /// run would meet.
 pub fn sample(workspace: &Workspace, flow: &Flow, exists: Exists) -> Result<CardSpec> {
     let (card, needs) = instantiate(workspace, flow, stand_ins(flow), Fields::new())?;
+    if let Some(webhook) = &flow.webhook
+        && !workspace
+            .settings
+            .current()
+            .secrets
+            .contains_key(&webhook.secret)
+    {
+        let error = Error::invalid(format!("the settings have no secret `{}`", webhook.secret));
+        return Err(error
+            .at(flow.place(&["webhook"], None))
+            .with_hint("define it under [secrets] in relevo.toml"));
+    }
     // A flow with no trigger may be a step of another, which writes its inputs.
     if !is_triggered(flow) {
         return Ok(card);
@@ -109,7 +121,11 @@ fn instantiate(
 }
 
 fn is_triggered(flow: &Flow) -> bool {
-    !flow.disabled && (flow.schedule.is_some() || flow.watch.is_some())
+    !flow.disabled
+        && (flow.schedule.is_some()
+            || flow.watch.is_some()
+            || flow.at_reboot
+            || flow.webhook.is_some())
 }
 
 /// Only for what a real run would be given. A trigger gives no params, and a schedule no item.

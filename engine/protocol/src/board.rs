@@ -84,6 +84,44 @@ pub struct Pause {
 pub struct Acknowledgement {
     /// Only this alert [default: all that are open]
     pub key: Option<String>,
+    /// Refuse if a card has failed under one of these alerts after this event
+    pub seen: Option<Seq>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AttentionQuery {
+    /// Blocked cards, and causes of failure, up to 1000 of each [default: 50]
+    pub limit: Option<u16>,
+}
+
+/// The cards that need a person. The counts are whole, however short the lists are.
+#[derive(Serialize, JsonSchema)]
+pub struct Attention {
+    /// The last event that it reflects.
+    pub seq: Seq,
+    pub blocked: Vec<Card>,
+    pub blocked_count: u64,
+    /// The failures that nobody has dismissed.
+    pub failures: Vec<FailureAlert>,
+    pub failed_count: u64,
+}
+
+/// The failed cards that one alert is about.
+#[derive(Serialize, JsonSchema)]
+pub struct FailureAlert {
+    pub key: String,
+    pub count: u64,
+    /// If their counts add up to less, the limit has left some out.
+    pub causes: Vec<LikeFailures>,
+}
+
+/// The cards that failed in one way.
+#[derive(Serialize, JsonSchema)]
+pub struct LikeFailures {
+    /// The first of them.
+    pub card: Card,
+    pub count: u64,
 }
 
 /// Which work `relevo run` waits for.

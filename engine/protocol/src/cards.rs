@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use relevo_core::internal::Answer;
-use relevo_core::{Card, CardId, Code};
+use relevo_core::{Card, CardId, Code, Json};
 use relevo_definitions::fields::{Parsed, Written};
 use relevo_projections::attempts::AttemptRow;
 use schemars::JsonSchema;
@@ -77,6 +77,15 @@ pub struct Steering {
     /// For an approval: the result's files hold your own corrections
     #[serde(default)]
     pub edited: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Signal {
+    /// What a step's `wait_for` names
+    pub name: String,
+    /// Any value, which becomes the result of a step that only waits
+    pub data: Option<Json>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -209,4 +218,22 @@ pub struct Retried {
     pub title: String,
     /// Why it was not retried.
     pub refused: Option<String>,
+}
+
+/// A person's version of a text file that awaits their review.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Correction {
+    /// The attempt that submitted it
+    pub attempt: u32,
+    pub path: String,
+    /// Its whole new content
+    pub text: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Older {
+    /// Only cards below this id: the `next` of the page before
+    pub before: Option<CardId>,
 }

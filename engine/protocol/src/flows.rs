@@ -67,6 +67,17 @@ pub struct BackfilledDay {
     pub error: Option<Error>,
 }
 
+/// What came of a webhook's delivery.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Received {
+    /// The run that it started, now or when it first came.
+    pub run: Option<CardId>,
+    /// Whether it had come before.
+    pub repeated: bool,
+    /// Why it starts no run.
+    pub ignored: Option<String>,
+}
+
 /// An agent that a card can name.
 #[derive(Serialize, JsonSchema)]
 pub struct AgentView {
@@ -74,4 +85,6 @@ pub struct AgentView {
     pub file: String,
     pub description: String,
     pub version: Option<String>,
+    /// The items under its heading "Lessons", oldest first.
+    pub lessons: Vec<String>,
 }

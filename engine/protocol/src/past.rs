@@ -166,6 +166,14 @@ pub struct FailureQuery {
     pub until: Option<String>,
 }
 
+#[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DigestQuery {
+    /// From this time on [default: 24h]
+    #[arg(long, value_name = "TIME")]
+    pub since: Option<String>,
+}
+
 /// Asks for the plan of a past attempt.
 #[derive(Deserialize)]
 pub struct PlanQuery {

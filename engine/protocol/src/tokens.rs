@@ -30,8 +30,36 @@ pub struct NamedToken {
     pub role: TokenRole,
     pub actor: Actor,
     pub created: Time,
-    /// Only a browser's token expires.
     pub expires: Option<Time>,
+    #[serde(default, flatten)]
+    pub scope: Scope,
+}
+
+/// What a token is limited to, besides its role. With neither list it has no such limit.
+#[derive(clap::Args, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Scope {
+    /// Limit it to claiming and showing the cards of this queue (repeatable)
+    #[arg(long = "queue", value_name = "NAME")]
+    pub queues: Vec<String>,
+    /// Limit it to the cards of this flow; with the role owner, it can start and signal its runs (repeatable)
+    #[arg(long = "flow", value_name = "NAME")]
+    pub flows: Vec<String>,
+}
+
+impl Scope {
+    /// Whether it limits anything.
+    pub fn is_limited(&self) -> bool {
+        !self.queues.is_empty() || !self.flows.is_empty()
+    }
+
+    /// Whether it takes in a card of this queue and this flow.
+    pub fn covers(&self, queue: Option<&str>, flow: Option<&str>) -> bool {
+        let allows = |names: &[String], name: Option<&str>| {
+            names.is_empty() || names.iter().any(|known| Some(known.as_str()) == name)
+        };
+        allows(&self.queues, queue) && allows(&self.flows, flow)
+    }
 }
 
 #[derive(clap::Args, Serialize, Deserialize)]
@@ -41,6 +69,12 @@ pub struct NewToken {
     /// read sees everything; work also claims and completes; owner also adds, steers, and so runs commands
     #[arg(long, value_parser = named::<TokenRole>)]
     pub role: TokenRole,
+    /// When it stops working: 30d, 2027-06-01
+    #[arg(long, value_name = "TIME")]
+    pub expires: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub scope: Scope,
 }
 
 /// A new token's secret.
@@ -67,4 +101,6 @@ pub struct Identity {
     pub actor: Actor,
     pub role: Option<TokenRole>,
     pub workspace: String,
+    /// The server's time zone, in which it reads times and counts days.
+    pub zone: String,
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use relevo_core::{Card, CardId, CardSpec, CardState, Claim, Error, Json, Span, Token};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -63,29 +63,31 @@ impl JsonSchema for Claimed {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let whole = generator.subschema_for::<Card>();
-        let compact = generator.subschema_for::<CardSpec>();
         let list = json!({ "type": "array", "items": { "type": "object" } });
-        json_schema!({
-            "allOf": [
-                { "anyOf": [whole, compact] },
-                {
-                    "type": "object",
-                    "required": ["id", "attempt", "token"],
-                    "properties": {
-                        "id": { "type": "integer" },
-                        "attempt": { "type": "integer" },
-                        "token": { "type": "string" },
-                        "earlier_failures": list,
-                        "answers": list,
-                        "notes": list,
-                        "results": { "type": "object" },
-                        "ended_children": list,
-                        "other_children": list,
-                    },
-                },
-            ],
-        })
+        let of_attempt = [
+            ("attempt", json!({ "type": "integer" })),
+            ("token", json!({ "type": "string" })),
+            ("results", json!({ "type": "object" })),
+            ("earlier_failures", list.clone()),
+            ("answers", list.clone()),
+            ("notes", list.clone()),
+            ("ended_children", list.clone()),
+            ("other_children", list),
+        ];
+        // One flat object, since generators of clients cannot join schemas.
+        let mut schema = Card::json_schema(generator);
+        for (name, property) in of_attempt {
+            schema.ensure_object()["properties"][name] = property;
+        }
+        schema.insert(
+            "description".into(),
+            "A card with its attempt. A compact claim has only the fields that were set.".into(),
+        );
+        schema.insert(
+            "required".into(),
+            json!(["id", "title", "attempt", "token"]),
+        );
+        schema
     }
 }
 
@@ -149,6 +151,16 @@ pub struct CompleteBody {
 #[serde(deny_unknown_fields)]
 pub struct Words {
     pub text: String,
+}
+
+#[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HandBack {
+    /// Why
+    pub text: Option<String>,
+    /// It does not start again before this time: 10m, 08:00
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<String>,
 }
 
 /// An agent passes its card on to another.

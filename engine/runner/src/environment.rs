@@ -21,6 +21,11 @@ pub fn environment(
     let mut env = credentials.env.clone();
     env.extend(plan.fields.env.clone());
     env.extend(plan.env.clone());
+    // The engine's PATH begins with the folder of `relevo`, which a card with a PATH of its own needs too.
+    if let (Some(own), Some(engines)) = (plan.fields.env.get("PATH"), credentials.env.get("PATH")) {
+        let with_relevo = engines.split(':').next().unwrap_or_default();
+        env.insert("PATH".to_owned(), format!("{own}:{with_relevo}"));
+    }
 
     if let Some(item) = env.get_mut("RELEVO_ITEM") {
         *item = unlike_an_option(item);

@@ -26,7 +26,11 @@ pub fn routes() -> Vec<Route> {
         ),
         on("GET /v1/attention", Role(Read)).json(
             "For the web board, and may change: list the cards that need a person",
-            |host, _, Nothing {}| glance::attention(&host.board),
+            |host, _, query| glance::attention(&host.board, query),
+        ),
+        on("GET /v1/merges", Role(Read)).json(
+            "For the web board, and may change: list the cards of the merge queues, newest first",
+            |host, _, page| glance::merges(&host.board, page),
         ),
         on("GET /v1/health", Role(Read))
             .on_leader()
@@ -62,6 +66,7 @@ pub fn routes() -> Vec<Route> {
             },
         ),
         on("GET /v1/whoami", Role(Read))
+            .within_scope()
             .json("Say whose token this is", |host, call, Nothing {}| {
                 Ok(tokens::whoami(&host.board, &call.caller))
             }),

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use relevo_core::Result;
 use relevo_definitions::fields::Written;
-use relevo_host::operations::{cards, evals, glance, logs, past, retries, views};
+use relevo_host::operations::{
+    cards, corrections, evals, glance, logs, past, retries, signals, views,
+};
 use relevo_protocol::cards::{CardQuery, Imported, NewCards, Verb};
 use relevo_protocol::tokens::TokenRole::{Owner, Read};
 
@@ -28,11 +30,12 @@ pub fn routes() -> Vec<Route> {
         on("POST /v1/batches", Role(Owner))
             .prompt("Add many cards: all of them, or none", add_batch),
         on("POST /v1/imports", Role(Owner))
-            .uploading("text/plain")
+            .uploading("application/octet-stream")
             .json("The same from JSON Lines", |host, call, query| {
                 cards::import(&host.board, &call.caller, query, &call.body)
             }),
         on("GET /v1/cards/{card}", RoleOrAttempt(Read))
+            .within_scope()
             .json("Show a card, by id or key", |host, call, Nothing {}| {
                 views::show(&host.board, &call.caller, call.card())
             }),
@@ -72,6 +75,25 @@ pub fn routes() -> Vec<Route> {
             "Keep an attempt as a case for evals, or drop it",
             |host, call, keeping| evals::keep(&host.board, &call.caller, call.card(), keeping),
         ),
+        on("POST /v1/cards/{card}/signals", Role(Owner))
+            .within_scope()
+            .json(
+                "Give a run the signal that a step waits for",
+                |host, call, signal| signals::send(&host.board, &call.caller, call.card(), signal),
+            ),
+        on("POST /v1/cards/{card}/corrections", Role(Owner))
+            .json(
+                "Replace a text file that awaits review, and approve the card",
+                |host, call, correction| {
+                    corrections::correct_and_approve(
+                        &host.attempts,
+                        &call.caller,
+                        call.card(),
+                        correction,
+                    )
+                },
+            )
+            .only_once(),
         on("POST /v1/retries", Role(Owner))
             .json(
                 "Retry every failed card that matches",

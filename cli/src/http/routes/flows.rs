@@ -1,11 +1,16 @@
 //! The routes of flows, agents and the shared memory.
 
 use relevo_definitions::fields::Written;
-use relevo_host::operations::{backfills, flows, memory};
+use relevo_host::operations::{backfills, flows, glance, memory, webhooks};
 use relevo_protocol::tokens::TokenRole::{Owner, Read};
 
-use crate::http::access::Access::{Role, RoleOrAgent};
+use crate::http::access::Access::{Anyone, Role, RoleOrAgent};
+use crate::http::access::text_of;
 use crate::http::route::{Nothing, Route, on};
+
+// A sender may put anything in a webhook's query.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Ignored {}
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -13,9 +18,28 @@ pub fn routes() -> Vec<Route> {
             "List the flows, with their next firings and last runs",
             |host, _, Nothing {}| flows::list(&host.board),
         ),
-        on("POST /v1/flows/{flow}/runs", Role(Owner)).json("Start a run", |host, call, run| {
-            flows::start(&host.board, &call.caller, call.param("flow"), run)
-        }),
+        on("POST /v1/hooks/{flow}", Anyone).signed().json(
+            "Start a run for a delivery that is signed as by GitHub or Standard Webhooks",
+            |host, call, _: Ignored| {
+                webhooks::receive(
+                    &host.board,
+                    call.param("flow"),
+                    |name| text_of(&call.parts.headers, name),
+                    &call.body,
+                )
+            },
+        ),
+        on("POST /v1/flows/{flow}/runs", Role(Owner))
+            .within_scope()
+            .json("Start a run", |host, call, run| {
+                flows::start(&host.board, &call.caller, call.param("flow"), run)
+            }),
+        on("GET /v1/flows/{flow}/runs", Role(Read)).json(
+            "List a flow's runs, newest first",
+            |host, call, page| {
+                glance::runs_of_flow(&host.board, &call.caller, call.param("flow"), page)
+            },
+        ),
         on("POST /v1/flows/{flow}/backfills", Role(Owner))
             .json(
                 "Start a run for each day of a range that lacks one",

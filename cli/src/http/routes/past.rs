@@ -1,10 +1,12 @@
 //! The routes that read what has happened.
 
+use relevo_definitions::text::decode;
 use relevo_host::operations::{changes, events, glance, past};
 use relevo_protocol::board::{HeadQuery, LogEnd};
 use relevo_protocol::tokens::TokenRole::{Owner, Read};
 
 use crate::http::access::Access::{Role, RoleOrAgent};
+use crate::http::markdown::pieces_of;
 use crate::http::route::{Content, Nothing, Provisional, Route, on};
 use crate::http::streams::{self, EVENT_STREAM, EXPORT_TYPES};
 
@@ -39,6 +41,13 @@ pub fn routes() -> Vec<Route> {
             |host, call, request| {
                 let _turn = call.long_read()?;
                 past::stats(&host.board, request)
+            },
+        ),
+        on("GET /v1/digest", Role(Read)).json(
+            "Say what a period came to, and what needs a person",
+            |host, call, query| {
+                let _turn = call.long_read()?;
+                past::digest(&host.board, query)
             },
         ),
         on("GET /v1/failures", Role(Read)).json(
@@ -91,7 +100,11 @@ pub fn routes() -> Vec<Route> {
                 })
             },
         ),
-        on("GET /v1/export", Role(Read)).content(
+        on("GET /v1/contents/{hash}/markdown", Role(Read)).json("For the web board, and may change: get a recorded file as the pieces of a Markdown document", |host, call, Nothing {}| {
+    let bytes = past::content(&host.board, &host.readable, &call.caller, call.param("hash"))?;
+    Ok(pieces_of(&decode(&bytes, "the file")?))
+}),
+on("GET /v1/export", Role(Read)).content(
             "Export events, cards or attempts",
             &EXPORT_TYPES,
             streams::export,

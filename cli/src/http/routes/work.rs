@@ -14,8 +14,10 @@ use crate::http::route::{Nothing, Provisional, Route, on};
 pub fn routes() -> Vec<Route> {
     vec![
         on("POST /v1/claims", Role(Work))
+            .within_scope()
             .prompt("Take cards from a queue, waiting for them if asked", claim),
         on("POST /v1/completions", Role(Work))
+            .within_scope()
             .prompt("Complete many attempts, and claim the next cards", complete),
         on("POST /v1/attempt/heartbeat", Attempt)
             .json("Renew the attempt's lease", |host, call, Nothing {}| {
@@ -37,6 +39,10 @@ pub fn routes() -> Vec<Route> {
             .json("Say why the attempt failed", |host, call, words| {
                 reports::fail(&host.attempts, &call.caller, words)
             }),
+        on("POST /v1/attempt/hand-back", Attempt).json(
+            "Give the card back at no cost, for now or until a time",
+            |host, call, wanted| reports::hand_back(&host.attempts, &call.caller, wanted),
+        ),
         on("POST /v1/attempt/ask", Attempt)
             .json("End the attempt with a question", |host, call, words| {
                 reports::ask(&host.attempts, &call.caller, words)

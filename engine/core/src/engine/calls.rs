@@ -2,8 +2,8 @@
 
 use super::Engine;
 use crate::error::Result;
-use crate::model::{Actor, CardId, CardRef, CardSpec, Command, Steer};
-use crate::views::{Card, Counts, Source, Why};
+use crate::model::{Actor, CardId, CardRef, CardSpec, CardState, Command, Steer};
+use crate::views::{Card, Counts, Filter, Source, Why};
 
 impl Engine {
     /// Adds a card. If its key is taken, returns the card that has it and changes nothing.
@@ -32,6 +32,21 @@ impl Engine {
     /// A card as it is now, by id or key.
     pub fn card(&self, card: impl Into<CardRef>) -> Result<Card> {
         Ok(self.dossier(card.into())?.card())
+    }
+
+    /// Up to `count` cards after the id `after`, which is 0 for the first. With a `state`, only those in it.
+    pub fn cards(
+        &self,
+        state: Option<CardState>,
+        after: CardId,
+        count: usize,
+    ) -> Result<Vec<Card>> {
+        let filter = Filter {
+            state,
+            ..Filter::default()
+        };
+        let (cards, _next) = self.search(&filter, after, count, usize::MAX)?;
+        Ok(cards)
     }
 
     /// Why a card is not done, down to the root cause.

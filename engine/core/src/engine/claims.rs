@@ -45,6 +45,7 @@ impl From<ClaimRequest> for Command {
         Self::Claim {
             queue: request.queue,
             tags: request.tags,
+            flows: Vec::new(),
             count: request.count,
             lease: request.lease,
         }

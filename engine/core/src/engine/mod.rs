@@ -2,21 +2,22 @@
 //!
 //! An `Engine` turns each call into a job for the writer, and waits for the answer. Work that needs
 //! no order, such as signing tokens and reading a claimed card's fields, is done on the caller's
-//! thread. This file opens and closes a board and talks to the writer. `calls` and `claims` have
+//! thread. This file opens and closes a board and talks to the writer. `calls`, `claims` and `following` have
 //! what is offered to programs that embed the engine.
 
 mod calls;
 mod claims;
+mod following;
 
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use crossbeam_channel::{Receiver, Sender, bounded};
+use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
 use uuid::Uuid;
 
 use crate::error::{Error, Result};
-use crate::model::{Actor, Answer, Attempt, Command, Request, Secret, Seq, Time, Token};
+use crate::model::{Actor, Answer, Attempt, Command, Request, Secret, Seq, Throttle, Time, Token};
 use crate::rules::Policy;
 use crate::state::State;
 use crate::store::{EventLog, Folder, Log};
@@ -25,6 +26,7 @@ use crate::views::{Past, PastIndex, Source};
 use crate::writer::{Answers, Job, Submission, Subscriber, Writer, WriterHandle};
 
 pub use claims::{Claim, ClaimRequest};
+pub use following::Events;
 
 /// How a board is opened.
 #[derive(Clone, Copy, Debug, Default)]
@@ -229,10 +231,9 @@ internal!(
         fn subscribe(&self, is_news: fn(&State) -> bool) -> Receiver<()> {
             let (sender, receiver) = bounded(1);
             self.after_commits(Box::new(move |state| {
-                if state.is_none_or(is_news) {
-                    // A full channel holds a message that is yet to be read, which is enough.
-                    let _ = sender.try_send(());
-                }
+                // A full channel holds a message that is yet to be read, which is enough.
+                !state.is_none_or(is_news)
+                    || sender.try_send(()) != Err(TrySendError::Disconnected(()))
             }));
             receiver
         }
@@ -256,13 +257,19 @@ internal!(
         /// Wakes the subscribers for news that is no commit.
         fn wake_subscribers(&self) {
             // If the writer has stopped, their channels have closed, which woke them.
-            let _ = self.with_writer(|writer| writer.wake_subscribers(None));
+            let _ = self.with_writer(|writer| writer.wake_subscribers(false));
         }
 
         /// Sets the limits that the rules apply from now on.
         fn set_policy(&self, policy: Policy) {
             // A writer that has stopped decides nothing more, and so needs no policy.
             let _ = self.with_writer(move |writer| writer.policy = policy);
+        }
+
+        /// Sets the limits on queues and labels.
+        fn set_throttles(&self, throttles: Vec<Throttle>) {
+            // A writer that has stopped starts no card, and so needs no limits.
+            let _ = self.with_writer(move |writer| writer.throttles = Arc::new(throttles));
         }
 
         /// Fails if the log has been taken away, and from a failed commit until the next good one.

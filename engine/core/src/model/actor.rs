@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-/// Who caused an event: `user:NAME`, `agent:NAME`, `worker:NAME`, `schedule:FLOW` or `engine`.
+/// Who caused an event: `user:NAME`, `agent:NAME`, `worker:NAME`, `schedule:FLOW`, `webhook:FLOW` or `engine`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Encode, Decode)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(transparent)]
@@ -40,6 +40,11 @@ internal!(
         /// The schedule of a flow.
         fn schedule(flow: &str) -> Self {
             Self(format!("schedule:{flow}").into())
+        }
+
+        /// Whoever has the secret of a flow's webhook.
+        fn webhook(flow: &str) -> Self {
+            Self(format!("webhook:{flow}").into())
         }
 
         /// The engine, acting by itself.

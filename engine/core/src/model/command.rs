@@ -10,10 +10,11 @@ use super::card::{CardId, CardState, Executor};
 use super::event::Change;
 use super::evidence::FileRecord;
 use super::intent::Intent;
+use super::json::Json;
 use super::reason::Reason;
 use super::seq::Seq;
 use super::spec::CardSpec;
-use super::time::Span;
+use super::time::{Span, Time};
 use super::token::Attempt;
 use super::valid_cards::ValidCards;
 use super::worker::{Assignee, Taker};
@@ -56,6 +57,8 @@ pub enum Command {
         queue: String,
         /// The tags that the worker has.
         tags: Vec<String>,
+        /// The flows whose cards it may have, or none for any card.
+        flows: Vec<String>,
         /// The most cards that it wants.
         count: usize,
         /// How long each attempt lasts without a heartbeat.
@@ -112,6 +115,22 @@ pub enum Command {
     /// Completes an attempt with this summary if nothing has to be looked at first. Otherwise it
     /// answers `Nothing`.
     CompleteIfPlain(Attempt, Option<String>),
+    /// Ends an outside worker's attempt at no cost to its card.
+    HandBack {
+        /// The attempt.
+        attempt: Attempt,
+        /// What its worker says.
+        text: String,
+        /// The card does not start again before this.
+        until: Option<Time>,
+    },
+    /// Records that a card's deadline has passed, if it has.
+    Overdue {
+        /// The card.
+        card: CardId,
+        /// Whether it fails for that, and all under it is cancelled.
+        fails: bool,
+    },
     /// Records that the last process of a cancelled attempt is gone.
     Stopped(Attempt),
     /// Does to a card what a person asked.
@@ -158,6 +177,8 @@ pub enum Steer {
     Answer(String),
     /// Leaves a note on it.
     Note(String),
+    /// Gives it a signal of this name, with this data.
+    Signal(String, Option<Json>),
     /// Replaces all of its fields.
     Edit {
         /// The new fields.

@@ -235,6 +235,14 @@ stored_enum! {
         63 "kept" Kept { 1 dropped: bool },
         /// An agent's profile, or a flow's commands, were tried on recorded cases. `tallies` has the counts of each candidate.
         64 "evaluated" Evaluated { 1 subject: String, 2 profile: Option<String>, 3 version: Option<String>, 4 tallies: Json, 5 usd: Option<f64> },
+        /// A signal came for this card and those under it.
+        65 "signalled" Signalled { 1 name: String, 2 data: Option<Json> },
+        /// The card's deadline passed before it had ended. With `fails`, it fails in the same commit.
+        66 "overdue" Overdue { 1 fails: bool },
+        /// Its worker has handed the card back, and it does not start again before this time.
+        67 "postponed" Postponed { 1 until: Time },
+        /// The digest that was planned for this time reached a channel.
+        68 "digest_sent" DigestSent { 1 channel: String, 2 planned: Time },
     }
 }
 

@@ -24,6 +24,7 @@ mod reason;
 mod seq;
 mod spec;
 mod text_form;
+mod throttle;
 mod time;
 mod token;
 mod usage;
@@ -58,6 +59,7 @@ pub use spec::{
     CardSpec, DEFAULT_BACKOFF, DEFAULT_MAX_ATTEMPTS, DEFAULT_QUEUE, FIELDS, HUMAN_REVIEW,
     RUN_PLACEHOLDER, WATCH_LOCK,
 };
+pub use throttle::{Throttle, Throttled};
 pub use time::{Span, Time};
 pub use token::{Attempt, Secret, Token};
 pub use usage::{Price, Usage};

@@ -190,6 +190,12 @@ pub enum Code {
     CheckoutInTheWay,
     /// No value was handed in for the card's `result`, or it does not fit the schema.
     ResultMismatch,
+    /// Its run has not had the signal that it waits for.
+    AwaitsSignal,
+    /// Its deadline has passed.
+    Deadline,
+    /// Its worker handed it back.
+    HandedBack,
 }
 
 impl Code {

@@ -148,6 +148,16 @@ card_spec! {
         53 result: Option<Json> => option("result", "SCHEMA", Schema),
         /// Take the outputs of an earlier attempt that was given the very same, instead of working
         54 reuse: bool => option("reuse", "BOOL", Switch).inherited(),
+        /// Not before its run has had the signal of this name
+        55 wait_for: Option<String> => option("wait-for", "NAME", Text),
+        /// It is a person's own task, which they end with `relevo done`
+        56 person: bool => option("person", "BOOL", Switch),
+        /// When it must have ended, as a time or a duration from now
+        57 deadline: Option<Time> => option("deadline", "TIME", Moment),
+        /// What happens when its deadline passes: fail or alert [default: fail]
+        58 on_deadline: Option<String> => option("on-deadline", "WHAT", Choice(&["fail", "alert"])),
+        /// Set by the engine: those of its labels that the settings put a limit on.
+        59 limited_labels: Vec<String>,
     }
 }
 
@@ -172,12 +182,26 @@ internal!(
                 Executor::Agent(agent.clone())
             } else if let Some(channel) = &self.notify {
                 Executor::Notify(channel.clone())
-            } else if !self.steps.is_empty() {
+            } else if !self.steps.is_empty() || self.only_waits() {
                 Executor::Flow
             } else {
                 let queue = self.queue.as_deref().unwrap_or(DEFAULT_QUEUE);
                 Executor::Queue(queue.to_owned())
             }
+        }
+
+        /// Whether it has no work but to wait for a person or for a signal.
+        fn only_waits(&self) -> bool {
+            let has_work = [
+                &self.run,
+                &self.agent,
+                &self.notify,
+                &self.queue,
+                &self.flow,
+            ]
+            .iter()
+            .any(|field| field.is_some());
+            (self.person || self.wait_for.is_some()) && !has_work && self.steps.is_empty()
         }
 
         /// Whether a remote worker could do its work. Only files inside the workspace are sent to

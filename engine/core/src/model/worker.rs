@@ -27,6 +27,8 @@ stored_struct! {
 /// Who asks for cards.
 #[derive(Clone, Debug, Default)]
 pub struct Taker {
+    /// The flows whose cards it may have, or none for any card.
+    pub flows: Vec<String>,
     /// It gets only cards whose `needs` are among these.
     pub tags: Vec<String>,
     /// Whether it leaves cards that need no tag to others.
@@ -48,6 +50,7 @@ impl Taker {
     /// The server, when it takes every card that it can.
     pub fn server() -> Self {
         Self {
+            flows: Vec::new(),
             tags: vec![SERVER_TAG.to_owned()],
             only_tagged: false,
         }
@@ -73,6 +76,7 @@ internal!(
         /// The terms on which it asks for cards.
         fn taker(&self) -> Taker {
             Taker {
+                flows: Vec::new(),
                 tags: self.tags.clone(),
                 only_tagged: self.only_tagged,
             }

@@ -75,6 +75,7 @@ impl Decision<'_> {
             | Change::DefinitionChanged { .. }
             | Change::Erased { .. }
             | Change::Evaluated { .. }
+            | Change::DigestSent { .. }
             | Change::Probed { .. } => true,
             other => {
                 let message = format!("`{}` cannot be announced", other.kind());

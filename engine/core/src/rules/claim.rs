@@ -22,6 +22,7 @@ impl Decision<'_> {
         &mut self,
         queue: &str,
         tags: &[String],
+        flows: &[String],
         count: usize,
         lease: Span,
     ) -> Result<Vec<Grant>> {
@@ -34,11 +35,13 @@ impl Decision<'_> {
         }
         let executors = [Executor::Queue(queue.to_owned())];
         let taker = Taker {
+            flows: flows.to_vec(),
             tags: tags.to_vec(),
             only_tagged: false,
         };
         let mut grants = Vec::new();
-        // A card that is locked out leaves its ready set, so the next round finds others.
+        // A card that is locked out leaves its ready set, and a lane that reaches a limit closes. So the
+        // next round finds others.
         loop {
             let wanted = count - grants.len();
             let best = self.state.best_ready(&executors, &taker, wanted);
@@ -46,7 +49,7 @@ impl Decision<'_> {
                 return Ok(grants);
             }
             for id in best {
-                if self.admit_past_locks(id) {
+                if !self.state.is_throttled(id) && self.admit_past_locks(id) {
                     let claimed = Change::Claimed {
                         lease: Some(lease),
                         worker: None,

@@ -12,7 +12,8 @@ use super::review::Ruling;
 use super::validate::within_text_limit;
 use crate::error::{Error, Result};
 use crate::model::{
-    Attempt, CardId, Change, Code, DEFAULT_BACKOFF, FileRecord, Outcome, Reason, Span, Verdict,
+    Attempt, CardId, CardState, Change, Code, DEFAULT_BACKOFF, FileRecord, Outcome, Reason, Span,
+    Time, Verdict,
 };
 use crate::state::{Ending, Flag, Record};
 
@@ -245,6 +246,71 @@ impl Decision<'_> {
             let hint = format!("relevo release {id}");
             let reason = Reason::new(Code::Interrupted, message).with_hint(hint);
             self.emit(id, Change::Blocked { reason });
+        }
+    }
+
+    /// Ends an outside worker's attempt at no cost to its card.
+    pub(super) fn hand_back(
+        &mut self,
+        attempt: Attempt,
+        text: &str,
+        until: Option<Time>,
+    ) -> Result<()> {
+        self.require_current(attempt)?;
+        within_text_limit("the text", text)?;
+        let id = attempt.card;
+        if self.state.has_keeper(id) {
+            return Err(
+                Error::refused("only an outside worker can hand its card back")
+                    .with_hint("end with `fail` or `ask`"),
+            );
+        }
+        self.drop_staged(id);
+        self.emit_in_attempt(
+            id,
+            Change::Rescued {
+                reason: Reason::new(Code::HandedBack, text),
+                free: true,
+            },
+        );
+        if let Some(until) = until {
+            self.emit(id, Change::Postponed { until });
+        }
+        Ok(())
+    }
+
+    /// Records that the card's deadline has passed, unless it has ended or been edited meanwhile.
+    pub(super) fn overdue(&mut self, id: CardId, fails: bool) {
+        let deadline = self.state.cards[id].extra().deadline;
+        let Some(deadline) = deadline.filter(|deadline| {
+            *deadline <= self.state.now.wall && self.state.root.deadlines.contains(&(*deadline, id))
+        }) else {
+            return;
+        };
+        self.emit(id, Change::Overdue { fails });
+        if !fails {
+            return;
+        }
+        self.drop_staged(id);
+        let passed = Reason::new(
+            Code::Cancelled,
+            format!("card {id}, above it, passed its deadline"),
+        );
+        for child in self.state.children(id).to_vec() {
+            self.cancel_family(child, &passed);
+        }
+        let reason = Reason::new(
+            Code::Deadline,
+            format!("it had not ended by its deadline, {deadline}"),
+        );
+        let failed = Change::Failed {
+            reason,
+            retry_at: None,
+        };
+        if self.state.state_of(id) == CardState::Running {
+            self.emit_in_attempt(id, failed);
+        } else {
+            self.emit(id, failed);
         }
     }
 

@@ -55,10 +55,11 @@ impl Decision<'_> {
             Command::Claim {
                 queue,
                 tags,
+                flows,
                 count,
                 lease,
             } => {
-                let grants = self.claim(queue, tags, *count, *lease)?;
+                let grants = self.claim(queue, tags, flows, *count, *lease)?;
                 Ok(Answer::Granted(grants))
             }
             Command::Offer {
@@ -118,6 +119,18 @@ impl Decision<'_> {
                 };
                 self.end(*attempt, &verdict)?;
                 Ok(self.settled_state(attempt.card))
+            }
+            Command::HandBack {
+                attempt,
+                text,
+                until,
+            } => {
+                self.hand_back(*attempt, text, *until)?;
+                Ok(self.settled_state(attempt.card))
+            }
+            Command::Overdue { card, fails } => {
+                self.overdue(*card, *fails);
+                Ok(Answer::Nothing)
             }
             Command::Stopped(attempt) => {
                 self.stopped(*attempt)?;

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use super::decision::Decision;
 use super::guards::why_hint;
-use super::validate::{validate, within_text_limit};
+use super::validate::{validate, validate_name, within_text_limit};
 use crate::error::{Error, Result};
 use crate::model::{
-    CardId, CardRef, CardSpec, CardState, Change, Code, FileRecord, Reason, Seq, Steer,
+    CardId, CardRef, CardSpec, CardState, Change, Code, FileRecord, Json, Reason, Seq, Steer,
 };
 use crate::state::Flag;
 
@@ -24,6 +24,7 @@ impl Decision<'_> {
             Steer::Hold => self.hold(id),
             Steer::Release => self.release(id),
             Steer::Note(text) => self.note(id, text),
+            Steer::Signal(name, data) => self.signal(id, name, data),
             Steer::Answer(text) => self.answer(id, text),
             Steer::Edit { fields, seen } => self.edit(id, fields, *seen),
             Steer::Approve(files) => self.approve(id, files),
@@ -114,6 +115,25 @@ impl Decision<'_> {
             id,
             Change::Noted {
                 text: text.to_owned(),
+            },
+        );
+        Ok(())
+    }
+
+    fn signal(&mut self, id: CardId, name: &str, data: &Option<Json>) -> Result<()> {
+        validate_name("a signal's name", name)?;
+        within_text_limit(
+            "the data",
+            &data.as_ref().map(Json::to_string).unwrap_or_default(),
+        )?;
+        if self.state.state_of(id).has_ended() {
+            return Err(self.wrong_state(id, "signalled"));
+        }
+        self.emit(
+            id,
+            Change::Signalled {
+                name: name.to_owned(),
+                data: data.clone(),
             },
         );
         Ok(())

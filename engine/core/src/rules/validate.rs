@@ -130,6 +130,11 @@ fn validate_executor(card: &CardSpec) -> Result<()> {
         let message = format!("`isolation` cannot be `{isolation}`");
         return Err(Error::invalid(message).with_hint("its only value is `worktree`"));
     }
+    if card.person && !card.only_waits() {
+        return Err(Error::invalid(
+            "a person's task takes no `run`, `agent`, `notify`, `queue` or `flow`",
+        ));
+    }
     let executors = [
         ("run", &card.run),
         ("agent", &card.agent),
@@ -213,6 +218,7 @@ fn validate_names(card: &CardSpec) -> Result<()> {
     let fields: [(&str, &[String]); _] = [
         ("`key`", card.key.as_slice()),
         ("`queue`", card.queue.as_slice()),
+        ("`wait_for`", card.wait_for.as_slice()),
         ("`agent`", card.agent.as_slice()),
         ("`notify`", card.notify.as_slice()),
         ("`flow`", card.flow.as_slice()),

@@ -122,7 +122,7 @@ impl State {
     }
 
     /// The card itself, and then its ancestors.
-    pub(crate) fn lineage(&self, id: CardId) -> impl Iterator<Item = CardId> {
+    pub fn lineage(&self, id: CardId) -> impl Iterator<Item = CardId> {
         iter::once(id).chain(self.ancestors(id))
     }
 

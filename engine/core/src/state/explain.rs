@@ -152,6 +152,20 @@ impl State {
                     format!("it is ready, and `parallel` lets only {places} be worked at once");
                 Reason::new(Code::NoSlot, message).into()
             }
+            Obstacle::Signal(name) => {
+                let hint = format!("relevo signal {} {name}", self.top(id));
+                Reason::new(
+                    Code::AwaitsSignal,
+                    format!("it waits for the signal `{name}`"),
+                )
+                .with_hint(hint)
+                .into()
+            }
+            Obstacle::Throttled(throttle) => Reason::new(
+                Code::NoSlot,
+                format!("it is ready, and {} is at its limit", throttle.over),
+            )
+            .into(),
             Obstacle::Delayed(until) => self.explain_delay(id, until).into(),
             Obstacle::Paused { flow } => explain_pause(flow).into(),
             Obstacle::Condition(condition) => condition.reason.clone().into(),

@@ -8,7 +8,7 @@ use super::locking::LockConflict;
 use super::parts::lanes::LaneKey;
 use super::parts::record::Flag;
 use super::root::State;
-use crate::model::{CardId, Code, Condition, Time};
+use crate::model::{CardId, Code, Condition, Throttle, Time};
 
 /// One reason why a pending card does not start.
 #[derive(Debug)]
@@ -23,6 +23,8 @@ pub enum Obstacle<'a> {
     Held { by: CardId },
     /// A dependency has not ended yet.
     Dependencies,
+    /// Its run has not had this signal.
+    Signal(&'a str),
     /// As many of its siblings as `parallel` allows are being worked.
     InLine { places: u16 },
     /// It waits for this time.
@@ -31,6 +33,8 @@ pub enum Obstacle<'a> {
     Paused { flow: Option<&'a str> },
     /// An open alert parks its executor.
     Condition(&'a Condition),
+    /// Its queue or one of its labels is at a limit.
+    Throttled(&'a Throttle),
     /// Another card holds a lock that it needs.
     Locked(LockConflict<'a>),
 }
@@ -69,6 +73,11 @@ impl State {
         if record.links().dependencies.open > 0 {
             return Some(Obstacle::Dependencies);
         }
+        if let Some(name) = &record.extra().awaits
+            && self.signalled_card(id, name).is_none()
+        {
+            return Some(Obstacle::Signal(name));
+        }
         if let Some(places) = self.places_awaited(id) {
             return Some(Obstacle::InLine { places });
         }
@@ -91,6 +100,17 @@ impl State {
                 return Some(Obstacle::Condition(condition));
             }
         }
-        None
+        self.throttle_on(lane).map(Obstacle::Throttled)
+    }
+
+    /// The card that has had this signal: this one, or the nearest above it.
+    pub fn signalled_card(&self, id: CardId, name: &str) -> Option<CardId> {
+        self.lineage(id)
+            .find(|card| self.cards[*card].extra().signals.contains(name))
+    }
+
+    /// Whether a limit lets no card like this one start now.
+    pub(crate) fn is_throttled(&self, id: CardId) -> bool {
+        self.throttle_on(self.lane_of(id)).is_some()
     }
 }

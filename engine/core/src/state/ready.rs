@@ -80,7 +80,12 @@ impl State {
         } else {
             Place::Elsewhere
         };
-        taker.takes(&lane.needs) && self.lane_obstacle(lane, place).is_none()
+        let is_of_its_flows = taker.flows.is_empty()
+            || lane
+                .flow
+                .as_ref()
+                .is_some_and(|flow| taker.flows.contains(flow));
+        is_of_its_flows && taker.takes(&lane.needs) && self.lane_obstacle(lane, place).is_none()
     }
 
     /// Whether the engine has anything to start, wait for or watch over itself. A board on which only

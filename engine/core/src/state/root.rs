@@ -1,6 +1,7 @@
 //! The [`State`] itself: what it is made of, and the board-wide facts that need no computing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
@@ -21,7 +22,7 @@ use super::parts::spend::Ledger;
 use super::parts::timers::Timers;
 use super::parts::trail::Trail;
 use super::parts::workers::Workers;
-use crate::model::{CardId, CardState, Code, Condition, Outage, Seq, Time};
+use crate::model::{CardId, CardState, Code, Condition, Outage, Seq, Throttle, Time};
 use crate::system::Now;
 
 /// The part of the state that is always in memory, and that a snapshot saves in one piece.
@@ -39,6 +40,8 @@ pub(crate) struct Root {
     pub missing: IdSet,
     pub lanes: Lanes,
     pub timers: Timers,
+    /// The open cards that have a deadline which has not been recorded as passed.
+    pub deadlines: BTreeSet<(Time, CardId)>,
     pub clock: Clock,
     /// The last event, such as a pause, that may have changed why ready cards do not start.
     pub gates_changed: Seq,
@@ -74,6 +77,8 @@ pub struct State {
     pub(crate) index: Index,
     /// The latest reading of the clocks. The state never reads them itself.
     pub(crate) now: Now,
+    /// The limits that are in force, which the writer passes on from the settings.
+    pub(crate) throttles: Arc<Vec<Throttle>>,
     /// A card may depend on a later card of the same import. Until that one is created, its
     /// dependents are listed here under its id.
     pub(crate) early_dependents: FxHashMap<CardId, Vec<CardId>>,

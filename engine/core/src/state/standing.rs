@@ -16,6 +16,12 @@ impl State {
         let old = mem::replace(&mut self.cards[id].state, state);
         self.root.by_state[old as usize].remove(id);
         self.root.by_state[state as usize].insert(id);
+        if old == CardState::Running {
+            self.root.lanes[self.cards[id].lane].running -= 1;
+        }
+        if state == CardState::Running {
+            self.root.lanes[self.cards[id].lane].note_start(self.now.wall);
+        }
         if old == CardState::Blocked {
             self.root.missing.remove(id);
         }

@@ -18,15 +18,15 @@ pub use thread::WriterHandle;
 pub use turns::{Answers, Job, Submission};
 
 use crate::error::{Error, Result};
-use crate::model::{Actor, Answer, CardId, Request, Seq, Time};
+use crate::model::{Actor, Answer, CardId, Request, Seq, Throttle, Time};
 use crate::rules::{Decision, Policy};
 use crate::state::{CacheDamaged, State, catch_cache_damage};
 use crate::store::{Cache, FrameBuilder, Head, Log, SealedCommit};
 use crate::system::Now;
 
 /// Is called after commits, on the writer's turn, so it must be brief and look at no card. It gets no
-/// state if the news is something else than a commit.
-pub type Subscriber = Box<dyn Fn(Option<&State>) + Send>;
+/// state if the news is something else than a commit. It returns whether it wants to be called again.
+pub type Subscriber = Box<dyn Fn(Option<&State>) -> bool + Send>;
 
 /// Decides requests and commits their events. It has no thread of its own and is told the time, so
 /// a simulation can drive it.
@@ -46,6 +46,8 @@ pub struct Writer {
     last_wall: Time,
     /// The limits that the rules apply.
     pub policy: Policy,
+    /// The limits on queues and labels.
+    pub(crate) throttles: Arc<Vec<Throttle>>,
     /// Set if another process writes the log, and this one only takes in what that has written.
     pub(crate) follows: bool,
     subscribers: Vec<Subscriber>,
@@ -65,6 +67,7 @@ impl Writer {
             snapshot_at: 0,
             last_wall: Time::default(),
             policy: Policy::default(),
+            throttles: Arc::default(),
             follows: false,
             subscribers: Vec::new(),
             failure: None,
@@ -143,6 +146,7 @@ impl Writer {
         }
         for _ in 0..2 {
             let Some(state) = &mut self.state else { break };
+            state.throttles.clone_from(&self.throttles);
             let outcome = catch_cache_damage(|| {
                 state.advance(now);
                 act(state, self.head, self.policy)
@@ -227,16 +231,15 @@ impl Writer {
         false
     }
 
-    /// Has `subscriber` called after commits, for as long as this writer lives.
+    /// Has `subscriber` called after commits.
     pub(crate) fn subscribe(&mut self, subscriber: Subscriber) {
         self.subscribers.push(subscriber);
     }
 
     /// Tells each subscriber that something may have changed.
-    pub(crate) fn wake_subscribers(&self, state: Option<&State>) {
-        for subscriber in &self.subscribers {
-            subscriber(state);
-        }
+    pub(crate) fn wake_subscribers(&mut self, is_commit: bool) {
+        let state = self.state.as_ref().filter(|_| is_commit);
+        self.subscribers.retain(|subscriber| subscriber(state));
     }
 
     /// How many events a snapshot would save from being replayed.

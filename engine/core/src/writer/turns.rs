@@ -106,7 +106,7 @@ impl TurnTaker {
             call(&mut self.writer);
         }
         if self.writer.head != head_before {
-            self.writer.wake_subscribers(self.writer.state.as_ref());
+            self.writer.wake_subscribers(true);
         }
         if self.is_snapshot_due(now, after) {
             self.writer.snapshot();

@@ -144,6 +144,7 @@ fn random_request(random: &mut Rng) -> Request {
     };
     let command = if random.u8(0..3) == 0 {
         Command::Claim {
+            flows: Vec::new(),
             queue: DEFAULT_QUEUE.into(),
             tags: Vec::new(),
             count: size,

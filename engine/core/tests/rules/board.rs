@@ -61,6 +61,7 @@ pub fn files(hash: &str) -> Vec<FileRecord> {
 /// The claim of an outside worker without tags on the default queue.
 pub fn claim_command(count: usize) -> Command {
     Command::Claim {
+        flows: Vec::new(),
         queue: DEFAULT_QUEUE.into(),
         tags: Vec::new(),
         count,

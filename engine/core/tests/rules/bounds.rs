@@ -12,6 +12,7 @@ fn is_valid(fields: Value) -> bool {
 
 fn can_claim(count: usize, lease: Span) -> bool {
     let claim = Command::Claim {
+        flows: Vec::new(),
         queue: "q".into(),
         tags: Vec::new(),
         count,

@@ -29,6 +29,7 @@ fn a_worker_gets_only_its_queue_and_what_its_tags_allow() {
     board.add_all(json!([{"queue": "other"}, {"needs": ["gpu"]}, {"run": "true"}]));
     board.assert_claims(&[]);
     let with_tags = Command::Claim {
+        flows: Vec::new(),
         queue: "default".into(),
         tags: vec!["big".into(), "gpu".into()],
         count: 9,

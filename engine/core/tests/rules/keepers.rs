@@ -34,6 +34,7 @@ fn an_offer_holds_what_that_taker_can_start_within_that_run() {
 
     assert_eq!(offered(&mut board, Taker::server(), Some(2)), [4, 3, 8]);
     let worker = Taker {
+        flows: Vec::new(),
         tags: vec!["gpu".into()],
         only_tagged: false,
     };

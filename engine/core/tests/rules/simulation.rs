@@ -116,6 +116,7 @@ impl Simulation {
             0..=1 => Command::add(vec![self.card()], None).unwrap(),
             2..=3 => Command::add(vec![self.card(), self.card()], Some(attempt)).unwrap(),
             4..=7 => Command::Claim {
+                flows: Vec::new(),
                 queue: DEFAULT_QUEUE.into(),
                 tags: vec![],
                 count: 2,

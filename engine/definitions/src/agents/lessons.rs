@@ -37,6 +37,29 @@ pub fn add_lesson(saved: &str, lesson: &str) -> Result<Revision> {
     })
 }
 
+/// The items of the lists under the heading of lessons, each on one line.
+pub fn lessons_in(text: &str) -> Vec<String> {
+    let outline = Outline::of(text);
+    let headings = outline.headings();
+    let mut lessons = Vec::new();
+    for (index, heading) in headings
+        .iter()
+        .enumerate()
+        .filter(|(_, heading)| heading.title == TITLE)
+    {
+        let end = headings
+            .get(index + 1)
+            .map_or(text.len(), |next| next.range.start);
+        let list = format!("\n{}", &text[heading.range.end..end]);
+        lessons.extend(
+            list.split("\n- ")
+                .skip(1)
+                .map(|item| item.split_whitespace().collect::<Vec<_>>().join(" ")),
+        );
+    }
+    lessons
+}
+
 fn ends_in_lessons(text: &str) -> bool {
     let outline = Outline::of(text.trim_start());
     let last = outline.headings().last();

@@ -7,4 +7,4 @@ mod lessons;
 mod parse;
 
 pub use agent::{Agent, owning_skill};
-pub use lessons::{Revision, add_lesson};
+pub use lessons::{Revision, add_lesson, lessons_in};

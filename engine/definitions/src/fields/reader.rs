@@ -46,7 +46,8 @@ impl CardReader {
     }
 
     fn finish(mut self) -> Result<CardSpec> {
-        let start = self.split_start()?;
+        let start = self.split_time("at")?;
+        self.split_time("deadline")?;
         let values = self.given.into_iter().filter(|(_, value)| !value.is_null());
         let mut card = CardSpec::deserialize(MapDeserializer::new(values))
             .map_err(|error: serde_json::Error| Error::invalid(error.to_string()))?;
@@ -55,9 +56,9 @@ impl CardReader {
         Ok(card)
     }
 
-    /// The text of `at` holds both a time and how that was given. This leaves only the time there.
-    fn split_start(&mut self) -> Result<Start> {
-        let at = self.given.iter_mut().find(|(name, _)| *name == "at");
+    /// The text of such a field holds both a time and how that was given. This leaves only the time there.
+    fn split_time(&mut self, field: &str) -> Result<Start> {
+        let at = self.given.iter_mut().find(|(name, _)| *name == field);
         let Some((_, Value::String(text))) = at else {
             return Ok(Start::default());
         };

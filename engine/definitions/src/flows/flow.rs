@@ -11,8 +11,12 @@ use serde::Deserialize;
 use super::cron::Cron;
 use super::template::Values;
 use super::variables;
+use super::webhook::Webhook;
 use crate::document::{or_at, place_in};
 use crate::fields::Fields;
+
+/// The `schedule` of a flow that starts with the machine.
+pub const REBOOT: &str = "@reboot";
 
 /// A template for the card of a run, with the triggers that start one.
 #[derive(Debug, Default)]
@@ -35,6 +39,10 @@ pub struct Flow {
     pub params: BTreeMap<String, Option<String>>,
     /// When it starts by itself.
     pub schedule: Option<Cron>,
+    /// Whether it starts once each time that the machine has started.
+    pub at_reboot: bool,
+    /// Set if a signed request can start it.
+    pub webhook: Option<Webhook>,
     pub(super) zone: Option<Tz>,
     /// A glob. Each new or changed file starts a run.
     pub watch: Option<String>,
@@ -134,9 +142,15 @@ impl Flow {
         }
         commands
     }
+    /// Whether it, or any of its steps, works somewhere else than at the top of the workspace.
+    pub fn has_own_folder(&self) -> bool {
+        let mut cards = self.steps.iter().map(|step| &step.card).chain([&self.card]);
+        cards.any(|card| card.contains_key("dir"))
+    }
+
     /// The zone of its schedule and its dates: its own, or else the machine's.
     pub fn zone(&self) -> Tz {
-        self.zone.or_else(zone_of_machine).unwrap_or(Tz::UTC)
+        self.zone.unwrap_or_else(machine_zone)
     }
 
     /// The date that it is in the flow's zone at this time.
@@ -178,11 +192,10 @@ impl Flow {
     }
 }
 
-/// `None` if the machine does not say, or names a zone that is not in the database.
-fn zone_of_machine() -> Option<Tz> {
-    let name = match std::env::var("TZ") {
-        Ok(name) => name,
-        Err(_) => iana_time_zone::get_timezone().ok()?,
-    };
-    name.trim_start_matches(':').parse().ok()
+/// It is UTC if the machine does not say, or names a zone that is not in the database.
+pub fn machine_zone() -> Tz {
+    let name = std::env::var("TZ")
+        .or_else(|_| iana_time_zone::get_timezone())
+        .unwrap_or_default();
+    name.trim_start_matches(':').parse().unwrap_or(Tz::UTC)
 }

@@ -130,7 +130,9 @@ impl<'a> Instantiator<'a> {
         let mut values = run_values.clone();
         let has_result = |other: &&Step| {
             other.name != step.name
-                && (other.card.contains_key("result") || other.card.contains_key("flow"))
+                && ["result", "flow", "wait_for"]
+                    .iter()
+                    .any(|field| other.card.contains_key(*field))
         };
         values.steps = flow
             .steps
@@ -150,8 +152,9 @@ impl<'a> Instantiator<'a> {
                 .inner_flow(&card, &step.params, &values)
                 .map_err(|error| flow.locate(error, &["steps", &step.name, "flow"]))?;
         } else if !has_executor(&card) {
-            let error = Error::invalid(format!("nobody does step `{}`", step.name))
-                .with_hint("give it `run`, `agent`, `notify`, `flow` or `queue`");
+            let error = Error::invalid(format!("nobody does step `{}`", step.name)).with_hint(
+                "give it `run`, `agent`, `notify`, `flow`, `queue`, `person` or `wait_for`",
+            );
             return Err(flow.locate(error, &keys));
         }
         if card.queue.is_some() && !steps_named_by(&card).is_empty() {
@@ -353,7 +356,11 @@ fn inputs_as_written(step: &Step) -> Vec<&Value> {
 }
 
 fn has_executor(card: &CardSpec) -> bool {
-    card.run.is_some() || card.agent.is_some() || card.notify.is_some() || card.queue.is_some()
+    card.run.is_some()
+        || card.agent.is_some()
+        || card.notify.is_some()
+        || card.queue.is_some()
+        || card.only_waits()
 }
 
 fn refuse_one_output_for_all_items(flow: &Flow, step: &Step, card: &CardSpec) -> Result<()> {

@@ -11,8 +11,10 @@ use relevo_core::{Error, Result};
 use serde_json::Value;
 
 use super::cron::Cron;
+use super::flow::REBOOT;
 use super::flow::{Flow, Step};
 use super::template::{RUN_NAMES, TASK_NAME};
+use super::webhook::Webhook;
 use crate::document::{Document, or_at};
 use crate::fields::{FIELDS, Fields, Kind, normalise, spelled_right};
 use crate::layout::expand_home;
@@ -22,7 +24,8 @@ use crate::properties::is_note_property;
 use crate::typed::read;
 
 /// The keys that a flow has besides the fields of a card.
-pub const FLOW_KEYS: [&str; 13] = [
+pub const FLOW_KEYS: [&str; 14] = [
+    "webhook",
     "name",
     "description",
     "schedule",
@@ -47,7 +50,7 @@ pub const OVERLAP_CHOICES: &[&str] = &["skip", "queue", "allow"];
 pub const CATCH_UP_CHOICES: &[&str] = &["latest", "none", "all"];
 
 /// The fields that say who does a card.
-const EXECUTORS: [&str; 5] = ["run", "agent", "notify", "queue", "flow"];
+const EXECUTORS: [&str; 6] = ["run", "agent", "notify", "queue", "flow", "person"];
 /// The fields that hold a shell command.
 const COMMANDS: [&str; 3] = ["run", "check", "when"];
 
@@ -128,7 +131,11 @@ impl Flow {
         match key {
             "name" => self.name = text(value)?,
             "description" => self.description = text(value)?,
-            "schedule" => self.schedule = Some(Cron::parse(&text(value)?)?),
+            "schedule" => match text(value)? {
+                schedule if schedule.trim().eq_ignore_ascii_case(REBOOT) => self.at_reboot = true,
+                schedule => self.schedule = Some(Cron::parse(&schedule)?),
+            },
+            "webhook" => self.webhook = Some(Webhook::parse(value)?),
             "timezone" => self.zone = Some(parse_zone(&text(value)?)?),
             "watch" => self.watch = Some(normal_path(&text(value)?)),
             "tasks" => self.tasks = Some(normal_path(&text(value)?)),

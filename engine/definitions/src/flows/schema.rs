@@ -42,6 +42,9 @@ fn describe(key: &str) -> Value {
             "description": "Its cards, by name",
         }),
         "watch" => text("A glob: each new or changed file starts a run"),
+        "webhook" => {
+            json!({ "type": "object", "required": ["secret"], "description": "Lets a signed request start it: `secret`, and optionally `events` and `only`" })
+        }
         "tasks" => text("A plan: a run does the flow once for each open task"),
         "parallel" => json!({
             "type": "integer",

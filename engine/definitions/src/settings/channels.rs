@@ -1,5 +1,7 @@
 //! Where messages and alerts go. Each kind of channel needs some of the keys and refuses the rest.
 
+use std::collections::BTreeMap;
+
 use relevo_core::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -7,6 +9,7 @@ use toml::Value;
 
 use super::one_or_many::Names;
 use super::secret_source::SecretSource;
+use crate::flows::Cron;
 
 /// How a channel delivers a message.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -35,8 +38,9 @@ impl ChannelKind {
 
     fn optional_keys(self) -> &'static [&'static str] {
         match self {
-            Self::Webhook | Self::Ntfy => &["token"],
-            Self::Telegram => &["url"],
+            Self::Webhook => &["token", "secret"],
+            Self::Ntfy => &["token", "reply_url", "user"],
+            Self::Telegram => &["url", "users"],
             Self::Slack | Self::Command => &[],
         }
     }
@@ -55,6 +59,17 @@ pub struct Channel {
     /// The number or the name of a Telegram chat.
     #[schemars(with = "Option<serde_json::Value>")]
     pub chat_id: Option<Value>,
+    /// What a webhook's messages are signed with.
+    pub secret: Option<SecretSource>,
+    /// The Telegram users whose taps and replies count: each one's id, under their name.
+    #[serde(default)]
+    pub users: BTreeMap<String, i64>,
+    /// The topic of ntfy to which taps and replies are published.
+    pub reply_url: Option<SecretSource>,
+    /// The name of the person who replies there.
+    pub user: Option<String>,
+    /// When it gets the digest: a time of day like 07:00, or a schedule as in a crontab.
+    digest: Option<String>,
     /// A shell command, or a program and its arguments.
     #[schemars(with = "Option<Names>")]
     command: Option<Value>,
@@ -68,6 +83,21 @@ fn gets_alerts_by_default() -> bool {
 }
 
 impl Channel {
+    /// Whether a person can answer through it.
+    pub fn takes_replies(&self) -> bool {
+        !self.users.is_empty() || self.reply_url.is_some()
+    }
+
+    /// When it gets the digest, if it does.
+    pub fn digest_schedule(&self) -> Result<Option<Cron>> {
+        let parse = |text: &String| match text.trim().split_once(':') {
+            Some((hour, minute)) => Cron::parse(&format!("{minute} {hour} * * *"))
+                .map_err(|_| Error::invalid(format!("`{text}` is not a time of day like 07:00"))),
+            None => Cron::parse(text),
+        };
+        self.digest.as_ref().map(parse).transpose()
+    }
+
     /// The program and the arguments of its `command`, if it has a valid one.
     pub fn argv(&self) -> Option<Vec<String>> {
         match self.command.as_ref()? {
@@ -84,7 +114,12 @@ impl Channel {
 
     /// Fails unless it has the keys that its kind needs, and no others.
     pub(super) fn check(&self, name: &str) -> Result<()> {
+        self.digest_schedule()?;
         let keys = [
+            ("secret", self.secret.is_some()),
+            ("users", !self.users.is_empty()),
+            ("reply_url", self.reply_url.is_some()),
+            ("user", self.user.is_some()),
             ("url", self.url.is_some()),
             ("token", self.token.is_some()),
             ("chat_id", self.chat_id.is_some()),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
-use relevo_core::internal::{Policy, Price, glob_matcher};
+use relevo_core::internal::{Policy, Price, Throttle, Throttled, glob_matcher};
 use relevo_core::{Result, Span};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,8 +13,8 @@ use super::harnesses::{Harness, built_in_names};
 use super::one_or_many::{Names, one_or_many};
 use super::secret_source::SecretSource;
 use super::tables::{
-    Alerts, Budget, Hooks, Limits, MemoryLimits, Record, Retention, ServerSettings, SkillLimits,
-    Store, Worktrees,
+    Alerts, Budget, CardLimit, Hooks, Limits, MemoryLimits, Record, Retention, ServerSettings,
+    SkillLimits, Store, Worktrees,
 };
 use super::variables::own_variables;
 use crate::names::{as_known, unknown};
@@ -57,6 +57,10 @@ pub struct Settings {
     pub worktrees: Worktrees,
     /// Bounds on what one card may keep and make.
     pub limits: Limits,
+    /// Limits on the cards of outside workers' queues, by the queue's name.
+    pub queues: BTreeMap<String, CardLimit>,
+    /// Limits on the cards that have a label, by the label.
+    pub labels: BTreeMap<String, CardLimit>,
     /// What is kept of a folder, so that changes to it can be undone.
     pub record: Record,
     /// The folders of `toolboxes/` that are switched on.
@@ -94,6 +98,8 @@ impl Default for Settings {
             hooks: Hooks::default(),
             worktrees: Worktrees::default(),
             limits: Limits::default(),
+            queues: BTreeMap::new(),
+            labels: BTreeMap::new(),
             record: Record::default(),
             toolboxes: Vec::new(),
             skills: SkillLimits::default(),
@@ -114,6 +120,24 @@ impl Settings {
             max_wakes: self.limits.wakes,
             max_depth: self.limits.depth,
         }
+    }
+
+    /// The limits on queues and labels, as the core takes them.
+    pub fn throttles(&self) -> Vec<Throttle> {
+        let of_queues = self
+            .queues
+            .iter()
+            .map(|(name, limit)| (Throttled::Queue(name.clone()), limit));
+        let of_labels = self
+            .labels
+            .iter()
+            .map(|(name, limit)| (Throttled::Label(name.clone()), limit));
+        let as_throttle = |(over, limit): (Throttled, &CardLimit)| Throttle {
+            over,
+            most_running: limit.concurrency.map(u32::from),
+            interval: limit.rate.map(|rate| rate.0),
+        };
+        of_queues.chain(of_labels).map(as_throttle).collect()
     }
 
     /// The name of the harness that this one stands for, in its own spelling.
@@ -170,11 +194,18 @@ impl Settings {
     fn engine_secrets(&self) -> Vec<(String, &SecretSource)> {
         let mut secrets = Vec::new();
         for (name, channel) in &self.channels {
-            if let Some(url) = &channel.url {
-                secrets.push((format!("channels.{name}.url"), url));
-            }
-            if let Some(token) = &channel.token {
-                secrets.push((format!("channels.{name}.token"), token));
+            let sources = [
+                ("url", &channel.url),
+                ("token", &channel.token),
+                ("secret", &channel.secret),
+                ("reply_url", &channel.reply_url),
+            ];
+            for (key, source) in sources {
+                secrets.extend(
+                    source
+                        .as_ref()
+                        .map(|source| (format!("channels.{name}.{key}"), source)),
+                );
             }
         }
         for (name, harness) in &self.harnesses {

@@ -1,6 +1,7 @@
 //! The small tables of the settings, each with its defaults.
 
 use std::net::SocketAddr;
+use std::num::NonZeroU32;
 
 use relevo_core::Span;
 use relevo_core::internal::Policy;
@@ -203,4 +204,40 @@ pub struct Store {
     pub dir: Option<String>,
     /// The PostgreSQL database that holds its log.
     pub url: Option<SecretSource>,
+}
+
+/// A limit on the cards of one queue or one label.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CardLimit {
+    /// How many of them run at once.
+    pub concurrency: Option<NonZeroU32>,
+    /// How often they start, like `10/m` or `100/15m`. The starts are spread evenly.
+    #[schemars(with = "Option<String>")]
+    pub rate: Option<Rate>,
+}
+
+/// The time from one start to the next.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Rate(pub Span);
+
+impl TryFrom<String> for Rate {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let interval = || {
+            let (count, period) = text.split_once('/')?;
+            let count: NonZeroU32 = count.trim().parse().ok()?;
+            let period: Span = period
+                .parse()
+                .or_else(|_| format!("1{}", period.trim()).parse())
+                .ok()?;
+            let count = u64::from(count.get());
+            (count <= period.millis()).then(|| Span::from_millis(period.millis().div_ceil(count)))
+        };
+        interval().map(Self).ok_or_else(|| {
+            format!("`{text}` is not a rate like 10/m or 100/15m, of at most 1000/s")
+        })
+    }
 }

@@ -5,7 +5,15 @@
 use relevo_core::{Executor, Reason, Seq, Severity};
 
 /// The kinds of alert that are about something that has happened, rather than something that lasts.
-const PAST_KINDS: [&str; 6] = ["failed", "flaky", "lost", "missed", "passed-over", "worker"];
+const PAST_KINDS: [&str; 7] = [
+    "failed",
+    "flaky",
+    "lost",
+    "missed",
+    "overdue",
+    "passed-over",
+    "worker",
+];
 
 /// Something that is wrong now.
 #[derive(Clone)]

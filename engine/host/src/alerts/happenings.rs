@@ -14,7 +14,10 @@ pub const LOST: &str = "lost";
 /// The kind for files that an `each` could not take.
 pub const PASSED_OVER: &str = "passed-over";
 
-pub(super) const KINDS: &[&str] = &[LOST, PASSED_OVER];
+/// The kind for a deadline that has passed.
+pub const OVERDUE: &str = "overdue";
+
+pub(super) const KINDS: &[&str] = &[LOST, OVERDUE, PASSED_OVER];
 
 /// The change that raises such an alert.
 pub fn happened(settings: &Settings, key: String, reason: Reason) -> Change {

@@ -19,6 +19,6 @@ mod passes;
 
 pub use conditions::{open_conditions, reconcile};
 pub use finding::Finding;
-pub use happenings::{LOST, PASSED_OVER, happened};
+pub use happenings::{LOST, OVERDUE, PASSED_OVER, happened};
 pub use machine::{conflict_copies, free_mib, low_disk, note_crash};
 pub use passes::{last_pass, pass, update_gates};

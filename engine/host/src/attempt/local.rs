@@ -11,8 +11,8 @@ use relevo_runner::Lost;
 use super::expansion::expand;
 use super::life::{Doer, Ending, Halt, Life, WorkEnd};
 use super::message::send;
-use super::reuse;
 use super::shared::{Attempts, engine_trouble};
+use super::{reuse, waiting};
 use crate::board::OpenBoard;
 use crate::record;
 
@@ -226,6 +226,9 @@ fn work(attempts: &Attempts, card: &Dossier, life: &mut Life) -> Result<WorkEnd,
     let attempt = life.plan.attempt;
     Ok(match &card.status.executor {
         Executor::Notify(channel) => send(attempts, &life.plan, card, channel)?,
+        Executor::Flow if life.plan.fields.only_waits() => {
+            waiting::conclude(&attempts.board, &life.plan, card)?
+        }
         Executor::Flow => WorkEnd::Judged(expand(&attempts.memory, &life.plan)?),
         Executor::Agent(_) => {
             let _watch = attempts

@@ -30,6 +30,7 @@ mod reuse;
 mod sessions;
 mod shared;
 mod tasks;
+mod waiting;
 
 pub use briefing::{brief, choose_harness};
 pub use leases::LeaseGuard;

@@ -8,4 +8,4 @@ mod secret;
 mod tickets;
 
 pub use ring::{Identified, Keys};
-pub use tickets::Tickets;
+pub use tickets::{BROWSER, Tickets};

@@ -11,7 +11,7 @@ use relevo_definitions::names::unknown;
 use relevo_definitions::stamp::Stamp;
 use relevo_definitions::workspace::{OWN_FOLDER, Workspace};
 use relevo_postgres::Database;
-use relevo_protocol::tokens::{NamedToken, TokenRole};
+use relevo_protocol::tokens::{NamedToken, Scope, TokenRole};
 
 use super::secret::{hash, new_secret};
 use crate::caller::system_user;
@@ -46,6 +46,7 @@ struct Cached<T> {
 pub struct Identified {
     pub actor: Actor,
     pub role: TokenRole,
+    pub scope: Scope,
 }
 
 impl Keys {
@@ -106,11 +107,13 @@ impl Keys {
             return Some(Identified {
                 actor: actor.clone(),
                 role: TokenRole::Owner,
+                scope: Scope::default(),
             });
         }
         self.named(secret).map(|token| Identified {
             actor: token.actor,
             role: token.role,
+            scope: token.scope,
         })
     }
 

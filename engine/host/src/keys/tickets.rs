@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use relevo_core::{Actor, Span, Time};
-use relevo_protocol::tokens::{NamedToken, TokenRole};
+use relevo_protocol::tokens::{NamedToken, Scope, TokenRole};
 
 use super::secret::{hash, new_secret};
 use crate::locking::lock;
+
+/// How the name of a browser's token begins.
+pub const BROWSER: &str = "browser-";
 
 const TICKET_LASTS: Span = Span::from_secs(120);
 const SESSION_LASTS: Span = Span::from_secs(30 * 86_400);
@@ -22,11 +25,12 @@ impl Tickets {
     pub fn issue(&self, actor: Actor, role: TokenRole) -> String {
         let now = Time::now();
         let token = NamedToken {
-            name: format!("browser-{:.6}", new_secret()),
+            name: format!("{BROWSER}{:.6}", new_secret()),
             role,
             actor,
             created: now,
             expires: Some(now + SESSION_LASTS),
+            scope: Scope::default(),
         };
         let ticket = new_secret();
         let mut tickets = lock(&self.0);

@@ -46,7 +46,7 @@ pub(super) fn secret_path(address: &Url) -> Option<String> {
 }
 
 /// Made for each use, so that an idle server keeps no thread, connection or certificate store.
-pub(super) fn client() -> Result<Client, Failure> {
+pub(crate) fn client() -> Result<Client, Failure> {
     // `ring` is deprecated for lacking post-quantum key exchange, but the other provider adds a
     // minute to the build. Installing it fails only if a provider is installed already.
     #[allow(deprecated)]
@@ -62,9 +62,17 @@ pub(super) fn client() -> Result<Client, Failure> {
 
 /// Sends the request. `secrets` are masked in whatever is quoted of the answer.
 pub(super) fn exchange(request: RequestBuilder, secrets: &[String]) -> Result<(), Failure> {
+    response_to(request, secrets).map(drop)
+}
+
+/// The same for a request whose answer is wanted.
+pub(crate) fn response_to(
+    request: RequestBuilder,
+    secrets: &[String],
+) -> Result<Response, Failure> {
     let response = request.send().map_err(unreachable)?;
     if response.status().is_success() {
-        Ok(())
+        Ok(response)
     } else {
         Err(refusal(response, secrets))
     }

@@ -11,7 +11,7 @@ const CUT_MARK: &str = " [cut]";
 /// One notification. As JSON, it is the body of a webhook.
 #[derive(Clone, Serialize)]
 pub struct Message {
-    /// The kind of the alert's event, or `card`, `health` or `test`.
+    /// The kind of the alert's event, or `card`, `digest`, `health` or `test`.
     pub kind: String,
     /// What it is about, in a line.
     pub title: String,
@@ -33,6 +33,18 @@ pub struct Message {
     /// The reason of that alert.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
+    /// What its reader can do about it, on a channel that takes replies.
+    #[serde(skip)]
+    pub offer: Offer,
+}
+
+/// The actions that go with a message.
+#[derive(Clone, Default)]
+pub struct Offer {
+    /// Each button's label, with the words that a tap sends back.
+    pub buttons: Vec<(String, String)>,
+    /// The words that a typed reply stands behind, like `answer 12-0a1b2c`.
+    pub for_text: Vec<String>,
 }
 
 impl Message {
@@ -48,6 +60,7 @@ impl Message {
             card: None,
             key: None,
             reason: None,
+            offer: Offer::default(),
         }
     }
 
@@ -89,7 +102,7 @@ impl Message {
 
 /// How long a text may be, in the unit that a service counts.
 #[derive(Clone, Copy)]
-pub(super) enum Limit {
+pub(crate) enum Limit {
     Bytes(usize),
     Characters(usize),
     Utf16Units(usize),

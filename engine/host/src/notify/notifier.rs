@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use relevo_core::internal::{Command, Source, State, contain_panic};
-use relevo_core::{Actor, Change, Code, Engine, Executor, Reason, Result, Severity, Span, Time};
+use relevo_core::internal::{Command, Delivery, Source, State, contain_panic};
+use relevo_core::{
+    Actor, Change, Code, Engine, Executor, Reason, Result, Seq, Severity, Span, Time,
+};
 use relevo_definitions::settings::{Channel, Settings};
 use relevo_definitions::workspace::Workspace;
 
 use super::failure::Failure;
-use super::message::Message;
+use super::message::{Message, Offer};
+use super::offers::Ask;
 use super::order::{Order, Queued, Suspicion};
 use super::pace::{Pace, Trouble};
 use super::transport::send;
@@ -179,8 +182,7 @@ impl Notifier {
             let index = order.next(&queue, &own_key);
             let queued = &queue[index];
             let delivery = queued.delivery.clone();
-            let message = Message::about_condition(&self.workspace, Some(queued.event), delivery);
-            match self.try_once(name, channel, &message, order.suspicion())? {
+            match self.send_alert(name, channel, queued.event, delivery, order.suspicion())? {
                 Outcome::Delivered => self.settle(name, queued, None)?,
                 Outcome::Refused(reason) => self.give_up_refused(name, queued, reason)?,
                 Outcome::Later(wait) if wait <= SHORT_WAIT => {
@@ -200,6 +202,31 @@ impl Notifier {
             self.clear_alert(name)?;
         }
         Ok(())
+    }
+
+    fn send_alert(
+        &self,
+        name: &str,
+        channel: &Channel,
+        event: Seq,
+        delivery: Delivery,
+        suspicion: Suspicion,
+    ) -> Result<Outcome> {
+        let mut offer = Offer::default();
+        if channel.takes_replies() && delivery.kind != "alert_cleared" {
+            offer = Ask::offer_for_alert(&self.engine, &delivery.key)?;
+        }
+        // There, each question and each review gets a message of its own, with its actions.
+        let is_asked_apart = channel.takes_replies()
+            && matches!(delivery.reason.code, Code::Question | Code::Review);
+        if is_asked_apart && delivery.kind != "alert_reminded" {
+            return Ok(Outcome::Delivered);
+        }
+        let message = Message {
+            offer,
+            ..Message::about_condition(&self.workspace, Some(event), delivery)
+        };
+        self.try_once(name, channel, &message, suspicion)
     }
 
     fn has_messages_for(&self, name: &str) -> Result<bool> {

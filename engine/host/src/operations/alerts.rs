@@ -1,7 +1,7 @@
 //! Health, and the open alerts.
 
-use relevo_core::internal::{Command, Condition};
-use relevo_core::{Change, Code, Reason, Result};
+use relevo_core::internal::{Command, Condition, Source};
+use relevo_core::{Change, Code, Error, Reason, Result, Seq};
 use relevo_definitions::names::unknown;
 use relevo_protocol::board::Acknowledgement;
 use relevo_protocol::holder::Role;
@@ -61,6 +61,9 @@ pub fn acknowledge(
         }
         None => open,
     };
+    if let Some(seen) = wanted.seen {
+        require_no_later_failure(board, keys.clone(), seen)?;
+    }
     for key in &keys {
         let acknowledged = Change::AlertAcknowledged { key: key.clone() };
         board
@@ -70,6 +73,23 @@ pub fn acknowledge(
     // Some alerts end by being acknowledged.
     alerts::last_pass(board)?;
     Ok(keys)
+}
+
+fn require_no_later_failure(board: &OpenBoard, keys: Vec<String>, seen: Seq) -> Result<()> {
+    let has_grown = board.engine.look(move |state| {
+        let alerts = state
+            .unseen_failures()
+            .filter(|(key, _)| keys.iter().any(|wanted| wanted == key));
+        alerts
+            .flat_map(|(_, causes)| causes.iter())
+            .any(|cause| cause.latest > seen)
+    })?;
+    if has_grown {
+        return Err(Error::refused(
+            "more cards have failed since you looked, so nothing was dismissed",
+        ));
+    }
+    Ok(())
 }
 
 /// Over the network a GET changes nothing, and a server looks every second anyway. A command may

@@ -80,9 +80,17 @@ impl<'a> Claiming<'a> {
             .as_ref()
             .map(|id| format!("{id} {}", self.round));
         self.round += 1;
+        let queue = self.body.queue.clone().unwrap_or(defaults.queue);
+        let scope = &self.caller.scope;
+        if !scope.queues.is_empty() && !scope.queues.contains(&queue) {
+            return Err(Error::refused(format!(
+                "this token is not for the queue `{queue}`"
+            )));
+        }
         let command = Command::Claim {
-            queue: self.body.queue.clone().unwrap_or(defaults.queue),
+            queue,
             tags: self.body.tags.clone(),
+            flows: scope.flows.clone(),
             count,
             lease,
         };

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use chrono::NaiveDate;
 use relevo_core::internal::{Source, State};
 use relevo_core::{Card, CardSpec, Error, ErrorKind, Result, Time};
-use relevo_definitions::agents::owning_skill;
+use relevo_definitions::agents::{lessons_in, owning_skill};
 use relevo_definitions::fields::Fields;
-use relevo_definitions::flows::{Flow, Values};
+use relevo_definitions::flows::{Flow, REBOOT, Values};
 use relevo_definitions::library::Entry;
 use relevo_definitions::workspace::expand_home;
 use relevo_protocol::flows::{AgentView, FlowView, NewRun};
@@ -63,6 +63,11 @@ pub(super) fn parse_date(text: &str) -> Result<NaiveDate> {
 /// Starts a run.
 pub fn start(board: &OpenBoard, caller: &Caller, name: &str, run: NewRun) -> Result<Card> {
     caller.require_not_agent(board)?;
+    if !caller.scope.covers(None, Some(name)) {
+        return Err(Error::refused(format!(
+            "this token is not for the flow `{name}`"
+        )));
+    }
     let added = match plan(board, name, run) {
         Ok(card) => add_admitted(board, caller.into(), vec![card])?,
         Err(refusal) => added_before(board, caller.into(), refusal)?,
@@ -99,6 +104,7 @@ fn describe(board: &OpenBoard, entry: &Entry<Flow>) -> Result<FlowView> {
     view.timezone = Some(flow.zone().name().to_owned());
     view.watch = flow.watch.clone();
     view.tasks = flow.tasks.clone();
+    view.schedule = flow.at_reboot.then(|| REBOOT.to_owned());
     view.enabled = !flow.disabled;
     if let Some(cron) = &flow.schedule {
         view.schedule = Some(cron.text.clone());
@@ -148,6 +154,7 @@ pub fn agents(board: &OpenBoard) -> Vec<AgentView> {
                 file: agent.file.clone(),
                 description: agent.description.clone(),
                 version: agent.version.clone(),
+                lessons: lessons_in(&agent.text),
             });
         }
     }

@@ -9,12 +9,13 @@ use relevo_definitions::stamp::Stamp;
 use relevo_projections::Moment;
 use relevo_projections::attempts::AttemptRow;
 use relevo_projections::batch::{Batch, run_of};
+use relevo_projections::digest::Digest;
 use relevo_projections::failures::{FailureGroup, failure_groups};
 use relevo_projections::lineage::{Lineage, Sight, View};
 use relevo_projections::stats::{Stats, StatsQuery};
 
 use relevo_protocol::past::{
-    FailureQuery, LineageQuery, NewReplay, PlanQuery, Report, StatsRequest,
+    DigestQuery, FailureQuery, LineageQuery, NewReplay, PlanQuery, Report, StatsRequest,
 };
 use relevo_protocol::tokens::TokenRole;
 use relevo_runner::describe_file;
@@ -42,6 +43,14 @@ pub fn stats(board: &OpenBoard, request: StatsRequest) -> Result<Vec<Stats>> {
         cards,
     };
     query.answer(&board.engine)
+}
+
+/// What a period came to.
+pub fn digest(board: &OpenBoard, query: DigestQuery) -> Result<Digest> {
+    Digest::of(
+        &board.engine,
+        past_time(query.since.as_deref().or(Some("24h")))?.unwrap_or_default(),
+    )
 }
 
 /// The failures of a period, by cause.

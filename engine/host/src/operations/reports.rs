@@ -8,7 +8,8 @@ use relevo_core::{
     Card, CardId, CardSpec, CardState, Change, Code, Error, ErrorKind, Intent, Json, Reason,
     Result, Time,
 };
-use relevo_protocol::work::{CompleteBody, Handoff, MilestoneBody, Words};
+use relevo_definitions::times::{Toward, parse_time};
+use relevo_protocol::work::{CompleteBody, HandBack, Handoff, MilestoneBody, Words};
 
 use crate::attempt::{Attempts, finish_outside};
 use crate::board::OpenBoard;
@@ -108,6 +109,29 @@ pub fn fail(attempts: &Attempts, caller: &Caller, words: Words) -> Result<Card> 
 pub fn ask(attempts: &Attempts, caller: &Caller, words: Words) -> Result<Card> {
     let text = required(&attempts.board, caller, &words.text)?;
     declare(attempts, caller, Intent::Ask { text })
+}
+
+/// Gives an outside worker's card back, at no cost to the card.
+pub fn hand_back(attempts: &Attempts, caller: &Caller, wanted: HandBack) -> Result<Card> {
+    let board = &attempts.board;
+    let attempt = caller.attempt()?;
+    let until = wanted
+        .until
+        .map(|text| parse_time(&text, Toward::Future))
+        .transpose()?;
+    let text = caller.redact(
+        board,
+        wanted
+            .text
+            .as_deref()
+            .unwrap_or("its worker handed it back"),
+    );
+    board.engine.submit(caller.request(Command::HandBack {
+        attempt,
+        text,
+        until,
+    }))?;
+    board.card(attempt.card.into())
 }
 
 /// Passes an agent's card on to another agent that it may spawn.

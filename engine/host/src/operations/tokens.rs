@@ -2,13 +2,15 @@
 
 use relevo_core::internal::Command;
 use relevo_core::{Actor, Change, Error, Result, Time};
+use relevo_definitions::flows::machine_zone;
+use relevo_definitions::times::{Toward, parse_time};
 use relevo_protocol::tokens::{
     Identity, Issued, NamedToken, NewTicket, NewToken, Ticket, TokenRole,
 };
 
 use crate::board::OpenBoard;
 use crate::caller::Caller;
-use crate::keys::{Keys, Tickets};
+use crate::keys::{BROWSER, Keys, Tickets};
 
 const LONGEST_NAME: usize = 64;
 
@@ -18,6 +20,7 @@ pub fn whoami(board: &OpenBoard, caller: &Caller) -> Identity {
         actor: caller.actor.clone(),
         role: caller.role,
         workspace: board.workspace.name(),
+        zone: machine_zone().to_string(),
     }
 }
 
@@ -30,7 +33,21 @@ pub fn list(keys: &Keys, caller: &Caller) -> Result<Vec<NamedToken>> {
 /// Makes a named token.
 pub fn create(board: &OpenBoard, keys: &Keys, caller: &Caller, wanted: NewToken) -> Result<Issued> {
     require_person(caller)?;
-    let NewToken { name, role } = wanted;
+    let NewToken {
+        name,
+        role,
+        expires,
+        scope,
+    } = wanted;
+    let expires = expires
+        .map(|text| parse_time(&text, Toward::Future).map_err(|error| error.at("--expires")))
+        .transpose()?;
+    if expires.is_some_and(|expires| expires <= Time::now()) {
+        return Err(Error::invalid("that time has passed").at("--expires"));
+    }
+    for flow in &scope.flows {
+        board.workspace.flows.get(flow)?;
+    }
     let is_plain = name
         .chars()
         .all(|c| c.is_alphanumeric() || "-_.@".contains(c));
@@ -49,7 +66,8 @@ pub fn create(board: &OpenBoard, keys: &Keys, caller: &Caller, wanted: NewToken)
         role,
         actor,
         created: Time::now(),
-        expires: None,
+        expires,
+        scope,
     };
     issue(board, keys, &caller.actor, token)
 }
@@ -99,6 +117,7 @@ pub fn sign_out(
 ) -> Result<Identity> {
     if let Some(token) = secret.and_then(|secret| keys.named(secret))
         && token.expires.is_some()
+        && token.name.starts_with(BROWSER)
     {
         revoke(board, keys, caller, &token.name)?;
     }

@@ -27,6 +27,9 @@ pub fn show(board: &OpenBoard, caller: &Caller, name: &str) -> Result<Card> {
     }
     let id = card.id;
     caller.require_in_own_run(board, id)?;
+    if caller.scope.is_limited() {
+        caller.require_in_scope(&board.dossier(id)?)?;
+    }
     if board
         .engine
         .look(move |state| !state.children(id).is_empty())?

@@ -61,6 +61,9 @@ pub fn plan(
         card_file["inputs"] = json!(fields.inputs);
     }
 
+    if let Some(name) = &fields.wait_for {
+        card_file["signal"] = data_of_signal(engine, card, name)?;
+    }
     let earlier_inputs = inputs_before_failures(card);
     card_file["edited_in_place"] = json!(edited_in_place(&fields, &earlier_inputs));
     let branches: Vec<_> = kin
@@ -108,6 +111,23 @@ pub fn plan(
         file_limit: u64::from(settings.limits.file_mib) << 20,
         fields,
     })
+}
+
+/// The data of the latest signal of this name that has come for the card.
+fn data_of_signal(engine: &impl Source, card: &Dossier, wanted: &str) -> Result<Value> {
+    let (id, name) = (card.status.id, wanted.to_owned());
+    let Some(signalled) = engine.look(move |state| state.signalled_card(id, &name))? else {
+        return Ok(Value::Null);
+    };
+    let data = engine
+        .dossier(signalled.into())?
+        .changes()
+        .rev()
+        .find_map(|change| match change {
+            Change::Signalled { name, data } if name == wanted => Some(json!(data)),
+            _ => None,
+        });
+    Ok(data.unwrap_or_default())
 }
 
 fn is_agents(card: &Dossier) -> bool {

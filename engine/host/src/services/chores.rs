@@ -59,7 +59,7 @@ impl Service for SettingsKeeper {
     }
 
     fn run_once(&mut self, _now: Now) -> Result<Duration> {
-        self.0.engine.set_policy(self.0.settings().policy());
+        self.0.pass_on_limits();
         self.0.workspace.save_settings()?;
         Ok(EVERY_SECOND)
     }

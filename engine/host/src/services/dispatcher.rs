@@ -24,6 +24,9 @@ use crate::supervisor::{DISPATCHER, Service};
 const IDLE_TICK: Duration = Duration::from_secs(1);
 /// A stop can race with the start of its attempt, so it is repeated.
 const STOPPING_TICK: Duration = Duration::from_millis(50);
+/// How often it looks while a card waits for its turn under a rate.
+const RATE_TICK: Duration = Duration::from_millis(50);
+
 const KEEPERS_IDLE_FOR_MS: u64 = 5000;
 
 /// How much of the board an engine works.
@@ -102,6 +105,9 @@ impl Service for Dispatcher {
         }
         if let Some(trouble) = self.attempts.trouble() {
             return Err(trouble);
+        }
+        if self.attempts.board.engine.look(State::awaits_rate)? {
+            wait = wait.min(RATE_TICK);
         }
         // A delay that runs out is no commit, so nothing else would wake the dispatcher for it.
         if let Some((due, _card)) = self

@@ -9,9 +9,10 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use relevo_core::internal::{Answer, Command, Now, Request, Source, composed};
-use relevo_core::{Actor, CardId, CardSpec, Change, Code, Error, Reason, Result};
-use relevo_definitions::flows::Flow;
+use relevo_core::internal::{Answer, Command, Now, Request, Source, boot_id, composed};
+use relevo_core::{Actor, CardId, CardSpec, Change, Code, Error, Reason, Result, Time};
+use relevo_definitions::fields::Fields;
+use relevo_definitions::flows::{Flow, REBOOT, Values};
 use relevo_definitions::workspace::BOARD_FOLDER;
 use relevo_files::{Listing, is_hidden};
 use relevo_runner::{Place, describe_file};
@@ -20,7 +21,7 @@ use crate::alerts::{Finding, reconcile};
 use crate::board::OpenBoard;
 use crate::confinement::workspace_guard;
 use crate::locking::lock;
-use crate::runs::broken_flows;
+use crate::runs::{broken_flows, run_card};
 use crate::supervisor::{Service, in_proportion};
 
 const ALERT_KIND: &str = "flow";
@@ -42,11 +43,14 @@ impl Triggers {
         if flow.disabled {
             return Self::default();
         }
+        // With the boot in it, this changes whenever the machine has started anew.
+        let at_reboot = flow.at_reboot.then(|| format!("{REBOOT} {}", boot_id()));
         Self {
             schedule: flow
                 .schedule
                 .as_ref()
-                .map(|cron| format!("{} {}", cron.text, flow.zone())),
+                .map(|cron| format!("{} {}", cron.text, flow.zone()))
+                .or(at_reboot),
             watch: flow
                 .watch
                 .as_ref()
@@ -181,6 +185,18 @@ fn note_triggers(board: &OpenBoard, flow: &Flow) -> Result<()> {
     if present == noted {
         return Ok(());
     }
+    let was_at_reboot = noted
+        .schedule
+        .as_ref()
+        .is_some_and(|schedule| schedule.starts_with(REBOOT));
+    if flow.at_reboot
+        && was_at_reboot
+        && present.schedule.is_some()
+        && present.schedule != noted.schedule
+    {
+        start_after_reboot(board, flow)?;
+    }
+
     // The files that are there when a watch begins count as seen.
     let mut files = Vec::new();
     if let Some(watch) = &present.watch
@@ -200,6 +216,22 @@ fn note_triggers(board: &OpenBoard, flow: &Flow) -> Result<()> {
         edits_items: false,
     };
     trigger(board, flow, noticed, None)
+}
+
+/// The run's key holds the boot, so a crash before the trigger is noted starts no second one.
+fn start_after_reboot(board: &OpenBoard, flow: &Flow) -> Result<()> {
+    let values = Values {
+        date: flow.date_at(Time::now()),
+        ..Values::default()
+    };
+    let mut card = run_card(&board.workspace, flow, values, Fields::new(), &|path| {
+        board.exists(path)
+    })?;
+    card.key = Some(format!("reboot:{}:{}", flow.name, boot_id()));
+    board
+        .engine
+        .add(&Actor::schedule(&flow.name), card)
+        .map(drop)
 }
 
 fn finding(name: &str, error: &Error) -> Finding {

@@ -12,6 +12,8 @@
 //! | [`inbox`] | Turns the notes in `board/inbox/` into cards. |
 //! | [`collector`] | Removes logs and recorded files that are past their retention. |
 //! | [`copier`] | On a shared board, brings other servers' outputs into this workspace. |
+//! | [`deadlines`] | Fails a card whose deadline has passed, or raises an alert about it. |
+//! | [`digests`] | Sends the digest to each channel at its time. |
 //! | [`canary`] | Refreshes the canary while everything works. |
 //! | [`server_log`] | Writes the events to the server's own log. |
 //! | [`chores`] | The short ones, such as raising alerts, sending them and noticing lost workers. |
@@ -20,6 +22,8 @@ pub mod canary;
 pub mod chores;
 pub mod collector;
 pub mod copier;
+pub mod deadlines;
+pub mod digests;
 pub mod dispatcher;
 pub mod flow_checker;
 pub mod inbox;

@@ -93,6 +93,10 @@ impl State {
         if self.cards[id].links().always != fields.always {
             self.cards[id].links_mut().always = fields.always;
         }
+        if self.cards[id].extra().awaits != fields.wait_for {
+            self.cards[id].extra_mut().awaits = fields.wait_for.clone();
+        }
+        self.set_deadline(id, fields.deadline);
         self.set_delay(id, self.delay_of(fields));
     }
 
@@ -152,10 +156,17 @@ impl State {
             .parent()
             .and_then(|parent| self.flow_of(parent));
         let flow = inherited.or(fields.flow.as_deref()).map(str::to_owned);
+        // A run only adds its steps, and they are what a limit is for.
+        let limited_labels = if executor == Executor::Flow {
+            Vec::new()
+        } else {
+            fields.limited_labels.clone()
+        };
         LaneKey {
             executor,
             flow,
             needs,
+            limited_labels,
         }
     }
 

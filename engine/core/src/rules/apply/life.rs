@@ -62,6 +62,19 @@ impl State {
                 let attempt = event.attempt.unwrap_or_default();
                 self.index.set_work(fingerprint, (id, attempt));
             }
+            Change::Signalled { name, .. } => {
+                self.cards[id].extra_mut().signals.insert(name.clone());
+                self.refresh_family(id);
+            }
+            Change::Overdue { fails } => {
+                self.stop_watching_deadline(id);
+                if *fails && self.has_keeper(id) {
+                    self.cards[id].set(Flag::Stopping, true);
+                }
+            }
+            Change::Postponed { until } => {
+                self.set_delay(id, Some(Delay::backoff(self.now.wall, *until)))
+            }
             Change::HandedIn { .. } => self.cards[id].extra_mut().has_result = true,
             Change::Briefed { brief } => self.root.harness_uses.note(&brief.harness, event.time),
             Change::Queued { .. } => {
@@ -260,6 +273,7 @@ impl State {
             extra.interruptions = 0;
             extra.handoffs = 0;
         }
+        self.watch_deadline_again(id);
         self.enter(id, state, Ending::None, None);
     }
 
@@ -267,6 +281,10 @@ impl State {
     fn set_held(&mut self, id: CardId, is_held: bool) {
         self.cards[id].set(Flag::Held, is_held);
         self.unsettled.push(id);
+        self.refresh_family(id);
+    }
+
+    fn refresh_family(&mut self, id: CardId) {
         for card in self.family(id) {
             self.refresh(card);
         }
@@ -295,6 +313,7 @@ impl State {
         }
         if state.has_ended() {
             self.set_delay(id, None);
+            self.stop_watching_deadline(id);
             // Processes that are still being stopped may write, so they keep the locks till then.
             if !self.cards[id].has(Flag::Stopping) {
                 self.free_locks(id);

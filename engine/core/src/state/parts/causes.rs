@@ -44,6 +44,23 @@ impl Causes {
         })
     }
 
+    /// Whether the card is under any of them.
+    pub fn has(&self, card: CardId) -> bool {
+        self.0.values().any(|members| members.cards.contains(card))
+    }
+
+    /// Up to `count` of their cards, lowest id first.
+    pub fn oldest(&self, count: usize) -> Vec<CardId> {
+        let mut cards: Vec<_> = self
+            .0
+            .values()
+            .flat_map(|members| members.cards.iter().take(count))
+            .collect();
+        cards.sort_unstable();
+        cards.truncate(count);
+        cards
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

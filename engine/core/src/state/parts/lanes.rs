@@ -24,6 +24,8 @@ pub struct LaneKey {
     pub flow: Option<String>,
     /// The tags that whoever takes a card must have.
     pub needs: Vec<String>,
+    /// Those of its cards' labels that have a limit.
+    pub limited_labels: Vec<String>,
 }
 
 impl LaneKey {
@@ -63,6 +65,12 @@ pub struct Lane {
     pub key: LaneKey,
     /// The ready cards, by priority. No set here is empty.
     ready: BTreeMap<i32, IdSet>,
+    /// How many of its cards are running.
+    pub running: u32,
+    /// When one last started.
+    pub last_started: Time,
+    /// How many started at that very time.
+    pub started_then: u32,
     /// Since when it has had ready cards and no claim.
     pub idle_since: Time,
     /// A bit for each recent completion, newest lowest, that is set if it needed a retry or rescue.
@@ -78,6 +86,9 @@ impl Lane {
         Self {
             key,
             ready: BTreeMap::new(),
+            running: 0,
+            last_started: Time::default(),
+            started_then: 0,
             idle_since: Time::default(),
             retried: 0,
             last_retried: 0,
@@ -126,6 +137,17 @@ impl Lane {
         }
     }
 
+    #[inline]
+    pub fn note_start(&mut self, time: Time) {
+        self.running += 1;
+        self.started_then = if time == self.last_started {
+            self.started_then + 1
+        } else {
+            1
+        };
+        self.last_started = time;
+    }
+
     /// Notes that a card has completed after this many failures.
     #[inline]
     pub fn note_completion(&mut self, id: CardId, failures: u16, time: Time) {
@@ -169,6 +191,7 @@ impl Lanes {
             executor: executor.clone(),
             flow: None,
             needs: Vec::new(),
+            limited_labels: Vec::new(),
         };
         self.numbers
             .range(lowest_key..)

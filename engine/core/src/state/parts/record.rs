@@ -11,7 +11,7 @@ use bincode::{Decode, Encode};
 
 use super::timers::Delay;
 use crate::model::{
-    CardId, CardSpec, CardState, FileRecord, Intent, Likeness, Reason, Seq, Span, Wake,
+    CardId, CardSpec, CardState, FileRecord, Intent, Likeness, Reason, Seq, Span, Time, Wake,
 };
 
 /// One bit of [`Record::flags`]. All sixteen are in use.
@@ -197,6 +197,11 @@ pub struct Extra {
     /// How many attempts in a row were interrupted.
     pub interruptions: u8,
     pub delay: Option<Delay>,
+    pub deadline: Option<Time>,
+    /// The signal that it waits for.
+    pub awaits: Option<String>,
+    /// The signals that have come for it and the cards under it.
+    pub signals: BTreeSet<String>,
     /// The cause that it is listed under, if it has failed or is blocked.
     pub likeness: Option<Likeness>,
     /// The flow that it runs as a step of another.
