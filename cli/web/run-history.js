@@ -94,7 +94,7 @@ function runRow(run) {
   return [
     link(dateTime(run.created), `runs/${run.id}`),
     badge(displayState(run)),
-    duration(millisTaken(run)),
+    h("time", {}, duration(millisTaken(run))),
     cost(run.total_usage ?? run.usage),
     prose(shortened(run.reason?.message ?? "", LONGEST_MESSAGE)),
   ];

@@ -18,11 +18,11 @@ export function agentLink(name) {
  * @returns {string}
  */
 export function totalCost(groups) {
-  const knownCost = dollars(
-    groups.reduce((total, group) => total + group.usd, 0),
-  );
-  const isIncomplete = groups.some((group) => group.unknown_cost > 0);
-  return isIncomplete ? `${knownCost} or more` : knownCost;
+  const known = groups.reduce((total, group) => total + group.usd, 0);
+  if (!groups.some((group) => group.unknown_cost > 0)) {
+    return dollars(known);
+  }
+  return known > 0 ? `${dollars(known)} or more` : "unknown";
 }
 
 /**

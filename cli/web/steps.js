@@ -20,7 +20,7 @@ const BY_URGENCY = [
 ];
 
 const GROUPS_AT_FIRST = 50;
-const STEPS_AT_FIRST = 20;
+const STEPS_AT_FIRST = 8;
 const LONGEST_MESSAGE = 300;
 
 /**

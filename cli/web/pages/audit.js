@@ -17,8 +17,8 @@ const FILTER_LABELS = {
   actor: "Actor",
   card: "Card",
   file: "File",
-  since: "From, like 22:00",
-  until: "Until, like 2h",
+  since: "From time",
+  until: "Until time",
 };
 
 /** The filters that the address may pass to the server. The last has no input. */
@@ -92,7 +92,7 @@ function downloadButtons(filter) {
   return h(
     "div.controls.toolbar",
     {},
-    h("span.hint", {}, "Download all that match as"),
+    h("span.hint", {}, "Download as"),
     buttons,
   );
 }

@@ -13,6 +13,7 @@ import { firstOf } from "../long.js";
 import { emptyState, link, pageHead, section, table } from "../parts.js";
 
 const ROWS_AT_FIRST = 100;
+const CARDS_AT_FIRST = 10;
 
 /**
  * What an undo does to a path, by its word for that.
@@ -174,13 +175,20 @@ function causeTable(files, name) {
  * @param {number[]} cards
  */
 function cardsNote(text, cards) {
+  const [shown, rest] = firstOf(cards, {
+    limit: CARDS_AT_FIRST,
+    noun: "card",
+    name: text,
+  });
   return (
-    cards.length > 0 &&
-    h(
-      "p.rest",
-      {},
-      text,
-      cards.map((id) => [" ", idLink(id)]),
-    )
+    cards.length > 0 && [
+      h(
+        "p.rest",
+        {},
+        text,
+        shown.map((id) => [" ", idLink(id)]),
+      ),
+      rest,
+    ]
   );
 }
