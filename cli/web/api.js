@@ -55,7 +55,7 @@ export class Refusal extends Error {
     this.status = status;
     this.hint = hint;
     /** Otherwise the trouble is with the server, and may pass. */
-    this.isAboutTheRequest = status < TOO_MANY_REQUESTS;
+    this.isAboutTheRequest = status < 500 && status !== TOO_MANY_REQUESTS;
   }
 }
 

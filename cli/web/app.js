@@ -107,6 +107,12 @@ async function loadPage(route) {
     if (error instanceof Refusal && error.isAboutTheRequest) {
       return notFoundPage(route, error);
     }
+    if (error instanceof URIError) {
+      return notFoundPage(
+        route,
+        new Refusal(404, { message: "There is no such page" }),
+      );
+    }
     // What was shown stays, under a warning that it is old.
     staleSince ??= new Date().toISOString();
     return null;
@@ -160,11 +166,21 @@ async function drawOnce() {
     restoreDrafts();
   }
   drawFrame();
-  if (hasMoved || !focused?.isConnected) {
-    focusMain();
-  }
   if (hasMoved) {
+    focusMain();
     scrollTo(0, 0);
+  } else if (!focused?.isConnected) {
+    focusNextNeed();
+  }
+}
+
+/** Once an item has been dealt with, the keyboard goes on at the next that needs a person. */
+function focusNextNeed() {
+  const title = app.querySelector("article.need a.title");
+  if (title instanceof HTMLElement) {
+    title.focus({ preventScroll: true });
+  } else {
+    focusMain();
   }
 }
 

@@ -7,6 +7,7 @@ import { action } from "./actions.js";
 import { href } from "./address.js";
 import { maySteer, post } from "./api.js";
 import { h } from "./dom.js";
+import { confirmUnsavedEdits } from "./drafts.js";
 import {
   dateTime,
   duration,
@@ -295,8 +296,13 @@ function stopButtons(card) {
  */
 function commandButton(card, command, { selector = "button", question } = {}) {
   const click = action(async () => {
-    const isWanted = !question || confirm(question);
-    return isWanted && send(card, command);
+    if (question && !confirm(question)) {
+      return null;
+    }
+    if (command === COMMANDS.approve && !confirmUnsavedEdits(card)) {
+      return null;
+    }
+    return send(card, command);
   });
   return h(
     selector,

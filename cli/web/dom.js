@@ -180,8 +180,11 @@ export function followingEnds(change) {
   }
 }
 
-/** @param {Element} element */
-function isScrolledToEnd(element) {
+/**
+ * @param {Element} element
+ * @returns {boolean}
+ */
+export function isScrolledToEnd(element) {
   const visibleEnd = element.scrollTop + element.clientHeight;
   return visibleEnd >= element.scrollHeight - FOLLOW_MARGIN_PIXELS;
 }
@@ -202,6 +205,9 @@ function updateAttribute(element, name, value) {
     element.removeAttribute(name);
   } else {
     element.setAttribute(name, value);
+  }
+  if (name === "checked" && element instanceof HTMLInputElement) {
+    element.checked = value !== null;
   }
   // Once an input has been edited, its attribute no longer changes what it shows.
   const isInputValue = name === "value" && element instanceof HTMLInputElement;

@@ -55,6 +55,26 @@ export function restoreDrafts() {
 }
 
 /**
+ * Asks before an approval leaves behind what has been typed into an output.
+ * @param {Card} card
+ * @param {string} [savedPath] The output that the approval does save.
+ * @returns {boolean} Whether to go on.
+ */
+export function confirmUnsavedEdits(card, savedPath) {
+  const start = `relevo-draft correct ${card.uuid} ${card.attempts} `;
+  const paths = Object.keys(sessionStorage)
+    .filter((key) => key.startsWith(start))
+    .map((key) => key.slice(start.length))
+    .filter((path) => path !== savedPath);
+  return (
+    paths.length === 0 ||
+    confirm(
+      `Your edit of ${paths.join(", ")} is not saved. Approve without it?`,
+    )
+  );
+}
+
+/**
  * Empties a form that has been sent.
  * @param {HTMLFormElement} form
  * @returns {void}

@@ -11,6 +11,9 @@ const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 const HOUR = 60 * MINUTE;
 
+/** How the engine writes a time in a message. */
+const TIME_IN_UTC = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z/g;
+
 /**
  * The milliseconds in a day.
  * @type {number}
@@ -181,13 +184,14 @@ export function withHint({ message, hint }) {
 }
 
 /**
- * A message in which whatever stands between backticks is shown as code.
+ * A message in which whatever stands between backticks is shown as code, and times are in the
+ * board's zone.
  * @param {string} text
  * @returns {Child[]}
  */
 export function prose(text) {
   // Splitting on a pattern with a group puts what it captures at the odd positions.
-  const parts = text.split(/`([^`\n]+)`/);
+  const parts = text.replace(TIME_IN_UTC, dateTime).split(/`([^`\n]+)`/);
   return parts.map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
 

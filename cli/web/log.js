@@ -2,8 +2,42 @@
 
 import { action } from "./actions.js";
 import { get, saveAs } from "./api.js";
-import { h } from "./dom.js";
+import { h, isScrolledToEnd } from "./dom.js";
 import { badge, emptyState, section } from "./parts.js";
+
+const TAIL_BYTES = 100_000;
+
+/**
+ * The log on show, and what was asked for to get it.
+ * @type {{wanted: string, log: AttemptLog} | null}
+ */
+let shown = null;
+
+/**
+ * Loads the end of a log. A long one stays as it is while the user reads further up in it,
+ * since its start would otherwise move.
+ * @param {Card} card
+ * @param {string | undefined} attempt The latest, if it is not given.
+ * @returns {Promise<AttemptLog>}
+ */
+export async function loadLog(card, attempt) {
+  const wanted = `${card.uuid} ${attempt ?? card.attempts}`;
+  const element = document.querySelector(".log");
+  const isBeingRead = element && !isScrolledToEnd(element);
+  /** @type {AttemptLog} */
+  const log = await get(`cards/${card.id}/log`, {
+    attempt,
+    offset: -TAIL_BYTES,
+  });
+  if (
+    shown?.wanted !== wanted ||
+    !isBeingRead ||
+    log.offset === shown.log.offset
+  ) {
+    shown = { wanted, log };
+  }
+  return shown.log;
+}
 
 /**
  * @param {Card} card

@@ -5,6 +5,7 @@
 import { action } from "./actions.js";
 import { Refusal, download, get, maySteer, post, request } from "./api.js";
 import { h } from "./dom.js";
+import { confirmUnsavedEdits } from "./drafts.js";
 import { count } from "./format.js";
 import { textControl } from "./forms.js";
 import { firstOf, textBlock } from "./long.js";
@@ -167,8 +168,11 @@ function content({ path }, { picture, text, pieces, excuse }) {
  * @param {FileRecord} file
  * @param {string} original
  */
-function correctionForm(card, { path, hash }, original) {
+function correctionForm(card, { path }, original) {
   const submit = action(async (values) => {
+    if (!confirmUnsavedEdits(card, path)) {
+      throw new Refusal(400, { message: "Nothing was saved" });
+    }
     // A browser ends every line with a line feed alone.
     const text = original.includes("\r\n")
       ? values.text.replaceAll("\n", "\r\n")
@@ -182,7 +186,7 @@ function correctionForm(card, { path, hash }, original) {
   });
   const form = h(
     "form.stack",
-    { submit, "data-draft": `correct ${card.uuid} ${hash} ${path}` },
+    { submit, "data-draft": `correct ${card.uuid} ${card.attempts} ${path}` },
     textControl("text", original, {
       rows: 14,
       class: "code",

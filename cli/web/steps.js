@@ -68,6 +68,11 @@ export function collapse(groups) {
   );
   const cards = groups.map(({ name, cards: members }) => {
     const [first] = members;
+    const alike = members.filter(
+      (card) => displayState(card) === displayState(first),
+    );
+    const share =
+      alike.length < members.length ? `${number(alike.length)} of ` : "";
     const awaited = new Set(
       members
         .flatMap((card) => card.after)
@@ -77,7 +82,10 @@ export function collapse(groups) {
     const parent = standIn.get(first.parent ?? 0) ?? null;
     return {
       ...first,
-      title: members.length > 1 ? `${number(members.length)} × ${name}` : name,
+      title:
+        members.length > 1
+          ? `${share}${number(members.length)} × ${name}`
+          : name,
       after: [...awaited],
       parent: parent === first.id ? null : parent,
     };

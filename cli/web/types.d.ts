@@ -107,6 +107,7 @@ type Card = {
   attempts: number;
   failures: number;
   max_attempts: number;
+  priority: number;
   reason: Reason | null;
   stuck: boolean;
   outcome: string | null;

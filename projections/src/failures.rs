@@ -52,6 +52,9 @@ pub struct Edit {
     /// The event that has its diff.
     pub seq: Seq,
     pub time: Time,
+    /// Of the text that it left.
+    #[serde(skip)]
+    hash: Option<String>,
 }
 
 /// One failure, as the log has it.
@@ -62,7 +65,7 @@ struct Sighting {
     reason: Reason,
 }
 
-struct Sightings {
+struct FailuresOfCause {
     first: Sighting,
     last: Sighting,
     attempts: BTreeSet<Attempt>,
@@ -74,23 +77,27 @@ pub fn failure_groups(
     since: Time,
     until: Option<Time>,
 ) -> Result<Vec<FailureGroup>> {
-    let mut by_cause = BTreeMap::<String, Sightings>::new();
+    let mut by_cause = BTreeMap::<String, FailuresOfCause>::new();
     let mut edits = Vec::new();
     for stretch in
         source.look(move |state| state.stretches_between(Some(since - EDITS_LOOKED_BACK), until))?
     {
         source.events().scan_stretch(stretch, |event| {
             let is_in_period = event.time >= since && until.is_none_or(|until| event.time < until);
-            if let Change::DefinitionChanged { path, saved, .. } = &event.change {
+            if let Change::DefinitionChanged {
+                path, saved, hash, ..
+            } = &event.change
+            {
                 edits.push(Edit {
                     path: path.clone(),
+                    hash: hash.clone(),
                     seq: event.seq,
                     // An edit made while no engine ran may be noticed only after the failure that it caused.
                     time: (*saved).min(event.time),
                 });
             } else if is_in_period && let Some(sighting) = Sighting::in_event(&event) {
                 let group = by_cause.entry(cause_group(&sighting.reason));
-                let group = group.or_insert_with(|| Sightings {
+                let group = group.or_insert_with(|| FailuresOfCause {
                     first: sighting.clone(),
                     last: sighting.clone(),
                     attempts: BTreeSet::new(),
@@ -134,10 +141,10 @@ impl Sighting {
 fn describe(
     source: &impl Source,
     cause: String,
-    sightings: Sightings,
+    sightings: FailuresOfCause,
     edits: &[Edit],
 ) -> Result<FailureGroup> {
-    let Sightings {
+    let FailuresOfCause {
         first,
         last,
         attempts,
@@ -161,7 +168,7 @@ fn describe(
         .rev()
         .filter(|edit| edit.time <= first.time && edit.time + EDITS_LOOKED_BACK >= first.time);
     let changed_before = just_before
-        .filter(|edit| bears_on(&edit.path, &first_card))
+        .filter(|edit| bears_on(&edit.path, &first_card) || left_its_profile(edit, &first_card))
         .take(MOST_EDITS_NAMED)
         .cloned()
         .collect();
@@ -183,6 +190,11 @@ fn describe(
         failed_cards,
         cause,
     })
+}
+
+/// This finds an agent whose `name` is not that of its file.
+fn left_its_profile(edit: &Edit, card: &Dossier) -> bool {
+    card.changes().any(|change| matches!(change, Change::Briefed { brief } if Some(&brief.profile) == edit.hash.as_ref()))
 }
 
 /// The settings bear on every card, and a skill on every agent's. The file of an agent or of a flow

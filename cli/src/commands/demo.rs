@@ -1,21 +1,34 @@
-//! `relevo demo`: `init`, `run`, `board` and `events` in a row, on the example called `demo`.
+//! `relevo demo`: a verified chain, its failures explained, and a careless change undone.
+//!
+//! It runs ordinary commands on the example called `demo`, and shows each as a person would type it.
 
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, Stdio};
 
 use relevo_core::{Error, Result};
+use relevo_host::self_test::own_command;
 
 use super::context::Context;
-use super::{board, events, init, run};
-use crate::output::{Form, print, say};
+use super::init;
+use crate::exit;
+use crate::output::{print, say};
 
-const INTRODUCTION: &str = "\
-A weekly article, as the flow in flows/article.md: trends, topic, outline, draft. \
-Each is a small script that works on the notes in notes/.
-Two faults are staged, to show what the engine does about them:
-  - the topic step first exits 0 having written an empty file;
-  - the outline step's first worker is killed with SIGKILL halfway through.
-";
+/// What each part is there to show, and its commands.
+const PARTS: [(&str, &[&str]); 3] = [
+    (
+        "1. A verified chain. Four scripts pass files along to make an article, and two faults are staged:\n\
+        one step first exits 0 with an empty file, and another is killed halfway.",
+        &["run article", "board"],
+    ),
+    (
+        "2. Its failures, explained. Neither was taken for success, and each was tried again.",
+        &["failures"],
+    ),
+    (
+        "3. A careless change, undone. This flow tidies the notes, and ruins them.",
+        &["run tidy", "changes 6", "undo 6"],
+    ),
+];
 
 /// The arguments of `relevo demo`.
 #[derive(clap::Args)]
@@ -24,7 +37,7 @@ pub struct Args {
     dir: Option<PathBuf>,
 }
 
-/// Exits as the run does. With `--json`, the only data that it prints is the final board.
+/// Exits 1 if any command fails. With `--json`, the only data that it prints is the final board.
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let folder = choose_folder(context, args)?;
     if let Ok(mut entries) = folder.read_dir()
@@ -34,29 +47,37 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             .with_hint("name a new folder, or none"));
     }
     let root = init::make_workspace(&folder, Some("demo"))?;
-    // A server or a token that was named has no part in the demo.
-    let in_demo = |form| Context {
-        folder: Some(root.clone()),
-        form,
-        ..Context::default()
-    };
-    let for_people = in_demo(Form::Text);
-
-    say(INTRODUCTION);
-    let status = run::run(&for_people, &run::Args::of_flow("article"))?;
-    if context.wants_json() {
-        board::run(&in_demo(Form::Json), board::Args::default())?;
-        return Ok(status);
+    for (heading, commands) in PARTS {
+        say(format!("\n{heading}"));
+        for command in commands {
+            if !context.wants_json() {
+                print(format!("\n$ relevo {command}"));
+            }
+            let output = if context.wants_json() {
+                Stdio::null()
+            } else {
+                Stdio::inherit()
+            };
+            if !succeeds(&root, command, output)? {
+                return Ok(exit::success_if(false));
+            }
+        }
     }
-    print("\nThe board:");
-    board::run(&for_people, board::Args::default())?;
-    print("\nThe audit trail:");
-    events::run(&for_people, events::Args::default())?;
     say(format!(
-        "\nThe article is {0}/articles/draft.md. Look around with `relevo -C {0} show 1/draft`.",
+        "\nThe notes are whole again, and the article is {0}/articles/draft.md.\nThe whole record is in `relevo -C {0} events`.",
         root.display()
     ));
-    Ok(status)
+    Ok(exit::success_if(
+        !context.wants_json() || succeeds(&root, "board --json", Stdio::inherit())?,
+    ))
+}
+
+fn succeeds(root: &Path, command: &str, output: Stdio) -> Result<bool> {
+    let arguments: Vec<_> = command.split(' ').collect();
+    let status = own_command(root, &arguments)?.stdout(output).status();
+    Ok(status
+        .map_err(|error| Error::unavailable(format!("cannot run `relevo {command}`: {error}")))?
+        .success())
 }
 
 fn choose_folder(context: &Context, args: &Args) -> Result<PathBuf> {

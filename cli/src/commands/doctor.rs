@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use relevo_core::Result;
 use relevo_definitions::workspace::Workspace;
-use relevo_host::checkup;
 use relevo_host::doctor::{Diagnosis, Level, try_channels};
+use relevo_host::{checkup, self_test};
 
 use super::context::Context;
 use crate::exit;
@@ -19,12 +19,16 @@ pub struct Args {
     /// Also send a test message through every channel
     #[arg(long)]
     send: bool,
+    /// Instead, prove in a scratch folder that this machine and this disk do what the engine relies on
+    #[arg(long, conflicts_with = "send")]
+    self_test: bool,
 }
 
 /// Exits 1 if a finding is an error. Settings that do not load are a finding like any other.
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let root = Workspace::find_root(&context.start_folder())?;
     let found = match Workspace::at(&root) {
+        Ok(workspace) if args.self_test => self_test::run(&workspace),
         Ok(workspace) => examine(workspace, args)?,
         Err(error) => vec![Diagnosis::of_error("settings_broken", &error)],
     };

@@ -2,10 +2,12 @@
 
 use std::process::ExitCode;
 
-use relevo_core::Result;
+use relevo_core::{Error, ErrorKind, Result};
 use relevo_host::checkup::ask_health;
+use relevo_host::doctor::Level;
 use relevo_host::health::Status;
 use relevo_host::installing::{self, Installation};
+use relevo_host::self_test;
 use relevo_host::units::{Manager, Service};
 use relevo_protocol::client::Client;
 use serde_json::{Value, json};
@@ -85,6 +87,7 @@ fn install(
 ) -> Result<()> {
     // The first request makes the store, whose folder must be there for the service's log.
     client.get::<Value>("/v1/board", ())?;
+    require_sound_machine(client)?;
     uninstall_former(client, service.manager)?;
     installation.carry_out()?;
     let files = service.paths();
@@ -97,6 +100,30 @@ fn install(
             "it runs while you are logged in; turn on automatic login for it to survive a reboot"
         }
     });
+    Ok(())
+}
+
+/// A machine that cannot confine can still run commands, and its agents' cards block with the cure.
+fn require_sound_machine(client: &Client) -> Result<()> {
+    say("testing this machine first");
+    for failure in self_test::run(&client.workspace)
+        .into_iter()
+        .filter(|proof| proof.level == Level::Error)
+    {
+        if failure.code != self_test::CONFINEMENT {
+            let error = Error::new(
+                ErrorKind::Failed,
+                format!(
+                    "nothing was installed, since the self-test failed at {}",
+                    failure.message
+                ),
+            );
+            return Err(
+                error.with_hint("`relevo doctor --self-test` prints a report for a bug report")
+            );
+        }
+        say(format!("warning: {}", failure.message));
+    }
     Ok(())
 }
 

@@ -79,7 +79,8 @@ fn guarded_routes(api: &Api) -> Vec<String> {
     let document = api.ok("GET /v1/openapi.json", json!({}));
     let mut routes = Vec::new();
     for (path, methods) in document["paths"].as_object().unwrap() {
-        if path == "/v1/openapi.json" || path == "/v1/sessions" {
+        // A ticket and a signature stand in for a token at the last two.
+        if ["/v1/openapi.json", "/v1/sessions", "/v1/hooks/{flow}"].contains(&path.as_str()) {
             continue;
         }
         let path = path.replace("{card}", "1");

@@ -68,3 +68,16 @@ fn each_job_becomes_a_flow_that_is_switched_off_and_does_what_cron_would() {
         &["To: ana@example.org", "\n\nmailed"],
     );
 }
+
+#[test]
+fn one_line_under_two_variables_is_two_jobs_and_work_in_the_background_is_awaited() {
+    let space = Space::new();
+    let job = "@daily (sleep 0.2; touch $T) &";
+    space.write("crontab", format!("T=one\n{job}\nT=two\n{job}\n"));
+    let imported = space.lines(&words("import --crontab crontab"));
+    assert_eq!(column(&imported, "new"), serde_json::json!([true, true]));
+    for flow in space.lines(&["flows"]) {
+        space.ok(&["run", flow["name"].as_str().unwrap()]);
+    }
+    assert!(space.home().join("one").exists() && space.home().join("two").exists());
+}

@@ -67,6 +67,10 @@ fn the_readme_and_the_tutorial_do_what_they_say() {
 #[test]
 fn the_guides_do_what_they_say() {
     assert!(follow("docs/cron.md") >= 4);
+    assert!(follow("docs/vault.md") >= 6);
+    assert!(follow("docs/bad-night.md") >= 8);
+    assert!(follow("docs/audit.md") >= 8);
+    assert!(follow("docs/checklist.md") >= 5);
     assert!(follow("docs/waiting.md") >= 5);
     assert!(follow("docs/evals.md") >= 8);
 }

@@ -188,7 +188,11 @@ fn a_failure_is_retried_or_dismissed_and_a_task_is_done_with_a_tap() {
     assert_eq!(space.events("alert_acknowledged")[0]["actor"], "user:ana");
 
     space.ok(&["add", "Water the plants", "--person"]);
-    telegram.tap(ANA, &telegram.message_with("this is your task"), "Done");
+    let task = telegram.message_with("this is your task");
+    telegram.reply(&task, "not today");
+    telegram.message_with("decides nothing");
+    assert_eq!(space.stands("3"), "blocked question");
+    telegram.tap(ANA, &task, "Done");
     space.wait_until("3", "done");
 }
 
@@ -257,7 +261,7 @@ impl Ntfy {
             .unwrap()
             .local_addr()
             .unwrap();
-        let mut command = Command::new(installed("ntfy/bin/ntfy"));
+        let mut command = Command::new(installed("conda/bin/ntfy"));
         command.env_clear().args([
             "serve",
             "--config",

@@ -63,3 +63,17 @@ fn a_backfill_runs_the_scheduled_days_that_lack_a_run_in_order() {
         &["--from"],
     );
 }
+
+#[test]
+fn a_script_that_reads_the_date_is_not_reused_on_another_day() {
+    let space = Space::new();
+    space.write("day.sh", "echo $RELEVO_DATE > day.txt");
+    space.write(
+        "flows/d.md",
+        "---\nreuse: true\nrun: sh day.sh\ninputs: day.sh\noutputs: day.txt\n---\n",
+    );
+    for day in ["2026-12-01", "2026-12-02"] {
+        space.ok(&["run", "d", "--for", day]);
+        assert_eq!(space.read("day.txt").trim(), day);
+    }
+}

@@ -135,3 +135,38 @@ url = { env = 'UNSET' }",
         json!(["secret_missing", "low_disk", "store_synced"])
     );
 }
+
+#[test]
+#[ignore = "needs the system's checker of service files"]
+fn the_self_test_proves_five_things_and_leaves_nothing_behind() {
+    let space = Space::new();
+    let report = space.ok(&words("doctor --self-test"));
+    assert_has(
+        &report,
+        &[
+            "3000 cards",
+            "grandchild",
+            "outlived its server",
+            "could not read the token",
+            "accepts them",
+        ],
+    );
+    assert_eq!(space.ok(&["list", "--json"]), "");
+    space.shell("! ls .relevo | grep self-test");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_failed_self_test_stops_the_install() {
+    let space = with_programs("vault", &["systemctl"]);
+    let checker = space.home().join("my tools 100%/systemd-analyze");
+    space.write_program(
+        checker.to_str().unwrap(),
+        "#!/bin/sh\necho bad unit >&2; exit 1",
+    );
+    assert_has(
+        &space.exits(1, &words("service install")).err,
+        &["nothing was installed", "bad unit"],
+    );
+    assert!(!space.home().join("asked").exists());
+}

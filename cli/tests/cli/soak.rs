@@ -12,6 +12,7 @@ use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 
 use crate::needs;
+use crate::repository::git;
 use crate::support::{Process, Space, text, until, words};
 
 /// The most memory that an idle server may take.
@@ -22,6 +23,9 @@ const GROWTH_KB: u64 = 1536;
 
 /// The same, for its open descriptors.
 const GROWTH_DESCRIPTORS: u64 = 4;
+
+/// Of this many cards, one is there to be undone and one to be merged.
+const UNDO_EVERY: u64 = 60;
 
 const SETTINGS: &str = "
     round = '1s'
@@ -87,6 +91,7 @@ fn soak() {
     soak.assert_no_twins();
     soak.assert_every_minute_fired_once(length);
     soak.assert_directors_and_outages_took_part();
+    soak.assert_merges_and_undos_are_whole();
     soak.space.ok(&["verify"]);
     soak.assert_server_is_small_and_steady();
 }
@@ -112,6 +117,15 @@ enum Victims {
     Attempts,
 }
 
+impl Drop for Soak {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.space.keep_folder();
+            eprintln!("the workspace is kept in {}", self.space.root.display());
+        }
+    }
+}
+
 impl Soak {
     fn start() -> Self {
         let space = Space::new();
@@ -125,6 +139,8 @@ impl Soak {
         );
         space.write("agents/helper.md", "---\nbackoff: 200ms\n---\nHelp.");
         space.write("flows/minutely.md", FLOW);
+        space.write("scraps/.keep", "");
+        space.shell("git init -qb main code && cd code && git config user.name t && git config user.email t@example.invalid && git commit -qm start --allow-empty");
         Self {
             server: space.serve(),
             space,
@@ -139,6 +155,11 @@ impl Soak {
     fn add_card(&mut self) {
         self.cards_added += 1;
         self.space.import([nth_card(self.cards_added)]);
+        if self.cards_added.is_multiple_of(UNDO_EVERY) {
+            // It is refused if that card is still running, and takes nothing back if it has not run.
+            self.space
+                .relevo(&["undo", &format!("k{}", self.cards_added - UNDO_EVERY + 1)]);
+        }
     }
 
     /// About one time in eight, it kills something.
@@ -247,6 +268,33 @@ impl Soak {
         assert!(outages > 0);
     }
 
+    fn assert_merges_and_undos_are_whole(&self) {
+        let cards = self.space.lines(&["list", "--state", "done"]);
+        let merged: BTreeSet<_> = cards
+            .iter()
+            .filter(|card| card["title"] == "code")
+            .map(|card| card["id"].to_string())
+            .collect();
+        let files = git(&self.space, "-C code ls-tree --name-only nightly");
+        let on_branch: BTreeSet<_> = files.lines().map(str::to_owned).collect();
+        assert!(
+            !merged.is_empty() && merged.is_subset(&on_branch),
+            "{merged:?} {on_branch:?}"
+        );
+
+        let undos = self.space.events("undone").len();
+        println!("{} merges, {undos} undos", merged.len());
+        assert!(undos > 0);
+        for card in cards.iter().filter(|card| card["title"] == "careless") {
+            let is_there = self
+                .space
+                .root
+                .join(format!("scraps/{}", card["id"]))
+                .exists();
+            assert_eq!(is_there, card["outdated"] != true, "{card}");
+        }
+    }
+
     fn assert_server_is_small_and_steady(&self) {
         let pid = self.server.pid();
         let ticks_before = cpu_ticks(pid);
@@ -265,11 +313,17 @@ impl Soak {
     }
 }
 
-/// Every twelfth card is a director's. Of the others, every fifth comes after the one before it.
+/// Every twelfth card is a director's, and a few are undone or merged. Of the others, every fifth comes after the one before it.
 fn nth_card(n: u64) -> Value {
     let key = format!("k{n}");
     if n.is_multiple_of(12) {
         return json!({"title": "directed", "key": key, "agent": "director"});
+    }
+    if n % UNDO_EVERY == 1 {
+        return json!({"title": "careless", "key": key, "dir": "scraps", "record": true, "locks": "scraps", "run": "echo x > $RELEVO_CARD", "backoff": "200ms"});
+    }
+    if n % UNDO_EVERY == 2 {
+        return json!({"title": "code", "key": key, "dir": "code", "isolation": "worktree", "merge": "nightly", "run": "echo x > $RELEVO_CARD", "check": "true", "backoff": "200ms"});
     }
     let mut after = Vec::new();
     if n.is_multiple_of(5) {

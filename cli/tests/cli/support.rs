@@ -36,7 +36,7 @@ pub struct Space {
     pub program: PathBuf,
     /// Every variable that a command gets.
     pub env: Vec<(String, String)>,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 /// Making one, and its environment.
@@ -64,7 +64,7 @@ impl Space {
             root,
             program,
             env: Vec::new(),
-            _folder: folder,
+            folder,
         };
         space.set_var("PATH", SYSTEM_PATH);
         space.set_var("TZ", "UTC");
@@ -92,6 +92,11 @@ impl Space {
     /// The folder that commands take for the user's home.
     pub fn home(&self) -> PathBuf {
         PathBuf::from(self.var("HOME"))
+    }
+
+    /// Leaves the folder in place when this is dropped, for someone to look at.
+    pub fn keep_folder(&mut self) {
+        self.folder.disable_cleanup(true);
     }
 }
 

@@ -11,6 +11,12 @@ fn the_demo_shows_both_staged_faults_and_writes_the_article() {
     assert_has(&ran.err, &["staged"]);
     assert_has(&ran.out, &["5 done"]);
     assert_has(&ran.out, &["output_empty", "SIGKILL"]);
+    assert_has(&ran.out, &["deleted", "notes/monday.md"]);
+    assert_eq!(
+        space.read("notes/friday.md"),
+        include_str!("../../examples/demo/notes/friday.md")
+    );
+    assert_eq!(space.count_in("notes"), 5);
     assert!(
         space
             .read("articles/draft.md")

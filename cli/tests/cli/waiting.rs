@@ -90,3 +90,14 @@ fn a_persons_task_is_verified_like_any_other_work() {
     space.wait_until("1", "done");
     assert_eq!(space.card("1")["summary"], json!("Signed and sent"));
 }
+
+#[test]
+fn a_card_does_not_start_once_its_deadline_has_passed() {
+    let space = Space::new();
+    let _server = space.serve();
+    space.wait_until(
+        &space.add("touch ran", &["--deadline", "2020-01-01"]),
+        "failed deadline",
+    );
+    assert_eq!(space.card("1")["attempts"], 0);
+}

@@ -20,7 +20,7 @@ import {
   timeAgo,
   words,
 } from "../format.js";
-import { logSection } from "../log.js";
+import { loadLog, logSection } from "../log.js";
 import { firstOf, textBlock } from "../long.js";
 import { loadOutputs } from "../outputs.js";
 import {
@@ -37,7 +37,7 @@ import {
 import { agentLink } from "../stats-parts.js";
 
 // The page is rebuilt about once a second, so each of its lists has a limit.
-const LOG_TAIL_BYTES = 100_000;
+
 const MOST_ATTEMPTS = 50;
 const MOST_EVENTS = 100;
 const MOST_FILES = 20;
@@ -148,10 +148,7 @@ async function loadDetails({ id, query }) {
     get(`cards/${card.id}/why`),
     get(`cards/${card.id}/attempts`),
     get("events", { card: card.id, newest_first: true, limit: MOST_EVENTS }),
-    get(`cards/${card.id}/log`, {
-      attempt: query.attempt,
-      offset: -LOG_TAIL_BYTES,
-    }),
+    loadLog(card, query.attempt),
     get("cards", { parent: card.id, limit: 1 }),
   ]);
   return {
@@ -175,7 +172,16 @@ function heading({ card, runId }) {
 }
 
 /** @param {CardDetails} details */
-function statusPanel({ card, reason, isLogLive }) {
+function statusPanel({ card, reason, log, isLogLive }) {
+  // An approval must not stand above the work of another attempt than it is for.
+  const isLatestShown = log.attempt === card.attempts;
+  const wayBack = h(
+    "p.banner.is-paused",
+    {},
+    `Below is attempt ${log.attempt} of ${card.attempts}. `,
+    link("See the latest", `cards/${card.id}`),
+    " to act on it.",
+  );
   const milestone = isLogLive && card.milestone;
   return h(
     `div.need.panel.is-${displayState(card)}`,
@@ -184,7 +190,7 @@ function statusPanel({ card, reason, isLogLive }) {
     card.summary && h("p.says", {}, prose(card.summary)),
     reason?.hint && h("p.hint", {}, prose(reason.hint)),
     factList(card),
-    allControls(card),
+    isLatestShown ? allControls(card) : wayBack,
   );
 }
 

@@ -7,9 +7,10 @@ import { href } from "../address.js";
 import { call, get, maySteer, post } from "../api.js";
 import { hasEnded } from "../card-parts.js";
 import { h } from "../dom.js";
+import { forgetDraft } from "../drafts.js";
 import { prose } from "../format.js";
 import { fieldValue, isEdited, textControl } from "../forms.js";
-import { buttonLink, emptyState, field } from "../parts.js";
+import { emptyState, field } from "../parts.js";
 
 const AS_CODE = { class: "code", spellcheck: "false", autocapitalize: "off" };
 
@@ -26,11 +27,13 @@ export async function editPage({ id }) {
     const advice = "Editing a card needs the role owner.";
     return { title, content: emptyState("This token can only read", advice) };
   }
+  // A draft lapses once the card has been edited elsewhere, so that it cannot undo that.
+  const draft = `edit ${card.uuid} ${JSON.stringify(textsOf(card))}`;
   const form = h(
     "form.panel.padded.stack",
     {
       submit: action((values) => save(card, values)),
-      "data-draft": `edit ${card.uuid}`,
+      "data-draft": draft,
     },
     card.reason && h("p.hint.says", {}, prose(card.reason.message)),
     fields(card),
@@ -60,6 +63,11 @@ function textsOf(card) {
     outputs: outputs.join("\n"),
     check: card.check ?? "",
     timeout: card.timeout ?? "",
+    queue: card.queue ?? "",
+    review: card.review ?? "",
+    after: card.after.join("\n"),
+    labels: card.labels.join("\n"),
+    priority: String(card.priority),
   };
 }
 
@@ -74,16 +82,27 @@ function fields(card) {
     card.run &&
       control("Command", "run", { ...AS_CODE, rows: 4, required: true }),
     card.agent && control("Agent", "agent", { required: true }),
+    card.queue && control("Queue", "queue", { required: true }),
     control("Details", "body", { rows: 4 }),
     h(
       "div.pair",
       {},
       control("Inputs, one a line", "inputs", { rows: 2 }),
       control("Outputs, one a line", "outputs", { rows: 2 }),
+      control("After, one a line", "after", { rows: 2 }),
+      control("Labels, one a line", "labels", { rows: 2 }),
+      control("Review", "review"),
+      control("Priority", "priority", { type: "number" }),
       control("Check", "check", AS_CODE),
       control("Timeout", "timeout", { placeholder: "90s, or 2h" }),
     ),
   ];
+}
+
+function discard() {
+  forgetDraft(
+    /** @type {HTMLFormElement} */ (document.querySelector("main form")),
+  );
 }
 
 /** @param {Card} card */
@@ -95,7 +114,11 @@ function buttons(card) {
     mayRetry &&
       h("button.primary", { name: "retry", value: "yes" }, "Save and retry"),
     h(mayRetry ? "button" : "button.primary", {}, "Save"),
-    buttonLink("Back", `cards/${card.id}`),
+    h(
+      "a.button",
+      { href: href(`cards/${card.id}`), click: discard },
+      "Discard",
+    ),
   );
 }
 

@@ -255,6 +255,7 @@ function cardItem(card, alikeCount = 0) {
   const code = card.reason?.code ?? "";
   const isAsking = asksForReply(code);
   const isReview = code === "review";
+  const asked = card.person ? "your_task" : code;
   // A reviewer needs to read what was done, more than why the card waits.
   const message =
     isReview && card.summary ? card.summary : card.reason?.message;
@@ -267,14 +268,7 @@ function cardItem(card, alikeCount = 0) {
   return h(
     `article.need.panel.is-${card.state}`,
     { "data-key": card.id },
-    h(
-      "p.heading",
-      {},
-      titleLink(card),
-      badge(
-        card.person && isAsking ? "your_task" : isAsking ? code : card.state,
-      ),
-    ),
+    h("p.heading", {}, titleLink(card), badge(isAsking ? asked : card.state)),
     h("p.says", {}, prose(message ?? "")),
     isReview && resultToReview(card),
     alikeCount > 0 &&

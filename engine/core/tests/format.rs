@@ -1,4 +1,4 @@
-//! Format 1 is frozen: what `fixtures/format-1` holds must open whole for ever.
+//! What `fixtures/format-1` and the folder of each later release hold must open whole for ever.
 //!
 //! Never change what those files say. A new kind of event adds a line to `golden.jsonl`.
 
@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../../fixtures/format-1")
+        .join("../../fixtures")
         .join(name)
 }
 
@@ -26,9 +26,9 @@ fn json_lines(name: &str) -> Vec<Value> {
 }
 
 /// Opening a store writes to it, so the tests never open the fixture itself.
-fn copy_of_the_frozen_store() -> TempDir {
+fn copy_of_the_frozen_store(release: &str) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    for file in fs::read_dir(fixture("store")).unwrap() {
+    for file in fs::read_dir(fixture(release).join("store")).unwrap() {
         let file = file.unwrap();
         fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
     }
@@ -60,7 +60,7 @@ fn assert_keeps(old: &[Value], new: &[Value]) {
 fn every_kind_of_event_has_its_golden_bytes() {
     let config = bincode::config::standard();
     let mut kinds = BTreeSet::new();
-    for golden in json_lines("golden.jsonl") {
+    for golden in json_lines("format-1/golden.jsonl") {
         let bytes = const_hex::decode(golden["hex"].as_str().unwrap()).unwrap();
         let (change, bytes_read): (Change, _) = bincode::decode_from_slice(&bytes, config).unwrap();
         assert_eq!(json!(change), golden["change"]);
@@ -92,20 +92,31 @@ fn a_change_to_a_file_has_its_golden_bytes() {
     assert_eq!(json!(change), expected);
 }
 
-/// The store was left as by a crash, with its last commits in the journal.
+/// Each store was left as by a crash, with its last commits in the journal.
 #[test]
-fn the_frozen_store_opens_whole_and_can_be_worked_on() {
-    let folder = copy_of_the_frozen_store();
+fn the_store_of_each_release_opens_whole() {
+    for release in ["format-1", "release-0.2.0"] {
+        let folder = copy_of_the_frozen_store(release);
+        let engine = Engine::open(folder.path()).unwrap();
+        let frozen = |name| json_lines(&format!("{release}/{name}"));
+
+        assert_keeps(&frozen("events.jsonl"), &events_of(&engine));
+        assert_eq!(
+            engine.log().verify().unwrap().hash(),
+            frozen("about.json")[0]["head"]
+        );
+        let frozen_cards = frozen("cards.jsonl");
+        let ids = 1..=frozen_cards.len() as CardId;
+        let cards: Vec<_> = ids.map(|id| json!(engine.card(id).unwrap())).collect();
+        assert_keeps(&frozen_cards, &cards);
+    }
+}
+
+#[test]
+fn the_store_of_format_1_can_be_worked_on() {
+    let folder = copy_of_the_frozen_store("format-1");
     let engine = Engine::open(folder.path()).unwrap();
-    let about = json_lines("about.json").remove(0);
-
-    assert_keeps(&json_lines("events.jsonl"), &events_of(&engine));
-    assert_eq!(engine.log().verify().unwrap().hash(), about["head"]);
-
-    let frozen_cards = json_lines("cards.jsonl");
-    let ids = 1..=frozen_cards.len() as CardId;
-    let cards: Vec<_> = ids.map(|id| json!(engine.card(id).unwrap())).collect();
-    assert_keeps(&frozen_cards, &cards);
+    let about = json_lines("format-1/about.json").remove(0);
 
     // The store has the receipt of this request, so it gets the answer that it got then.
     let add = Command::add(vec![CardSpec::titled("again")], None).unwrap();

@@ -112,11 +112,19 @@ fn flow_of(
     variables: &BTreeMap<String, String>,
 ) -> Result<CronFlow> {
     let (schedule, command) = split_job(line)?;
-    let (command, input) = split_at_percent(command);
+    let (mut command, input) = split_at_percent(command);
+    // Cron lets what a job starts run on, and Relevo would end it with the job.
+    if command.trim_end().ends_with('&') {
+        command += " wait";
+    }
     let name = slug(&comment.map_or_else(|| program_of(&command), str::to_owned));
-    let origin = format!("# From the crontab: {line}");
+    // One line under other variables is another job.
+    let origin = format!(
+        "# From the crontab ({:.6}): {line}",
+        blake3::hash(json!(variables).to_string().as_bytes()).to_hex()
+    );
 
-    // A flow would take these for templates, so the command sets them instead.
+    // A flow would take a value with `{{` in it for a template, so the command sets that one instead.
     let (in_command, mut env): (BTreeMap<_, _>, BTreeMap<_, _>) = variables
         .clone()
         .into_iter()
@@ -172,17 +180,20 @@ fn split_at_percent(text: &str) -> (String, Option<String>) {
 
 /// The name of the program that does the work, without its folder and its ending.
 fn program_of(command: &str) -> String {
-    const ONLY_START_ANOTHER: [&str; 12] = [
-        "cd", "env", "nice", "sh", "bash", "zsh", "python", "python3", "node", "flock", "sudo",
-        "exec",
+    const ONLY_START_ANOTHER: [&str; 15] = [
+        "nohup", "timeout", "chronic", "cd", "env", "nice", "sh", "bash", "zsh", "python",
+        "python3", "node", "flock", "sudo", "exec",
     ];
     let after_cd = command
         .strip_prefix("cd ")
         .and_then(|rest| rest.split_once(['&', ';']))
         .map_or(command, |(_, rest)| rest);
-    let words = after_cd
-        .split_whitespace()
-        .filter(|word| !word.starts_with(['-', '&']) && !word.contains('='));
+    let words = after_cd.split_whitespace().filter(|word| {
+        !word.starts_with(['-', '&'])
+            && !word.contains('=')
+            && !word.ends_with(".lock")
+            && word.contains(char::is_alphabetic)
+    });
     let mut programs = words.filter_map(|word| Path::new(word).file_stem()?.to_str());
     programs
         .find(|program| !ONLY_START_ANOTHER.contains(program))
@@ -210,7 +221,9 @@ fn script_of(command: &str, input: Option<&str>, variables: &BTreeMap<String, St
 status=$?
 if [ -n "$output" ]; then
   printf '%s\n' "$output"
-  printf 'To: %s\nSubject: Cron %s\n\n%s\n' "$MAILTO" {subject} "$output" | PATH="$PATH:/usr/sbin" sendmail -i -t || exit
+  PATH="$PATH:/usr/sbin"
+  command -v sendmail > /dev/null || {{ echo 'There is no sendmail, so this was not mailed.'; exit $status; }}
+  printf 'To: %s\nSubject: Cron %s\n\n%s\n' "$MAILTO" {subject} "$output" | sendmail -i -t || exit
 fi
 exit $status"#
     )

@@ -10,6 +10,7 @@
 pub mod agents;
 mod audited;
 mod conflicts;
+pub mod cron;
 pub mod crontab;
 pub mod document;
 pub mod fields;

@@ -56,6 +56,7 @@ mod retention;
 pub mod runs;
 pub mod salvage;
 mod selection;
+pub mod self_test;
 pub mod services;
 pub mod shared;
 pub mod signatures;

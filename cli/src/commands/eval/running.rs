@@ -225,7 +225,7 @@ fn prepare(context: &Context, client: &Client, args: &Args, query: &CaseQuery) -
                 }),
         );
     }
-    Ok(Eval {
+    let eval = Eval {
         program: std::env::current_exe()
             .map_err(|error| Error::unavailable(format!("cannot find this program: {error}")))?,
         root: workspace.root.clone(),
@@ -239,5 +239,15 @@ fn prepare(context: &Context, client: &Client, args: &Args, query: &CaseQuery) -
             .iter()
             .map(|path| context.recorded_path(workspace, path))
             .collect(),
-    })
+    };
+    let is_input = |path: &&String| {
+        eval.cases
+            .iter()
+            .flat_map(|case| &case.inputs)
+            .any(|input| input.path == **path)
+    };
+    match eval.fresh.iter().find(|path| !is_input(path)) {
+        Some(path) => Err(Error::invalid(format!("no case has the input {path}")).at("--fresh")),
+        None => Ok(eval),
+    }
 }

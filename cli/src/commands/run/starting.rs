@@ -50,14 +50,6 @@ pub struct Args {
 }
 
 impl Args {
-    /// As for `relevo run NAME`.
-    pub fn of_flow(name: &str) -> Self {
-        Self {
-            flow: Some(name.to_owned()),
-            ..Self::default()
-        }
-    }
-
     fn params(&self) -> Result<BTreeMap<String, String>> {
         self.params
             .iter()

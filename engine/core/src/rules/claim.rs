@@ -33,6 +33,7 @@ impl Decision<'_> {
             );
             return Err(Error::invalid(message));
         }
+        self.fail_overdue();
         let executors = [Executor::Queue(queue.to_owned())];
         let taker = Taker {
             flows: flows.to_vec(),
@@ -69,6 +70,7 @@ impl Decision<'_> {
         within: Option<CardId>,
         count: usize,
     ) -> Vec<CardId> {
+        self.fail_overdue();
         // A card that is locked out leaves its ready set, so the next round finds others.
         loop {
             let mut best = match within {
@@ -120,6 +122,20 @@ impl Decision<'_> {
     pub(super) fn unblock_if_missing(&mut self, id: CardId) {
         if self.state.missing().contains(id) {
             self.emit(id, Change::Unblocked {});
+        }
+    }
+
+    /// The keeper of deadlines looks only once a second, and no card may start late meanwhile.
+    fn fail_overdue(&mut self) {
+        let fails = |card: &CardId| !self.state.cards[*card].extra().may_be_late;
+        let late: Vec<_> = self
+            .state
+            .overdue()
+            .filter(fails)
+            .take(MOST_CARDS_AT_ONCE)
+            .collect();
+        for card in late {
+            self.overdue(card, true);
         }
     }
 

@@ -11,13 +11,8 @@ use relevo_core::{CardSpec, Error, Result};
 use serde_json::Value;
 
 use super::expansion::templated_texts;
+use super::result_paths::{as_text, part_of, step_and_path};
 use super::template::{has_placeholder, substitute};
-
-/// The step that a name like `steps.pick.result.title` is about, and the path into its result.
-pub fn step_and_path(name: &str) -> Option<(&str, &str)> {
-    let (step, path) = name.strip_prefix("steps.")?.split_once(".result")?;
-    (path.is_empty() || path.starts_with('.')).then_some((step, path))
-}
 
 /// The steps whose results this card's own texts name.
 pub fn steps_named_by(card: &CardSpec) -> BTreeSet<String> {
@@ -33,21 +28,6 @@ pub fn steps_named_by(card: &CardSpec) -> BTreeSet<String> {
         });
     }
     steps
-}
-
-/// A value from outside the flow, escaped so that [`with_results`] gives it back as it is. GitHub
-/// Actions, for one, writes `${{ steps.build.result }}` too.
-pub(super) fn as_literal(value: &str) -> String {
-    let mut parts = value.split("{{");
-    let mut literal = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let names_a_result = part
-            .split_once("}}")
-            .is_some_and(|(name, _)| step_and_path(name.trim()).is_some());
-        literal += if names_a_result { "\\{{" } else { "{{" };
-        literal += part;
-    }
-    literal
 }
 
 /// The card with the results of earlier steps in its texts. `result_of` is given a step's name.
@@ -112,18 +92,6 @@ pub fn require_fit_element(template: &CardSpec, element: &str) -> Result<()> {
     steps
         .into_iter()
         .try_for_each(|step| require_fit_element(step, element))
-}
-
-/// `path` is empty, or like `.sections.0.title`.
-pub(super) fn part_of<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
-    value.pointer(&path.replace('.', "/"))
-}
-
-/// A text is itself, and any other value is its JSON.
-pub(super) fn as_text(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn require_fit_for_path(text: &str) -> Result<()> {

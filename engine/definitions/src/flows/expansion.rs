@@ -7,7 +7,7 @@ use std::convert::Infallible;
 
 use relevo_core::CardSpec;
 
-use super::data::as_literal;
+use super::result_paths::as_literal;
 use super::template::{TASK_NAME, part_of_item, substitute};
 use super::variables;
 use crate::search::slug;

@@ -8,10 +8,10 @@ use chrono_tz::Tz;
 use relevo_core::{CardSpec, Error, Time};
 use serde::Deserialize;
 
-use super::cron::Cron;
 use super::template::Values;
 use super::variables;
 use super::webhook::Webhook;
+use crate::cron::Cron;
 use crate::document::{or_at, place_in};
 use crate::fields::Fields;
 

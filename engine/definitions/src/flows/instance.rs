@@ -11,9 +11,10 @@ use relevo_core::{CardSpec, Error, Result, Wake};
 use serde_json::Value;
 
 use super::checks::{Input, Need, check_run};
-use super::data::{as_literal, steps_named_by};
+use super::data::steps_named_by;
 use super::expansion::templated_texts;
 use super::flow::{Flow, Step};
+use super::result_paths::as_literal;
 use super::size::{size_of_card, within_run_limit};
 use super::template::{Values, has_placeholder};
 use super::variables;

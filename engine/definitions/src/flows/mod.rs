@@ -6,13 +6,13 @@
 //! `expansion` fills those: the items of an `each`, and the tasks of a plan.
 
 mod checks;
-mod cron;
 mod data;
 mod expansion;
 mod flow;
 mod instance;
 mod parse;
 mod paths;
+mod result_paths;
 mod schema;
 mod size;
 mod template;
@@ -20,8 +20,8 @@ mod variables;
 mod webhook;
 mod wiring;
 
+pub use crate::cron::Cron;
 pub use checks::Need;
-pub use cron::Cron;
 pub use data::{elements_of, require_fit_element, steps_named_by, with_results};
 pub use expansion::{for_item, for_task};
 pub use flow::{CatchUp, Flow, Overlap, REBOOT, Step, machine_zone};

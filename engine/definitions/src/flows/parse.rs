@@ -10,11 +10,11 @@ use relevo_core::internal::join_path;
 use relevo_core::{Error, Result};
 use serde_json::Value;
 
-use super::cron::Cron;
 use super::flow::REBOOT;
 use super::flow::{Flow, Step};
 use super::template::{RUN_NAMES, TASK_NAME};
 use super::webhook::Webhook;
+use crate::cron::Cron;
 use crate::document::{Document, or_at};
 use crate::fields::{FIELDS, Fields, Kind, normalise, spelled_right};
 use crate::layout::expand_home;

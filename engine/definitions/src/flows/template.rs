@@ -12,7 +12,7 @@ use chrono::{NaiveDate, TimeDelta};
 use relevo_core::internal::{RUN_PLACEHOLDER, join_path};
 use relevo_core::{Error, Result};
 
-use super::data::{as_text, part_of, step_and_path};
+use super::result_paths::{as_text, part_of, step_and_path};
 use crate::names::{as_known, unknown};
 
 /// The names that every run has a value for.

@@ -6,7 +6,7 @@ use relevo_core::{Error, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::data::{as_text, part_of};
+use super::result_paths::{as_text, part_of};
 
 /// What a flow says of its webhook.
 #[derive(Debug, Deserialize)]

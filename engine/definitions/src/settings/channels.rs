@@ -9,7 +9,7 @@ use toml::Value;
 
 use super::one_or_many::Names;
 use super::secret_source::SecretSource;
-use crate::flows::Cron;
+use crate::cron::Cron;
 
 /// How a channel delivers a message.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]

@@ -40,14 +40,16 @@ pub(super) fn fingerprint(board: &OpenBoard, plan: &Plan) -> Result<Option<Strin
         return Ok(None);
     }
 
+    let inputs = row_of(&card, plan.attempt.number)
+        .map(|row| row.inputs)
+        .unwrap_or_default();
     let mut env = fields.env.clone();
     let mut texts = command
         .into_iter()
         .chain(plan.agent.as_ref().map(|agent| &agent.prompt));
-    if !texts.any(|text| text.contains(DATE)) {
+    if !texts.any(|text| text.contains(DATE)) && !any_names_the_date(board, &inputs)? {
         env.remove(DATE);
     }
-    let inputs = row_of(&card, plan.attempt.number).map(|row| row.inputs);
     let agent = plan.agent.as_ref().map(|agent| {
         let prompt: Vec<_> = agent
             .prompt
@@ -73,6 +75,19 @@ pub(super) fn fingerprint(board: &OpenBoard, plan: &Plan) -> Result<Option<Strin
         plan.card_file["results"]
     ]);
     Ok(Some(blake3::hash(given.to_string().as_bytes()).to_string()))
+}
+
+/// An input may be the script that does the work.
+fn any_names_the_date(board: &OpenBoard, inputs: &[FileRecord]) -> Result<bool> {
+    for input in inputs {
+        if board
+            .recorded(&input.hash)?
+            .is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains(DATE))
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Puts earlier work in place, if there is any, and returns how that ended. If this attempt's own work

@@ -118,15 +118,15 @@ impl Ask {
         Ok(ask.map(|ask| ask.offer(engine)).unwrap_or_default())
     }
 
-    /// The first action that takes text is what a plain reply does. For a review that is a note, so
-    /// that a reply like "looks good" rejects nothing.
+    /// The first action that takes text is what a plain reply does. For a review or a task that is a
+    /// note, so that "looks good" rejects nothing and "not today" completes nothing.
     pub fn actions(&self) -> &'static [Action] {
         match self.card.status.reason.as_ref().map(|reason| reason.code) {
             _ if self.card.status.state == CardState::Failed => {
                 &[Action::Retry, Action::Dismiss, Action::Note]
             }
             Some(Code::Review) => &[Action::Approve, Action::Note, Action::Reject],
-            _ if self.card.fields.person => &[Action::Done, Action::Answer],
+            _ if self.card.fields.person => &[Action::Done, Action::Note],
             _ => &[Action::Answer],
         }
     }
@@ -158,8 +158,9 @@ impl Ask {
             .alert
             .as_ref()
             .filter(|_| action == Action::Dismiss)
-            .map(|(_, latest)| latest);
-        let seen = Actor::user(&format!("ask {} {alert:?}", self.since));
+            .map(|(_, latest)| *latest);
+        // The board's key signs only tokens, so what was seen takes the place of a token's actor.
+        let seen = Actor::user(&format!("ask {} {}", self.since, alert.unwrap_or_default()));
         let signed = engine.issue(self.card.attempt(), &seen).to_string();
         format!(
             "{}-{:.6}",

@@ -13,6 +13,7 @@ use relevo_protocol::tokens::TokenRole;
 use crate::attempt::Attempts;
 use crate::board::OpenBoard;
 use crate::branches::branch_changes;
+use crate::branches::revert_merges;
 use crate::caller::Caller;
 use crate::definitions_audit::DefinitionsAudit;
 use crate::planner::own_tree;
@@ -140,7 +141,9 @@ pub fn not_kept(board: &OpenBoard, caller: &Caller) -> Result<Vec<Unkept>> {
 pub fn undo(attempts: &Attempts, caller: &Caller, request: UndoRequest) -> Result<Undone> {
     require_owner(caller)?;
     record::catch_up(&attempts.board)?;
-    crate::undo::undo(attempts, &caller.actor, &request)
+    crate::undo::undo(&attempts.board, &caller.actor, &request, |cards| {
+        revert_merges(attempts, &caller.actor, cards, request.dry_run)
+    })
 }
 
 /// These reach every file of the workspace, so no attempt may ask for them.

@@ -65,7 +65,11 @@ pub fn act_on(attempts: &Attempts, said: Said) -> Result<Option<Response>> {
         return Ok(None);
     }
     let Some(words) = Words::parse(said.words) else {
-        return Ok(Some("Nothing was done. Use the buttons of a card's message, or reply as its last line says.".to_owned().into()));
+        return Ok(Some(
+            "Nothing was done. Use the buttons of a card's message, or reply as that message says."
+                .to_owned()
+                .into(),
+        ));
     };
     match carry_out(attempts, &caller, &words) {
         Err(error)
@@ -115,7 +119,14 @@ fn carry_out(attempts: &Attempts, caller: &Caller, words: &Words) -> Result<Resp
     let (verb, text, past) = match action {
         Action::Dismiss => return dismiss(attempts, caller, ask),
         Action::Answer => (Verb::Answer, words.text, "has your answer"),
-        Action::Done => (Verb::Answer, "done", "is marked as done"),
+        Action::Done if words.text.is_empty() => {
+            (Verb::Answer, "done", "has your word, and is verified next")
+        }
+        Action::Done => (
+            Verb::Answer,
+            words.text,
+            "has your word, and is verified next",
+        ),
         Action::Approve => (Verb::Approve, "", "is approved"),
         Action::Reject => (Verb::Reject, words.text, "is rejected"),
         Action::Retry => (Verb::Retry, "", "runs again"),

@@ -3,25 +3,28 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use relevo_core::internal::{Attempt, FileChange, Proof, Source, State};
+use relevo_core::internal::{Attempt, Dossier, FileChange, Proof, Source, State};
 use relevo_core::{Actor, CardId, CardState, Change, Error, Result, Seq};
 use relevo_projections::changes::Listed;
-use relevo_protocol::changes::{LeftAlone, UndoRequest, UndoStep, Undone};
+use relevo_protocol::changes::{LeftAlone, Revert, UndoRequest, UndoStep, Undone};
 use relevo_record::{Left, Reversal, UndoPlan, plan_undo};
 
 use super::aftermath::affected_cards;
 use super::choice::{Choice, Doubt};
 use super::journal::{Purpose, carry_out, resume_in_turn};
-use crate::attempt::Attempts;
 use crate::board::OpenBoard;
-use crate::branches::revert_merges;
 use crate::locking::lock;
 use crate::record::{Coverage, alert_about_put_back, in_place};
 use crate::selection::Selection;
 
-/// Takes back the changes that the request names, or only says how it would.
-pub fn undo(attempts: &Attempts, actor: &Actor, request: &UndoRequest) -> Result<Undone> {
-    let board = &attempts.board;
+/// Takes back the changes that the request names, or only says how it would. `revert_merges` does
+/// the same for what some cards have had merged.
+pub fn undo(
+    board: &OpenBoard,
+    actor: &Actor,
+    request: &UndoRequest,
+    revert_merges: impl FnOnce(&[&Dossier]) -> Result<Vec<Revert>>,
+) -> Result<Undone> {
     let turn = lock(&board.record_turns.undoing);
     resume_in_turn(board)?;
     let selection = Selection::of(board, &request.subject)?;
@@ -34,7 +37,7 @@ pub fn undo(attempts: &Attempts, actor: &Actor, request: &UndoRequest) -> Result
         .iter()
         .filter(|card| !card.fields.reverts || request.subject.card.is_some());
     let cards: Vec<_> = cards.filter(|_| !selection.is_one_event).collect();
-    undone.reverts = revert_merges(attempts, actor, &cards, request.dry_run)?;
+    undone.reverts = revert_merges(&cards)?;
     let unmerged = cards
         .iter()
         .filter(|card| card.work().is_some() && card.merges().is_empty());

@@ -11,7 +11,7 @@ use agent_client_protocol::v1::schema::{
 use relevo_harness::{AcpSession, Subject, items, text};
 use serde_json::{Value, json};
 
-use super::print;
+use super::transcript::print;
 
 /// What is known of each tool call. A request may name its call by the id alone.
 #[derive(Default)]

@@ -19,7 +19,7 @@ use relevo_harness::{AcpSession, BOARD_VARIABLES, ending_of_status, items, text}
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::print;
+use super::transcript::print;
 
 /// Two of the protocol's codes for errors.
 const AUTH_REQUIRED: i32 = -32000;

@@ -5,6 +5,7 @@
 
 mod asking;
 mod conversation;
+mod transcript;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,11 +19,12 @@ use agent_client_protocol::{
 use futures::channel::oneshot;
 use relevo_core::internal::ClientEnding;
 use relevo_harness::AcpSession;
-use serde_json::{Value, json};
+use serde_json::json;
 use signal_hook::consts::SIGINT;
 use signal_hook::iterator::Signals;
 
 use self::conversation::{Conversation, ending_of_error};
+use self::transcript::print;
 
 /// `arguments` are the file of an [`AcpSession`], and then the agent's command.
 pub fn acp_main(arguments: &[String]) -> io::Result<()> {
@@ -98,8 +100,4 @@ fn on_interrupt() -> io::Result<oneshot::Receiver<()>> {
         let _ = sender.send(());
     });
     Ok(receiver)
-}
-
-fn print(event: Value) {
-    println!("{event}");
 }

@@ -159,13 +159,19 @@ pub fn end_descendants(leader: u32, wrapper: Option<u32>, mut meanwhile: impl Fn
 /// Ends what is left of a step whose keeper was killed. `group` is the step's, if it was recorded.
 pub fn end_orphans(attempt_folder: &Path, group: Option<&Group>) {
     let group = group.filter(|group| !group.is_id_reused());
+    end_all_found_by(|| {
+        let marked = table::with_variable(MARKER, attempt_folder.as_os_str());
+        with_descendants(|process| {
+            marked.contains(&process.id) || group.is_some_and(|group| group.contains(process))
+        })
+    });
+}
+
+/// Scans and signals until nothing is left.
+pub(super) fn end_all_found_by(mut scan: impl FnMut() -> HashSet<u32>) {
     let mut signaller = Signaller::new();
     loop {
-        let marked = table::with_variable(MARKER, attempt_folder.as_os_str());
-        let found = with_descendants(|process| {
-            marked.contains(&process.id) || group.is_some_and(|group| group.contains(process))
-        });
-        signaller.signal(found);
+        signaller.signal(scan());
         if signaller.is_done() {
             return;
         }

@@ -88,3 +88,20 @@ fn the_portable_table_follows_a_process() {
         with_variable: portable::with_variable,
     });
 }
+
+#[test]
+fn a_process_that_one_scan_misses_is_still_ended() {
+    let mut child = start_shell(OsStr::new("missed"));
+    let mut scans = 0;
+    super::ending::end_all_found_by(|| {
+        scans += 1;
+        let is_seen = scans > 1 && child.try_wait().unwrap().is_none();
+        HashSet::from_iter(is_seen.then_some(child.id()))
+    });
+    // Waiting closes its stdin, at which a shell that is still alive exits by itself.
+    let ending = child.wait().unwrap();
+    assert_eq!(
+        std::os::unix::process::ExitStatusExt::signal(&ending),
+        Some(15)
+    );
+}

@@ -97,6 +97,9 @@ impl State {
             self.cards[id].extra_mut().awaits = fields.wait_for.clone();
         }
         self.set_deadline(id, fields.deadline);
+        if fields.deadline.is_some() {
+            self.cards[id].extra_mut().may_be_late = fields.on_deadline.as_deref() == Some("alert");
+        }
         self.set_delay(id, self.delay_of(fields));
     }
 

@@ -198,6 +198,8 @@ pub struct Extra {
     pub interruptions: u8,
     pub delay: Option<Delay>,
     pub deadline: Option<Time>,
+    /// Whether it goes on once that has passed.
+    pub may_be_late: bool,
     /// The signal that it waits for.
     pub awaits: Option<String>,
     /// The signals that have come for it and the cards under it.
