@@ -115,7 +115,7 @@ fn gc_removes_what_is_past_its_retention_and_only_what_the_engine_made() {
     }
     assert_eq!(
         space.json(&["gc"]),
-        json!({"logs": 0, "files": 0, "bytes": 0})
+        json!({"worktrees": 0, "logs": 0, "files": 0, "bytes": 0})
     );
 
     space.write("relevo.toml", "retention.done = '0s'");

@@ -295,6 +295,7 @@ fn an_acp_agent_gets_the_boards_tools_and_only_what_its_profile_allows() {
             "{harness}"
         );
         let log = space.ok(&["logs", "1"]);
+
         assert_has(&log, &["mkdir fine", "[finished]"]);
         assert_has_none(&log, &["sessionUpdate"]);
         if harness == "acp-opencode" {

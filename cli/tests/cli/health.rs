@@ -123,6 +123,8 @@ fn an_idle_board_with_a_million_old_events_writes_none_and_reads_none_of_them() 
         engine.complete_all(tokens).unwrap();
     }
     drop(engine);
+    // The index of the past reads each event once, and this question has it do that now.
+    space.ok(&["events", "--file", "a.md"]);
 
     space.write("relevo.toml", "round = '100ms'");
     let server = space.serve();

@@ -61,12 +61,22 @@ fn solution(request: &str) -> String {
     }
 }
 
+/// A session that is resumed holds the earlier attempts, each of which ended with the model's "Done.".
+fn prompts_in(request: &str) -> usize {
+    1 + request.matches(r#""text":"Done.""#).count()
+}
+
 fn turns_for(request: &str) -> Vec<Turn> {
     if !request.contains("The change under review") {
-        return vec![
+        let one_attempt = [
             Turn::Shell(solution(request)),
             Turn::Board("complete", json!({ "summary": "Done." })),
         ];
+        return one_attempt
+            .into_iter()
+            .cycle()
+            .take(2 * prompts_in(request))
+            .collect();
     }
     if request.contains("b/lib/upper.sh") && !request.contains("b/tests/upper.sh") {
         return vec![Turn::Board("reject", json!({ "text": "It needs a test." }))];

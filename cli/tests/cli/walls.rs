@@ -277,7 +277,7 @@ fn from_a_worktree_it_commits_and_moves_only_its_own_branch() {
     let space = with_agent("", "");
     let allowed = [
         "echo a > a.txt && git add a.txt && git commit -qm own 2> errors && test ! -s errors && rm errors",
-        "test \"$(git rev-parse \"$RELEVO_BRANCH\")\" = \"$(git rev-parse HEAD)\"",
+        "test \"$(git rev-parse \"$RELEVO_OWN_BRANCH\")\" = \"$(git rev-parse HEAD)\"",
     ];
     let into_workspace = format!("echo x > {}/stray", space.root.display());
     let forbidden = [
@@ -307,8 +307,9 @@ fn the_engines_own_commit_cannot_be_turned_on_another_branch() {
     let space = with_agent("", script);
     commit_all(&space);
     add_work(&space, "--isolation worktree");
-    space.exits(1, &["run"]);
+    space.ok(&["run"]);
     space.shell("test $(git rev-list --count main) = 1");
+    assert_eq!(crate::repository::on_branch(&space, "1", "a.txt"), "a");
 }
 
 #[test]

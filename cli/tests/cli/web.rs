@@ -57,6 +57,7 @@ fn a_board_in_postgres_shows_a_real_clients_work_through_a_proxy_with_tls() {
         "agents/writer.md",
         "---\nmodel: sonnet\n---\nYou write haiku.",
     );
+    space.ok(&words("store move postgres"));
     make_certificate(&space);
     let root = space.root.clone();
     let turns = [

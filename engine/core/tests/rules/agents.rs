@@ -134,7 +134,7 @@ fn spending_counts_what_a_cancelled_attempt_used_but_no_attempt_lost_to_an_outag
         touched: Vec::new(),
         branch: Some("b".into()),
         session: None,
-        commit: None,
+        commit: Some("c".into()),
     };
     let measure = Command::Record(attempt, measured);
     board.send(measure.clone()).unwrap();

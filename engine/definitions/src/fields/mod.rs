@@ -96,6 +96,7 @@ mod tests {
                 Kind::Duration | Kind::Moment => "5m",
                 Kind::Variables => "A=b",
                 Kind::Choice(choices) => choices[0],
+                _ if field.name == "result" => r#"{"type": "string"}"#,
                 _ => "7",
             };
             let card = parse(json!({field.name: value})).unwrap();

@@ -113,8 +113,12 @@ fn read_update(transcript: &mut Transcript, update: &Value) {
 /// An update may be the first that is heard of its call, and has only the fields that have changed.
 fn read_tool_call(transcript: &mut Transcript, call: &Value) {
     let id = text(&call["toolCallId"]);
-    // The model may still be writing its input.
-    if call["status"] == "pending" && call["rawInput"] == json!({}) {
+    // The model may still be writing its input. opencode fills in the folder before that.
+    let is_pending = call["status"].is_null() || call["status"] == "pending";
+    let lacks_input = call["rawInput"]
+        .as_object()
+        .is_some_and(|input| input.keys().all(|key| key == "cwd"));
+    if is_pending && lacks_input {
         return transcript.progress();
     }
     if !transcript.open_tools.contains(id) {

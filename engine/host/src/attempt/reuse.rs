@@ -2,8 +2,9 @@
 //!
 //! Only the work is left out. The attempt is prepared and verified like any other.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::time::SystemTime;
 
 use relevo_core::internal::{Attempt, Command, Dossier, Plan, Source, Step, covers, join_path};
@@ -184,7 +185,13 @@ fn put_in_place(board: &OpenBoard, plan: &Plan, file: &FileRecord) -> io::Result
         .get(&file.hash)?
         .ok_or(io::ErrorKind::NotFound)?;
     fs::create_dir_all(path.parent().unwrap_or(&plan.workspace))?;
-    fs::write(path, content)
+    let is_lost_script = !path.exists() && content.starts_with(b"#!");
+    fs::write(&path, content)?;
+    // Permissions are not recorded.
+    if is_lost_script {
+        fs::set_permissions(path, Permissions::from_mode(0o755))?;
+    }
+    Ok(())
 }
 
 fn is_in_place(plan: &Plan, file: &FileRecord) -> bool {

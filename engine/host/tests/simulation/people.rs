@@ -123,13 +123,13 @@ fn pick_card(world: &mut World) -> CardId {
 /// Writes one of the files that cards may be waiting for.
 pub fn supply_input(world: &mut World) {
     let input = world.random.choice(INPUTS).unwrap();
-    fs::write(world.root.join(input), "input").unwrap();
+    write_dated(&world.root.join(input), "input");
 }
 
 /// Writes all of them.
 pub fn supply_all_inputs(world: &World) {
     for input in INPUTS {
-        fs::write(world.root.join(input), "input").unwrap();
+        write_dated(&world.root.join(input), "input");
     }
 }
 
@@ -137,7 +137,16 @@ pub fn supply_all_inputs(world: &World) {
 pub fn drop_file(world: &mut World) {
     world.dropped_files += 1;
     let name = format!("{}.txt", world.dropped_files);
-    fs::write(world.root.join(WATCHED_FOLDER).join(&name), &name).unwrap();
+    write_dated(&world.root.join(WATCHED_FOLDER).join(&name), &name);
+}
+
+/// The record of changes holds a file's time, so that must not be the real clock's.
+fn write_dated(path: &std::path::Path, content: &str) {
+    fs::write(path, content).unwrap();
+    fs::File::open(path)
+        .unwrap()
+        .set_modified(std::time::UNIX_EPOCH)
+        .unwrap();
 }
 
 /// Does what each card's reason asks of a person.
