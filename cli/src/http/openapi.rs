@@ -121,6 +121,7 @@ fn as_plain_enum(schema: &mut Schema) {
         return;
     };
     let mut words = Vec::new();
+    let mut others = Vec::new();
     let mut description = schema
         .get("description")
         .and_then(Value::as_str)
@@ -136,10 +137,18 @@ fn as_plain_enum(schema: &mut Schema) {
                 );
             }
             (None, Some(more)) => words.extend_from_slice(more),
-            (None, None) => return,
+            (None, None) => others.push(choice.clone()),
         }
     }
-    *schema = schemars::json_schema!({ "type": "string", "enum": words, "description": description.trim() });
+    if words.is_empty() {
+        return;
+    }
+    if others.is_empty() {
+        *schema = schemars::json_schema!({ "type": "string", "enum": words, "description": description.trim() });
+    } else {
+        others.push(json!({ "type": "string", "enum": words }));
+        *schema = schemars::json_schema!({ "oneOf": others, "description": description.trim() });
+    }
 }
 
 /// Like `post_cards_card_retry`.

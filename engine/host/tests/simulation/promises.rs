@@ -44,6 +44,10 @@ pub fn check_event(model: &Model, circumstances: &Circumstances, event: &Event) 
     if matches!(event.change, Change::Claimed { .. }) {
         return check_claim(model, id, event);
     }
+    // What changed on the disk is recorded even if its attempt has been rescued meanwhile. It decides nothing.
+    if matches!(event.change, Change::FilesChanged { .. }) {
+        return assert!(event.attempt <= Some(card.attempts), "{event:?}");
+    }
     assert!(
         event.attempt.is_none_or(|number| number == card.attempts),
         "a stale attempt was heard: {event:?}"
