@@ -156,7 +156,7 @@ fn a_generated_python_client_runs_a_worker() {
     assert_works(
         &space,
         checker("python")
-            .arg("worker.py")
+            .arg("generated_worker.py")
             .env("PYTHONPATH", &space.root),
     );
 }
