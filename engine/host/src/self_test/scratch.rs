@@ -1,5 +1,6 @@
 //! A workspace that lasts for one proof, and the commands that are run in it.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -68,9 +69,18 @@ impl Scratch {
         Ok(path)
     }
 
+    /// The proofs use `sleep` and the like, which the user's PATH need not lead to.
+    fn command(&self, arguments: &[&str]) -> Result<Command> {
+        let mut search_path = OsString::from("/usr/bin:/bin:");
+        search_path.push(env::var_os("PATH").unwrap_or_default());
+        let mut command = own_command(&self.root, arguments)?;
+        command.env("PATH", search_path);
+        Ok(command)
+    }
+
     /// What a command printed. It is an error if the command fails.
     pub fn relevo(&self, arguments: &[&str]) -> Result<String> {
-        output_of(&mut own_command(&self.root, arguments)?)
+        output_of(&mut self.command(arguments)?)
     }
 
     /// Adds a command that has one attempt. In a new workspace it is card 1.
@@ -85,13 +95,13 @@ impl Scratch {
     }
 
     pub fn start_server(&mut self) -> Result<()> {
-        let mut serve = own_command(&self.root, &["serve"])?;
+        let mut serve = self.command(&["serve"])?;
         let server = serve.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         self.server =
             Some(server.map_err(|error| failed(format!("cannot start a server: {error}")))?);
         // `health` exits 2 for as long as no server answers.
         until("a server has started", || {
-            let health = own_command(&self.root, &["health"])?.output();
+            let health = self.command(&["health"])?.output();
             Ok(health.is_ok_and(|health| matches!(health.status.code(), Some(0 | 1))))
         })
     }
