@@ -160,34 +160,39 @@ pub fn describe(change: &Change) -> String {
                 reason.message
             )
         }
-        Change::HarnessUp { harness, model } => outage_key(harness, model.as_deref()),
+        Change::HarnessUp { harness, model, .. } => outage_key(harness, model.as_deref()),
         Change::Probed {
             harness,
             usage: Some(usage),
+            ..
         } => format!("{harness}: {}", describe_usage(usage)),
         Change::Probed {
             harness,
             usage: None,
+            ..
         } => harness.clone(),
         Change::Reused {
             from_card,
             from_attempt,
             ..
         } => format!("the work of card {from_card}, attempt {from_attempt}"),
-        Change::Kept { dropped: true } => "no longer a case for evals".to_owned(),
-        Change::Kept { dropped: false } => "as a case for evals".to_owned(),
+        Change::Kept { dropped: true, .. } => "no longer a case for evals".to_owned(),
+        Change::Kept { dropped: false, .. } => "as a case for evals".to_owned(),
         Change::Evaluated {
             subject, tallies, ..
         } => format!("{subject}: {tallies}"),
-        Change::Signalled { name, data: None } => name.clone(),
+        Change::Signalled {
+            name, data: None, ..
+        } => name.clone(),
         Change::Signalled {
             name,
             data: Some(data),
+            ..
         } => format!("{name}: {data}"),
-        Change::Postponed { until } => format!("until {until}"),
+        Change::Postponed { until, .. } => format!("until {until}"),
         Change::DigestSent { channel, .. } => format!("to {channel}"),
-        Change::HandedIn { result } => result.to_string(),
-        Change::Corrected { files } => {
+        Change::HandedIn { result, .. } => result.to_string(),
+        Change::Corrected { files, .. } => {
             let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
             paths.join(", ")
         }
