@@ -90,11 +90,10 @@ impl PastIndex {
     /// Takes in up to about `most_events` more.
     pub fn extend(&self, most_events: Seq) -> Result<()> {
         let end = self.log.head()?.seq;
-        let Some(path) = self
-            .path
-            .as_deref()
-            .filter(|_| end >= EVENTS_PER_CHECKPOINT)
-        else {
+        if end < EVENTS_PER_CHECKPOINT {
+            return Ok(());
+        }
+        let Some(path) = self.path.as_deref() else {
             return Ok(());
         };
         let mut slot = self.lock();

@@ -238,7 +238,7 @@ impl Writer {
 
     /// Tells each subscriber that something may have changed.
     pub(crate) fn wake_subscribers(&mut self, is_commit: bool) {
-        let state = self.state.as_ref().filter(|_| is_commit);
+        let state = if is_commit { self.state.as_ref() } else { None };
         self.subscribers.retain(|subscriber| subscriber(state));
     }
 

@@ -88,9 +88,13 @@ pub fn require_fit_element(template: &CardSpec, element: &str) -> Result<()> {
             Ok(None)
         })?;
     }
-    let steps = template.steps.iter().filter(|_| template.each.is_none());
-    steps
-        .into_iter()
+    // The steps of an inner `each` name its items, not this one.
+    if template.each.is_some() {
+        return Ok(());
+    }
+    template
+        .steps
+        .iter()
         .try_for_each(|step| require_fit_element(step, element))
 }
 

@@ -92,7 +92,8 @@ fn lack_of_files(board: &OpenBoard, card: &Dossier, folder_only: bool) -> Result
     }
     // Until its worktree is made, only git could tell what will be in it.
     if placed.dir == card.fields.dir {
-        return Ok(Some(lack).filter(|_| builds_on_branches(&board.engine, card) != Ok(true)));
+        let may_be_on_a_branch = builds_on_branches(&board.engine, card)?;
+        return Ok(if may_be_on_a_branch { None } else { Some(lack) });
     }
 
     let lack_of = |input: &String| {

@@ -31,7 +31,9 @@ pub fn revert_merges(
         let by = (!is_dry_run)
             .then(|| queue(board, actor, card, merge, previous))
             .transpose()?;
-        if let Some(by) = by.filter(|_| board.role == Role::Command) {
+        if board.role == Role::Command
+            && let Some(by) = by
+        {
             carry_out(attempts, by)?;
         }
         reverts.push(Revert {

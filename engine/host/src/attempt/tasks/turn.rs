@@ -74,7 +74,7 @@ impl Turn<'_> {
         keep_answers(self.memory, self.author, &self.run, &self.run)?;
 
         let failure = ended.iter().find_map(|task| self.failure_of(task));
-        if let Some(failure) = failure.as_ref().filter(|_| !is_parallel) {
+        if !is_parallel && let Some(failure) = &failure {
             return Ok(failure.clone());
         }
         if let Some(hindrance) = self.hindrance(tasks.last())? {
