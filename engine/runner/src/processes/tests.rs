@@ -6,7 +6,7 @@ use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-use rustix::process::{WaitId, WaitIdOptions, getsid, waitid};
+use rustix::process::{WaitId, WaitIdOptions, getsid, setsid, waitid};
 
 use super::entry::{Process, pid};
 use super::portable;
@@ -42,6 +42,9 @@ fn start_shell(value: &OsStr) -> Child {
 }
 
 fn follow_a_process_through_its_life(table: &Table) {
+    // A keeper leads a session, and so does this test. In a container, the session that it
+    // inherits can have no id. The call fails if the other test has made it first.
+    let _ = setsid();
     let folder = tempfile::Builder::new().prefix("a b=c").tempdir().unwrap();
     let value = folder.path().as_os_str();
     let mut child = start_shell(value);
