@@ -58,6 +58,51 @@ struct SearchArea {
     stretches: Vec<RangeInclusive<Seq>>,
 }
 
+/// Takes the events of one page as they are found.
+pub(crate) trait PageFiller {
+    fn is_full(&self) -> bool;
+    fn take(&mut self, event: Event);
+}
+
+/// Fills a page with a fixed number of events.
+struct UpTo {
+    count: usize,
+    events: Vec<Event>,
+}
+
+impl UpTo {
+    fn new(count: usize) -> Self {
+        Self {
+            count,
+            events: Vec::new(),
+        }
+    }
+
+    fn into_page(self, end: PageEnd) -> AuditPage {
+        AuditPage {
+            events: self.events,
+            next: end.next,
+            more: end.more,
+        }
+    }
+}
+
+impl PageFiller for UpTo {
+    fn is_full(&self) -> bool {
+        self.events.len() >= self.count
+    }
+
+    fn take(&mut self, event: Event) {
+        self.events.push(event);
+    }
+}
+
+/// Where a page ends, in the terms of [`AuditPage`].
+pub(crate) struct PageEnd {
+    pub next: Seq,
+    pub more: bool,
+}
+
 /// What a search backwards has found.
 struct Findings {
     /// Newest first. There may be more than were asked for.
@@ -105,22 +150,37 @@ impl Audit {
 
     /// Up to `count` matching events after event `after`.
     pub fn page(&self, log: &Log, after: Seq, count: usize) -> Result<AuditPage> {
-        self.page_of_stretches(log, &[1..=Seq::MAX], after, count)
+        let mut filler = UpTo::new(count);
+        let end = self.fill_from_stretches(log, &[1..=Seq::MAX], after, &mut filler)?;
+        Ok(filler.into_page(end))
     }
 
     /// The same as [`Self::page`], but with the shortcuts that a board allows.
     #[doc(hidden)]
     pub fn page_in(&self, source: &impl Source, after: Seq, count: usize) -> Result<AuditPage> {
+        let mut filler = UpTo::new(count);
+        let end = self.fill(source, after, &mut filler)?;
+        Ok(filler.into_page(end))
+    }
+
+    /// Gives `filler` the matching events after event `after`, until it is full.
+    pub(crate) fn fill(
+        &self,
+        source: &impl Source,
+        after: Seq,
+        filler: &mut impl PageFiller,
+    ) -> Result<PageEnd> {
         if let Some(cards) = &self.cards {
-            return self.page_of_cards(source, cards.clone(), after, count);
+            return self.fill_from_cards(source, cards.clone(), after, filler);
         }
+
         let area = self.search_area(source)?;
-        let mut page = self.page_of_stretches(source.events(), &area.stretches, after, count)?;
-        if !page.more {
+        let mut end = self.fill_from_stretches(source.events(), &area.stretches, after, filler)?;
+        if !end.more {
             // Nothing after the last stretch can match, so it counts as examined.
-            page.next = page.next.max(area.head);
+            end.next = end.next.max(area.head);
         }
-        Ok(page)
+        Ok(end)
     }
 
     /// Up to `count` matching events before event `before`, newest first. The page's `next` is the
@@ -165,29 +225,28 @@ impl Audit {
         Ok(area)
     }
 
-    fn page_of_stretches(
+    fn fill_from_stretches(
         &self,
         log: &Log,
         stretches: &[RangeInclusive<Seq>],
         after: Seq,
-        count: usize,
-    ) -> Result<AuditPage> {
-        let mut page = AuditPage {
-            events: Vec::new(),
+        filler: &mut impl PageFiller,
+    ) -> Result<PageEnd> {
+        let mut page = PageEnd {
             next: after,
             more: false,
         };
         let mut examined = 0;
         for stretch in stretches.iter().filter(|stretch| *stretch.end() > after) {
             log.scan(after.max(stretch.start() - 1), |event| {
-                if page.events.len() >= count || examined >= MOST_EXAMINED {
+                if filler.is_full() || examined >= MOST_EXAMINED {
                     page.more = true;
                     return ControlFlow::Break(());
                 }
                 examined += 1;
                 page.next = event.seq;
                 if self.matches_in_log(log, &event) {
-                    page.events.push(event);
+                    filler.take(event);
                 }
                 if page.next >= *stretch.end() {
                     return ControlFlow::Break(());
@@ -201,13 +260,13 @@ impl Audit {
         Ok(page)
     }
 
-    fn page_of_cards(
+    fn fill_from_cards(
         &self,
         source: &impl Source,
         cards: BTreeSet<CardId>,
         after: Seq,
-        count: usize,
-    ) -> Result<AuditPage> {
+        filler: &mut impl PageFiller,
+    ) -> Result<PageEnd> {
         let (head, changed) = source.look(move |state| {
             let statuses = cards.iter().map(|&id| state.status(id));
             let changed = statuses.filter(|card| card.last > after).collect();
@@ -220,13 +279,18 @@ impl Audit {
             .filter(|event| event.seq > after && self.matches_in_log(source.events(), event))
             .collect();
         events.sort_unstable_by_key(|event| event.seq);
-        let more = events.len() > count;
-        events.truncate(count);
-        let next = match events.last() {
-            Some(last) if more => last.seq,
-            _ => head.max(after),
-        };
-        Ok(AuditPage { events, next, more })
+        let mut next = after;
+        for event in events {
+            if filler.is_full() {
+                return Ok(PageEnd { next, more: true });
+            }
+            next = event.seq;
+            filler.take(event);
+        }
+        Ok(PageEnd {
+            next: head.max(after),
+            more: false,
+        })
     }
 
     fn search_cards_back(&self, source: &impl Source, before: Seq) -> Result<Findings> {

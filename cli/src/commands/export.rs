@@ -12,7 +12,7 @@ use relevo_core::internal::{Scratch, SyncScope, sync};
 use relevo_core::{Error, ErrorKind, Result, Seq};
 use relevo_definitions::workspace::{OWN_FOLDER, Workspace};
 use relevo_projections::Board;
-use relevo_projections::export::Format;
+use relevo_projections::export::{Format, RowPage};
 use relevo_protocol::client::Client;
 use relevo_protocol::flags::named;
 use relevo_protocol::past::{EventFilter, RowQuery};
@@ -136,7 +136,7 @@ impl Export<'_> {
         self.format.write(query.table, out, |table, cursor| {
             query.table = table;
             query.cursor = cursor;
-            self.client.get("/v1/rows", &query)
+            RowPage::from_bytes(self.client.get_bytes("/v1/rows", &query)?)
         })
     }
 

@@ -10,6 +10,7 @@ use relevo_host::Host;
 use relevo_host::caller::{Caller, Origin};
 use relevo_protocol::tokens::{Scope, TokenRole};
 
+use super::committer::Committer;
 use super::load::Load;
 use super::refusal::Refusal;
 
@@ -35,11 +36,12 @@ pub enum Peer {
     Network(Arc<Gate>),
 }
 
-/// What a network listener checks requests against.
+/// What a network listener checks requests against, and commits them through.
 pub struct Gate {
     /// The names that it answers to, besides `localhost` and addresses.
     pub names: Vec<String>,
     pub load: Load,
+    pub committer: Committer,
 }
 
 impl Peer {

@@ -15,8 +15,9 @@ use relevo_protocol::work::Accepted;
 use serde::de::DeserializeOwned;
 
 use super::access::Peer;
+use super::committer::stopping;
 use super::edge::Edge;
-use super::load::{Load, Permit, overloaded};
+use super::load::{Load, Permit};
 
 /// A request whose caller is known, and whose body has been read.
 pub struct Call {
@@ -119,16 +120,12 @@ impl Call {
 
 impl Runtime for Call {
     async fn commit(&self, requests: Vec<Request>) -> Result<Vec<Result<Answer>>> {
-        let engine = &self.edge.host.board.engine;
-        if self.has_thread.load(Ordering::Relaxed) {
-            return engine.submit_all(requests);
+        match &self.peer {
+            Peer::Network(gate) if !self.has_thread.load(Ordering::Relaxed) => {
+                gate.committer.commit(requests).await
+            }
+            _ => self.edge.host.board.engine.submit_all(requests),
         }
-        let (reply, answers) = tokio::sync::oneshot::channel();
-        // If the caller has hung up, nobody wants the answers.
-        if !engine.submit_later(requests, |answers| drop(reply.send(answers))) {
-            return Err(overloaded("requests"));
-        }
-        answers.await.unwrap_or_else(|_| Err(stopping()))
     }
 
     async fn blocking<T: Send + 'static>(
@@ -163,8 +160,4 @@ fn request_id(caller: &Caller, parts: &Parts, body: &[u8]) -> Option<String> {
     hasher.update(format!("\n{} {}\n{attempt}\n", parts.method, parts.uri).as_bytes());
     hasher.update(body);
     Some(hasher.finalize().to_hex()[..32].to_owned())
-}
-
-fn stopping() -> Error {
-    Error::unavailable("the engine is stopping")
 }

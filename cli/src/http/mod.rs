@@ -7,6 +7,7 @@
 
 mod access;
 mod call;
+mod committer;
 mod edge;
 mod forward;
 mod load;

@@ -25,6 +25,7 @@ use tokio_rustls::TlsAcceptor;
 use tower::ServiceExt;
 
 use super::access::{Gate, Peer};
+use super::committer::Committer;
 use super::edge::Edge;
 use super::load::{Load, overloaded};
 use super::refusal::Refusal;
@@ -96,6 +97,7 @@ impl Network {
             gate: Arc::new(Gate {
                 names: self.names,
                 load: Load::default(),
+                committer: Committer::start(edge.host.clone()),
             }),
             routes: router(edge).merge(web::router()),
             is_admitted: true,

@@ -184,6 +184,18 @@ impl Endpoint {
         self.waiting(move |host, call, input| handle(host, call, input).map(Provisional::settled))
     }
 
+    /// The same for one that answers with bytes.
+    pub fn internal_bytes<I: DeserializeOwned + 'static>(
+        self,
+        handle: fn(&Host, I) -> Result<Vec<u8>>,
+    ) -> Route {
+        let parse = self.parser::<I>();
+        self.blocking(move |call| {
+            let bytes = handle(&call.edge.host, parse(call)?)?;
+            Ok(Provisional::settled(bytes.into_response()))
+        })
+    }
+
     /// The same for one that may wait for a better answer.
     pub fn waiting<I, T>(
         self,

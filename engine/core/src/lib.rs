@@ -55,7 +55,7 @@ pub use views::{Card, Counts, Output, Why};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::codec::{seal, unseal};
-    pub use crate::engine::Options;
+    pub use crate::engine::{Options, Turn};
     pub use crate::location::{FolderId, Location, OpenFolder, create_folder_in, rebased};
     pub use crate::model::*;
     pub use crate::panics::contain_panic;
@@ -68,5 +68,5 @@ pub mod internal {
     };
     pub use crate::system::{Now, awake_ms, boot_id};
     pub use crate::views::{Dossier, Filter, Merge, Past, Source, Work};
-    pub use crate::writer::Writer;
+    pub use crate::writer::{Answers, Writer};
 }

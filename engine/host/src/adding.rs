@@ -7,6 +7,7 @@ use relevo_core::internal::{Attempt, Command, Dossier, Request, Source, ValidCar
 use relevo_core::{Actor, CardSpec, Error, Result, Token};
 use relevo_definitions::fields::fields_of;
 use relevo_definitions::import::read_import;
+use relevo_definitions::secrets::Patience;
 use relevo_definitions::settings::Settings;
 use relevo_protocol::cards::Imported;
 use relevo_runner::Redactor;
@@ -54,7 +55,7 @@ struct ParentAgent {
 
 /// Checks the cards, and adds all of them or none.
 pub fn add_cards(board: &OpenBoard, author: Author, cards: Vec<CardSpec>) -> Result<Imported> {
-    match admit_cards(board, author, cards) {
+    match admit_cards(board, &board.settings(), author, cards) {
         Ok(request) => board.engine.submit(request).map(Imported::from),
         Err(refusal) => added_before(board, author, refusal),
     }
@@ -115,26 +116,34 @@ pub fn added_before(board: &OpenBoard, author: Author, refusal: Error) -> Result
 
 /// Adds cards that were made from a flow, and were checked then.
 pub fn add_admitted(board: &OpenBoard, author: Author, cards: Vec<CardSpec>) -> Result<Imported> {
-    let request = request_to_add(board, author, cards)?;
+    let request = request_to_add(&board.redactor(), author, cards)?;
     board.engine.submit(request).map(Imported::from)
 }
 
 /// Checks the cards, and returns the request that adds them.
-pub fn admit_cards(board: &OpenBoard, author: Author, mut cards: Vec<CardSpec>) -> Result<Request> {
-    let settings = board.settings();
+pub fn admit_cards(
+    board: &OpenBoard,
+    settings: &Settings,
+    author: Author,
+    mut cards: Vec<CardSpec>,
+) -> Result<Request> {
     let parent = parent_of(board, author)?;
     for (index, card) in cards.iter_mut().enumerate() {
-        admit_card(board, &settings, parent.as_ref(), card)
+        admit_card(board, settings, parent.as_ref(), card)
             .map_err(|error| error.at_index(index))?;
     }
-    request_to_add(board, author, cards)
+
+    request_to_add(
+        &board.redactor_under(settings, Patience::Brief),
+        author,
+        cards,
+    )
 }
 
 /// Masking a secret in a card would change what the card does, so the card is refused instead.
-pub fn refuse_secrets(board: &OpenBoard, cards: &[CardSpec]) -> Result<()> {
-    let redactor = board.redactor();
+pub fn refuse_secrets(redactor: &Redactor, cards: &[CardSpec]) -> Result<()> {
     for (index, card) in cards.iter().enumerate() {
-        refuse_secret(&redactor, card).map_err(|error| error.at_index(index))?;
+        refuse_secret(redactor, card).map_err(|error| error.at_index(index))?;
     }
     Ok(())
 }
@@ -234,8 +243,8 @@ fn as_run(board: &OpenBoard, card: &CardSpec, name: &str) -> Result<CardSpec> {
     )
 }
 
-fn request_to_add(board: &OpenBoard, author: Author, cards: Vec<CardSpec>) -> Result<Request> {
-    refuse_secrets(board, &cards)?;
+fn request_to_add(redactor: &Redactor, author: Author, cards: Vec<CardSpec>) -> Result<Request> {
+    refuse_secrets(redactor, &cards)?;
     Ok(Request {
         actor: author.actor.clone(),
         id: author.request_id.map(str::to_owned),

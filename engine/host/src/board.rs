@@ -115,13 +115,12 @@ impl OpenBoard {
 
     /// Masks the secrets that can be had with this patience.
     pub fn redactor_with(&self, patience: Patience) -> Redactor {
-        Redactor::new(
-            &self
-                .workspace
-                .secrets
-                .known_with(&self.settings(), patience)
-                .values,
-        )
+        self.redactor_under(&self.settings(), patience)
+    }
+
+    /// The same, for a caller that has read the settings already.
+    pub fn redactor_under(&self, settings: &Settings, patience: Patience) -> Redactor {
+        Redactor::new(&self.workspace.secrets.known_with(settings, patience).values)
     }
 
     /// Whether a file, a folder or a match of a glob is in the workspace.

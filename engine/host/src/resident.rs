@@ -75,6 +75,8 @@ impl Services {
             all.push(Box::new(Scheduler(board.clone())));
             all.push(Box::new(WorkerWatcher(host.roster.clone())));
             all.push(Box::new(ClockWatcher));
+            #[cfg(all(target_os = "linux", target_env = "gnu"))]
+            all.push(Box::new(crate::services::chores::HeapTrimmer));
             all.push(Box::new(DigestSender {
                 board: board.clone(),
                 notifier: host.notifier.clone(),

@@ -4,6 +4,7 @@
 //! long as it could be the start of one, and everything before that is passed on at once.
 
 use std::io::{self, Read};
+use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
@@ -19,8 +20,8 @@ const SHORTEST_PART: usize = 12;
 pub struct Redactor {
     /// Every spelling of every secret.
     secrets: Vec<Vec<u8>>,
-    /// `None` if there are no secrets.
-    matcher: Option<AhoCorasick>,
+    /// It is built at its first use, since many steps print nothing.
+    matcher: OnceLock<AhoCorasick>,
     /// The end of the stream so far, held back while it may be the start of a secret.
     held: Vec<u8>,
 }
@@ -38,33 +39,24 @@ impl Redactor {
         let spellings = values.iter().flat_map(|value| spellings_of(value));
         let mut secrets: Vec<_> = spellings.map(String::into_bytes).collect();
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        if secrets.is_empty() {
-            return Self::default();
-        }
+
         secrets.sort();
         secrets.dedup();
-        let matcher = AhoCorasick::builder()
-            .match_kind(MatchKind::LeftmostLongest)
-            // This kind is the quickest to build, and every step builds several.
-            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-            .build(&secrets)
-            .expect("secrets fit in memory");
         Self {
             secrets,
-            matcher: Some(matcher),
-            held: Vec::new(),
+            ..Self::default()
         }
     }
 
     /// Whether there is anything to mask.
     pub fn has_secrets(&self) -> bool {
-        self.matcher.is_some()
+        !self.secrets.is_empty()
     }
 
     /// Whether `content` holds a secret.
     pub fn finds_secret(&self, content: &[u8]) -> bool {
-        let matcher = self.matcher.as_ref();
-        matcher.is_some_and(|matcher| matcher.is_match(content))
+        self.matcher_for(content)
+            .is_some_and(|matcher| matcher.is_match(content))
     }
 
     /// The same for content that need not fit in memory.
@@ -103,6 +95,25 @@ impl Redactor {
         self.mask(&held, held.len()).bytes
     }
 
+    /// `None` if the content cannot hold a secret.
+    fn matcher_for(&self, content: &[u8]) -> Option<&AhoCorasick> {
+        if self
+            .secrets
+            .iter()
+            .all(|secret| secret.len() > content.len())
+        {
+            return None;
+        }
+        Some(self.matcher.get_or_init(|| {
+            AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostLongest)
+                // This kind is the quickest to build, and every step builds several.
+                .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+                .build(&self.secrets)
+                .expect("secrets fit in memory")
+        }))
+    }
+
     /// The first position from which the held bytes could go on to become a secret.
     fn start_of_unfinished_secret(&self) -> Option<usize> {
         let longest = self.secrets.iter().map(Vec::len).max()?;
@@ -118,7 +129,7 @@ impl Redactor {
     fn mask(&self, bytes: &[u8], end: usize) -> Masked {
         let mut masked = Vec::with_capacity(end);
         let mut consumed = 0;
-        if let Some(matcher) = &self.matcher {
+        if let Some(matcher) = self.matcher_for(bytes) {
             for secret in matcher.find_iter(bytes) {
                 if secret.start() >= end {
                     break;

@@ -1,7 +1,5 @@
 //! The columns of CSV and Parquet files. Programs read them, so new ones go at the end.
 
-use serde_json::value::RawValue;
-
 use self::Kind::{Moment, Real, Switch, Text, Whole};
 use super::row::Row;
 use super::rows::Table;
@@ -22,32 +20,36 @@ pub enum Kind {
 pub struct Column {
     pub name: &'static str,
     pub kind: Kind,
-    /// Paths into the row, with `.` between keys. The first that has a value is used, and the empty
+    /// Paths into the row, each a list of keys. The first that has a value is used, and the empty
     /// path is the whole row. With no paths, the column's name is the key.
-    paths: &'static [&'static str],
+    paths: &'static [&'static [&'static str]],
 }
 
 const REASON: &[Column] = &[
-    nested("reason_code", Text, &["reason.code"]),
-    nested("reason_message", Text, &["reason.message"]),
+    nested("reason_code", Text, &[&["reason", "code"]]),
+    nested("reason_message", Text, &[&["reason", "message"]]),
 ];
 
 const AGENT: &[Column] = &[
-    nested("agent", Text, &["brief.agent", "agent"]),
-    nested("version", Text, &["brief.version"]),
-    nested("harness", Text, &["brief.harness"]),
-    nested("model", Text, &["usage.model", "brief.model"]),
-    nested("input_tokens", Whole, &["usage.input_tokens"]),
-    nested("output_tokens", Whole, &["usage.output_tokens"]),
-    nested("usd", Real, &["usage.usd"]),
-    nested("cost", Text, &["usage.cost"]),
+    nested("agent", Text, &[&["brief", "agent"], &["agent"]]),
+    nested("version", Text, &[&["brief", "version"]]),
+    nested("harness", Text, &[&["brief", "harness"]]),
+    nested("model", Text, &[&["usage", "model"], &["brief", "model"]]),
+    nested("input_tokens", Whole, &[&["usage", "input_tokens"]]),
+    nested("output_tokens", Whole, &[&["usage", "output_tokens"]]),
+    nested("usd", Real, &[&["usage", "usd"]]),
+    nested("cost", Text, &[&["usage", "cost"]]),
 ];
 
 const DETAILS: &[Column] = &[
     plain("result", Text),
-    nested("cached_tokens", Whole, &["usage.cached_tokens"]),
-    nested("cache_write_tokens", Whole, &["usage.cache_write_tokens"]),
-    nested("thinking_tokens", Whole, &["usage.thinking_tokens"]),
+    nested("cached_tokens", Whole, &[&["usage", "cached_tokens"]]),
+    nested(
+        "cache_write_tokens",
+        Whole,
+        &[&["usage", "cache_write_tokens"]],
+    ),
+    nested("thinking_tokens", Whole, &[&["usage", "thinking_tokens"]]),
 ];
 
 const PLACE: &[Column] = &[
@@ -67,8 +69,12 @@ const EVENTS: &[&[Column]] = &[
     ],
     REASON,
     &[
-        nested("text", Text, &["text", "summary", "fields.title"]),
-        nested("json", Text, &[""]),
+        nested(
+            "text",
+            Text,
+            &[&["text"], &["summary"], &["fields", "title"]],
+        ),
+        nested("json", Text, &[&[]]),
     ],
 ];
 
@@ -132,13 +138,13 @@ const ATTEMPTS: &[&[Column]] = &[
         plain("outputs", Text),
     ],
     AGENT,
-    &[nested("fallback", Switch, &["brief.fallback"])],
+    &[nested("fallback", Switch, &[&["brief", "fallback"]])],
     DETAILS,
     PLACE,
     &[
         plain("labels", Text),
-        nested("reused_card", Whole, &["reused.card"]),
-        nested("saved_usd", Real, &["reused.saved_usd"]),
+        nested("reused_card", Whole, &[&["reused", "card"]]),
+        nested("saved_usd", Real, &[&["reused", "saved_usd"]]),
     ],
 ];
 
@@ -155,15 +161,19 @@ const fn plain(name: &'static str, kind: Kind) -> Column {
     nested(name, kind, &[])
 }
 
-const fn nested(name: &'static str, kind: Kind, paths: &'static [&'static str]) -> Column {
+const fn nested(
+    name: &'static str,
+    kind: Kind,
+    paths: &'static [&'static [&'static str]],
+) -> Column {
     Column { name, kind, paths }
 }
 
 impl Column {
     /// Its value in this row, unless that is missing or null.
-    pub fn value<'a>(&self, row: &Row<'a>) -> Option<&'a RawValue> {
+    pub fn value<'a>(&self, row: &Row<'a>) -> Option<&'a str> {
         if self.paths.is_empty() {
-            return row.at(self.name);
+            return row.at(&[self.name]);
         }
         self.paths.iter().find_map(|path| row.at(path))
     }

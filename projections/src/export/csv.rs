@@ -2,8 +2,6 @@
 
 use std::io::{self, Write};
 
-use serde_json::value::RawValue;
-
 use super::columns::{Column, Kind};
 use super::row::Row;
 use super::sink::{Sink, as_text};
@@ -26,7 +24,7 @@ impl<W: Write> Csv<W> {
 }
 
 impl<W: Write> Sink for Csv<W> {
-    fn write_row(&mut self, row: &RawValue) -> io::Result<()> {
+    fn write_row(&mut self, row: &str) -> io::Result<()> {
         let row = &Row::parse(row)?;
         let cells: Vec<_> = self
             .columns

@@ -2,15 +2,13 @@
 
 use std::io::{self, Write};
 
-use serde_json::value::RawValue;
-
 use super::sink::Sink;
 
 pub struct JsonLines<W>(pub W);
 
 impl<W: Write> Sink for JsonLines<W> {
-    fn write_row(&mut self, row: &RawValue) -> io::Result<()> {
-        self.0.write_all(row.get().as_bytes())?;
+    fn write_row(&mut self, row: &str) -> io::Result<()> {
+        self.0.write_all(row.as_bytes())?;
         self.0.write_all(b"\n")
     }
 

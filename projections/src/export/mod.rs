@@ -7,6 +7,7 @@
 mod columns;
 mod csv;
 mod json_lines;
+mod page;
 mod parquet;
 mod row;
 mod rows;
@@ -22,7 +23,8 @@ use relevo_core::{Error, ErrorKind, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::rows::{RowPage, Selection, Table};
+pub use self::page::RowPage;
+pub use self::rows::{Selection, Table};
 use self::sink::Sink;
 pub use self::xes::escape as escape_xml;
 
@@ -99,8 +101,11 @@ impl Format {
         let mut sink = self.sink(table, out)?;
         let mut count = 0;
         while let Some(page) = pages.recv().map_err(io::Error::other)? {
-            page.rows.iter().try_for_each(|row| sink.write_row(row))?;
-            count += page.rows.len() as u64;
+            let lines = str::from_utf8(page.lines()).map_err(io::Error::other)?;
+            for row in lines.split_terminator('\n') {
+                sink.write_row(row)?;
+                count += 1;
+            }
         }
         sink.finish()?;
         Ok(count)

@@ -8,18 +8,17 @@ use std::io::{self, Write};
 use parquet::basic::Compression;
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::ByteArray;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use relevo_core::Time;
-use serde_json::value::RawValue;
 
 use super::columns::{Column, Kind};
 use super::row::Row;
 use super::sink::{Sink, as_text};
 
 /// A row group is held in memory until it has about this many bytes.
-const GROUP_BYTES: usize = 24 << 20;
+const GROUP_BYTES: usize = 16 << 20;
 
 pub struct Parquet<W: Write + Send> {
     columns: Vec<Column>,
@@ -37,7 +36,10 @@ struct Buffer {
     wholes: Vec<i64>,
     reals: Vec<f64>,
     switches: Vec<bool>,
-    texts: Vec<ByteArray>,
+    /// One after another, which spares an allocation for each.
+    texts: Vec<u8>,
+    /// Where each of them ends.
+    text_ends: Vec<usize>,
 }
 
 impl<W: Write + Send> Parquet<W> {
@@ -46,6 +48,10 @@ impl<W: Write + Send> Parquet<W> {
         let schema = parse_message_type(&format!("message relevo {{ {declarations} }}"))?;
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
+            // No two rows have the same in these, so a dictionary would only cost time.
+            .set_column_dictionary_enabled("seq".into(), false)
+            .set_column_dictionary_enabled("json".into(), false)
+            .set_column_statistics_enabled("json".into(), EnabledStatistics::None)
             .build();
         Ok(Self {
             buffers: columns.iter().map(|_| Buffer::default()).collect(),
@@ -69,7 +75,7 @@ impl<W: Write + Send> Parquet<W> {
 }
 
 impl<W: Write + Send> Sink for Parquet<W> {
-    fn write_row(&mut self, row: &RawValue) -> io::Result<()> {
+    fn write_row(&mut self, row: &str) -> io::Result<()> {
         let row = &Row::parse(row)?;
         for (column, buffer) in self.columns.iter().zip(&mut self.buffers) {
             self.buffered_bytes += buffer.push(column.kind, column.value(row));
@@ -90,26 +96,27 @@ impl<W: Write + Send> Sink for Parquet<W> {
 
 impl Buffer {
     /// Adds one cell, and returns about how much memory that took.
-    fn push(&mut self, kind: Kind, value: Option<&RawValue>) -> usize {
+    fn push(&mut self, kind: Kind, value: Option<&str>) -> usize {
         let value_bytes = value.and_then(|value| self.push_value(kind, value));
         self.present.push(value_bytes.is_some().into());
         size_of::<i16>() + value_bytes.unwrap_or_default()
     }
 
     /// Returns the value's size. One that is not of the column's kind is left out, as a null.
-    fn push_value(&mut self, kind: Kind, value: &RawValue) -> Option<usize> {
+    fn push_value(&mut self, kind: Kind, value: &str) -> Option<usize> {
         match kind {
-            Kind::Whole => self.wholes.push(value.get().parse().ok()?),
-            Kind::Real => self.reals.push(value.get().parse().ok()?),
-            Kind::Switch => self.switches.push(value.get().parse().ok()?),
+            Kind::Whole => self.wholes.push(value.parse().ok()?),
+            Kind::Real => self.reals.push(value.parse().ok()?),
+            Kind::Switch => self.switches.push(value.parse().ok()?),
             Kind::Moment => {
                 let time: Time = as_text(value).parse().ok()?;
                 self.wholes.push(time.millis());
             }
             Kind::Text => {
                 let text = as_text(value);
-                self.texts.push(text.as_ref().into());
-                return Some(text.len() + 2 * size_of::<ByteArray>());
+                self.texts.extend_from_slice(text.as_bytes());
+                self.text_ends.push(self.texts.len());
+                return Some(text.len() + size_of::<usize>());
             }
         }
         Some(size_of::<i64>())
@@ -121,10 +128,22 @@ impl Buffer {
             ColumnWriter::Int64ColumnWriter(out) => out.write_batch(&self.wholes, present, None),
             ColumnWriter::DoubleColumnWriter(out) => out.write_batch(&self.reals, present, None),
             ColumnWriter::BoolColumnWriter(out) => out.write_batch(&self.switches, present, None),
-            ColumnWriter::ByteArrayColumnWriter(out) => out.write_batch(&self.texts, present, None),
+            ColumnWriter::ByteArrayColumnWriter(out) => out.write_batch(
+                &cut_apart(self.texts.into(), &self.text_ends),
+                present,
+                None,
+            ),
             _ => unreachable!("the schema has no other type"),
         }
     }
+}
+
+fn cut_apart(texts: ByteArray, ends: &[usize]) -> Vec<ByteArray> {
+    let starts = std::iter::once(&0).chain(ends);
+    starts
+        .zip(ends)
+        .map(|(&start, &end)| texts.slice(start, end - start))
+        .collect()
 }
 
 /// The column's line in a Parquet schema.

@@ -9,12 +9,11 @@ use relevo_core::internal::{Dossier, Source};
 use relevo_core::{Card, CardId, Event, Result, Seq};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
+use super::page::RowPage;
 use crate::Audit;
+use crate::audit::PageFiller;
 use crate::batch::{Batch, PlaceInRun};
-
-const EVENTS_A_PAGE: usize = 10_000;
 
 /// What an export has a row for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,14 +28,6 @@ pub enum Table {
     /// The events that have no card.
     #[schemars(skip)]
     BoardEvents,
-}
-
-/// Some rows of a table, each as its JSON.
-#[derive(Serialize, Deserialize)]
-pub struct RowPage {
-    pub rows: Vec<Box<RawValue>>,
-    /// The `cursor` of the next page, if there may be one.
-    pub next: Option<u64>,
 }
 
 /// What to export.
@@ -56,13 +47,14 @@ impl Selection {
             return self.page_of_log(source, table, cursor);
         }
         let batch = self.selected_cards(source, table, cursor)?;
-        let next = batch.next.map(u64::from);
-        let rows = match table {
-            Table::Cards => card_rows(&batch.with_related(source)?),
-            Table::Attempts => self.attempt_rows(&batch.with_related(source)?),
-            _ => self.history_rows(&batch.cards),
-        };
-        Ok(RowPage { rows, next })
+        let mut page = RowPage::default();
+        page.next = batch.next.map(u64::from);
+        match table {
+            Table::Cards => push_cards(&mut page, &batch.with_related(source)?),
+            Table::Attempts => self.push_attempts(&mut page, &batch.with_related(source)?),
+            _ => self.push_histories(&mut page, &batch.cards),
+        }
+        Ok(page)
     }
 
     fn after(&self) -> Seq {
@@ -78,20 +70,17 @@ impl Selection {
     }
 
     fn page_of_log(&self, source: &impl Source, table: Table, cursor: u64) -> Result<RowPage> {
-        let after = cursor.max(self.after());
-        let page = self.audit.page_in(source, after, EVENTS_A_PAGE)?;
-        let rows = page
-            .events
-            .iter()
-            .filter(|event| event.seq <= self.upto())
-            .filter(|event| table == Table::Events || event.card.is_none())
-            .map(to_row)
-            .collect();
-        let has_more = page.more && page.next < self.upto();
-        Ok(RowPage {
-            rows,
-            next: has_more.then_some(page.next),
-        })
+        let mut filler = EventRows {
+            page: RowPage::default(),
+            table,
+            upto: self.upto(),
+        };
+        let end = self
+            .audit
+            .fill(source, cursor.max(self.after()), &mut filler)?;
+        let has_more = end.more && end.next < self.upto();
+        filler.page.next = has_more.then_some(end.next);
+        Ok(filler.page)
     }
 
     fn selected_cards(&self, source: &impl Source, table: Table, cursor: u64) -> Result<Batch> {
@@ -126,26 +115,42 @@ impl Selection {
         })
     }
 
-    fn attempt_rows(&self, batch: &Batch) -> Vec<Box<RawValue>> {
-        let mut rows = Vec::new();
+    fn push_attempts(&self, page: &mut RowPage, batch: &Batch) {
         for card in &batch.cards {
             for attempt in batch.attempts(card) {
                 let selects_it =
                     |event: &Event| event.attempt == Some(attempt.attempt) && self.selects(event);
                 if card.history.iter().any(selects_it) {
-                    rows.push(to_row(&attempt));
+                    page.push(&attempt);
                 }
             }
         }
-        rows
     }
 
-    fn history_rows(&self, cards: &[Dossier]) -> Vec<Box<RawValue>> {
+    fn push_histories(&self, page: &mut RowPage, cards: &[Dossier]) {
         let events = cards.iter().flat_map(|card| &card.history);
-        events
-            .filter(|event| self.selects(event))
-            .map(to_row)
-            .collect()
+        for event in events.filter(|event| self.selects(event)) {
+            page.push(event);
+        }
+    }
+}
+
+/// Makes a row of each event as soon as it is read, so that no list of events is built.
+struct EventRows {
+    page: RowPage,
+    table: Table,
+    upto: Seq,
+}
+
+impl PageFiller for EventRows {
+    fn is_full(&self) -> bool {
+        self.page.is_full()
+    }
+
+    fn take(&mut self, event: Event) {
+        if event.seq <= self.upto && (self.table == Table::Events || event.card.is_none()) {
+            self.page.push(&event);
+        }
     }
 }
 
@@ -163,20 +168,15 @@ struct CardRow {
     run_ms: u64,
 }
 
-fn card_rows(batch: &Batch) -> Vec<Box<RawValue>> {
-    let row_of = |card: &Dossier| {
+fn push_cards(page: &mut RowPage, batch: &Batch) {
+    for card in &batch.cards {
         let attempts = batch.attempts(card);
-        to_row(&CardRow {
+        page.push(&CardRow {
             card: card.clone().card(),
             place: batch.place_of(card),
             cause: attempts.last().and_then(|last| last.cause.clone()),
             wait_ms: attempts.iter().map(|attempt| attempt.wait_ms).sum(),
             run_ms: attempts.iter().filter_map(|attempt| attempt.run_ms).sum(),
-        })
-    };
-    batch.cards.iter().map(row_of).collect()
-}
-
-fn to_row(view: &impl Serialize) -> Box<RawValue> {
-    serde_json::value::to_raw_value(view).expect("views are JSON")
+        });
+    }
 }

@@ -4,8 +4,6 @@
 
 use std::io::{self, Write};
 
-use serde_json::value::RawValue;
-
 use super::row::Row;
 use super::sink::{Sink, as_text};
 
@@ -48,9 +46,9 @@ impl<W: Write> Xes<W> {
         write!(self.out, "<trace>")?;
         write!(self.out, r#"<string key="concept:name" value="{name}"/>"#)?;
         for field in ["title", "key", "agent", "flow"] {
-            self.attribute("string", field, first_event.at(&format!("fields.{field}")))?;
+            self.attribute("string", field, first_event.at(&["fields", field]))?;
         }
-        self.attribute("int", "parent", first_event.at("parent"))
+        self.attribute("int", "parent", first_event.at(&["parent"]))
     }
 
     fn end_trace(&mut self) -> io::Result<()> {
@@ -60,7 +58,7 @@ impl<W: Write> Xes<W> {
         Ok(())
     }
 
-    fn attribute(&mut self, kind: &str, key: &str, value: Option<&RawValue>) -> io::Result<()> {
+    fn attribute(&mut self, kind: &str, key: &str, value: Option<&str>) -> io::Result<()> {
         let Some(value) = value else {
             return Ok(());
         };
@@ -70,10 +68,10 @@ impl<W: Write> Xes<W> {
 }
 
 impl<W: Write> Sink for Xes<W> {
-    fn write_row(&mut self, event: &RawValue) -> io::Result<()> {
+    fn write_row(&mut self, event: &str) -> io::Result<()> {
         let event = &Row::parse(event)?;
-        let trace = match event.at("card") {
-            Some(card) => Trace::Card(serde_json::from_str(card.get())?),
+        let trace = match event.at(&["card"]) {
+            Some(card) => Trace::Card(serde_json::from_str(card)?),
             None => Trace::Board,
         };
         if self.open_trace != Some(trace) {
@@ -81,12 +79,12 @@ impl<W: Write> Sink for Xes<W> {
             self.begin_trace(trace, event)?;
         }
         write!(self.out, "\n<event>")?;
-        self.attribute("string", "concept:name", event.at("kind"))?;
-        self.attribute("date", "time:timestamp", event.at("time"))?;
-        self.attribute("string", "org:resource", event.at("actor"))?;
-        self.attribute("int", "seq", event.at("seq"))?;
-        self.attribute("int", "attempt", event.at("attempt"))?;
-        self.attribute("string", "reason", event.at("reason.code"))?;
+        self.attribute("string", "concept:name", event.at(&["kind"]))?;
+        self.attribute("date", "time:timestamp", event.at(&["time"]))?;
+        self.attribute("string", "org:resource", event.at(&["actor"]))?;
+        self.attribute("int", "seq", event.at(&["seq"]))?;
+        self.attribute("int", "attempt", event.at(&["attempt"]))?;
+        self.attribute("string", "reason", event.at(&["reason", "code"]))?;
         write!(self.out, "</event>")
     }
 

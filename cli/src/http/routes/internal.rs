@@ -73,7 +73,8 @@ fn of_commands() -> Vec<Route> {
             .internal(|host, call, query| evals::cases(&host.board, &call.caller, query)),
         on("POST /v1/evals", Local)
             .internal(|host, call, record| evals::record(&host.board, &call.caller, record)),
-        on("GET /v1/rows", Role(Read)).internal(|host, _, query| events::rows(&host.board, query)),
+        on("GET /v1/rows", Role(Read))
+            .internal_bytes(|host, query| Ok(events::rows(&host.board, query)?.into_bytes())),
         on("GET /v1/tokens", Local)
             .internal(|host, call, Nothing {}| tokens::list(&host.keys, &call.caller)),
         on("POST /v1/tokens", Local)

@@ -40,6 +40,15 @@ pub struct Options {
     pub follows: bool,
 }
 
+/// On which thread some requests are committed.
+#[derive(Clone, Copy)]
+pub enum Turn {
+    /// On the caller's if no commit is under way, which saves two switches of thread.
+    OwnIfIdle,
+    /// On the writer's, so that the caller can go on meanwhile.
+    Writers,
+}
+
 /// An open board. Clones share one writer, and the store closes when the last is dropped.
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
@@ -193,16 +202,20 @@ internal!(
             answers
         }
 
-        /// Like `submit_all`, for a caller that must not block. Returns whether the queue had room.
-        /// `reply` is called on the writer's thread, or dropped if the writer stops.
+        /// Like `submit_all`, for a caller that must not wait for others. Returns whether the queue
+        /// had room. `reply` is called by whoever commits, or dropped if the writer stops.
         fn submit_later(
             &self,
             requests: Vec<Request>,
+            turn: Turn,
             reply: impl FnOnce(Answers) + Send + 'static,
         ) -> bool {
             let reply = Box::new(move |answers, _requests| reply(answers));
             let job = Job::Submit(Submission { requests, reply });
-            self.0.writer.try_queue(job)
+            match turn {
+                Turn::OwnIfIdle => self.0.writer.try_deliver(job),
+                Turn::Writers => self.0.writer.try_queue(job),
+            }
         }
 
         /// Decides one request.

@@ -1,13 +1,14 @@
 //! Who does things. An actor is a shared text, because every event holds one.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 /// Who caused an event: `user:NAME`, `agent:NAME`, `worker:NAME`, `schedule:FLOW`, `webhook:FLOW` or `engine`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Encode, Decode)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize, Encode, Decode)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Actor(pub(crate) Arc<str>);
@@ -59,6 +60,20 @@ internal!(
         }
     }
 );
+
+/// The events of a batch share one text, and each is compared with the one before.
+impl PartialEq for Actor {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
+    }
+}
+
+impl Hash for Actor {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.hash(hasher);
+    }
+}
 
 impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -37,7 +37,7 @@ mod trouble;
 mod waits;
 mod workers;
 
-pub use damage::{CacheDamaged, catch_cache_damage};
+pub use damage::{CacheDamaged, cache_damaged, catch_cache_damage};
 pub use obstacle::Place;
 pub use parts::clock::CLOCK_TOLERANCE;
 pub use parts::delivery::Delivery;

@@ -11,11 +11,11 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bincode::{Decode, Encode};
-use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{ReadableTable, TableDefinition, WriteTransaction};
 
-use super::backend::LogFile;
 use super::background::Background;
 use super::guard::guarded_cache;
+use super::redb_file::RedbFile;
 use crate::codec;
 use crate::error::Result;
 
@@ -59,8 +59,7 @@ pub struct Cache {
 /// What the thread that writes a snapshot needs too.
 struct CacheFile {
     path: Arc<Path>,
-    /// `None` only while it is being dropped.
-    database: Option<Database>,
+    database: RedbFile,
     /// The rows that are being saved, or could not be.
     unsaved: Mutex<Arc<Snapshot>>,
 }
@@ -71,7 +70,7 @@ impl Cache {
         let database = guarded_cache(path.into(), || open_database(path))?;
         let file = CacheFile {
             path: path.into(),
-            database: Some(database),
+            database,
             unsaved: Mutex::default(),
         };
         Ok(Self {
@@ -140,64 +139,56 @@ impl Cache {
 
 impl CacheFile {
     fn read(&self, number: u64) -> Result<Option<Vec<u8>>> {
-        self.with_database(|database| {
-            let rows = database.begin_read()?.open_table(ROWS)?;
-            Ok(rows.get(number)?.map(|row| row.value().to_vec()))
+        self.guarded(|database| {
+            database.read(|read| {
+                Ok(read
+                    .open_table(ROWS)?
+                    .get(number)?
+                    .map(|row| row.value().to_vec()))
+            })
         })
     }
 
     fn write_unsaved(&self) -> Result<()> {
         let snapshot = lock(&self.unsaved).clone();
-        self.with_database(|database| write_rows(database, &snapshot))
+        self.guarded(|database| database.write(|write| write_rows(write, &snapshot)))
             .map_err(|error| error.at(self.path.display().to_string()))?;
         *lock(&self.unsaved) = Arc::default();
         Ok(())
     }
 
-    fn with_database<T>(
-        &self,
-        call: impl FnOnce(&Database) -> Result<T, redb::Error>,
-    ) -> Result<T> {
-        guarded_cache(self.path.clone(), || {
-            call(self.database.as_ref().ok_or(redb::Error::DatabaseClosed)?)
-        })
+    fn guarded<T>(&self, call: impl FnOnce(&RedbFile) -> Result<T, redb::Error>) -> Result<T> {
+        guarded_cache(self.path.clone(), || call(&self.database))
     }
 }
 
 impl Drop for CacheFile {
     fn drop(&mut self) {
-        let Some(database) = self.database.take() else {
-            return;
-        };
-        if let Err(error) = guarded_cache(self.path.clone(), || Ok(database.close()?)) {
+        if let Err(error) = self.guarded(RedbFile::close) {
             // The next opening repairs the file, or rebuilds it from the log.
             tracing::debug!(%error, "the snapshot was not closed cleanly");
         }
     }
 }
 
-fn open_database(path: &Path) -> Result<Database, redb::Error> {
+fn open_database(path: &Path) -> Result<RedbFile, redb::Error> {
     let file = File::options()
         .read(true)
         .write(true)
         .create(true)
         .truncate(false)
         .open(path)?;
-    // redb's own backend would sync in a way that network shares refuse.
-    let database = Database::builder()
-        .set_cache_size(CACHE_BYTES)
-        .create_with_backend(LogFile::new(file))?;
+    let database = RedbFile::in_file(file, CACHE_BYTES);
+    database.open()?;
     Ok(database)
 }
 
-fn write_rows(database: &Database, snapshot: &Snapshot) -> Result<(), redb::Error> {
-    let write = database.begin_write()?;
+fn write_rows(write: &WriteTransaction, snapshot: &Snapshot) -> Result<(), redb::Error> {
     let mut rows = write.open_table(ROWS)?;
     for (number, bytes) in &snapshot.rows {
         rows.insert(number, &bytes[..])?;
     }
-    drop(rows);
-    Ok(write.commit()?)
+    Ok(())
 }
 
 fn checksum(bytes: &[u8]) -> Checksum {

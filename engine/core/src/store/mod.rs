@@ -29,6 +29,7 @@ mod log;
 mod memory;
 mod place;
 mod reader;
+mod redb_file;
 mod redb_log;
 mod replace;
 mod replay;

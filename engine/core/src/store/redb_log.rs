@@ -7,16 +7,15 @@
 use std::fs::File;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
-use std::sync::{PoisonError, RwLock, RwLockWriteGuard};
 
-use redb::{Database, ReadableDatabase, ReadableTable, StorageBackend, TableDefinition};
+use redb::{ReadTransaction, ReadableTable, StorageBackend, TableDefinition};
 use uuid::Uuid;
 
-use super::backend::LogFile;
 use super::event_log::EventLog;
 use super::frame::{Frames, Head, KeyedFrame};
 use super::guard::guarded;
 use super::place::Place;
+use super::redb_file::RedbFile;
 use crate::codec;
 use crate::error::{Error, Result};
 use crate::model::Seq;
@@ -33,14 +32,9 @@ const FORMAT: u32 = 1;
 /// Appends touch only the tree's right edge, so a larger cache buys nothing.
 const CACHE_BYTES: usize = 1 << 20;
 
-/// Opens the same file each time that it is called.
-type Opener = Box<dyn Fn() -> Result<Database> + Send + Sync>;
-
 /// A log in one redb file.
 pub struct RedbLog {
-    /// `None` once closed, and after a reopening that failed.
-    database: RwLock<Option<Database>>,
-    opener: Opener,
+    file: RedbFile,
     board_id: Uuid,
     /// `None` on a simulated disk.
     place: Option<Place>,
@@ -58,41 +52,33 @@ impl RedbLog {
     /// Creates an empty log in a new file.
     pub(super) fn create(path: &Path, board: Uuid) -> Result<()> {
         let file = File::create_new(path).map_err(|error| Error::io("create", path, error))?;
-        Self::create_on(LogFile::new(file), board)
+        create_in(&RedbFile::in_file(file, CACHE_BYTES), board)
     }
 
-    /// Creates an empty log on this backend, and closes it.
-    pub fn create_on(backend: impl StorageBackend, board: Uuid) -> Result<()> {
-        let database = open_on(backend)?;
-        let identity = seal_identity(board);
-        guarded(|| {
-            let write = database.begin_write()?;
-            write.open_table(FRAMES)?;
-            write.open_table(META)?.insert(IDENTITY, &identity[..])?;
-            write.commit()?;
-            Ok(database.close()?)
-        })
+    /// Creates an empty log on a simulated disk, and closes it.
+    pub fn create_on(backend: impl StorageBackend + Clone, board: Uuid) -> Result<()> {
+        create_in(&simulated_file(backend), board)
     }
 
     /// Opens the log in an existing file.
     pub(super) fn open(path: PathBuf) -> Result<Self> {
-        let place = Place::of(path.clone())?;
-        Self::opened_by(Box::new(move || open_file(&path)), Some(place))
+        let file = RedbFile::in_file(open_file(&path)?, CACHE_BYTES);
+        Self::open_in(file, Some(Place::of(path)?))
     }
 
     /// Opens the log on a simulated disk.
     pub fn on_backend(backend: impl StorageBackend + Clone) -> Result<Self> {
-        Self::opened_by(Box::new(move || open_on(backend.clone())), None)
+        Self::open_in(simulated_file(backend), None)
     }
 
-    fn opened_by(opener: Opener, place: Option<Place>) -> Result<Self> {
+    fn open_in(file: RedbFile, place: Option<Place>) -> Result<Self> {
         // The value exists before the id is read, so that a failure closes the file under guard.
         let mut log = Self {
-            database: RwLock::new(Some(opener()?)),
-            opener,
+            file,
             board_id: Uuid::nil(),
             place,
         };
+        guarded(|| log.file.open())?;
         log.board_id = log.read_board_id()?;
         Ok(log)
     }
@@ -115,37 +101,29 @@ impl RedbLog {
     }
 
     pub(super) fn set_journal_use(&self, journal_use: JournalUse) -> Result<()> {
-        self.with_database(|database| {
-            let write = database.begin_write()?;
-            let mut meta = write.open_table(META)?;
-            match journal_use {
-                JournalUse::Needed => meta.insert(JOURNAL_IN_USE, &[][..])?,
-                JournalUse::Unneeded => meta.remove(JOURNAL_IN_USE)?,
-            };
-            drop(meta);
-            Ok(write.commit()?)
+        guarded(|| {
+            self.file.write(|write| {
+                let mut meta = write.open_table(META)?;
+                match journal_use {
+                    JournalUse::Needed => meta.insert(JOURNAL_IN_USE, &[][..])?,
+                    JournalUse::Unneeded => meta.remove(JOURNAL_IN_USE)?,
+                };
+                Ok(())
+            })
         })
     }
 
     fn meta_row(&self, key: u64) -> Result<Option<Vec<u8>>> {
-        self.with_database(|database| {
-            let meta = database.begin_read()?.open_table(META)?;
-            Ok(meta.get(key)?.map(|row| row.value().to_vec()))
+        self.read(|read| {
+            Ok(read
+                .open_table(META)?
+                .get(key)?
+                .map(|row| row.value().to_vec()))
         })
     }
 
-    fn with_database<T>(
-        &self,
-        call: impl FnOnce(&Database) -> Result<T, redb::Error>,
-    ) -> Result<T> {
-        let database = self.database.read().unwrap_or_else(PoisonError::into_inner);
-        guarded(|| call(database.as_ref().ok_or(redb::Error::DatabaseClosed)?))
-    }
-
-    fn database_mut(&self) -> RwLockWriteGuard<'_, Option<Database>> {
-        self.database
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
+    fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, redb::Error>) -> Result<T> {
+        guarded(|| self.file.read(read))
     }
 }
 
@@ -155,23 +133,21 @@ impl EventLog for RedbLog {
     }
 
     fn append(&self, frames: &[KeyedFrame], _head: Head) -> Result<()> {
-        self.with_database(|database| {
-            let write = database.begin_write()?;
-            {
+        guarded(|| {
+            self.file.write(|write| {
                 let mut table = write.open_table(FRAMES)?;
                 let mut end = table.upper_bound_mut(Bound::<u64>::Unbounded)?;
                 for (first, bytes) in frames {
                     end.insert_before(first, &bytes[..])?;
                 }
-                end.close()?;
-            }
-            Ok(write.commit()?)
+                Ok(end.close()?)
+            })
         })
     }
 
     fn frame_at(&self, seq: Seq) -> Result<Option<KeyedFrame>> {
-        self.with_database(|database| {
-            let table = database.begin_read()?.open_table(FRAMES)?;
+        self.read(|read| {
+            let table = read.open_table(FRAMES)?;
             let Some(row) = table.range(..=seq)?.next_back() else {
                 return Ok(None);
             };
@@ -181,8 +157,8 @@ impl EventLog for RedbLog {
     }
 
     fn frames_from(&self, seq: Seq, limit: usize) -> Result<Frames> {
-        self.with_database(|database| {
-            let table = database.begin_read()?.open_table(FRAMES)?;
+        self.read(|read| {
+            let table = read.open_table(FRAMES)?;
             let mut frames = Frames::new();
             for row in table.range(seq..)?.take(limit) {
                 let (first, bytes) = row?;
@@ -194,10 +170,8 @@ impl EventLog for RedbLog {
 
     fn reopen(&self) -> Result<()> {
         self.check_in_place()?;
-        let mut database = self.database_mut();
-        close_database(&mut database);
-        *database = Some((self.opener)()?);
-        Ok(())
+        self.close();
+        guarded(|| self.file.open())
     }
 
     fn check_in_place(&self) -> Result<()> {
@@ -210,8 +184,13 @@ impl EventLog for RedbLog {
         Ok(())
     }
 
+    /// Closing writes to the file, so it can panic on damage like any other call.
     fn close(&self) {
-        close_database(&mut self.database_mut());
+        if let Err(error) = guarded(|| self.file.close()) {
+            // Every commit was synced, so the next opening only has to repair the file, as after a
+            // crash.
+            tracing::debug!(%error, "the store was not closed cleanly");
+        }
     }
 }
 
@@ -235,7 +214,7 @@ fn seal_identity(board: Uuid) -> Vec<u8> {
     codec::seal(&(FORMAT, board.into_bytes()))
 }
 
-fn open_file(path: &Path) -> Result<Database> {
+fn open_file(path: &Path) -> Result<File> {
     let file = File::options()
         .read(true)
         .write(true)
@@ -246,26 +225,22 @@ fn open_file(path: &Path) -> Result<Database> {
     if file.metadata().is_ok_and(|file| file.len() == 0) {
         return Err(Error::damaged("its log is an empty file"));
     }
-    open_on(LogFile::new(file))
+    Ok(file)
 }
 
-fn open_on(backend: impl StorageBackend) -> Result<Database> {
+fn simulated_file(backend: impl StorageBackend + Clone) -> RedbFile {
+    RedbFile::on(move || Ok(backend.clone()), CACHE_BYTES)
+}
+
+fn create_in(file: &RedbFile, board: Uuid) -> Result<()> {
+    let identity = seal_identity(board);
     guarded(|| {
-        let database = Database::builder()
-            .set_cache_size(CACHE_BYTES)
-            .create_with_backend(backend)?;
-        Ok(database)
+        file.open()?;
+        file.write(|write| {
+            write.open_table(FRAMES)?;
+            write.open_table(META)?.insert(IDENTITY, &identity[..])?;
+            Ok(())
+        })?;
+        file.close()
     })
-}
-
-/// Closing writes to the file, so it can panic on damage like any other call.
-fn close_database(slot: &mut Option<Database>) {
-    let Some(database) = slot.take() else {
-        return;
-    };
-    if let Err(error) = guarded(|| Ok(database.close()?)) {
-        // Every commit was synced, so the next opening only has to repair the file, as after a
-        // crash.
-        tracing::debug!(%error, "the store was not closed cleanly");
-    }
 }

@@ -14,6 +14,9 @@ use crate::store::Log;
 
 type Hash = [u8; 4];
 
+/// A large set is stored in this many parts, so that a search reads only a few.
+pub const SHARES: usize = 64;
+
 /// What a hash says about its text.
 #[derive(Clone, Copy)]
 enum Sort {
@@ -90,6 +93,24 @@ impl FileNames {
     }
 }
 
+/// Joins stored sets, and cuts the result into [`SHARES`] stored sets by the first byte of each hash.
+pub fn joined_in_shares<'a>(sets: impl Iterator<Item = &'a [u8]>) -> Vec<Vec<u8>> {
+    let mut shares = vec![Vec::<Hash>::new(); SHARES];
+    for hash in sets.flat_map(|set| set.as_chunks().0) {
+        shares[share_of(hash)].push(*hash);
+    }
+    let stored = |mut share: Vec<Hash>| {
+        share.sort_unstable();
+        share.dedup();
+        share.into_flattened()
+    };
+    shares.into_iter().map(stored).collect()
+}
+
+fn share_of(hash: &Hash) -> usize {
+    usize::from(hash[0]) % SHARES
+}
+
 /// The hashes of which a set has one if it may name any of some files.
 pub struct WantedNames(BTreeSet<Hash>);
 
@@ -103,6 +124,11 @@ impl WantedNames {
             hashes.extend(path.split(' ').next().map(|word| hash(Sort::Word, word)));
         }
         Self(hashes)
+    }
+
+    /// Which results of [`joined_in_shares`] can hold any of them.
+    pub fn shares(&self) -> BTreeSet<usize> {
+        self.0.iter().map(share_of).collect()
     }
 
     /// `stored` is from [`FileNames::into_bytes`].

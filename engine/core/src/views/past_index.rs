@@ -4,6 +4,9 @@
 //! events since the checkpoint before have named. It is made from the log alone, apart from any
 //! commit, by a server's spare time or else by the first question. A short log has no index.
 //!
+//! The last checkpoint of an *era* also sums up the names of the whole era, so that a search for a
+//! file passes over most eras without reading their checkpoints.
+//!
 //! Trouble with the index costs only time. A damaged one is thrown away, and without one the whole
 //! log is read.
 //!
@@ -18,15 +21,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bincode::{Decode, Encode};
 
-use super::file_names::{FileNames, WantedNames};
+use super::file_names::{FileNames, SHARES, WantedNames, joined_in_shares};
 use crate::codec;
 use crate::error::{Error, Result};
 use crate::model::Seq;
-use crate::state::{CacheDamaged, State, catch_cache_damage};
+use crate::state::{CacheDamaged, State, cache_damaged, catch_cache_damage};
 use crate::store::{Cache, Checksum, Entry, Head, Log, Snapshot};
 
 /// Raise this when the rows of this file, or the hashes of `file_names`, change their meaning.
-const LAYOUT: u32 = 1;
+const LAYOUT: u32 = 2;
 
 /// This many events replay in about the time that a command takes to start.
 const EVENTS_PER_CHECKPOINT: Seq = 32_768;
@@ -34,6 +37,9 @@ const EVENTS_PER_CHECKPOINT: Seq = 32_768;
 /// How many events share one set of names.
 const EVENTS_PER_STRETCH: Seq = 1024;
 
+const CHECKPOINTS_PER_ERA: usize = 16;
+/// Its state, its names, and the shares of its era's names.
+const ROWS_PER_CHECKPOINT: u64 = 2 + SHARES as u64;
 /// The rows of checkpoints are numbered from here, which is past those of the state's pages.
 const FIRST_ROW: u64 = 1 << 30;
 
@@ -53,12 +59,14 @@ struct Stored {
     checkpoints: Vec<Checkpoint>,
 }
 
-#[derive(Clone, Copy, Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 struct Checkpoint {
     head: Head,
     state: Row,
     /// A list of [`NamedStretch`].
     names: Row,
+    /// The shares of its era's names. Only the last checkpoint of an era has any.
+    era_names: Vec<Row>,
 }
 
 #[derive(Clone, Copy, Encode, Decode)]
@@ -226,21 +234,64 @@ impl Stored {
         state: &mut State,
         stretches: &[NamedStretch],
     ) -> Result<()> {
+        let era_names = self
+            .names_of_era_ending_with(stretches)
+            .unwrap_or_else(|CacheDamaged| cache_damaged());
         let mut snapshot = Snapshot::default();
         state.index.forget_top_keys();
         let root = state.put_rows(head, &mut snapshot);
-        let number = FIRST_ROW + 2 * self.checkpoints.len() as u64;
-        let mut put = |number, bytes| Row {
-            number,
-            sum: snapshot.put(number, bytes),
+
+        let mut number = FIRST_ROW + ROWS_PER_CHECKPOINT * self.checkpoints.len() as u64;
+        let mut put = |bytes| {
+            let row = Row {
+                number,
+                sum: snapshot.put(number, bytes),
+            };
+            number += 1;
+            row
         };
         self.checkpoints.push(Checkpoint {
             head,
-            state: put(number, codec::to_bytes(&root)),
-            names: put(number + 1, codec::to_bytes(&stretches)),
+            state: put(codec::to_bytes(&root)),
+            names: put(codec::to_bytes(&stretches)),
+            era_names: era_names
+                .iter()
+                .map(|share| put(codec::to_bytes(share)))
+                .collect(),
         });
         snapshot.put_root(&(LAYOUT, &self.checkpoints));
         self.cache.save(snapshot)
+    }
+
+    /// The shares of the era's names if the next checkpoint, which has these stretches, ends an era.
+    fn names_of_era_ending_with(
+        &self,
+        last: &[NamedStretch],
+    ) -> Result<Vec<Vec<u8>>, CacheDamaged> {
+        let count = self.checkpoints.len() + 1;
+        if !count.is_multiple_of(CHECKPOINTS_PER_ERA) {
+            return Ok(Vec::new());
+        }
+
+        let mut earlier = Vec::<NamedStretch>::new();
+        for checkpoint in &self.checkpoints[count - CHECKPOINTS_PER_ERA..] {
+            earlier.extend(self.read::<Vec<_>>(checkpoint.names)?);
+        }
+        let sets = earlier.iter().chain(last).map(|stretch| &stretch.names[..]);
+        Ok(joined_in_shares(sets))
+    }
+
+    /// An era that has not ended has no sum of its names, and so may name anything.
+    fn may_name(&self, era: &[Checkpoint], wanted: &WantedNames) -> Result<bool, CacheDamaged> {
+        let Some(last) = era.get(CHECKPOINTS_PER_ERA - 1) else {
+            return Ok(true);
+        };
+        for share in wanted.shares() {
+            if wanted.may_be_in(&self.read::<Vec<u8>>(last.era_names[share])?) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn state_at(&self, checkpoint: &Checkpoint) -> Result<State, CacheDamaged> {
@@ -252,12 +303,17 @@ impl Stored {
     fn stretches_naming(&self, paths: &[&str]) -> Result<Vec<RangeInclusive<Seq>>, CacheDamaged> {
         let wanted = WantedNames::of(paths);
         let mut found = Vec::new();
-        for checkpoint in &self.checkpoints {
-            let stretches: Vec<NamedStretch> = self.read(checkpoint.names)?;
-            let naming = stretches
-                .into_iter()
-                .filter(|stretch| wanted.may_be_in(&stretch.names));
-            found.extend(naming.map(|stretch| stretch.events));
+        for era in self.checkpoints.chunks(CHECKPOINTS_PER_ERA) {
+            if !self.may_name(era, &wanted)? {
+                continue;
+            }
+            for checkpoint in era {
+                let stretches: Vec<NamedStretch> = self.read(checkpoint.names)?;
+                let naming = stretches
+                    .into_iter()
+                    .filter(|stretch| wanted.may_be_in(&stretch.names));
+                found.extend(naming.map(|stretch| stretch.events));
+            }
         }
         found.push(self.last_seq() + 1..=Seq::MAX);
         Ok(found)

@@ -76,11 +76,23 @@ impl WriterHandle {
     /// If the writer has stopped, the job is dropped. That closes the channel on which its caller
     /// waits, which is how the caller learns of it.
     pub fn deliver(&self, job: Job) {
-        let Some(mut slot) = self.lock_if_idle() else {
+        match self.lock_if_idle() {
+            Some(slot) => self.take_own_turn(slot, job),
             // An error holds the job, and drops it as described above.
-            let _ = self.queue.send(job);
-            return;
+            None => drop(self.queue.send(job)),
+        }
+    }
+
+    /// The same, but it never waits for another caller's turn. Returns whether there was room.
+    pub fn try_deliver(&self, job: Job) -> bool {
+        let Some(slot) = self.lock_if_idle() else {
+            return self.try_queue(job);
         };
+        self.take_own_turn(slot, job);
+        true
+    }
+
+    fn take_own_turn(&self, mut slot: MutexGuard<'_, Option<Running>>, job: Job) {
         let Some(running) = &mut *slot else { return };
         uncontained(|| running.turns.take_turn([job]));
         if let Some(due) = running.turns.next_due()

@@ -63,15 +63,16 @@ pub async fn add_batch(
         .enumerate()
         .map(|(index, Parsed(card))| card.map_err(|error| error.at_index(index)))
         .collect::<Result<Vec<_>>>()?;
-    let is_slow = cards.iter().any(names_a_definition) || board.settings().has_slow_secrets();
+    let settings = board.settings();
+    let is_slow = cards.iter().any(names_a_definition) || settings.has_slow_secrets();
     let admitted = if is_slow {
         let board = board.clone();
         let caller = caller.clone();
         runtime
-            .blocking(move || admit_cards(&board, (&caller).into(), cards))
+            .blocking(move || admit_cards(&board, &settings, (&caller).into(), cards))
             .await
     } else {
-        admit_cards(board, caller.into(), cards)
+        admit_cards(board, &settings, caller.into(), cards)
     };
     match admitted {
         Ok(request) => commit_one(runtime, request).await.map(Imported::from),
@@ -141,7 +142,7 @@ fn edited_fields(
     } else {
         admit_anyones(&mut fields, &board.workspace, &board.settings())?;
     }
-    refuse_secrets(board, std::slice::from_ref(&fields))?;
+    refuse_secrets(&board.redactor(), std::slice::from_ref(&fields))?;
     if let Some(token) = &caller.token {
         admit_from_attempt(&fields, board.dossier(token.card())?.claimed_fields())?;
     }

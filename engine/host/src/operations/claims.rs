@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use relevo_core::internal::{Answer, Command, Dossier, Request, Source};
 use relevo_core::{Actor, CardState, Claim, ClaimRequest, Error, ErrorKind, Result, Span};
+use relevo_definitions::settings::Settings;
 use relevo_protocol::work::{ClaimBody, Claimed, MOST_AT_ONCE};
 use serde_json::json;
 
@@ -24,7 +25,7 @@ pub async fn claim(
     caller: &Caller,
     body: ClaimBody,
 ) -> Result<Vec<Claimed>> {
-    let mut claiming = Claiming::new(attempts, caller, body);
+    let mut claiming = Claiming::new(attempts, attempts.board.settings(), caller, body);
     let granted = commit_one(runtime, claiming.next_request()?).await?;
     if claiming.hand_out(runtime, granted).await? {
         claiming.claim_more(runtime).await?;
@@ -35,6 +36,8 @@ pub async fn claim(
 /// One worker's claim, which may take several rounds.
 pub(super) struct Claiming<'a> {
     attempts: &'a Arc<Attempts>,
+    /// As they were when the request arrived.
+    settings: Arc<Settings>,
     caller: &'a Caller,
     worker: Actor,
     body: ClaimBody,
@@ -46,10 +49,16 @@ pub(super) struct Claiming<'a> {
 }
 
 impl<'a> Claiming<'a> {
-    pub fn new(attempts: &'a Arc<Attempts>, caller: &'a Caller, body: ClaimBody) -> Self {
+    pub fn new(
+        attempts: &'a Arc<Attempts>,
+        settings: Arc<Settings>,
+        caller: &'a Caller,
+        body: ClaimBody,
+    ) -> Self {
         let worker = Actor::worker(&caller.worker_name(body.worker.as_deref()));
         Self {
             attempts,
+            settings,
             caller,
             worker,
             body,
@@ -116,10 +125,10 @@ impl<'a> Claiming<'a> {
     pub async fn hand_out(&mut self, runtime: &impl Runtime, granted: Answer) -> Result<bool> {
         let board = &self.attempts.board;
         let granted = board.engine.describe(&self.worker, granted.into_grants())?;
-        let settings = board.settings();
+        let settings = &self.settings;
         let takes_time = granted
             .iter()
-            .any(|claim| has_preparing(&claim.fields, &settings));
+            .any(|claim| has_preparing(&claim.fields, settings));
         // The answer to a repeated request may name attempts that are over, which must be left out.
         let may_be_repeated = self.caller.request_id.is_some();
         if granted.is_empty() || (self.body.compact && !takes_time && !may_be_repeated) {

@@ -40,13 +40,14 @@ pub async fn complete(
             "a call completes at most {MOST_AT_ONCE} attempts"
         )));
     }
+    let settings = board.settings();
     let mut claiming = batch
         .claim
-        .map(|body| Claiming::new(attempts, caller, body));
+        .map(|body| Claiming::new(attempts, settings.clone(), caller, body));
     let claim = claiming.as_mut().map(Claiming::next_request).transpose()?;
     redact_summaries(board, runtime, &mut completions).await?;
 
-    let has_hook = board.settings().hooks.before_close.is_some();
+    let has_hook = settings.hooks.before_close.is_some();
     let may_be_plain = |completion: &Completion| {
         !has_hook && completion.outputs.is_empty() && completion.result.is_none()
     };

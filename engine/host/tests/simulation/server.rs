@@ -27,8 +27,8 @@ pub const SCHEDULER: &str = "scheduler";
 pub const UNBLOCKER: &str = "unblocker";
 pub const WATCHER: &str = "watcher";
 
-/// These two keep one clock for the whole process, which runs of different seeds cannot share.
-const LEFT_OUT: [&str; 2] = ["clock-watcher", "collector"];
+/// These deal with the whole process, its clock or its heap, which runs of different seeds cannot share.
+const LEFT_OUT: [&str; 3] = ["clock-watcher", "collector", "heap-trimmer"];
 
 /// One `relevo serve`, from its start to its crash.
 pub struct Server {

@@ -137,7 +137,12 @@ impl Client {
 
     /// A recorded version of a file, by its hash.
     pub fn content(&self, hash: &str) -> Result<Vec<u8>> {
-        let response = self.fetch(Method::GET, &route("contents", hash, ""), (), Bytes::new())?;
+        self.get_bytes(&route("contents", hash, ""), ())
+    }
+
+    /// Reads something that is not JSON.
+    pub fn get_bytes(&self, route: &str, query: impl Serialize) -> Result<Vec<u8>> {
+        let response = self.fetch(Method::GET, route, query, Bytes::new())?;
         if !response.status().is_success() {
             return Err(error_in(&response));
         }

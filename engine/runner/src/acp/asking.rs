@@ -2,12 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
-use agent_client_protocol::v1::schema::{
-    PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest,
-    RequestPermissionResponse, SelectedPermissionOutcome,
-};
 use relevo_harness::{AcpSession, Subject, items, text};
 use serde_json::{Value, json};
 
@@ -15,16 +10,15 @@ use super::transcript::print;
 
 /// What is known of each tool call. A request may name its call by the id alone.
 #[derive(Default)]
-pub struct Calls(Mutex<HashMap<String, Value>>);
+pub struct Calls(HashMap<String, Value>);
 
 impl Calls {
     /// Takes in an update, which has only the fields that have changed. Returns the whole call.
-    pub fn update(&self, update: &Value) -> Value {
+    pub fn update(&mut self, update: &Value) -> Value {
         let Some(id) = update["toolCallId"].as_str() else {
             return Value::Null;
         };
-        let mut calls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let call = calls.entry(id.to_owned()).or_default();
+        let call = self.0.entry(id.to_owned()).or_default();
         let changed = update
             .as_object()
             .into_iter()
@@ -35,19 +29,16 @@ impl Calls {
         }
         let whole = call.clone();
         if matches!(text(&whole["status"]), "completed" | "failed") {
-            calls.remove(id);
+            self.0.remove(id);
         }
         whole
     }
 }
 
-/// It never chooses "always", which the agent might remember beyond this attempt.
-pub fn answer(
-    session: &AcpSession,
-    calls: &Calls,
-    request: &RequestPermissionRequest,
-) -> RequestPermissionResponse {
-    let mut call = calls.update(&json!(request.tool_call));
+/// Returns the request's outcome. It never chooses "always", which the agent might remember beyond
+/// this attempt.
+pub fn answer(session: &AcpSession, calls: &mut Calls, request: &Value) -> Value {
+    let mut call = calls.update(&request["toolCall"]);
     let refused = refused_tool(session, &call);
     // Some agents tell of a call in no other way than by asking.
     call["sessionUpdate"] = "tool_call_update".into();
@@ -60,18 +51,17 @@ pub fn answer(
     }
 
     let wanted = if refused.is_some() {
-        PermissionOptionKind::RejectOnce
+        "reject_once"
     } else {
-        PermissionOptionKind::AllowOnce
+        "allow_once"
     };
-    let option = request.options.iter().find(|option| option.kind == wanted);
-    RequestPermissionResponse::new(
-        option.map_or(RequestPermissionOutcome::Cancelled, |option| {
-            RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(
-                option.option_id.clone(),
-            ))
-        }),
-    )
+    match items(&request["options"])
+        .iter()
+        .find(|option| option["kind"] == wanted)
+    {
+        Some(option) => json!({ "outcome": "selected", "optionId": option["optionId"] }),
+        None => json!({ "outcome": "cancelled" }),
+    }
 }
 
 /// The entry of `tools` that the call lacks, if it lacks one.

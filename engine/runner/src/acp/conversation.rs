@@ -1,82 +1,86 @@
 //! The requests that make one turn, in their order.
 
-use std::env;
-use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, io};
 
-use agent_client_protocol::schema::ProtocolVersion;
-use agent_client_protocol::v1::ConnectionTo;
-use agent_client_protocol::v1::schema::{
-    CancelNotification, InitializeRequest, LoadSessionRequest, NewSessionRequest, PromptRequest,
-    SetSessionConfigOptionRequest, StopReason,
-};
-use agent_client_protocol::{Agent, Error};
-use futures::channel::oneshot;
-use futures::future::{Either, select};
 use relevo_core::internal::ClientEnding;
 use relevo_harness::{AcpSession, BOARD_VARIABLES, ending_of_status, items, text};
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::asking::{Calls, answer};
+use super::connection::{Connection, Incoming};
 use super::transcript::print;
 
-/// Two of the protocol's codes for errors.
-const AUTH_REQUIRED: i32 = -32000;
-const INVALID_PARAMS: i32 = -32602;
+const PROTOCOL_VERSION: u32 = 1;
 
-pub struct Conversation {
-    pub session: Arc<AcpSession>,
-    pub prompt: String,
-    pub is_live: Arc<AtomicBool>,
-    pub interrupted: oneshot::Receiver<()>,
+/// Some of the protocol's codes for errors.
+const AUTH_REQUIRED: i64 = -32000;
+const METHOD_NOT_FOUND: i64 = -32601;
+const INVALID_PARAMS: i64 = -32602;
+
+/// One turn with one agent.
+pub struct Conversation<'a> {
+    agent: Connection,
+    session: &'a AcpSession,
+    calls: Calls,
+    last_request: u64,
+    /// The session's id, once the prompt is sent. Until then its updates only repeat an earlier turn.
+    prompted: Option<String>,
 }
 
-impl Conversation {
-    /// Returns the event that says how the turn ended.
-    pub async fn hold(self, agent: &ConnectionTo<Agent>) -> Result<Value, Error> {
-        let hello = agent
-            .send_request(InitializeRequest::new(ProtocolVersion::V1))
-            .block_task()
-            .await?;
-        let can_load = hello.agent_capabilities.load_session;
-        let (id, opened) = self.open_session(agent, can_load).await?;
+/// Why a request has no result.
+enum Halt {
+    /// The agent answered with this error.
+    Refused(Value),
+    /// The keeper asked for the end before the turn had begun.
+    Interrupted,
+    Gone(io::Error),
+}
+
+impl<'a> Conversation<'a> {
+    pub fn new(agent: Connection, session: &'a AcpSession) -> Self {
+        Self {
+            agent,
+            session,
+            calls: Calls::default(),
+            last_request: 0,
+            prompted: None,
+        }
+    }
+
+    /// Prints all that happens, and last how the turn ended. It fails if the agent goes away first.
+    pub fn hold(mut self, prompt: &str) -> io::Result<()> {
+        print(match self.take_turn(prompt) {
+            Ok(answer) => ending_of_answer(&answer),
+            Err(Halt::Refused(error)) => ending_of_error(&error),
+            Err(Halt::Interrupted) => ending_of_answer(&json!({ "stopReason": "cancelled" })),
+            Err(Halt::Gone(error)) => return Err(error),
+        });
+        Ok(())
+    }
+
+    fn take_turn(&mut self, prompt: &str) -> Result<Value, Halt> {
+        let offered =
+            json!({ "fs": { "readTextFile": false, "writeTextFile": false }, "terminal": false });
+        let hello = self.request(
+            "initialize",
+            json!({ "protocolVersion": PROTOCOL_VERSION, "clientCapabilities": offered }),
+        )?;
+        let can_load = hello["agentCapabilities"]["loadSession"] == true;
+        let (id, opened) = self.open_session(can_load)?;
         if can_load {
             print(json!({ "session": id }));
         }
-        self.choose_model(agent, &id, &opened).await?;
+        self.choose_model(&id, &opened)?;
 
-        self.is_live.store(true, Ordering::Relaxed);
-        let prompt =
-            json!({ "sessionId": id, "prompt": [{ "type": "text", "text": self.prompt }] });
-        let turn = pin!(
-            agent
-                .send_request(message::<PromptRequest>(prompt)?)
-                .block_task()
-        );
-        let answer = match select(turn, self.interrupted).await {
-            Either::Left((answer, _)) => answer?,
-            Either::Right((_, turn)) => {
-                agent.send_notification(CancelNotification::new(id))?;
-                turn.await?
-            }
-        };
-
-        let (ending, error) = match answer.stop_reason {
-            StopReason::EndTurn => (ClientEnding::Finished, ""),
-            StopReason::MaxTokens | StopReason::MaxTurnRequests => (ClientEnding::TurnLimit, ""),
-            StopReason::Refusal => (ClientEnding::BadRequest, "the model refused to go on"),
-            _ => (ClientEnding::Crash, "its turn was cancelled"),
-        };
-        Ok(json!({ "ending": ending, "error": error, "usage": answer.usage }))
+        self.prompted = Some(id.clone());
+        self.request(
+            "session/prompt",
+            json!({ "sessionId": id, "prompt": [{ "type": "text", "text": prompt }] }),
+        )
     }
 
     /// Returns the session's id, and what the agent says of it.
-    async fn open_session(
-        &self,
-        agent: &ConnectionTo<Agent>,
-        can_load: bool,
-    ) -> Result<(String, Value), Error> {
+    fn open_session(&mut self, can_load: bool) -> Result<(String, Value), Halt> {
         let servers: Vec<_> = self
             .session
             .mcp_servers
@@ -84,27 +88,16 @@ impl Conversation {
             .map(|(name, server)| mcp_server(name, server))
             .collect();
         let mut request = json!({ "cwd": self.session.permissions.dir, "mcpServers": servers });
+
         if let Some(id) = self.session.resume.clone().filter(|_| can_load) {
             request["sessionId"] = id.as_str().into();
-            let loaded = agent
-                .send_request(message::<LoadSessionRequest>(request)?)
-                .block_task()
-                .await?;
-            return Ok((id, json!(loaded)));
+            return Ok((id, self.request("session/load", request)?));
         }
-        let opened = agent
-            .send_request(message::<NewSessionRequest>(request)?)
-            .block_task()
-            .await?;
-        Ok((opened.session_id.to_string(), json!(opened)))
+        let opened = self.request("session/new", request)?;
+        Ok((text(&opened["sessionId"]).to_owned(), opened))
     }
 
-    async fn choose_model(
-        &self,
-        agent: &ConnectionTo<Agent>,
-        id: &str,
-        opened: &Value,
-    ) -> Result<(), Error> {
+    fn choose_model(&mut self, id: &str, opened: &Value) -> Result<(), Halt> {
         let Some(model) = &self.session.model else {
             return Ok(());
         };
@@ -117,28 +110,93 @@ impl Conversation {
             );
             return Ok(());
         };
-        let request = json!({ "sessionId": id, "configId": option["id"], "value": model });
-        agent
-            .send_request(message::<SetSessionConfigOptionRequest>(request)?)
-            .block_task()
-            .await?;
+
+        self.request(
+            "session/set_config_option",
+            json!({ "sessionId": id, "configId": option["id"], "value": model }),
+        )?;
         Ok(())
+    }
+
+    /// Sends a request, and deals with whatever else happens until its answer comes.
+    fn request(&mut self, method: &str, params: Value) -> Result<Value, Halt> {
+        self.last_request += 1;
+        self.agent
+            .send(json!({ "id": self.last_request, "method": method, "params": params }));
+        loop {
+            match self.agent.receive().map_err(Halt::Gone)? {
+                Incoming::Interrupted => self.cancel()?,
+                Incoming::Message(message) if message["method"].is_string() => self.serve(&message),
+                Incoming::Message(message) if message["id"] == self.last_request => {
+                    return match &message["error"] {
+                        Value::Null => Ok(message["result"].clone()),
+                        error => Err(Halt::Refused(error.clone())),
+                    };
+                }
+                Incoming::Message(_) => {}
+            }
+        }
+    }
+
+    /// The agent still answers a prompt that is cancelled, and so says what it has used.
+    fn cancel(&mut self) -> Result<(), Halt> {
+        let id = self.prompted.as_ref().ok_or(Halt::Interrupted)?;
+        self.agent
+            .send(json!({ "method": "session/cancel", "params": { "sessionId": id } }));
+        Ok(())
+    }
+
+    /// Takes a notification of the agent's, or answers its request.
+    fn serve(&mut self, message: &Value) {
+        let params = &message["params"];
+        match (text(&message["method"]), message.get("id")) {
+            ("session/update", None) if self.prompted.is_some() => {
+                self.calls.update(&params["update"]);
+                print(json!({ "update": params["update"] }));
+            }
+            ("session/request_permission", Some(id)) => {
+                let outcome = answer(self.session, &mut self.calls, params);
+                self.agent
+                    .send(json!({ "id": id, "result": { "outcome": outcome } }));
+            }
+            (_, Some(id)) => {
+                let error = json!({ "code": METHOD_NOT_FOUND, "message": "Method not found" });
+                self.agent.send(json!({ "id": id, "error": error }));
+            }
+            (_, None) => {}
+        }
     }
 }
 
-/// The event for a request that the agent refused. Some agents give the service's HTTP status as the code.
-pub fn ending_of_error(error: &Error) -> Value {
-    let ending = match i32::from(error.code) {
-        AUTH_REQUIRED => ClientEnding::SignedOut,
-        INVALID_PARAMS => ClientEnding::BadRequest,
-        status @ 400..600 => ending_of_status(status as u64),
-        _ => ClientEnding::Crash,
+/// The event for a prompt that was answered.
+fn ending_of_answer(answer: &Value) -> Value {
+    let (ending, error) = match text(&answer["stopReason"]) {
+        "end_turn" => (ClientEnding::Finished, ""),
+        "max_tokens" | "max_turn_requests" => (ClientEnding::TurnLimit, ""),
+        "refusal" => (ClientEnding::BadRequest, "the model refused to go on"),
+        "cancelled" => (ClientEnding::Crash, "its turn was cancelled"),
+        _ => (
+            ClientEnding::Crash,
+            "it ended its turn for no reason that the protocol knows",
+        ),
     };
-    json!({ "ending": ending, "error": error.to_string() })
+    json!({ "ending": ending, "error": error, "usage": answer["usage"] })
 }
 
-fn message<T: DeserializeOwned>(fields: Value) -> Result<T, Error> {
-    serde_json::from_value(fields).map_err(Error::into_internal_error)
+/// The event for a request that the agent refused. Some agents give the service's HTTP status as the code.
+fn ending_of_error(error: &Value) -> Value {
+    let ending = match error["code"].as_i64() {
+        Some(AUTH_REQUIRED) => ClientEnding::SignedOut,
+        Some(INVALID_PARAMS) => ClientEnding::BadRequest,
+        Some(status @ 400..600) => ending_of_status(status as u64),
+        _ => ClientEnding::Crash,
+    };
+    let message = text(&error["message"]);
+    let cause = match &error["data"] {
+        Value::Null => message.to_owned(),
+        data => format!("{message}: {data}"),
+    };
+    json!({ "ending": ending, "error": cause })
 }
 
 /// A server as a profile writes it, in the protocol's form.
