@@ -5,14 +5,16 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command as Process;
+use std::time::Duration;
 
 use relevo_core::internal::{Command, DEFAULT_QUEUE, Folder, Now, Request, Verdict, Writer};
 use relevo_core::{Actor, CardSpec, Engine, FileRecord, Span, Time};
 use tempfile::TempDir;
 
 use crate::figures::{Sample, seconds, verdict};
-use crate::processes::{measure, relevo, succeed};
-use crate::workload::title;
+use crate::processes::{measure, relevo, spawn_quietly, succeed};
+use crate::queues::Http;
+use crate::workload::{BATCH, Board, title};
 
 /// With three events each, a day has about ten thousand.
 const CARDS_A_DAY: u64 = 3333;
@@ -69,6 +71,40 @@ pub fn run(args: &Args) {
         );
     }
     compare_exports(&long, &args.python);
+    dispatch_beside_readers(long);
+}
+
+/// Compares the rate of batches over HTTP with and without an export and a query of all stats.
+fn dispatch_beside_readers(history: History) {
+    let board = Board::filled(Http::serving(history.workspace), 100_000);
+    let rate = || board.run(4, BATCH, Duration::from_secs(1)).rate;
+    let mut alone = Vec::new();
+    let mut beside = Vec::new();
+    for _ in 0..3 {
+        alone.push(rate());
+    }
+
+    let workspace = board.queue.workspace.path();
+    let mut readers =
+        ["export", "stats"].map(|command| spawn_quietly(relevo(workspace).arg(command)));
+    for _ in 0..3 {
+        beside.push(rate());
+    }
+    for reader in &mut readers {
+        assert!(
+            reader.try_wait().unwrap().is_none(),
+            "the log is too short to keep a reader busy"
+        );
+        reader.kill().unwrap();
+        reader.wait().unwrap();
+    }
+
+    let share = Sample::ratios(&beside, &alone);
+    println!(
+        "\nBeside an export and a query of stats, dispatch keeps {} of its rate; 0.5x, {}",
+        share.as_ratio(),
+        verdict(share.median() >= 0.5)
+    );
 }
 
 /// DuckDB converts our Parquet file to each format. Both sides use two threads.

@@ -9,6 +9,7 @@ pub mod commands;
 pub mod confinement;
 pub mod figures;
 pub mod history;
+pub mod imported;
 pub mod peers;
 pub mod processes;
 pub mod queues;

@@ -3,7 +3,9 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use relevo_benches::{commands, confinement, figures, history, peers, record, scale, shapes};
+use relevo_benches::{
+    commands, confinement, figures, history, imported, peers, record, scale, shapes,
+};
 
 #[derive(Parser)]
 enum Benchmark {
@@ -19,6 +21,8 @@ enum Benchmark {
     Scale(scale::Args),
     /// Time travel, lineage and stats on a long log, and exports beside DuckDB
     History(history::Args),
+    /// The first command after a large import
+    Imported,
     /// Chains, fans and families, at two sizes
     Shapes,
 }
@@ -31,6 +35,7 @@ fn main() -> ExitCode {
         Benchmark::Record(args) => record::run(&args),
         Benchmark::Scale(args) => scale::run(&args),
         Benchmark::History(args) => history::run(&args),
+        Benchmark::Imported => imported::run(),
         Benchmark::Shapes => shapes::run(),
     }
     if figures::all_met() {

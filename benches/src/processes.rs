@@ -79,7 +79,8 @@ pub fn succeed(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-fn spawn_quietly(command: &mut Command) -> Child {
+/// Starts a command whose output is thrown away.
+pub fn spawn_quietly(command: &mut Command) -> Child {
     let spawned = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     spawned.unwrap_or_else(|error| panic!("{command:?}: {error}"))
 }

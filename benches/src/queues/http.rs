@@ -20,7 +20,8 @@ pub struct Http {
     port: u16,
     token: String,
     _server: Server,
-    _workspace: TempDir,
+    /// It is dropped after the server.
+    pub workspace: TempDir,
 }
 
 struct Client<'a> {
@@ -57,6 +58,11 @@ impl Http {
         let workspace = tempfile::tempdir().unwrap();
         fs::write(workspace.path().join("relevo.toml"), settings).unwrap();
         succeed(relevo(workspace.path()).arg("init"));
+        Self::serving(workspace)
+    }
+
+    /// Starts a server in a workspace that has a board.
+    pub fn serving(workspace: TempDir) -> Self {
         let port = free_port();
         let server = Server::relevo(workspace.path(), port);
         Self::greet(port);
@@ -64,7 +70,7 @@ impl Http {
             port,
             token: fs::read_to_string(workspace.path().join(".relevo/token")).unwrap(),
             _server: server,
-            _workspace: workspace,
+            workspace,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::process::Command;
 use std::time::Instant;
 
 use relevo_core::{Engine, Span, Time};
@@ -121,16 +122,27 @@ pub fn compare_start_up(workspaces: &Pair<Workspace>) {
 }
 
 /// Times a replay of the whole log, and measures its size.
-pub fn time_rebuild(workspace: &Path) {
+pub fn time_rebuild(workspace: &Path, baseline: Option<&Path>) {
     let Cost { seconds, megabytes } = measure(relevo(workspace).arg("rebuild"));
     let store = workspace.join(".relevo");
     let head = Engine::open(&store).unwrap().log().head().unwrap();
     let events = head.seq() as f64;
     println!(
-        "{events} events rebuilt at {:.2}M/s, in {megabytes:.0} MB; 3M/s, {}",
-        events / seconds / 1e6,
-        verdict(events / seconds >= 3e6)
+        "{events} events rebuilt at {:.2}M/s, in {megabytes:.0} MB",
+        events / seconds / 1e6
     );
+    if let Some(baseline) = baseline {
+        let cost_of =
+            |command| measure(Command::new(baseline).arg("-C").arg(workspace).arg(command));
+        // It cannot use our snapshot, and must not be timed while it makes its own.
+        cost_of("board");
+        let theirs = cost_of("rebuild").seconds;
+        let ratio = theirs / seconds;
+        println!(
+            "  {ratio:.2}x as fast as the baseline; 3x, {}",
+            verdict(ratio >= 3.0)
+        );
+    }
 
     // redb extends its file by leaving a hole, so the file's length would overstate its size.
     let blocks = store.join("events.redb").metadata().unwrap().blocks();

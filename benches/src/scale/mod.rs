@@ -8,6 +8,7 @@ mod closed;
 mod open;
 mod pair;
 
+use std::path::PathBuf;
 use std::process;
 use std::time::Instant;
 
@@ -16,6 +17,8 @@ use crate::figures::verdict;
 use crate::processes::peak_megabytes;
 use crate::queues::Embedded;
 use crate::workload::{Board, Shape};
+
+const MOST_LEASES: u64 = 1_000_000;
 
 /// The command line of `scale`.
 #[derive(clap::Args)]
@@ -29,6 +32,9 @@ pub struct Args {
     /// Also times stats and exports, which read every card
     #[arg(long)]
     exports: bool,
+    /// The binary of release 0.1.0, whose rebuild of the same log is the one to beat
+    #[arg(long)]
+    baseline: Option<PathBuf>,
 }
 
 /// Runs the benchmark and prints its figures.
@@ -38,7 +44,11 @@ pub fn run(args: &Args) {
     let small = Board::filled(Embedded::new(args.shape), open::SMALL_CARDS);
     let boards = Pair { small, large };
     open::compare_dispatch(&boards);
-    open::time_rescue(&boards.large.queue.engine, args.cards / 10, args.shape);
+    open::time_rescue(
+        &boards.large.queue.engine,
+        MOST_LEASES.min(args.cards / 10),
+        args.shape,
+    );
 
     let workspaces = boards.map(open::drain);
     closed::compare_lookups(&workspaces);
@@ -46,7 +56,7 @@ pub fn run(args: &Args) {
         closed::time_exports(&workspaces);
     }
     closed::compare_start_up(&workspaces);
-    closed::time_rebuild(workspaces.large.folder.path());
+    closed::time_rebuild(workspaces.large.folder.path(), args.baseline.as_deref());
 }
 
 fn fill_large(shape: Shape, cards: u64) -> Board<Embedded> {

@@ -40,17 +40,24 @@ const MOST_CONNECTIONS: u64 = 1024;
 const MOST_TURNED_AWAY: usize = 32;
 const LARGEST_HEAD: usize = 64 << 10;
 /// Keep a browser from running, framing or storing anything but the board itself.
-const GUARDS: [(HeaderName, &str); 4] = [
+static GUARDS: [(HeaderName, HeaderValue); 4] = [
     (
         header::CONTENT_SECURITY_POLICY,
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
-        connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
-        require-trusted-types-for 'script'",
+        HeaderValue::from_static(CONTENT_POLICY),
     ),
-    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    (header::REFERRER_POLICY, "no-referrer"),
-    (header::CACHE_CONTROL, "no-store"),
+    (
+        header::X_CONTENT_TYPE_OPTIONS,
+        HeaderValue::from_static("nosniff"),
+    ),
+    (
+        header::REFERRER_POLICY,
+        HeaderValue::from_static("no-referrer"),
+    ),
+    (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
 ];
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
+     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+     require-trusted-types-for 'script'";
 
 /// An address that is being listened on. It outlasts a change of host on a shared board.
 #[derive(Clone)]
@@ -209,11 +216,7 @@ impl Connection {
             Ok(()) => Refusal::from(overloaded("connections")).into_response(),
             Err(refusal) => refusal.into_response(),
         };
-        for (name, value) in GUARDS {
-            response
-                .headers_mut()
-                .insert(name, HeaderValue::from_static(value));
-        }
+        response.headers_mut().extend(GUARDS.iter().cloned());
         self.edge.count_response(response.status());
         Ok(response)
     }

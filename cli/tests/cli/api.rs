@@ -356,3 +356,39 @@ fn a_repeated_request_does_not_act_on_what_has_happened_since() {
     assert_eq!(space.card("2")["attempts"], 2);
     assert_eq!(space.card("5")["attempts"], 0);
 }
+
+#[test]
+fn callers_whose_requests_share_a_commit_each_get_their_own_answers() {
+    let space = Space::new();
+    let _server = space.serve();
+    let work = |caller: usize| {
+        let api = Api::of(&space);
+        let queue = format!("q{caller}");
+        for _ in 0..10 {
+            let cards = vec![json!({ "title": queue, "queue": queue }); caller];
+            let added = api.ok("POST /v1/batches", json!({ "cards": cards }));
+            let claims = api.ok(
+                "POST /v1/claims",
+                json!({ "queue": queue, "count": 99, "compact": true }),
+            );
+            assert_eq!(column(items(&claims), "id"), added["ids"]);
+
+            let results: Vec<_> = items(&claims)
+                .iter()
+                .map(|claim| json!({ "token": claim["token"] }))
+                .collect();
+            let completed = api.ok("POST /v1/completions", json!({ "results": results }));
+            assert_eq!(
+                completed["results"],
+                json!(vec![json!({ "state": "done" }); caller])
+            );
+        }
+    };
+
+    std::thread::scope(|scope| {
+        for caller in 1..=8 {
+            scope.spawn(move || work(caller));
+        }
+    });
+    assert_eq!(space.json(&["board"])["counts"]["done"], 360);
+}

@@ -353,3 +353,25 @@ fn every_client_can_hand_in_a_result_and_hears_when_it_does_not_fit() {
         );
     }
 }
+
+#[test]
+fn an_acp_agent_that_dies_before_it_answers_fails_with_its_last_words() {
+    let space = Space::new();
+    space.write(
+        "relevo.toml",
+        "harness = 'own'\nharnesses.own = { kind = 'acp', command = ['sh', 'agent.sh'] }",
+    );
+    space.write(
+        "agent.sh",
+        "read request; echo 'a banner, not JSON'; echo 'its config is broken' >&2; exit 3",
+    );
+    space.write("agents/a.md", "---\nmax_attempts: 1\n---\nWork.");
+    space.ok(&words("add t --agent a"));
+
+    space.exits(1, &["run"]);
+    assert_has(
+        &space.message("1"),
+        &["its config is broken", "before it had answered"],
+    );
+    assert_has(&space.ok(&words("logs 1 --raw")), &["a banner, not JSON"]);
+}

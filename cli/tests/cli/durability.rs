@@ -105,3 +105,20 @@ fn a_torn_recorded_file_is_never_served_and_is_mended_when_next_seen() {
     space.ok(&["run"]);
     assert_eq!(space.ok(&["cat", "in.md"]), "whole");
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn a_command_that_only_reads_syncs_nothing() {
+    needs::programs(&["strace"]);
+    let space = Space::new();
+    space.ok(&["add", "first"]);
+    let syncs_of = |command: &[&str]| {
+        let ran = traced(&space, &["-e", "trace=fsync,fdatasync"], command);
+        assert_eq!(ran.status, 0, "{ran:?}");
+        space.read("../calls").matches("sync(").count()
+    };
+
+    assert_eq!(syncs_of(&["show", "1"]), 0);
+    assert_eq!(syncs_of(&["export"]), 0);
+    assert!(syncs_of(&["add", "second"]) > 0);
+}

@@ -101,8 +101,7 @@ impl Format {
         let mut sink = self.sink(table, out)?;
         let mut count = 0;
         while let Some(page) = pages.recv().map_err(io::Error::other)? {
-            let lines = str::from_utf8(page.lines()).map_err(io::Error::other)?;
-            for row in lines.split_terminator('\n') {
+            for row in page.rows()? {
                 sink.write_row(row)?;
                 count += 1;
             }

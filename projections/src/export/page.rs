@@ -1,5 +1,7 @@
 //! Some rows of a table, and how they travel from the store's holder to a command.
 
+use std::{io, mem};
+
 use relevo_core::{Error, Result};
 use serde::Serialize;
 
@@ -27,8 +29,12 @@ impl RowPage {
         self.lines.len() >= FULL_BYTES
     }
 
-    pub(super) fn lines(&self) -> &[u8] {
-        &self.lines
+    /// The JSON of each row.
+    pub(super) fn rows(&self) -> io::Result<impl Iterator<Item = &str>> {
+        let lines = str::from_utf8(&self.lines).map_err(io::Error::other)?;
+        let mut start = 0;
+        Ok(memchr::memchr_iter(b'\n', &self.lines)
+            .map(move |end| &lines[mem::replace(&mut start, end + 1)..end]))
     }
 
     /// The page as it is sent.

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use relevo_core::{Error, ErrorKind, Result};
@@ -126,6 +126,11 @@ fn evaluate(context: &Context, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
+    // A path that cannot be written is found before anything is spent.
+    if let Some(file) = &args.junit {
+        write_junit(file, "")?;
+    }
+
     let mut ended = 0;
     let trials = eval.run(&stop_requests()?, |trial| {
         ended += 1;
@@ -147,9 +152,7 @@ fn evaluate(context: &Context, args: &Args) -> Result<ExitCode> {
         .collect();
     client.post::<()>("/v1/evals", json!(record))?;
     if let Some(file) = &args.junit {
-        fs::write(file, junit::document(&record.subject, &standings)).map_err(|error| {
-            Error::invalid(format!("cannot write {}: {error}", file.display())).at("--junit")
-        })?;
+        write_junit(file, &junit::document(&record.subject, &standings))?;
     }
     let is_fine = record
         .tallies
@@ -250,4 +253,10 @@ fn prepare(context: &Context, client: &Client, args: &Args, query: &CaseQuery) -
         Some(path) => Err(Error::invalid(format!("no case has the input {path}")).at("--fresh")),
         None => Ok(eval),
     }
+}
+
+fn write_junit(file: &Path, document: &str) -> Result<()> {
+    fs::write(file, document).map_err(|error| {
+        Error::invalid(format!("cannot write {}: {error}", file.display())).at("--junit")
+    })
 }

@@ -258,6 +258,9 @@ pub enum Answer {
     Now(CardState),
     /// The id of every card that was given, and how many of them are new.
     Added(Vec<CardId>, u32),
+    /// How `Added` is stored: with the first and the last of each run of consecutive ids. The ids
+    /// of a large import would otherwise make one huge frame, which every opening has to read.
+    AddedInRuns(Vec<(CardId, CardId)>, u32),
 }
 
 /// A claim, with the events that describe its card.
@@ -272,6 +275,28 @@ pub struct Grant {
 }
 
 impl Answer {
+    /// The form in which it is stored.
+    pub(crate) fn packed(&self) -> Self {
+        let Self::Added(ids, new) = self else {
+            return self.clone();
+        };
+        let runs = ids.chunk_by(|id, next| id.checked_add(1) == Some(*next));
+        Self::AddedInRuns(runs.map(|run| (run[0], run[run.len() - 1])).collect(), *new)
+    }
+
+    /// The answer that this stored one stands for.
+    pub(crate) fn unpacked(self) -> Self {
+        let Self::AddedInRuns(runs, new) = self else {
+            return self;
+        };
+        Self::Added(
+            runs.into_iter()
+                .flat_map(|(first, last)| first..=last)
+                .collect(),
+            new,
+        )
+    }
+
     /// The cards that it lists, if it is a kind that lists any.
     pub fn into_cards(self) -> Vec<CardId> {
         match self {

@@ -135,7 +135,7 @@ impl Decision<'_> {
             .take(MOST_CARDS_AT_ONCE)
             .collect();
         for card in late {
-            self.overdue(card, true);
+            self.as_engine(|engine| engine.overdue(card, true));
         }
     }
 

@@ -30,8 +30,9 @@ impl Decision<'_> {
         if let Some(receipt) = receipt
             && self.state.seq() > seq_before
         {
-            self.frames.push_receipt(&receipt, &answer);
-            self.state.index.set_receipt(&receipt, &answer);
+            let stored = answer.packed();
+            self.frames.push_receipt(&receipt, &stored);
+            self.state.index.set_receipt(&receipt, &stored);
         }
         Ok(answer)
     }

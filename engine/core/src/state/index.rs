@@ -62,6 +62,7 @@ impl Index {
     /// The answer that was given to the request with this receipt.
     pub fn receipt(&self, name: &str) -> Option<Answer> {
         self.get(&named_entry(RECEIPT_PREFIX, name))
+            .map(Answer::unpacked)
     }
 
     pub fn set_receipt(&mut self, name: &str, answer: &Answer) {

@@ -109,7 +109,8 @@ impl State {
 
     /// Replaces a card's dependencies. Within an import, some may not exist yet.
     pub(crate) fn set_dependencies(&mut self, id: CardId, after: Vec<CardId>) {
-        if self.cards[id].links().after == after {
+        // Not `==`, which calls `memcmp`. On some processors that is very slow for empty lists.
+        if self.cards[id].links().after.iter().eq(&after) {
             return;
         }
         let links = self.cards[id].links_mut();

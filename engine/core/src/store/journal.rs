@@ -30,6 +30,9 @@ use crate::model::Seq;
 pub const JOURNAL_BYTES: u64 = 4 << 20;
 /// Filling the file costs about as much as this many commits, which a short command never makes.
 const COMMITS_BEFORE_USE: u32 = 10;
+/// Linux caches a file in pieces as large as its first writes, and a small write into a large piece
+/// is slow. A journal's size is a multiple of this.
+const FILLED_AT_ONCE: usize = 16 << 10;
 /// Joining a commit to the tail saves a sync, and copies it. For a large import the memory matters more.
 const MOST_FRAMES_COPIED: usize = 256;
 
@@ -261,9 +264,10 @@ impl<F: StorageBackend> Journaled<F> {
     /// Gives the file its size with real zeros, because a sync after a write into a hole costs
     /// twice as much.
     fn fill(&self) -> Result<(), BackendError> {
-        let zeros = vec![0; self.size as usize];
         self.file.set_len(self.size)?;
-        self.file.write(0, &zeros)?;
+        for offset in (0..self.size).step_by(FILLED_AT_ONCE) {
+            self.file.write(offset, &[0; FILLED_AT_ONCE])?;
+        }
         self.file.sync_data()
     }
 

@@ -193,3 +193,40 @@ fn a_condition_parks_its_queue_and_is_the_reason() {
     board.send(clear).unwrap();
     board.assert_claims(&[1]);
 }
+
+#[test]
+fn a_deadline_that_a_claim_finds_passed_is_not_put_down_to_the_worker() {
+    let mut board = Board::new();
+    board.add(json!({ "deadline": board.now.wall + Span::from_secs(10) }));
+    board.pass(Span::from_secs(11));
+
+    board.assert_claims(&[]);
+    board.assert_status(1, "failed deadline");
+    let actors: Vec<_> = board
+        .events(1)
+        .iter()
+        .map(|event| event.actor.to_string())
+        .collect();
+    assert_eq!(actors, ["engine", "engine"]);
+}
+
+#[test]
+fn a_repeated_batch_gets_the_same_ids_also_where_they_are_not_in_a_row() {
+    let mut board = Board::new();
+    board.add_all(json!([{"key": "a"}, {"key": "b"}]));
+    let cards = [
+        json!({}),
+        json!({}),
+        json!({"key": "b"}),
+        json!({"key": "a"}),
+        json!({}),
+    ];
+    let request = with_id(&board, Command::add(cards.map(spec).into(), None).unwrap());
+
+    for _ in 0..2 {
+        assert_eq!(
+            board.request(&request).unwrap(),
+            Answer::Added(vec![3, 4, 2, 1, 5], 3)
+        );
+    }
+}

@@ -3,4 +3,5 @@
 mod damage;
 mod folder;
 mod journal;
+mod past_index;
 mod reopening;

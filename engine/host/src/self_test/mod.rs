@@ -10,14 +10,14 @@ use relevo_core::Result;
 use relevo_definitions::workspace::Workspace;
 
 use crate::doctor::{Diagnosis, Level};
+use proofs::Finding;
 use scratch::Scratch;
 pub use scratch::own_command;
 
 /// The code of the one proof that a workspace without agents can do without.
 pub const CONFINEMENT: &str = "self_test_confinement";
 
-/// It gives what it has shown.
-type Proof = fn(&mut Scratch) -> Result<String>;
+type Proof = fn(&mut Scratch) -> Result<Finding>;
 
 const PROOFS: [(&str, &str, Proof); 5] = [
     (
@@ -53,7 +53,14 @@ pub fn run(workspace: &Workspace) -> Vec<Diagnosis> {
     for (code, subject, proof) in PROOFS {
         report.push(
             match Scratch::inside(workspace).and_then(|mut scratch| proof(&mut scratch)) {
-                Ok(shown) => Diagnosis::new(Level::Ok, code, format!("{subject}: {shown}")),
+                Ok(Finding::Proved(shown)) => {
+                    Diagnosis::new(Level::Ok, code, format!("{subject}: {shown}"))
+                }
+                Ok(Finding::NotChecked(cause)) => Diagnosis::new(
+                    Level::Warning,
+                    code,
+                    format!("{subject}: not checked, since {cause}"),
+                ),
                 Err(error) => Diagnosis::new(
                     Level::Error,
                     code,
