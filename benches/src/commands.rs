@@ -58,17 +58,22 @@ impl Finished {
 
 /// Runs the benchmark and prints its figures.
 pub fn run(args: &Args) {
-    compare_rates(args.count, args.rounds);
+    // They are removed last. For some seconds after many files are deleted, ext4 is slow to make new ones.
+    let _workspaces = compare_rates(args.count, args.rounds);
     time_a_chain(args.count);
     flood_a_keeper();
 }
 
-fn compare_rates(count: usize, rounds: usize) {
+/// Returns the workspaces that it has used.
+fn compare_rates(count: usize, rounds: usize) -> Vec<TempDir> {
+    let mut workspaces = Vec::new();
     let cards = vec![json!({"title": "t", "run": "true"}); count];
     let mut ours = Vec::new();
     let mut theirs = PEERS.map(|_| Vec::new());
     for _ in 0..rounds {
-        ours.push(count as f64 / work_through(&cards).seconds);
+        let finished = work_through(&cards);
+        ours.push(count as f64 / finished.seconds);
+        workspaces.push(finished.workspace);
         for (peer, rates) in PEERS.iter().zip(&mut theirs) {
             rates.push(rate_of(peer, count));
         }
@@ -86,6 +91,7 @@ fn compare_rates(count: usize, rounds: usize) {
             verdict(ratio.median() >= target)
         );
     }
+    workspaces
 }
 
 /// Commands a second.

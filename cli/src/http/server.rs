@@ -1,4 +1,4 @@
-//! Serves the router to other processes, from threads of its own.
+//! Serves the router to other processes, from a thread of its own.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -14,7 +14,6 @@ use relevo_host::caller::system_user;
 use relevo_protocol::client::runtime;
 use relevo_protocol::socket::{ShortPath, socket_file};
 use tokio::net::UnixListener;
-use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 
 use super::access::Peer;
@@ -24,8 +23,6 @@ use super::router::router;
 
 /// A request that takes longer is cut off, and its client sends it again to the next holder.
 const TIME_TO_FINISH: Duration = Duration::from_secs(2);
-
-const MOST_THREADS: usize = 4;
 
 /// The listeners of one host: always the local socket, and for `serve` the network too.
 pub struct Server {
@@ -49,11 +46,7 @@ impl Connected<IncomingStream<'_, UnixListener>> for Peer {
 impl Server {
     /// Returns once it is listening.
     pub fn start(edge: &Arc<Edge>, network: Option<Network>) -> Result<Self> {
-        let runtime = if network.is_some() {
-            busy_runtime()?
-        } else {
-            runtime()?
-        };
+        let runtime = runtime()?;
         let (running, stopping) = watch::channel(());
         let inside = runtime.enter();
         let listeners = start_listeners(edge, network, &stopping).map_err(|error| {
@@ -93,16 +86,6 @@ impl Server {
         self.edge.commits.send_replace(());
         self.thread.join().expect("a panic ends the process");
     }
-}
-
-/// With many clients, one thread cannot read and answer requests as fast as the writer commits them.
-fn busy_runtime() -> Result<Runtime> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let runtime = Builder::new_multi_thread()
-        .worker_threads(cores.min(MOST_THREADS))
-        .enable_all()
-        .build();
-    runtime.map_err(|error| Error::unavailable(format!("cannot start: {error}")))
 }
 
 fn start_listeners(
