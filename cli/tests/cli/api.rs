@@ -8,7 +8,8 @@ use std::process::{ChildStdin, ChildStdout, Stdio};
 use crate::http::{Api, answer};
 use crate::needs;
 use crate::support::{
-    GATE, Process, Space, assert_has, in_project, items, json_lines, succeed, text, until, words,
+    GATE, Process, Space, assert_has, column, in_project, items, json_lines, succeed, text, until,
+    words,
 };
 
 /// Sends a request under the one idempotency key that these tests use, and returns the answer's

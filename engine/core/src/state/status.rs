@@ -116,6 +116,11 @@ impl State {
             && !record.has(Flag::Reviews)
     }
 
+    /// Whether this attempt is running, and was claimed with a `timeout`.
+    pub fn is_timed(&self, attempt: Attempt) -> bool {
+        self.is_current(attempt) && self.cards[attempt.card].has(Flag::Timed)
+    }
+
     /// What the running attempt has reported, and whether it has children to wait for.
     pub fn progress(&self, id: CardId) -> (Option<Intent>, bool) {
         let record = &self.cards[id];

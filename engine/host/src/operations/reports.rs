@@ -3,7 +3,7 @@
 //! An attempt under a keeper only declares its ending, which counts once its process has exited. An
 //! outside worker has no process to wait for, so its ending is verified at once.
 
-use relevo_core::internal::{Command, Dossier, Evidence, Verdict, judge, validate};
+use relevo_core::internal::{Command, Dossier, Evidence, Source, Verdict, judge, validate};
 use relevo_core::{
     Card, CardId, CardSpec, CardState, Change, Code, Error, ErrorKind, Intent, Json, Reason,
     Result, Time,
@@ -185,7 +185,10 @@ fn not_a_reviewer() -> Error {
 fn sign_of_life(attempts: &Attempts, caller: &Caller, command: Command) -> Result<Card> {
     let board = &attempts.board;
     let attempt = caller.attempt()?;
-    end_if_overdue(board, caller, &board.dossier(attempt.card)?)?;
+    // Most cards have no timeout, and are spared a second reading of their history.
+    if board.engine.look(move |state| state.is_timed(attempt))? {
+        end_if_overdue(board, caller, &board.dossier(attempt.card)?)?;
+    }
     attempts.openings.write_from_first_tool(attempt)?;
     board.engine.submit(caller.request(command))?;
     board.folder(attempt).sign_of_life();

@@ -82,7 +82,11 @@ impl History {
         let board = self.rig.board();
         let stats = past::stats(board, request(json!({"by": "run"})));
         let attempts = events::rows(board, request(json!({"table": "attempts"})));
-        json!([self.view(None), stats.unwrap(), attempts.unwrap()])
+        json!([
+            self.view(None),
+            stats.unwrap(),
+            String::from_utf8(attempts.unwrap().into_bytes()).unwrap()
+        ])
     }
 }
 
