@@ -4,6 +4,7 @@
 //! the requests that arrive during one commit go to the writer together, and come back together.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use relevo_core::Error;
 use relevo_core::internal::{Answers, Request, Turn};
@@ -14,6 +15,8 @@ use tokio::sync::{mpsc, oneshot};
 use super::load::overloaded;
 
 const MOST_WAITING: usize = 4096;
+/// Beside a commit that takes longer than this, two switches of thread do not count.
+const QUICK_COMMIT: Duration = Duration::from_millis(1);
 
 /// The way to the task that commits. That task ends when this is dropped.
 pub struct Committer(mpsc::Sender<Submission>);
@@ -27,13 +30,8 @@ struct Submission {
 impl Committer {
     /// Call it inside the runtime that serves the requests.
     pub fn start(host: Arc<Host>) -> Self {
-        let (sender, mut receiver) = mpsc::channel(MOST_WAITING);
-        tokio::spawn(async move {
-            let mut batch = Vec::new();
-            while receiver.recv_many(&mut batch, MOST_WAITING).await > 0 {
-                commit_together(&host, &mut batch).await;
-            }
-        });
+        let (sender, receiver) = mpsc::channel(MOST_WAITING);
+        tokio::spawn(commit_as_they_come(host, receiver));
         Self(sender)
     }
 
@@ -48,15 +46,27 @@ impl Committer {
     }
 }
 
+async fn commit_as_they_come(host: Arc<Host>, mut receiver: mpsc::Receiver<Submission>) {
+    let mut batch = Vec::new();
+    let mut was_quick = false;
+    while receiver.recv_many(&mut batch, MOST_WAITING).await > 0 {
+        // While this thread commits, it serves nobody else. So it does that only for a lone caller,
+        // only while the disk is quick, and never for a database, which may stop answering.
+        let commits_here = batch.len() == 1 && was_quick && host.shared.is_none();
+        let turn = if commits_here {
+            Turn::OnCallerIfIdle
+        } else {
+            Turn::OnWriter
+        };
+
+        let began = Instant::now();
+        commit_together(&host, &mut batch, turn).await;
+        was_quick = began.elapsed() < QUICK_COMMIT;
+    }
+}
+
 /// Answers every submission, which empties the batch.
-async fn commit_together(host: &Host, batch: &mut Vec<Submission>) {
-    // While this thread commits, it serves nobody. That suits a lone caller, but not a log in a
-    // database, which may stop answering while this server can still say so.
-    let turn = if batch.len() == 1 && host.shared.is_none() {
-        Turn::OwnIfIdle
-    } else {
-        Turn::Writers
-    };
+async fn commit_together(host: &Host, batch: &mut Vec<Submission>, turn: Turn) {
     let counts: Vec<_> = batch.iter().map(|each| each.requests.len()).collect();
     let requests = batch
         .iter_mut()
@@ -76,12 +86,10 @@ async fn commit_together(host: &Host, batch: &mut Vec<Submission>) {
 
 async fn submit(host: &Host, requests: Vec<Request>, turn: Turn) -> Answers {
     let (reply, answers) = oneshot::channel();
-    // Nobody listens only if the server is stopping.
-    if !host
-        .board
-        .engine
-        .submit_later(requests, turn, |answers| drop(reply.send(answers)))
-    {
+    // Nobody listens once the server is stopping.
+    let send_back = |answers| drop(reply.send(answers));
+    let had_room = host.board.engine.submit_later(requests, turn, send_back);
+    if !had_room {
         return Err(overloaded("requests"));
     }
     answers.await.unwrap_or_else(|_| Err(stopping()))

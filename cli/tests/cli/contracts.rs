@@ -355,23 +355,47 @@ fn every_client_can_hand_in_a_result_and_hears_when_it_does_not_fit() {
 }
 
 #[test]
-fn an_acp_agent_that_dies_before_it_answers_fails_with_its_last_words() {
-    let space = Space::new();
-    space.write(
-        "relevo.toml",
-        "harness = 'own'\nharnesses.own = { kind = 'acp', command = ['sh', 'agent.sh'] }",
-    );
-    space.write(
-        "agent.sh",
-        "read request; echo 'a banner, not JSON'; echo 'its config is broken' >&2; exit 3",
-    );
-    space.write("agents/a.md", "---\nmax_attempts: 1\n---\nWork.");
-    space.ok(&words("add t --agent a"));
+fn an_acp_agent_that_breaks_the_protocol_fails_at_once_and_says_how() {
+    let hello = r#"echo '{"id":1,"result":{"protocolVersion":1}}'; read request"#;
+    let cases = [
+        (
+            "echo 'its config is broken' >&2; exit 3",
+            "its config is broken",
+        ),
+        ("echo 'a banner, not JSON'; exit 3", "a banner, not JSON"),
+        (
+            r#"echo '{"id":null,"error":{"code":-32600,"message":"please upgrade"}}'"#,
+            "please upgrade",
+        ),
+        (
+            r#"echo '{"id":1,"result":{"protocolVersion":99}}'"#,
+            "speaks version 99",
+        ),
+        (
+            r#"printf '%s\n' '{"id":1,"result":"\ud83d"}'"#,
+            "cannot be read",
+        ),
+        (
+            &format!(r#"{hello}; echo '{{"id":2,"result":{{}}}}'"#),
+            "no id",
+        ),
+    ];
 
-    space.exits(1, &["run"]);
-    assert_has(
-        &space.message("1"),
-        &["its config is broken", "before it had answered"],
-    );
-    assert_has(&space.ok(&words("logs 1 --raw")), &["a banner, not JSON"]);
+    for (script, cause) in cases {
+        let space = Space::new();
+        space.write(
+            "relevo.toml",
+            "harness = 'own'\nharnesses.own = { kind = 'acp', command = ['sh', 'agent.sh'] }",
+        );
+        // It stays for as long as its stdin is open.
+        space.write(
+            "agent.sh",
+            format!("read request; {script}; cat > /dev/null"),
+        );
+        space.write("agents/a.md", "---\nmax_attempts: 1\n---\nWork.");
+        space.ok(&words("add t --agent a"));
+
+        space.exits(1, &["run"]);
+        assert_has(&space.message("1"), &[cause]);
+    }
 }

@@ -157,8 +157,12 @@ impl Soak {
         self.space.import([nth_card(self.cards_added)]);
         if self.cards_added.is_multiple_of(UNDO_EVERY) {
             // It is refused if that card is still running, and takes nothing back if it has not run.
-            self.space
-                .relevo(&["undo", &format!("k{}", self.cards_added - UNDO_EVERY + 1)]);
+            // Other cards run all the time, so its change is always doubtful.
+            self.space.relevo(&[
+                "undo",
+                "--doubtful",
+                &format!("k{}", self.cards_added - UNDO_EVERY + 1),
+            ]);
         }
     }
 

@@ -76,7 +76,7 @@ impl Services {
             all.push(Box::new(WorkerWatcher(host.roster.clone())));
             all.push(Box::new(ClockWatcher));
             #[cfg(all(target_os = "linux", target_env = "gnu"))]
-            all.push(Box::new(crate::services::chores::HeapTrimmer));
+            all.push(Box::new(crate::services::heap_trimmer::HeapTrimmer));
             all.push(Box::new(DigestSender {
                 board: board.clone(),
                 notifier: host.notifier.clone(),

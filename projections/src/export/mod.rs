@@ -1,8 +1,8 @@
 //! Exports.
 //!
 //! Whoever holds the store makes pages of rows, as JSON. A sink for the chosen format turns the
-//! rows into a file as they arrive, on a thread of its own, so an export of any size needs little
-//! memory.
+//! rows into a file as they arrive, on a thread of its own, so an export's memory depends on
+//! the size of its rows, and not on their number.
 
 mod columns;
 mod csv;

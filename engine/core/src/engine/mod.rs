@@ -44,9 +44,9 @@ pub struct Options {
 #[derive(Clone, Copy)]
 pub enum Turn {
     /// On the caller's if no commit is under way, which saves two switches of thread.
-    OwnIfIdle,
+    OnCallerIfIdle,
     /// On the writer's, so that the caller can go on meanwhile.
-    Writers,
+    OnWriter,
 }
 
 /// An open board. Clones share one writer, and the store closes when the last is dropped.
@@ -213,8 +213,8 @@ internal!(
             let reply = Box::new(move |answers, _requests| reply(answers));
             let job = Job::Submit(Submission { requests, reply });
             match turn {
-                Turn::OwnIfIdle => self.0.writer.try_deliver(job),
-                Turn::Writers => self.0.writer.try_queue(job),
+                Turn::OnCallerIfIdle => self.0.writer.try_deliver(job),
+                Turn::OnWriter => self.0.writer.try_queue(job),
             }
         }
 

@@ -102,7 +102,8 @@ impl RedbFile {
         self.handle_mut().close()
     }
 
-    /// If this fails, the file can still be read.
+    /// If this fails, the file can still be read. For a moment it is open twice, which works because
+    /// the backend takes no lock and the reader writes nothing.
     fn make_writable(&self) -> Result<(), Error> {
         if !matches!(*self.handle(), Handle::Reading(_)) {
             return Ok(());

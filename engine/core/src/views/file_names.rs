@@ -15,7 +15,7 @@ use crate::store::Log;
 type Hash = [u8; 4];
 
 /// A large set is stored in this many parts, so that a search reads only a few.
-pub const SHARES: usize = 64;
+pub const BUCKETS: usize = 64;
 
 /// What a hash says about its text.
 #[derive(Clone, Copy)]
@@ -93,22 +93,22 @@ impl FileNames {
     }
 }
 
-/// Joins stored sets, and cuts the result into [`SHARES`] stored sets by the first byte of each hash.
-pub fn joined_in_shares<'a>(sets: impl Iterator<Item = &'a [u8]>) -> Vec<Vec<u8>> {
-    let mut shares = vec![Vec::<Hash>::new(); SHARES];
+/// Joins stored sets, and cuts the result into [`BUCKETS`] stored sets by the first byte of each hash.
+pub fn joined_in_buckets<'a>(sets: impl Iterator<Item = &'a [u8]>) -> Vec<Vec<u8>> {
+    let mut buckets = vec![Vec::<Hash>::new(); BUCKETS];
     for hash in sets.flat_map(|set| set.as_chunks().0) {
-        shares[share_of(hash)].push(*hash);
+        buckets[bucket_of(hash)].push(*hash);
     }
-    let stored = |mut share: Vec<Hash>| {
-        share.sort_unstable();
-        share.dedup();
-        share.into_flattened()
+    let stored = |mut bucket: Vec<Hash>| {
+        bucket.sort_unstable();
+        bucket.dedup();
+        bucket.into_flattened()
     };
-    shares.into_iter().map(stored).collect()
+    buckets.into_iter().map(stored).collect()
 }
 
-fn share_of(hash: &Hash) -> usize {
-    usize::from(hash[0]) % SHARES
+fn bucket_of(hash: &Hash) -> usize {
+    usize::from(hash[0]) % BUCKETS
 }
 
 /// The hashes of which a set has one if it may name any of some files.
@@ -126,9 +126,9 @@ impl WantedNames {
         Self(hashes)
     }
 
-    /// Which results of [`joined_in_shares`] can hold any of them.
-    pub fn shares(&self) -> BTreeSet<usize> {
-        self.0.iter().map(share_of).collect()
+    /// Which results of [`joined_in_buckets`] can hold any of them.
+    pub fn buckets(&self) -> BTreeSet<usize> {
+        self.0.iter().map(bucket_of).collect()
     }
 
     /// `stored` is from [`FileNames::into_bytes`].

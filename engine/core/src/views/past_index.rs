@@ -4,7 +4,7 @@
 //! events since the checkpoint before have named. It is made from the log alone, apart from any
 //! commit, by a server's spare time or else by the first question. A short log has no index.
 //!
-//! The last checkpoint of an *era* also sums up the names of the whole era, so that a search for a
+//! The last checkpoint of an *era* also has all the names of the whole era, so that a search for a
 //! file passes over most eras without reading their checkpoints.
 //!
 //! Trouble with the index costs only time. A damaged one is thrown away, and without one the whole
@@ -21,7 +21,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bincode::{Decode, Encode};
 
-use super::file_names::{FileNames, SHARES, WantedNames, joined_in_shares};
+use super::file_names::{BUCKETS, FileNames, WantedNames, joined_in_buckets};
 use crate::codec;
 use crate::error::{Error, Result};
 use crate::model::Seq;
@@ -38,8 +38,8 @@ const EVENTS_PER_CHECKPOINT: Seq = 32_768;
 const EVENTS_PER_STRETCH: Seq = 1024;
 
 const CHECKPOINTS_PER_ERA: usize = 16;
-/// Its state, its names, and the shares of its era's names.
-const ROWS_PER_CHECKPOINT: u64 = 2 + SHARES as u64;
+/// Its state, its names, and the buckets of its era's names.
+const ROWS_PER_CHECKPOINT: u64 = 2 + BUCKETS as u64;
 /// The rows of checkpoints are numbered from here, which is past those of the state's pages.
 const FIRST_ROW: u64 = 1 << 30;
 
@@ -65,7 +65,7 @@ struct Checkpoint {
     state: Row,
     /// A list of [`NamedStretch`].
     names: Row,
-    /// The shares of its era's names. Only the last checkpoint of an era has any.
+    /// The buckets of its era's names. Only the last checkpoint of an era has any.
     era_names: Vec<Row>,
 }
 
@@ -234,6 +234,7 @@ impl Stored {
         state: &mut State,
         stretches: &[NamedStretch],
     ) -> Result<()> {
+        // Damage takes the same way out as it does when the state meets it: to `PastIndex::extend`.
         let era_names = self
             .names_of_era_ending_with(stretches)
             .unwrap_or_else(|CacheDamaged| cache_damaged());
@@ -256,14 +257,14 @@ impl Stored {
             names: put(codec::to_bytes(&stretches)),
             era_names: era_names
                 .iter()
-                .map(|share| put(codec::to_bytes(share)))
+                .map(|bucket| put(codec::to_bytes(bucket)))
                 .collect(),
         });
         snapshot.put_root(&(LAYOUT, &self.checkpoints));
         self.cache.save(snapshot)
     }
 
-    /// The shares of the era's names if the next checkpoint, which has these stretches, ends an era.
+    /// The buckets of the era's names if the next checkpoint, which has these stretches, ends an era.
     fn names_of_era_ending_with(
         &self,
         last: &[NamedStretch],
@@ -278,16 +279,16 @@ impl Stored {
             earlier.extend(self.read::<Vec<_>>(checkpoint.names)?);
         }
         let sets = earlier.iter().chain(last).map(|stretch| &stretch.names[..]);
-        Ok(joined_in_shares(sets))
+        Ok(joined_in_buckets(sets))
     }
 
-    /// An era that has not ended has no sum of its names, and so may name anything.
+    /// An era that has not ended has no joint set of names, and so may name anything.
     fn may_name(&self, era: &[Checkpoint], wanted: &WantedNames) -> Result<bool, CacheDamaged> {
         let Some(last) = era.get(CHECKPOINTS_PER_ERA - 1) else {
             return Ok(true);
         };
-        for share in wanted.shares() {
-            if wanted.may_be_in(&self.read::<Vec<u8>>(last.era_names[share])?) {
+        for bucket in wanted.buckets() {
+            if wanted.may_be_in(&self.read::<Vec<u8>>(last.era_names[bucket])?) {
                 return Ok(true);
             }
         }

@@ -163,27 +163,6 @@ impl Service for GitGuard {
     }
 }
 
-/// Gives freed memory back to the system.
-///
-/// glibc keeps a heap for every few threads, and by itself shrinks one only from its end. A server
-/// would then stay as large as its largest request.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-pub struct HeapTrimmer;
-
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-impl Service for HeapTrimmer {
-    fn name(&self) -> &'static str {
-        "heap-trimmer"
-    }
-
-    #[allow(unsafe_code)]
-    fn run_once(&mut self, _now: Now) -> Result<Duration> {
-        // SAFETY: it takes no pointer, and locks each heap while it works on that one.
-        unsafe { libc::malloc_trim(0) };
-        Ok(Duration::from_secs(5))
-    }
-}
-
 /// Records remote workers that have fallen silent.
 pub struct WorkerWatcher(pub Arc<Roster>);
 

@@ -11,6 +11,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use signal_hook::consts::SIGINT;
 use signal_hook::iterator::Signals;
@@ -23,8 +25,17 @@ const GRACE: Duration = Duration::from_secs(1);
 /// What happens next on a connection.
 pub enum Incoming {
     Message(Value),
+    /// A request or an answer that cannot be parsed, for this cause. Somebody now waits in vain.
+    Unreadable(serde_json::Error),
     /// The keeper asks for the turn to end.
     Interrupted,
+}
+
+/// The one field by which a message shows that an answer is due, or is given.
+#[derive(Deserialize)]
+struct HasId {
+    #[serde(rename = "id")]
+    _id: IgnoredAny,
 }
 
 /// A running agent. It is ended when this is dropped.
@@ -44,7 +55,8 @@ impl Connection {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .process_group(0)
-            .spawn()?;
+            .spawn()
+            .map_err(|error| io::Error::other(format!("cannot be started: {error}")))?;
 
         let (messages, incoming) = channel();
         let interruptions = messages.clone();
@@ -86,8 +98,8 @@ impl Connection {
 
         self.wait_for_exit();
         Err(io::Error::other(match self.agent.try_wait()? {
-            Some(status) => format!("it ended before it had answered ({status})"),
-            None => "it closed its output before it had answered".to_owned(),
+            Some(status) => format!("ended before it had answered, with {status}"),
+            None => "closed its output before it had answered".to_owned(),
         }))
     }
 
@@ -114,11 +126,18 @@ impl Drop for Connection {
 /// A line that is not JSON, such as a launcher's banner, goes to the log.
 fn read_messages(stdout: ChildStdout, messages: &Sender<Option<Incoming>>) {
     for line in BufReader::new(stdout).split(b'\n').map_while(Result::ok) {
-        match serde_json::from_slice(&line) {
-            // Nobody listens once the turn is over.
-            Ok(message) => drop(messages.send(Some(Incoming::Message(message)))),
-            Err(_) => eprintln!("{}", String::from_utf8_lossy(&line)),
-        }
+        let incoming = match serde_json::from_slice(&line) {
+            Ok(message) => Incoming::Message(message),
+            Err(error) if serde_json::from_slice::<HasId>(&line).is_ok() => {
+                Incoming::Unreadable(error)
+            }
+            Err(_) => {
+                eprintln!("{}", String::from_utf8_lossy(&line));
+                continue;
+            }
+        };
+        // Nobody listens once the turn is over.
+        let _ = messages.send(Some(incoming));
     }
     // The same holds here.
     let _ = messages.send(None);

@@ -33,7 +33,15 @@ enum Halt {
     Refused(Value),
     /// The keeper asked for the end before the turn had begun.
     Interrupted,
-    Gone(io::Error),
+    /// The agent has gone, or does not keep to the protocol.
+    Broken(io::Error),
+}
+
+impl Halt {
+    /// `fault` continues a sentence that begins with the agent.
+    fn broken(fault: impl Into<String>) -> Self {
+        Self::Broken(io::Error::other(fault.into()))
+    }
 }
 
 impl<'a> Conversation<'a> {
@@ -47,13 +55,13 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// Prints all that happens, and last how the turn ended. It fails if the agent goes away first.
-    pub fn hold(mut self, prompt: &str) -> io::Result<()> {
+    /// Prints all that happens, and last how the turn ended. It fails if the agent breaks off first.
+    pub fn run(mut self, prompt: &str) -> io::Result<()> {
         print(match self.take_turn(prompt) {
             Ok(answer) => ending_of_answer(&answer),
             Err(Halt::Refused(error)) => ending_of_error(&error),
             Err(Halt::Interrupted) => ending_of_answer(&json!({ "stopReason": "cancelled" })),
-            Err(Halt::Gone(error)) => return Err(error),
+            Err(Halt::Broken(error)) => return Err(error),
         });
         Ok(())
     }
@@ -65,6 +73,12 @@ impl<'a> Conversation<'a> {
             "initialize",
             json!({ "protocolVersion": PROTOCOL_VERSION, "clientCapabilities": offered }),
         )?;
+        let version = &hello["protocolVersion"];
+        if *version != PROTOCOL_VERSION {
+            return Err(Halt::broken(format!(
+                "speaks version {version} of the protocol, and Relevo version {PROTOCOL_VERSION}"
+            )));
+        }
         let can_load = hello["agentCapabilities"]["loadSession"] == true;
         let (id, opened) = self.open_session(can_load)?;
         if can_load {
@@ -94,7 +108,10 @@ impl<'a> Conversation<'a> {
             return Ok((id, self.request("session/load", request)?));
         }
         let opened = self.request("session/new", request)?;
-        Ok((text(&opened["sessionId"]).to_owned(), opened))
+        match opened["sessionId"].as_str() {
+            Some(id) => Ok((id.to_owned(), opened)),
+            None => Err(Halt::broken("gave its new session no id")),
+        }
     }
 
     fn choose_model(&mut self, id: &str, opened: &Value) -> Result<(), Halt> {
@@ -124,17 +141,31 @@ impl<'a> Conversation<'a> {
         self.agent
             .send(json!({ "id": self.last_request, "method": method, "params": params }));
         loop {
-            match self.agent.receive().map_err(Halt::Gone)? {
+            match self.agent.receive().map_err(Halt::Broken)? {
                 Incoming::Interrupted => self.cancel()?,
                 Incoming::Message(message) if message["method"].is_string() => self.serve(&message),
-                Incoming::Message(message) if message["id"] == self.last_request => {
+                Incoming::Message(message) if self.is_answer(&message) => {
                     return match &message["error"] {
                         Value::Null => Ok(message["result"].clone()),
                         error => Err(Halt::Refused(error.clone())),
                     };
                 }
-                Incoming::Message(_) => {}
+                // It goes to the log, since it may say why no answer comes.
+                Incoming::Message(stray) => eprintln!("{stray}"),
+                Incoming::Unreadable(cause) => {
+                    return Err(Halt::broken(format!(
+                        "sent a message that cannot be read: {cause}"
+                    )));
+                }
             }
+        }
+    }
+
+    /// An agent that cannot make sense of a request answers with an error whose id is null.
+    fn is_answer(&self, message: &Value) -> bool {
+        match message.get("id") {
+            Some(Value::Null) => message["error"].is_object(),
+            id => id.is_some_and(|id| *id == self.last_request),
         }
     }
 

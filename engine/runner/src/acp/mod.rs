@@ -32,8 +32,8 @@ pub fn acp_main(arguments: &[String]) -> io::Result<()> {
     }
     let prompt = io::read_to_string(io::stdin())?;
     Connection::start(program, more)
-        .and_then(|agent| Conversation::new(agent, &session).hold(&prompt))
-        .map_err(|error| io::Error::other(format!("{program}: {error}")))
+        .and_then(|agent| Conversation::new(agent, &session).run(&prompt))
+        .map_err(|error| io::Error::other(format!("the agent `{program}` {error}")))
 }
 
 fn is_installed(program: &str) -> bool {
