@@ -29,6 +29,7 @@ pub mod definitions_audit;
 pub mod doctor;
 pub mod eval;
 pub mod health;
+mod heap;
 mod host;
 pub mod installing;
 pub mod keys;

@@ -13,8 +13,8 @@ use crate::host::Host;
 use crate::replies::{Asker, Listeners};
 use crate::services::canary::Canary;
 use crate::services::chores::{
-    Alerter, Auditor, ClockWatcher, Courier, GitGuard, Indexer, MemoryWatcher, SettingsKeeper,
-    UndoFinisher, WorkerWatcher,
+    Alerter, Auditor, ClockWatcher, Courier, GitGuard, HeapTrimmer, Indexer, MemoryWatcher,
+    SettingsKeeper, UndoFinisher, WorkerWatcher,
 };
 use crate::services::copier::Copier;
 use crate::services::deadlines::DeadlineKeeper;
@@ -75,8 +75,7 @@ impl Services {
             all.push(Box::new(Scheduler(board.clone())));
             all.push(Box::new(WorkerWatcher(host.roster.clone())));
             all.push(Box::new(ClockWatcher));
-            #[cfg(all(target_os = "linux", target_env = "gnu"))]
-            all.push(Box::new(crate::services::heap_trimmer::HeapTrimmer));
+            all.push(Box::new(HeapTrimmer));
             all.push(Box::new(DigestSender {
                 board: board.clone(),
                 notifier: host.notifier.clone(),

@@ -12,6 +12,7 @@ use super::mark::Mark;
 use super::scope::ignore_rules;
 use crate::alerts::free_mib;
 use crate::board::OpenBoard;
+use crate::heap;
 use crate::locking::lock;
 
 const FOLDER: &str = "record";
@@ -56,6 +57,9 @@ pub fn look_at<T>(
     ledger
         .save(&file)
         .map_err(|error| Error::io("write", &file, error))?;
+    // A look takes memory for each file, and the next one is most likely on another thread.
+    drop(ledger);
+    heap::give_back();
     Ok(answer)
 }
 

@@ -9,6 +9,7 @@ use relevo_core::internal::Now;
 use crate::alerts;
 use crate::board::OpenBoard;
 use crate::definitions_audit::DefinitionsAudit;
+use crate::heap;
 use crate::memory::MemoryWriter;
 use crate::notify::Notifier;
 use crate::remote::Roster;
@@ -160,6 +161,20 @@ impl Service for GitGuard {
     fn run_once(&mut self, _now: Now) -> Result<Duration> {
         self.0.workspace.protect_from_git()?;
         Ok(EVERY_SECOND)
+    }
+}
+
+/// Keeps a server from staying as large as its largest request.
+pub struct HeapTrimmer;
+
+impl Service for HeapTrimmer {
+    fn name(&self) -> &'static str {
+        "heap-trimmer"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        heap::give_back();
+        Ok(Duration::from_secs(2))
     }
 }
 

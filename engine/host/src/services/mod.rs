@@ -26,8 +26,7 @@ pub mod deadlines;
 pub mod digests;
 pub mod dispatcher;
 pub mod flow_checker;
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-pub mod heap_trimmer;
+
 pub mod inbox;
 pub mod mirror;
 pub mod prober;
