@@ -9,6 +9,7 @@ use relevo_protocol::board::{
 use relevo_protocol::holder::Role;
 
 use crate::activity::Activity;
+use crate::alerts;
 use crate::backup::{self, Manifest};
 use crate::board::OpenBoard;
 use crate::caller::Caller;
@@ -93,9 +94,10 @@ pub fn activity(
     if activity.busy {
         return Ok(activity);
     }
-    // The `run` would end before these services' next passes. A harness may be back, and the card
-    // that ended last may have written what a blocked one lacks.
+    // The `run` would end before these services' next passes. A harness may be back, a budget may have
+    // been raised, and the card that ended last may have written what a blocked one lacks.
     prober.probe_due()?;
+    alerts::update_gates(board)?;
     unblock_before_leaving(board)?;
     // Whoever types `run` has finished the note that they saved.
     if board.role == Role::Run && within.is_none() {
