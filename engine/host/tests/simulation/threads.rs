@@ -29,8 +29,13 @@ pub struct TurnTaker {
 
 struct Waiting {
     is_ready: Readiness,
-    /// Sending the time gives it the turn. Dropping this kills it.
-    turn: Sender<Now>,
+    turn: Sender<Turn>,
+}
+
+/// What a waiting thread is woken with.
+struct Turn {
+    now: Now,
+    is_killed: bool,
 }
 
 /// A thread's place among those that wait. It holds until the next turn.
@@ -69,7 +74,13 @@ impl TurnTaker {
     /// Lets a thread run, and returns when its turn is over.
     pub fn give_turn(&self, Place(place): Place, now: Now) {
         let thread = self.waiting().remove(place);
-        thread.turn.send(now).unwrap();
+        thread
+            .turn
+            .send(Turn {
+                now,
+                is_killed: false,
+            })
+            .unwrap();
         self.await_end_of_turn();
     }
 
@@ -79,7 +90,15 @@ impl TurnTaker {
             let Some(thread) = self.waiting().pop() else {
                 return;
             };
-            drop(thread);
+            // It may still look at the board on its way out. With the clock of its last turn, that
+            // would pass for a correction of the clock.
+            thread
+                .turn
+                .send(Turn {
+                    now: Now::read(),
+                    is_killed: true,
+                })
+                .unwrap();
             self.await_end_of_turn();
         }
     }
@@ -95,7 +114,7 @@ impl TurnTaker {
         await_turn(&turn);
     }
 
-    fn enqueue(&self, is_ready: Readiness) -> Receiver<Now> {
+    fn enqueue(&self, is_ready: Readiness) -> Receiver<Turn> {
         let (turn, given) = bounded(1);
         self.waiting().push(Waiting { is_ready, turn });
         given
@@ -135,10 +154,14 @@ impl Threads for TurnTaker {
     }
 }
 
-fn await_turn(turn: &Receiver<Now>) {
-    match turn.recv() {
-        // Each thread has a simulated clock of its own.
-        Ok(now) => now.simulate(),
-        Err(_) => resume_unwind(Box::new(Killed)),
+fn await_turn(turn: &Receiver<Turn>) {
+    // After a run has failed, nobody gives turns.
+    let Ok(Turn { now, is_killed }) = turn.recv() else {
+        resume_unwind(Box::new(Killed));
+    };
+    // Each thread has a simulated clock of its own.
+    now.simulate();
+    if is_killed {
+        resume_unwind(Box::new(Killed));
     }
 }
