@@ -48,9 +48,11 @@ impl<W: Write + Send> Parquet<W> {
         let schema = parse_message_type(&format!("message relevo {{ {declarations} }}"))?;
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
-            // No two rows have the same in these, so a dictionary would only cost time.
+            // Few rows have the same in these, so a dictionary would only cost time.
             .set_column_dictionary_enabled("seq".into(), false)
+            .set_column_dictionary_enabled("text".into(), false)
             .set_column_dictionary_enabled("json".into(), false)
+            .set_column_statistics_enabled("text".into(), EnabledStatistics::None)
             .set_column_statistics_enabled("json".into(), EnabledStatistics::None)
             .build();
         Ok(Self {
