@@ -114,6 +114,11 @@ fn a_reply_answers_a_question_once_as_text_and_outlives_a_restart() {
     let server = space.serve();
     let id = space.add(ASKS_ONCE, &[]);
     let question = telegram.message_with("Which colour?");
+    // A server that is killed before that sends the question again.
+    until("the question is on record as sent", || {
+        let of_its_card = space.lines(&["events", "--card", &id, "--kind", "delivered"]);
+        !of_its_card.is_empty()
+    });
     drop(server);
 
     let answer = "blue; $(touch ran) {{date}}";
