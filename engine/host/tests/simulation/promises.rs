@@ -173,6 +173,13 @@ fn check_against_processes(card: &Card, processes: &[&Arc<Process>], event: &Eve
         return;
     }
     let last = processes.last();
+    // Work that was sent back cannot skip its review, so a `when` that says no submits it again.
+    let when_said_no = last.is_some_and(|process| {
+        process.step == Step::When && process.end().is_some_and(|end| end.exit == Exit::Status(1))
+    });
+    if when_said_no && card.attempts > 1 && matches!(event.change, Change::Submitted { .. }) {
+        return;
+    }
     let exited_well =
         |process: &&Arc<Process>| process.end().is_some_and(|end| end.exit == Exit::Status(0));
     assert!(
