@@ -26,6 +26,8 @@ pub struct Card {
     pub is_held: bool,
     /// Its latest block was for a missing input.
     pub lacks_input: bool,
+    /// Its latest failure was a rejection.
+    pub was_rejected: bool,
     /// It has ended, and its parent has not been woken for that.
     pub is_news: bool,
     /// From its claim until its processes are known to be gone. An outside worker has no keeper.
@@ -111,7 +113,12 @@ impl Card {
                 self.state = CardState::Pending;
                 self.failures += u16::from(!free);
             }
-            Change::Failed { retry_at, .. } => self.fail(event.time, *retry_at),
+            Change::Failed {
+                reason, retry_at, ..
+            } => {
+                self.was_rejected = reason.code == Code::Rejected;
+                self.fail(event.time, *retry_at);
+            }
             Change::Blocked { reason } => {
                 self.state = CardState::Blocked;
                 self.lacks_input = reason.code == Code::InputMissing;

@@ -177,7 +177,7 @@ fn check_against_processes(card: &Card, processes: &[&Arc<Process>], event: &Eve
     let when_said_no = last.is_some_and(|process| {
         process.step == Step::When && process.end().is_some_and(|end| end.exit == Exit::Status(1))
     });
-    if when_said_no && card.attempts > 1 && matches!(event.change, Change::Submitted { .. }) {
+    if when_said_no && card.was_rejected && matches!(event.change, Change::Submitted { .. }) {
         return;
     }
     let exited_well =
