@@ -15,9 +15,9 @@ mod sink;
 mod xes;
 
 use std::io::{self, BufWriter, Write};
-
+use std::panic;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::{panic, thread};
+use std::thread::{self, Scope};
 
 use relevo_core::{Error, ErrorKind, Result};
 use schemars::JsonSchema;
@@ -59,7 +59,7 @@ impl Format {
     ) -> Result<u64> {
         let (sender, pages) = sync_channel(1);
         thread::scope(|scope| {
-            let writer = scope.spawn(move || self.write_pages(table, out, pages));
+            let writer = scope.spawn(move || write_pages(self.sink(table, out, scope)?, pages));
             let read = self.read_pages(table, page, sender);
             let written = writer
                 .join()
@@ -91,25 +91,6 @@ impl Format {
         Ok(())
     }
 
-    /// The file is ended only after the last page, so that a part never passes for the whole.
-    fn write_pages(
-        self,
-        table: Table,
-        out: impl Write + Send,
-        pages: Receiver<Option<RowPage>>,
-    ) -> io::Result<u64> {
-        let mut sink = self.sink(table, out)?;
-        let mut count = 0;
-        while let Some(page) = pages.recv().map_err(io::Error::other)? {
-            for row in page.rows()? {
-                sink.write_row(row)?;
-                count += 1;
-            }
-        }
-        sink.finish()?;
-        Ok(count)
-    }
-
     /// The tables to read in turn. XES needs the events of each card to stand together.
     fn parts_of(self, table: Table) -> Vec<Table> {
         match self {
@@ -118,15 +99,33 @@ impl Format {
         }
     }
 
-    fn sink<'a>(self, table: Table, out: impl Write + Send + 'a) -> io::Result<Box<dyn Sink + 'a>> {
+    fn sink<'scope>(
+        self,
+        table: Table,
+        out: impl Write + Send + 'scope,
+        scope: &'scope Scope<'scope, '_>,
+    ) -> io::Result<Box<dyn Sink + 'scope>> {
         let out = BufWriter::with_capacity(BUFFER_BYTES, out);
         Ok(match self {
             Self::Jsonl => Box::new(json_lines::JsonLines(out)),
             Self::Csv => Box::new(csv::Csv::new(columns::of(table), out)?),
-            Self::Parquet => Box::new(parquet::Parquet::new(columns::of(table), out)?),
+            Self::Parquet => Box::new(parquet::Parquet::new(columns::of(table), out, scope)?),
             Self::Xes => Box::new(xes::Xes::new(out)?),
         })
     }
+}
+
+/// The file is ended only after the last page, so that a part never passes for the whole.
+fn write_pages(mut sink: Box<dyn Sink + '_>, pages: Receiver<Option<RowPage>>) -> io::Result<u64> {
+    let mut count = 0;
+    while let Some(page) = pages.recv().map_err(io::Error::other)? {
+        for row in page.rows()? {
+            sink.write_row(row)?;
+            count += 1;
+        }
+    }
+    sink.finish()?;
+    Ok(count)
 }
 
 fn cannot_write(error: io::Error) -> Error {

@@ -1,9 +1,12 @@
 //! Parquet, which stores a table column by column.
 //!
-//! Rows are taken apart into a buffer for each column. When the buffers are large enough, they are
-//! written as one row group and emptied.
+//! Rows are taken apart into a buffer for each column. When the buffers are large enough, they go to
+//! a second thread, which compresses them and writes them as one row group.
 
 use std::io::{self, Write};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread::{Scope, ScopedJoinHandle};
+use std::{mem, panic};
 
 use parquet::basic::Compression;
 use parquet::column::writer::ColumnWriter;
@@ -18,14 +21,17 @@ use super::row::Row;
 use super::sink::{Sink, as_text};
 
 /// A row group is held in memory until it has about this many bytes.
-const GROUP_BYTES: usize = 16 << 20;
+const GROUP_BYTES: usize = 8 << 20;
 
-pub struct Parquet<W: Write + Send> {
+pub struct Parquet<'scope> {
     columns: Vec<Column>,
     /// One for each column.
     buffers: Vec<Buffer>,
     buffered_bytes: usize,
-    out: SerializedFileWriter<W>,
+    /// Takes each row group to the encoder, and `None` after the last.
+    groups: SyncSender<Option<Vec<Buffer>>>,
+    /// `None` once its result has been taken.
+    encoder: Option<ScopedJoinHandle<'scope, io::Result<()>>>,
 }
 
 /// The cells of one column that are still to be written. Only the list of its kind is used.
@@ -42,58 +48,102 @@ struct Buffer {
     text_ends: Vec<usize>,
 }
 
-impl<W: Write + Send> Parquet<W> {
-    pub fn new(columns: Vec<Column>, out: W) -> io::Result<Self> {
-        let declarations: String = columns.iter().map(declaration).collect();
-        let schema = parse_message_type(&format!("message relevo {{ {declarations} }}"))?;
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
-            // Few rows have the same in these, so a dictionary would only cost time.
-            .set_column_dictionary_enabled("seq".into(), false)
-            .set_column_dictionary_enabled("text".into(), false)
-            .set_column_dictionary_enabled("json".into(), false)
-            .set_column_statistics_enabled("text".into(), EnabledStatistics::None)
-            .set_column_statistics_enabled("json".into(), EnabledStatistics::None)
-            .build();
+impl<'scope> Parquet<'scope> {
+    pub fn new(
+        columns: Vec<Column>,
+        out: impl Write + Send + 'scope,
+        scope: &'scope Scope<'scope, '_>,
+    ) -> io::Result<Self> {
+        let file = begin_file(&columns, out)?;
+        let (groups, to_encode) = sync_channel(0);
         Ok(Self {
-            buffers: columns.iter().map(|_| Buffer::default()).collect(),
+            buffers: empty_buffers(&columns),
             columns,
             buffered_bytes: 0,
-            out: SerializedFileWriter::new(out, schema.into(), properties.into())?,
+            groups,
+            encoder: Some(scope.spawn(move || write_groups(file, to_encode))),
         })
     }
 
-    fn write_group(&mut self) -> parquet::errors::Result<()> {
-        let mut group = self.out.next_row_group()?;
-        for buffer in &mut self.buffers {
-            let mut column = group.next_column()?.expect("the schema has every column");
-            std::mem::take(buffer).write_to(column.untyped())?;
-            column.close()?;
-        }
-        group.close()?;
+    fn end_group(&mut self) -> io::Result<()> {
+        let group = mem::replace(&mut self.buffers, empty_buffers(&self.columns));
         self.buffered_bytes = 0;
-        Ok(())
+        match self.groups.send(Some(group)) {
+            Ok(()) => Ok(()),
+            // The encoder stops early only with an error.
+            Err(_) => self.await_encoder(),
+        }
+    }
+
+    fn await_encoder(&mut self) -> io::Result<()> {
+        let encoder = self.encoder.take().expect("no row comes after an error");
+        encoder
+            .join()
+            .unwrap_or_else(|cause| panic::resume_unwind(cause))
     }
 }
 
-impl<W: Write + Send> Sink for Parquet<W> {
+impl Sink for Parquet<'_> {
     fn write_row(&mut self, row: &str) -> io::Result<()> {
         let row = &Row::parse(row)?;
         for (column, buffer) in self.columns.iter().zip(&mut self.buffers) {
             self.buffered_bytes += buffer.push(column.kind, column.value(row));
         }
         if self.buffered_bytes >= GROUP_BYTES {
-            self.write_group()?;
+            self.end_group()?;
         }
         Ok(())
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         if self.buffered_bytes > 0 {
-            self.write_group()?;
+            self.end_group()?;
         }
-        self.out.into_inner()?.flush()
+        // An encoder that has stopped reports why.
+        let _ = self.groups.send(None);
+        self.await_encoder()
     }
+}
+
+fn empty_buffers(columns: &[Column]) -> Vec<Buffer> {
+    columns.iter().map(|_| Buffer::default()).collect()
+}
+
+fn begin_file<W: Write + Send>(columns: &[Column], out: W) -> io::Result<SerializedFileWriter<W>> {
+    let declarations: String = columns.iter().map(declaration).collect();
+    let schema = parse_message_type(&format!("message relevo {{ {declarations} }}"))?;
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        // Few rows have the same in these, so a dictionary would only cost time.
+        .set_column_dictionary_enabled("seq".into(), false)
+        .set_column_dictionary_enabled("card".into(), false)
+        .set_column_dictionary_enabled("text".into(), false)
+        .set_column_dictionary_enabled("json".into(), false)
+        .set_column_statistics_enabled("text".into(), EnabledStatistics::None)
+        .set_column_statistics_enabled("json".into(), EnabledStatistics::None)
+        .build();
+    Ok(SerializedFileWriter::new(
+        out,
+        schema.into(),
+        properties.into(),
+    )?)
+}
+
+/// The file is ended only after the last group, so that a part never passes for the whole.
+fn write_groups<W: Write + Send>(
+    mut file: SerializedFileWriter<W>,
+    groups: Receiver<Option<Vec<Buffer>>>,
+) -> io::Result<()> {
+    while let Some(buffers) = groups.recv().map_err(io::Error::other)? {
+        let mut group = file.next_row_group()?;
+        for buffer in buffers {
+            let mut column = group.next_column()?.expect("the schema has every column");
+            buffer.write_to(column.untyped())?;
+            column.close()?;
+        }
+        group.close()?;
+    }
+    file.into_inner()?.flush()
 }
 
 impl Buffer {
