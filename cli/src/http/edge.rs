@@ -9,13 +9,14 @@ use relevo_definitions::workspace::expand_home;
 use relevo_host::Host;
 use relevo_host::locking::lock;
 use relevo_protocol::client::{Addresses, Servers};
-use tokio::sync::watch;
+
+use super::bell::Bell;
 
 /// A host, with the state of its HTTP edge.
 pub struct Edge {
     pub host: Arc<Host>,
     /// Rings after commits while a server runs, for the requests that wait.
-    pub(super) commits: watch::Sender<()>,
+    pub(super) bell: Bell,
     responses: Mutex<BTreeMap<u16, u64>>,
     other_servers: OnceLock<Result<Servers>>,
 }
@@ -25,7 +26,7 @@ impl Edge {
     pub fn new(host: Arc<Host>) -> Arc<Self> {
         Arc::new(Self {
             host,
-            commits: watch::Sender::default(),
+            bell: Bell::default(),
             responses: Mutex::default(),
             other_servers: OnceLock::new(),
         })

@@ -49,11 +49,16 @@ pub async fn pass_on(call: &Call) -> Result<Response> {
         request.headers_mut().insert(LOCAL_USER, voucher);
     }
     let servers = call.edge.other_servers()?;
-    let mut bell = call.edge.commits.subscribe();
+    let mut listener = call.edge.bell.listen();
+    let closing = async {
+        while !board.is_closing() {
+            listener.any_ring().await;
+        }
+    };
     let answer = tokio::select! {
         answer = servers.ask_at(&leader, &request) => answer,
         // This server may be about to take over from the one that it waits for.
-        _ = bell.wait_for(|()| board.is_closing()) => {
+        () = closing => {
             return Err(Error::unavailable("the lead is changing"));
         }
     };

@@ -6,6 +6,7 @@
 //! no engine running, `stand_in` answers their one request in their own process.
 
 mod access;
+mod bell;
 mod call;
 mod committer;
 mod edge;

@@ -195,9 +195,8 @@ impl Connection {
         });
         http.max_buf_size(LARGEST_HEAD);
         http.keep_alive(self.is_admitted);
-        let service = hyper::service::service_fn(|request: Request<_>| {
-            self.clone().respond(request.map(Body::new))
-        });
+        let service =
+            hyper::service::service_fn(|request: Request<_>| self.respond(request.map(Body::new)));
         let mut serving = std::pin::pin!(http.serve_connection(TokioIo::new(stream), service));
         tokio::select! {
             _ = serving.as_mut() => return,
@@ -207,12 +206,12 @@ impl Connection {
         let _ = serving.await;
     }
 
-    async fn respond(self, mut request: Request) -> Result<Response, Infallible> {
+    async fn respond(&self, mut request: Request) -> Result<Response, Infallible> {
         request
             .extensions_mut()
             .insert(ConnectInfo(Peer::Network(self.gate.clone())));
         let mut response = match self.gate.check(request.headers()) {
-            Ok(()) if self.is_admitted => self.routes.oneshot(request).await?,
+            Ok(()) if self.is_admitted => self.routes.clone().oneshot(request).await?,
             Ok(()) => Refusal::from(overloaded("connections")).into_response(),
             Err(refusal) => refusal.into_response(),
         };

@@ -35,12 +35,14 @@ pub struct Provisional<T> {
     pub answer: T,
     /// If set, the route is run again after each commit until the request is this old.
     pub wait: Option<Span>,
+    /// If set, only the commits count after which this queue has ready cards.
+    pub queue: Option<String>,
 }
 
 impl<T> Provisional<T> {
     /// An answer to send at once.
     pub fn settled(answer: T) -> Self {
-        Self { answer, wait: None }
+        Self::unless(true, answer, None)
     }
 
     /// Sent at once if it `is_news`, and otherwise after waiting for a better one.
@@ -48,7 +50,13 @@ impl<T> Provisional<T> {
         Self {
             answer,
             wait: if is_news { None } else { wait },
+            queue: None,
         }
+    }
+
+    /// For an answer that only a card of this queue would make better.
+    pub fn on_queue(self, queue: Option<String>) -> Self {
+        Self { queue, ..self }
     }
 }
 
@@ -326,5 +334,6 @@ fn as_json<T: Serialize>(provisional: Provisional<T>) -> Provisional<Response> {
     Provisional {
         answer: axum::Json(provisional.answer).into_response(),
         wait: provisional.wait,
+        queue: provisional.queue,
     }
 }

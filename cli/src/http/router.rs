@@ -161,8 +161,8 @@ async fn read_body(
     }
 }
 
-/// Runs the handler, and again after each commit for as long as it asks to wait. No thread is held
-/// meanwhile, and a caller that hangs up is not served any further.
+/// Runs the handler, and again after each commit that concerns it, for as long as it asks to wait.
+/// No thread is held meanwhile, and a caller that hangs up is not served any further.
 async fn handle(route: &'static Route, call: &Arc<Call>) -> Result<Response, Refusal> {
     let host = &call.edge.host;
     let arrived = Instant::now();
@@ -170,7 +170,7 @@ async fn handle(route: &'static Route, call: &Arc<Call>) -> Result<Response, Ref
         && call.caller.is_remote()
         && call.caller.token.is_none()
         && call.body.len() <= SMALL_BODY;
-    let mut commits = call.edge.commits.subscribe();
+    let mut listener = call.edge.bell.listen();
     loop {
         let outcome = if needs_no_thread {
             (route.handler)(call.clone()).await
@@ -198,8 +198,14 @@ async fn handle(route: &'static Route, call: &Arc<Call>) -> Result<Response, Ref
         let (true, Some(time_left)) = (may_wait, time_left) else {
             return Ok(provisional.answer);
         };
-        // Whether a commit came or the time ran out, it looks again.
-        let _ = tokio::time::timeout(time_left.min(LOOK_EVERY), commits.changed()).await;
+        let news = async {
+            match &provisional.queue {
+                Some(queue) => listener.ring_for(queue).await,
+                None => listener.any_ring().await,
+            }
+        };
+        // Whether news came or the time ran out, it looks again.
+        let _ = tokio::time::timeout(time_left.min(LOOK_EVERY), news).await;
         // Its token may have been revoked meanwhile.
         identify(host, &call.peer, route.endpoint.access, &call.parts.headers)?;
     }

@@ -11,7 +11,7 @@ use axum::serve::IncomingStream;
 use futures_util::future::join_all;
 use relevo_core::{Error, Result};
 use relevo_host::caller::system_user;
-use relevo_protocol::client::runtime;
+
 use relevo_protocol::socket::{ShortPath, socket_file};
 use tokio::net::UnixListener;
 use tokio::sync::watch;
@@ -23,6 +23,9 @@ use super::router::router;
 
 /// A request that takes longer is cut off, and its client sends it again to the next holder.
 const TIME_TO_FINISH: Duration = Duration::from_secs(2);
+/// The requests that have been read go to the writer only once no other is waiting to be parsed.
+/// Reading a few at a time lets one group be committed while the next is parsed.
+const CONNECTIONS_READ_AT_ONCE: usize = 24;
 
 /// The listeners of one host: always the local socket, and for `serve` the network too.
 pub struct Server {
@@ -46,7 +49,11 @@ impl Connected<IncomingStream<'_, UnixListener>> for Peer {
 impl Server {
     /// Returns once it is listening.
     pub fn start(edge: &Arc<Edge>, network: Option<Network>) -> Result<Self> {
-        let runtime = runtime()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .max_io_events_per_tick(CONNECTIONS_READ_AT_ONCE)
+            .build()
+            .map_err(|error| Error::unavailable(format!("cannot start the server: {error}")))?;
         let (running, stopping) = watch::channel(());
         let inside = runtime.enter();
         let listeners = start_listeners(edge, network, &stopping).map_err(|error| {
@@ -55,9 +62,9 @@ impl Server {
         })?;
         drop(inside);
 
-        let bell = edge.commits.clone();
-        edge.host.board.engine.after_commits(Box::new(move |_| {
-            bell.send_replace(());
+        let bell = edge.bell.clone();
+        edge.host.board.engine.after_commits(Box::new(move |state| {
+            bell.ring(state);
             true
         }));
         let thread = std::thread::spawn(move || {
@@ -83,7 +90,7 @@ impl Server {
         let _ = remove_socket(&board.workspace.store);
         drop(self.running);
         // The requests that wait now find that the host is closing.
-        self.edge.commits.send_replace(());
+        self.edge.bell.ring(None);
         self.thread.join().expect("a panic ends the process");
     }
 }

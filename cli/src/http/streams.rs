@@ -86,7 +86,7 @@ struct Follower {
 impl Follower {
     /// On any failure the stream just ends. Its reader connects again, and then gets the error.
     async fn send_events(self, mut after: Seq, chunks: Chunks) {
-        let mut commits = self.call.edge.commits.subscribe();
+        let mut listener = self.call.edge.bell.listen();
         let mut last_sent = None::<Instant>;
         while self.may_go_on() {
             let reader = self.clone();
@@ -115,7 +115,7 @@ impl Follower {
             if !page.more {
                 tokio::time::sleep(PAUSE).await;
                 tokio::select! {
-                    _ = tokio::time::timeout(KEEP_ALIVE, commits.changed()) => {}
+                    _ = tokio::time::timeout(KEEP_ALIVE, listener.any_ring()) => {}
                     () = chunks.closed() => return,
                 }
             }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use relevo_core::Result;
+use relevo_core::internal::DEFAULT_QUEUE;
 use relevo_host::operations::{claims, completions, reports};
 use relevo_protocol::tokens::TokenRole::Work;
 use relevo_protocol::work::{Accepted, ClaimBody, Claimed, Completed, Completions};
@@ -52,12 +53,14 @@ pub fn routes() -> Vec<Route> {
 
 async fn claim(call: Arc<Call>, body: ClaimBody) -> Result<Provisional<Vec<Claimed>>> {
     let wait = body.wait;
+    let queue = awaited_queue(&body);
     let claims = claims::claim(&call.edge.host.attempts, &*call, &call.caller, body).await?;
-    Ok(Provisional::unless(!claims.is_empty(), claims, wait))
+    Ok(Provisional::unless(!claims.is_empty(), claims, wait).on_queue(queue))
 }
 
 async fn complete(call: Arc<Call>, mut batch: Completions) -> Result<Provisional<Completed>> {
     let wait = batch.claim.as_ref().and_then(|claim| claim.wait);
+    let queue = batch.claim.as_ref().and_then(awaited_queue);
     // While it waits for its next cards it is run again and again, and only claims.
     let earlier_results = call.earlier_results.get();
     if earlier_results.is_some() {
@@ -78,5 +81,11 @@ async fn complete(call: Arc<Call>, mut batch: Completions) -> Result<Provisional
         call.earlier_results
             .get_or_init(|| completed.results.clone());
     }
-    Ok(Provisional::unless(is_news, completed, wait))
+    Ok(Provisional::unless(is_news, completed, wait).on_queue(queue))
+}
+
+/// The queue of a claim that waits if it gets no card.
+fn awaited_queue(claim: &ClaimBody) -> Option<String> {
+    let queue = claim.queue.as_deref().unwrap_or(DEFAULT_QUEUE);
+    claim.wait.is_some().then(|| queue.to_owned())
 }

@@ -98,7 +98,20 @@ impl State {
             || self.root.lanes.iter().any(is_for_engine)
     }
 
-    /// The agents that have ready cards, whether or not something holds their lanes back.
+    /// The queues that have ready cards, whether or not something holds their lanes back.
+    pub fn wanted_queues(&self) -> BTreeSet<String> {
+        let mut queues = BTreeSet::new();
+        for lane in self.root.lanes.iter() {
+            if lane.has_ready()
+                && let Executor::Queue(name) = &lane.key.executor
+            {
+                queues.insert(name.clone());
+            }
+        }
+        queues
+    }
+
+    /// The same for agents.
     pub fn wanted_agents(&self) -> BTreeSet<String> {
         let mut agents = BTreeSet::new();
         for lane in self.root.lanes.iter() {
