@@ -195,3 +195,20 @@ fn a_burst_of_files_gets_one_run_each() {
     });
     assert_eq!(space.events("created").len(), 1200);
 }
+
+#[test]
+fn each_run_is_titled_after_its_file_and_their_failures_are_still_one_cause() {
+    let (space, _server) = watching("false", "max_attempts: 1");
+    space.write("in/tax return.pdf", "x");
+    space.write("in/water bill.pdf", "x");
+    until("both runs have failed", || {
+        space.lines(&["list", "--state", "failed"]).len() == 2
+    });
+    assert_has(
+        &space.ok(&["list"]),
+        &["intake in/tax return.pdf", "intake in/water bill.pdf"],
+    );
+    until("an alert names one and counts the other", || {
+        space.ok(&["alerts"]).contains(" (1 more")
+    });
+}

@@ -18,7 +18,7 @@ use crate::store::{Cache, Checksum, Head, Snapshot};
 
 /// Raise this when a change in `state/` or `rules/apply/` alters what is stored or what it means.
 /// A snapshot with another number is rebuilt.
-const LAYOUT: u32 = 12;
+const LAYOUT: u32 = 13;
 
 /// All of a saved state that is in no row of its own.
 #[derive(Encode, Decode)]

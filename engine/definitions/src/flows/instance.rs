@@ -254,9 +254,11 @@ fn with_default_params(flow: &Flow, mut params: Params) -> Result<Params> {
 fn flow_card(flow: &Flow, values: &Values, overrides: Fields) -> Result<CardSpec> {
     let mut fields = flow.card.clone();
     let title = if flow.tasks.is_some() {
-        "{{task}}"
+        "{{task}}".to_owned()
+    } else if flow.watch.is_some() && values.item.is_some() {
+        flow.name.clone() + " {{item}}"
     } else {
-        &flow.name
+        flow.name.clone()
     };
     fields.entry("title").or_insert(title.into());
     if !flow.body.is_empty() && !fields.contains_key("body_file") {

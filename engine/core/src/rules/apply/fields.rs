@@ -110,7 +110,7 @@ impl State {
         let record = &mut self.cards[id];
         record.lane = self.root.lanes.number(lane_key);
         record.priority = fields.priority;
-        record.job = gist(&fields.title);
+        record.job = job_of(fields);
         record.max_attempts = fields.max_attempts.unwrap_or(DEFAULT_MAX_ATTEMPTS);
         record.set(Flag::Timed, fields.timeout.is_some());
         record.set(Flag::FansOut, fields.each.is_some());
@@ -211,6 +211,14 @@ impl State {
         self.cards[id].lane = self.root.lanes.number(lane_key);
         self.cards[id].extra_mut().home_lane = Some(home);
     }
+}
+
+/// The runs of a watch are titled after their files, but they are one job.
+fn job_of(fields: &CardSpec) -> u32 {
+    let without_item = fields
+        .item()
+        .and_then(|item| fields.title.strip_suffix(item));
+    gist(without_item.unwrap_or(&fields.title))
 }
 
 /// Who takes the card's next attempt in place of its own executor, if anyone.
