@@ -25,7 +25,7 @@ const FIRST_LEAF_ROW: u64 = DIRECTORY_ROW + 1;
 const LEAF_BYTES: usize = 3900;
 /// What the lengths of a short key and a short value take.
 const LENGTH_BYTES: usize = 2;
-const MOST_LOADED_LEAVES: usize = 256;
+const MOST_LOADED_LEAVES: usize = 64;
 
 /// A key with its new value. `None` removes the key.
 #[derive(Clone, Copy)]

@@ -1,10 +1,11 @@
 //! The vector of all cards' records, in pages.
 //!
-//! A page is read from the cache when one of its cards is first looked at, and dropped again once
-//! it is saved and unused. So ended cards leave memory, and a short command loads only the cards
-//! that it names. Indexing mutably marks the page as changed, so index immutably to read.
+//! A page is read from the cache when one of its cards is looked at. A changed page stays in memory
+//! until the next snapshot, and only a few others stay at all. So ended cards leave memory however
+//! often they are looked at, and a short command loads only the cards that it names. Indexing
+//! mutably marks the page as changed, so index immutably to read.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{OnceCell, RefCell};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -15,8 +16,9 @@ use crate::model::CardId;
 use crate::store::{Cache, Checksum, Snapshot};
 
 const PAGE_CARDS: usize = 256;
-/// How many pages may be read before [`Pages::shed`] drops the unchanged ones.
-const MOST_LOADS: usize = 128;
+/// How many pages may be read before [`Pages::shed`] drops the unchanged ones. A page of cards that
+/// have outputs or children takes about 150 kB.
+const MOST_LOADS: usize = 8;
 
 #[derive(Default)]
 struct Page {
@@ -26,8 +28,6 @@ struct Page {
     sum: Checksum,
     /// Whether it has changed since the last snapshot.
     is_dirty: bool,
-    /// Whether it has been looked at since the last snapshot.
-    is_used: Cell<bool>,
 }
 
 /// Every card's record, indexed by id. A page's number is also its row in the cache.
@@ -35,8 +35,8 @@ struct Page {
 pub struct Pages {
     pages: Vec<Page>,
     len: CardId,
-    /// How many pages have been read from the cache since the last were shed.
-    loads: Cell<usize>,
+    /// The numbers of the pages that have been read from the cache since the last were dropped.
+    loaded: RefCell<Vec<usize>>,
     cache: Option<Arc<Cache>>,
 }
 
@@ -51,7 +51,7 @@ impl Pages {
         Self {
             pages: sums.iter().map(unloaded).collect(),
             len,
-            loads: Cell::new(0),
+            loaded: RefCell::default(),
             cache: Some(cache),
         }
     }
@@ -73,30 +73,29 @@ impl Pages {
         self.len += 1;
     }
 
-    /// Puts the changed pages in the snapshot, and drops those that were not used since the last
-    /// one. Returns the checksums of all pages, one after another.
+    /// Puts the changed pages in the snapshot, and drops all from memory. Returns the checksums of
+    /// all pages, one after another.
     pub fn save(&mut self, snapshot: &mut Snapshot) -> Vec<u8> {
         for (row, page) in (0..).zip(&mut self.pages) {
             if page.is_dirty {
                 page.sum = snapshot.put(row, codec::to_bytes(&page.records.get()));
                 page.is_dirty = false;
             }
-            let was_used = page.is_used.replace(false);
-            if !was_used {
-                page.records = OnceCell::new();
-            }
+            page.records = OnceCell::new();
         }
+        self.loaded.get_mut().clear();
         self.pages.iter().flat_map(|page| page.sum).collect()
     }
 
     /// Drops the unchanged pages once many have been loaded, so that reading every card does not
     /// keep every card in memory.
     pub fn shed(&mut self) {
-        if self.loads.get() <= MOST_LOADS {
+        let loaded = self.loaded.get_mut();
+        if loaded.len() <= MOST_LOADS {
             return;
         }
-        self.loads.set(0);
-        for page in &mut self.pages {
+        for number in loaded.drain(..) {
+            let page = &mut self.pages[number];
             if !page.is_dirty {
                 page.records = OnceCell::new();
             }
@@ -106,7 +105,7 @@ impl Pages {
     #[inline]
     fn records(&self, number: usize) -> &Vec<Record> {
         let page = &self.pages[number];
-        page.is_used.set(true);
+
         page.records
             .get_or_init(|| self.load(number).unwrap_or_else(|| cache_damaged()))
     }
@@ -122,7 +121,7 @@ impl Pages {
 
     /// Returns `None` if the cache is damaged.
     fn load(&self, number: usize) -> Option<Vec<Record>> {
-        self.loads.set(self.loads.get() + 1);
+        self.loaded.borrow_mut().push(number);
         let cache = self.cache.as_ref()?;
         let bytes = cache.row(number as u64, self.pages[number].sum)?;
         // A page is stored as an `Option`. Whatever is wrong with the bytes, the only remedy is to
@@ -146,5 +145,38 @@ impl IndexMut<CardId> for Pages {
     fn index_mut(&mut self, id: CardId) -> &mut Record {
         let position = id as usize - 1;
         &mut self.records_mut(position / PAGE_CARDS)[position % PAGE_CARDS]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn in_memory(pages: &Pages) -> usize {
+        let all = pages.pages.iter();
+        all.filter(|page| page.records.get().is_some()).count()
+    }
+
+    #[test]
+    fn cards_that_are_looked_at_between_all_snapshots_still_leave_memory_and_changed_ones_stay() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Arc::new(Cache::open(&folder.path().join("cache")).unwrap());
+        let mut pages = Pages::stored(0, Vec::new(), cache.clone());
+        for _ in 0..3 * MOST_LOADS {
+            for _ in 0..PAGE_CARDS {
+                pages.push(Record::default());
+            }
+            let mut snapshot = Snapshot::default();
+            pages.save(&mut snapshot);
+            cache.save(snapshot).unwrap();
+
+            pages[1].attempts += 1;
+            for id in 2..=pages.len() {
+                assert_eq!(pages[id].attempts, 0);
+            }
+            pages.shed();
+            assert!(in_memory(&pages) <= MOST_LOADS);
+        }
+        assert_eq!(pages[1].attempts as usize, 3 * MOST_LOADS);
     }
 }
