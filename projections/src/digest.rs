@@ -299,8 +299,21 @@ impl Mention {
 
 impl fmt::Display for Mention {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "card {} ({:.40}): {}", self.card, self.title, self.says)
+        let title = without_its_middle(&self.title);
+        write!(f, "card {} ({title}): {}", self.card, self.says)
     }
+}
+
+/// Shortens a long title. Its end is kept, since that often names a file.
+fn without_its_middle(title: &str) -> String {
+    const KEPT_AT_EACH_END: usize = 20;
+    let characters: Vec<_> = title.chars().collect();
+    if characters.len() <= 2 * KEPT_AT_EACH_END {
+        return title.to_owned();
+    }
+    let start = String::from_iter(&characters[..KEPT_AT_EACH_END]);
+    let end = String::from_iter(&characters[characters.len() - KEPT_AT_EACH_END..]);
+    format!("{start}…{end}")
 }
 
 impl fmt::Display for Runs {

@@ -1,7 +1,8 @@
 //! Wakes the requests that wait for something to happen on the board.
 //!
-//! A claim that waits is woken only while its own queue has ready cards. Otherwise each idle worker
-//! would cost a claim for every commit on the board.
+//! A commit wakes a waiting claim only if it leaves that claim's queue with ready cards. Otherwise
+//! each idle worker would cost a claim for every commit on the board. The router also has each
+//! waiting request look a few times a second, for what no commit tells of.
 
 use std::collections::BTreeSet;
 

@@ -35,8 +35,8 @@ pub struct Provisional<T> {
     pub answer: T,
     /// If set, the route is run again after each commit until the request is this old.
     pub wait: Option<Span>,
-    /// If set, only the commits count after which this queue has ready cards.
-    pub queue: Option<String>,
+    /// If set, it is run again only after commits that leave this queue with ready cards.
+    pub awaited_queue: Option<String>,
 }
 
 impl<T> Provisional<T> {
@@ -50,13 +50,16 @@ impl<T> Provisional<T> {
         Self {
             answer,
             wait: if is_news { None } else { wait },
-            queue: None,
+            awaited_queue: None,
         }
     }
 
     /// For an answer that only a card of this queue would make better.
-    pub fn on_queue(self, queue: Option<String>) -> Self {
-        Self { queue, ..self }
+    pub fn on_queue(self, awaited_queue: Option<String>) -> Self {
+        Self {
+            awaited_queue,
+            ..self
+        }
     }
 }
 
@@ -334,6 +337,6 @@ fn as_json<T: Serialize>(provisional: Provisional<T>) -> Provisional<Response> {
     Provisional {
         answer: axum::Json(provisional.answer).into_response(),
         wait: provisional.wait,
-        queue: provisional.queue,
+        awaited_queue: provisional.awaited_queue,
     }
 }

@@ -199,7 +199,7 @@ async fn handle(route: &'static Route, call: &Arc<Call>) -> Result<Response, Ref
             return Ok(provisional.answer);
         };
         let news = async {
-            match &provisional.queue {
+            match &provisional.awaited_queue {
                 Some(queue) => listener.ring_for(queue).await,
                 None => listener.any_ring().await,
             }

@@ -11,7 +11,6 @@ use axum::serve::IncomingStream;
 use futures_util::future::join_all;
 use relevo_core::{Error, Result};
 use relevo_host::caller::system_user;
-
 use relevo_protocol::socket::{ShortPath, socket_file};
 use tokio::net::UnixListener;
 use tokio::sync::watch;
@@ -23,8 +22,8 @@ use super::router::router;
 
 /// A request that takes longer is cut off, and its client sends it again to the next holder.
 const TIME_TO_FINISH: Duration = Duration::from_secs(2);
-/// The requests that have been read go to the writer only once no other is waiting to be parsed.
-/// Reading a few at a time lets one group be committed while the next is parsed.
+/// The writer gets requests only when none is left to parse. So few are read at a time, and one group
+/// is committed while the next is parsed.
 const CONNECTIONS_READ_AT_ONCE: usize = 24;
 
 /// The listeners of one host: always the local socket, and for `serve` the network too.

@@ -53,7 +53,8 @@ fn remark(card: &Card) -> &str {
 
 /// A few lines on where a card stands, why, and what to do next.
 pub fn explanation(why: &Why) -> String {
-    let mut text = format!("card {} ({}) is {}", why.id, why.title, why.state);
+    let title = one_line(&why.title);
+    let mut text = format!("card {} ({title}) is {}", why.id, why.state);
     let Some(reason) = &why.reason else {
         return text;
     };

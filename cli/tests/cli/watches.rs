@@ -199,16 +199,30 @@ fn a_burst_of_files_gets_one_run_each() {
 #[test]
 fn each_run_is_titled_after_its_file_and_their_failures_are_still_one_cause() {
     let (space, _server) = watching("false", "max_attempts: 1");
+    let long = "minutes of the annual meeting of the board.pdf";
+    space.write(&format!("in/{long}"), "x");
     space.write("in/tax return.pdf", "x");
-    space.write("in/water bill.pdf", "x");
     until("both runs have failed", || {
         space.lines(&["list", "--state", "failed"]).len() == 2
     });
+    assert_has(&space.ok(&["list"]), &["intake tax return.pdf", long]);
     assert_has(
-        &space.ok(&["list"]),
-        &["intake in/tax return.pdf", "intake in/water bill.pdf"],
+        &space.ok(&["digest"]),
+        &["(intake minutes of th…ing of the board.pdf)"],
     );
     until("an alert names one and counts the other", || {
         space.ok(&["alerts"]).contains(" (1 more")
     });
+}
+
+#[test]
+fn the_alert_for_a_step_of_a_watch_names_the_file() {
+    let space = Space::new();
+    space.write("in/tax return.pdf", "x");
+    space.write(
+        "flows/intake.md",
+        "---\nwatch: in/*\nmax_attempts: 1\nsteps:\n  convert: {run: 'false'}\n---\n",
+    );
+    space.exits(1, &["run", "intake", "-p", "item=in/tax return.pdf"]);
+    assert_has(&space.ok(&["alerts"]), &["(convert tax return.pdf)"]);
 }

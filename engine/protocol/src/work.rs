@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use relevo_core::internal::DEFAULT_QUEUE;
 use relevo_core::{Card, CardId, CardSpec, CardState, Claim, Error, Json, Span, Token};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,13 @@ pub struct ClaimBody {
     /// Give only `id`, `attempt`, `token` and the fields that were set, which is several times faster
     #[serde(default)]
     pub compact: bool,
+}
+
+impl ClaimBody {
+    /// The queue that it names, or else the default one.
+    pub fn queue_name(&self) -> &str {
+        self.queue.as_deref().unwrap_or(DEFAULT_QUEUE)
+    }
 }
 
 /// A card with what its attempt should know, and the token to report with.

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use relevo_core::Result;
-use relevo_core::internal::DEFAULT_QUEUE;
 use relevo_host::operations::{claims, completions, reports};
 use relevo_protocol::tokens::TokenRole::Work;
 use relevo_protocol::work::{Accepted, ClaimBody, Claimed, Completed, Completions};
@@ -86,6 +85,5 @@ async fn complete(call: Arc<Call>, mut batch: Completions) -> Result<Provisional
 
 /// The queue of a claim that waits if it gets no card.
 fn awaited_queue(claim: &ClaimBody) -> Option<String> {
-    let queue = claim.queue.as_deref().unwrap_or(DEFAULT_QUEUE);
-    claim.wait.is_some().then(|| queue.to_owned())
+    claim.wait.is_some().then(|| claim.queue_name().to_owned())
 }

@@ -54,14 +54,14 @@ fn fnv(mut hash: u32, text: &str) -> u32 {
 /// What the cards of one cause have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct Likeness {
-    /// The gist of the title.
+    /// The gist of the title, without the name of a watched file.
     pub job: u32,
     /// The gist of the reason.
     pub trouble: u32,
 }
 
 impl Likeness {
-    /// `job` is the gist of the card's title.
+    /// `job` is that of the card's record.
     pub(crate) fn of(job: u32, reason: &Reason) -> Self {
         match reason.code {
             // Each question needs its own answer, whoever asks it.

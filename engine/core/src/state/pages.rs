@@ -18,7 +18,7 @@ use crate::store::{Cache, Checksum, Snapshot};
 const PAGE_CARDS: usize = 256;
 /// How many pages may be read before [`Pages::shed`] drops the unchanged ones. A page of cards that
 /// have outputs or children takes about 150 kB.
-const MOST_LOADS: usize = 8;
+const MOST_LOADED_PAGES: usize = 8;
 
 #[derive(Default)]
 struct Page {
@@ -91,7 +91,7 @@ impl Pages {
     /// keep every card in memory.
     pub fn shed(&mut self) {
         let loaded = self.loaded.get_mut();
-        if loaded.len() <= MOST_LOADS {
+        if loaded.len() <= MOST_LOADED_PAGES {
             return;
         }
         for number in loaded.drain(..) {
@@ -104,9 +104,8 @@ impl Pages {
 
     #[inline]
     fn records(&self, number: usize) -> &Vec<Record> {
-        let page = &self.pages[number];
-
-        page.records
+        self.pages[number]
+            .records
             .get_or_init(|| self.load(number).unwrap_or_else(|| cache_damaged()))
     }
 
@@ -162,7 +161,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let cache = Arc::new(Cache::open(&folder.path().join("cache")).unwrap());
         let mut pages = Pages::stored(0, Vec::new(), cache.clone());
-        for _ in 0..3 * MOST_LOADS {
+        for _ in 0..3 * MOST_LOADED_PAGES {
             for _ in 0..PAGE_CARDS {
                 pages.push(Record::default());
             }
@@ -175,8 +174,8 @@ mod tests {
                 assert_eq!(pages[id].attempts, 0);
             }
             pages.shed();
-            assert!(in_memory(&pages) <= MOST_LOADS);
+            assert!(in_memory(&pages) <= MOST_LOADED_PAGES);
         }
-        assert_eq!(pages[1].attempts as usize, 3 * MOST_LOADS);
+        assert_eq!(pages[1].attempts as usize, 3 * MOST_LOADED_PAGES);
     }
 }

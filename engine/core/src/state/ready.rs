@@ -111,7 +111,7 @@ impl State {
         queues
     }
 
-    /// The same for agents.
+    /// The agents that have ready cards, whether or not something holds their lanes back.
     pub fn wanted_agents(&self) -> BTreeSet<String> {
         let mut agents = BTreeSet::new();
         for lane in self.root.lanes.iter() {

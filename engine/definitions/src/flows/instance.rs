@@ -16,7 +16,7 @@ use super::expansion::templated_texts;
 use super::flow::{Flow, Step};
 use super::result_paths::as_literal;
 use super::size::{size_of_card, within_run_limit};
-use super::template::{Values, has_placeholder};
+use super::template::{Values, has_placeholder, part_of_item};
 use super::variables;
 use super::wiring::wire;
 use crate::document::or_at;
@@ -255,10 +255,8 @@ fn flow_card(flow: &Flow, values: &Values, overrides: Fields) -> Result<CardSpec
     let mut fields = flow.card.clone();
     let title = if flow.tasks.is_some() {
         "{{task}}".to_owned()
-    } else if flow.watch.is_some() && values.item.is_some() {
-        flow.name.clone() + " {{item}}"
     } else {
-        flow.name.clone()
+        with_watched_file(&flow.name, flow, values)
     };
     fields.entry("title").or_insert(title.into());
     if !flow.body.is_empty() && !fields.contains_key("body_file") {
@@ -281,13 +279,26 @@ fn flow_card(flow: &Flow, values: &Values, overrides: Fields) -> Result<CardSpec
     Ok(card)
 }
 
+/// The title for a card of this name. In a watch it ends with the file, which tells the runs apart.
+fn with_watched_file(name: &str, flow: &Flow, values: &Values) -> String {
+    let file_name = values
+        .item
+        .as_ref()
+        .and_then(|item| part_of_item("item.name", item));
+    if flow.watch.is_some() && file_name.is_some() {
+        name.to_owned() + " {{item.name}}"
+    } else {
+        name.to_owned()
+    }
+}
+
 /// A step's own fields, with what it inherits from the flow's card.
 fn step_card(flow: &Flow, step: &Step, parent: &CardSpec, values: &Values) -> Result<CardSpec> {
     let mut fields = step.card.clone();
-    let mut title = step.name.clone();
-    if step.each.is_some() {
-        title += " {{item}}";
-    }
+    let title = match step.each {
+        Some(_) => step.name.clone() + " {{item}}",
+        None => with_watched_file(&step.name, flow, values),
+    };
     fields.entry("title").or_insert(title.into());
     let own = filled_card(flow, &["steps", &step.name], fields, values)?;
 

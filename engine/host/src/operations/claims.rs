@@ -89,7 +89,7 @@ impl<'a> Claiming<'a> {
             .as_ref()
             .map(|id| format!("{id} {}", self.round));
         self.round += 1;
-        let queue = self.body.queue.clone().unwrap_or(defaults.queue);
+        let queue = self.body.queue_name().to_owned();
         let scope = &self.caller.scope;
         if !scope.queues.is_empty() && !scope.queues.contains(&queue) {
             return Err(Error::refused(format!(

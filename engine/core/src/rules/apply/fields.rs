@@ -213,12 +213,13 @@ impl State {
     }
 }
 
-/// The runs of a watch are titled after their files, but they are one job.
+/// The cards of a watch have their file's name at the end of their titles, but they are one job.
 fn job_of(fields: &CardSpec) -> u32 {
-    let without_item = fields
-        .item()
-        .and_then(|item| fields.title.strip_suffix(item));
-    gist(without_item.unwrap_or(&fields.title))
+    let without_file = || {
+        let name = fields.item()?.rsplit('/').next()?;
+        fields.title.strip_suffix(name)?.strip_suffix(' ')
+    };
+    gist(without_file().unwrap_or(&fields.title))
 }
 
 /// Who takes the card's next attempt in place of its own executor, if anyone.

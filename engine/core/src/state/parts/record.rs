@@ -124,7 +124,7 @@ pub struct Record {
     /// The number of the lane of whoever takes its next attempt.
     pub lane: u32,
     pub priority: i32,
-    /// The gist of its title, which the cards of one job share.
+    /// The gist of its title without the name of a watched file, which the cards of one job share.
     pub job: u32,
     /// How many attempts have started, which is also the number of the latest.
     pub attempts: u32,
