@@ -132,16 +132,7 @@ pub fn time_rebuild(workspace: &Path, baseline: Option<&Path>) {
         events / seconds / 1e6
     );
     if let Some(baseline) = baseline {
-        let cost_of =
-            |command| measure(Command::new(baseline).arg("-C").arg(workspace).arg(command));
-        // It cannot use our snapshot, and must not be timed while it makes its own.
-        cost_of("board");
-        let theirs = cost_of("rebuild").seconds;
-        let ratio = theirs / seconds;
-        println!(
-            "  {ratio:.2}x as fast as the baseline; 3x, {}",
-            verdict(ratio >= 3.0)
-        );
+        compare_rebuilds(workspace, baseline);
     }
 
     // redb extends its file by leaving a hole, so the file's length would overstate its size.
@@ -151,5 +142,31 @@ pub fn time_rebuild(workspace: &Path, baseline: Option<&Path>) {
         "The log takes {:.1} bytes an event on the disk; 64, {}",
         bytes / events,
         verdict(bytes / events <= 64.0)
+    );
+}
+
+/// The two programs take turns, so that a change in the machine's load cancels out.
+fn compare_rebuilds(workspace: &Path, baseline: &Path) {
+    let seconds_to_rebuild = |program: &dyn Fn() -> Command| {
+        // Neither can use the other's snapshot, and must not be timed while it makes its own.
+        measure(program().arg("board"));
+        measure(program().arg("rebuild")).seconds
+    };
+    let earlier_release = || {
+        let mut command = Command::new(baseline);
+        command.arg("-C").arg(workspace);
+        command
+    };
+    let mut theirs = Vec::new();
+    let mut ours = Vec::new();
+    for _ in 0..3 {
+        theirs.push(seconds_to_rebuild(&earlier_release));
+        ours.push(seconds_to_rebuild(&|| relevo(workspace)));
+    }
+    let ratio = Sample::ratios(&theirs, &ours);
+    println!(
+        "  {} as fast as the baseline; 3x, {}",
+        ratio.as_ratio(),
+        verdict(ratio.median() >= 3.0)
     );
 }
