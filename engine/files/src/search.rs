@@ -62,6 +62,8 @@ pub enum Cause {
 struct Walk<'a> {
     search: &'a Search<'a>,
     real_top: PathBuf,
+    /// Set if any path will do. Definitions are listed so at each use, and a matcher is dear to make.
+    matches_all: bool,
     matcher: Option<GlobMatcher>,
     /// One for each level of the pattern, down to the first `**`.
     levels: Vec<Option<GlobMatcher>>,
@@ -128,10 +130,12 @@ impl<'a> Walk<'a> {
         let pattern = composed(search.pattern.unwrap_or("**"));
         let parts: Vec<_> = pattern.split('/').collect();
         let bounded = parts.iter().take_while(|part| !part.contains("**"));
+        let matches_all = pattern == "**";
         Self {
             search,
             real_top: search.top.canonicalize().unwrap_or_default(),
-            matcher: search.pattern.and_then(|_| glob_matcher(&pattern)),
+            matches_all,
+            matcher: (!matches_all).then(|| glob_matcher(&pattern)).flatten(),
             levels: bounded.clone().map(|part| glob_matcher(part)).collect(),
             levels_without_hidden: bounded.map(|part| part.starts_with(['*', '?'])).collect(),
             is_unbounded: pattern.contains("**"),
@@ -244,7 +248,7 @@ impl<'a> Walk<'a> {
     fn matches(&self, inside: &Path) -> bool {
         match &self.matcher {
             Some(matcher) => matcher.is_match(composed(&inside.to_string_lossy())),
-            None => self.search.pattern.is_none(),
+            None => self.matches_all,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{Glob, GlobBuilder, GlobMatcher};
 use unicode_normalization::UnicodeNormalization;
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
@@ -40,14 +40,18 @@ pub fn join_path(dir: Option<&str>, path: &str) -> String {
 
 /// Whether the path is a pattern. One that is not a valid pattern, like `a/[draft`, names a file.
 pub fn is_glob(path: &str) -> bool {
-    path.contains(WILDCARDS) && glob_matcher(path).is_some()
+    path.contains(WILDCARDS) && parse_glob(path).is_some()
 }
 
 /// A matcher in which `*` stops at `/`, or `None` if the text is not a valid pattern.
 pub fn glob_matcher(pattern: &str) -> Option<GlobMatcher> {
+    Some(parse_glob(pattern)?.compile_matcher())
+}
+
+fn parse_glob(pattern: &str) -> Option<Glob> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).build();
     // Why it is not valid does not matter, because such a text is a plain path.
-    Some(glob.ok()?.compile_matcher())
+    glob.ok()
 }
 
 /// The folder that holds every match of a glob. A plain path is returned whole.

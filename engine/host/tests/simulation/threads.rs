@@ -4,11 +4,11 @@
 //! turn ends when that thread sleeps, waits for a process, or returns. The order of the turns is
 //! therefore the seed's choice, and never the operating system's.
 
-use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
+use std::{io, iter};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use relevo_core::internal::Now;
@@ -17,6 +17,8 @@ use relevo_host::threads::Threads;
 /// Says whether a waiting thread can go on at this time.
 type Readiness = Arc<dyn Fn(Now) -> bool + Send + Sync>;
 
+type Work = Box<dyn FnOnce() + Send>;
+
 /// Starts threads, and decides when each runs.
 pub struct TurnTaker {
     /// Every thread but the one that has the turn, in the order in which they began to wait.
@@ -24,6 +26,10 @@ pub struct TurnTaker {
     /// A thread ends its turn by sending on this, with its panic if it had one.
     end_turn: Sender<thread::Result<()>>,
     turn_ended: Receiver<thread::Result<()>>,
+    /// Threads that have done their work wait for more on this, since a new one is dear. It has no
+    /// buffer, so an offer succeeds only if one is waiting.
+    offer_work: Sender<Work>,
+    offered_work: Receiver<Work>,
     world_thread: ThreadId,
 }
 
@@ -49,10 +55,13 @@ impl TurnTaker {
     /// The calling thread is the one that gives the turns.
     pub fn new() -> Self {
         let (end_turn, turn_ended) = bounded(1);
+        let (offer_work, offered_work) = bounded(0);
         Self {
             waiting: Mutex::default(),
             end_turn,
             turn_ended,
+            offer_work,
+            offered_work,
             world_thread: thread::current().id(),
         }
     }
@@ -120,6 +129,19 @@ impl TurnTaker {
         given
     }
 
+    fn run_on_another_thread(&self, work: Work) -> io::Result<()> {
+        let Err(refused) = self.offer_work.try_send(work) else {
+            return Ok(());
+        };
+        let later_work = self.offered_work.clone();
+        thread::Builder::new().spawn(move || {
+            for work in iter::once(refused.into_inner()).chain(later_work) {
+                work();
+            }
+        })?;
+        Ok(())
+    }
+
     fn await_end_of_turn(&self) {
         if let Err(panic) = self.turn_ended.recv().unwrap()
             && !panic.is::<Killed>()
@@ -134,18 +156,17 @@ impl TurnTaker {
 }
 
 impl Threads for TurnTaker {
-    fn spawn(&self, name: String, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+    fn spawn(&self, _name: String, work: Work) -> io::Result<()> {
         let first_turn = self.enqueue(Arc::new(|_| true));
         let end_turn = self.end_turn.clone();
-        thread::Builder::new().name(name).spawn(move || {
+        self.run_on_another_thread(Box::new(move || {
             let outcome = catch_unwind(AssertUnwindSafe(move || {
                 await_turn(&first_turn);
                 work();
             }));
             // Nobody listens once a run has failed.
             let _ = end_turn.send(outcome);
-        })?;
-        Ok(())
+        }))
     }
 
     fn sleep(&self, duration: Duration) {
