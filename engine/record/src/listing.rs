@@ -70,11 +70,15 @@ pub struct Lister<'a> {
     /// Whether the last look listed this name. Such a folder stays listed, so that a mark which an
     /// agent drops in it hides nothing.
     pub was_listed: &'a (dyn Fn(&[u8]) -> bool + Sync),
+    /// Whether the caller has this entry already, so that the listing need not hold it.
+    pub leaves_out: &'a (dyn Fn(&Entry) -> bool + Sync),
 }
 
 /// A walk that is under way.
 struct Walk {
     listing: Listing,
+    /// How many entries it has met, with those that it left out.
+    met: usize,
     /// The folders that are still to be listed.
     folders: Vec<Vec<u8>>,
     matcher: Option<GlobMatcher>,
@@ -109,6 +113,7 @@ impl Lister<'_> {
     fn new_walk(&self) -> Walk {
         Walk {
             listing: Listing::default(),
+            met: 0,
             folders: Vec::new(),
             matcher: self.root.pattern.as_deref().and_then(glob_matcher),
         }
@@ -118,7 +123,7 @@ impl Lister<'_> {
     fn list_folders(&self, folders: &[Vec<u8>], listed: &AtomicUsize) -> Walk {
         let mut walk = self.new_walk();
         for folder in folders {
-            let before = walk.listing.entries.len();
+            let before = walk.met;
             let outcome = if listed.load(Relaxed) >= MOST_ENTRIES {
                 Err(NotKept::OverCap)
             } else {
@@ -130,7 +135,7 @@ impl Lister<'_> {
             if let Err(cause) = outcome {
                 walk.listing.blind_spots.insert(folder.clone(), cause);
             }
-            listed.fetch_add(walk.listing.entries.len() - before, Relaxed);
+            listed.fetch_add(walk.met - before, Relaxed);
         }
         walk
     }
@@ -192,11 +197,15 @@ impl Lister<'_> {
                 walk.folders.push(name.clone());
             }
         }
-        walk.listing.entries.push(Entry {
+        let entry = Entry {
             name,
             stamp,
             content,
-        });
+        };
+        walk.met += 1;
+        if !(self.leaves_out)(&entry) {
+            walk.listing.entries.push(entry);
+        }
     }
 
     fn may_hold_a_match(&self, folder: &[u8]) -> bool {

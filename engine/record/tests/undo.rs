@@ -2,12 +2,14 @@
 //!
 //! `RELEVO_SEEDS=2000` tries more than the usual number of folders.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use relevo_core::internal::{Attempt, BlobStore, Blobs, FileChange, NotKept};
@@ -52,7 +54,9 @@ impl Recorded {
         }
     }
 
-    fn look(&mut self) {
+    /// Returns how many files it had to read.
+    fn look(&mut self) -> usize {
+        let read = Cell::new(0);
         let look = Look {
             archive: &archive(&self.root, &self.blobs),
             ignore: &Ignore::default(),
@@ -60,9 +64,18 @@ impl Recorded {
             room_on_disk: u64::MAX,
             last_event: &|| Ok(0),
             endings: &BTreeMap::new(),
-            report: &|_| {},
+            report: &|progress| read.set(progress.total),
         };
         self.ledger.look(&look).unwrap();
+        read.get()
+    }
+
+    /// A file that has only just been written is read at each look, since its time says too little.
+    fn look_until_nothing_is_read(&mut self) {
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while self.look() > 0 {
+            assert!(Instant::now() < deadline, "it keeps reading the files");
+        }
     }
 
     /// What the record makes of whatever `work` does to the folder.
@@ -300,4 +313,54 @@ fn what_is_not_kept_is_named_and_can_still_be_moved_back() {
             .contains("photo: its earlier version was not kept: the record of its folder is full")
     );
     assert!(folder.root.join("video").exists() && folder.root.join("download").exists());
+}
+
+#[test]
+fn among_untouched_files_each_change_is_found_and_can_be_undone() {
+    let mut folder = Recorded::new();
+    for n in 0..40 {
+        folder.write(&format!("{}/{n}", n % 5), format!("note {n:02}"));
+    }
+    folder.look_until_nothing_is_read();
+    let before = picture(&folder.root);
+    let changes = folder.changes_by(|root| {
+        // Its size and its time of writing stay as they were.
+        let edited = root.join("1/11");
+        let written = edited.metadata().unwrap().modified().unwrap();
+        fs::write(&edited, "note xx").unwrap();
+        let file = fs::File::open(edited).unwrap();
+        file.set_modified(written).unwrap();
+        fs::remove_file(root.join("2/22")).unwrap();
+        fs::write(root.join("3/new"), "new").unwrap();
+    });
+    let paths: Vec<_> = changes.iter().map(|change| change.path.as_str()).collect();
+    assert_eq!(paths, ["1/11", "2/22", "3/new"]);
+    assert_eq!(folder.undo(&[changes]).1, [""; 0]);
+    assert_eq!(picture(&folder.root), before);
+    folder.look();
+    assert_eq!(folder.ledger.contents().len(), 40);
+}
+
+#[test]
+fn untouched_files_count_toward_the_cap() {
+    let mut folder = Recorded::new();
+    folder.cap = 1000;
+    folder.write("old", [1; 600]);
+    folder.look_until_nothing_is_read();
+    folder.write("large", [2; 600]);
+    folder.write("small", [3; 300]);
+    folder.look();
+    let over_cap = BTreeMap::from([("large".into(), NotKept::OverCap)]);
+    assert_eq!(folder.ledger.not_kept(), over_cap);
+}
+
+#[test]
+fn untouched_files_are_copied_again_once_their_copies_are_gone() {
+    let mut folder = Recorded::new();
+    folder.write("note", "a note");
+    folder.look_until_nothing_is_read();
+    fs::remove_dir_all(folder.root.with_file_name("store")).unwrap();
+    let changes = folder.changes_by(|root| fs::remove_file(root.join("note")).unwrap());
+    folder.undo(&[changes]);
+    assert_eq!(folder.read("note"), "a note");
 }

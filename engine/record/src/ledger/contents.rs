@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 
-use relevo_core::internal::{NotKept, Time};
+use relevo_core::internal::NotKept;
 
 use crate::archive::Archive;
 use crate::entry::{Content, Entry};
@@ -21,28 +21,28 @@ pub struct Progress {
     pub total: usize,
 }
 
-/// Takes over the content of each file that has not been touched since the look at `looked`.
-pub fn carry_over(entries: &mut [Entry], earlier: &HashMap<&[u8], &Entry>, looked: Time) {
+/// Takes over the content of each evicted or erased file that has kept its size and its time.
+pub fn carry_over(entries: &mut [Entry], earlier: &HashMap<&[u8], &Entry>) {
     for entry in entries {
         let Some(old) = earlier.get(&entry.name[..]) else {
             continue;
         };
-        let holds = match (old.content, entry.content) {
-            // Being evicted touches a file, and leaves its content as it was.
-            (Content::Kept(_), Content::NotKept(NotKept::Evicted)) => {
-                old.stamp.has_size_and_time_of(&entry.stamp)
-            }
-            (Content::NotKept(NotKept::Erased), _) => old.stamp.has_size_and_time_of(&entry.stamp),
-            (Content::Kept(_) | Content::NotKept(NotKept::Secret), _) => {
-                old.stamp == entry.stamp && !old.stamp.is_too_close_to(looked)
-            }
-            // The other causes may have passed, and cost little to find again.
-            _ => false,
-        };
-        if holds {
+        // Being evicted touches a file, and leaves its content as it was.
+        let was_evicted = matches!(old.content, Content::Kept(_))
+            && entry.content == Content::NotKept(NotKept::Evicted);
+        let was_erased = old.content == Content::NotKept(NotKept::Erased);
+        if (was_evicted || was_erased) && old.stamp.has_size_and_time_of(&entry.stamp) {
             entry.content = old.content;
         }
     }
+}
+
+/// The size of those files that the archive has.
+pub fn kept_bytes(entries: &[Entry]) -> u64 {
+    let kept = entries
+        .iter()
+        .filter(|entry| matches!(entry.content, Content::Kept(_)));
+    kept.map(|entry| entry.stamp.bytes).sum()
 }
 
 /// Whether the archive still has what these entries count on, as far as a sample shows.
@@ -68,10 +68,7 @@ pub fn copy_unread(
     room: Room,
     report: &dyn Fn(Progress),
 ) -> io::Result<()> {
-    let kept = entries
-        .iter()
-        .filter(|entry| matches!(entry.content, Content::Kept(_)));
-    let in_use: u64 = kept.map(|entry| entry.stamp.bytes).sum();
+    let in_use = kept_bytes(entries);
     let mut left = room.cap.saturating_sub(in_use).min(room.on_disk);
 
     let mut unread: Vec<_> = entries
@@ -106,7 +103,7 @@ pub fn copy_unread(
 /// How many bytes a look may keep.
 #[derive(Clone, Copy)]
 pub struct Room {
-    /// For all files under the root together.
+    /// For all the given files together.
     pub cap: u64,
     /// For those that this look adds.
     pub on_disk: u64,

@@ -6,9 +6,10 @@ use std::path::Path;
 
 use relevo_core::internal::{Attempt, FileChange, Seq, Time};
 
-use super::contents::{Progress, Room, are_still_kept, carry_over, copy_unread};
+use super::contents::{Progress, Room, are_still_kept, carry_over, copy_unread, kept_bytes};
 use super::file::Ledger;
 use super::open_record::Window;
+use super::untouched::Checklist;
 use crate::archive::Archive;
 use crate::entry::{Entry, Stamp, as_path};
 use crate::ignore::Ignore;
@@ -44,29 +45,22 @@ impl Ledger {
     pub fn look(&mut self, look: &Look) -> io::Result<()> {
         let began = Time::now();
         let began_after = (look.last_event)()?;
-        let earlier = std::mem::take(&mut self.listing);
+        let are_still_kept = are_still_kept(&self.listing.entries, look.archive)?;
+        let (earlier, mut later) = self.list_touched(look, are_still_kept);
         let by_name: HashMap<_, _> = earlier
             .entries
             .iter()
             .map(|entry| (&entry.name[..], entry))
             .collect();
-
-        let lister = Lister {
-            workspace: look.archive.workspace,
-            root: &self.root,
-            ignore: look.ignore,
-            was_listed: &|name| by_name.contains_key(name),
-        };
-        let mut listing = lister.list();
-        if are_still_kept(&earlier.entries, look.archive)? {
-            carry_over(&mut listing.entries, &by_name, self.looked);
+        if are_still_kept {
+            carry_over(&mut later.entries, &by_name);
         }
         let room = Room {
-            cap: look.cap,
+            cap: look.cap.saturating_sub(kept_bytes(&self.listing.entries)),
             on_disk: look.room_on_disk,
         };
         copy_unread(
-            &mut listing.entries,
+            &mut later.entries,
             &self.root,
             look.archive,
             room,
@@ -78,15 +72,36 @@ impl Ledger {
                 after: self.looked_after,
                 upto: (look.last_event)()?,
             };
-            for difference in differences(&earlier, by_name, &listing) {
+            for difference in differences(&earlier, by_name, &later) {
                 self.note(&difference, window, look);
             }
         }
-        self.listing = listing;
+        self.listing.entries.extend(later.entries);
+        self.listing.blind_spots = later.blind_spots;
         self.looks += 1;
         self.looked = began;
         self.looked_after = began_after;
         Ok(())
+    }
+
+    /// Lists the root, and leaves only the untouched files in the ledger. Returns all else, as the
+    /// last look had it and as it is now. If the copies are gone, every file counts as touched.
+    fn list_touched(&mut self, look: &Look, are_still_kept: bool) -> (Listing, Listing) {
+        let checklist = Checklist::new(&self.listing.entries, self.looked);
+        let lister = Lister {
+            workspace: look.archive.workspace,
+            root: &self.root,
+            ignore: look.ignore,
+            was_listed: &|name| checklist.has(name),
+            leaves_out: &|entry| are_still_kept && checklist.tick_if_untouched(entry),
+        };
+        let later = lister.list();
+        let ticks = checklist.into_ticks();
+        let earlier = Listing {
+            entries: ticks.take_the_others(&mut self.listing.entries),
+            blind_spots: std::mem::take(&mut self.listing.blind_spots),
+        };
+        (earlier, later)
     }
 
     fn note(&mut self, difference: &Difference, window: Window, look: &Look) {

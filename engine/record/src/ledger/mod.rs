@@ -8,6 +8,7 @@ mod contents;
 mod file;
 mod look;
 mod open_record;
+mod untouched;
 
 pub use contents::Progress;
 pub use file::Ledger;
