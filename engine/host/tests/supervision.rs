@@ -5,9 +5,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::Receiver;
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 use relevo_core::internal::Now;
 use relevo_core::{Actor, Error, Result};
 use relevo_definitions::workspace::Workspace;
@@ -173,7 +174,7 @@ fn until(what: &str, mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(120);
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(20));
+        thread::sleep(Duration::from_millis(20));
     }
 }
 
@@ -225,7 +226,7 @@ fn an_error_a_panic_or_a_hang_in_any_service_is_reported_and_holds_up_no_other()
     );
     for breakage in [Breakage::Error, Breakage::Panic, Breakage::Hang] {
         // Each has a board of its own, and they mostly wait.
-        std::thread::scope(|scope| {
+        thread::scope(|scope| {
             for name in &names {
                 scope.spawn(move || break_and_mend(name, breakage));
             }
@@ -257,4 +258,48 @@ fn a_second_cause_is_told_while_the_first_is_open() {
             server.read("told").contains(breakage.cause())
         });
     }
+}
+
+/// Makes a pass only when it is woken, and tells which thread that is on.
+struct ThreadTeller {
+    woken: Receiver<()>,
+    threads: Sender<ThreadId>,
+}
+
+impl Service for ThreadTeller {
+    fn name(&self) -> &'static str {
+        "thread-teller"
+    }
+
+    fn run_once(&mut self, _now: Now) -> Result<Duration> {
+        self.threads.send(thread::current().id()).unwrap();
+        Ok(Duration::from_secs(3600))
+    }
+
+    fn wakers(&self) -> Vec<Receiver<()>> {
+        vec![self.woken.clone()]
+    }
+}
+
+#[test]
+fn a_service_that_moves_to_a_new_thread_misses_no_wake_and_still_stops() {
+    let folder = tempfile::tempdir().unwrap();
+    let workspace = Arc::new(Workspace::at(folder.path()).unwrap());
+    let host = Host::open(&workspace, Role::Serve).unwrap();
+    let (wake, woken) = unbounded();
+    let (threads, told) = unbounded();
+    let services: Vec<Box<dyn Service>> = vec![Box::new(ThreadTeller { woken, threads })];
+    let supervisor = Supervisor::start(host.board.clone(), host.faults.clone(), services).unwrap();
+
+    let next_pass = || told.recv_timeout(Duration::from_secs(120));
+    let thread_of_woken_pass = || {
+        wake.send(()).unwrap();
+        next_pass().expect("a wake starts a pass")
+    };
+    let first = next_pass().unwrap();
+    until("it has moved", || thread_of_woken_pass() != first);
+    assert_ne!(thread_of_woken_pass(), first);
+
+    supervisor.stop();
+    assert_eq!(next_pass(), Err(RecvTimeoutError::Disconnected));
 }

@@ -1,7 +1,6 @@
 //! The supervisor's threads: one for each service, and one that watches them.
 
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Select, Sender, TryRecvError, bounded};
@@ -12,11 +11,16 @@ use super::faults::{Failure, Faults};
 use super::reporter::Reporter;
 use super::service::{EVERY_SECOND, Service, in_proportion};
 use crate::board::OpenBoard;
+use crate::threads::{SystemThreads, Threads};
 
 /// How long a stop waits for passes that are under way. One that has hung is left behind.
 const TIME_TO_FINISH: Duration = Duration::from_secs(2);
 
 const LONGEST_WAIT_AFTER_A_FAILURE: Duration = Duration::from_secs(60);
+
+/// How long a service stays on one thread. glibc keeps some of what a thread frees for that thread
+/// alone, until it ends. Those scraps hold on to whole pages, which add up to megabytes.
+const SHIFT: Duration = Duration::from_secs(10);
 
 /// Runs services until it is stopped or dropped.
 pub struct Supervisor {
@@ -25,7 +29,9 @@ pub struct Supervisor {
     /// Never sent on. Dropping it is what tells the threads to end.
     running: Sender<()>,
     stopping: Receiver<()>,
-    threads: Vec<JoinHandle<()>>,
+    /// Never sent on either. Each thread holds a copy, so `all_ended` is cut off when the last ends.
+    on_duty: Sender<()>,
+    all_ended: Receiver<()>,
 }
 
 impl Supervisor {
@@ -36,12 +42,14 @@ impl Supervisor {
         services: Vec<Box<dyn Service>>,
     ) -> Result<Self> {
         let (running, stopping) = bounded(0);
-        let mut supervisor = Self {
+        let (on_duty, all_ended) = bounded(0);
+        let supervisor = Self {
             board,
             faults,
             running,
             stopping,
-            threads: Vec::new(),
+            on_duty,
+            all_ended,
         };
         for service in services {
             supervisor.add(service)?;
@@ -49,42 +57,43 @@ impl Supervisor {
         let reporter = Reporter::new(supervisor.board.clone(), supervisor.faults.clone());
         let faults = supervisor.faults.clone();
         let stopping = supervisor.stopping.clone();
-        supervisor.spawn("supervisor", move || watch(reporter, &faults, &stopping))?;
+        let on_duty = supervisor.on_duty.clone();
+        spawn("supervisor", move || {
+            watch(reporter, &faults, &stopping);
+            drop(on_duty);
+        })?;
         Ok(supervisor)
     }
 
     /// Ends the services after the passes that they are in.
     pub fn stop(self) {
         drop(self.running);
-        let deadline = Instant::now() + TIME_TO_FINISH;
-        while !self.threads.iter().all(JoinHandle::is_finished) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        drop(self.on_duty);
+        // It ends in the same way whether they have all finished or one has hung.
+        let _ = self.all_ended.recv_timeout(TIME_TO_FINISH);
     }
 
-    fn add(&mut self, service: Box<dyn Service>) -> Result<()> {
+    fn add(&self, service: Box<dyn Service>) -> Result<()> {
         let name = service.name();
         // Before its thread starts, so that the first report does not take it for well.
         self.faults.pass_began(name, service.patience());
         let supervised = Supervised {
+            wakers: service.wakers(),
             service,
             board: self.board.clone(),
             faults: self.faults.clone(),
             last_cause: None,
+            stopping: self.stopping.clone(),
+            _on_duty: self.on_duty.clone(),
         };
-        let stopping = self.stopping.clone();
-        self.spawn(name, move || supervised.repeat(&stopping))
+        spawn(name, move || supervised.repeat())
     }
+}
 
-    fn spawn(&mut self, name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
-        let thread = std::thread::Builder::new()
-            .name(name.to_owned())
-            .spawn(work);
-        let thread = thread
-            .map_err(|error| Error::unavailable(format!("cannot start the {name}: {error}")))?;
-        self.threads.push(thread);
-        Ok(())
-    }
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
+    SystemThreads
+        .spawn(name.to_owned(), Box::new(work))
+        .map_err(|error| Error::unavailable(format!("cannot start the {name}: {error}")))
 }
 
 fn watch(mut reporter: Reporter, faults: &Faults, stopping: &Receiver<()>) {
@@ -105,17 +114,38 @@ struct Supervised {
     faults: Arc<Faults>,
     /// So that a failure that lasts is logged once.
     last_cause: Option<String>,
+    wakers: Vec<Receiver<()>>,
+    stopping: Receiver<()>,
+    /// This field is last, so that the service has let go of everything when a stop returns.
+    _on_duty: Sender<()>,
 }
 
 impl Supervised {
-    fn repeat(mut self, stopping: &Receiver<()>) {
-        let wakers = self.service.wakers();
+    fn repeat(mut self) {
+        let began = Instant::now();
         loop {
             let wait = self.pass();
-            if !wait_for_next_pass(wait, &wakers, stopping) {
+            if !wait_for_next_pass(wait, &self.wakers, &self.stopping) {
                 return;
             }
+            // If no thread can be had, the service goes on in this one.
+            if began.elapsed() >= SHIFT
+                && let Ok(successor) = self.start_successor()
+            {
+                return successor.send(self).expect("the new thread waits for it");
+            }
         }
+    }
+
+    /// Starts a thread that goes on with the service that is sent to it.
+    fn start_successor(&self) -> Result<Sender<Self>> {
+        let (successor, handed_over) = bounded::<Self>(1);
+        spawn(self.service.name(), move || {
+            if let Ok(supervised) = handed_over.recv() {
+                supervised.repeat();
+            }
+        })?;
+        Ok(successor)
     }
 
     /// Returns how long to wait for the next.
