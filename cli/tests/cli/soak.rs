@@ -302,13 +302,18 @@ impl Soak {
     fn assert_server_is_small_and_steady(&self) {
         let pid = self.server.pid();
         let ticks_before = cpu_ticks(pid);
+        let began = Instant::now();
+        // These take longer than 20 seconds if a harness is still down.
         self.space.rounds(20);
+        let idle_seconds = began.elapsed().as_secs();
         let idle_ticks = cpu_ticks(pid) - ticks_before;
         let idle_kb = status_field(pid, "VmRSS").unwrap();
         let memory = mean_by_quarter(&self.memory_kb);
         let descriptors = mean_by_quarter(&self.descriptors);
         println!("the last server by quarter: {memory:?} kB, {descriptors:?} descriptors");
-        println!("idle: {idle_kb} kB, {idle_ticks} hundredths of a second of CPU in 20 seconds");
+        println!(
+            "idle: {idle_kb} kB, {idle_ticks} hundredths of a second of CPU in {idle_seconds} s"
+        );
 
         // The first quarter is left out, since the server's caches fill during it.
         assert!(memory[3] < memory[1] + GROWTH_KB);

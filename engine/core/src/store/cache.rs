@@ -22,7 +22,9 @@ use crate::error::Result;
 const ROWS: TableDefinition<u64, &[u8]> = TableDefinition::new("rows");
 /// The number of the root's row.
 const ROOT: u64 = u64::MAX;
-const CACHE_BYTES: usize = 2 << 20;
+/// Room for the upper levels of the tree. The state keeps the rows that it uses, and the system
+/// caches the file, so a larger cache would only hold a third copy.
+const CACHE_BYTES: usize = 256 << 10;
 
 /// The first bytes of a row's hash.
 pub type Checksum = [u8; 4];
