@@ -62,7 +62,7 @@ pub enum Cause {
 struct Walk<'a> {
     search: &'a Search<'a>,
     real_top: PathBuf,
-    /// Set if any path will do. Definitions are listed so at each use, and a matcher is dear to make.
+    /// Set if any path will do. That needs no matcher, which is costly to make.
     matches_all: bool,
     matcher: Option<GlobMatcher>,
     /// One for each level of the pattern, down to the first `**`.
@@ -131,11 +131,16 @@ impl<'a> Walk<'a> {
         let parts: Vec<_> = pattern.split('/').collect();
         let bounded = parts.iter().take_while(|part| !part.contains("**"));
         let matches_all = pattern == "**";
+        let matcher = if matches_all {
+            None
+        } else {
+            glob_matcher(&pattern)
+        };
         Self {
             search,
             real_top: search.top.canonicalize().unwrap_or_default(),
             matches_all,
-            matcher: (!matches_all).then(|| glob_matcher(&pattern)).flatten(),
+            matcher,
             levels: bounded.clone().map(|part| glob_matcher(part)).collect(),
             levels_without_hidden: bounded.map(|part| part.starts_with(['*', '?'])).collect(),
             is_unbounded: pattern.contains("**"),

@@ -70,7 +70,8 @@ pub struct Lister<'a> {
     /// Whether the last look listed this name. Such a folder stays listed, so that a mark which an
     /// agent drops in it hides nothing.
     pub was_listed: &'a (dyn Fn(&[u8]) -> bool + Sync),
-    /// Whether the caller has this entry already, so that the listing need not hold it.
+    /// Whether the caller has this entry already, so that the listing need not hold it. It is
+    /// asked once for each entry, so the caller can also note what is still there.
     pub leaves_out: &'a (dyn Fn(&Entry) -> bool + Sync),
 }
 

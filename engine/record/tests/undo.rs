@@ -3,13 +3,13 @@
 //! `RELEVO_SEEDS=2000` tries more than the usual number of folders.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use fastrand::Rng;
 use relevo_core::internal::{Attempt, BlobStore, Blobs, FileChange, NotKept};
@@ -363,4 +363,35 @@ fn untouched_files_are_copied_again_once_their_copies_are_gone() {
     let changes = folder.changes_by(|root| fs::remove_file(root.join("note")).unwrap());
     folder.undo(&[changes]);
     assert_eq!(folder.read("note"), "a note");
+}
+
+#[test]
+fn the_loss_of_only_the_newest_copy_is_noticed_too() {
+    let mut folder = Recorded::new();
+    for n in 0..10 {
+        folder.write(&format!("old/{n}"), format!("note {n}"));
+    }
+    folder.look_until_nothing_is_read();
+    folder.write("today", "a new note");
+    folder.look_until_nothing_is_read();
+    let copy = blake3::hash(b"a new note");
+    let erased = folder.blobs.erase_if_older(&copy, SystemTime::now(), false);
+    assert!(erased.unwrap().is_some());
+
+    let changes = folder.changes_by(|root| fs::remove_file(root.join("today")).unwrap());
+    folder.undo(&[changes]);
+    assert_eq!(folder.read("today"), "a new note");
+}
+
+#[test]
+fn an_erased_file_stays_out_when_the_others_are_copied_again() {
+    let mut folder = Recorded::new();
+    folder.write("note", "a note");
+    folder.write("diary", "private");
+    folder.look_until_nothing_is_read();
+    let erased = HashSet::from([blake3::hash(b"private")]);
+    folder.ledger.forget(&erased, |_| true);
+    fs::remove_dir_all(folder.root.with_file_name("store")).unwrap();
+    folder.look();
+    assert_eq!(folder.blobs.hashes().unwrap(), [blake3::hash(b"a note")]);
 }

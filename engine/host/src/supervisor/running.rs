@@ -18,9 +18,10 @@ const TIME_TO_FINISH: Duration = Duration::from_secs(2);
 
 const LONGEST_WAIT_AFTER_A_FAILURE: Duration = Duration::from_secs(60);
 
-/// How long a service stays on one thread. glibc keeps some of what a thread frees for that thread
-/// alone, until it ends. Those scraps hold on to whole pages, which add up to megabytes.
-const SHIFT: Duration = Duration::from_secs(10);
+/// After this long, a service makes its next pass on a new thread. glibc keeps some of what a thread
+/// frees for that thread alone, until it ends. Those scraps hold on to whole pages, which add up to
+/// megabytes.
+const TIME_ON_ONE_THREAD: Duration = Duration::from_secs(10);
 
 /// Runs services until it is stopped or dropped.
 pub struct Supervisor {
@@ -129,23 +130,26 @@ impl Supervised {
                 return;
             }
             // If no thread can be had, the service goes on in this one.
-            if began.elapsed() >= SHIFT
-                && let Ok(successor) = self.start_successor()
+            if began.elapsed() >= TIME_ON_ONE_THREAD
+                && let Ok(to_successor) = self.start_successor()
             {
-                return successor.send(self).expect("the new thread waits for it");
+                to_successor
+                    .send(self)
+                    .expect("the new thread waits for it");
+                return;
             }
         }
     }
 
     /// Starts a thread that goes on with the service that is sent to it.
     fn start_successor(&self) -> Result<Sender<Self>> {
-        let (successor, handed_over) = bounded::<Self>(1);
+        let (to_successor, handed_over) = bounded::<Self>(1);
         spawn(self.service.name(), move || {
             if let Ok(supervised) = handed_over.recv() {
                 supervised.repeat();
             }
         })?;
-        Ok(successor)
+        Ok(to_successor)
     }
 
     /// Returns how long to wait for the next.

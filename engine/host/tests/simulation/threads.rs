@@ -26,7 +26,7 @@ pub struct TurnTaker {
     /// A thread ends its turn by sending on this, with its panic if it had one.
     end_turn: Sender<thread::Result<()>>,
     turn_ended: Receiver<thread::Result<()>>,
-    /// Threads that have done their work wait for more on this, since a new one is dear. It has no
+    /// Threads that have done their work wait for more on this, since a new one is costly. It has no
     /// buffer, so an offer succeeds only if one is waiting.
     offer_work: Sender<Work>,
     offered_work: Receiver<Work>,

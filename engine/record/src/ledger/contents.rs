@@ -1,4 +1,4 @@
-//! Giving each entry of a new listing its content: from the last listing, or by reading the file.
+//! Giving each touched file its content: from the last listing, or by reading the file.
 
 use std::collections::HashMap;
 use std::io;
@@ -9,8 +9,8 @@ use crate::archive::Archive;
 use crate::entry::{Content, Entry};
 use crate::listing::Root;
 
-/// How many kept contents are looked for, to find out that the recorded files have been deleted.
-const SAMPLES: usize = 3;
+/// How many copies are looked for at each end of a listing, to find out that some have been deleted.
+const SAMPLES: usize = 2;
 
 /// How far the copying of new and changed files has got.
 #[derive(Clone, Copy)]
@@ -22,7 +22,11 @@ pub struct Progress {
 }
 
 /// Takes over the content of each evicted or erased file that has kept its size and its time.
-pub fn carry_over(entries: &mut [Entry], earlier: &HashMap<&[u8], &Entry>) {
+pub fn carry_over_evicted_and_erased(
+    entries: &mut [Entry],
+    earlier: &HashMap<&[u8], &Entry>,
+    copies_exist: bool,
+) {
     for entry in entries {
         let Some(old) = earlier.get(&entry.name[..]) else {
             continue;
@@ -31,7 +35,8 @@ pub fn carry_over(entries: &mut [Entry], earlier: &HashMap<&[u8], &Entry>) {
         let was_evicted = matches!(old.content, Content::Kept(_))
             && entry.content == Content::NotKept(NotKept::Evicted);
         let was_erased = old.content == Content::NotKept(NotKept::Erased);
-        if (was_evicted || was_erased) && old.stamp.has_size_and_time_of(&entry.stamp) {
+        let may_hold = was_erased || (was_evicted && copies_exist);
+        if may_hold && old.stamp.has_size_and_time_of(&entry.stamp) {
             entry.content = old.content;
         }
     }
@@ -51,7 +56,9 @@ pub fn are_still_kept(entries: &[Entry], archive: &Archive) -> io::Result<bool> 
         Content::Kept(hash) => Some(blake3::Hash::from_bytes(hash)),
         _ => None,
     });
-    for hash in kept.take(SAMPLES) {
+    // The newest come last, and only those are missing from an archive that was put back from a backup.
+    let newest = kept.clone().rev().take(SAMPLES);
+    for hash in kept.take(SAMPLES).chain(newest) {
         if archive.blobs.get(&hash.to_hex())?.is_none() {
             return Ok(false);
         }

@@ -6,7 +6,9 @@ use std::path::Path;
 
 use relevo_core::internal::{Attempt, FileChange, Seq, Time};
 
-use super::contents::{Progress, Room, are_still_kept, carry_over, copy_unread, kept_bytes};
+use super::contents::{
+    Progress, Room, are_still_kept, carry_over_evicted_and_erased, copy_unread, kept_bytes,
+};
 use super::file::Ledger;
 use super::open_record::Window;
 use super::untouched::Checklist;
@@ -45,22 +47,22 @@ impl Ledger {
     pub fn look(&mut self, look: &Look) -> io::Result<()> {
         let began = Time::now();
         let began_after = (look.last_event)()?;
-        let are_still_kept = are_still_kept(&self.listing.entries, look.archive)?;
-        let (earlier, mut later) = self.list_touched(look, are_still_kept);
-        let by_name: HashMap<_, _> = earlier
+        let copies_exist = are_still_kept(&self.listing.entries, look.archive)?;
+        let (touched_before, mut touched_now) = self.split_off_touched(look, copies_exist);
+        let by_name: HashMap<_, _> = touched_before
             .entries
             .iter()
             .map(|entry| (&entry.name[..], entry))
             .collect();
-        if are_still_kept {
-            carry_over(&mut later.entries, &by_name);
-        }
+        carry_over_evicted_and_erased(&mut touched_now.entries, &by_name, copies_exist);
+        // The cap is for the whole root.
+        let untouched_bytes = kept_bytes(&self.listing.entries);
         let room = Room {
-            cap: look.cap.saturating_sub(kept_bytes(&self.listing.entries)),
+            cap: look.cap.saturating_sub(untouched_bytes),
             on_disk: look.room_on_disk,
         };
         copy_unread(
-            &mut later.entries,
+            &mut touched_now.entries,
             &self.root,
             look.archive,
             room,
@@ -72,33 +74,34 @@ impl Ledger {
                 after: self.looked_after,
                 upto: (look.last_event)()?,
             };
-            for difference in differences(&earlier, by_name, &later) {
+            for difference in differences(&touched_before, by_name, &touched_now) {
                 self.note(&difference, window, look);
             }
         }
-        self.listing.entries.extend(later.entries);
-        self.listing.blind_spots = later.blind_spots;
+        self.listing.entries.extend(touched_now.entries);
+        self.listing.blind_spots = touched_now.blind_spots;
         self.looks += 1;
         self.looked = began;
         self.looked_after = began_after;
         Ok(())
     }
 
-    /// Lists the root, and leaves only the untouched files in the ledger. Returns all else, as the
-    /// last look had it and as it is now. If the copies are gone, every file counts as touched.
-    fn list_touched(&mut self, look: &Look, are_still_kept: bool) -> (Listing, Listing) {
+    /// Lists the root, and leaves only the untouched files in the ledger. Returns the rest, as the
+    /// last look had it and as it is now. Folders always count as touched, and so does a file whose
+    /// copy is missing.
+    fn split_off_touched(&mut self, look: &Look, copies_exist: bool) -> (Listing, Listing) {
         let checklist = Checklist::new(&self.listing.entries, self.looked);
         let lister = Lister {
             workspace: look.archive.workspace,
             root: &self.root,
             ignore: look.ignore,
             was_listed: &|name| checklist.has(name),
-            leaves_out: &|entry| are_still_kept && checklist.tick_if_untouched(entry),
+            leaves_out: &|entry| copies_exist && checklist.tick_if_untouched(entry),
         };
         let later = lister.list();
         let ticks = checklist.into_ticks();
         let earlier = Listing {
-            entries: ticks.take_the_others(&mut self.listing.entries),
+            entries: ticks.remove_unticked(&mut self.listing.entries),
             blind_spots: std::mem::take(&mut self.listing.blind_spots),
         };
         (earlier, later)

@@ -43,7 +43,7 @@ impl<'a> Checklist<'a> {
             return false;
         };
         let old = &self.entries[position];
-        // The other causes of not being kept may have passed, and cost little to find again.
+        // A file that was left unread, as for lack of room, gets another chance at each look.
         let was_read = matches!(
             old.content,
             Content::Kept(_) | Content::NotKept(NotKept::Secret)
@@ -63,7 +63,7 @@ impl<'a> Checklist<'a> {
 
 impl Ticks {
     /// Leaves only the untouched ones in `entries`, and returns the others.
-    pub fn take_the_others(self, entries: &mut Vec<Entry>) -> Vec<Entry> {
+    pub fn remove_unticked(self, entries: &mut Vec<Entry>) -> Vec<Entry> {
         let mut ticks = self.0.into_iter().map(AtomicBool::into_inner);
         entries
             .extract_if(.., |_| ticks.next() == Some(false))
