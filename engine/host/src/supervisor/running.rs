@@ -70,7 +70,7 @@ impl Supervisor {
     pub fn stop(self) {
         drop(self.running);
         drop(self.on_duty);
-        // It ends in the same way whether they have all finished or one has hung.
+        // Both errors mean that the wait is over: every thread has ended, or the time is up.
         let _ = self.all_ended.recv_timeout(TIME_TO_FINISH);
     }
 

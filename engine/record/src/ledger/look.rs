@@ -87,8 +87,8 @@ impl Ledger {
     }
 
     /// Lists the root, and leaves only the untouched files in the ledger. Returns the rest, as the
-    /// last look had it and as it is now. Folders always count as touched, and so does a file whose
-    /// copy is missing.
+    /// last look had it and as it is now. Folders and unread files always count as touched.
+    /// Unless `copies_exist`, every file does.
     fn split_off_touched(&mut self, look: &Look, copies_exist: bool) -> (Listing, Listing) {
         let checklist = Checklist::new(&self.listing.entries, self.looked);
         let lister = Lister {
