@@ -58,7 +58,7 @@ impl FrameBuilder {
 
     /// Adds the next event. `previous` is the card's event before this one, or 0.
     pub fn push(&mut self, event: Header, previous: Seq, change: &impl Encode) {
-        debug_assert_eq!(event.seq, self.head.seq + 1);
+        assert_eq!(event.seq, self.head.seq + 1);
         let card = event.card.unwrap_or(0);
         let attempt = event.attempt.unwrap_or(0);
         let distance = match previous {

@@ -67,7 +67,7 @@ impl State {
     }
 
     fn count_event(&mut self, event: Header) {
-        debug_assert_eq!(event.seq, self.root.seq + 1);
+        assert_eq!(event.seq, self.root.seq + 1);
         self.root.seq = event.seq;
         self.root.trail.apply(event);
         self.root.clock.note(event.time);
