@@ -284,3 +284,23 @@ fn an_agent_that_may_edit_a_profile_is_named_as_its_author() {
         &["agent:work (card 1)"],
     );
 }
+
+/// Its path starts like that of a device, which is never recorded.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_folder_in_shared_memory_is_recorded_like_any_other() {
+    let space = vault("");
+    let folder = tempfile::tempdir_in("/dev/shm").unwrap();
+    let note = folder.path().join("note.md");
+    fs::write(&note, "keep me").unwrap();
+
+    let flags = format!("--writes {}", folder.path().display());
+    let id = have_done(&space, &format!("rm {}", note.display()), &flags);
+
+    assert_eq!(
+        changes(&space, &id),
+        [format!("deleted {} during", note.display())]
+    );
+    space.ok(&["undo", &id]);
+    assert_eq!(fs::read_to_string(&note).unwrap(), "keep me");
+}

@@ -91,7 +91,7 @@ pub fn roots_of(workspace: &Workspace, plan: &Plan, extent: Extent, ignore: &Ign
         // Only a link can lead out of the walls, and asking them takes a walk through the folder.
         let is_out_of_reach =
             || named.canonicalize().is_ok_and(|found| found != named) && guard.hides(&named);
-        if !is_seen_already && !target.starts_with("/dev") && !is_out_of_reach() {
+        if !is_seen_already && !is_of_devices(&target) && !is_out_of_reach() {
             roots.push(root);
         }
     }
@@ -111,6 +111,14 @@ pub fn ignore_rules(workspace: &Workspace) -> Result<Ignore> {
     let as_recorded = |path: PathBuf| recorded(workspace, &real(&workspace.root.join(path)));
     let private = private.into_iter().map(as_recorded).collect();
     Ignore::new(&settings.record.ignore, private).map_err(|error| Error::invalid(error.to_string()))
+}
+
+/// What lies within `/dev/shm` is no device: people keep folders there to have them in memory.
+fn is_of_devices(path: &Path) -> bool {
+    let is_in_memory = path
+        .parent()
+        .is_some_and(|folder| folder.starts_with("/dev/shm"));
+    path.starts_with("/dev") && !is_in_memory
 }
 
 fn includes(workspace: &Workspace, outer: &Root, inner: &Root, ignore: &Ignore) -> bool {

@@ -40,7 +40,7 @@ use std::panic::catch_unwind;
 const DEFAULT_SEEDS: Range<u64> = 0..60;
 
 /// Unless the default seeds lead to each of these, the runs are too tame to prove anything.
-const EXPECTED_EVENTS: [&str; 21] = [
+const EXPECTED_EVENTS: [&str; 23] = [
     "alert_cleared",
     "alert_raised",
     "approved",
@@ -50,8 +50,10 @@ const EXPECTED_EVENTS: [&str; 21] = [
     "completed",
     "failed",
     "file_seen",
+    "files_changed",
     "harness_down",
     "harness_up",
+    "measured",
     "reported",
     "rescued",
     "retried",
