@@ -73,6 +73,12 @@ impl Dossier {
             .map(|event| &event.change)
     }
 
+    /// Whether the log has what its latest attempt used.
+    pub fn is_measured(&self) -> bool {
+        self.changes_of_attempt()
+            .any(|change| matches!(change, Change::Measured { .. }))
+    }
+
     /// The claim of its latest attempt.
     pub fn claim(&self) -> Option<&Event> {
         self.history

@@ -351,10 +351,7 @@ impl<'a> Life<'a> {
             }
         }
         // After a crash, an earlier engine may have got this far.
-        if !card
-            .changes_of_attempt()
-            .any(|change| matches!(change, Change::Measured { .. }))
-        {
+        if !card.is_measured() {
             board
                 .engine
                 .command(&self.actor, Command::Record(attempt, measured))?;

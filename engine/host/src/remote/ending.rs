@@ -90,9 +90,14 @@ pub fn end(attempts: &Attempts, card: &Dossier, worker: &str, sent: worker::Endi
         }
         Err(halt) => {
             let ending = halt.into_ending()?;
-            let spent = measured.map(|spent| Request::new(&actor, Command::Record(attempt, spent)));
-            // The rules refuse it if the card has been cancelled.
-            board.engine.submit_all(spent.into_iter().collect())?;
+            // A worker sends its ending again if the first was taken in only in part.
+            if let Some(measured) = measured
+                && !card.is_measured()
+            {
+                let request = Request::new(&actor, Command::Record(attempt, measured));
+                // The rules refuse it if the attempt has been rescued meanwhile.
+                board.engine.submit_all(vec![request])?;
+            }
             ending
         }
     };

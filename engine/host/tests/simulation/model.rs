@@ -23,6 +23,8 @@ pub struct Card {
     pub failures: u16,
     /// How often it was completed since it was last retried.
     pub results: u32,
+    /// What its latest attempt used is in the log.
+    pub is_measured: bool,
     pub is_held: bool,
     /// Its latest block was for a missing input.
     pub lacks_input: bool,
@@ -97,6 +99,7 @@ impl Card {
             Change::Claimed { lease, worker, .. } => {
                 self.state = CardState::Running;
                 self.attempts += 1;
+                self.is_measured = false;
                 self.not_before = None;
                 self.holds_locks = !self.fields.locks.is_empty();
                 self.keeper = match (lease, worker) {
@@ -147,6 +150,7 @@ impl Card {
                 self.not_before = None;
                 self.is_news = false;
             }
+            Change::Measured { .. } => self.is_measured = true,
             Change::Held {} => self.is_held = true,
             Change::Released {} => self.is_held = false,
             _ => {}

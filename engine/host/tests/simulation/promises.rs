@@ -55,6 +55,10 @@ pub fn check_event(model: &Model, circumstances: &Circumstances, event: &Event) 
     let processes = circumstances.processes_of(id, card);
     match &event.change {
         Change::Completed { .. } => check_result(model, id, event),
+        Change::Measured { .. } => assert!(
+            !card.is_measured,
+            "what an attempt used was counted twice: {event:?}"
+        ),
         Change::Failed { retry_at, .. } if card.state == CardState::Running => {
             check_failure(card, *retry_at, event);
         }
@@ -353,11 +357,14 @@ impl Report {
     }
 }
 
-/// A cancelled attempt still says what it used and that it has stopped, and any commit may rescue.
+/// A cancelled attempt still says what it used, what it changed and that it has stopped. Any commit
+/// may rescue.
 fn may_follow_a_stale_report(event: &Event) -> bool {
     let code = event.change.reason().map(|reason| reason.code);
-    matches!(event.change, Change::Stopped {} | Change::Measured { .. })
-        || code == Some(Code::LeaseExpired)
+    matches!(
+        event.change,
+        Change::Measured { .. } | Change::FilesChanged { .. } | Change::Stopped {}
+    ) || code == Some(Code::LeaseExpired)
 }
 
 /// The furthest that the engine has put anything off.
