@@ -74,6 +74,7 @@ mod results;
 mod reuse;
 mod secrets;
 mod service;
+mod shared_files;
 mod sharing;
 mod skills;
 mod slow_secrets;

@@ -1,6 +1,5 @@
 //! Shared memory, and the loop over its plan.
 
-use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 
@@ -10,10 +9,10 @@ use crate::agents::scripted;
 use crate::inbox::Inbox;
 use crate::model::{Turn, play, with_real_clients};
 use crate::needs;
-use crate::support::{GATE, Process, Space, assert_has, assert_has_none, items, text, until};
+use crate::support::{GATE, Process, Space, assert_has, assert_has_none, items, text};
 
 const TASKS: &str = ".memory/plan/tasks.md";
-const QUESTIONS: &str = ".memory/open-questions.md";
+pub const QUESTIONS: &str = ".memory/open-questions.md";
 
 #[test]
 #[ignore = "needs the agent clients"]
@@ -107,48 +106,6 @@ fn among_500_notes_the_relevant_one_is_loaded_within_budget_and_the_rest_are_acc
     );
     assert!(loaded.chars().count() <= 1500, "{loaded}");
     assert_eq!(items(&recall["left_out"]).len(), 500, "{loaded}");
-}
-
-#[test]
-fn ten_cards_write_at_once_while_a_person_edits_and_nothing_is_lost() {
-    let space = Space::new();
-    space.ok(&["memory", "init"]);
-    let script = r#"for n in 1 2 3; do
-        relevo memory save question "q$RELEVO_CARD.$n?"
-        relevo memory save decision "d$RELEVO_CARD.$n!" --topic same
-    done"#;
-    let mut expected = Vec::new();
-    for _ in 0..10 {
-        let card = space.add(script, &["--max-attempts", "1"]);
-        for n in 1..=3 {
-            expected.push(format!("q{card}.{n}?"));
-            expected.push(format!("d{card}.{n}!"));
-        }
-    }
-
-    // The person adds a line each time that the test looks whether the run has ended.
-    let mut run = space.spawn(&["run", "-j", "10"]);
-    until("the run ends", || {
-        let line = format!("*   [x] typed {}.  \n", expected.len());
-        let path = space.root.join(QUESTIONS);
-        let mut file = fs::File::options().append(true).open(path).unwrap();
-        file.write_all(line.as_bytes()).unwrap();
-        expected.push(line);
-        run.has_ended()
-    });
-
-    let mut all = space.read(QUESTIONS);
-    for file in space.root.join(".memory/decisions").read_dir().unwrap() {
-        all += &fs::read_to_string(file.unwrap().path()).unwrap();
-    }
-    for part in expected {
-        assert_eq!(all.matches(&part).count(), 1, "{part}");
-    }
-    let by_cards = space.lines(&["events", "--kind", "memory_written", "--actor", "worker"]);
-    assert_eq!(by_cards.len(), 60);
-
-    let by_hand = space.lines(&["events", "--kind", "memory_edited", "--file", QUESTIONS]);
-    assert!(!by_hand.is_empty());
 }
 
 #[test]

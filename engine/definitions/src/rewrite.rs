@@ -43,18 +43,21 @@ pub fn rewrite(
     let _ = folder.lock();
 
     let mut on_disk = read(path)?;
-    let mut displaced: Option<Vec<u8>> = None;
+    // The file as it would be without this change. A swap that displaces a save makes the two differ.
+    let mut theirs = on_disk.clone();
+    let mut has_written = false;
     for _ in 0..MOST_TRIES {
-        let new = change(displaced.as_deref().or(on_disk.as_deref()))?;
+        let new = change(theirs.as_deref())?;
         if on_disk.as_ref() == Some(&new) {
-            // If a save was displaced, an earlier try has written this.
-            return Ok(displaced.is_some());
+            return Ok(has_written);
         }
         let draft = write_draft(folder_path, permissions_for(path), &new)?;
         let latest = read(path)?;
         if latest != on_disk {
+            theirs = latest
+                .as_deref()
+                .map(|saved| with_save(theirs, on_disk.as_deref(), saved));
             on_disk = latest;
-            displaced = None;
             continue;
         }
         let outcome = match &on_disk {
@@ -68,12 +71,22 @@ pub fn rewrite(
             }
             Outcome::Preempted => {}
             Outcome::Displaced(saved) => {
+                theirs = Some(with_save(theirs, on_disk.as_deref(), &saved));
                 on_disk = Some(new);
-                displaced = Some(saved);
+                has_written = true;
             }
         }
     }
-    Err(io::Error::other("it keeps changing"))
+    let mut message = "it keeps changing; stop the program that writes it".to_owned();
+    // The last save to be displaced is nowhere else.
+    if has_written && let Some(theirs) = theirs {
+        let (_file, kept) = write_draft(folder_path, permissions_for(path), &theirs)?.keep()?;
+        message += &format!(
+            ", and see {} for lines that the file may lack",
+            kept.display()
+        );
+    }
+    Err(io::Error::other(message))
 }
 
 /// Renames a file, and makes the folder that it goes to. It never replaces another file.
@@ -86,6 +99,18 @@ pub fn move_file(from: &Path, to: &Path) -> io::Result<()> {
         // Not every file system has that flag, and nothing is in the way.
         Err(_) if to.symlink_metadata().is_err() => fs::rename(from, to),
         Err(error) => Err(error.into()),
+    }
+}
+
+/// Brings `theirs` up to date with a save, which turned the file from `before` into `saved`.
+///
+/// An editor saves all of its text, so that replaces `theirs`. A program that only appends does not
+/// write its displaced lines again, so what it added goes after them.
+fn with_save(theirs: Option<Vec<u8>>, before: Option<&[u8]>, saved: &[u8]) -> Vec<u8> {
+    let appended = before.and_then(|before| saved.strip_prefix(before));
+    match (theirs, appended) {
+        (Some(theirs), Some(appended)) => [&theirs, appended].concat(),
+        _ => saved.to_vec(),
     }
 }
 
