@@ -285,10 +285,10 @@ fn an_agent_that_may_edit_a_profile_is_named_as_its_author() {
     );
 }
 
-/// Its path starts like that of a device, which is never recorded.
+/// The rest of `/dev` is never recorded.
 #[cfg(target_os = "linux")]
 #[test]
-fn a_folder_in_shared_memory_is_recorded_like_any_other() {
+fn a_folder_in_dev_shm_is_recorded_like_any_other() {
     let space = vault("");
     let folder = tempfile::tempdir_in("/dev/shm").unwrap();
     let note = folder.path().join("note.md");
@@ -303,4 +303,24 @@ fn a_folder_in_shared_memory_is_recorded_like_any_other() {
     );
     space.ok(&["undo", &id]);
     assert_eq!(fs::read_to_string(&note).unwrap(), "keep me");
+}
+
+#[test]
+fn a_recorded_folder_that_holds_the_workspace_keeps_to_its_rules_and_its_paths() {
+    let space = vault("record.ignore = ['notes/private/']");
+    space.write("notes/private/a.md", "for nobody");
+    space.write("notes/old.md", "to be erased");
+    let work = "rm notes/diary.md; echo more >> notes/private/a.md";
+
+    let id = have_done(&space, work, "--writes ..");
+
+    assert_eq!(changes(&space, &id), ["deleted notes/diary.md during"]);
+    assert!(!store_holds(&space, "for nobody"));
+    let not_kept = space.lines(&words("changes --not-kept"));
+    assert_eq!(column(&not_kept, "path"), json!(["notes/private"]));
+
+    assert!(store_holds(&space, "to be erased"));
+    space.ok(&words("erase notes/old.md --yes"));
+    have_done(&space, "true", "--writes ..");
+    assert!(!store_holds(&space, "to be erased"));
 }

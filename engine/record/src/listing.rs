@@ -34,15 +34,21 @@ pub struct Root {
 }
 
 impl Root {
-    /// The recorded path of something that is named from here.
-    pub(crate) fn join(&self, name: &Path) -> PathBuf {
+    /// The recorded path of something that is named from here. A root may hold the workspace, and
+    /// what lies in that must still have the one path by which rules and people know it.
+    pub(crate) fn recorded(&self, workspace: &Path, name: &Path) -> PathBuf {
         // Joining an empty name would add a slash, which a file's path must not end with.
-        self.path.iter().chain(name).collect()
+        let path: PathBuf = self.path.iter().chain(name).collect();
+        match path.strip_prefix(workspace) {
+            Ok(inside) => inside.to_owned(),
+            Err(_) => path,
+        }
     }
 
     /// The absolute path of something that is named from here.
     pub(crate) fn locate(&self, workspace: &Path, name: &Path) -> PathBuf {
-        workspace.join(self.join(name)).iter().collect()
+        let path = workspace.join(&self.path).join(name);
+        path.iter().collect()
     }
 }
 
@@ -142,7 +148,7 @@ impl Lister<'_> {
     }
 
     fn list_folder(&self, walk: &mut Walk, folder: &[u8]) -> io::Result<()> {
-        let recorded = self.root.join(as_path(folder));
+        let recorded = self.root.recorded(self.workspace, as_path(folder));
         for entry in self.workspace.join(&recorded).read_dir()? {
             let entry = entry?;
             let own_name = entry.file_name();

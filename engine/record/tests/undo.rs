@@ -299,7 +299,7 @@ fn what_is_not_kept_is_named_and_can_still_be_moved_back() {
         ("note", NotKept::Evicted),
     ];
     assert_eq!(
-        folder.ledger.not_kept(),
+        folder.ledger.not_kept(&folder.root),
         not_kept.map(|(path, cause)| (path.into(), cause)).into()
     );
 
@@ -338,7 +338,7 @@ fn among_untouched_files_each_change_is_found_and_can_be_undone() {
     assert_eq!(folder.undo(&[changes]).1, [""; 0]);
     assert_eq!(picture(&folder.root), before);
     folder.look();
-    assert_eq!(folder.ledger.contents().len(), 40);
+    assert_eq!(folder.ledger.contents(&folder.root).len(), 40);
 }
 
 #[test]
@@ -351,7 +351,7 @@ fn untouched_files_count_toward_the_cap() {
     folder.write("small", [3; 300]);
     folder.look();
     let over_cap = BTreeMap::from([("large".into(), NotKept::OverCap)]);
-    assert_eq!(folder.ledger.not_kept(), over_cap);
+    assert_eq!(folder.ledger.not_kept(&folder.root), over_cap);
 }
 
 #[test]
@@ -390,7 +390,7 @@ fn an_erased_file_stays_out_when_the_others_are_copied_again() {
     folder.write("diary", "private");
     folder.look_until_nothing_is_read();
     let erased = HashSet::from([blake3::hash(b"private")]);
-    folder.ledger.forget(&erased, |_| true);
+    folder.ledger.forget(&folder.root, &erased, |_| true);
     fs::remove_dir_all(folder.root.with_file_name("store")).unwrap();
     folder.look();
     assert_eq!(folder.blobs.hashes().unwrap(), [blake3::hash(b"a note")]);

@@ -126,7 +126,7 @@ pub fn not_kept(board: &OpenBoard, caller: &Caller) -> Result<Vec<Unkept>> {
     require_owner(caller)?;
     let mut not_kept = BTreeMap::new();
     record::read_ledgers(board, |ledger| {
-        not_kept.extend(ledger.not_kept());
+        not_kept.extend(ledger.not_kept(&board.workspace.root));
         let links = ledger.links_that_lead_out(&board.workspace.root);
         not_kept.extend(links.into_iter().map(|link| (link, NotKept::Linked)));
     })?;

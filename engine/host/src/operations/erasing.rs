@@ -64,7 +64,8 @@ pub fn erase(board: &OpenBoard, caller: &Caller, request: EraseRequest) -> Resul
             .engine
             .command(&caller.actor, Command::Announce(target.event(&erased)))?;
         record::edit_ledgers(board, |ledger| {
-            ledger.forget(&contents.own, |path| target.has_path(path))
+            let stays_out = |path: &str| target.has_path(path);
+            ledger.forget(&board.workspace.root, &contents.own, stays_out)
         })?;
         remove_folders(board, &attempts).map_err(failed)?;
     }
@@ -142,7 +143,7 @@ fn contents_of(board: &OpenBoard, target: &Target) -> Result<Contents> {
     let mut contents = Contents::default();
     record::read_ledgers(board, |ledger| {
         let own = ledger
-            .contents()
+            .contents(&board.workspace.root)
             .into_iter()
             .filter(|(path, _)| target.has_path(path));
         contents.own.extend(own.map(|(_, hash)| hash));

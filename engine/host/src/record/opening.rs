@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use relevo_core::internal::{Attempt, Command, Dossier, NotKept, Plan, Request};
@@ -62,7 +62,7 @@ pub fn open(board: &OpenBoard, card: &Dossier, plan: &Plan) -> Result<()> {
     for root in &mark.roots {
         let not_kept = look_at(board, root, &occasion, |ledger| {
             ledger.open(attempt);
-            left_out_at_first(ledger)
+            left_out_at_first(&workspace.root, ledger)
         })?;
         if extent == Extent::Everything && !not_kept.is_empty() {
             tell(board, attempt, about_not_kept(&not_kept));
@@ -73,11 +73,11 @@ pub fn open(board: &OpenBoard, card: &Dossier, plan: &Plan) -> Result<()> {
 }
 
 /// The files that a root's first look could not keep. Nobody needs telling of build folders.
-fn left_out_at_first(ledger: &Ledger) -> Vec<PathBuf> {
+fn left_out_at_first(workspace: &Path, ledger: &Ledger) -> Vec<PathBuf> {
     if !ledger.has_looked_only_once() {
         return Vec::new();
     }
-    let not_kept = ledger.not_kept().into_iter();
+    let not_kept = ledger.not_kept(workspace).into_iter();
     not_kept
         .filter(|(_, cause)| *cause != NotKept::Ignored)
         .map(|(path, _)| path)

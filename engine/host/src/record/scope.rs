@@ -52,7 +52,7 @@ pub fn in_place(fields: &CardSpec) -> Vec<String> {
     paths
 }
 
-/// The roots to look at. None lies under another, unless the look at that would pass over it.
+/// The roots to look at. Where two overlap, both give a file the same recorded path.
 pub fn roots_of(workspace: &Workspace, plan: &Plan, extent: Extent, ignore: &Ignore) -> Vec<Root> {
     let site = site_of(plan);
     let declared = match extent {
@@ -91,7 +91,7 @@ pub fn roots_of(workspace: &Workspace, plan: &Plan, extent: Extent, ignore: &Ign
         // Only a link can lead out of the walls, and asking them takes a walk through the folder.
         let is_out_of_reach =
             || named.canonicalize().is_ok_and(|found| found != named) && guard.hides(&named);
-        if !is_seen_already && !is_of_devices(&target) && !is_out_of_reach() {
+        if !is_seen_already && !is_device_path(&target) && !is_out_of_reach() {
             roots.push(root);
         }
     }
@@ -113,8 +113,9 @@ pub fn ignore_rules(workspace: &Workspace) -> Result<Ignore> {
     Ignore::new(&settings.record.ignore, private).map_err(|error| Error::invalid(error.to_string()))
 }
 
-/// What lies within `/dev/shm` is no device: people keep folders there to have them in memory.
-fn is_of_devices(path: &Path) -> bool {
+/// People keep folders within `/dev/shm` to have them in memory, and those are no devices. It does
+/// count as one itself, since all programs share it.
+fn is_device_path(path: &Path) -> bool {
     let is_in_memory = path
         .parent()
         .is_some_and(|folder| folder.starts_with("/dev/shm"));

@@ -90,7 +90,7 @@ pub fn end(attempts: &Attempts, card: &Dossier, worker: &str, sent: worker::Endi
         }
         Err(halt) => {
             let ending = halt.into_ending()?;
-            // A worker sends its ending again if the first was taken in only in part.
+            // A worker sends its ending again if the server failed partway through recording it.
             if let Some(measured) = measured
                 && !card.is_measured()
             {

@@ -93,7 +93,8 @@ impl Collector {
         // A content passes from a ledger to an event, so the ledgers are read before the log.
         let mut in_ledgers = Vec::new();
         record::read_ledgers(board, |ledger| {
-            in_ledgers.extend(ledger.contents().into_iter().map(|(_, hash)| hash))
+            let contents = ledger.contents(&board.workspace.root);
+            in_ledgers.extend(contents.into_iter().map(|(_, hash)| hash))
         })?;
         let mut expiry = Expiry::find(&board.engine, board.settings().retention, attempts)?;
         expiry.needed.extend(in_ledgers);

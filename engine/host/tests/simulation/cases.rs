@@ -66,6 +66,7 @@ fn an_ending_that_is_sent_again_after_a_cancel_counts_its_use_once() {
         world.disk.plan_fault(None);
         let has_ended_at_once = world.model.cards[&1].state.has_ended();
         if !has_ended_at_once {
+            // The first ending may have opened a record. With this, the second has a change to report.
             people::drop_file(&mut world);
             world.send(Command::Steer(1, Steer::Cancel)).unwrap();
             worker.finish_all(&mut world);

@@ -93,15 +93,15 @@ impl Ledger {
     }
 
     /// The recorded path of everything that it has no copy of, with the cause.
-    pub fn not_kept(&self) -> BTreeMap<PathBuf, NotKept> {
+    pub fn not_kept(&self, workspace: &Path) -> BTreeMap<PathBuf, NotKept> {
         let mut not_kept = BTreeMap::new();
         for entry in &self.listing.entries {
             if let Content::NotKept(cause) = entry.content {
-                not_kept.insert(self.root.join(entry.path()), cause);
+                not_kept.insert(self.root.recorded(workspace, entry.path()), cause);
             }
         }
         for (name, cause) in &self.listing.blind_spots {
-            not_kept.insert(self.root.join(as_path(name)), *cause);
+            not_kept.insert(self.root.recorded(workspace, as_path(name)), *cause);
         }
         not_kept
     }
@@ -115,16 +115,17 @@ impl Ledger {
         };
         let entries = self.listing.entries.iter();
         let links = entries.filter(|entry| entry.stamp.kind == FileKind::Link);
-        let paths = links.map(|entry| self.root.join(entry.path()));
+        let paths = links.map(|entry| self.root.recorded(workspace, entry.path()));
         paths.filter(leads_out).collect()
     }
 
     /// Every content that it counts on, with the recorded path that has it.
-    pub fn contents(&self) -> Vec<(String, blake3::Hash)> {
+    pub fn contents(&self, workspace: &Path) -> Vec<(String, blake3::Hash)> {
         let mut contents = Vec::new();
         for entry in &self.listing.entries {
             if let Content::Kept(hash) = entry.content {
-                let path = FileChange::of(&self.root.join(entry.path()), None, None).path;
+                let recorded = self.root.recorded(workspace, entry.path());
+                let path = FileChange::of(&recorded, None, None).path;
                 contents.push((path, blake3::Hash::from_bytes(hash)));
             }
         }
@@ -140,12 +141,18 @@ impl Ledger {
 
     /// Stops counting on contents that are being erased. A file whose path `stays_out` is not copied
     /// again until it changes. Any other is, at the next look.
-    pub fn forget(&mut self, erased: &HashSet<blake3::Hash>, stays_out: impl Fn(&str) -> bool) {
+    pub fn forget(
+        &mut self,
+        workspace: &Path,
+        erased: &HashSet<blake3::Hash>,
+        stays_out: impl Fn(&str) -> bool,
+    ) {
         for entry in &mut self.listing.entries {
             if let Content::Kept(hash) = entry.content
                 && erased.contains(&blake3::Hash::from_bytes(hash))
             {
-                let path = FileChange::of(&self.root.join(entry.path()), None, None).path;
+                let recorded = self.root.recorded(workspace, entry.path());
+                let path = FileChange::of(&recorded, None, None).path;
                 entry.content = if stays_out(&path) {
                     Content::NotKept(NotKept::Erased)
                 } else {

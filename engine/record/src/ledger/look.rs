@@ -111,11 +111,12 @@ impl Ledger {
         let name = as_path(difference.name);
         let before = difference.before.map(Entry::state);
         let after = difference.after.map(Entry::state);
+        let workspace = look.archive.workspace;
         let change = FileChange {
             since: window.after,
-            ..FileChange::of(&self.root.join(name), before, after)
+            ..FileChange::of(&self.root.recorded(workspace, name), before, after)
         };
-        let path = self.root.locate(look.archive.workspace, name);
+        let path = self.root.locate(workspace, name);
         let open: Vec<_> = self.open.keys().copied().collect();
         for (attempt, record) in &mut self.open {
             let mut change = change.clone();
