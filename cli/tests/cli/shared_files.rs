@@ -10,10 +10,12 @@ use crate::support::{Process, Space, assert_has, until};
 
 /// The engine gives up on a file that changes during each of a hundred tries. On a slow disk, a
 /// line comes during every try, so only a pause after this many makes sure that it gets through.
-const FEWER_THAN_TRIES: usize = 40;
+const LINES_BEFORE_A_PAUSE: usize = 40;
 
 /// Appends line after line to the open questions until the process ends, and returns those lines.
 /// After `most_in_a_row`, it waits for a new question of the engine's.
+///
+/// It leaves the last line without its end, so that the engine cannot simply append and has to swap.
 fn append_beside(space: &Space, process: &mut Process, most_in_a_row: usize) -> Vec<String> {
     let mut lines = Vec::new();
     let mut questions = 0;
@@ -25,7 +27,7 @@ fn append_beside(space: &Space, process: &mut Process, most_in_a_row: usize) -> 
             in_a_row = 0;
         }
         if in_a_row < most_in_a_row {
-            let line = format!("*   [x] typed {}.  \n", lines.len());
+            let line = format!("\n*   [x] typed {}.  ", lines.len());
             let path = space.root.join(QUESTIONS);
             let mut file = fs::File::options().append(true).open(path).unwrap();
             file.write_all(line.as_bytes()).unwrap();
@@ -67,7 +69,7 @@ fn ten_cards_write_at_once_while_a_person_edits_and_nothing_is_lost() {
     }
 
     let mut run = space.spawn(&["run", "-j", "10"]);
-    expected.extend(append_beside(&space, &mut run, FEWER_THAN_TRIES));
+    expected.extend(append_beside(&space, &mut run, LINES_BEFORE_A_PAUSE));
     assert_eq!(run.wait(), Some(0), "{}", space.ok(&["list"]));
 
     let mut all = space.read(QUESTIONS);
@@ -90,15 +92,17 @@ fn lines_that_are_appended_during_each_swap_are_all_kept_in_order() {
     needs::programs(&["strace"]);
     let space = Space::new();
     space.ok(&["memory", "init"]);
-    let mut expected = space.read(QUESTIONS);
+    space.write(QUESTIONS, "# Questions");
 
     let mut save = start_slow_save(&space);
-    expected += &append_beside(&space, &mut save, FEWER_THAN_TRIES).concat();
+    let lines = append_beside(&space, &mut save, LINES_BEFORE_A_PAUSE);
 
     assert_eq!(save.wait(), Some(0), "{}", space.read("../errors"));
     let found = space.read(QUESTIONS);
-    assert_has(&found, &["- [ ] ours?\n"]);
-    assert_eq!(found.replacen("- [ ] ours?\n", "", 1), expected);
+    let ours = "\n- [ ] ours?\n";
+    assert_has(&found, &[ours]);
+    let expected = "# Questions".to_owned() + &lines.concat();
+    assert_eq!(found.replacen(ours, "", 1), expected);
     let written = space.events("memory_written");
     assert_eq!(written.last().unwrap()["text"], "ours?");
 }

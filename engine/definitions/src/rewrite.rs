@@ -3,14 +3,17 @@
 //! The new content is written to a draft, which then swaps names with the file. A plain rename,
 //! as in `replace_file`, would destroy a save that came just before it. After a swap that save is
 //! still there under the draft's name, so the change is made again on top of it.
+//!
+//! A change that only adds lines is appended instead. A program may hold the file open to append
+//! to it, and after a swap it would go on writing to a file that has no name.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use relevo_core::internal::{SyncScope, create_folder_durably, sync};
-use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::fs::{CWD, OFlags, RenameFlags, renameat_with};
 use tempfile::NamedTempFile;
 
 const MOST_TRIES: usize = 100;
@@ -24,11 +27,12 @@ enum Outcome {
     Displaced(Vec<u8>),
 }
 
-/// Replaces the file, atomically and durably, with what `change` makes of its content. `change` is
-/// given `None` if the file is not there. If someone saves the file meanwhile, `change` is asked
-/// again about their version.
+/// Gives the file, durably, the content that `change` makes of its present one. `change` is given
+/// `None` if the file is not there. If someone saves the file meanwhile, `change` is asked again
+/// about their version.
 ///
-/// Returns whether anything was written.
+/// Returns whether anything was written. After the error that the file keeps changing, the change
+/// may be in it all the same, and the error may name a copy of what others have saved.
 pub fn rewrite(
     path: &Path,
     mut change: impl FnMut(Option<&[u8]>) -> io::Result<Vec<u8>>,
@@ -43,13 +47,18 @@ pub fn rewrite(
     let _ = folder.lock();
 
     let mut on_disk = read(path)?;
-    // The file as it would be without this change. A swap that displaces a save makes the two differ.
+    // The file as it would be without this change. It is `on_disk` until a swap displaces a save.
     let mut theirs = on_disk.clone();
     let mut has_written = false;
     for _ in 0..MOST_TRIES {
         let new = change(theirs.as_deref())?;
         if on_disk.as_ref() == Some(&new) {
             return Ok(has_written);
+        }
+        if let Some(old) = &on_disk
+            && append_lines(path, old, &new)?
+        {
+            return Ok(true);
         }
         let draft = write_draft(folder_path, permissions_for(path), &new)?;
         let latest = read(path)?;
@@ -77,12 +86,13 @@ pub fn rewrite(
             }
         }
     }
-    let mut message = "it keeps changing; stop the program that writes it".to_owned();
+    let mut message =
+        "it keeps changing; stop the program that writes it, and try again".to_owned();
     // The last save to be displaced is nowhere else.
     if has_written && let Some(theirs) = theirs {
         let (_file, kept) = write_draft(folder_path, permissions_for(path), &theirs)?.keep()?;
         message += &format!(
-            ", and see {} for lines that the file may lack",
+            "; copy any lines that it lacks from {} and delete that",
             kept.display()
         );
     }
@@ -100,6 +110,36 @@ pub fn move_file(from: &Path, to: &Path) -> io::Result<()> {
         Err(_) if to.symlink_metadata().is_err() => fs::rename(from, to),
         Err(error) => Err(error.into()),
     }
+}
+
+/// Appends what `new` has after `old`, if that is all the change. Returns whether it did.
+fn append_lines(path: &Path, old: &[u8], new: &[u8]) -> io::Result<bool> {
+    let Some(lines) = new.strip_prefix(old).filter(|_| old.ends_with(b"\n")) else {
+        return Ok(false);
+    };
+    // A swap changes only this name. To stay as safe, nothing is written through a link of either kind.
+    let opened = File::options()
+        .read(true)
+        .append(true)
+        .custom_flags(OFlags::NOFOLLOW.bits() as i32)
+        .open(path);
+    let Ok(mut file) = opened else {
+        return Ok(false);
+    };
+    let mut latest = Vec::new();
+    file.read_to_end(&mut latest)?;
+    // Lines that others have appended since do no harm, but any other save does.
+    let is_still_fit = latest.starts_with(old) && latest.ends_with(b"\n");
+    if !is_still_fit || file.metadata()?.nlink() != 1 {
+        return Ok(false);
+    }
+    if let Err(error) = file.write_all(lines) {
+        // A disk that fills up must not leave half a line.
+        file.set_len(latest.len() as u64)?;
+        return Err(error);
+    }
+    sync(&file, SyncScope::Data)?;
+    Ok(true)
 }
 
 /// Brings `theirs` up to date with a save, which turned the file from `before` into `saved`.
@@ -168,8 +208,9 @@ fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
 #[cfg(test)]
 mod tests {
     use std::fs;
+    use std::io::{self, Write};
 
-    use super::rewrite;
+    use super::{rewrite, with_save};
 
     #[test]
     fn a_save_that_comes_in_between_is_built_on() {
@@ -185,5 +226,43 @@ mod tests {
         assert!(rewrite(&path, append).unwrap());
         assert_eq!(fs::read_to_string(&path).unwrap(), "theirs, again\nours\n");
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    fn add_a_line(old: Option<&[u8]>) -> io::Result<Vec<u8>> {
+        Ok([old.unwrap_or_default(), b"ours\n"].concat())
+    }
+
+    #[test]
+    fn a_program_that_holds_the_file_open_goes_on_appending_to_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("note.md");
+        fs::write(&path, "one\n").unwrap();
+        let mut held = fs::File::options().append(true).open(&path).unwrap();
+
+        assert!(rewrite(&path, add_a_line).unwrap());
+        held.write_all(b"two\n").unwrap();
+
+        assert_eq!(fs::read_to_string(&path).unwrap(), "one\nours\ntwo\n");
+    }
+
+    #[test]
+    fn another_name_of_the_file_keeps_its_content() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("note.md");
+        let other_name = folder.path().join("backup.md");
+        fs::write(&path, "one\n").unwrap();
+        fs::hard_link(&path, &other_name).unwrap();
+
+        assert!(rewrite(&path, add_a_line).unwrap());
+
+        assert_eq!(fs::read_to_string(&path).unwrap(), "one\nours\n");
+        assert_eq!(fs::read_to_string(&other_name).unwrap(), "one\n");
+    }
+
+    #[test]
+    fn a_displaced_save_is_kept_under_an_append_and_replaced_by_a_whole_save() {
+        let after = |saved: &[u8]| with_save(Some(b"displaced ".to_vec()), Some(b"ours "), saved);
+        assert_eq!(after(b"ours appended"), b"displaced appended");
+        assert_eq!(after(b"all anew"), b"all anew");
     }
 }
