@@ -114,15 +114,19 @@ pub fn move_file(from: &Path, to: &Path) -> io::Result<()> {
 
 /// Appends what `new` has after `old`, if that is all the change. Returns whether it did.
 fn append_lines(path: &Path, old: &[u8], new: &[u8]) -> io::Result<bool> {
-    let Some(lines) = new.strip_prefix(old).filter(|_| old.ends_with(b"\n")) else {
+    if !old.ends_with(b"\n") {
+        return Ok(false);
+    }
+    let Some(lines) = new.strip_prefix(old) else {
         return Ok(false);
     };
-    // A swap changes only this name. To stay as safe, nothing is written through a link of either kind.
+    // Writing through a symbolic or a hard link would change another file, which a swap never does.
     let opened = File::options()
         .read(true)
         .append(true)
         .custom_flags(OFlags::NOFOLLOW.bits() as i32)
         .open(path);
+    // A file that cannot be opened so, such as a read-only one, may still be swapped.
     let Ok(mut file) = opened else {
         return Ok(false);
     };

@@ -1,6 +1,6 @@
 //! Writing the shared memory in `.memory/`.
 //!
-//! Every write goes through one [`MemoryWriter`], is atomic, and is an event. So is each edit that
+//! Every write goes through one [`MemoryWriter`], is durable, and is an event. So is each edit that
 //! a person makes directly, once the writer has noticed it.
 
 mod notes;
