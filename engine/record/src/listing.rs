@@ -1,7 +1,6 @@
 //! Listing all that lies under a root, without reading any file.
 
 use std::collections::BTreeMap;
-
 use std::fs::{DirEntry, Metadata};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -101,20 +100,31 @@ impl Lister<'_> {
         let listed = AtomicUsize::new(0);
         while !walk.folders.is_empty() {
             let level = std::mem::take(&mut walk.folders);
-            thread::scope(|scope| {
-                let shares = level.chunks(level.len().div_ceil(THREADS));
-                let threads: Vec<_> = shares
-                    .map(|share| scope.spawn(|| self.list_folders(share, &listed)))
-                    .collect();
-                for thread in threads {
-                    let part = thread.join().expect("listing a folder does not panic");
-                    walk.listing.entries.extend(part.listing.entries);
-                    walk.listing.blind_spots.extend(part.listing.blind_spots);
-                    walk.folders.extend(part.folders);
-                }
-            });
+            for part in self.list_level(&level, &listed) {
+                walk.listing.entries.extend(part.listing.entries);
+                walk.listing.blind_spots.extend(part.listing.blind_spots);
+                walk.folders.extend(part.folders);
+            }
         }
         walk.listing
+    }
+
+    /// Returns one walk for each share of the folders.
+    fn list_level(&self, folders: &[Vec<u8>], listed: &AtomicUsize) -> Vec<Walk> {
+        // One folder cannot be shared, so a thread would only add the time that it takes to start.
+        if folders.len() == 1 {
+            return vec![self.list_folders(folders, listed)];
+        }
+        thread::scope(|scope| {
+            let shares = folders.chunks(folders.len().div_ceil(THREADS));
+            let threads: Vec<_> = shares
+                .map(|share| scope.spawn(|| self.list_folders(share, listed)))
+                .collect();
+            threads
+                .into_iter()
+                .map(|thread| thread.join().expect("listing a folder does not panic"))
+                .collect()
+        })
     }
 
     fn new_walk(&self) -> Walk {
