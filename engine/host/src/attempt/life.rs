@@ -7,22 +7,20 @@ use relevo_core::internal::{
     AgentPlan, Command, Credentials, Dossier, Evidence, Plan, Request, Source, Step, StepEnd,
     Verdict, judge,
 };
-use relevo_core::{
-    Actor, CardSpec, Change, Code, Error, Executor, FileRecord, Intent, Reason, Result,
-};
+use relevo_core::{Actor, CardSpec, Change, Code, Executor, FileRecord, Intent, Reason, Result};
 use relevo_harness::{HarnessKind, Style};
 use relevo_runner::{Driver, Lost, SecretMissing, Worked, site_of};
 
 use super::briefing::{brief, choose_harness};
+use super::endings::{Ending, Halt, WorkEnd};
+use super::keys::credentials_for;
 use super::put_back::PutBack;
 use super::recording::Recording;
 use super::result;
 use super::sessions::{could_not_resume, resumption};
 use super::shared::{Attempts, engine_trouble};
 use crate::agents::{Choice, RESUMING, agent_named, budget_left};
-use crate::board::OpenBoard;
 use crate::confinement::{confinement_of, explain_refusals};
-use crate::credentials::credentials;
 use crate::planner;
 
 const SECRET_PAUSE: Duration = Duration::from_secs(1);
@@ -39,102 +37,6 @@ pub enum Doer {
     Remote(Option<Box<Choice>>),
     /// A worker that claimed the card by itself.
     Outside,
-}
-
-/// How the work of an attempt came to its end.
-pub enum WorkEnd {
-    /// Its process ended.
-    Exited(Worked),
-    /// It has no process, and this is what was said of it.
-    Reported(Intent),
-    /// The engine did the work, and has judged it already.
-    Judged(Verdict),
-}
-
-impl WorkEnd {
-    /// The entries of `tools` that an agent's client missed.
-    fn denied_tools(&self) -> Vec<String> {
-        match self {
-            Self::Exited(worked) => worked
-                .end
-                .report
-                .iter()
-                .flat_map(|report| report.denied_tools.clone())
-                .collect(),
-            Self::Reported(_) | Self::Judged(_) => Vec::new(),
-        }
-    }
-}
-
-/// A verdict, with the actor in whose name it is recorded.
-#[derive(Clone)]
-pub struct Ending {
-    pub actor: Actor,
-    pub verdict: Verdict,
-}
-
-impl Ending {
-    /// For what befalls an attempt, rather than what its work came to.
-    pub fn by_engine(verdict: Verdict) -> Self {
-        Self {
-            actor: Actor::engine(),
-            verdict,
-        }
-    }
-
-    /// The attempt is given back, at no cost to its card.
-    pub fn interrupted(message: impl Into<String>) -> Self {
-        Self::by_engine(Verdict::Interrupted(Reason::new(
-            Code::Interrupted,
-            message,
-        )))
-    }
-
-    /// Something that the attempt needs is not there. Neither outcome costs the card anything.
-    pub fn hindered(reason: Reason) -> Self {
-        // Another harness may take the card at once, so an outage does not block it.
-        if reason.code == Code::HarnessDown {
-            Self::by_engine(Verdict::Interrupted(reason))
-        } else {
-            Self::by_engine(Verdict::Blocked(reason))
-        }
-    }
-}
-
-/// Why an attempt does not go on to its next step.
-pub enum Halt {
-    /// It ends here, as when `when` skips it.
-    Ended(Box<Ending>),
-    /// The engine's own trouble, such as a full disk. The step can be tried again.
-    Trouble(Error),
-}
-
-impl Halt {
-    /// The ending, unless this is trouble.
-    pub fn into_ending(self) -> Result<Ending> {
-        match self {
-            Self::Ended(ending) => Ok(*ending),
-            Self::Trouble(error) => Err(error),
-        }
-    }
-}
-
-impl From<Ending> for Halt {
-    fn from(ending: Ending) -> Self {
-        Self::Ended(Box::new(ending))
-    }
-}
-
-impl From<Reason> for Halt {
-    fn from(reason: Reason) -> Self {
-        Ending::hindered(reason).into()
-    }
-}
-
-impl From<Error> for Halt {
-    fn from(error: Error) -> Self {
-        Self::Trouble(error)
-    }
 }
 
 /// One attempt, between two of its steps.
@@ -439,59 +341,6 @@ impl<'a> Life<'a> {
             verdict,
         }
     }
-}
-
-fn credentials_for(attempts: &Attempts, card: &Dossier, plan: &Plan) -> Credentials {
-    let board = &attempts.board;
-    let token = board.engine.issue(plan.attempt, &card.claimant());
-    let is_remote = card.claim().is_some_and(|claim| {
-        matches!(
-            claim.change,
-            Change::Claimed {
-                worker: Some(_),
-                ..
-            }
-        )
-    });
-    let plan = if is_remote {
-        &servers_part(board, plan)
-    } else {
-        plan
-    };
-    credentials(
-        plan,
-        Some(&token),
-        attempts.search_path(),
-        &board.workspace,
-        &board.settings(),
-    )
-}
-
-/// What of a remote attempt needs keys on the server. The worker has its own for the work, and the
-/// server's settings may know one by name alone. Such a secret is missing here only if `when`,
-/// `check` or a hook asks for it.
-fn servers_part(board: &OpenBoard, plan: &Plan) -> Plan {
-    let settings = board.settings();
-    let mut part = Plan {
-        agent: None,
-        ..plan.clone()
-    };
-    part.commands.retain(|(step, _)| *step != Step::Work);
-    let is_readable = |name: &String| {
-        settings
-            .secrets
-            .get(name)
-            .is_some_and(|source| board.workspace.secrets.value(source).is_ok())
-    };
-    let is_asked_for = |name: &String| {
-        part.commands
-            .iter()
-            .any(|(_, command)| command.contains(name))
-    };
-    let mut secrets = plan.fields.secrets.clone();
-    secrets.retain(|name| !part.commands.is_empty() && (is_asked_for(name) || is_readable(name)));
-    part.fields.secrets = secrets;
-    part
 }
 
 /// A worker that does the work proves its own walls.

@@ -8,8 +8,9 @@ use relevo_core::{CardState, Change, Error, Executor, Result};
 use relevo_protocol::holder::Role;
 use relevo_runner::Lost;
 
+use super::endings::{Ending, Halt, WorkEnd};
 use super::expansion::expand;
-use super::life::{Doer, Ending, Halt, Life, WorkEnd};
+use super::life::{Doer, Life};
 use super::message::send;
 use super::shared::{Attempts, engine_trouble};
 use super::{reuse, waiting};

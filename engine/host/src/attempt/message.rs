@@ -7,7 +7,7 @@ use relevo_core::{Change, Code, Intent, Reason, Result};
 use relevo_definitions::secrets::Patience;
 use relevo_runner::read_body;
 
-use super::life::WorkEnd;
+use super::endings::WorkEnd;
 use super::preflight::{Inputs, obstacle};
 use super::shared::Attempts;
 use crate::board::OpenBoard;

@@ -14,7 +14,9 @@
 //! after a full disk, is just living its life again.
 
 mod briefing;
+mod endings;
 mod expansion;
+mod keys;
 mod leases;
 mod life;
 mod local;
@@ -33,8 +35,9 @@ mod tasks;
 mod waiting;
 
 pub use briefing::{brief, choose_harness};
+pub use endings::{Ending, Halt, WorkEnd};
 pub use leases::LeaseGuard;
-pub use life::{Doer, Ending, Halt, Life, WorkEnd};
+pub use life::{Doer, Life};
 pub use local::{Start, kept_attempts, live_locally, persist, stop_cancelled};
 pub use outages::{harness_at, mark_down};
 pub use outside::{Preparation, finish_outside, has_preparing, prepare_outside};

@@ -6,7 +6,8 @@ use relevo_core::internal::{Attempt, Command, Dossier, Verdict};
 use relevo_core::{CardSpec, Intent, Result};
 use relevo_definitions::settings::Settings;
 
-use super::life::{Doer, Halt, Life, WorkEnd};
+use super::endings::{Halt, WorkEnd};
+use super::life::{Doer, Life};
 use super::preflight::{Inputs, obstacle};
 use super::shared::{Attempts, engine_trouble};
 

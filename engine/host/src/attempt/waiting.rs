@@ -4,7 +4,7 @@ use relevo_core::internal::{Command, Dossier, Plan, Verdict};
 use relevo_core::{Change, Code, Intent, Reason, Result};
 use serde_json::Value;
 
-use super::life::WorkEnd;
+use super::endings::WorkEnd;
 use crate::board::OpenBoard;
 
 /// A card starts only once its signal has come. A person is asked as for any question, and their
