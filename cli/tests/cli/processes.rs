@@ -166,6 +166,29 @@ fn a_log_over_the_limit_keeps_its_head_and_tail() {
 }
 
 #[test]
+fn a_cut_log_counts_every_byte_even_when_one_read_is_more_than_its_room() {
+    const HALF_OF_THE_LIMIT: usize = 1 << 19;
+    const HALF_OF_THE_LEAST_ROOM: usize = 600;
+    let numbers: String = (0..300_000).map(|number| format!("{number}\n")).collect();
+    let cut_to = |half: usize| {
+        let left_out = numbers.len() - 2 * half;
+        let head = &numbers[..half];
+        let tail = &numbers[half + left_out..];
+        format!("{head}\n[relevo: {left_out} bytes are left out here]\n{tail}")
+    };
+    let space = Space::new();
+    space.write("relevo.toml", "limits.log_mib = 1");
+    space.write("numbers.txt", &numbers);
+    // The work fills the log, which leaves the check the least room that a step gets.
+    space.add("cat numbers.txt", &["--check", "cat numbers.txt"]);
+    space.ok(&["run"]);
+
+    let log = space.read(".relevo/attempts/1.1/log");
+    assert!(log.starts_with(&cut_to(HALF_OF_THE_LIMIT)));
+    assert!(log.ends_with(&cut_to(HALF_OF_THE_LEAST_ROOM)));
+}
+
+#[test]
 fn accents_in_either_form_a_long_path_and_invalid_bytes_all_work() {
     for (folder, on_disk, declared) in [
         ("Bóveda/año 1", "an\u{303}o", "año"),

@@ -121,11 +121,20 @@ impl Capture {
         if self.log.write_all(head).is_err() {
             self.left_out += head.len() as u64;
         }
-        self.tail.extend(rest);
-        let excess = self.tail.len().saturating_sub(self.tail_room);
-        self.tail.drain(..excess);
-        self.left_out += excess as u64;
+        self.add_to_tail(rest);
         self.latest.push(bytes);
+    }
+
+    /// The oldest bytes make way first, so the tail never needs more than its room.
+    fn add_to_tail(&mut self, bytes: &[u8]) {
+        let excess = (self.tail.len() + bytes.len()).saturating_sub(self.tail_room);
+        let excess_in_tail = excess.min(self.tail.len());
+        let excess_in_bytes = excess - excess_in_tail;
+        self.tail.drain(..excess_in_tail);
+        self.tail.extend(&bytes[excess_in_bytes..]);
+        self.left_out += excess as u64;
+        // It grows by doubling, and as a ring it would come to use all the memory that it has.
+        self.tail.shrink_to(self.tail_room);
     }
 }
 
