@@ -12,8 +12,8 @@ use relevo_harness::{HarnessKind, Style};
 use relevo_runner::{Driver, Lost, SecretMissing, Worked, site_of};
 
 use super::briefing::{brief, choose_harness};
+use super::credentials::credentials_for;
 use super::endings::{Ending, Halt, WorkEnd};
-use super::keys::credentials_for;
 use super::put_back::PutBack;
 use super::recording::Recording;
 use super::result;

@@ -14,9 +14,9 @@
 //! after a full disk, is just living its life again.
 
 mod briefing;
+mod credentials;
 mod endings;
 mod expansion;
-mod keys;
 mod leases;
 mod life;
 mod local;

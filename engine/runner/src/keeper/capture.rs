@@ -125,7 +125,7 @@ impl Capture {
         self.latest.push(bytes);
     }
 
-    /// The oldest bytes make way first, so the tail never needs more than its room.
+    /// Drops the oldest bytes before it appends, so the tail never holds more than `tail_room`.
     fn add_to_tail(&mut self, bytes: &[u8]) {
         let excess = (self.tail.len() + bytes.len()).saturating_sub(self.tail_room);
         let excess_in_tail = excess.min(self.tail.len());
@@ -133,7 +133,8 @@ impl Capture {
         self.tail.drain(..excess_in_tail);
         self.tail.extend(&bytes[excess_in_bytes..]);
         self.left_out += excess as u64;
-        // It grows by doubling, and as a ring it would come to use all the memory that it has.
+        // A `VecDeque` grows by doubling, and touches all of its capacity as it wraps around.
+        // Without this, the tail could take twice `tail_room` of memory.
         self.tail.shrink_to(self.tail_room);
     }
 }
@@ -167,5 +168,31 @@ impl LastLines {
         lines.retain(|line| !line.is_empty());
         let first = lines.len().saturating_sub(REASON_LINES);
         lines[first..].join("\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tail_takes_no_more_memory_than_its_room() {
+        const ROOM: usize = 10_000;
+        let mut capture = Capture {
+            log: tempfile::tempfile().unwrap(),
+            redactors: PerStream::masking(&[]),
+            is_withheld: false,
+            head_room: 0,
+            tail: VecDeque::new(),
+            tail_room: ROOM,
+            left_out: 0,
+            latest: LastLines::default(),
+            latest_stderr: LastLines::default(),
+        };
+        for length in [3_000, 4_000, 2_500, 7_000, 25_000, 1] {
+            capture.push(Stream::Stdout, &vec![b'x'; length]);
+            assert!(capture.tail.capacity() <= ROOM, "after {length} bytes");
+        }
+        assert_eq!(capture.tail.len(), ROOM);
     }
 }

@@ -34,9 +34,9 @@ pub fn credentials_for(attempts: &Attempts, card: &Dossier, plan: &Plan) -> Cred
     )
 }
 
-/// What of a remote attempt needs keys on the server. The worker has its own for the work, and the
-/// server's settings may know one by name alone. Such a secret is missing here only if `when`,
-/// `check` or a hook asks for it.
+/// The plan of a remote attempt, cut down to the steps that the server runs: `when`, `check` and
+/// hooks. A secret may exist only on the worker. So a secret that the server cannot read is left
+/// out, unless one of those commands names it.
 fn servers_part(board: &OpenBoard, plan: &Plan) -> Plan {
     let settings = board.settings();
     let mut part = Plan {
